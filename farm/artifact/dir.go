@@ -1,0 +1,264 @@
+package artifact
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	formatVersion  = 1
+	maxHeaderBytes = 4096
+	partialPrefix  = "partial-"
+	// A partial file that has not grown for this long lost its writer.
+	partialMaxAge = time.Hour
+	// Each file counts as at least one block, which also bounds their number.
+	blockBytes = 4096
+)
+
+// header is the first line of an artifact's file; the content follows it.
+// One file for both lets a single rename publish them together.
+type header struct {
+	Version int `json:"version"`
+	Meta
+}
+
+// Dir is a Store in a directory.
+type Dir struct {
+	path   string
+	limits Limits
+	now    func() time.Time
+
+	mu   sync.Mutex
+	used int64 // bytes at the last scan, plus what was put since
+}
+
+// OpenDir opens the store at path, creating it if need be.
+func OpenDir(path string, limits Limits) (*Dir, error) { return openDir(path, limits, time.Now) }
+
+func openDir(path string, limits Limits, now func() time.Time) (*Dir, error) {
+	limits, err := limits.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return nil, fmt.Errorf("creating the artifact directory: %w", err)
+	}
+	d := &Dir{path: path, limits: limits, now: now}
+	return d, d.Prune(context.Background())
+}
+
+// Put implements Store.
+func (d *Dir) Put(ctx context.Context, meta Meta, content io.Reader) (Meta, error) {
+	meta, err := complete(meta, d.now())
+	if err != nil {
+		return Meta{}, err
+	}
+	partial, err := os.CreateTemp(d.path, partialPrefix)
+	if err != nil {
+		return Meta{}, pathless(err)
+	}
+	defer os.Remove(partial.Name())
+	size, err := d.write(partial, meta, content)
+	if err = errors.Join(pathless(err), pathless(partial.Close()), ctx.Err()); err != nil {
+		return Meta{}, err
+	}
+	if err := d.publish(partial.Name(), meta, size); err != nil {
+		return Meta{}, pathless(err)
+	}
+	return d.stat(meta.ID)
+}
+
+// write fills f and returns its length.
+func (d *Dir) write(f *os.File, meta Meta, content io.Reader) (int64, error) {
+	line, err := json.Marshal(header{formatVersion, meta})
+	if err != nil {
+		return 0, err
+	}
+	if len(line) >= maxHeaderBytes {
+		return 0, fmt.Errorf("an artifact's description must be under %d bytes", maxHeaderBytes)
+	}
+	if _, err := f.Write(append(line, '\n')); err != nil {
+		return 0, err
+	}
+	n, err := io.Copy(f, io.LimitReader(content, d.limits.MaxFileBytes+1))
+	if err != nil {
+		return 0, err
+	}
+	if n > d.limits.MaxFileBytes {
+		return 0, fmt.Errorf("%w: the limit is %d bytes", ErrTooLarge, d.limits.MaxFileBytes)
+	}
+	return int64(len(line)) + 1 + n, f.Sync()
+}
+
+// publish makes room for a written file and gives it its final name, unless
+// that name is taken.
+func (d *Dir) publish(partial string, meta Meta, size int64) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if _, err := d.stat(meta.ID); err == nil {
+		return nil
+	}
+	size = max(size, blockBytes)
+	if d.used+size > d.limits.MaxTotalBytes {
+		if err := d.shrink(d.limits.MaxTotalBytes - size); err != nil {
+			return err
+		}
+	}
+	// A scan reads ages from the directory alone.
+	if err := os.Chtimes(partial, meta.CreatedAt, meta.CreatedAt); err != nil {
+		return err
+	}
+	d.used += size
+	return os.Rename(partial, filepath.Join(d.path, meta.ID))
+}
+
+// Open implements Store.
+func (d *Dir) Open(_ context.Context, id string) (Meta, io.ReadSeekCloser, error) { return d.open(id) }
+
+func (d *Dir) open(id string) (Meta, io.ReadSeekCloser, error) {
+	if !ValidID(id) {
+		return Meta{}, nil, ErrNotFound
+	}
+	f, err := os.Open(filepath.Join(d.path, id))
+	if errors.Is(err, fs.ErrNotExist) {
+		return Meta{}, nil, ErrNotFound
+	} else if err != nil {
+		return Meta{}, nil, pathless(err)
+	}
+	meta, offset, err := d.readHeader(f)
+	if err != nil {
+		_ = f.Close()
+		return Meta{}, nil, fmt.Errorf("artifact %s: %w", id, pathless(err))
+	}
+	return meta, struct {
+		io.ReadSeeker
+		io.Closer
+	}{io.NewSectionReader(f, offset, meta.Size), f}, nil
+}
+
+func (d *Dir) readHeader(f *os.File) (meta Meta, offset int64, err error) {
+	info, err := f.Stat()
+	if err != nil {
+		return Meta{}, 0, err
+	}
+	var h header
+	line, err := bufio.NewReaderSize(f, maxHeaderBytes).ReadSlice('\n')
+	if err != nil || json.Unmarshal(line, &h) != nil {
+		return Meta{}, 0, errors.New("its file is damaged")
+	}
+	if h.Version != formatVersion {
+		return Meta{}, 0, fmt.Errorf("it has format %d, and this Slowlane reads format %d", h.Version, formatVersion)
+	}
+	h.Size = info.Size() - int64(len(line))
+	h.ExpiresAt = h.CreatedAt.Add(d.limits.Retention)
+	if !d.now().Before(h.ExpiresAt) {
+		return Meta{}, 0, ErrNotFound
+	}
+	return h.Meta, int64(len(line)), nil
+}
+
+func (d *Dir) stat(id string) (Meta, error) {
+	meta, content, err := d.open(id)
+	if err != nil {
+		return Meta{}, err
+	}
+	return meta, pathless(content.Close())
+}
+
+// List implements Store. It passes over files that it cannot read.
+func (d *Dir) List(ctx context.Context, keep func(Meta) bool) ([]Meta, error) {
+	entries, err := os.ReadDir(d.path)
+	if err != nil {
+		return nil, pathless(err)
+	}
+	var list []Meta
+	for _, e := range entries {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if meta, err := d.stat(e.Name()); err == nil && keep(meta) {
+			list = append(list, meta)
+		}
+	}
+	slices.SortStableFunc(list, func(a, b Meta) int { return b.CreatedAt.Compare(a.CreatedAt) })
+	return list, nil
+}
+
+// Delete implements Store.
+func (d *Dir) Delete(_ context.Context, id string) error {
+	if !ValidID(id) {
+		return nil
+	}
+	return pathless(d.remove(id))
+}
+
+// Prune implements Store.
+func (d *Dir) Prune(context.Context) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return pathless(d.shrink(d.limits.MaxTotalBytes))
+}
+
+// shrink removes what has expired, then the oldest artifacts until at most
+// room bytes are used. It leaves files that are not the store's.
+func (d *Dir) shrink(room int64) error {
+	entries, err := os.ReadDir(d.path)
+	if err != nil {
+		return err
+	}
+	var files []fs.FileInfo
+	d.used = 0
+	for _, e := range entries {
+		info, err := e.Info()
+		switch {
+		case err != nil: // removed since the listing
+		case ValidID(e.Name()):
+			files = append(files, info)
+			d.used += max(info.Size(), blockBytes)
+		case strings.HasPrefix(e.Name(), partialPrefix) && time.Since(info.ModTime()) > partialMaxAge:
+			if err := d.remove(e.Name()); err != nil {
+				return err
+			}
+		}
+	}
+	slices.SortFunc(files, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
+	for _, f := range files {
+		if d.used <= room && d.now().Sub(f.ModTime()) < d.limits.Retention {
+			break
+		}
+		if err := d.remove(f.Name()); err != nil {
+			return err
+		}
+		d.used -= max(f.Size(), blockBytes)
+	}
+	return nil
+}
+
+func (d *Dir) remove(name string) error {
+	if err := os.Remove(filepath.Join(d.path, name)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// pathless drops the server's path from a file error, since errors reach users.
+func pathless(err error) error {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("artifact store: %s: %w", e.Op, e.Err)
+	}
+	if e, ok := errors.AsType[*os.LinkError](err); ok {
+		return fmt.Errorf("artifact store: %s: %w", e.Op, e.Err)
+	}
+	return err
+}
