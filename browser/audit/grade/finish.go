@@ -1,0 +1,193 @@
+package grade
+
+import (
+	"cmp"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/publicsuffix"
+
+	"slowlane/farm"
+)
+
+// Limits that keep a report to a few KB. Lengths are in characters.
+const (
+	MaxURL       = 200
+	maxSelector  = 200
+	maxContent   = 100
+	maxListed    = 5 // of long tasks, layout shifts and third parties
+	maxWaterfall = 500
+)
+
+// Finish completes a run from an engine's raw findings. The engine gives metadata (form_factor picks
+// the curves), unrounded metric values or reasons, opportunities with all their resources, diagnostics
+// and the whole waterfall. Finish derives scores, severities, third parties, page stats (all but the
+// main-thread time) and recommendations, and sorts, rounds and caps everything. It leaves audit_counts
+// to the engine, and must be called once.
+func Finish(run *farm.AuditRun) {
+	r := &run.Report
+	site := Site(run.Metadata.FinalURL)
+	scoreMetrics(r, run.Metadata.FormFactor == "desktop")
+	finishRequests(run, site)
+	finishOpportunities(r, site)
+	finishDiagnostics(&r.Diagnostics, site)
+	r.Recommendations = recommend(r)
+}
+
+// Site returns the registrable domain of an http(s) or ws(s) URL, or its host if it has none, such as an
+// address or localhost. For any other URL it returns "".
+func Site(rawURL string) string {
+	u, err := url.Parse(rawURL)
+	if err != nil || !slices.Contains([]string{"http", "https", "ws", "wss"}, u.Scheme) {
+		return ""
+	}
+	host := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
+	if net.ParseIP(host) != nil {
+		return host
+	}
+	if domain, err := publicsuffix.EffectiveTLDPlusOne(host); err == nil {
+		return domain
+	}
+	return host
+}
+
+func thirdParty(rawURL, site string) bool {
+	s := Site(rawURL)
+	return s != "" && s != site
+}
+
+// ResourceType maps a resource type of the DevTools protocol to the report's.
+func ResourceType(cdpType string) string {
+	switch cdpType {
+	case "Document":
+		return "document"
+	case "Script":
+		return "js"
+	case "Stylesheet":
+		return "css"
+	case "Image":
+		return "img"
+	case "Font":
+		return "font"
+	}
+	return "other"
+}
+
+// Shorten cuts s to at most n characters, ending in an ellipsis if it was longer.
+func Shorten(s string, n int) string {
+	count, cut := 0, 0
+	for i := range s {
+		if count++; count == n {
+			cut = i
+		} else if count > n {
+			return s[:cut] + "…"
+		}
+	}
+	return s
+}
+
+// severity names the weight of a saving, and how many resources a finding of that weight may list.
+func severity(savingsMS float64) (name string, resources int) {
+	switch {
+	case savingsMS > 2000:
+		return "critical", 50
+	case savingsMS > 1000:
+		return "serious", 15
+	case savingsMS < 300:
+		return "minor", 3
+	}
+	return "moderate", 10
+}
+
+func finishOpportunities(r *farm.AuditReport, site string) {
+	r.Opportunities = append([]farm.Opportunity{}, r.Opportunities...) // never null
+	for i := range r.Opportunities {
+		o := &r.Opportunities[i]
+		o.SavingsMS, o.SavingsKB = Round(o.SavingsMS, 0), Round(o.SavingsKB, 1)
+		slices.SortStableFunc(o.Resources, func(a, b farm.OpportunityResource) int {
+			return cmp.Or(cmp.Compare(b.SavingsMS, a.SavingsMS), cmp.Compare(b.SavingsKB, a.SavingsKB), cmp.Compare(b.SizeKB, a.SizeKB))
+		})
+		var limit int
+		o.Severity, limit = severity(o.SavingsMS)
+		o.Omitted += max(0, len(o.Resources)-limit)
+		o.Resources = append([]farm.OpportunityResource{}, head(o.Resources, limit)...)
+		for j := range o.Resources {
+			res := &o.Resources[j]
+			res.IsThirdParty = thirdParty(res.URL, site)
+			res.URL = Shorten(res.URL, MaxURL)
+			res.SavingsMS, res.SizeKB, res.SavingsKB = Round(res.SavingsMS, 0), Round(res.SizeKB, 1), Round(res.SavingsKB, 1)
+		}
+	}
+	slices.SortStableFunc(r.Opportunities, func(a, b farm.Opportunity) int {
+		return cmp.Or(cmp.Compare(b.SavingsMS, a.SavingsMS), cmp.Compare(b.SavingsKB, a.SavingsKB))
+	})
+}
+
+func finishDiagnostics(d *farm.AuditDiagnostics, site string) {
+	d.ScriptTimeMS = Round(d.ScriptTimeMS, 0)
+	slices.SortStableFunc(d.LongTasks, func(a, b farm.ScriptTasks) int { return cmp.Compare(b.BlockingMS, a.BlockingMS) })
+	d.LongTasks = head(d.LongTasks, maxListed)
+	for i := range d.LongTasks {
+		t := &d.LongTasks[i]
+		t.IsThirdParty = thirdParty(t.URL, site)
+		t.URL = Shorten(t.URL, MaxURL)
+		t.TotalMS, t.LongestMS, t.BlockingMS = Round(t.TotalMS, 0), Round(t.LongestMS, 0), Round(t.BlockingMS, 0)
+	}
+	slices.SortStableFunc(d.LayoutShifts, func(a, b farm.LayoutShift) int { return cmp.Compare(b.Score, a.Score) })
+	d.LayoutShifts = head(d.LayoutShifts, maxListed)
+	for i := range d.LayoutShifts {
+		s := &d.LayoutShifts[i]
+		s.Score = Round(s.Score, 3)
+		s.Selector, s.CauseSelector = Shorten(s.Selector, maxSelector), Shorten(s.CauseSelector, maxSelector)
+		s.CauseURL = Shorten(s.CauseURL, MaxURL)
+	}
+}
+
+// finishRequests derives the page stats from the whole waterfall, then caps it.
+func finishRequests(run *farm.AuditRun, site string) {
+	stats := farm.PageStats{MainThreadMS: Round(run.Report.PageStats.MainThreadMS, 0), TotalRequests: len(run.Waterfall)}
+	parties := map[string]farm.ThirdParty{}
+	slices.SortStableFunc(run.Waterfall, func(a, b farm.AuditRequest) int { return cmp.Compare(a.StartMS, b.StartMS) })
+	for i := range run.Waterfall {
+		req := &run.Waterfall[i]
+		stats.TotalSizeKB += req.SizeKB
+		count(&stats.ResourceCounts, req.Type)
+		if req.IsThirdParty = thirdParty(req.URL, site); req.IsThirdParty {
+			domain := Site(req.URL)
+			p := parties[domain]
+			parties[domain] = farm.ThirdParty{Domain: domain, Requests: p.Requests + 1, SizeKB: p.SizeKB + req.SizeKB}
+			stats.ThirdPartySizeKB += req.SizeKB
+		}
+		req.URL, req.SizeKB = Shorten(req.URL, MaxURL), Round(req.SizeKB, 1)
+		req.StartMS, req.ResponseMS, req.EndMS = Round(req.StartMS, 0), Round(req.ResponseMS, 0), Round(req.EndMS, 0)
+	}
+	for _, p := range parties {
+		p.SizeKB = Round(p.SizeKB, 1)
+		stats.ThirdParties = append(stats.ThirdParties, p)
+	}
+	slices.SortFunc(stats.ThirdParties, func(a, b farm.ThirdParty) int {
+		return cmp.Or(cmp.Compare(b.SizeKB, a.SizeKB), cmp.Compare(a.Domain, b.Domain))
+	})
+	stats.ThirdParties = head(stats.ThirdParties, maxListed)
+	stats.TotalSizeKB, stats.ThirdPartySizeKB = Round(stats.TotalSizeKB, 1), Round(stats.ThirdPartySizeKB, 1)
+	run.Report.PageStats, run.Waterfall = stats, head(run.Waterfall, maxWaterfall)
+}
+
+func count(c *farm.ResourceCounts, resourceType string) {
+	switch resourceType {
+	case "js":
+		c.JS++
+	case "css":
+		c.CSS++
+	case "img":
+		c.Img++
+	case "font":
+		c.Font++
+	default:
+		c.Other++
+	}
+}
+
+func head[T any](s []T, n int) []T { return s[:min(len(s), n)] }
