@@ -1,0 +1,212 @@
+package governor
+
+import (
+	"fmt"
+	"log/slog"
+	"runtime"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"slowlane/emulation/governor/procfs"
+)
+
+const (
+	// Sleeping threads are looked at every activePoll, and every idlePoll once
+	// all have slept for idleAfter. A task is charged from its start either way,
+	// but one that fits between two looks can only delay the next.
+	activePoll = time.Millisecond
+	idlePoll   = 2 * time.Millisecond
+	idleAfter  = 2 * time.Second
+	maxSleep   = 10 * time.Millisecond
+
+	// The zygotes' children and the renderers' threads are listed every
+	// quickScan, and all of Chrome's tree every fullScan.
+	quickScan = 20 * time.Millisecond
+	fullScan  = time.Second
+
+	// releaseWait bounds the wait for threads to be released at the end.
+	releaseWait = 2 * time.Second
+)
+
+// Available returns nil where the governor can run, and otherwise says why not.
+func Available() error {
+	if err := procfs.Available(); err != nil {
+		return fmt.Errorf("the governor cannot run: %w", err)
+	}
+	return nil
+}
+
+// loop is a governor at work, from a rate above 1 until the rate is 1 again.
+type loop struct {
+	// Fixed after construction.
+	chromePID    int
+	wholeProcess bool
+	log          *slog.Logger
+	epoch        time.Time
+	done         chan struct{}
+
+	// Guarded by mu.
+	mu                  sync.Mutex
+	rate                float64
+	stopping            bool
+	renderers           map[int]*renderer
+	zygotes             []int
+	activeAt            time.Duration
+	quickAt, fullScanAt time.Duration
+}
+
+func startLoop(chromePID int, rate float64, wholeProcess bool, log *slog.Logger) *loop {
+	l := &loop{
+		chromePID: chromePID, wholeProcess: wholeProcess, log: log, rate: rate,
+		epoch: time.Now(), done: make(chan struct{}), renderers: map[int]*renderer{},
+	}
+	l.rescan()
+	go l.run()
+	return l
+}
+
+func (l *loop) now() time.Duration { return time.Since(l.epoch) }
+
+func (l *loop) setRate(rate float64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, r := range l.renderers {
+		for _, t := range r.threads {
+			t.debt = scale(t.debt, min((rate-1)/(l.rate-1), 1))
+		}
+	}
+	l.rate, l.activeAt = rate, l.now()
+}
+
+func (l *loop) rescan() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.scan(procfs.Tree(l.chromePID))
+	l.activeAt, l.fullScanAt = l.now(), l.now()
+}
+
+func (l *loop) stop() {
+	l.mu.Lock()
+	l.stopping = true
+	l.mu.Unlock()
+	<-l.done
+}
+
+func (l *loop) run() {
+	defer close(l.done)
+	// The tracer of a paused thread is this OS thread, not the process.
+	runtime.LockOSThread()
+	setSlice(100 * time.Microsecond)
+	for {
+		next, ok := l.step()
+		if !ok {
+			break
+		}
+		pause := unix.NsecToTimespec(int64(max(next-l.now(), 0)))
+		_ = unix.Nanosleep(&pause, nil) // a signal only brings the next look forward
+	}
+	setSlice(0)
+	// Left locked, the OS thread ends, and the kernel releases what it still
+	// holds. That is the last resort: it may have forked a process that dies with it.
+	if l.releaseAll() {
+		runtime.UnlockOSThread()
+	}
+}
+
+// step looks at every thread once, and returns the time of the next step.
+func (l *loop) step() (time.Duration, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.stopping {
+		return 0, false
+	}
+	now, poll := l.now(), activePoll
+	if now-l.activeAt > idleAfter {
+		poll = idlePoll
+	}
+	sleep := maxSleep
+	for pid, r := range l.renderers {
+		next, active := r.look(now, poll, l.rate)
+		sleep = min(sleep, next)
+		if active {
+			l.activeAt = now
+		}
+		if len(r.threads) == 0 {
+			r.close()
+			delete(l.renderers, pid)
+		}
+	}
+	switch {
+	case now-l.fullScanAt >= fullScan:
+		l.scan(procfs.Tree(l.chromePID))
+		l.fullScanAt = now
+	case now-l.quickAt >= quickScan:
+		l.scan(l.zygoteChildren())
+	}
+	return now + sleep, true
+}
+
+func (l *loop) zygoteChildren() []procfs.Process {
+	var found []procfs.Process
+	for _, zygote := range l.zygotes {
+		found = append(found, procfs.Process{PID: zygote, Kind: procfs.Zygote})
+		for _, pid := range procfs.Children(zygote) {
+			if l.renderers[pid] == nil && procfs.KindOf(pid) == procfs.Renderer {
+				found = append(found, procfs.Process{PID: pid, Kind: procfs.Renderer})
+			}
+		}
+	}
+	return found
+}
+
+// scan adds the new renderers among processes, and the new threads of all.
+func (l *loop) scan(processes []procfs.Process) {
+	l.zygotes = nil
+	for _, p := range processes {
+		switch {
+		case p.Kind == procfs.Zygote:
+			l.zygotes = append(l.zygotes, p.PID)
+		case p.Kind == procfs.Renderer && l.renderers[p.PID] == nil:
+			r := &renderer{pid: p.PID, log: l.log}
+			if l.wholeProcess {
+				r.useProcessBrake()
+			}
+			l.renderers[p.PID] = r
+		}
+	}
+	l.quickAt = l.now()
+	for _, r := range l.renderers {
+		r.findThreads(l.quickAt)
+	}
+}
+
+// releaseAll reports whether every thread could be released.
+func (l *loop) releaseAll() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for deadline := l.now() + releaseWait; ; time.Sleep(retryRelease) {
+		late := l.now() > deadline
+		free := true
+		for _, r := range l.renderers {
+			free = r.release() && free
+		}
+		if free || late {
+			for _, r := range l.renderers {
+				r.close()
+			}
+			return free
+		}
+	}
+}
+
+// setSlice asks for short time slices for the calling OS thread, or for the
+// usual ones if d is 0. From Linux 6.12 such a thread gets a busy core sooner,
+// though no larger share of it. Older kernels ignore the request.
+func setSlice(d time.Duration) {
+	if attr, err := unix.SchedGetAttr(0, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
+		attr.Runtime = uint64(d) //nolint:gosec // never negative
+		_ = unix.SchedSetAttr(0, attr, 0)
+	}
+}

@@ -1,0 +1,146 @@
+// Package procfs reads what Linux tells any user about Chrome's processes: which
+// are renderers, which threads run scripts, and how the scheduler treated them.
+// Elsewhere it compiles and finds nothing.
+package procfs
+
+import (
+	"bytes"
+	"os"
+	"strconv"
+	"strings"
+)
+
+// Kind is the job of one of Chrome's processes.
+type Kind int
+
+// The kinds of process.
+const (
+	Other    Kind = iota // the browser, a service or a wrapper script
+	Zygote               // forks renderers; a fresh fork looks like one for a moment
+	Renderer             // runs pages
+)
+
+// Process is a process in Chrome's tree. PID is its id in the reader's
+// namespace, whatever the sandbox calls it.
+type Process struct {
+	PID  int
+	Kind Kind
+}
+
+// maxProcesses bounds a walk of the tree.
+const maxProcesses = 4096
+
+// Tree returns root and its descendants.
+func Tree(root int) []Process {
+	children := Children
+	if _, err := os.Stat(taskPath(root, root, "children")); err != nil {
+		children = childrenByParent()
+	}
+	tree := []Process{{root, KindOf(root)}}
+	for i := 0; i < len(tree) && len(tree) < maxProcesses; i++ {
+		if tree[i].Kind == Renderer {
+			continue
+		}
+		for _, pid := range children(tree[i].PID) {
+			tree = append(tree, Process{pid, KindOf(pid)})
+		}
+	}
+	return tree
+}
+
+// Children returns the children of every thread of pid. It finds none on a
+// kernel built without CONFIG_PROC_CHILDREN, where Tree takes a slower way.
+func Children(pid int) []int {
+	var pids []int
+	for _, tid := range Threads(pid) {
+		list, _ := os.ReadFile(taskPath(pid, tid, "children"))
+		pids = append(pids, numbers(strings.Fields(string(list)))...)
+	}
+	return pids
+}
+
+// childrenByParent reads the parent of every process on the host.
+func childrenByParent() func(int) []int {
+	children := map[int][]int{}
+	for _, pid := range numberedEntries("/proc") {
+		if f := statFields(pid); len(f) > 1 {
+			parent, _ := strconv.Atoi(f[1])
+			children[parent] = append(children[parent], pid)
+		}
+	}
+	return func(pid int) []int { return children[pid] }
+}
+
+// KindOf reads the kind of a process from its command line.
+func KindOf(pid int) Kind {
+	line, _ := os.ReadFile(procPath(pid, "cmdline"))
+	// Chrome rewrites its title, after which spaces part the arguments.
+	for arg := range bytes.FieldsFuncSeq(line, func(r rune) bool { return r == 0 || r == ' ' }) {
+		switch kind, ok := bytes.CutPrefix(arg, []byte("--type=")); {
+		case !ok:
+		case string(kind) == "renderer":
+			return Renderer
+		case string(kind) == "zygote":
+			return Zygote
+		default:
+			return Other
+		}
+	}
+	return Other
+}
+
+// Threads returns the thread ids of a process.
+func Threads(pid int) []int { return numberedEntries(procPath(pid, "task")) }
+
+// RunsScripts reports whether a thread of a renderer is its main thread or that
+// of a dedicated, shared or service worker. A thread names itself just after it
+// starts, so the answer for a very young one may change.
+func RunsScripts(pid, tid int) bool {
+	if pid == tid {
+		return true
+	}
+	name, _ := os.ReadFile(taskPath(pid, tid, "comm"))
+	for _, worker := range []string{"DedicatedWorker", "SharedWorker", "ServiceWorker"} {
+		if bytes.HasPrefix(name, []byte(worker)) {
+			return true
+		}
+	}
+	return false
+}
+
+// statFields returns the fields of /proc/PID/stat that follow the name.
+func statFields(pid int) []string {
+	stat, _ := os.ReadFile(procPath(pid, "stat"))
+	return strings.Fields(string(afterName(stat)))
+}
+
+// afterName skips the id and the name in a stat file. The name may hold any byte.
+func afterName(stat []byte) []byte {
+	return bytes.TrimLeft(stat[bytes.LastIndexByte(stat, ')')+1:], " ")
+}
+
+func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
+
+func taskPath(pid, tid int, name string) string {
+	return procPath(pid, "task/"+strconv.Itoa(tid)+"/"+name)
+}
+
+func numberedEntries(path string) []int {
+	dir, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(-1)
+	return numbers(names)
+}
+
+func numbers(words []string) []int {
+	var all []int
+	for _, word := range words {
+		if n, err := strconv.Atoi(word); err == nil {
+			all = append(all, n)
+		}
+	}
+	return all
+}
