@@ -1,0 +1,126 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const handshakeTimeout = 30 * time.Second
+
+// tunnel is one client connection and, once made, the one that it asked for.
+type tunnel struct {
+	client net.Conn
+	cancel context.CancelCauseFunc
+
+	// Written by the tunnel's goroutine under Proxy.mu.
+	to     target // zero during the handshake
+	site   *site
+	server net.Conn
+}
+
+// cut ends the tunnel. One that is still connecting answers its client first.
+// The caller holds Proxy.mu, or the tunnel is connected.
+func (t *tunnel) cut(cause error) {
+	t.cancel(cause)
+	if t.server != nil {
+		reset(t.client)
+		reset(t.server)
+	}
+}
+
+// reset closes c so that its peer sees an error. After a plain close it could
+// take half a reply for the whole.
+func reset(c net.Conn) {
+	if tcp, ok := c.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0)
+	}
+	_ = c.Close()
+}
+
+// run serves a tunnel to its end.
+func (p *Proxy) run(ctx context.Context, t *tunnel) {
+	_ = t.client.SetDeadline(time.Now().Add(handshakeTimeout))
+	to, err := handshake(t.client)
+	if err != nil {
+		p.opts.Logger.Debug("proxy handshake failed", "error", err)
+		return
+	}
+	_ = t.client.SetDeadline(time.Time{})
+
+	p.mu.Lock()
+	t.to, t.site = to, p.sites[to.host]
+	if p.shape.Offline {
+		t.cut(errOffline)
+	}
+	p.mu.Unlock()
+
+	var server net.Conn
+	if ctx.Err() == nil {
+		if server, err = p.connect(ctx, to, t.site); err == nil {
+			defer func() { _ = server.Close() }()
+		}
+	}
+	code := p.settle(ctx, t, server, err)
+	if reply(t.client, code) == nil && code == replyOK {
+		p.relay(ctx, t)
+	}
+}
+
+// settle records how connecting ended, and returns the reply for the client.
+func (p *Proxy) settle(ctx context.Context, t *tunnel, server net.Conn, err error) byte {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		failure, code := explain(t.to, err)
+		p.failures.put(t.to.host, failure)
+		p.opts.Logger.Debug("proxy connection failed", "to", t.to.String(), "error", err)
+		return code
+	}
+	if f, ok := p.failures.get(t.to.host); ok && f.Port == int(t.to.port) {
+		p.failures.delete(t.to.host)
+	}
+	t.server = server
+	p.connections++
+	return replyOK
+}
+
+// relay carries both directions until both have ended.
+func (p *Proxy) relay(ctx context.Context, t *tunnel) {
+	carry := func(w *wire, dst, src net.Conn, total *atomic.Int64) {
+		err := w.carry(ctx, dst, src, func(n int) {
+			total.Add(int64(n))
+			if t.site != nil {
+				p.servedBytes.Add(int64(n))
+			}
+		})
+		switch {
+		case errors.Is(err, io.EOF):
+			closeWrite(dst)
+		case errors.Is(err, errUndeliverable):
+			// What dst sent before it closed may still be under way. The other
+			// direction delivers that, and then meets the end itself.
+		default:
+			t.cut(err)
+		}
+	}
+	var up sync.WaitGroup
+	up.Go(func() { carry(&p.up, t.server, t.client, &p.upBytes) })
+	carry(&p.down, t.client, t.server, &p.downBytes)
+	up.Wait()
+}
+
+func closeWrite(c net.Conn) {
+	if half, ok := c.(interface{ CloseWrite() error }); ok {
+		_ = half.CloseWrite()
+	} else {
+		_ = c.Close()
+	}
+}
