@@ -19,7 +19,11 @@ const (
 	activePoll = time.Millisecond
 	idlePoll   = 2 * time.Millisecond
 	idleAfter  = 2 * time.Second
-	maxSleep   = 10 * time.Millisecond
+	maxSleep   = 8 * time.Millisecond
+
+	// A goroutine that has not yielded for 10 ms sets Go's monitor thread polling
+	// every 20 µs, which costs more than all the governor's own work.
+	yieldEvery = 9 * time.Millisecond
 
 	// The zygotes' children and the renderers' threads are listed every
 	// quickScan, and all of Chrome's tree every fullScan.
@@ -99,10 +103,14 @@ func (l *loop) run() {
 	// The tracer of a paused thread is this OS thread, not the process.
 	runtime.LockOSThread()
 	setSlice(100 * time.Microsecond)
-	for {
+	for yielded := l.now(); ; {
 		next, ok := l.step()
 		if !ok {
 			break
+		}
+		if now := l.now(); next-yielded > yieldEvery {
+			runtime.Gosched()
+			yielded = now
 		}
 		pause := unix.NsecToTimespec(int64(max(next-l.now(), 0)))
 		_ = unix.Nanosleep(&pause, nil) // a signal only brings the next look forward

@@ -39,9 +39,8 @@ type thread struct {
 	ended bool
 }
 
-// findThreads starts to govern new threads. It reports whether one of the
-// others is too young to be sure of.
-func (r *renderer) findThreads(now time.Duration) (unsure bool) {
+// findThreads starts to govern new threads that run scripts.
+func (r *renderer) findThreads(now time.Duration) {
 	seen := make(map[int]time.Duration, len(r.seen))
 	for _, tid := range procfs.Threads(r.pid) {
 		since, known := r.seen[tid]
@@ -52,14 +51,11 @@ func (r *renderer) findThreads(now time.Duration) (unsure bool) {
 		if now-since > namingTime || slices.ContainsFunc(r.threads, func(t *thread) bool { return t.TID == tid }) {
 			continue
 		}
-		if !procfs.RunsScripts(r.pid, tid) {
-			unsure = true
-		} else if len(r.threads) < maxThreads {
+		if len(r.threads) < maxThreads && procfs.RunsScripts(r.pid, tid) {
 			r.add(tid, now)
 		}
 	}
 	r.seen = seen
-	return unsure
 }
 
 func (r *renderer) add(tid int, now time.Duration) {
