@@ -198,8 +198,9 @@ func (p *Proxy) race(ctx context.Context, addrs []netip.Addr, port uint16) (net.
 			if r.err == nil {
 				return r.conn, nil
 			}
-			// A refusal says more than a missing route to the other family.
-			if failure == nil || errors.Is(r.err, syscall.ECONNREFUSED) {
+			// A refusal says most. Else the last error does: a missing route to
+			// one family comes at once, and a timeout last.
+			if !errors.Is(failure, syscall.ECONNREFUSED) {
 				failure = r.err
 			}
 		}
