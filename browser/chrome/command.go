@@ -1,0 +1,122 @@
+package chrome
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"slowlane/farm"
+)
+
+// Find returns the path of the Chrome to run: the one named, or else the first
+// that is installed. The headless shell comes first, as it starts fastest.
+func Find(name string) (string, error) {
+	candidates := []string{
+		"chromium-headless-shell", "chrome-headless-shell", "chromium", "chromium-browser", "google-chrome-stable", "google-chrome",
+		"/Applications/Google Chrome.app/Contents/MacOS/Google Chrome", "/Applications/Chromium.app/Contents/MacOS/Chromium",
+	}
+	missing := farm.Errorf(http.StatusServiceUnavailable, "chrome_missing", "no Chrome or Chromium is installed")
+	if name != "" {
+		candidates, missing.Message = []string{name}, fmt.Sprintf("there is no Chrome at %q", name)
+	}
+	for _, candidate := range candidates {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return filepath.Abs(path)
+		}
+	}
+	install := "sudo apt-get install chromium-headless-shell"
+	if runtime.GOOS == "darwin" {
+		install = "brew install --cask google-chrome"
+	}
+	return "", missing.WithHint("Install one (%s), or give its path with --chrome.", install)
+}
+
+// Chrome's own services would otherwise use the lease's link and CPU.
+var disabledFeatures = []string{
+	"AimEnabled", "AutofillServerCommunication", "CertificateTransparencyComponentUpdater", "DialMediaRouteProvider",
+	"GlobalMediaControls", "HttpsUpgrades", "InterestFeedContentSuggestions", "LensOverlay", "MediaRouter",
+	"NetworkTimeServiceQuerying", "OptimizationHints", "PreconnectToSearch", "PrivacySandboxSettings4", "Translate",
+}
+
+func commandLine(o Options, sandboxed bool) []string {
+	args := []string{
+		"--headless", "--remote-debugging-pipe", "--user-data-dir=" + filepath.Join(o.Dir, "profile"),
+		"--window-size=1280,720", "--hide-scrollbars", "--mute-audio", "--force-color-profile=srgb",
+		"--no-first-run", "--no-default-browser-check", "--password-store=basic", "--use-mock-keychain",
+		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-default-apps",
+		"--disable-extensions", "--disable-component-extensions-with-background-pages", "--disable-domain-reliability",
+		"--disable-breakpad", "--disable-crash-reporter", "--disable-client-side-phishing-detection", "--disable-field-trial-config",
+		"--disable-features=" + strings.Join(disabledFeatures, ","),
+		"--disable-gpu", "--disable-hang-monitor", "--disable-popup-blocking", "--disable-prompt-on-repost",
+		// Every tab runs as if it were in front.
+		"--disable-background-timer-throttling", "--disable-backgrounding-occluded-windows", "--disable-renderer-backgrounding",
+		// The headless shell does not isolate sites unless told to.
+		"--site-per-process",
+		// QUIC is UDP, which would go round the proxy.
+		"--disable-quic",
+	}
+	if !sandboxed {
+		args = append(args, "--no-sandbox")
+	}
+	if o.Proxy != nil {
+		args = append(args, "--proxy-server=socks5://"+o.Proxy.Addr(), "--proxy-bypass-list=<-loopback>")
+	}
+	return append(append(args, o.Flags...), "about:blank")
+}
+
+// environment keeps Chrome's files in dir and the farm's secrets out of Chrome.
+func environment(dir string) []string {
+	env := []string{"TMPDIR=" + dir, "XDG_CONFIG_HOME=" + dir, "XDG_CACHE_HOME=" + dir, "XDG_DATA_HOME=" + dir}
+	if runtime.GOOS == "darwin" { // Chrome hangs there without the real home's keychain.
+		env = append(env, "HOME="+os.Getenv("HOME"))
+	} else {
+		env = append(env, "HOME="+dir)
+	}
+	for _, name := range []string{"PATH", "LANG", "LD_LIBRARY_PATH", "FONTCONFIG_PATH", "FONTCONFIG_FILE", "CHROME_DEVEL_SANDBOX"} {
+		if value, ok := os.LookupEnv(name); ok {
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
+}
+
+// startFailure explains a Chrome that exited before it answered.
+func startFailure(path, stderr string, sandboxed bool) error {
+	lines := strings.Split(strings.TrimSpace(stderr), "\n")
+	last := lines[len(lines)-1]
+	if i := slices.IndexFunc(lines, func(l string) bool { return strings.Contains(l, "FATAL") }); i >= 0 {
+		last = lines[i]
+	}
+	if lower := strings.ToLower(stderr); sandboxed && (strings.Contains(lower, "sandbox") || strings.Contains(lower, "namespace")) {
+		return farm.Errorf(http.StatusServiceUnavailable, "sandbox_unavailable", "Chrome's sandbox cannot start here: %.300s", last).
+			WithHint("Allow unprivileged user namespaces, or install chromium-sandbox. --no-sandbox runs without it, for pages that you trust.")
+	}
+	return farm.Errorf(http.StatusServiceUnavailable, "chrome_failed", "%s exited as it started: %.300s", filepath.Base(path), last).
+		WithHint("Check that --chrome names a Chrome or Chromium, and run slowlane doctor.")
+}
+
+// tail keeps the last few KB written to it.
+type tail struct {
+	mu   sync.Mutex
+	data []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.data = append(t.data, p...)
+	t.data = t.data[max(0, len(t.data)-8192):]
+	return len(p), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return string(t.data)
+}

@@ -1,0 +1,113 @@
+package chrome
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/target"
+
+	"slowlane/farm"
+)
+
+// Tabs lists the open tabs that users can see, in order of their numbers.
+func (b *Browser) Tabs() []*Target {
+	return slices.DeleteFunc(b.Targets(), func(t *Target) bool { return t.Type != TypePage || t.Private })
+}
+
+// Tab returns the tab with this number, or the active tab for 0. Its error is
+// a *farm.Error that lists the open tabs.
+func (b *Browser) Tab(id int) (*Target, error) {
+	tabs := b.Tabs()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	open := make([]int, len(tabs))
+	for i, t := range tabs {
+		if t.TabID == id || id == 0 && t == b.active {
+			return t, nil
+		}
+		open[i] = t.TabID
+	}
+	if len(tabs) == 0 {
+		return nil, farm.Errorf(http.StatusNotFound, "tab_not_found", "no tab is open").WithHint("Open one with the tab_new step.")
+	}
+	if id == 0 { // The active tab has closed: the newest takes over.
+		b.active = tabs[len(tabs)-1]
+		return b.active, nil
+	}
+	return nil, farm.Errorf(http.StatusNotFound, "tab_not_found", "there is no tab %d", id).WithHint("The open tabs are %v.", open)
+}
+
+// SetActive makes tab the one that calls without a tab number act on.
+func (b *Browser) SetActive(tab *Target) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.active = tab
+}
+
+// NewTab opens a blank tab in a browser context, or in the default one for "".
+// All hooks have seen the tab when it returns. It does not become active.
+func (b *Browser) NewTab(ctx context.Context, in cdp.BrowserContextID) (*Target, error) {
+	// A window of its own keeps each tab visible, and so at full priority.
+	params := map[string]any{"url": "about:blank", "newWindow": true}
+	if in != "" && in != b.defaultContext {
+		params["browserContextId"] = in
+	}
+	var created target.CreateTargetResult
+	if err := b.Root().Call(ctx, target.CommandCreateTarget, params, &created); err != nil {
+		return nil, err
+	}
+	return b.AwaitTarget(ctx, created.TargetID)
+}
+
+// CloseTab closes a tab without running its beforeunload handlers, and waits
+// until it is gone.
+func (b *Browser) CloseTab(ctx context.Context, tab *Target) error {
+	if err := b.Root().Call(ctx, target.CommandCloseTarget, map[string]any{"targetId": tab.ID}, nil); err != nil {
+		return err
+	}
+	select {
+	case <-tab.Done():
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// DefaultContext is the browser context of the first tab. Commands that take a
+// browserContextId want none for it.
+func (b *Browser) DefaultContext() cdp.BrowserContextID { return b.defaultContext }
+
+// NewPrivateContext makes an empty browser context for the agent's own work.
+// Its targets are Private: they are under the lease's conditions, but get no
+// tab number and are hidden from raw clients. dispose closes it and its tabs,
+// also after ctx has ended.
+func (b *Browser) NewPrivateContext(ctx context.Context) (id cdp.BrowserContextID, dispose func(), err error) {
+	var created target.CreateBrowserContextResult
+	if err := b.Root().Call(ctx, target.CommandCreateBrowserContext, nil, &created); err != nil {
+		return "", nil, fmt.Errorf("making a browser context: %w", err)
+	}
+	id = created.BrowserContextID
+	b.mu.Lock()
+	b.private[id] = true
+	b.mu.Unlock()
+	return id, func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+		defer cancel()
+		err := b.Root().Call(ctx, target.CommandDisposeBrowserContext, map[string]any{"browserContextId": id}, nil)
+		if err != nil && !errors.Is(err, ErrClosed) {
+			b.log.Warn("a private context did not close", "error", err)
+		}
+	}, nil
+}
+
+// IsPrivate reports whether NewPrivateContext made the context.
+func (b *Browser) IsPrivate(id cdp.BrowserContextID) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.private[id]
+}

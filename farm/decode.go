@@ -1,0 +1,233 @@
+package farm
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Decode reads a JSON request into the struct that into points to. An unknown
+// field or a value of the wrong type is an Error that names the field, with its
+// doc tag as the hint. No body is an empty object.
+func Decode(data []byte, into any) error { return decodeJSON(data, into, false) }
+
+// DecodeLoose is Decode for clients that send numbers, booleans, objects and
+// arrays as strings of JSON.
+func DecodeLoose(data []byte, into any) error { return decodeJSON(data, into, true) }
+
+// DecodeQuery is DecodeLoose for the parameters of a URL.
+func DecodeQuery(query url.Values, into any) error {
+	tree := make(map[string]any, len(query))
+	for name, values := range query {
+		if len(values) > 1 {
+			return Invalid("%.80q is given %d times", name, len(values)).WithHint("Give each parameter once.")
+		}
+		tree[name] = values[0]
+	}
+	return decodeTree(tree, into, true)
+}
+
+func decodeJSON(data []byte, into any, loose bool) error {
+	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF")))
+	if len(data) == 0 {
+		return nil
+	}
+	tree, err := parseJSON(data)
+	if err != nil {
+		return Errorf(http.StatusBadRequest, "invalid_json", "the request is not JSON: %v", err).WithHint("Send one JSON object.")
+	}
+	return decodeTree(tree, into, loose)
+}
+
+func parseJSON(data []byte) (tree any, err error) {
+	dec := json.NewDecoder(bytes.NewReader(data))
+	dec.UseNumber()
+	if err := dec.Decode(&tree); err != nil {
+		return nil, err
+	}
+	if _, err := dec.Token(); !errors.Is(err, io.EOF) {
+		return nil, errors.New("there is text after the value")
+	}
+	return tree, nil
+}
+
+func decodeTree(tree, into any, loose bool) error {
+	tree, err := conform(tree, Field{Type: reflect.TypeOf(into), Doc: "Send one JSON object"}, "", loose)
+	if err != nil {
+		return err
+	}
+	data, err := json.Marshal(tree)
+	if err == nil {
+		err = json.Unmarshal(data, into)
+	}
+	if _, ours := errors.AsType[*Error](err); err != nil && !ours {
+		return Invalid("the request cannot be read: %v", err).WithHint("/openapi.json describes every field.")
+	}
+	return err
+}
+
+// Field is a member of a request as JSON sees it.
+type Field struct {
+	Name string
+	Type reflect.Type
+	Doc  string
+	Enum []string
+}
+
+// Fields lists the JSON members of a struct type, those of embedded structs included.
+func Fields(t reflect.Type) []Field {
+	var fields []Field
+	for _, f := range reflect.VisibleFields(t) {
+		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+		if name == "" || name == "-" {
+			continue
+		}
+		field := Field{Name: name, Type: f.Type, Doc: f.Tag.Get("doc")}
+		if enum := f.Tag.Get("enum"); enum != "" {
+			field.Enum = strings.Split(enum, ",")
+		}
+		fields = append(fields, field)
+	}
+	return fields
+}
+
+// conform checks that v fits the field's type, and returns it with any
+// loosely spelled values put right.
+func conform(v any, f Field, path string, loose bool) (any, error) {
+	t := f.Type
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	ownRules := reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]())
+	if v == nil || ownRules || t.Kind() == reflect.Interface {
+		return v, nil
+	}
+	if t == reflect.TypeFor[[]byte]() {
+		t = reflect.TypeFor[string]() // base64
+	}
+	if s, ok := v.(string); ok && loose && t.Kind() != reflect.String {
+		if parsed, err := parseJSON([]byte(s)); err == nil && parsed != nil {
+			v = parsed
+		}
+	}
+	var want string
+	switch t.Kind() {
+	case reflect.Struct, reflect.Map:
+		if object, ok := v.(map[string]any); ok {
+			return object, conformObject(object, t, f, path, loose)
+		}
+		want = "an object"
+	case reflect.Slice:
+		if list, ok := v.([]any); ok {
+			for i := range list {
+				var err error
+				if list[i], err = conform(list[i], Field{Type: t.Elem(), Doc: f.Doc}, fmt.Sprintf("%s[%d]", path, i), loose); err != nil {
+					return nil, err
+				}
+			}
+			return list, nil
+		}
+		want = "a list"
+	default:
+		var fits bool
+		if v, want, fits = conformScalar(v, t.Kind()); fits {
+			return v, nil
+		}
+	}
+	if path == "" {
+		path = "the request"
+	}
+	got, _ := json.Marshal(v)
+	err := Invalid("%s must be %s, not %.80s", path, want, got)
+	if len(f.Enum) > 0 {
+		return nil, err.WithHint("Use one of: %s.", strings.Join(f.Enum, ", "))
+	}
+	if f.Doc == "" {
+		return nil, err.WithHint("/openapi.json describes every field.")
+	}
+	return nil, err.WithHint("%s.", strings.TrimSuffix(f.Doc, "."))
+}
+
+func conformScalar(v any, kind reflect.Kind) (out any, want string, fits bool) {
+	switch kind {
+	case reflect.String:
+		_, fits = v.(string)
+		return v, "a string", fits
+	case reflect.Bool:
+		_, fits = v.(bool)
+		return v, "true or false", fits
+	}
+	number, _ := v.(json.Number)
+	value, err := number.Float64()
+	if kind == reflect.Float64 || kind == reflect.Float32 {
+		return v, "a number", err == nil
+	}
+	if _, intErr := number.Int64(); intErr == nil {
+		return v, "", true
+	}
+	if err == nil && value == float64(int64(value)) { // 60.0 and 6e1 are whole too
+		return json.Number(strconv.FormatInt(int64(value), 10)), "", true
+	}
+	return v, "a whole number", false
+}
+
+func conformObject(object map[string]any, t reflect.Type, outer Field, path string, loose bool) (err error) {
+	if path != "" {
+		path += "."
+	}
+	var fields []Field
+	if t.Kind() == reflect.Struct {
+		fields = Fields(t)
+	}
+	for _, name := range slices.Sorted(maps.Keys(object)) {
+		var field Field
+		if t.Kind() == reflect.Map {
+			field = Field{Type: t.Elem(), Doc: outer.Doc}
+		} else if i := slices.IndexFunc(fields, func(f Field) bool { return f.Name == name }); i >= 0 {
+			field = fields[i]
+		} else {
+			known := make([]string, len(fields))
+			for i, f := range fields {
+				known[i] = f.Name
+			}
+			return Errorf(http.StatusBadRequest, "unknown_field", "unknown field %.80q", path+name).WithHint("%s", Suggest(name, known))
+		}
+		if object[name], err = conform(object[name], field, path+name, loose); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Suggest is the hint for a word that is not among the known ones: the
+// nearest, if one is near, and the whole list.
+func Suggest(word string, known []string) string {
+	if len(known) == 0 {
+		return "This call takes no fields."
+	}
+	word = strings.ToLower(word[:min(len(word), 80)])
+	distance := func(name string) int {
+		d := levenshtein.ComputeDistance(word, name)
+		if len(word) > 2 && (strings.HasPrefix(name, word) || strings.HasPrefix(word, name)) {
+			return min(d, 2)
+		}
+		return d
+	}
+	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
+	all := "Known: " + strings.Join(known, ", ") + "."
+	if distance(nearest) > max(2, len(word)/2) {
+		return all
+	}
+	return fmt.Sprintf("Did you mean %q? %s", nearest, all)
+}
