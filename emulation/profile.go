@@ -59,6 +59,7 @@ type CPU struct {
 	Rate   float64
 	Tier   string
 	Engine string
+	Set    bool // asked for, even if as 1
 }
 
 // Network is a resolved network throttle.
@@ -69,6 +70,7 @@ type Network struct {
 	Offline    bool
 	JitterMs   float64
 	JitterSeed int64
+	Set        bool // asked for, even if as No Throttle
 }
 
 // Throttled reports whether the network is anything but the host's own.
@@ -105,7 +107,7 @@ func (c Conditions) resolveCPU(p *Profile, host Host) error {
 	if err != nil {
 		return err
 	}
-	p.CPU = CPU{Rate: 1, Engine: cmp.Or(engine, EngineCDP)}
+	p.CPU = CPU{Rate: 1, Engine: cmp.Or(engine, EngineCDP), Set: c.CPURate != nil || c.CPUTier != ""}
 	switch {
 	case c.CPURate != nil && c.CPUTier != "":
 		return invalid("Give one of the two.", "cpu_rate and cpu_tier both set the slowdown")
@@ -180,6 +182,7 @@ func (c Conditions) resolveNetwork(p *Profile) error {
 	if c.JitterSeed != nil {
 		n.JitterSeed = *c.JitterSeed
 	}
+	n.Set = c.Network != "" || c.CustomNetwork != nil || n.Throttled()
 	p.Network = n
 	return nil
 }

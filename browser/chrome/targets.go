@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/chromedp/cdproto/cdp"
@@ -38,6 +39,7 @@ type Target struct {
 	order   int
 	info    atomic.Pointer[target.Info]
 	crashed atomic.Bool
+	network sync.Once
 }
 
 // URL is the address that the target last reported.
@@ -51,6 +53,14 @@ func (t *Target) Crashed() bool { return t.crashed.Load() }
 
 // HasDOM reports whether the target is a tab or a frame.
 func (t *Target) HasDOM() bool { return t.Type == TypePage || t.Type == TypeFrame }
+
+// EnableNetwork turns on the Network domain, once: enabling it again would
+// resize the buffers in which Chrome keeps bodies, 64 MB in all and 16 MB each.
+func (t *Target) EnableNetwork() {
+	t.network.Do(func() {
+		t.Send("Network.enable", map[string]any{"maxTotalBufferSize": 64 << 20, "maxResourceBufferSize": 16 << 20, "maxPostDataSize": 64 << 10})
+	})
+}
 
 // Hook is told of targets as they come and go. Like event handlers, its
 // functions must not block: they may Send, but not Call. Either may be nil.

@@ -1,0 +1,162 @@
+package emulate
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/chromedp/cdproto/cdp/jsonv2"
+
+	"slowlane/browser/chrome"
+	"slowlane/emulation"
+)
+
+// applied is what one target has been sent, and what raw clients asked of it.
+type applied struct {
+	sent   map[*setting]string // JSON of the parameters in force; absent if none
+	wishes map[*setting][]wish // one for each client session, the latest last
+}
+
+type wish struct {
+	client string
+	params params
+}
+
+// mustResend stands in applied.sent for a value that Chrome may have lost.
+const mustResend = "?"
+
+func (e *Emulator) profileFor(t *chrome.Target) emulation.Profile {
+	if p, ok := e.pins[t.Context]; ok {
+		return p
+	}
+	return e.state.profileOf(t.TabID)
+}
+
+// sync sends t the settings that differ from what it has. The caller holds mu.
+func (e *Emulator) sync(t *chrome.Target) (sent []*chrome.Pending) {
+	for _, s := range e.settings {
+		if p := e.syncSetting(t, s); p != nil {
+			sent = append(sent, p)
+		}
+	}
+	if t.Type == chrome.TypePage {
+		if p := e.syncPermission(t); p != nil {
+			sent = append(sent, p)
+		}
+	}
+	return sent
+}
+
+func (e *Emulator) syncSetting(t *chrome.Target, s *setting) *chrome.Pending {
+	a := e.targets[t]
+	var want params
+	if wishes := a.wishes[s]; len(wishes) > 0 {
+		want = maps.Clone(wishes[len(wishes)-1].params)
+	}
+	if s.types == nil || slices.Contains(s.types, t.Type) {
+		want = s.want(e.profileFor(t), want)
+	}
+	if want == nil {
+		if _, set := a.sent[s]; !set {
+			return nil
+		}
+		delete(a.sent, s)
+		return t.Send(cmp.Or(s.clearMethod, s.method), s.clear)
+	}
+	data, _ := json.Marshal(want) // only values that came from JSON or are plain
+	if a.sent[s] == string(data) {
+		return nil
+	}
+	a.sent[s] = string(data)
+	if s.network {
+		t.EnableNetwork()
+	}
+	return t.Send(s.method, jsonv2.Value(data))
+}
+
+// syncPermission lets a context's pages read the position while one of its tabs has one.
+func (e *Emulator) syncPermission(tab *chrome.Target) *chrome.Pending {
+	want := false
+	for t := range e.targets {
+		want = want || t.Context == tab.Context && e.profileFor(t).Geolocation != nil
+	}
+	if want == e.located[tab.Context] {
+		return nil
+	}
+	command := params{"permission": params{"name": "geolocation"}, "setting": "granted"}
+	if e.located[tab.Context] = want; !want {
+		command["setting"] = "prompt"
+		delete(e.located, tab.Context)
+	}
+	if tab.Context != e.browser.DefaultContext() {
+		command["browserContextId"] = tab.Context
+	}
+	return e.browser.Root().Send("Browser.setPermission", command)
+}
+
+// reassert sends every setting again. When any session leaves a target, Chrome
+// undoes some of them for the whole page or process, whoever had set them.
+// The caller holds mu.
+func (e *Emulator) reassert() {
+	for t, a := range e.targets {
+		for s := range a.sent {
+			// Screens and networks belong to their session and survive.
+			if s.method != metricsMethod && !s.network {
+				a.sent[s] = mustResend
+			}
+		}
+		e.sync(t)
+	}
+}
+
+// Adopt takes over a command that a raw client sent on its session to t, if
+// the command concerns emulation. The lease then wins in the fields that it
+// sets, and the client in the others. answer is nil when Chrome needed no command.
+func (e *Emulator) Adopt(t *chrome.Target, client, method string, raw jsonv2.Value) (answer *chrome.Pending, adopted bool) {
+	if method == "Page.captureScreenshot" {
+		// Chrome restores the screen of the calling session after a capture.
+		if len(raw) == 0 {
+			return t.Send(method, nil), true
+		}
+		return t.Send(method, raw), true
+	}
+	i := slices.IndexFunc(e.settings, func(s *setting) bool {
+		return s.method == method || s.clearMethod == method || slices.Contains(s.aliases, method)
+	})
+	asked := params{}
+	if i < 0 || len(raw) > 0 && json.Unmarshal(raw, &asked) != nil {
+		return nil, false
+	}
+	s := e.settings[i]
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	a := e.targets[t]
+	if a == nil {
+		return nil, false
+	}
+	a.forget(s, client)
+	if method != s.clearMethod {
+		a.wishes[s] = append(a.wishes[s], wish{client, asked})
+	}
+	if _, set := a.sent[s]; set {
+		a.sent[s] = mustResend // so that the client gets Chrome's own answer
+	}
+	return e.syncSetting(t, s), true
+}
+
+// Forget drops what a client's session asked of t, once it has detached.
+func (e *Emulator) Forget(t *chrome.Target, client string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if a := e.targets[t]; a != nil {
+		for s := range a.wishes {
+			a.forget(s, client)
+		}
+		e.reassert()
+	}
+}
+
+func (a *applied) forget(s *setting, client string) {
+	a.wishes[s] = slices.DeleteFunc(a.wishes[s], func(w wish) bool { return w.client == client })
+}
