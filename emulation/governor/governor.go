@@ -27,8 +27,6 @@ type Governor struct {
 	mu     sync.Mutex
 	loop   *loop // nil at rate 1
 	closed bool
-
-	wholeProcess bool // never pause single threads; set by tests
 }
 
 // New returns a governor, at rate 1, for every renderer that descends from
@@ -59,7 +57,7 @@ func (g *Governor) SetRate(rate float64) error {
 		if err := Available(); err != nil {
 			return err
 		}
-		g.loop = startLoop(g.chromePID, rate, g.wholeProcess, g.log)
+		g.loop = startLoop(g.chromePID, rate, g.log)
 	}
 	return nil
 }

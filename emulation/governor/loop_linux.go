@@ -45,11 +45,10 @@ func Available() error {
 // loop is a governor at work, from a rate above 1 until the rate is 1 again.
 type loop struct {
 	// Fixed after construction.
-	chromePID    int
-	wholeProcess bool
-	log          *slog.Logger
-	epoch        time.Time
-	done         chan struct{}
+	chromePID int
+	log       *slog.Logger
+	epoch     time.Time
+	done      chan struct{}
 
 	// Guarded by mu.
 	mu                  sync.Mutex
@@ -61,9 +60,9 @@ type loop struct {
 	quickAt, fullScanAt time.Duration
 }
 
-func startLoop(chromePID int, rate float64, wholeProcess bool, log *slog.Logger) *loop {
+func startLoop(chromePID int, rate float64, log *slog.Logger) *loop {
 	l := &loop{
-		chromePID: chromePID, wholeProcess: wholeProcess, log: log, rate: rate,
+		chromePID: chromePID, log: log, rate: rate,
 		epoch: time.Now(), done: make(chan struct{}), renderers: map[int]*renderer{},
 	}
 	l.rescan()
@@ -87,7 +86,7 @@ func (l *loop) setRate(rate float64) {
 func (l *loop) rescan() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.scan(procfs.Tree(l.chromePID))
+	l.scan(procfs.Tree(l.chromePID), true)
 	l.activeAt, l.fullScanAt = l.now(), l.now()
 }
 
@@ -148,10 +147,10 @@ func (l *loop) step() (time.Duration, bool) {
 	}
 	switch {
 	case now-l.fullScanAt >= fullScan:
-		l.scan(procfs.Tree(l.chromePID))
+		l.scan(procfs.Tree(l.chromePID), true)
 		l.fullScanAt = now
 	case now-l.quickAt >= quickScan:
-		l.scan(l.zygoteChildren())
+		l.scan(l.zygoteChildren(), false)
 	}
 	return now + sleep, true
 }
@@ -170,23 +169,19 @@ func (l *loop) zygoteChildren() []procfs.Process {
 }
 
 // scan adds the new renderers among processes, and the new threads of all.
-func (l *loop) scan(processes []procfs.Process) {
+func (l *loop) scan(processes []procfs.Process, thorough bool) {
 	l.zygotes = nil
 	for _, p := range processes {
 		switch {
 		case p.Kind == procfs.Zygote:
 			l.zygotes = append(l.zygotes, p.PID)
 		case p.Kind == procfs.Renderer && l.renderers[p.PID] == nil:
-			r := &renderer{pid: p.PID, log: l.log}
-			if l.wholeProcess {
-				r.useProcessBrake()
-			}
-			l.renderers[p.PID] = r
+			l.renderers[p.PID] = &renderer{pid: p.PID, log: l.log}
 		}
 	}
 	l.quickAt = l.now()
 	for _, r := range l.renderers {
-		r.findThreads(l.quickAt)
+		r.findThreads(l.quickAt, thorough)
 	}
 }
 

@@ -15,8 +15,8 @@ const (
 	// maxThreads bounds the governed threads of one renderer.
 	maxThreads = 512
 
-	// namingTime is how long a new process or thread may take to name itself.
-	namingTime = time.Second
+	// namingTime is how long a new thread usually takes at most to name itself.
+	namingTime = 200 * time.Millisecond
 
 	// retryRelease is the wait for a thread that could not be released yet.
 	retryRelease = 250 * time.Microsecond
@@ -39,8 +39,9 @@ type thread struct {
 	ended bool
 }
 
-// findThreads starts to govern new threads that run scripts.
-func (r *renderer) findThreads(now time.Duration) {
+// findThreads starts to govern new threads that run scripts. It reads the names
+// of young threads only, unless told to be thorough.
+func (r *renderer) findThreads(now time.Duration, thorough bool) {
 	seen := make(map[int]time.Duration, len(r.seen))
 	for _, tid := range procfs.Threads(r.pid) {
 		since, known := r.seen[tid]
@@ -48,7 +49,7 @@ func (r *renderer) findThreads(now time.Duration) {
 			since = now
 		}
 		seen[tid] = since
-		if now-since > namingTime || slices.ContainsFunc(r.threads, func(t *thread) bool { return t.TID == tid }) {
+		if !thorough && now-since > namingTime || slices.ContainsFunc(r.threads, func(t *thread) bool { return t.TID == tid }) {
 			continue
 		}
 		if len(r.threads) < maxThreads && procfs.RunsScripts(r.pid, tid) {
@@ -136,7 +137,9 @@ func (r *renderer) hold(t *thread) {
 			return
 		}
 		r.log.Info("ptrace is refused, so the governor stops this renderer as a whole", "pid", r.pid, "error", err)
-		r.useProcessBrake()
+		if r.whole, err = newProcessBrake(r.pid); err != nil {
+			r.log.Warn("the governor cannot stop a renderer safely", "pid", r.pid, "error", err)
+		}
 	}
 	if r.whole != nil && r.whole.hold() == nil {
 		t.held = r.whole
@@ -144,13 +147,6 @@ func (r *renderer) hold(t *thread) {
 	}
 	r.log.Warn("the governor cannot pause a thread", "pid", r.pid, "tid", t.TID)
 	t.ended, t.paused = true, false
-}
-
-func (r *renderer) useProcessBrake() {
-	var err error
-	if r.whole, err = newProcessBrake(r.pid); err != nil {
-		r.log.Warn("the governor cannot stop a renderer safely", "pid", r.pid, "error", err)
-	}
 }
 
 // release reports whether the thread is free.

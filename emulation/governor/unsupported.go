@@ -16,7 +16,7 @@ func Available() error {
 // loop is never started here, since Available fails.
 type loop struct{}
 
-func startLoop(int, float64, bool, *slog.Logger) *loop { return nil }
+func startLoop(int, float64, *slog.Logger) *loop { return nil }
 
 func (*loop) setRate(float64) {}
 func (*loop) rescan()         {}
