@@ -94,18 +94,25 @@ func (l *loop) stop() {
 	l.mu.Lock()
 	l.stopping = true
 	l.mu.Unlock()
-	<-l.done
+	select {
+	case <-l.done:
+	case <-time.After(releaseWait):
+		l.log.Warn("a thread is stuck in the kernel; the governor releases it as soon as it returns")
+	}
 }
 
 func (l *loop) run() {
 	defer close(l.done)
 	// The tracer of a paused thread is this OS thread, not the process.
 	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	setSlice(100 * time.Microsecond)
+	defer setSlice(0)
+	defer l.releaseAll()
 	for yielded := l.now(); ; {
 		next, ok := l.step()
 		if !ok {
-			break
+			return
 		}
 		if now := l.now(); next-yielded > yieldEvery {
 			runtime.Gosched()
@@ -113,12 +120,6 @@ func (l *loop) run() {
 		}
 		pause := unix.NsecToTimespec(int64(max(next-l.now(), 0)))
 		_ = unix.Nanosleep(&pause, nil) // a signal only brings the next look forward
-	}
-	setSlice(0)
-	// Left locked, the OS thread ends, and the kernel releases what it still
-	// holds. That is the last resort: it may have forked a process that dies with it.
-	if l.releaseAll() {
-		runtime.UnlockOSThread()
 	}
 }
 
@@ -185,22 +186,21 @@ func (l *loop) scan(processes []procfs.Process, thorough bool) {
 	}
 }
 
-// releaseAll reports whether every thread could be released.
-func (l *loop) releaseAll() bool {
+// releaseAll returns when every thread is free.
+func (l *loop) releaseAll() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for deadline := l.now() + releaseWait; ; time.Sleep(retryRelease) {
-		late := l.now() > deadline
-		free := true
-		for _, r := range l.renderers {
-			free = r.release() && free
-		}
-		if free || late {
-			for _, r := range l.renderers {
+	for wait := retryRelease; ; wait = min(2*wait, maxSleep) {
+		for pid, r := range l.renderers {
+			if r.release() {
 				r.close()
+				delete(l.renderers, pid)
 			}
-			return free
 		}
+		if len(l.renderers) == 0 {
+			return
+		}
+		time.Sleep(wait)
 	}
 }
 

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"fmt"
+	"os/exec"
+	"time"
+
+	"slowlane/browser/proof"
+	"slowlane/emulation"
+)
+
+// lighthouseIndex returns an expression that runs the benchmark of the
+// installed Lighthouse.
+func (b *bench) lighthouseIndex() string {
+	source, err := exec.CommandContext(b.ctx, "node", "--input-type=module", "-e",
+		`import {pageFunctions} from "lighthouse/core/lib/page-functions.js"; console.log(String(pageFunctions.computeBenchmarkIndex))`).Output()
+	if err != nil {
+		check(fmt.Errorf("reading Lighthouse's benchmark (run npm ci first): %w", err))
+	}
+	return fmt.Sprintf("(%s)()", source)
+}
+
+func (b *bench) index() {
+	lighthouse := b.lighthouseIndex()
+	l := b.launch()
+	defer l.close()
+	var ours, theirs, took []float64
+	measure := func(rounds int) {
+		ours, theirs, took = nil, nil, nil
+		for range rounds {
+			start := time.Now()
+			index, err := proof.Calibrate(b.ctx, l.Browser)
+			check(err)
+			ours, took = append(ours, index), append(took, time.Since(start).Seconds())
+			theirs = append(theirs, l.number("%s", lighthouse))
+		}
+	}
+	report := func(host, target string) {
+		row(host, fmt.Sprintf("%.0f", median(theirs)), fmt.Sprintf("%.0f", median(ours)), fmt.Sprintf("%.1f s", median(took)), target)
+	}
+	heading("Calibration beside Lighthouse's benchmark index", "Host", "Lighthouse", "Slowlane", "Slowlane took", "Within 15% of Lighthouse when quiet")
+	measure(b.rounds)
+	quiet, index := median(theirs), median(ours)
+	report("quiet", within(index, quiet, 15))
+	func() {
+		defer b.starve(2)()
+		measure((b.rounds + 1) / 2)
+	}()
+	report("2 busy loops a core", within(median(ours), quiet, 15))
+	b.tiers(l, index, lighthouse)
+}
+
+func (b *bench) tiers(l *lease, index float64, lighthouse string) {
+	l.emulator.SetHost(emulation.Host{Index: index})
+	heading("Lighthouse's benchmark index under each tier", "Tier", "Meant", "Rate", "`cdp`", "`governor`", "Within 15%")
+	for _, tier := range emulation.Tiers() {
+		var rate float64
+		got := map[string][]float64{}
+		for range (b.rounds + 1) / 2 {
+			for _, engine := range engines {
+				report, err := l.emulator.Apply(b.ctx, emulation.Change{Conditions: emulation.Conditions{CPUTier: tier.Name, CPUEngine: engine}})
+				check(err)
+				rate, got[engine] = report.CPU.Rate, append(got[engine], l.number("%s", lighthouse))
+			}
+		}
+		row("`"+tier.Name+"`", fmt.Sprintf("%.0f", tier.Index), times(rate), fmt.Sprintf("%.0f", median(got["cdp"])),
+			fmt.Sprintf("%.0f", median(got["governor"])), within(median(got["governor"]), tier.Index, 15))
+	}
+}

@@ -1,0 +1,102 @@
+package proof
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+
+	"github.com/chromedp/cdproto/cdp"
+
+	"slowlane/browser/chrome"
+)
+
+//go:embed work.js
+var workScript string
+
+// probe is a page in a private context, and so in a renderer of its own, that
+// does fixed work.
+type probe struct {
+	tab   *chrome.Target
+	close func()
+}
+
+// timing is what one piece of work took, in milliseconds.
+type timing struct {
+	wall float64 // by the page's clock
+	cpu  float64 // on a core, by the kernel's; neither neighbours nor the governor add to it
+}
+
+// openProbe opens a probe. If pin is not nil it is given the new context while
+// that is still empty.
+func openProbe(ctx context.Context, b *chrome.Browser, pin func(cdp.BrowserContextID) (unpin func())) (*probe, error) {
+	id, dispose, err := b.NewPrivateContext(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p := &probe{close: dispose}
+	if pin != nil {
+		unpin := pin(id)
+		p.close = func() { dispose(); unpin() }
+	}
+	if p.tab, err = b.NewTab(ctx, id); err == nil {
+		p.tab.Send("Performance.enable", nil)
+		_, err = p.eval(ctx, workScript)
+	}
+	if err != nil {
+		p.close()
+		return nil, fmt.Errorf("opening a page to measure in: %w", err)
+	}
+	return p, nil
+}
+
+// time does so many units of one of work.js's kinds of work.
+func (p *probe) time(ctx context.Context, kind string, units int) (t timing, err error) {
+	before, err := p.threadTime(ctx)
+	if err != nil {
+		return t, err
+	}
+	if t.wall, err = p.eval(ctx, fmt.Sprintf("work(%q, %d).ms", kind, units)); err != nil {
+		return t, err
+	}
+	after, err := p.threadTime(ctx)
+	if t.cpu = after - before; err == nil && t.cpu <= 0 {
+		err = errors.New("this Chrome does not report the CPU time of a page")
+	}
+	return t, err
+}
+
+// eval returns the value of an expression if it is a number.
+func (p *probe) eval(ctx context.Context, expression string) (float64, error) {
+	var reply struct {
+		Result struct {
+			Value       float64 `json:"value"`
+			Description string  `json:"description"`
+		} `json:"result"`
+		Exception *struct{} `json:"exceptionDetails"`
+	}
+	if err := p.tab.Call(ctx, "Runtime.evaluate", map[string]any{"expression": expression}, &reply); err != nil {
+		return 0, err
+	}
+	if reply.Exception != nil {
+		return 0, fmt.Errorf("the measuring script failed: %s", reply.Result.Description)
+	}
+	return reply.Result.Value, nil
+}
+
+// threadTime is the CPU time of the page's main thread so far, in milliseconds.
+func (p *probe) threadTime(ctx context.Context) (float64, error) {
+	var reply struct {
+		Metrics []struct {
+			Name  string  `json:"name"`
+			Value float64 `json:"value"`
+		} `json:"metrics"`
+	}
+	err := p.tab.Call(ctx, "Performance.getMetrics", nil, &reply)
+	for _, m := range reply.Metrics {
+		if m.Name == "ThreadTime" {
+			return m.Value * 1000, nil
+		}
+	}
+	return 0, err
+}
