@@ -9,6 +9,16 @@ const (
 	maxCredit     = 1 << 30
 )
 
+// SlowStartBytes returns how much a new connection has sent by the time it fills
+// a link of this rate, in bytes per second, and round trip.
+func SlowStartBytes(rate float64, rtt time.Duration) int {
+	sent := 0
+	for size := initialWindow; float64(size) < min(rate*rtt.Seconds()+mss, maxFlowBytes); size *= 2 {
+		sent += size
+	}
+	return sent
+}
+
 // window is TCP's slow start: each acknowledged byte lets two more go, so a
 // flow doubles its pace every round trip. Nothing is lost, so it never shrinks.
 type window struct {

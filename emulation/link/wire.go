@@ -7,8 +7,13 @@ import (
 	"time"
 )
 
+// slipBytes is the largest message that, within its flow's share, goes beside
+// the segment on the wire instead of after it, as it would if the link were
+// shared byte by byte. The next segment makes up its time.
+const slipBytes = 128
+
 // wire is the bottleneck of one direction. It carries one segment at a time,
-// always from the flow that has had the fewest bytes (start-time fair queueing).
+// always from the flow that will then have had the fewest bytes (fair queueing).
 type wire struct {
 	id uint64 // tells the jitter of the two directions apart
 
@@ -16,7 +21,8 @@ type wire struct {
 	lane   lane
 	flows  []*flow
 	opened uint64    // flows opened under this lane; numbers their jitter
-	free   time.Time // when the segment last sent has left
+	busy   time.Time // when the last segment began to leave
+	free   time.Time // when all that was sent has left
 	served int64     // the fair queue's clock, in bytes
 	held   int       // bytes in all flows
 	timer  *time.Timer
@@ -60,7 +66,7 @@ func (w *wire) set(l lane) {
 	}
 	now := time.Now()
 	w.advance(now)
-	w.lane, w.free, w.opened = l, now, 0
+	w.lane, w.busy, w.free, w.opened = l, now, now, 0
 	for _, f := range w.flows {
 		w.seed(f)
 		f.hasten(now.Add(l.maxDelay()))
@@ -101,32 +107,46 @@ func (w *wire) tick() {
 
 // next returns the flow whose turn is next, and when, or nil if none waits.
 func (w *wire) next() (next *flow, start time.Time) {
+	var least int64
+	quantum := w.lane.quantum()
 	for _, f := range w.flows {
 		if len(f.waiting) == 0 {
 			continue
 		}
-		t := later(w.free, f.waiting[0].at)
-		if f.waiting[0].end == nil {
+		head := f.waiting[0]
+		finish := w.standing(f, quantum) + int64(min(len(head.data), quantum))
+		t := later(head.at, w.free)
+		if len(head.data) <= slipBytes && finish <= w.served {
+			t = later(head.at, w.busy)
+		}
+		if head.end == nil {
 			t = f.window.opens(t)
 		}
-		if next == nil || t.Before(start) || t.Equal(start) && f.served < next.served {
-			next, start = f, t
+		if next == nil || t.Before(start) || t.Equal(start) && finish < least {
+			next, start, least = f, t, finish
 		}
 	}
 	return next, start
 }
 
+// standing is how many bytes f counts as having had. By idling, a flow saves up
+// one turn at most.
+func (w *wire) standing(f *flow, quantum int) int64 {
+	return max(f.served, w.served-int64(quantum))
+}
+
 // send moves one segment of f from waiting to flying.
 func (w *wire) send(f *flow, start time.Time) {
-	seg := f.take(min(w.lane.quantum(), f.window.room(start)))
+	quantum := w.lane.quantum()
+	seg := f.take(min(quantum, f.window.room(start)))
 	n := len(seg.data)
-	w.free = start.Add(w.lane.airtime(n))
-	// A flow that was idle has saved up nothing.
-	w.served = max(w.served, f.served)
-	f.served = w.served + int64(n)
+	airtime := w.lane.airtime(n)
+	w.busy, w.free = start, later(start, w.free).Add(airtime)
+	standing := w.standing(f, quantum)
+	w.served, f.served = max(w.served, standing), standing+int64(n)
 	if n > 0 {
-		f.window.sent(n, w.free.Add(w.lane.rtt))
+		f.window.sent(n, start.Add(airtime+w.lane.rtt))
 	}
-	seg.at = w.free.Add(w.lane.delay(f.rand))
+	seg.at = start.Add(airtime + w.lane.delay(f.rand))
 	f.fly(seg)
 }

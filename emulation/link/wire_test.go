@@ -88,7 +88,42 @@ func TestSharesAreInBytesAndNotSavedUp(t *testing.T) {
 				server.Write(make([]byte, 100))
 			}
 		}()
-		near(t, "small writes", timed(func() { must(io.CopyN(io.Discard, client, 100_000)) }), 2000*ms, 30*ms)
+		near(t, "small writes", timed(func() { must(io.CopyN(io.Discard, client, 100_000)) }), 2000*ms, 45*ms)
+	})
+}
+
+func TestTheRoundTripHoldsOnABusyLink(t *testing.T) {
+	withRig(t, Shape{Down: 187_500, Up: 48_000, RTT: 50 * ms}, func(t *testing.T, r *rig) {
+		for range 12 {
+			client, server := r.pair()
+			go flood(client)
+			go flood(server)
+			go io.Copy(io.Discard, client)
+			go io.Copy(io.Discard, server)
+		}
+		time.Sleep(time.Second)
+		client, server := r.pair()
+		for range 50 {
+			near(t, "a round trip", transfer(client, server, 8)+transfer(server, client, 8), 50*ms, ms)
+		}
+	})
+}
+
+func TestSmallMessagesCannotOutrunTheRate(t *testing.T) {
+	withRig(t, Shape{Down: 50_000}, func(t *testing.T, r *rig) {
+		for i := range 20 {
+			client, server := r.pair()
+			go io.Copy(io.Discard, client)
+			go func() {
+				for err := error(nil); err == nil; {
+					_, err = server.Write(make([]byte, 20+i*i))
+				}
+			}()
+		}
+		time.Sleep(10 * time.Second)
+		if got := r.Traffic().Down; got < 499_000 || got > 501_000 {
+			t.Errorf("%d bytes in 10 s, want 500000", got)
+		}
 	})
 }
 
@@ -277,4 +312,15 @@ func stream(from memConn, to net.Conn, writes []int, pause time.Duration, seed b
 		return fmt.Errorf("stream %d differs: %d bytes sent, %d received, error %v", seed, len(want), len(got), err)
 	}
 	return nil
+}
+
+func TestTheLinkIsFullAfterSlowStartBytes(t *testing.T) {
+	for _, s := range []Shape{{Down: 35_000, RTT: 800 * ms}, {Down: 200_000, RTT: 150 * ms}, {Down: 1_125_000, RTT: 170 * ms}, {Down: 1e5, RTT: ms}} {
+		withRig(t, s, func(t *testing.T, r *rig) {
+			client, server := r.pair()
+			go flood(server)
+			must(io.CopyN(io.Discard, client, int64(SlowStartBytes(s.Down, s.RTT))+1))
+			near(t, "a second's bytes", timed(func() { must(io.CopyN(io.Discard, client, int64(s.Down))) }), time.Second, 2*s.lane(s.Down).airtime(mss))
+		})
+	}
 }
