@@ -6,12 +6,14 @@ package chrome
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/url"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -52,6 +54,7 @@ type Browser struct {
 	version        browser.GetVersionResult
 	sandboxed      bool
 	defaultContext cdp.BrowserContextID
+	privateURL     string // marks a new tab as Private
 	stop           func()
 
 	// RawClients counts the raw CDP clients that are connected.
@@ -74,8 +77,8 @@ type Browser struct {
 func Launch(ctx context.Context, o Options) (*Browser, error) {
 	b := &Browser{
 		conn: newConn(o.Trace), log: cmp.Or(o.Logger, slog.Default()), proxy: o.Proxy,
-		sandboxed: !o.NoSandbox && os.Geteuid() != 0,
-		targets:   map[target.ID]*Target{}, private: map[cdp.BrowserContextID]bool{}, changed: make(chan struct{}),
+		sandboxed: !o.NoSandbox && os.Geteuid() != 0, privateURL: "about:blank#" + rand.Text(),
+		targets: map[target.ID]*Target{}, private: map[cdp.BrowserContextID]bool{}, changed: make(chan struct{}),
 	}
 	var stderr tail
 	if err := b.start(o, &stderr); err != nil {
@@ -110,10 +113,20 @@ func (b *Browser) start(o Options, stderr *tail) error {
 	b.cmd.ExtraFiles = []*os.File{theirIn, theirOut}
 	b.cmd.SysProcAttr = processAttributes()
 	b.cmd.WaitDelay = time.Second
-	if err := b.cmd.Start(); err != nil {
+	var running sync.WaitGroup
+	started := make(chan error)
+	running.Go(func() {
+		// Pdeathsig fires when the starting thread ends, so keep that thread.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := b.cmd.Start()
+		if started <- err; err == nil {
+			<-b.conn.done
+		}
+	})
+	if err := <-started; err != nil {
 		return errors.Join(err, ourOut.Close(), ourIn.Close())
 	}
-	var running sync.WaitGroup
 	running.Go(func() { b.conn.readLoop(ourIn) })
 	running.Go(func() { b.conn.writeLoop(ourOut) })
 	b.stop = sync.OnceFunc(func() {

@@ -52,8 +52,17 @@ func (b *Browser) SetActive(tab *Target) {
 // NewTab opens a blank tab in a browser context, or in the default one for "".
 // All hooks have seen the tab when it returns. It does not become active.
 func (b *Browser) NewTab(ctx context.Context, in cdp.BrowserContextID) (*Target, error) {
+	return b.openTab(ctx, in, "about:blank")
+}
+
+// NewPrivateTab is NewTab for a tab that is Private although its context is not.
+func (b *Browser) NewPrivateTab(ctx context.Context, in cdp.BrowserContextID) (*Target, error) {
+	return b.openTab(ctx, in, b.privateURL)
+}
+
+func (b *Browser) openTab(ctx context.Context, in cdp.BrowserContextID, url string) (*Target, error) {
 	// A window of its own keeps each tab visible, and so at full priority.
-	params := map[string]any{"url": "about:blank", "newWindow": true}
+	params := map[string]any{"url": url, "newWindow": true}
 	if in != "" && in != b.defaultContext {
 		params["browserContextId"] = in
 	}
@@ -105,9 +114,10 @@ func (b *Browser) NewPrivateContext(ctx context.Context) (id cdp.BrowserContextI
 	}, nil
 }
 
-// IsPrivate reports whether NewPrivateContext made the context.
-func (b *Browser) IsPrivate(id cdp.BrowserContextID) bool {
+// IsPrivate reports whether a target, attached or not, is the agent's own.
+func (b *Browser) IsPrivate(info *target.Info) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.private[id]
+	t := b.targets[info.TargetID]
+	return b.private[info.BrowserContextID] || info.URL == b.privateURL || t != nil && t.Private
 }

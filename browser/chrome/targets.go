@@ -34,7 +34,7 @@ type Target struct {
 	Parent   *Target // nil for tabs, shared workers and service workers
 	Tab      *Target // the tab that it lives in, itself for a tab, else nil
 	TabID    int     // that tab's number, from 1; 0 if Private or in no tab
-	Private  bool    // in a context of NewPrivateContext, which users never see
+	Private  bool    // the agent's own, which users never see
 
 	order   int
 	info    atomic.Pointer[target.Info]
@@ -176,7 +176,7 @@ func (b *Browser) attach(via *Session, parent *Target, e target.EventAttachedToT
 	defer b.hooksMu.Unlock()
 	b.mu.Lock()
 	b.attached++
-	t.order, t.Private = b.attached, b.private[t.Context]
+	t.order, t.Private = b.attached, b.private[t.Context] || info.URL == b.privateURL
 	switch {
 	case parent != nil:
 		t.Tab, t.TabID, t.Private = parent.Tab, parent.TabID, parent.Private

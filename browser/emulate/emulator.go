@@ -38,6 +38,7 @@ type Emulator struct {
 	governor *governor.Governor
 	log      *slog.Logger
 	unwatch  func()
+	holding  sync.WaitGroup // requests that shared workers' gates hold
 
 	// changing lets one change run at a time. It is taken before mu.
 	changing sync.Mutex
@@ -76,6 +77,11 @@ func newEmulator(b *chrome.Browser, log *slog.Logger, settings []*setting) *Emul
 // Close stops the governor, leaving every renderer running.
 func (e *Emulator) Close() error {
 	e.unwatch()
+	select {
+	case <-e.browser.Done(): // which has let go of all that was held
+		e.holding.Wait()
+	default:
+	}
 	return e.governor.Close()
 }
 
@@ -220,6 +226,9 @@ func millis(ms float64) time.Duration { return time.Duration(ms * float64(time.M
 
 func (e *Emulator) attached(t *chrome.Target) {
 	e.governor.Rescan()
+	if t.Type == chrome.TypeSharedWorker {
+		e.gateSharedWorker(t)
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.targets[t] = &applied{sent: map[*setting]string{}, wishes: map[*setting][]wish{}}

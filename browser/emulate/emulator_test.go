@@ -54,6 +54,7 @@ func newRig(t *testing.T) *rig {
 	})
 	r.site = ct.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		r.headers.Store(req.URL.Path, req.Header)
+		w.Header().Set("Cache-Control", "no-store")
 		mux.ServeHTTP(w, req)
 	}))
 	return r
@@ -237,7 +238,7 @@ func TestARefusedChangeChangesNothing(t *testing.T) {
 		`{"tab_id": 0}`:                                  "no tab 0",
 		`{"tab_id": 1, "network": "Slow 3G"}`:            "whole lease",
 		`{"network_engine": "cdp"}`:                      "preset of the link engine",
-		`{"device": "mobile", "timezone": "posixrules"}`: "time", // refused by us or by Chrome, as the host's zone files have it
+		`{"device": "mobile", "timezone": "posixrules"}`: "unknown timezone",
 	} {
 		_, err := r.try(change)
 		if err == nil || !strings.Contains(strings.ToLower(err.Error()), want) {

@@ -1,6 +1,8 @@
 package emulate
 
 import (
+	_ "embed"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -24,6 +26,8 @@ type setting struct {
 	types []string
 	// network marks a command that needs the Network domain.
 	network bool
+	// internal marks a command that means something else when a client sends it.
+	internal bool
 	// want merges the lease's profile over what a raw client asked for, which
 	// is nil if none did and may be modified. Nil means that nothing is set.
 	want func(p emulation.Profile, client params) params
@@ -84,6 +88,15 @@ func settings(fullVersion string, rules bool) []*setting {
 		{
 			method: "Emulation.setUserAgentOverride", aliases: []string{"Network.setUserAgentOverride"}, clear: params{"userAgent": ""},
 			want: func(p emulation.Profile, client params) params { return wantUserAgent(p, client, fullVersion) },
+		},
+		{
+			method: "Runtime.evaluate", internal: true, clear: showAgent(""), types: []string{chrome.TypeSharedWorker, chrome.TypeServiceWorker},
+			want: func(p emulation.Profile, _ params) params {
+				if agent, _ := wantUserAgent(p, nil, fullVersion)["userAgent"].(string); agent != "" {
+					return showAgent(agent)
+				}
+				return nil
+			},
 		},
 		{
 			method: "Emulation.setLocaleOverride",
@@ -207,6 +220,14 @@ func wantUserAgent(p emulation.Profile, client params, fullVersion string) param
 		return client
 	}
 	return over(over(params{"userAgent": ""}, client), lease)
+}
+
+//go:embed worker_agent.js
+var workerAgentScript string
+
+func showAgent(userAgent string) params {
+	quoted, _ := json.Marshal(userAgent)
+	return params{"expression": "(" + strings.TrimRight(workerAgentScript, ";\n") + ")(" + string(quoted) + ")"}
 }
 
 func wantGeolocation(p emulation.Profile, client params) params {

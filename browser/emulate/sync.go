@@ -122,7 +122,7 @@ func (e *Emulator) Adopt(t *chrome.Target, client, method string, raw jsonv2.Val
 		return t.Send(method, raw), true
 	}
 	i := slices.IndexFunc(e.settings, func(s *setting) bool {
-		return s.method == method || s.clearMethod == method || slices.Contains(s.aliases, method)
+		return !s.internal && (s.method == method || s.clearMethod == method || slices.Contains(s.aliases, method))
 	})
 	asked := params{}
 	if i < 0 || len(raw) > 0 && json.Unmarshal(raw, &asked) != nil {

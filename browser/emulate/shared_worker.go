@@ -1,0 +1,100 @@
+package emulate
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/fetch"
+
+	"slowlane/browser/chrome"
+	"slowlane/emulation"
+)
+
+// sharedWorkerGate gives the cdp engine's network to a shared worker. Chrome
+// accepts the throttle commands there but does not apply them, so the gate
+// holds each request and response for as long as the throttle would have.
+type sharedWorkerGate struct {
+	worker  *chrome.Target
+	network func() emulation.Network
+
+	mu       sync.Mutex
+	up, down time.Time // when each direction is next free
+}
+
+// gateSharedWorker must see the worker while it is paused, and even with no
+// conditions set: Chrome cannot start to intercept it later.
+func (e *Emulator) gateSharedWorker(worker *chrome.Target) {
+	g := &sharedWorkerGate{worker: worker, network: func() emulation.Network {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		return e.profileFor(worker).Network
+	}}
+	sentAt := map[fetch.RequestID]time.Time{} // owned by the handler
+	chrome.On(worker.Session, fetch.RequestPaused, func(p fetch.EventRequestPaused) {
+		n := g.network()
+		if sent, isResponse := sentAt[p.RequestID]; isResponse {
+			delete(sentAt, p.RequestID)
+			e.holding.Go(func() { g.holdResponse(p, n, sent) })
+			return
+		}
+		switch {
+		case n.Offline:
+			worker.Send(fetch.CommandFailRequest, params{"requestId": p.RequestID, "errorReason": "InternetDisconnected"})
+		case !throughCDP(n):
+			worker.Send(fetch.CommandContinueRequest, params{"requestId": p.RequestID})
+		default:
+			sentAt[p.RequestID] = time.Now()
+			e.holding.Go(func() { g.holdRequest(p, n) })
+		}
+	})
+	worker.Send(fetch.CommandEnable, nil)
+}
+
+func (g *sharedWorkerGate) holdRequest(p fetch.EventRequestPaused, n emulation.Network) {
+	size := 0
+	for _, entry := range p.Request.PostDataEntries {
+		size += len(entry.Bytes)
+	}
+	g.pass(&g.up, time.Now(), size, n.Upload)
+	g.worker.Send(fetch.CommandContinueRequest, params{"requestId": p.RequestID, "interceptResponse": true})
+}
+
+func (g *sharedWorkerGate) holdResponse(p fetch.EventRequestPaused, n emulation.Network, sent time.Time) {
+	size, stream := -1, false
+	for _, h := range p.ResponseHeaders {
+		switch strings.ToLower(h.Name) {
+		case "content-length":
+			size, _ = strconv.Atoi(h.Value)
+		case "content-type":
+			stream = strings.HasPrefix(h.Value, "text/event-stream") || strings.Contains(h.Value, "ndjson") || strings.Contains(h.Value, "grpc")
+		}
+	}
+	if size < 0 && !stream && n.Download > 0 {
+		// It ends with the worker at the latest.
+		body, _ := cdp.Call(context.Background(), g.worker, fetch.GetResponseBody, fetch.GetResponseBodyParams{RequestID: p.RequestID})
+		size = len(body.Body)
+	}
+	g.pass(&g.down, sent.Add(millis(n.LatencyMs)), size, n.Download)
+	g.worker.Send(fetch.CommandContinueRequest, params{"requestId": p.RequestID})
+}
+
+// pass waits until size bytes, starting no earlier than from, have had their turn in a direction.
+func (g *sharedWorkerGate) pass(free *time.Time, from time.Time, size int, bytesPerS float64) {
+	if size > 0 && bytesPerS > 0 {
+		g.mu.Lock()
+		if free.After(from) {
+			from = *free
+		}
+		from = from.Add(time.Duration(float64(size) / bytesPerS * float64(time.Second)))
+		*free = from
+		g.mu.Unlock()
+	}
+	select {
+	case <-time.After(time.Until(from)):
+	case <-g.worker.Done():
+	}
+}
