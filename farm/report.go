@@ -1,6 +1,10 @@
 package farm
 
-import "time"
+import (
+	"time"
+
+	"slowlane/emulation"
+)
 
 // Engines that can measure a page.
 const (
@@ -49,18 +53,18 @@ type AuditRun struct {
 
 // AuditMetadata says what was measured, and how.
 type AuditMetadata struct {
-	URL               string    `json:"url"`
-	FinalURL          string    `json:"final_url" doc:"The address after redirects"`
-	Timestamp         time.Time `json:"timestamp"`
-	Device            string    `json:"device"`
-	FormFactor        string    `json:"form_factor" enum:"mobile,desktop" doc:"Which scoring curves were used"`
-	Engine            string    `json:"engine" enum:"native,lighthouse"`
-	Cache             string    `json:"cache,omitempty" enum:"cold,warm"`
-	Runs              int       `json:"runs,omitempty" doc:"How many runs were measured; the report is that of the median run"`
-	Browser           string    `json:"browser,omitempty" doc:"Chrome's product name and version"`
-	Conditions        any       `json:"conditions" doc:"The conditions that were in force"`
-	Fidelity          any       `json:"fidelity" doc:"How well the conditions were delivered"`
-	LighthouseVersion string    `json:"lighthouseVersion,omitempty" doc:"Only if Lighthouse ran"`
+	URL               string           `json:"url"`
+	FinalURL          string           `json:"final_url" doc:"The address after redirects"`
+	Timestamp         time.Time        `json:"timestamp"`
+	Device            string           `json:"device"`
+	FormFactor        string           `json:"form_factor" enum:"mobile,desktop" doc:"Which scoring curves were used"`
+	Engine            string           `json:"engine" enum:"native,lighthouse"`
+	Cache             string           `json:"cache,omitempty" enum:"cold,warm"`
+	Runs              int              `json:"runs,omitempty" doc:"How many runs were measured; the report is that of the median run"`
+	Browser           string           `json:"browser,omitempty" doc:"Chrome's product name and version"`
+	Conditions        emulation.Report `json:"conditions" doc:"The conditions that were in force"`
+	Fidelity          Fidelity         `json:"fidelity" doc:"How well the conditions were delivered"`
+	LighthouseVersion string           `json:"lighthouseVersion,omitempty" doc:"Only if Lighthouse ran"`
 }
 
 // AuditReport says how slow a page is, why, and what to do first.
