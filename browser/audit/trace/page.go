@@ -1,0 +1,266 @@
+package trace
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+)
+
+// ErrNoNavigation means that the trace does not show the page's frame loading a document.
+var ErrNoNavigation = errors.New("the trace shows no navigation")
+
+// Page is what a trace says of a page's last navigation. Times count from its start, and a moment that
+// never came is 0.
+type Page struct {
+	// Origin is the start of the navigation on Chrome's monotonic clock.
+	Origin float64
+	// End is the end of the trace.
+	End float64
+	// Truncated says that the end of the trace was over a limit and left out.
+	Truncated bool
+
+	FCP, DOMContentLoaded float64
+	LCP                   *Paint
+
+	// LongTasks are the main thread's tasks of 50 ms or more, in order.
+	LongTasks []Task
+	// MainThreadTime is all of the main thread's work, and ScriptTime the JavaScript in it.
+	MainThreadTime, ScriptTime float64
+
+	// Shifts are the layout shifts of all frames that count towards CLS, in order.
+	Shifts []Shift
+	// Frames are the distinct screenshots, in order. There are none if some were over the limit.
+	Frames []Frame
+	// Images are the painted images by URL, and Requests the requests by their id in the protocol.
+	Images   map[string]Image
+	Requests map[string]Request
+}
+
+// Node is a DOM node: ID is its backend id in the renderer Process.
+type Node struct {
+	Process int
+	ID      int64
+}
+
+// Paint is the largest contentful paint.
+type Paint struct {
+	Time        float64
+	Node        Node
+	NodeName    string
+	Image, Lazy bool
+	URL         string // of the image, which Chrome may have cut short
+}
+
+// Task is a stretch of main-thread work, and the script that took most of it, if any did.
+type Task struct {
+	Start, End float64
+	URL        string
+}
+
+// Shift is one layout shift, and what happened just before it.
+type Shift struct {
+	Time, Score float64
+	Frame       string
+	MainProcess bool
+	Moved       Node // the largest element that moved
+
+	Unsized    Node // an image with no set size that appeared with the shift
+	UnsizedURL string
+	NewFrame   bool   // a child frame was added
+	Script     string // the script that last ran
+}
+
+// Frame is a screenshot.
+type Frame struct {
+	Time float64
+	JPEG []byte
+}
+
+// Image is an image's largest paint.
+type Image struct {
+	FilePixels  float64
+	ShownPixels float64 // CSS pixels
+	CSS         bool    // a background
+	Responsive  bool    // chosen by srcset or picture
+}
+
+// Request is what only the renderer knows about a request.
+type Request struct {
+	Frame    string
+	Blocking bool // it held up rendering
+	Preload  bool
+	FoundIn  string // the document or style sheet whose parser asked for it
+}
+
+// How long before a shift, or for an image after it, a cause may lie.
+const causeWindow = 200
+
+func (c *collector) page(frame string) (*Page, error) {
+	for _, marks := range c.marks {
+		slices.SortStableFunc(marks, func(a, b mark) int { return cmp.Compare(a.time, b.time) })
+	}
+	var navigation *mark
+	for _, m := range c.marks["navigationStart"] {
+		if m.frame == frame && strings.HasPrefix(m.url, "http") {
+			navigation = &m
+		}
+	}
+	if navigation == nil {
+		return nil, ErrNoNavigation
+	}
+	p := &Page{Origin: navigation.time, End: c.end - navigation.time, Images: c.images, Requests: c.requests}
+	main := &thread{}
+	for id, t := range c.threads {
+		if t.isMain && id.pid == navigation.node.Process {
+			main = t
+		}
+	}
+	if paints := c.since(p.Origin, frame, "firstContentfulPaint"); len(paints) > 0 {
+		p.FCP = paints[0].time - p.Origin
+	}
+	if loaded := c.since(p.Origin, frame, "domContentLoadedEventEnd"); len(loaded) > 0 {
+		p.DOMContentLoaded = loaded[0].time - p.Origin
+	}
+	p.LCP = c.largestPaint(p.Origin, frame)
+	p.addTasks(main)
+	p.Shifts = c.shifts(*navigation, main)
+	if !c.framesLost {
+		p.Frames = distinctFrames(c.frames, p.Origin)
+	}
+	return p, nil
+}
+
+// since lists a frame's marks of one kind after a moment.
+func (c *collector) since(origin float64, frame, kind string) []mark {
+	return slices.DeleteFunc(slices.Clone(c.marks[kind]), func(m mark) bool { return m.frame != frame || m.time <= origin })
+}
+
+func (c *collector) largestPaint(origin float64, frame string) *Paint {
+	candidates := c.since(origin, frame, "largestContentfulPaint::Candidate")
+	if len(candidates) == 0 || candidates[len(candidates)-1].invalid {
+		return nil
+	}
+	last := candidates[len(candidates)-1]
+	paint := &Paint{Time: last.time - origin, Node: last.node, NodeName: last.nodeName, Image: last.image, Lazy: last.lazy}
+	for _, m := range c.since(origin, frame, "LargestImagePaint::Candidate") {
+		if last.image && m.node == last.node && m.time <= last.time {
+			paint.URL = m.url
+		}
+	}
+	return paint
+}
+
+func (p *Page) addTasks(main *thread) {
+	byStart := func(a, b span) int { return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end)) }
+	slices.SortFunc(main.tasks, byStart)
+	slices.SortFunc(main.scripts, byStart)
+	p.MainThreadTime, p.ScriptTime = covered(main.tasks, p.Origin), covered(main.scripts, p.Origin)
+	for i, t := range main.tasks {
+		if t.end-t.start < longTask || t.end <= p.Origin {
+			continue
+		}
+		if i+1 < len(main.tasks) { // Chrome's tasks sometimes overlap.
+			t.end = min(t.end, main.tasks[i+1].start)
+		}
+		p.LongTasks = append(p.LongTasks, Task{t.start - p.Origin, t.end - p.Origin, culprit(within(main.scripts, t.start, t.end))})
+	}
+}
+
+// covered is the time after origin that lies in any of the sorted spans.
+func covered(spans []span, origin float64) (total float64) {
+	for _, s := range spans {
+		if s.end > origin {
+			total += s.end - max(s.start, origin)
+			origin = s.end
+		}
+	}
+	return total
+}
+
+// within returns the sorted spans that start in [from, to).
+func within(spans []span, from, to float64) []span {
+	find := func(at float64) int {
+		i, _ := slices.BinarySearchFunc(spans, at, func(s span, at float64) int { return cmp.Compare(s.start, at) })
+		return i
+	}
+	i := find(from)
+	return spans[i:max(i, find(to))]
+}
+
+// culprit names the script that most of the sorted spans' time belongs to. A span that names none
+// belongs to the first one named inside it, or else to the last one named before it.
+func culprit(scripts []span) (worst string) {
+	spent := map[string]float64{}
+	var url string
+	for i := 0; i < len(scripts); {
+		outer, named := scripts[i], ""
+		for ; i < len(scripts) && (scripts[i] == outer || scripts[i].start < outer.end); i++ {
+			named = cmp.Or(named, scripts[i].url.Value())
+		}
+		if url = cmp.Or(named, url); url != "" {
+			if spent[url] += outer.end - outer.start; spent[url] > spent[worst] {
+				worst = url
+			}
+		}
+	}
+	return worst
+}
+
+// inPage reports whether frame is main or lies inside it.
+func (c *collector) inPage(frame, main string) bool {
+	for depth := 0; frame != "" && depth < 100; depth++ {
+		if frame == main {
+			return true
+		}
+		frame = c.parents[frame]
+	}
+	return false
+}
+
+func (c *collector) shifts(navigation mark, main *thread) (shifts []Shift) {
+	// Chrome takes the emulated viewport for user input, which would excuse the shifts of the next 500 ms.
+	resized, sawQuiet := navigation.time, false
+	if marks := c.since(navigation.time, navigation.frame, "viewport"); len(marks) > 0 {
+		resized = marks[0].time
+	}
+	for _, m := range c.marks["LayoutShift"] {
+		if m.time < navigation.time || m.score <= 0 || m.score > 1 || !c.inPage(m.frame, navigation.frame) || m.recentInput && (sawQuiet || m.time > resized+500) {
+			continue
+		}
+		sawQuiet = sawQuiet || !m.recentInput
+		s := Shift{Time: m.time - navigation.time, Score: m.score, Frame: m.frame, Moved: m.node, MainProcess: m.node.Process == navigation.node.Process}
+		if len(shifts) < maxExplained {
+			c.explain(&s, m, main)
+		}
+		shifts = append(shifts, s)
+	}
+	return shifts
+}
+
+// maxExplained bounds the shifts for which causes are sought.
+const maxExplained = 1000
+
+func (c *collector) explain(s *Shift, m mark, main *thread) {
+	nearest := float64(causeWindow)
+	for _, unsized := range c.marks["LayoutImageUnsized"] {
+		paint, ok := c.firstPaint[unsized.node]
+		if lag := paint.time - m.time; ok && unsized.node.Process == m.node.Process && lag >= 0 && lag < nearest {
+			nearest, s.Unsized, s.UnsizedURL = lag, unsized.node, paint.url
+		}
+	}
+	s.NewFrame = slices.ContainsFunc(c.marks["navigationStart"], func(n mark) bool {
+		// A new frame starts with an empty document, in its parent's process.
+		return n.frame != m.frame && n.url == "" && n.node.Process == m.node.Process && n.time <= m.time && n.time > m.time-causeWindow
+	})
+	if !s.MainProcess {
+		return
+	}
+	// A long script starts well before the shift that it causes.
+	for _, script := range slices.Backward(within(main.scripts, m.time-5000, m.time)) {
+		if script.url.Value() != "" && script.end > m.time-causeWindow {
+			s.Script = script.url.Value()
+			return
+		}
+	}
+}

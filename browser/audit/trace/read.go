@@ -1,0 +1,171 @@
+// Package trace reads a Chrome trace of one page load as a stream, and computes the load's metrics by
+// Lighthouse's definitions. All times are milliseconds.
+package trace
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Categories are the trace categories that Read needs, and DevTools draws a load from.
+var Categories = []string{
+	"loading", "blink.user_timing", "devtools.timeline", "v8.execute",
+	"disabled-by-default-devtools.timeline", "disabled-by-default-devtools.screenshot",
+}
+
+// Limits on a trace. What lies beyond either is left out, and the Page says so.
+const (
+	MaxSize  = 256 << 20
+	maxEvent = 16 << 20
+)
+
+var errTooLarge = errors.New("the trace is too large")
+
+// lenient accepts what Chrome copies into a trace from pages.
+var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+// Options say what to read from a trace.
+type Options struct {
+	// Frame is the id of the page's main frame.
+	Frame string
+	// Copy, if set, gets the trace as a file that DevTools opens, without the values of cookie and
+	// authorization headers.
+	Copy io.Writer
+	// Secret, if set, picks further headers whose values Copy must not get.
+	Secret func(header string) bool
+}
+
+// Read parses a trace in Chrome's JSON format. It holds one event at a time, and keeps only what the
+// metrics need.
+func Read(r io.Reader, o Options) (*Page, error) {
+	c := newCollector()
+	truncated, err := scan(r, o, c.add)
+	if err != nil {
+		return nil, err
+	}
+	page, err := c.page(o.Frame)
+	if err != nil {
+		return nil, err
+	}
+	page.Truncated = truncated
+	return page, nil
+}
+
+// Redact only writes the copy that o asks for.
+func Redact(r io.Reader, o Options) error {
+	_, err := scan(r, o, func([]byte) {})
+	return err
+}
+
+func scan(r io.Reader, o Options, visit func(event []byte)) (truncated bool, err error) {
+	in := &boundedReader{r: r}
+	dec := jsontext.NewDecoder(in, lenient)
+	if err := seekEvents(dec); err != nil {
+		return false, fmt.Errorf("reading the trace: %w", err)
+	}
+	out := bufio.NewWriterSize(cmp.Or(o.Copy, io.Discard), 64<<10) // keeps its first error for Flush
+	_, _ = out.WriteString(`{"traceEvents":[`)
+	for separator := "\n"; dec.PeekKind() != ']'; separator = ",\n" {
+		raw, err := dec.ReadValue()
+		if truncated = errors.Is(err, errTooLarge); truncated {
+			break
+		} else if err != nil {
+			return false, fmt.Errorf("reading the trace: %w", err)
+		}
+		in.sinceEvent = 0
+		visit(raw)
+		if o.Copy != nil {
+			_, _ = out.WriteString(separator)
+			_, _ = out.Write(o.redact(raw))
+		}
+	}
+	_, _ = out.WriteString("\n]}\n")
+	if err := out.Flush(); err != nil {
+		return false, fmt.Errorf("saving the trace: %w", err)
+	}
+	return truncated, nil
+}
+
+// seekEvents moves dec to just inside the list of events.
+func seekEvents(dec *jsontext.Decoder) error {
+	token, err := dec.ReadToken()
+	if err == nil && token.Kind() == '{' {
+		for token, err = dec.ReadToken(); err == nil && token.Kind() == '"' && token.String() != "traceEvents"; {
+			if err = dec.SkipValue(); err == nil {
+				token, err = dec.ReadToken()
+			}
+		}
+		if err == nil && token.Kind() == '"' {
+			token, err = dec.ReadToken()
+		}
+	}
+	if err == nil && token.Kind() != '[' {
+		return errors.New("it has no list of events")
+	}
+	return err
+}
+
+// boundedReader fails once the whole trace, or one event, is too large.
+type boundedReader struct {
+	r                 io.Reader
+	total, sinceEvent int
+}
+
+func (b *boundedReader) Read(p []byte) (int, error) {
+	if b.total >= MaxSize || b.sinceEvent >= maxEvent {
+		return 0, errTooLarge
+	}
+	n, err := b.r.Read(p)
+	b.total += n
+	b.sinceEvent += n
+	return n, err
+}
+
+var secretHeaders = []string{"cookie", "set-cookie", "authorization", "proxy-authorization"}
+
+// redact blanks the values of secret headers, which events list as {"name", "value"} pairs.
+func (o Options) redact(event []byte) []byte {
+	if !bytes.Contains(event, []byte(`eaders":`)) {
+		return event
+	}
+	var tree any
+	if json.Unmarshal(event, &tree, lenient) != nil {
+		return []byte("{}")
+	}
+	if !o.blank(tree) {
+		return event
+	}
+	redacted, err := json.Marshal(tree, lenient)
+	if err != nil {
+		return []byte("{}")
+	}
+	return redacted
+}
+
+func (o Options) blank(node any) (changed bool) {
+	switch node := node.(type) {
+	case []any:
+		for _, child := range node {
+			changed = o.blank(child) || changed
+		}
+	case map[string]any:
+		name, _ := node["name"].(string)
+		if _, ok := node["value"]; ok && (slices.Contains(secretHeaders, strings.ToLower(name)) || o.Secret != nil && o.Secret(name)) {
+			node["value"] = "[redacted]"
+			return true
+		}
+		for _, child := range node {
+			changed = o.blank(child) || changed
+		}
+	}
+	return changed
+}

@@ -1,0 +1,126 @@
+package trace
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"math"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+)
+
+func sample(t testing.TB) []byte {
+	data, err := os.ReadFile("testdata/load.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func TestReadGivesOnePageWhateverTheOrderOfEvents(t *testing.T) {
+	want := &Page{
+		Origin: 1000, End: 3000, FCP: 200, DOMContentLoaded: 150, MainThreadTime: 190, ScriptTime: 150,
+		LCP:       &Paint{Time: 900, Node: Node{2, 7}, NodeName: "IMG", Image: true, Lazy: true, URL: "http://a.test/hero.png"},
+		LongTasks: []Task{{300, 400, "http://a.test/slow.js"}, {500, 580, "http://a.test/module.js"}},
+		Shifts: []Shift{
+			{Time: 250, Score: 0.1, Frame: "MAIN", MainProcess: true, Moved: Node{2, 9}},
+			{Time: 850, Score: 0.2, Frame: "MAIN", MainProcess: true, Moved: Node{2, 0}, Unsized: Node{2, 7}, UnsizedURL: "http://a.test/hero.png"},
+			{Time: 2000, Score: 0.05, Frame: "CHILD", Moved: Node{3, 0}},
+		},
+		Images:   map[string]Image{"http://a.test/hero.png": {FilePixels: 800 * 600, ShownPixels: 400 * 300}},
+		Requests: map[string]Request{"2.1": {Frame: "MAIN", Blocking: true, FoundIn: "http://a.test/"}},
+	}
+	var file struct{ TraceEvents []json.RawMessage }
+	if err := json.Unmarshal(sample(t), &file); err != nil {
+		t.Fatal(err)
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		shuffled, _ := json.Marshal(rapid.Permutation(file.TraceEvents).Draw(t, "events"))
+		got, err := Read(bytes.NewReader(shuffled), Options{Frame: "MAIN"})
+		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+			t.Fatal(err, diff)
+		}
+	})
+}
+
+func TestCopyKeepsEveryEventButNoSecret(t *testing.T) {
+	var copied bytes.Buffer
+	if err := Redact(bytes.NewReader(sample(t)), Options{Copy: &copied, Secret: func(h string) bool { return h == "X-Key" }}); err != nil {
+		t.Fatal(err)
+	}
+	var want, got struct{ TraceEvents []any }
+	clean := strings.NewReplacer("a=cookie-secret", "[redacted]", "key-secret", "[redacted]").Replace(string(sample(t)))
+	if err := errors.Join(json.Unmarshal([]byte(clean), &want), json.Unmarshal(copied.Bytes(), &got)); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestBrokenTracesAreErrors(t *testing.T) {
+	whole := string(sample(t))
+	for _, text := range []string{"", "7", "{}", `{"traceEvents": 1}`, `{"traceEvents": []}`, whole[:len(whole)/2]} {
+		if page, err := Read(strings.NewReader(text), Options{Frame: "MAIN"}); err == nil {
+			t.Errorf("%.40q gave %+v", text, page)
+		}
+	}
+}
+
+// endless repeats a text.
+type endless struct {
+	text string
+	at   int
+}
+
+func (e *endless) Read(p []byte) (int, error) {
+	n := copy(p, e.text[e.at:])
+	e.at = (e.at + n) % len(e.text)
+	return n, nil
+}
+
+func TestEndlessTraceIsCutOffInBoundedMemory(t *testing.T) {
+	head := string(sample(t))
+	head = head[:strings.LastIndex(head, "]")] + ","
+	filler := strings.Repeat("x", 1<<16)
+	for name, rest := range map[string]io.Reader{
+		"many events": &endless{text: `{"name":"TimeStamp","ts":1,"cat":"` + filler + `"},`},
+		"one event":   io.MultiReader(strings.NewReader(`{"name":"`), &endless{text: filler}),
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		page, err := Read(io.MultiReader(strings.NewReader(head), rest), Options{Frame: "MAIN"})
+		runtime.ReadMemStats(&after)
+		if err != nil || !page.Truncated || page.FCP != 200 || after.TotalAlloc-before.TotalAlloc > MaxSize/2 {
+			t.Errorf("%s: %v, %+v, after allocating %d MB", name, err, page, (after.TotalAlloc-before.TotalAlloc)>>20)
+		}
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	f.Add(sample(f))
+	f.Add([]byte(`[{"name":"navigationStart","ts":1,"args":{"frame":"MAIN","data":{"documentLoaderURL":"http:"}}},{"name":"Screenshot","ts":2,"args":{"snapshot":"/9j/"}}]`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var copied bytes.Buffer
+		page, err := Read(bytes.NewReader(data), Options{Frame: "MAIN", Copy: &copied})
+		if err != nil {
+			return
+		}
+		if !json.Valid(copied.Bytes()) {
+			t.Errorf("the copy is not JSON: %q", copied.Bytes())
+		}
+		interactive, _ := page.Interactive(nil, page.End)
+		index, _ := page.SpeedIndex()
+		values := []float64{page.FCP, interactive, index, page.BlockingTime(page.End), page.LayoutShift(), page.MainThreadTime, page.ScriptTime}
+		if slices.ContainsFunc(values, func(v float64) bool { return v < 0 || math.IsNaN(v) || math.IsInf(v, 0) }) {
+			t.Errorf("impossible metrics %v", values)
+		}
+	})
+}
