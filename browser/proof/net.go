@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -26,7 +27,7 @@ const (
 	netPingTime     = 2.0
 	netTransferTime = 1.5
 
-	netMaxPings = 9
+	netMaxPings = 25
 	netMaxBytes = 16 << 20
 	// netUnlimitedBytes is the size of a transfer that no throttle holds back.
 	netUnlimitedBytes = 4 << 20
@@ -39,7 +40,8 @@ const (
 type NetDelivered struct {
 	// Offline is true if requests failed without reaching the server.
 	Offline bool
-	// Down and Up are in bytes per second, once slow start is over.
+	// Down and Up are in bytes per second, once slow start is over. Where the
+	// rate is unlimited they only show how fast one short transfer went.
 	Down, Up float64
 	// LatencyMs is from sending a request on an open connection to the end of its
 	// empty reply. With link, the time that their bytes take is left out.
@@ -114,10 +116,13 @@ type netMark struct {
 func planNet(origin string, asked emulation.Network) netPlan {
 	latency := asked.LatencyMs / 1000
 	size := func(rate float64, least int) (total, ramp int) {
-		if rate <= 0 {
+		switch viaLink := asked.Engine == emulation.EngineLink; {
+		case rate <= 0 && viaLink:
+			// Slow start never ends here, and doubles the bytes each round trip.
+			return int(min(netUnlimitedBytes, 16384*math.Exp2(netTransferTime/latency))), 0
+		case rate <= 0:
 			return netUnlimitedBytes, 0
-		}
-		if asked.Engine == emulation.EngineLink {
+		case viaLink:
 			ramp = link.SlowStartBytes(rate, time.Duration(latency*float64(time.Second)))
 		}
 		return min(ramp+max(int(min(rate*netTransferTime, netMaxBytes)), least), netMaxBytes), ramp

@@ -168,20 +168,26 @@ func (f *flow) deliver(ctx context.Context, write func([]byte) error) error {
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
 	for ctx.Err() == nil {
-		seg, ok := f.land()
+		seg, wait, last := f.land()
 		switch {
-		case ok && seg.end != nil:
+		case seg.at.IsZero():
+			timer.Stop()
+		case wait <= 0 && seg.end != nil:
 			return seg.end
-		case ok:
+		case wait <= 0:
 			if err := write(seg.data); err != nil {
 				return err
 			}
 			f.release(len(seg.data))
 			continue
-		case seg.at.IsZero():
-			timer.Stop()
+		case !last:
+			timer.Reset(wait)
+		// The peer may be waiting to answer the last one, so it must be on time.
+		case wait > f.wire.slack:
+			timer.Reset(wait - f.wire.slack)
 		default:
-			timer.Reset(time.Until(seg.at))
+			nap(wait)
+			continue
 		}
 		select {
 		case <-timer.C:
@@ -192,20 +198,20 @@ func (f *flow) deliver(ctx context.Context, write func([]byte) error) error {
 	return context.Cause(ctx)
 }
 
-// land returns the first flying segment, if any, and removes it if it is due.
-func (f *flow) land() (seg segment, due bool) {
+// land returns the first flying segment, if any, how long until it is due, and
+// whether the flow holds no bytes behind it. It removes a segment that is due.
+func (f *flow) land() (seg segment, wait time.Duration, last bool) {
 	f.wire.mu.Lock()
 	defer f.wire.mu.Unlock()
 	if len(f.flying) == 0 {
-		return segment{}, false
+		return segment{}, 0, false
 	}
 	seg = f.flying[0]
-	if seg.at.After(time.Now()) {
-		return seg, false
+	if wait = time.Until(seg.at); wait <= 0 {
+		f.flying[0] = segment{}
+		f.flying = f.flying[1:]
 	}
-	f.flying[0] = segment{}
-	f.flying = f.flying[1:]
-	return seg, true
+	return seg, wait, f.held == len(seg.data)
 }
 
 func (f *flow) release(n int) {

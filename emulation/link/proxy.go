@@ -71,10 +71,10 @@ func Listen(opts Options) (*Proxy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the proxy: %w", err)
 	}
-	return start(l, opts), nil
+	return start(l, opts, timerSlack), nil
 }
 
-func start(l net.Listener, opts Options) *Proxy {
+func start(l net.Listener, opts Options, slack time.Duration) *Proxy {
 	if opts.Resolver == nil {
 		opts.Resolver = net.DefaultResolver
 	}
@@ -87,7 +87,8 @@ func start(l net.Listener, opts Options) *Proxy {
 	p := &Proxy{
 		opts:     opts,
 		listener: l,
-		up:       wire{id: 1},
+		up:       wire{id: 1, slack: slack},
+		down:     wire{slack: slack},
 		changed:  make(chan struct{}),
 		tunnels:  map[*tunnel]struct{}{},
 		sites:    map[string]*site{},

@@ -102,6 +102,19 @@ func TestServe(t *testing.T) {
 	}
 }
 
+func TestNoByteIsEarlyOnTheRealClock(t *testing.T) {
+	const rtt = 5 * time.Millisecond
+	p := listen(t)
+	p.SetShape(Shape{RTT: rtt})
+	client, server := tcpPair(t, p)
+	go io.Copy(server, server)
+	for range 20 {
+		if took := timed(func() { transfer(client, client, 1) }); took < rtt {
+			t.Fatalf("an echo took %v, want at least %v", took, rtt)
+		}
+	}
+}
+
 func TestOfflineResetsBothEnds(t *testing.T) {
 	p := listen(t)
 	client, server := tcpPair(t, p)

@@ -43,7 +43,7 @@ func newRig(s Shape) *rig {
 			r.servers <- theirs
 			return ours, nil
 		},
-	})
+	}, 0)
 	r.SetShape(s)
 	return r
 }

@@ -15,7 +15,9 @@ const slipBytes = 128
 // wire is the bottleneck of one direction. It carries one segment at a time,
 // always from the flow that will then have had the fewest bytes (fair queueing).
 type wire struct {
-	id uint64 // tells the jitter of the two directions apart
+	// Fixed after construction.
+	id    uint64        // tells the jitter of the two directions apart
+	slack time.Duration // how late timers may fire
 
 	mu     sync.Mutex // also guards the wire's flows
 	lane   lane

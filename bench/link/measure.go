@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"slowlane/browser/chrome"
+	"slowlane/browser/proof"
+	"slowlane/emulation"
+)
+
+// transfers is how many downloads, and how many uploads, share the link.
+const transfers = 12
+
+// run is one preset on one engine.
+type run struct {
+	preset, engine string
+
+	asked  emulation.Network
+	byKind []proof.NetDelivered // in the order of kinds
+	shared shared
+}
+
+// shared is what transfers from a page and a frame got together.
+type shared struct {
+	down, up []float64 // bytes per second of each transfer
+	echoMs   float64
+}
+
+func (r *run) measure(ctx context.Context, path string) error {
+	l, err := openLease(ctx, path, true)
+	if err != nil {
+		return err
+	}
+	defer l.close()
+	targets, err := l.spawn(ctx)
+	if err != nil {
+		return err
+	}
+	change := emulation.Change{Conditions: emulation.Conditions{Network: r.preset, NetworkEngine: r.engine}}
+	if _, err := l.emulator.Apply(ctx, change); err != nil {
+		return err
+	}
+	r.asked = l.emulator.Profile(0).Network
+	for i, t := range targets {
+		got, err := proof.MeasureNetworkFrom(ctx, t, l.Proxy(), r.asked)
+		if err != nil {
+			return fmt.Errorf("%s: %w", kinds[i].name, err)
+		}
+		r.byKind = append(r.byKind, got)
+	}
+	r.shared, err = l.share(ctx, targets[:2], r.asked)
+	return err
+}
+
+// share keeps all transfers going, spread over from, and measures them and a
+// WebSocket's round trip while they run.
+func (l *lease) share(ctx context.Context, from []*chrome.Target, asked emulation.Network) (s shared, err error) {
+	seconds := func(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
+	latency := asked.LatencyMs / 1000
+	settle, window := 1+4*latency, 4.0
+	if asked.Engine == emulation.EngineCDP {
+		// It lets uploads go in steps of 16 KiB, and each needs a few to be timed.
+		settle, window = 1+latency, max(window, 3*transfers*16384/asked.Upload)
+	}
+	for i := range transfers {
+		origin := l.site.at(fmt.Sprintf("t%d.localhost", i))
+		if _, err := eval[any](ctx, from[i%len(from)], "void bench.load(%q, %d)", origin, int(asked.Upload*(settle+window))); err != nil {
+			return s, err
+		}
+	}
+	marks := func() (down, up [][]mark, err error) {
+		for _, t := range from {
+			some, err := eval[[][]mark](ctx, t, "bench.marks()")
+			if err != nil {
+				return nil, nil, err
+			}
+			down = append(down, some...)
+		}
+		return down, l.site.marks(), nil
+	}
+
+	time.Sleep(seconds(settle))
+	if _, _, err := marks(); err != nil {
+		return s, err
+	}
+	if s.echoMs, err = eval[float64](ctx, l.tab, "bench.echo(%q, %f)", strings.Replace(l.site.URL, "http", "ws", 1)+"/echo", window*1000); err != nil {
+		return s, err
+	}
+	down, up, err := marks()
+	s.down, s.up = rates(down), rates(up)
+	return s, err
+}
+
+// rates returns the bytes per second of each transfer; 0 for one that stood still.
+func rates(all [][]mark) []float64 {
+	rates := make([]float64, transfers)
+	for i, marks := range all[:min(len(all), transfers)] {
+		if n := len(marks); n > 1 && marks[n-1].Ms > marks[0].Ms {
+			rates[i] = (marks[n-1].Bytes - marks[0].Bytes) / (marks[n-1].Ms - marks[0].Ms) * 1000
+		}
+	}
+	return rates
+}
+
+// overhead is the time of one kind of request without and with the proxy.
+type overhead struct {
+	name, path        string
+	directMs, proxyMs float64
+}
+
+// measureOverhead lets two Chromes take turns, so that drift hits both alike.
+func measureOverhead(ctx context.Context, path string) ([]overhead, error) {
+	const rounds, requests = 15, 40
+	var leases [2]*lease
+	for i := range leases {
+		l, err := openLease(ctx, path, i == 1)
+		if err != nil {
+			return nil, err
+		}
+		defer l.close()
+		leases[i] = l
+	}
+	all := []overhead{{name: "On an open connection", path: "/small"}, {name: "On a new connection", path: "/small?close"}}
+	for i := range all {
+		var means [2][]float64
+		for turn := range 2 * rounds {
+			mean, err := eval[float64](ctx, leases[turn%2].tab, "bench.requests(%q, %d)", all[i].path, requests)
+			if err != nil {
+				return nil, err
+			}
+			means[turn%2] = append(means[turn%2], mean)
+		}
+		all[i].directMs, all[i].proxyMs = median(means[0]), median(means[1])
+	}
+	return all, nil
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
