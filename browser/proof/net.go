@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -117,9 +116,8 @@ func planNet(origin string, asked emulation.Network) netPlan {
 	latency := asked.LatencyMs / 1000
 	size := func(rate float64, least int) (total, ramp int) {
 		switch viaLink := asked.Engine == emulation.EngineLink; {
-		case rate <= 0 && viaLink:
-			// Slow start never ends here, and doubles the bytes each round trip.
-			return int(min(netUnlimitedBytes, 16384*math.Exp2(netTransferTime/latency))), 0
+		case rate <= 0 && viaLink && latency > 0:
+			return 0, 0 // Slow start would never end.
 		case rate <= 0:
 			return netUnlimitedBytes, 0
 		case viaLink:
@@ -129,7 +127,7 @@ func planNet(origin string, asked emulation.Network) netPlan {
 	}
 	p := netPlan{Origin: origin, Pings: int(max(1, min(netPingTime/latency, netMaxPings))), LimitMs: netLimit.Milliseconds()}
 	// However slow the network, a transfer must arrive in several pieces.
-	leastDown, leastUp := 4<<10, 2*netUploadStep
+	leastDown, leastUp := netUploadStep, 2*netUploadStep
 	if asked.Engine == emulation.EngineLink {
 		leastDown, leastUp = 16, 16
 	}
@@ -182,10 +180,13 @@ func (p netPlan) read(page netSeen, server netRecord, asked emulation.Network) N
 		}
 		got.LatencyMs = max(got.LatencyMs, 0.1) // the resolution of the page's clock
 	}
+	if p.DownBytes == 0 || p.UpBytes == 0 {
+		got.Notes = append(got.Notes, "an unlimited rate is not timed on a link with a delay, where only slow start holds it back")
+	}
 	switch {
 	case page.Error != "" && !timedOut:
 		got.Notes = append(got.Notes, "a request failed part of the way; were the conditions changed meanwhile?")
-	case got.Down > 0 && got.Up > 0 && got.LatencyMs > 0:
+	case got.LatencyMs > 0 && (got.Down > 0 || p.DownBytes == 0) && (got.Up > 0 || p.UpBytes == 0):
 	case timedOut:
 		got.Notes = append(got.Notes, fmt.Sprintf("the network is too slow to measure within %v", netLimit))
 	default:
@@ -208,6 +209,7 @@ func netRate(marks []netMark, ramp int) float64 {
 	for len(marks) > 0 && marks[0].Bytes < ramp {
 		marks = marks[1:]
 	}
+	marks = netThin(marks)
 	var slopes []float64
 	for i, j := 0, (len(marks)+1)/2; j < len(marks); i, j = i+1, j+1 {
 		if ms := marks[j].Ms - marks[i].Ms; ms > 0 {
@@ -219,6 +221,20 @@ func netRate(marks []netMark, ramp int) float64 {
 	}
 	slices.Sort(slopes)
 	return slopes[len(slopes)/2]
+}
+
+// netThin keeps the last mark of each hundredth of the transfer's time, so that
+// a burst that was read in pieces counts once.
+func netThin(marks []netMark) (kept []netMark) {
+	slot := func(m netMark) int {
+		return int(100 * (m.Ms - marks[0].Ms) / max(marks[len(marks)-1].Ms-marks[0].Ms, 1e-6))
+	}
+	for i, m := range marks {
+		if i == len(marks)-1 || slot(m) != slot(marks[i+1]) {
+			kept = append(kept, m)
+		}
+	}
+	return kept
 }
 
 // noteOthers adds a note if the lease's own tabs took over 1% of the link.

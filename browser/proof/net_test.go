@@ -91,6 +91,15 @@ func TestNetOfflineAndUnthrottled(t *testing.T) {
 	}
 }
 
+func TestNetDoesNotPassSlowStartOffAsBandwidth(t *testing.T) {
+	t.Parallel()
+	l := newNetLease(t)
+	got := l.measure(t, l.set(t, netCustom(emulation.EngineLink, emulation.Unlimited, 100_000, 50)))
+	if got.Down != 0 || got.Up == 0 || got.LatencyMs < 49 || len(got.Notes) != 1 || !strings.Contains(got.Notes[0], "unlimited") {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestNetNotesATabThatUsesTheLink(t *testing.T) {
 	t.Parallel()
 	l := newNetLease(t)
@@ -119,6 +128,10 @@ func TestNetRateIgnoresSlowStartAndLateMarks(t *testing.T) {
 	if got := netRate(marks, 1000); got != 50_000 {
 		t.Errorf("rate = %v, want 50000", got)
 	}
+	steps := []netMark{{300, 100}, {300.01, 400}, {300.02, 1000}, {800, 2000}}
+	if got := netRate(steps, 0); math.Round(got) != 2000 {
+		t.Errorf("rate of two bursts = %v, want 2000", got)
+	}
 	if got := netRate(marks[:3], 1000); got != 0 {
 		t.Errorf("rate of one mark = %v, want none", got)
 	}
@@ -134,7 +147,7 @@ func TestNetSaysWhyAFigureIsMissing(t *testing.T) {
 		{"TypeError", 2, "part of the way"},
 		{"", 5, "too soon"},
 	} {
-		got := netPlan{}.read(netSeen{Error: c.error}, netRecord{requests: c.requests}, emulation.Network{})
+		got := netPlan{DownBytes: 1, UpBytes: 1}.read(netSeen{Error: c.error}, netRecord{requests: c.requests}, emulation.Network{})
 		if got.Offline || got.Down+got.Up+got.LatencyMs != 0 || len(got.Notes) != 1 || !strings.Contains(got.Notes[0], c.note) {
 			t.Errorf("%+v: got %+v", c, got)
 		}
