@@ -1,0 +1,292 @@
+package interact
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"slowlane/browser/chrome"
+	"slowlane/browser/interact/outline"
+	"slowlane/farm"
+)
+
+//go:embed eval.js
+var evalScript string
+
+func (s *step) navigates() bool {
+	return slices.Contains([]string{"navigate", "back", "forward", "reload", "tab_new"}, s.Action)
+}
+
+func (s *step) perform(ctx context.Context) error {
+	if s.navigates() {
+		return s.navigate(ctx)
+	}
+	if s.Action == "dialog" {
+		return s.answerDialog(ctx)
+	}
+	if err := s.blocked(s.tab); err != nil {
+		return err
+	}
+	switch s.Action {
+	case "click", "dblclick", "hover":
+		return s.click(ctx)
+	case "check", "uncheck":
+		return s.check(ctx, s.Action == "check")
+	case "fill":
+		return s.fill(ctx)
+	case "type", "press":
+		return s.keys(ctx)
+	case "select":
+		return s.on(ctx, func(h *handle, _ int) error { return s.act(ctx, h, nil, "select", s.Value) })
+	case "scroll":
+		return s.scroll(ctx)
+	case "drag":
+		return s.drag(ctx)
+	case "upload":
+		return s.upload(ctx)
+	case "wait":
+		return s.wait(ctx)
+	default:
+		return s.eval(ctx)
+	}
+}
+
+// on is with for the step's own target, whose locator it logs.
+func (s *step) on(ctx context.Context, try func(h *handle, attempt int) error) error {
+	return s.with(ctx, s.Target, func(h *handle, attempt int) error {
+		s.acted = false
+		if err := s.logTarget(ctx, h); err != nil {
+			return err
+		}
+		return try(h, attempt)
+	})
+}
+
+// act runs a helper that may set off the page's own handlers.
+func (s *step) act(ctx context.Context, h *handle, result any, helper string, values ...any) error {
+	s.acted = true
+	return s.call(ctx, h.frame, result, helper, append([]any{h}, values...)...)
+}
+
+func (s *step) navigate(ctx context.Context) error {
+	s.mu.Lock()
+	if asking := s.asking(s.tab); asking != nil {
+		s.answer(asking, answer{})
+	}
+	s.tab.progress.status, s.tab.progress.netError = 0, ""
+	started := s.tab.progress.events
+	s.mu.Unlock()
+	s.acted = true
+	switch s.Action {
+	case "reload":
+		if err := s.tab.Call(ctx, "Page.reload", nil, nil); err != nil {
+			return err
+		}
+		_, err := s.await(ctx, time.Now().Add(s.pace.probe), func() bool { return s.tab.progress.events != started })
+		return err
+	case "back", "forward":
+		return s.traverse(ctx)
+	case "tab_new":
+		if s.value = s.tab.id; s.Value == "" {
+			return nil
+		}
+	}
+	var result struct {
+		ErrorText  string `json:"errorText"`
+		IsDownload bool   `json:"isDownload"`
+	}
+	if err := s.tab.Call(ctx, "Page.navigate", args{"url": s.Value}, &result); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !result.IsDownload && result.ErrorText != "" {
+		s.tab.progress.netError = result.ErrorText
+	}
+	return nil
+}
+
+func (s *step) traverse(ctx context.Context) error {
+	var history struct {
+		Index   int `json:"currentIndex"`
+		Entries []struct {
+			ID int `json:"id"`
+		} `json:"entries"`
+	}
+	if err := s.tab.Call(ctx, "Page.getNavigationHistory", nil, &history); err != nil {
+		return err
+	}
+	to := history.Index + 1
+	if s.Action == "back" {
+		to = history.Index - 1
+	}
+	if to < 0 || to >= len(history.Entries) {
+		return failure("no_history", "the tab has no page to go %s to", s.Action).WithHint("Use navigate.")
+	}
+	return s.tab.Call(ctx, "Page.navigateToHistoryEntry", args{"entryId": history.Entries[to].ID}, nil)
+}
+
+// arrived turns an error page into the step's failure. A page with an HTTP
+// error status is a page like any other.
+func (s *step) arrived() error {
+	p := s.progress()
+	if p.status != 0 && s.value == nil {
+		s.value = p.status
+	}
+	if p.failedURL == "" || p.netError == "" || p.netError == netAborted || p.netError == "net::ERR_HTTP_RESPONSE_CODE_FAILURE" {
+		return nil
+	}
+	return failure("navigation_failed", "%s did not load: %s", outline.Clip(p.failedURL, 200), s.browser.Explain(p.failedURL, p.netError)).
+		WithHint("Check the URL, that the farm may reach it, and that the session is not Offline.")
+}
+
+// waitTime returns the time that a wait step names, if it names one.
+func waitTime(s farm.Step) (time.Duration, bool) {
+	ms, err := strconv.ParseFloat(string(s.Value), 64)
+	if s.Action != "wait" || s.Target != "" || err != nil || strings.ContainsAny(string(s.Value), "nN") { // NaN and Inf are words
+		return 0, false
+	}
+	return time.Duration(max(-1, min(ms, 1e9)) * float64(time.Millisecond)), true
+}
+
+// wait waits for a time, for text, or for the target to show, hide or hold text.
+func (s *step) wait(ctx context.Context) error {
+	if d, isTime := waitTime(s.Step); isTime {
+		return sleep(ctx, d)
+	}
+	text, gone := strings.CutPrefix(string(s.Value), "!")
+	if s.Target != "" && (text == "" || text == "visible" || text == "hidden") {
+		return s.waitVisible(ctx, text != "hidden" && !gone)
+	}
+	if text == "" {
+		return nil
+	}
+	want := strings.ToLower(outline.OneLine(text, len(text)))
+	return s.within(ctx, s.Target, func(root *handle) error {
+		if err := s.logTarget(ctx, root); err != nil {
+			return err
+		}
+		got, err := s.text(ctx, root)
+		if err != nil || strings.Contains(strings.ToLower(outline.OneLine(got, len(got))), want) != gone {
+			return err
+		}
+		if gone {
+			return &problem{Code: "timeout", Message: fmt.Sprintf("still shows %.100q", text), Retry: true}
+		}
+		return &problem{Code: "timeout", Message: fmt.Sprintf("does not show %.100q", text), Retry: true}
+	})
+}
+
+func (s *step) waitVisible(ctx context.Context, want bool) error {
+	return s.retry(ctx, s.Target, func(int) error {
+		var visible bool
+		h, err := s.resolve(ctx, s.Target)
+		p, isProblem := errors.AsType[*problem](err)
+		switch {
+		case err == nil:
+			err = errors.Join(s.logTarget(ctx, h), s.call(ctx, h.frame, &visible, "visible", h))
+		case isProblem && p.Code == "ambiguous_target":
+			// Waiting for a list's items is no guess about which one is meant.
+			visible, err = s.anyVisible(ctx, s.Target)
+		case !want && (errors.Is(err, errStale) || errors.Is(err, errNoMatch)):
+			err = nil
+		}
+		if err != nil || visible == want {
+			return err
+		}
+		if want {
+			return &problem{Code: "not_visible", Message: "is not visible", Retry: true}
+		}
+		return &problem{Code: "timeout", Message: "is still visible", Retry: true}
+	})
+}
+
+// anyVisible reports whether one of a target's several matches is visible.
+func (o *op) anyVisible(ctx context.Context, target string) (visible bool, err error) {
+	if _, _, named := parseNamed(target); named {
+		return true, nil // snapshots hold nothing else
+	}
+	frames, err := o.frames(ctx)
+	for i := 0; i < len(frames) && err == nil && !visible; i++ {
+		err = o.call(ctx, frames[i], &visible, "anyVisible", target)
+	}
+	return visible, err
+}
+
+// eval runs the step's script in the page's own world.
+func (s *step) eval(ctx context.Context) error {
+	target, this := s.tab.Target, remote{}
+	var err error
+	if s.Target == "" {
+		s.sessions = append(s.sessions, target)
+		this, err = evaluate(ctx, target, "Runtime.evaluate", args{"expression": "({})", "objectGroup": s.group})
+	} else {
+		// Retrying must end in time to say what was wrong.
+		s.patience = time.Now().Add(time.Until(s.patience) / 3)
+		err = s.on(ctx, func(h *handle, _ int) (err error) {
+			target = h.frame.target
+			this, err = s.inMainWorld(ctx, h)
+			return err
+		})
+	}
+	if err != nil {
+		return err
+	}
+	s.acted = true
+	result, err := evaluate(ctx, target, "Runtime.callFunctionOn", args{
+		"objectId": this.ID, "functionDeclaration": evalScript, "arguments": []args{{"value": s.Value}, {"value": max(s.run.valueChars, 60)}},
+		"returnByValue": true, "awaitPromise": true, "userGesture": true, "objectGroup": s.group,
+	})
+	if e, ok := errors.AsType[*thrown](err); ok {
+		return failure("script_error", "%s", e.text).WithHint("Give an expression, statements, or a function; el is the target.")
+	}
+	if documentGone(err) {
+		s.run.reply.Notes = []string{"the page navigated before the script returned"}
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	// The page can replace JSON.stringify, so its answer is checked like any input.
+	var encoded string
+	if json.Unmarshal(result.Value, &encoded) != nil || len(encoded) > 4*s.run.chars() || !json.Valid([]byte(encoded)) {
+		return failure("script_error", "the value cannot be written as JSON").WithHint("Return plain data.")
+	}
+	s.run.valueChars -= len(encoded)
+	decoder := json.NewDecoder(strings.NewReader(encoded))
+	decoder.UseNumber()
+	return decoder.Decode(&s.value)
+}
+
+func (o *op) inMainWorld(ctx context.Context, h *handle) (remote, error) {
+	var resolved struct {
+		Object remote `json:"object"`
+	}
+	info, err := h.describe(ctx)
+	if err == nil {
+		err = h.frame.target.Call(ctx, "DOM.resolveNode", args{"backendNodeId": info.Backend, "objectGroup": o.group}, &resolved)
+	}
+	return resolved.Object, err
+}
+
+// send queues input events together, so that a dialog raised by a press does
+// not leave the button or key held, and waits until the page has taken them.
+func send[E any](ctx context.Context, t *tab, method string, events ...E) error {
+	pending := make([]*chrome.Pending, len(events))
+	for i, e := range events {
+		pending[i] = t.Send(method, e)
+	}
+	for _, p := range pending {
+		// An event whose handler navigates has still been delivered.
+		if err := p.Wait(ctx, nil); err != nil && !documentGone(err) {
+			return err
+		}
+	}
+	return nil
+}

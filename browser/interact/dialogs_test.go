@@ -1,0 +1,67 @@
+package interact_test
+
+import (
+	"testing"
+
+	"github.com/chromedp/cdproto/cdp"
+
+	"slowlane/browser/chrome/chrometest"
+	"slowlane/farm"
+)
+
+func dialog(answer string) farm.Step { return step("dialog", "", answer) }
+
+func TestDialogsNeverHangACall(t *testing.T) {
+	f := start(t, "dialogs.html")
+	f.contains(f.do(click("#tell")), `alert dialog "Saved" accepted`, "after alert")
+
+	// The answer to an alert is not kept for the next question.
+	f.contains(f.do(dialog("accept"), click("#sure")), `confirm dialog "Sure?" is open`)
+	f.fail("dialog_open", `"Sure?"`, click("#tell"))
+	f.fail("invalid_request", "takes no text", dialog("acept"))
+	if _, err := f.Snapshot(t.Context(), 0, "", ""); !farm.HasCode(err, "dialog_open") {
+		t.Errorf("got %v", err)
+	}
+	f.contains(f.do(dialog("dismiss")), `"Sure?" dismissed`, "confirmed false")
+
+	f.contains(f.do(click("#sure"), dialog("accept")), "confirmed true")
+	f.contains(f.do(dialog("Ann"), click("#ask")), "name Ann")
+	f.contains(f.do(step("press", "#ask", "Enter"), dialog("accept")), "name nobody")
+	f.fail("no_dialog", "no dialog is open", briefly(dialog("accept")))
+	f.contains(f.do(step("eval", "", "confirm('From a script')")), "is open")
+	f.DismissDialogs()
+	f.contains(f.do(click("#guard"), f.goTo("other.html")), `"From a script" dismissed`, "beforeunload dialog", "Other page")
+}
+
+func TestDialogDuringLoad(t *testing.T) {
+	f := start(t, "")
+	f.contains(f.do(f.goTo("dialogs.html?load")), `"Welcome" accepted`, `"Stay?" is open`)
+	f.contains(f.do(dialog("accept")), "loaded true", "End of page")
+	f.contains(f.do(step("reload", "", "")), `"Stay?" is open`)
+	f.contains(f.do(f.goTo("other.html")), `"Stay?" dismissed`, "Other page")
+}
+
+func TestDialogsInFramesPopupsAndFloods(t *testing.T) {
+	f := start(t, "frames.html")
+	f.contains(f.do(step("eval", "#far", "void 0"), step("eval", ".near", "confirm('Framed')"), dialog("accept")), `"Framed" accepted`)
+	f.contains(f.do(step("eval", "", "window.open().confirm('Popup')")), `"Popup" is open`)
+	f.fail("dialog_open", "in tab 2", click(".chip"))
+	f.do(dialog("dismiss"), click(".chip"))
+	f.contains(f.do(step("eval", "", "for (let i = 0; i < 30; i++) alert(i)")), "25 more dialogs")
+}
+
+func TestRawClientKeepsItsDialogs(t *testing.T) {
+	f := start(t, "dialogs.html")
+	f.browser.RawClients.Add(1)
+	tab, ctx := chrometest.Tab(t, f.browser), chrometest.Context(t)
+	opened := cdp.Events(ctx, tab, cdp.Event[struct{}]{Method: "Page.javascriptDialogOpening"})
+	tab.Send("Runtime.evaluate", map[string]any{"expression": "alert('Theirs')"})
+	for _, err := range opened {
+		chrometest.Must(t, err)
+		break
+	}
+	// This fails if the driver has answered first.
+	chrometest.Must(t, tab.Call(ctx, "Page.handleJavaScriptDialog", map[string]any{"accept": true}, nil))
+	chrometest.Eval[int](t, tab, "1")
+	f.contains(f.do(click("#tell")), `"Saved" accepted`)
+}

@@ -1,0 +1,304 @@
+// Package interact drives the tabs of a Chrome as a user would, and describes
+// them as snapshots. Whatever it runs in a page runs in an isolated world,
+// except the script of an eval step.
+package interact
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/chromedp/cdproto/cdp"
+
+	"slowlane/browser/chrome"
+	"slowlane/emulation"
+	"slowlane/farm"
+)
+
+// Events tells what the pages reported while steps ran.
+type Events interface {
+	// Mark returns the present position.
+	Mark() uint64
+	// Since returns one line for each error after mark, and the downloads.
+	Since(mark uint64) (errors []string, downloads []farm.StepDownload)
+}
+
+// Options configure a Driver.
+type Options struct {
+	// Dir is where uploads are kept for Chrome to read. The caller removes it.
+	Dir string
+	// Context, if set, is the private browser context to drive instead of the
+	// tabs that users see. Its tabs are numbered from 1 by the driver.
+	Context cdp.BrowserContextID
+	// Conditions returns those in force in a tab; waits grow with them. It may be nil.
+	Conditions func(tab *chrome.Target) emulation.Profile
+	// Events may be nil.
+	Events Events
+}
+
+// Driver drives the tabs of one browser. It is safe for concurrent use; calls
+// of Run take turns.
+type Driver struct {
+	// Fixed after New.
+	browser *chrome.Browser
+	opts    Options
+	unwatch func()
+	turn    chan struct{} // holds a token while steps run
+
+	refs     refTable
+	log      actionLog
+	lastOp   atomic.Int64
+	uploaded int // bytes; owned by the turn
+
+	mu       sync.Mutex
+	tabs     []*tab
+	lastTab  int
+	active   *tab          // in a private context
+	lastSeen string        // the tab and URL of the last reply
+	changed  chan struct{} // closed and replaced when a tab's progress changes
+	ops      map[*op]context.CancelCauseFunc
+	dialogs  dialogs
+}
+
+// New starts to watch the browser's tabs.
+func New(b *chrome.Browser, o Options) *Driver {
+	d := &Driver{browser: b, opts: o, turn: make(chan struct{}, 1), changed: make(chan struct{}), ops: map[*op]context.CancelCauseFunc{}}
+	d.unwatch = b.Watch(chrome.Hook{Attached: d.attached, Detached: d.detached})
+	return d
+}
+
+// Close stops watching for new tabs.
+func (d *Driver) Close() {
+	d.unwatch()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, t := range d.tabs {
+		d.forgetDialog(t)
+	}
+}
+
+// tab is a page target and what the driver knows of it.
+type tab struct {
+	*chrome.Target
+	id int
+
+	// Guarded by Driver.mu.
+	progress progress
+	dialog   *openDialog
+	worlds   map[string]*world // by document
+	shown    *capture          // what the next diff is against
+}
+
+func (d *Driver) attached(target *chrome.Target) {
+	mine := !target.Private
+	if d.opts.Context != "" {
+		mine = target.Context == d.opts.Context
+	}
+	if !mine || !target.HasDOM() {
+		return
+	}
+	target.EnableNetwork()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if target.Type == chrome.TypePage {
+		d.lastTab++
+		t := &tab{Target: target, id: target.TabID, worlds: map[string]*world{}}
+		if target.Private {
+			t.id = d.lastTab
+		}
+		d.tabs = append(d.tabs, t)
+		d.watchLoading(t)
+		d.watchDialogs(t)
+		target.Send("Page.enable", nil)
+	}
+	if t := d.tabOf(target.Tab); t != nil {
+		d.watchRequests(t, target)
+	}
+}
+
+func (d *Driver) detached(target *chrome.Target) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if t := d.tabOf(target); t != nil {
+		d.forgetDialog(t)
+		d.tabs = slices.DeleteFunc(d.tabs, func(o *tab) bool { return o == t })
+		t.progress = progress{}
+		d.signal()
+	}
+}
+
+// tabOf needs mu.
+func (d *Driver) tabOf(target *chrome.Target) *tab {
+	if i := slices.IndexFunc(d.tabs, func(t *tab) bool { return t.Target == target }); i >= 0 {
+		return d.tabs[i]
+	}
+	return nil
+}
+
+// signal wakes all that wait for a change. It needs mu.
+func (d *Driver) signal() {
+	close(d.changed)
+	d.changed = make(chan struct{})
+}
+
+// tab returns the tab with this number, or the active one for 0.
+func (d *Driver) tab(id int) (*tab, error) {
+	var target *chrome.Target
+	if d.opts.Context == "" {
+		var err error
+		if target, err = d.browser.Tab(id); err != nil {
+			return nil, err
+		}
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for i, t := range d.tabs {
+		if t.Target == target || target == nil && (t.id == id || id == 0 && (t == d.active || i == len(d.tabs)-1)) {
+			return t, nil
+		}
+	}
+	return nil, farm.Errorf(http.StatusNotFound, "tab_not_found", "there is no such tab").WithHint("Open one with the tab_new step.")
+}
+
+func (d *Driver) activate(t *tab) {
+	if d.opts.Context == "" {
+		d.browser.SetActive(t.Target)
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.active = t
+}
+
+// CurrentTab is the number of the tab that calls act on by default, or 0.
+func (d *Driver) CurrentTab() int {
+	if t, err := d.tab(0); err == nil {
+		return t.id
+	}
+	return 0
+}
+
+// Blocked returns why a command to the tab would get no answer, or nil.
+func (d *Driver) Blocked(tabID int) error {
+	t, err := d.tab(tabID)
+	if err != nil {
+		return err
+	}
+	return d.blocked(t)
+}
+
+func (d *Driver) blocked(t *tab) error {
+	if t.Crashed() {
+		return explain(chrome.ErrCrashed)
+	}
+	return d.dialogError(t)
+}
+
+// op is one step, or one look at a page.
+type op struct {
+	*Driver
+	tab  *tab
+	pace pace
+	// patience is when retrying stops. The op's context ends some time later.
+	patience time.Time
+
+	group    string // holds the op's handles in Chrome
+	sessions []*chrome.Target
+}
+
+var errUnresponsive = errors.New("the page does not answer")
+
+// do runs f on a tab. f's context ends after limit, and at once when a dialog
+// opens, since the page then answers nothing.
+func (d *Driver) do(ctx context.Context, t *tab, limit time.Duration, f func(context.Context, *op) error) error {
+	o := &op{Driver: d, tab: t, pace: d.paceOf(t), group: fmt.Sprint("interact-", d.lastOp.Add(1))}
+	o.patience = time.Now().Add(o.pace.action)
+	bounded, stop := context.WithTimeoutCause(ctx, limit, errUnresponsive)
+	defer stop()
+	bounded, interrupt := context.WithCancelCause(bounded)
+	d.mu.Lock()
+	d.ops[o] = interrupt
+	d.mu.Unlock()
+	defer func() {
+		d.mu.Lock()
+		delete(d.ops, o)
+		d.mu.Unlock()
+		interrupt(nil)
+		for _, s := range o.sessions {
+			s.Send("Runtime.releaseObjectGroup", args{"objectGroup": o.group})
+		}
+	}()
+	err := f(bounded, o)
+	if err != nil && bounded.Err() != nil {
+		err = context.Cause(bounded)
+	}
+	if errors.Is(err, errUnresponsive) {
+		return o.revive(ctx, limit)
+	}
+	return explain(err)
+}
+
+// look runs f, which only reads, on a tab that can answer.
+func (d *Driver) look(ctx context.Context, tabID int, f func(context.Context, *op) error) error {
+	t, err := d.tab(tabID)
+	if err != nil {
+		return err
+	}
+	return d.do(ctx, t, d.paceOf(t).look, func(ctx context.Context, o *op) error {
+		if err := d.blocked(t); err != nil {
+			return err
+		}
+		return f(ctx, o)
+	})
+}
+
+// revive stops the scripts that keep a tab from answering, and says so.
+func (o *op) revive(ctx context.Context, waited time.Duration) error {
+	err := failure("timeout", "no answer after %v", waited.Round(100*time.Millisecond)).WithHint("Raise timeout_ms if it needs longer.")
+	if o.progress().phase == requested {
+		return failure("timeout", "the server has not begun to answer after %v", waited.Round(100*time.Millisecond)).
+			WithHint("Check the URL, or raise timeout_ms.")
+	}
+	for _, target := range o.targets() {
+		probe, cancel := context.WithTimeout(ctx, o.pace.probe)
+		stuck := target.Call(probe, "Page.getFrameTree", nil, nil) != nil && probe.Err() != nil && ctx.Err() == nil
+		cancel()
+		if stuck {
+			probe, cancel = context.WithTimeout(ctx, o.pace.probe)
+			if target.Call(probe, "Runtime.terminateExecution", nil, nil) == nil {
+				err.Message += "; the script that was running has been stopped"
+			}
+			cancel()
+		}
+	}
+	return err
+}
+
+// targets lists the tab and its cross-process frames.
+func (o *op) targets() []*chrome.Target {
+	return slices.DeleteFunc(o.browser.Targets(), func(t *chrome.Target) bool { return t.Tab != o.tab.Target || !t.HasDOM() })
+}
+
+// args are the parameters of a command.
+type args = map[string]any
+
+// failure is the error of a step that this page does not allow.
+func failure(code, format string, a ...any) *farm.Error {
+	return farm.Errorf(farm.StepFailed, code, format, a...)
+}
+
+func explain(err error) error {
+	switch {
+	case errors.Is(err, chrome.ErrCrashed):
+		return failure("tab_crashed", "the tab has crashed").WithHint("Use a reload or navigate step, or another tab.")
+	case errors.Is(err, chrome.ErrDetached):
+		return failure("tab_closed", "the tab or frame has closed").WithHint("Take a new snapshot.")
+	case documentGone(err):
+		return failure("page_changed", "the page navigated meanwhile").WithHint("Take a new snapshot.")
+	}
+	return err
+}

@@ -1,0 +1,175 @@
+package interact
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/chromedp/cdproto/cdp/jsonv2"
+
+	"slowlane/browser/chrome"
+)
+
+const dispatchKey = "Input.dispatchKeyEvent"
+
+// fill replaces a field's text, as pasting over it would.
+func (s *step) fill(ctx context.Context) error {
+	var begun struct{ Type bool }
+	err := s.on(ctx, func(h *handle, _ int) error { return s.act(ctx, h, &begun, "beginFill", s.Value) })
+	if err != nil || !begun.Type {
+		return err
+	}
+	if s.Value == "" {
+		del, _ := namedKey("Delete")
+		return send(ctx, s.tab, dispatchKey, chord{del}.events()...)
+	}
+	return send(ctx, s.tab, "Input.insertText", args{"text": s.Value})
+}
+
+// keys types text or presses chords, in the target or wherever the focus is.
+func (s *step) keys(ctx context.Context) (err error) {
+	if s.Target != "" {
+		err = s.on(ctx, func(h *handle, _ int) error { return s.call(ctx, h.frame, nil, "focus", h) })
+	} else {
+		err = s.retry(ctx, "the focused element", func(int) error {
+			h, err := s.focused(ctx)
+			return errors.Join(err, s.logTarget(ctx, h))
+		})
+	}
+	if err != nil {
+		return err
+	}
+	var chords []chord
+	if s.Action == "press" {
+		chords, _ = parseChords(string(s.Value))
+	} else {
+		for _, r := range s.Value {
+			if r != '\r' { // CRLF is one Enter
+				chords = append(chords, chord{keyForRune(r)})
+			}
+		}
+	}
+	for i, c := range chords {
+		s.acted = i == len(chords)-1
+		if k := c[0]; len(c) == 1 && k.code == "" {
+			err = send(ctx, s.tab, "Input.insertText", args{"text": k.text})
+		} else {
+			err = send(ctx, s.tab, dispatchKey, c.events()...)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// focused follows the focus down through frames and shadow roots.
+func (o *op) focused(ctx context.Context) (h *handle, err error) {
+	f, err := o.top(ctx)
+	for root := (*handle)(nil); err == nil && (f != nil || root != nil); {
+		if root != nil {
+			f = root.frame
+		}
+		var inner *handle
+		if inner, err = o.object(ctx, f, "focused", root); inner == nil {
+			break
+		}
+		h = inner
+		f, root, err = o.inside(ctx, h)
+	}
+	return h, err
+}
+
+// maxUploaded bounds all the uploads of a lease. Chrome reads a file when the
+// page does, so none can be removed sooner.
+const maxUploaded = 256 << 20
+
+// upload gives files to a file input, or to the chooser that a click on the target opens.
+func (s *step) upload(ctx context.Context) error {
+	var input args
+	var target *chrome.Target
+	var p point
+	err := s.on(ctx, func(h *handle, attempt int) (err error) {
+		var direct bool
+		target = h.frame.target
+		if err = s.call(ctx, h.frame, &direct, "takesFiles", h, len(s.Files)); direct {
+			input = args{"objectId": h.id}
+		} else if err == nil {
+			p, err = s.moveTo(ctx, h, true, attempt)
+		}
+		return err
+	})
+	if err == nil && input == nil {
+		input, err = s.openChooser(ctx, target, p)
+	}
+	if err == nil {
+		input["files"], err = s.writeFiles()
+	}
+	if err != nil {
+		return err
+	}
+	s.acted = true
+	return target.Call(ctx, "DOM.setFileInputFiles", input, nil)
+}
+
+func (s *step) openChooser(ctx context.Context, target *chrome.Target, p point) (args, error) {
+	opened, unsubscribe := target.Subscribe("Page.fileChooserOpened")
+	defer unsubscribe()
+	target.Send("Page.enable", nil)
+	defer target.Send("Page.setInterceptFileChooserDialog", args{"enabled": false})
+	if err := target.Call(ctx, "Page.setInterceptFileChooserDialog", args{"enabled": true}, nil); err != nil {
+		return nil, err
+	}
+	err := s.press(ctx, p, "", 1)
+	if s.acted = false; err != nil {
+		return nil, err
+	}
+	var chooser struct {
+		Mode    string `json:"mode"`
+		Backend int64  `json:"backendNodeId"`
+	}
+	select {
+	case event := <-opened:
+		err = jsonv2.Unmarshal(event, &chooser)
+	case <-time.After(max(time.Until(s.patience), s.pace.churn)):
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case chooser.Backend == 0:
+		return nil, failure("wrong_element", "%s is no file input, and clicking it opened none", s.entry.Element).WithHint("Give the file input, or the button that opens it.")
+	case chooser.Mode == "selectSingle" && len(s.Files) > 1:
+		return nil, failure("wrong_element", "%s takes one file", s.entry.Element).WithHint("Upload one at a time.")
+	}
+	return args{"backendNodeId": chooser.Backend}, nil
+}
+
+func (s *step) writeFiles() ([]string, error) {
+	var paths []string
+	for _, f := range s.Files {
+		if f.ArtifactID != "" {
+			return nil, errors.New("an artifact reached the browser without its content")
+		}
+		content := append([]byte(f.Text), f.Base64...)
+		// Each file counts as a block at least, so that empty ones are bounded too.
+		size := max(len(content), 4096)
+		if s.uploaded+size > maxUploaded {
+			return nil, failure("upload_limit", "the session's uploads would pass %d MiB", maxUploaded>>20).WithHint("Open a new session.")
+		}
+		dir, err := os.MkdirTemp(s.opts.Dir, "upload")
+		if err == nil {
+			err = os.WriteFile(filepath.Join(dir, f.Name), content, 0o600)
+		}
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			return nil, failure("upload_failed", "the file %q could not be kept: %v", f.Name, pathErr.Err).WithHint("Check the worker's disk.")
+		}
+		s.uploaded += size
+		paths, s.entry.Files = append(paths, filepath.Join(dir, f.Name)), append(s.entry.Files, f.Name)
+	}
+	return paths, nil
+}

@@ -1,0 +1,372 @@
+package interact
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"slowlane/browser/interact/outline"
+	"slowlane/farm"
+)
+
+// What a reply holds unless max_chars asks for more, in bytes.
+const (
+	replyChars = 12_000
+	viewChars  = 3500 // of a new page
+	diffChars  = 4500 // of changes or matches
+	replyWidth = 300  // of one line's text
+	maxListed  = 5    // errors, new tabs and downloads, each
+)
+
+// run is one call's steps.
+type run struct {
+	*Driver
+	request farm.StepsRequest
+	reply   farm.StepsReply
+	current *tab // nil while no tab is open
+	known   []*tab
+	// valueChars is what is left for the values of eval steps.
+	valueChars int
+	unsettled  bool
+	scrolled   bool
+}
+
+// step is one step while it runs.
+type step struct {
+	*op
+	farm.Step
+	run   *run
+	entry logEntry
+	value any
+	last  bool
+	// acted is set once the step has done its part, so that a dialog or a
+	// closed tab from then on is its effect and not its failure.
+	acted      bool
+	afterAlert bool
+}
+
+// Run performs the steps in order until one fails, and reports what changed.
+// A step's failure is in the reply; an error means that the call was refused,
+// or that ctx ended.
+func (d *Driver) Run(ctx context.Context, request farm.StepsRequest) (farm.StepsReply, error) {
+	if err := validate(request); err != nil {
+		return farm.StepsReply{}, err
+	}
+	select {
+	case d.turn <- struct{}{}:
+		defer func() { <-d.turn }()
+	case <-ctx.Done():
+		return farm.StepsReply{}, context.Cause(ctx)
+	}
+	r := &run{Driver: d, request: request, reply: farm.StepsReply{Results: []farm.StepResult{}}}
+	r.valueChars = r.chars() / 2
+	var err error
+	opensTab := request.TabID == 0 && slices.Contains([]string{"tab_new", "navigate"}, request.Steps[0].Action)
+	if r.current, err = d.tab(request.TabID); err == nil {
+		d.activate(r.current)
+	} else if !opensTab {
+		return farm.StepsReply{}, err
+	}
+	d.mu.Lock()
+	r.known, d.dialogs.driving = slices.Clone(d.tabs), true
+	d.mu.Unlock()
+	defer func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.dialogs.driving, d.dialogs.armed = false, nil
+		for _, t := range d.tabs {
+			t.progress.requests = nil
+		}
+	}()
+	var mark uint64
+	if d.opts.Events != nil {
+		mark = d.opts.Events.Mark()
+	}
+	for i, s := range request.Steps {
+		value, err := r.step(ctx, s, i == len(request.Steps)-1)
+		if err != nil {
+			e := farm.StepError(i, s.Action, err)
+			r.reply.Code, r.reply.Message, r.reply.Hint, r.reply.FailedStep = e.Code, e.Message, e.Hint, i+1
+			break
+		}
+		r.reply.Results = append(r.reply.Results, farm.StepResult{Value: value})
+	}
+	r.report(ctx, mark)
+	return r.reply, context.Cause(ctx)
+}
+
+// validate adds the checks that need the driver's own parsers.
+func validate(request farm.StepsRequest) error {
+	if err := request.Validate(); err != nil {
+		return err
+	}
+	for i, s := range request.Steps {
+		var err error
+		hint, value := "", string(s.Value)
+		switch s.Action {
+		case "press":
+			_, err = parseChords(value)
+			hint = "Name keys as in Enter, ArrowDown or Control+a, with spaces between presses. Use type for text."
+		case "click", "dblclick":
+			_, _, err = parseButton(value)
+			hint = "Leave value out, or give right, middle, or modifiers as in Control+Shift."
+		case "scroll":
+			_, err = parseScroll(value, rect{})
+			hint = "Give up, down, left, right, top, bottom, or pixels downwards."
+		case "wait":
+			if ms, isTime := waitTime(s); isTime && (ms < 0 || ms > farm.MaxStepTimeout) {
+				err, hint = fmt.Errorf("cannot wait %.40s ms", value), fmt.Sprintf("Give 0 to %d.", farm.MaxStepTimeout.Milliseconds())
+			}
+		case "tab_close":
+			if n, bad := strconv.Atoi(value); value != "" && (bad != nil || n < 1) {
+				err, hint = fmt.Errorf("%.40q is not a tab's number", value), "Leave value out to close the active tab."
+			}
+		}
+		if err != nil {
+			return farm.StepError(i, s.Action, farm.Invalid("%.200s", err).WithHint("%s", hint))
+		}
+	}
+	return nil
+}
+
+func (r *run) chars() int {
+	if r.request.MaxChars == 0 {
+		return replyChars
+	}
+	return r.request.MaxChars
+}
+
+func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any, err error) {
+	s := &step{Step: request, run: r, last: last}
+	s.entry.Action = farm.Action{Time: time.Now().UTC(), Action: s.Action, Value: string(s.Value)}
+	defer func() { r.log.add(s.entry, err) }()
+	if err := r.chooseTab(ctx, s); err != nil {
+		return nil, explain(err)
+	}
+	t := r.current
+	s.entry.TabID, s.entry.URL = t.id, t.URL()
+	if s.Action == "tab_close" {
+		return nil, r.closeTab(ctx, s)
+	}
+
+	r.mu.Lock()
+	s.afterAlert, r.dialogs.justClosed = r.dialogs.justClosed, false
+	if p := &t.progress; s.Action != "dialog" || p.requests == nil {
+		// What an earlier step gave up waiting for is not this one's to wait for.
+		if p.requests = map[string]bool{}; r.unsettled && p.phase != requested {
+			p.phase = idle
+		}
+	}
+	r.mu.Unlock()
+
+	patience, limit, navigation := s.timeouts(r.paceOf(t))
+	err = r.do(ctx, t, limit, func(ctx context.Context, o *op) error {
+		s.op, o.patience = o, time.Now().Add(patience)
+		return s.perform(ctx)
+	})
+	if err == nil {
+		err = r.do(ctx, t, navigation+s.pace.settle+s.pace.action+s.pace.churn, func(ctx context.Context, o *op) error {
+			s.op, s.acted = o, true
+			if r.dialogError(t) != nil {
+				return nil
+			}
+			settled, err := o.settle(ctx, navigation)
+			r.unsettled = !settled && err == nil
+			return err
+		})
+	}
+	if err == nil && s.navigates() {
+		err = s.arrived()
+	}
+	if farm.HasCode(err, "timeout") && s.progress().phase == requested {
+		t.Send("Page.stopLoading", nil) // or the tab would answer nothing
+	}
+	if s.acted && (farm.HasCode(err, "dialog_open") || farm.HasCode(err, "tab_closed")) {
+		err = nil
+	}
+	return s.value, err
+}
+
+// chooseTab makes sure that the step has a tab.
+func (r *run) chooseTab(ctx context.Context, s *step) (err error) {
+	if s.Action != "tab_new" {
+		if r.current != nil && r.browser.Target(r.current.ID) != nil {
+			return nil
+		}
+		if r.current, err = r.tab(0); err == nil || s.Action != "navigate" {
+			return err
+		}
+	}
+	r.mu.Lock()
+	open := len(r.tabs)
+	r.mu.Unlock()
+	if open >= maxTabs {
+		return failure("too_many_tabs", "%d tabs are open", open).WithHint("Close one with tab_close.")
+	}
+	target, err := r.browser.NewTab(ctx, r.opts.Context)
+	if err != nil {
+		return err
+	}
+	r.mu.Lock()
+	r.current = r.tabOf(target)
+	r.mu.Unlock()
+	if r.current == nil {
+		return errors.New("the new tab closed at once")
+	}
+	r.known = append(r.known, r.current)
+	r.activate(r.current)
+	return nil
+}
+
+const maxTabs = 50
+
+func (r *run) closeTab(ctx context.Context, s *step) (err error) {
+	t := r.current
+	if id, _ := strconv.Atoi(string(s.Value)); id != 0 {
+		if t, err = r.tab(id); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.paceOf(t).look)
+	defer cancel()
+	return r.browser.CloseTab(ctx, t.Target)
+}
+
+// timeouts returns how long the step retries, when it is given up, and how
+// long a navigation that it causes may take.
+func (s *step) timeouts(p pace) (patience, limit, navigation time.Duration) {
+	patience, navigation = p.action, p.navigation
+	switch {
+	case s.TimeoutMs > 0:
+		patience = time.Duration(s.TimeoutMs) * time.Millisecond
+		if s.navigates() || patience > navigation {
+			navigation = patience
+		}
+	case s.navigates():
+		patience = navigation
+	case s.Action == "wait" || s.Action == "eval":
+		patience = 3 * p.action
+	}
+	if s.navigates() || s.Action == "eval" {
+		return patience, patience, navigation
+	}
+	limit = patience + 2*p.action
+	if d, isTime := waitTime(s.Step); isTime {
+		limit += d
+	}
+	if s.Action == "type" || s.Action == "press" {
+		limit += time.Duration(len(s.Value)) * p.quiet
+	}
+	return patience, limit, navigation
+}
+
+// report fills in what the steps changed.
+func (r *run) report(ctx context.Context, mark uint64) {
+	reply := &r.reply
+	more := func(n int, what string) {
+		if n > 0 {
+			reply.Notes = append(reply.Notes, fmt.Sprintf("… %d more %s", n, what))
+		}
+	}
+	if r.unsettled {
+		reply.Notes = append(reply.Notes, "the page is still loading")
+	}
+	more(r.reportTabs(ctx), "new tabs; observe tabs")
+
+	var show func(budget int) string
+	if t, err := r.tab(0); err == nil {
+		reply.TabID, reply.URL, reply.Title = t.id, t.URL(), t.Title()
+		if r.request.Snapshot != "none" && r.blocked(t) == nil {
+			if show, err = r.describe(ctx, t); err != nil && !farm.HasCode(err, "dialog_open") {
+				reply.Notes = append(reply.Notes, "no snapshot: "+farm.AsError(err).Message)
+			}
+		}
+		seen := fmt.Sprint(t.id, reply.URL)
+		r.mu.Lock()
+		reply.Navigated, r.lastSeen = seen != r.lastSeen, seen
+		r.mu.Unlock()
+		reply.URL, reply.Title = outline.Clip(reply.URL, 1000), outline.OneLine(reply.Title, 150)
+	} else {
+		reply.Notes = append(reply.Notes, "no tab is open")
+	}
+
+	var dropped int
+	reply.Dialogs, dropped = r.takeDialogs()
+	more(dropped, "dialogs")
+	if r.opts.Events != nil {
+		errs, downloads := r.opts.Events.Since(mark)
+		errs = slices.Compact(errs)
+		for _, e := range errs[:min(len(errs), maxListed)] {
+			reply.Errors = append(reply.Errors, outline.OneLine(e, 200))
+		}
+		reply.Downloads = downloads[:min(len(downloads), maxListed)]
+		more(len(errs)-maxListed, "errors; observe errors")
+		more(len(downloads)-maxListed, "downloads; observe downloads")
+	}
+	if show != nil {
+		rest, _ := json.Marshal(reply)
+		// The margin is for JSON's escapes and the closing line.
+		reply.Snapshot = show((r.chars() - len(rest) - 200) * 4 / 5)
+	}
+}
+
+// reportTabs lists the tabs that pages opened, and returns how many more there are.
+func (r *run) reportTabs(ctx context.Context) (more int) {
+	r.mu.Lock()
+	opened := slices.DeleteFunc(slices.Clone(r.tabs), func(t *tab) bool { return slices.Contains(r.known, t) })
+	r.mu.Unlock()
+	start := time.Now()
+	for _, t := range opened[:min(len(opened), maxListed)] {
+		// A tab has no URL until its first document commits.
+		for t.URL() == "" && time.Since(start) < r.paceOf(t).settle && sleep(ctx, 10*time.Millisecond) == nil {
+			continue
+		}
+		r.reply.NewTabs = append(r.reply.NewTabs, farm.StepTab{TabID: t.id, URL: outline.Clip(t.URL(), 200)})
+	}
+	return len(opened) - maxListed
+}
+
+// describe captures the tab, and returns a function that writes what the
+// request wants to see of it.
+func (r *run) describe(ctx context.Context, t *tab) (show func(budget int) string, err error) {
+	err = r.look(ctx, t.id, func(ctx context.Context, o *op) error {
+		terms := outline.Terms(r.request.Query)
+		c, err := o.capture(ctx, nil, terms)
+		if err != nil {
+			return err
+		}
+		r.reply.URL, r.reply.Title = c.url, c.Title
+		old := o.remember(c)
+		show = func(budget int) (text string) {
+			format := func(usual int) outline.Format {
+				if r.request.MaxChars > 0 {
+					return o.format(budget, max(replyWidth, budget/10))
+				}
+				return o.format(min(budget, usual), replyWidth)
+			}
+			switch {
+			case len(terms) > 0:
+				text = c.lines.Find(r.request.Query, format(diffChars))
+			case r.request.Snapshot == "page" || old == nil || old.document != c.document:
+				text = c.lines.View(format(viewChars))
+			case old.Scroll != c.Scroll && (r.scrolled || old.url != c.url && len(old.lines) == len(c.lines)):
+				// A scroll, or a jump within the page, is made to see what is there.
+				text = c.lines.View(format(viewChars))
+			default:
+				if text = c.lines.Diff(old.lines, format(diffChars)); text == "" {
+					return ""
+				}
+			}
+			if c.partial {
+				text += "\n" + partialNote
+			}
+			return text
+		}
+		return nil
+	})
+	return show, err
+}
