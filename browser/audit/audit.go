@@ -1,0 +1,323 @@
+// Package audit is the native engine: it loads a page once under the conditions that are in force,
+// and reports how slow it was and why. It never throttles anything itself.
+//
+//	Run ── prime the cache (warm runs)
+//	    ├─ timed load: a trace and the network log, until the page is quiet (quiet.go)
+//	    ├─ untimed: read the trace (trace), describe elements, find unused code (coverage.go)
+//	    └─ metrics and findings (diagnose), scores and advice (grade)
+package audit
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/chromedp/cdproto/cdp/jsonv2"
+
+	"slowlane/browser/audit/diagnose"
+	"slowlane/browser/audit/trace"
+	"slowlane/browser/chrome"
+	"slowlane/browser/observe"
+	"slowlane/farm"
+)
+
+const (
+	// DefaultTimeout is how long a page may take to load and go quiet.
+	DefaultTimeout = 45 * time.Second
+	// analysisTimeout bounds all that follows the timed load.
+	analysisTimeout = 60 * time.Second
+)
+
+//go:embed watch.js
+var watchScript string
+
+// Options say what to measure.
+type Options struct {
+	URL string
+	// NewTab opens a blank tab in a private context, whose cache is empty. Run may call it twice, and
+	// closes the tabs.
+	NewTab func(context.Context) (*chrome.Target, error)
+	// Warm loads the page once before the timed load.
+	Warm bool
+	// Headers are added to requests to the URL's own registrable domain.
+	Headers map[string]string
+	// Timeout bounds each load; zero means DefaultTimeout.
+	Timeout time.Duration
+	// Desktop picks the desktop scoring curves.
+	Desktop bool
+	// RoundTrip is the delay that the link engine adds to each answer of a server.
+	RoundTrip time.Duration
+	// Timed, if set, is called just before the timed load, and what it returns just after it.
+	Timed func() (end func())
+	// Trace and HAR, if set, get those files, with secret headers redacted.
+	Trace, HAR io.Writer
+	// Engine, if set, loads and measures the page in place of the native engine. It gets the prepared
+	// tab, and a function that saves its trace. The tab's requests still get Headers and go into the HAR.
+	Engine func(ctx context.Context, tab *chrome.Target, saveTrace func(io.Reader) error) (*farm.AuditRun, error)
+}
+
+// run is one call of Run.
+type run struct {
+	Options
+	browser  *chrome.Browser
+	tab      *chrome.Target
+	warnings []string
+}
+
+// Run measures one load. The metadata's device, conditions and fidelity are left to the caller. A page
+// that cannot be measured gives a *farm.Error; one that painted but did not settle gives a partial report.
+func Run(ctx context.Context, b *chrome.Browser, o Options) (*farm.AuditRun, error) {
+	if err := errors.Join(farm.CheckURL(o.URL), checkHeaders(o.Headers)); err != nil {
+		return nil, farm.AsError(err)
+	}
+	r := &run{Options: o, browser: b}
+	r.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
+	if r.Timed == nil {
+		r.Timed = func() func() { return func() {} }
+	}
+	tab, closeTab, err := r.openTab(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer closeTab()
+	r.tab = tab
+	defer addHeaders(b, r.URL, r.Headers, r.owns)()
+	result, err := r.measure(ctx)
+	if err != nil && tab.Crashed() {
+		return nil, errCrashed
+	}
+	return result, err
+}
+
+// openTab opens a tab that reports on its life, and in which nothing waits for a person.
+func (r *run) openTab(ctx context.Context) (tab *chrome.Target, closeTab func(), err error) {
+	if tab, err = r.NewTab(ctx); err != nil {
+		return nil, nil, err
+	}
+	closeTab = func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+		defer cancel()
+		_ = r.browser.CloseTab(ctx, tab) // its context is disposed of anyway
+	}
+	tab.Handle("Page.javascriptDialogOpening", func(jsonv2.Value) { tab.Send("Page.handleJavaScriptDialog", params{"accept": true}) })
+	if err := wait(ctx,
+		tab.Send("Page.enable", nil),
+		tab.Send("Page.setLifecycleEventsEnabled", params{"enabled": true}),
+		tab.Send("Page.addScriptToEvaluateOnNewDocument", params{"source": watchScript}),
+		r.browser.Root().Send("Browser.setDownloadBehavior", params{"behavior": "deny", "browserContextId": tab.Context}),
+	); err != nil {
+		closeTab()
+		return nil, nil, fmt.Errorf("preparing the tab: %w", err)
+	}
+	return tab, closeTab, nil
+}
+
+// owns reports whether t works for the audited page. Its popups do not.
+func (r *run) owns(t *chrome.Target) bool {
+	return t.Context == r.tab.Context && (t.Tab == r.tab || t.Tab == nil)
+}
+
+// prime fills the cache, and leaves the tab blank.
+func (r *run) prime(ctx context.Context) error {
+	recorder := observe.NewRecorder(r.browser, r.owns)
+	defer recorder.Close()
+	end, err := r.load(ctx, recorder, time.Second)
+	if err != nil {
+		return err
+	}
+	if end.partial == partialHung {
+		return errHung(r.Timeout)
+	} else if end.reason != "" {
+		r.warn("The load that warmed the cache ended early: %s.", end.reason)
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+	defer cancel()
+	return r.tab.Call(ctx, "Page.navigate", params{"url": "about:blank"}, nil)
+}
+
+func (r *run) measure(ctx context.Context) (*farm.AuditRun, error) {
+	cache, engine := farm.CacheCold, r.native
+	if r.Warm {
+		cache = farm.CacheWarm
+		if err := r.prime(ctx); err != nil {
+			return nil, err
+		}
+	} else if proxy := r.browser.Proxy(); proxy != nil {
+		proxy.FlushDNS()
+	}
+	if r.Engine != nil {
+		engine = r.foreign
+	}
+	recorder := observe.NewRecorder(r.browser, r.owns)
+	defer recorder.Close()
+	result, err := engine(ctx, recorder)
+	if err != nil {
+		return nil, err
+	}
+	result.Report.Warnings = append(result.Report.Warnings, r.warnings...)
+	result.Metadata.Cache, result.Metadata.Browser = cache, r.browser.Version().Product
+	if r.HAR != nil {
+		if _, err := recorder.WriteHAR(ctx, r.HAR, observe.HAROptions{SecretHeaders: slices.Collect(maps.Keys(r.Headers))}); err != nil {
+			return nil, fmt.Errorf("saving the HAR: %w", err)
+		}
+	}
+	return result, nil
+}
+
+func (r *run) traceOptions() trace.Options {
+	return trace.Options{Frame: string(r.tab.ID), Copy: r.Trace, Secret: func(header string) bool {
+		for name := range r.Headers {
+			if strings.EqualFold(name, header) {
+				return true
+			}
+		}
+		return observe.SecretHeader(header)
+	}}
+}
+
+func (r *run) foreign(ctx context.Context, _ *observe.Recorder) (*farm.AuditRun, error) {
+	defer r.Timed()()
+	return r.Engine(ctx, r.tab, func(raw io.Reader) error { return trace.Redact(raw, r.traceOptions()) })
+}
+
+func (r *run) native(ctx context.Context, recorder *observe.Recorder) (*farm.AuditRun, error) {
+	metadata := farm.AuditMetadata{URL: r.URL, Engine: farm.EngineNative, FormFactor: "mobile", Timestamp: time.Now().UTC().Truncate(time.Millisecond)}
+	if r.Desktop {
+		metadata.FormFactor = "desktop"
+	}
+	tracing, err := startTrace(ctx, r.tab)
+	if err != nil {
+		return nil, err
+	}
+	defer tracing.close(ctx)
+	untime := r.Timed()
+	end, err := r.load(ctx, recorder, quietWindow)
+	recorder.Close()
+	tracing.stop()
+	untime()
+	if err != nil {
+		return nil, err
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, analysisTimeout)
+	defer cancel()
+	page, err := tracing.read(ctx, r.traceOptions())
+	if err != nil {
+		return nil, err
+	}
+	load, err := r.assemble(page, recorder, &end)
+	if err != nil {
+		return nil, err
+	}
+	metadata.FinalURL = load.Document().URL
+	r.inspect(ctx, load, recorder)
+	result := load.Run(metadata)
+	result.Report.Partial = end.partial
+	return result, nil
+}
+
+// assemble joins the trace with the network log, and says what is missing from them.
+func (r *run) assemble(page *trace.Page, recorder *observe.Recorder, end *ending) (*diagnose.Load, error) {
+	requests, dropped := recorder.Requests()
+	if page.Truncated {
+		*end = ending{partial: partialTruncated, reason: "the page did more than a trace can hold"}
+	}
+	load := &diagnose.Load{
+		Page: page, Frame: string(r.tab.ID), Network: convert(requests, page), RoundTrip: float64(r.RoundTrip.Milliseconds()),
+		Settled: end.settled, Unfinished: end.reason, Hung: end.partial == partialHung,
+	}
+	switch {
+	case dropped > 0:
+		return nil, pageError("too_many_requests", "Audit a page that makes fewer.", "the page made more than the %d requests that a run records", len(requests))
+	case page.FCP == 0 || load.Document() == nil:
+		return nil, errNoPaint(cmp.Or(end.reason, "its last document showed nothing"))
+	case end.reason != "":
+		r.warn("The run ended early: %s.", end.reason)
+	}
+	if load.Network[0].Start < -1 && load.Network[0].ID != load.Document().ID {
+		r.warn("The page navigated by itself; times count from the start of its last navigation, to %.200s.", load.Document().URL)
+	}
+	return load, nil
+}
+
+func (r *run) warn(format string, args ...any) {
+	r.warnings = append(r.warnings, fmt.Sprintf(format, args...))
+}
+
+// convert puts the requests that needed a server or a cache on the trace's clock.
+func convert(requests []observe.Request, page *trace.Page) (all []diagnose.Request) {
+	at := func(seconds float64) float64 { return seconds*1000 - page.Origin }
+	for _, q := range requests {
+		if !overNetwork(&q) {
+			continue
+		}
+		r := diagnose.Request{
+			ID: string(q.ChromeID), URL: q.URL, Method: q.Method, Frame: string(q.FrameID), Type: string(q.Type),
+			MIME: q.MimeType, Protocol: q.Protocol, Status: q.Status, Error: q.Failure,
+			FromCache: q.Cache != "" || q.Status == 304, Redirected: q.RedirectURL != "", Finished: q.Done(),
+			Compressed: !slices.Contains([]string{"", "identity"}, q.ResponseHeaders.Get("Content-Encoding")),
+			Start:      at(q.Start), Issued: at(q.Start), End: max(page.End, at(q.Start)),
+			Transferred: float64(q.TransferBytes), Decoded: float64(q.BodyBytes),
+		}
+		if q.Done() {
+			r.End = at(q.End)
+		} else if !r.Compressed { // Chrome counts the bytes on the wire late
+			r.Transferred = max(r.Transferred, r.Decoded)
+		}
+		if q.Cache == "memory" { // Chrome repeats the size of the first fetch
+			r.Transferred = 0
+		}
+		if q.Response > 0 {
+			r.Response = at(q.Response)
+		}
+		if t := q.Timing; t != nil && t.RequestTime > 0 {
+			r.Issued = min(max(r.Start, at(t.RequestTime)), r.End)
+			r.Queued = max(0, r.Issued-r.Start+t.SendStart-max(0, t.ConnectEnd-t.ConnectStart))
+			r.ServerWait = t.ReceiveHeadersStart - t.SendEnd // the cdp engine's delay comes after this
+		}
+		all = append(all, r)
+	}
+	return all
+}
+
+func overNetwork(q *observe.Request) bool {
+	return strings.HasPrefix(q.URL, "http") || strings.HasPrefix(q.URL, "ws")
+}
+
+// params are the parameters of a command.
+type params = map[string]any
+
+// wait waits for commands that were sent together.
+func wait(ctx context.Context, commands ...*chrome.Pending) error {
+	for _, p := range commands {
+		if err := p.Wait(ctx, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) evaluate(ctx context.Context, expression string, result any) error {
+	return valueOf(ctx, r.tab, "Runtime.evaluate", params{"expression": expression}, result)
+}
+
+// valueOf runs a script with the given command, and decodes its awaited value into result, unless that is nil.
+func valueOf(ctx context.Context, t *chrome.Target, method string, p params, result any) error {
+	p["returnByValue"], p["awaitPromise"], p["silent"] = true, true, true
+	var reply struct {
+		Result struct {
+			Value jsonv2.Value `json:"value"`
+		} `json:"result"`
+	}
+	if err := t.Call(ctx, method, p, &reply); err != nil || result == nil {
+		return err
+	}
+	return jsonv2.Unmarshal(reply.Result.Value, result, jsonv2.AllowInvalidUTF8(true))
+}

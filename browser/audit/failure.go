@@ -1,0 +1,95 @@
+package audit
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"slowlane/browser/observe"
+	"slowlane/farm"
+)
+
+// maxNavigations bounds the documents that one load may go through, as Chrome bounds HTTP redirects.
+const maxNavigations = 20
+
+// pageError is the error for a page that cannot be measured. Trying again will not help.
+func pageError(code, hint, format string, args ...any) *farm.Error {
+	return farm.Errorf(http.StatusUnprocessableEntity, code, format, args...).WithHint("%s", hint)
+}
+
+var errCrashed = pageError("page_crashed", "The page may use more memory than the browser has.", "the page crashed while it was measured")
+
+func errHung(after time.Duration) error {
+	return pageError("page_hung", "Look for a script that never ends, or raise timeout_s if it is only slow.",
+		"the page's main thread was still blocked after %v", after)
+}
+
+func errNoPaint(why string) error {
+	return pageError("no_paint", "Open the page in a session, and look at its screenshot and errors.", "the page never painted any content: %s", why)
+}
+
+func errNoAnswer(url string, after time.Duration) error {
+	return pageError("page_timeout", "Check the server, or raise timeout_s.", "%.200s did not answer within %v", url, after)
+}
+
+func errNotPage(url, what string) error {
+	return pageError("not_a_page", "Give the URL of an HTML page.", "%.200s is %s, not a page", url, what)
+}
+
+// NetworkError names the failure that Chrome reports as netError, such as net::ERR_NAME_NOT_RESOLVED,
+// for a page's document. Pass netError through Browser.Explain first.
+func NetworkError(url, netError string) *farm.Error {
+	code, what, hint := "page_unreachable", "could not be loaded", "Check the URL, and that the farm may reach it (--allow-net)."
+	switch has := func(part string) bool { return strings.Contains(netError, part) }; {
+	case has("NAME_NOT_RESOLVED"), has("NAME_RESOLUTION"):
+		code, what, hint = "dns_failure", "has a host name that does not resolve", "Check the name, and that the farm's DNS knows it."
+	case has("CONNECTION_REFUSED"):
+		code, what, hint = "connection_refused", "refused the connection", "Check the port, and that the server runs where the farm's browsers can reach it."
+	case has("ERR_CERT_"), has("ERR_SSL_"):
+		code, what, hint = "bad_certificate", "has no secure connection that Chrome trusts", "Mend the site's certificate, or audit it over http://."
+	case has("TOO_MANY_REDIRECTS"):
+		code, what, hint = "redirect_loop", "redirects without end", "A login may be missing: pass state_id or headers."
+	case has("INTERNET_DISCONNECTED"):
+		code, what, hint = "offline", "cannot be loaded offline", "Choose a network other than Offline."
+	case has("TIMED_OUT"):
+		code, what, hint = "page_timeout", "did not answer", "Check the server."
+	case has("UNSAFE_PORT"):
+		hint = "Chrome refuses this port: serve the page on another."
+	}
+	return pageError(code, hint, "%.200s %s (%s)", url, what, netError)
+}
+
+// StatusError is the error for a document that came with a status of 400 or more.
+func StatusError(url string, status int) *farm.Error {
+	hint := "Check the URL and the server."
+	if status == http.StatusUnauthorized || status == http.StatusForbidden {
+		hint = "The page may need a login: pass state_id or headers, or audit a session that is logged in."
+	}
+	return pageError("http_error", hint, "%.200s answered with HTTP status %d", url, status)
+}
+
+// documentFailure says why the newest of the tab's documents cannot be measured, if that is so.
+func documentFailure(requests []observe.Request) error {
+	var documents []*observe.Request
+	for i := range requests {
+		// A navigation that a page begins and that is called off, such as a download, leaves the page in place.
+		if q := &requests[i]; q.Navigation && q.RedirectURL == "" && !q.Canceled {
+			documents = append(documents, q)
+		}
+	}
+	if len(documents) == 0 {
+		return nil
+	}
+	switch q := documents[len(documents)-1]; {
+	case len(documents) > maxNavigations:
+		return NetworkError(documents[0].URL, "net::ERR_TOO_MANY_REDIRECTS")
+	case q.Status >= 400:
+		return StatusError(q.URL, q.Status)
+	case q.Failure != "":
+		return NetworkError(q.URL, q.Failure)
+	case q.MimeType != "" && !slices.Contains([]string{"text/html", "application/xhtml+xml"}, q.MimeType):
+		return errNotPage(q.URL, q.MimeType)
+	}
+	return nil
+}

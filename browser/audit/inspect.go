@@ -1,0 +1,78 @@
+package audit
+
+import (
+	"context"
+	_ "embed"
+	"time"
+
+	"github.com/chromedp/cdproto/target"
+
+	"slowlane/browser/audit/diagnose"
+	"slowlane/browser/audit/trace"
+	"slowlane/browser/chrome"
+	"slowlane/browser/observe"
+)
+
+// inspectTimeout bounds each of the looks at a page after its timed load.
+const inspectTimeout = 15 * time.Second
+
+//go:embed describe.js
+var describeScript string
+
+// inspect adds to load what only the live page can tell. What fails is left out with a warning.
+func (r *run) inspect(ctx context.Context, load *diagnose.Load, recorder *observe.Recorder) {
+	try := func(what string, look func(context.Context) error) {
+		ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
+		defer cancel()
+		if err := look(ctx); err != nil {
+			r.warn("Could not check for %s: %v.", what, err)
+		}
+	}
+	try("elements and oversized images", func(ctx context.Context) error { return r.describeElements(ctx, load) })
+	if load.Hung {
+		return
+	}
+	try("unused CSS", func(ctx context.Context) (err error) {
+		load.UnusedCSS, err = r.unusedCSS(ctx, load)
+		return err
+	})
+	try("unused JavaScript", func(ctx context.Context) (err error) {
+		load.UnusedJS, err = r.unusedJS(ctx, load, recorder)
+		return err
+	})
+}
+
+func (r *run) describeElements(ctx context.Context, load *diagnose.Load) error {
+	load.Elements = map[trace.Node]diagnose.Element{}
+	describe := func(t *chrome.Target, node trace.Node) {
+		if _, done := load.Elements[node]; done || t == nil || node.ID == 0 {
+			return
+		}
+		var resolved struct {
+			Object struct {
+				ID string `json:"objectId"`
+			} `json:"object"`
+		}
+		var element diagnose.Element
+		// An element that has left the page since is reported without a description.
+		if t.Call(ctx, "DOM.resolveNode", params{"backendNodeId": node.ID}, &resolved) == nil &&
+			valueOf(ctx, t, "Runtime.callFunctionOn", params{"objectId": resolved.Object.ID, "functionDeclaration": describeScript}, &element) == nil {
+			load.Elements[node] = element
+		}
+	}
+	if err := r.evaluate(ctx, "devicePixelRatio", &load.PixelRatio); err != nil {
+		return err
+	}
+	if load.LCP != nil {
+		describe(r.tab, load.LCP.Node)
+	}
+	for _, s := range load.WorstShifts() {
+		in := r.tab
+		if !s.MainProcess {
+			in = r.browser.Target(target.ID(s.Frame))
+		}
+		describe(in, s.Moved)
+		describe(in, s.Unsized)
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,31 @@
+// Prints what Lighthouse computes from a trace and a protocol log: node lighthouse-metrics.mjs TRACE LOG
+import { readFileSync } from 'node:fs';
+import { argv, stdout } from 'node:process';
+
+const computed = async (file, name) => (await import(`lighthouse/core/computed/${file}.js`))[name];
+const { defaultSettings } = await import('lighthouse/core/config/constants.js');
+const { Util } = await import('lighthouse/shared/util.js');
+
+const [trace, devtoolsLog] = argv.slice(2).map((file) => JSON.parse(readFileSync(file, 'utf8')));
+const context = { computedCache: new Map() };
+const data = {
+  trace, devtoolsLog, gatherContext: { gatherMode: 'navigation' }, settings: { ...defaultSettings, throttlingMethod: 'devtools' },
+  simulator: null, URL: {}, SourceMaps: [], HostDPR: 1,
+};
+const values = {};
+const scores = {};
+for (const [id, file, name, traceOnly] of [
+  ['fcp', 'first-contentful-paint', 'FirstContentfulPaint'], ['lcp', 'largest-contentful-paint', 'LargestContentfulPaint'],
+  ['si', 'speed-index', 'SpeedIndex'], ['tti', 'interactive', 'Interactive'], ['tbt', 'total-blocking-time', 'TotalBlockingTime'],
+  ['cls', 'cumulative-layout-shift', 'CumulativeLayoutShift', true],
+]) {
+  const metric = await computed(`metrics/${file}`, name);
+  const result = await metric.request(traceOnly ? trace : data, context);
+  values[id] = result.timing ?? result.cumulativeLayoutShift;
+  const options = (await import(`lighthouse/core/audits/metrics/${file}.js`)).default.defaultOptions;
+  scores[id] = Util.computeLogNormalScore(options.mobile?.scoring ?? options, values[id]);
+}
+const phases = await (await computed('metrics/lcp-breakdown', 'LCPBreakdown')).request(data, context);
+const tasks = await (await computed('main-thread-tasks', 'MainThreadTasks')).request(trace, context);
+const mainThread = tasks.reduce((sum, task) => sum + task.selfTime, 0);
+stdout.write(JSON.stringify({ values, scores, phases, mainThread }));

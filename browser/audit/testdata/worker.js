@@ -1,0 +1,1 @@
+fetch('used.css?from=worker').then((response) => response.text());

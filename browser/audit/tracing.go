@@ -1,0 +1,129 @@
+package audit
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/chromedp/cdproto/cdp"
+
+	"slowlane/browser/audit/trace"
+	"slowlane/browser/chrome"
+	"slowlane/farm"
+)
+
+const (
+	// traceBufferKB is Chrome's buffer for a trace, which takes about a third of its size as JSON.
+	traceBufferKB = 80 << 10
+	traceChunk    = 1 << 20
+)
+
+// tracing is a trace that Chrome is recording of one tab.
+type tracing struct {
+	tab      *chrome.Target
+	complete chan traceFile
+	stopped  bool
+	file     *traceFile
+}
+
+type traceFile struct {
+	Stream   string `json:"stream"`
+	DataLoss bool   `json:"dataLossOccurred"`
+}
+
+func startTrace(ctx context.Context, tab *chrome.Target) (*tracing, error) {
+	t := &tracing{tab: tab, complete: make(chan traceFile, 1)}
+	chrome.On(tab.Session, cdp.Event[traceFile]{Method: "Tracing.tracingComplete"}, func(f traceFile) {
+		select {
+		case t.complete <- f:
+		default:
+		}
+	})
+	err := tab.Call(ctx, "Tracing.start", params{"transferMode": "ReturnAsStream", "traceConfig": params{
+		"recordMode": "recordUntilFull", "traceBufferSizeInKb": traceBufferKB,
+		"includedCategories": trace.Categories, "excludedCategories": []string{"*"},
+	}}, nil)
+	if err != nil && strings.Contains(err.Error(), "already been started") {
+		return nil, farm.Errorf(http.StatusConflict, "trace_busy", "another client is recording a trace of this browser").
+			WithHint("Stop that trace, or audit the URL on a lease of its own.")
+	}
+	return t, err
+}
+
+func (t *tracing) stop() {
+	if !t.stopped {
+		t.stopped = true
+		t.tab.Send("Tracing.end", nil)
+	}
+}
+
+// finish ends the trace and waits until Chrome has it ready.
+func (t *tracing) finish(ctx context.Context) error {
+	if t.stop(); t.file != nil {
+		return nil
+	}
+	select {
+	case f := <-t.complete:
+		t.file = &f
+		return nil
+	case <-t.tab.Done():
+		return chrome.ErrDetached
+	case <-ctx.Done():
+		return fmt.Errorf("waiting for the trace: %w", context.Cause(ctx))
+	}
+}
+
+func (t *tracing) read(ctx context.Context, o trace.Options) (*trace.Page, error) {
+	if err := t.finish(ctx); err != nil {
+		return nil, err
+	}
+	var rest []byte
+	var ended bool
+	page, err := trace.Read(readerFunc(func(p []byte) (n int, err error) {
+		for len(rest) == 0 && err == nil {
+			if ended {
+				return 0, io.EOF
+			}
+			rest, ended, err = t.chunk(ctx)
+		}
+		n = copy(p, rest)
+		rest = rest[n:]
+		return n, err
+	}), o)
+	if err != nil {
+		return nil, err
+	}
+	page.Truncated = page.Truncated || t.file.DataLoss
+	return page, nil
+}
+
+func (t *tracing) chunk(ctx context.Context) (data []byte, last bool, err error) {
+	var reply struct {
+		Data   string `json:"data"`
+		Base64 bool   `json:"base64Encoded"`
+		EOF    bool   `json:"eof"`
+	}
+	if err = t.tab.Call(ctx, "IO.read", params{"handle": t.file.Stream, "size": traceChunk}, &reply); reply.Base64 {
+		data, err = base64.StdEncoding.DecodeString(reply.Data)
+		return data, reply.EOF, err
+	}
+	return []byte(reply.Data), reply.EOF, err
+}
+
+// close frees Chrome's copy of the trace. It waits for a trace that was not read, since Chrome records
+// only one at a time.
+func (t *tracing) close(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	if t.finish(ctx) == nil {
+		t.tab.Send("IO.close", params{"handle": t.file.Stream})
+	}
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
