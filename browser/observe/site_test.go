@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"testing"
@@ -28,6 +29,19 @@ func serve(t *testing.T) chrometest.Site {
 		w.Header().Set("Content-Type", "application/json")
 		_ = http.NewResponseController(w).Flush()
 		<-r.Context().Done()
+	})
+	mux.HandleFunc("/web-vitals.js", func(w http.ResponseWriter, r *http.Request) {
+		http.ServeFile(w, r, "../../node_modules/web-vitals/dist/web-vitals.iife.js")
+	})
+	mux.HandleFunc("/attachment", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Disposition", `attachment; filename="report.csv"`)
+		w.Header().Set("Content-Type", "text/csv")
+		w.Header().Set("Content-Length", cmp.Or(r.FormValue("length"), "4"))
+		fmt.Fprint(w, "a,b\n")
+		if r.FormValue("length") != "" {
+			_ = http.NewResponseController(w).Flush()
+			<-r.Context().Done()
+		}
 	})
 	mux.HandleFunc("/socket", func(w http.ResponseWriter, r *http.Request) {
 		if conn, err := websocket.Accept(w, r, nil); err == nil {

@@ -1,0 +1,151 @@
+package observe
+
+import (
+	"context"
+	_ "embed"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/performance"
+
+	"slowlane/browser/chrome"
+	"slowlane/farm"
+)
+
+//go:embed vitals.js
+var vitalsScript string
+
+// instrument starts to time each document of a tab.
+func instrument(tab *chrome.Target) {
+	tab.Send(page.CommandAddScriptToEvaluateOnNewDocument, map[string]any{"source": vitalsScript, "worldName": worldName})
+	tab.Send(performance.CommandEnable, nil)
+}
+
+// timings is what vitals.js returns. Times are in ms from the navigation's start.
+type timings struct {
+	URL                      string
+	Age                      float64
+	Restored                 bool
+	TTFB, FCP, LCP, CLS, INP *timing
+	ContentLoaded, Loaded    *float64
+	LongTaskCount            int
+	Blocking                 float64
+	LongTasks                []struct {
+		Start, Duration float64
+		Script          string
+	}
+}
+
+type timing struct {
+	Value                  float64
+	Selector, URL, Content string
+}
+
+// readTimings also starts the reply that will carry them.
+func (c call) readTimings(ctx context.Context, tab *chrome.Target) (t timings, reply farm.Observation, err error) {
+	// A document that started before the script was added gets it now, and
+	// answers from the entries that Chrome has buffered.
+	if err := evaluate(ctx, tab, vitalsScript+"slowlaneTimings()", &t); err != nil {
+		return t, reply, err
+	}
+	if t.URL == "about:blank" || strings.HasPrefix(t.URL, "chrome-error:") {
+		return t, reply, farm.Errorf(http.StatusConflict, "no_page", "tab %d has loaded no page to time", tab.TabID).WithHint("Navigate to one first.")
+	}
+	t.URL = clip(redactURL(t.URL), 500)
+	return t, c.timed(tab.TabID, time.Now().Add(-time.Duration(t.Age*float64(time.Millisecond)))), nil
+}
+
+func (c call) vitals(ctx context.Context) (result, error) {
+	var reply farm.Observation
+	err := c.withTab(ctx, func(ctx context.Context, tab *chrome.Target) (err error) {
+		var t timings
+		if t, reply, err = c.readTimings(ctx, tab); err != nil {
+			return err
+		}
+		const unpainted = "the page has painted no content"
+		noTTFB, noFCP, noLCP := "the page came from no server", unpainted, unpainted
+		if t.FCP != nil {
+			noLCP = "nothing that counts was painted before the first input"
+		}
+		if t.Restored {
+			const restored = "the page came back from the back/forward cache"
+			t.TTFB, t.FCP, t.LCP, noTTFB, noFCP, noLCP = nil, nil, nil, restored, restored, restored
+		}
+		reply.Vitals = &farm.Vitals{
+			URL: t.URL, TabID: tab.TabID,
+			TTFB: t.TTFB.vital("ms", 800, 1800, noTTFB),
+			FCP:  t.FCP.vital("ms", 1800, 3000, noFCP),
+			LCP:  t.LCP.vital("ms", 2500, 4000, noLCP),
+			CLS:  t.CLS.vital("unitless", 0.1, 0.25, unpainted),
+			INP:  t.INP.vital("ms", 200, 500, "there has been no click, tap or key press"),
+		}
+		return nil
+	})
+	return single(reply), err
+}
+
+// vital rates a timing against the upper bounds of "good" and "needs-improvement".
+func (t *timing) vital(unit string, good, fair float64, absent string) farm.Vital {
+	if t == nil {
+		return farm.Vital{Unit: unit, Reason: absent}
+	}
+	v := farm.Vital{Value: new(round(t.Value, 4)), Unit: unit, Element: t.Selector, ElementURL: t.URL, ElementContent: t.Content}
+	if unit == "ms" {
+		*v.Value = round(t.Value, 1)
+	}
+	switch {
+	case t.Value <= good:
+		v.Rating = "good"
+	case t.Value <= fair:
+		v.Rating = "needs-improvement"
+	default:
+		v.Rating = "poor"
+	}
+	return v
+}
+
+// metricNames gives our names to the counters of Performance.getMetrics.
+var metricNames = map[string]string{
+	"Nodes": "dom_nodes", "JSEventListeners": "event_listeners", "Frames": "frames",
+	"LayoutCount": "layouts", "RecalcStyleCount": "style_recalcs", "JSHeapUsedSize": "js_heap_used_bytes", "JSHeapTotalSize": "js_heap_total_bytes",
+	"TaskDuration": "task_ms", "ScriptDuration": "script_ms", "LayoutDuration": "layout_ms", "RecalcStyleDuration": "style_ms",
+}
+
+func (c call) performance(ctx context.Context) (result, error) {
+	var reply farm.Observation
+	err := c.withTab(ctx, func(ctx context.Context, tab *chrome.Target) (err error) {
+		var t timings
+		if t, reply, err = c.readTimings(ctx, tab); err != nil {
+			return err
+		}
+		counters, err := cdp.Call(ctx, tab, performance.GetMetrics, cdp.Empty{})
+		if err != nil {
+			return err
+		}
+		p := &farm.Performance{
+			URL: t.URL, TabID: tab.TabID, DOMContentLoadedMS: t.ContentLoaded, LoadMS: t.Loaded,
+			LongTaskCount: t.LongTaskCount, BlockingMS: t.Blocking, LongTasks: []farm.LongTask{}, Metrics: map[string]float64{},
+		}
+		for _, ms := range []*float64{p.DOMContentLoadedMS, p.LoadMS} {
+			if ms != nil {
+				*ms = round(*ms, 1)
+			}
+		}
+		for _, task := range t.LongTasks {
+			p.LongTasks = append(p.LongTasks, farm.LongTask{StartMS: round(task.Start, 1), DurationMS: task.Duration, Script: clip(task.Script, 200)})
+		}
+		for _, m := range counters.Metrics {
+			if name := metricNames[m.Name]; strings.HasSuffix(name, "_ms") {
+				p.Metrics[name] = round(m.Value*1000, 1)
+			} else if name != "" {
+				p.Metrics[name] = m.Value
+			}
+		}
+		reply.Performance = p
+		return nil
+	})
+	return single(reply), err
+}
