@@ -40,23 +40,27 @@ func (b *bench) index() {
 	}
 	heading("Calibration beside Lighthouse's benchmark index", "Host", "Lighthouse", "Slowlane", "Slowlane took", "Within 15% of Lighthouse when quiet")
 	measure(b.rounds)
-	quiet, index := median(theirs), median(ours)
-	report("quiet", within(index, quiet, 15))
+	quiet := median(theirs)
+	report("quiet", within(median(ours), quiet, 15))
 	func() {
 		defer b.starve(2)()
 		measure((b.rounds + 1) / 2)
 	}()
 	report("2 busy loops a core", within(median(ours), quiet, 15))
-	b.tiers(l, index, lighthouse)
+	b.tiers(l, lighthouse)
 }
 
-func (b *bench) tiers(l *lease, index float64, lighthouse string) {
-	l.emulator.SetHost(emulation.Host{Index: index})
+func (b *bench) tiers(l *lease, lighthouse string) {
 	heading("Lighthouse's benchmark index under each tier", "Tier", "Meant", "Rate", "`cdp`", "`governor`", "Within 15%")
 	for _, tier := range emulation.Tiers() {
 		var rate float64
 		got := map[string][]float64{}
 		for range (b.rounds + 1) / 2 {
+			// Calibrated anew each round, since a shared host's speed drifts.
+			l.unthrottle()
+			index, err := proof.Calibrate(b.ctx, l.Browser)
+			check(err)
+			l.emulator.SetHost(emulation.Host{Index: index})
 			for _, engine := range engines {
 				report, err := l.emulator.Apply(b.ctx, emulation.Change{Conditions: emulation.Conditions{CPUTier: tier.Name, CPUEngine: engine}})
 				check(err)
