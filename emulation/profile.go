@@ -252,7 +252,9 @@ func (c Conditions) resolvePlace(p *Profile) error {
 		p.Locale = tag.String()
 	}
 	if c.Timezone != "" {
-		if _, err := time.LoadLocation(c.Timezone); err != nil || c.Timezone == "Local" {
+		// A host's zone directory also holds files that are no zone to Chrome.
+		_, err := time.LoadLocation(c.Timezone)
+		if err != nil || c.Timezone == "Local" || c.Timezone == "Factory" || c.Timezone[0] < 'A' || c.Timezone[0] > 'Z' {
 			return invalid("Use an IANA name, such as Europe/Berlin or UTC.", "unknown timezone %.80q", c.Timezone)
 		}
 		p.Timezone = c.Timezone

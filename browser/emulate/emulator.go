@@ -115,11 +115,16 @@ func (e *Emulator) Report(tabID int) emulation.Report {
 
 // Pin puts a private context under p instead of the lease's profile, as far as
 // the cdp engines go: the governor and the link still cover the whole lease.
-// Call it before opening a tab there.
+// A second Pin replaces the first. Its commands are queued when it returns.
 func (e *Emulator) Pin(id cdp.BrowserContextID, p emulation.Profile) (unpin func()) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.pins[id] = p
+	for t := range e.targets {
+		if t.Context == id {
+			e.sync(t)
+		}
+	}
 	return func() {
 		e.mu.Lock()
 		defer e.mu.Unlock()

@@ -1,0 +1,336 @@
+package farm
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"net/http"
+	"sync"
+	"time"
+)
+
+// JobFormat is the version of Job's stored form.
+const JobFormat = 1
+
+// The states of a job.
+const (
+	JobQueued  = "queued"
+	JobRunning = "running"
+	JobDone    = "done"
+	JobFailed  = "failed"
+)
+
+// Limits of jobs.
+const (
+	// JobRetention is how long a durable job can be read.
+	JobRetention = 7 * 24 * time.Hour
+	// CallRetention is how long the reply to a long or keyed call can be read.
+	CallRetention = 30 * time.Minute
+	// JobLapse is how long a running job may go without a sign of life.
+	JobLapse = 15 * time.Second
+
+	maxJobAttempts = 3
+	maxCallTime    = 30 * time.Minute
+)
+
+// Job is work whose outcome is kept in the store. A durable job waits in the
+// queue for any worker, and runs again if that worker dies. Any other runs at
+// most once, in the process that took the call.
+type Job struct {
+	Format      int             `json:"v"`
+	Rev         int64           `json:"rev"`
+	ID          string          `json:"id"`
+	Kind        string          `json:"kind"`
+	Durable     bool            `json:"durable,omitempty"`
+	State       string          `json:"state"`
+	Request     json.RawMessage `json:"request,omitempty"` // dropped when the job ends
+	Fingerprint string          `json:"fingerprint,omitempty"`
+	Progress    Progress        `json:"progress,omitzero"`
+	Result      json.RawMessage `json:"result,omitempty"`
+	Failure     *Error          `json:"failure,omitempty"`
+	Status      int             `json:"status,omitempty"` // Failure's
+	Attempts    int             `json:"attempts,omitempty"`
+	CreatedAt   time.Time       `json:"created_at"`
+	SeenAt      time.Time       `json:"seen_at,omitzero"`
+}
+
+// Progress is how far work has come. A zero Total means that it is not known.
+type Progress struct {
+	Done    int    `json:"done"`
+	Total   int    `json:"total,omitempty"`
+	Message string `json:"message,omitempty"`
+}
+
+// JobStore holds jobs.
+type JobStore interface {
+	// CreateJob stores j, and queues it if it is durable. If its id is taken it
+	// returns that job instead; if limit durable jobs are unfinished it fails
+	// with queue_full.
+	CreateJob(ctx context.Context, j *Job, limit int) (stored *Job, created bool, err error)
+	// Job fails with job_not_found.
+	Job(ctx context.Context, id string) (*Job, error)
+	// UpdateJob works as UpdateSession does.
+	UpdateJob(ctx context.Context, id string, change func(*Job) bool) (*Job, error)
+}
+
+// Finished reports whether the job is done or has failed.
+func (j *Job) Finished() bool { return j.State == JobDone || j.State == JobFailed }
+
+// Lapsed reports whether whoever ran the job has gone silent.
+func (j *Job) Lapsed() bool { return j.State == JobRunning && time.Since(j.SeenAt) > JobLapse }
+
+// Outcome decodes a finished job's result into out, or returns its failure.
+func (j *Job) Outcome(out any) error {
+	if j.Failure != nil {
+		failure := *j.Failure
+		failure.Status = j.Status
+		return &failure
+	}
+	return json.Unmarshal(j.Result, out)
+}
+
+func (j *Job) finish(result any, err error) {
+	if j.Request, j.State = nil, JobDone; err == nil {
+		j.Result, err = json.Marshal(result)
+	}
+	if err != nil {
+		j.State, j.Failure = JobFailed, AsError(err)
+		j.Status = j.Failure.Status
+	}
+}
+
+type progressKey struct{}
+
+// WithProgress makes ReportProgress under ctx call report.
+func WithProgress(ctx context.Context, report func(Progress)) context.Context {
+	return context.WithValue(ctx, progressKey{}, report)
+}
+
+// ReportProgress tells whoever waits for the work under ctx how far it has come.
+func ReportProgress(ctx context.Context, p Progress) {
+	if report, ok := ctx.Value(progressKey{}).(func(Progress)); ok {
+		report(p)
+	}
+}
+
+// KeyedID is the id that an idempotency key always leads to.
+func KeyedID(prefix, key string) string { return prefix + "_" + fingerprint(key)[:24] }
+
+func fingerprint(v any) string {
+	data, _ := json.Marshal(v) // requests came from JSON
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+var errKeyReused = Errorf(http.StatusConflict, "key_reused", "this key was first used with another request").
+	WithHint("Repeat a request exactly, or give it a new key.")
+
+func newJob(id, kind string, request any) *Job {
+	now := Now()
+	return &Job{Format: JobFormat, ID: id, Kind: kind, State: JobRunning, Fingerprint: fingerprint(request), CreatedAt: now, SeenAt: now}
+}
+
+// Submit queues a durable job, whose id starts with its kind. With a key,
+// submitting again returns the same job.
+func (s *Service) Submit(ctx context.Context, kind, key string, request any) (j *Job, err error) {
+	j = newJob(NewID(kind), kind, request)
+	if key != "" {
+		j.ID = KeyedID(kind, key)
+	}
+	j.Durable, j.State = true, JobQueued
+	if j.Request, err = json.Marshal(request); err != nil {
+		return nil, err
+	}
+	stored, _, err := s.Store.CreateJob(ctx, j, s.QueueLimit)
+	if err == nil && stored.Fingerprint != j.Fingerprint {
+		return nil, errKeyReused
+	}
+	return stored, err
+}
+
+// JobFunc does one kind of durable job. It may run more than once for a job.
+type JobFunc func(ctx context.Context, j *Job) (result any, err error)
+
+// RunJob takes a durable job and runs it, unless it is finished or in other
+// hands. If ctx ends first, the job is left for another worker.
+func (s *Service) RunJob(ctx context.Context, id string, kinds map[string]JobFunc) error {
+	var taken bool
+	j, err := s.Store.UpdateJob(ctx, id, func(j *Job) bool {
+		if taken = j.State == JobQueued || j.Lapsed(); !taken {
+			return false
+		}
+		j.State, j.SeenAt = JobRunning, Now()
+		if j.Attempts++; j.Attempts > maxJobAttempts || kinds[j.Kind] == nil {
+			j.finish(nil, Errorf(http.StatusServiceUnavailable, "job_lost", "no worker could finish this %s job in %d tries", j.Kind, j.Attempts-1).
+				WithHint("Check the workers' logs and versions, then ask again."))
+		}
+		return true
+	})
+	if err == nil && taken && !j.Finished() {
+		s.perform(ctx, j, func(ctx context.Context) (any, error) { return kinds[j.Kind](ctx, j) })
+	}
+	return err
+}
+
+// perform runs work for a job that the caller holds, and stores its progress,
+// signs of life and outcome.
+func (s *Service) perform(outer context.Context, j *Job, work func(context.Context) (any, error)) {
+	ctx, cancel := context.WithCancel(outer)
+	defer cancel()
+	update := func(change func(*Job)) {
+		storeCtx, done := lastly(ctx)
+		defer done()
+		_, err := s.Store.UpdateJob(storeCtx, j.ID, func(now *Job) bool {
+			if now.Attempts != j.Attempts || now.Finished() {
+				cancel() // it was taken from us
+				return false
+			}
+			now.SeenAt = Now()
+			change(now)
+			return true
+		})
+		if err != nil {
+			s.Logger.Warn("a job's state was not stored", "job", j.ID, "error", err)
+		}
+	}
+	var beating sync.WaitGroup
+	beating.Go(func() {
+		for Sleep(ctx, JobLapse/5) {
+			update(func(*Job) {})
+		}
+	})
+	result, err := guarded(WithProgress(ctx, func(p Progress) { update(func(j *Job) { j.Progress = p }) }), work)
+	cancel()
+	beating.Wait()
+	update(func(j *Job) {
+		if err != nil && j.Durable && outer.Err() != nil {
+			j.SeenAt = time.Time{} // lapsed at once
+			return
+		}
+		j.finish(result, err)
+	})
+}
+
+// guarded keeps a panic in work that runs on its own goroutine from ending the process.
+func guarded[T any](ctx context.Context, work func(context.Context) (T, error)) (result T, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = Errorf(http.StatusInternalServerError, "internal", "the call panicked: %v", p).WithHint("This is a bug in Slowlane.")
+		}
+	}()
+	return work(ctx)
+}
+
+// Sleep waits for d, and reports false if ctx ended first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// AwaitJob waits for a job to finish, passing its progress on to ctx. When
+// patience runs out it returns the job as it is; a negative patience has no end.
+func (s *Service) AwaitJob(ctx context.Context, id string, patience time.Duration) (*Job, error) {
+	var told Progress
+	return await(ctx, s, id, patience, func() (*Job, bool, error) {
+		j, err := s.Store.Job(ctx, id)
+		if err != nil {
+			return nil, false, err
+		}
+		if j.Lapsed() && !j.Durable {
+			j.finish(nil, Errorf(http.StatusServiceUnavailable, "interrupted", "the server that ran this call stopped; part of it may have happened").
+				WithHint("Look at the page before you try again."))
+		}
+		if j.Progress != told {
+			told = j.Progress
+			ReportProgress(ctx, told)
+		}
+		return j, j.Finished(), nil
+	})
+}
+
+// Once runs work at most once for a key within a scope, such as a session. A
+// repeated call, on any replica, waits for the first one's outcome. Work goes on
+// when its caller gives up. Without a key it is a plain call.
+func Once[T any](ctx context.Context, s *Service, scope, key string, request any, work func(context.Context) (T, error)) (out T, err error) {
+	if key == "" {
+		return work(ctx)
+	}
+	mine := newJob(KeyedID("job", scope+"/"+key), "keyed", request)
+	j, created, err := s.Store.CreateJob(ctx, mine, 0)
+	if err != nil {
+		return out, err
+	}
+	if j.Fingerprint != mine.Fingerprint {
+		return out, errKeyReused
+	}
+	if created {
+		s.Go(ctx, func(ctx context.Context) {
+			ctx, cancel := context.WithTimeout(ctx, maxCallTime)
+			defer cancel()
+			s.perform(ctx, j, func(ctx context.Context) (any, error) { return work(ctx) })
+		})
+	}
+	if j, err = s.AwaitJob(ctx, j.ID, -1); err == nil {
+		err = j.Outcome(&out)
+	}
+	return out, err
+}
+
+// Within runs work and waits up to patience for it. If it takes longer it goes
+// on as a job of the given kind, which Within returns instead of a result. If
+// the caller gives up before that, work is cancelled.
+func Within[T any](ctx context.Context, s *Service, kind string, patience time.Duration, work func(context.Context) (T, error)) (out T, j *Job, err error) {
+	var (
+		mu       sync.Mutex
+		listener = ctx // who hears of progress
+		last     Progress
+		result   T
+		failure  error
+	)
+	finished := make(chan struct{})
+	abandoned, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	s.Go(ctx, func(ctx context.Context) {
+		defer close(finished)
+		defer abandon()
+		ctx, cancel := context.WithTimeout(ctx, maxCallTime)
+		defer cancel()
+		context.AfterFunc(abandoned, cancel)
+		result, failure = guarded(WithProgress(ctx, func(p Progress) {
+			mu.Lock()
+			defer mu.Unlock()
+			last = p
+			ReportProgress(listener, p)
+		}), work)
+	})
+	select {
+	case <-finished:
+		return result, nil, failure
+	case <-ctx.Done():
+	case <-time.After(patience):
+		mu.Lock()
+		defer mu.Unlock()
+		j = newJob(NewID("job"), kind, nil)
+		j.Progress = last
+		j, _, err = s.Store.CreateJob(ctx, j, 0)
+	}
+	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+		abandon()
+		return out, nil, err
+	}
+	s.Go(ctx, func(ctx context.Context) {
+		s.perform(ctx, j, func(ctx context.Context) (any, error) {
+			mu.Lock()
+			listener = ctx
+			mu.Unlock()
+			<-finished
+			return result, failure
+		})
+	})
+	return out, j, nil
+}

@@ -1,0 +1,215 @@
+// Package queue keeps the farm's records in Redis and carries their tickets
+// through asynq. No other package imports either.
+package queue
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/hibiken/asynq"
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"slowlane/farm"
+)
+
+// Keys in Redis, apart from asynq's own.
+const (
+	keyFarm    = "slowlane:farm"     // the farm's id, which labels its browsers
+	keySession = "slowlane:session:" // + id: hash of rev and data
+	keyJob     = "slowlane:job:"     // + id: hash of rev and data
+	keyLine    = "slowlane:line"     // queued sessions, by their turn
+	keyClaims  = "slowlane:claims"   // the ledger entries of queued sessions
+	keyHeld    = "slowlane:held"     // the ledger entries of placed sessions
+	keyPlaced  = "slowlane:placed"   // the ledger's version
+	keyLive    = "slowlane:live"     // sessions that have not ended, by age
+	keyAll     = "slowlane:all"      // every session, by age
+	keyJobs    = "slowlane:jobs"     // durable jobs that have not finished
+	keyWorkers = "slowlane:workers"  // what each worker last said of itself
+	keyBeat    = "slowlane:beat:"    // + worker: exists while it is alive
+	keyChanges = "slowlane:changes"  // channel: the ids of records that changed
+)
+
+// Store implements farm.Store on one Redis.
+type Store struct {
+	options *redis.Options
+	redis   *redis.Client
+	tickets *asynq.Client
+	log     *slog.Logger
+
+	changes   *redis.PubSub
+	listening sync.WaitGroup
+
+	mu       sync.Mutex
+	watchers map[string]map[chan struct{}]bool
+}
+
+var _ farm.Store = (*Store)(nil)
+
+// Open connects to a redis://, rediss:// or unix:// URL, and fails quickly if
+// nothing answers there.
+func Open(ctx context.Context, rawURL string, log *slog.Logger) (*Store, error) {
+	options, err := redis.ParseURL(rawURL)
+	if err != nil {
+		if e, ok := errors.AsType[*url.Error](err); ok {
+			err = e.Err // without the URL, which may hold a password
+		}
+		return nil, farm.Invalid("--redis is not a Redis URL: %v", err).WithHint("Write it as redis://[:PASSWORD@]HOST:6379/0.")
+	}
+	options.ContextTimeoutEnabled = true
+	options.DialTimeout, options.DialerRetries = 2*time.Second, 1
+	options.MaxRetries = 1
+	options.ReadBufferSize, options.WriteBufferSize = 8<<10, 8<<10
+	options.DisableIdentity = true
+	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	quietRedis()
+	s := &Store{options: options, log: log, watchers: map[string]map[chan struct{}]bool{}}
+	s.redis = s.newClient()
+	if err := s.Ping(ctx); err != nil {
+		_ = s.redis.Close()
+		return nil, err
+	}
+	s.tickets = asynq.NewClientFromRedisClient(s.redis)
+	s.changes = s.redis.Subscribe(ctx, keyChanges)
+	s.listening.Go(s.listen)
+	return s, nil
+}
+
+func (s *Store) newClient() *redis.Client {
+	options := *s.options
+	return redis.NewClient(&options)
+}
+
+// quietRedis stops go-redis from printing errors that it also returns.
+var quietRedis = sync.OnceFunc(func() { redis.SetLogger(silence{}) })
+
+type silence struct{}
+
+func (silence) Printf(context.Context, string, ...any) {}
+
+// Close ends the connections.
+func (s *Store) Close() error {
+	err := errors.Join(s.changes.Close(), s.redis.Close())
+	s.listening.Wait()
+	return err
+}
+
+// Ping checks that Redis answers.
+func (s *Store) Ping(ctx context.Context) error { return s.failed(ctx, s.redis.Ping(ctx).Err()) }
+
+// failed gives an error from Redis the form that users see.
+func (s *Store) failed(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return context.Cause(ctx)
+	}
+	return farm.Errorf(http.StatusServiceUnavailable, "redis_unavailable", "Redis cannot be used: %v", err).
+		WithHint("Start Redis or correct --redis, then try again. Without --redis, slowlane up runs its own.")
+}
+
+// FarmID names this farm. It is made on first use and shared by all that use this Redis.
+func (s *Store) FarmID(ctx context.Context) (string, error) {
+	if err := s.redis.SetNX(ctx, keyFarm, farm.NewID("farm"), 0).Err(); err != nil {
+		return "", s.failed(ctx, err)
+	}
+	id, err := s.redis.Get(ctx, keyFarm).Result()
+	return id, s.failed(ctx, err)
+}
+
+func (s *Store) listen() {
+	for message := range s.changes.Channel() {
+		s.mu.Lock()
+		for changed := range s.watchers[message.Payload] {
+			select {
+			case changed <- struct{}{}:
+			default:
+			}
+		}
+		s.mu.Unlock()
+	}
+}
+
+// Watch signals when the record with this id changes. Signals are lost while
+// Redis is away.
+func (s *Store) Watch(id string) (<-chan struct{}, func()) {
+	changed := make(chan struct{}, 1)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.watchers[id] == nil {
+		s.watchers[id] = map[chan struct{}]bool{}
+	}
+	s.watchers[id][changed] = true
+	return changed, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if delete(s.watchers[id], changed); len(s.watchers[id]) == 0 {
+			delete(s.watchers, id)
+		}
+	}
+}
+
+// read decodes the record at key, which must not be of a newer format.
+func (s *Store) read(ctx context.Context, key string, format int, into any, missing error) error {
+	data, err := s.redis.HGet(ctx, key, "data").Bytes()
+	if errors.Is(err, redis.Nil) {
+		return missing
+	}
+	if err != nil {
+		return s.failed(ctx, err)
+	}
+	return decode(data, format, into)
+}
+
+func decode(data []byte, format int, into any) error {
+	var head struct {
+		Format int `json:"v"`
+	}
+	if err := json.Unmarshal(data, &head); err != nil {
+		return fmt.Errorf("a stored record is damaged: %w", err)
+	}
+	if head.Format > format {
+		return farm.Errorf(http.StatusServiceUnavailable, "newer_format", "this record has format %d, and this release reads up to %d", head.Format, format).
+			WithHint("Upgrade this API or worker.")
+	}
+	return json.Unmarshal(data, into)
+}
+
+// What the scripts that store a record answer.
+const (
+	stored = iota
+	conflict
+	full
+)
+
+// update is compare-and-set: it reads, changes and writes until no other writer came between.
+func update[T any](read func() (*T, error), change func(*T) bool, write func(*T) (int, error)) (*T, error) {
+	for {
+		record, err := read()
+		if err != nil {
+			return nil, err
+		}
+		changed := *record
+		if !change(&changed) {
+			return record, nil
+		}
+		if outcome, err := write(&changed); err != nil {
+			return nil, err
+		} else if outcome == stored {
+			return &changed, nil
+		}
+	}
+}
+
+func errFull(what string, limit int) error {
+	return farm.Errorf(http.StatusTooManyRequests, "queue_full", "%d %s are waiting already", limit, what).
+		WithHint("Try again after Retry-After seconds, or add a worker. --queue-limit sets the length.")
+}

@@ -1,0 +1,138 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hibiken/asynq"
+	"github.com/redis/go-redis/v9"
+
+	"slowlane/farm"
+)
+
+// A ticket is an asynq task that holds one id. The record decides what it
+// means, so handlers are idempotent and a ticket is never retried: the farm
+// sends a new one when it needs to.
+const (
+	taskSession = "session:start"
+	taskJob     = "job:run"
+	jobQueue    = "slowlane-jobs"
+)
+
+// ticketQueue is a worker's own queue. asynq dequeues whether or not a browser
+// is free, so a session gets its ticket only once it has a slot.
+func ticketQueue(worker string) string { return "slowlane-" + worker }
+
+// SendTicket tells a worker to start a session that was placed on it.
+func (s *Store) SendTicket(ctx context.Context, worker, sessionID string) error {
+	_, err := s.tickets.EnqueueContext(ctx, asynq.NewTask(taskSession, []byte(sessionID)), asynq.Queue(ticketQueue(worker)), asynq.MaxRetry(0))
+	return s.failed(ctx, err)
+}
+
+// sendJobTicket sends at most one ticket for each attempt at a job.
+func (s *Store) sendJobTicket(ctx context.Context, j *farm.Job) error {
+	_, err := s.tickets.EnqueueContext(ctx, asynq.NewTask(taskJob, []byte(j.ID)),
+		asynq.Queue(jobQueue), asynq.TaskID(fmt.Sprint(j.ID, "/", j.Attempts)), asynq.Timeout(24*time.Hour))
+	if errors.Is(err, asynq.ErrTaskIDConflict) {
+		return nil
+	}
+	return s.failed(ctx, err)
+}
+
+// ServeTickets calls start with the id of each session placed on the worker.
+// stop cancels the handlers and waits for them.
+func (s *Store) ServeTickets(worker string, atOnce int, start func(ctx context.Context, sessionID string)) (stop func(), err error) {
+	return s.serve(ticketQueue(worker), atOnce, start)
+}
+
+// ServeJobs is ServeTickets for durable jobs, which any worker may take.
+func (s *Store) ServeJobs(atOnce int, run func(ctx context.Context, jobID string)) (stop func(), err error) {
+	return s.serve(jobQueue, atOnce, run)
+}
+
+func (s *Store) serve(queue string, atOnce int, handle func(context.Context, string)) (stop func(), err error) {
+	stopping, cancel := context.WithCancel(context.Background())
+	client, waiter := s.newClient(), s.newClient()
+	client.AddHook(blockingDequeue{waiter, stopping.Done()})
+	server := asynq.NewServerFromRedisClient(client, asynq.Config{
+		Concurrency: atOnce, Queues: map[string]int{queue: 1}, TaskCheckInterval: time.Millisecond,
+		Logger: asynqLogger{s.log}, LogLevel: asynq.WarnLevel,
+	})
+	var handling sync.RWMutex // asynq does not always wait for its handlers
+	err = server.Start(asynq.HandlerFunc(func(_ context.Context, task *asynq.Task) error {
+		handling.RLock()
+		defer handling.RUnlock()
+		if stopping.Err() == nil {
+			// Not asynq's context, which ends when Redis is away for long.
+			handle(stopping, string(task.Payload()))
+		}
+		return nil
+	}))
+	stop = sync.OnceFunc(func() {
+		cancel()
+		_ = waiter.Close()
+		server.Shutdown()
+		handling.Lock()
+		defer handling.Unlock()
+		_ = client.Close()
+	})
+	if err != nil {
+		stop()
+		return nil, err
+	}
+	return stop, nil
+}
+
+// blockingDequeue turns asynq's polling into waiting. When its dequeue script
+// finds nothing, the hook blocks until the list has a task; when Redis is away,
+// it keeps asynq from spinning.
+type blockingDequeue struct {
+	waiter   *redis.Client
+	stopping <-chan struct{}
+}
+
+func (blockingDequeue) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (blockingDequeue) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
+}
+
+func (b blockingDequeue) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		err := next(ctx, cmd)
+		args := cmd.Args() // eval or evalsha, the script, the number of keys, the first key
+		if err == nil || len(args) < 4 || !strings.HasPrefix(cmd.Name(), "eval") || redis.HasErrorPrefix(err, "NOSCRIPT") {
+			return err
+		}
+		pending, _ := args[3].(string)
+		if !strings.HasSuffix(pending, ":pending") {
+			return err
+		}
+		waitErr := err
+		if errors.Is(err, redis.Nil) {
+			// Moving the last element onto its own place changes nothing.
+			waitErr = b.waiter.BLMove(ctx, pending, pending, "RIGHT", "RIGHT", 2*time.Second).Err()
+		}
+		if waitErr != nil && !errors.Is(waitErr, redis.Nil) {
+			select {
+			case <-time.After(200 * time.Millisecond):
+			case <-b.stopping:
+			}
+		}
+		return err
+	}
+}
+
+// asynqLogger logs at debug level: the worker reports a lost Redis itself, once.
+type asynqLogger struct{ log *slog.Logger }
+
+func (l asynqLogger) Debug(args ...any) { l.log.Debug("asynq", "message", fmt.Sprint(args...)) }
+func (l asynqLogger) Info(args ...any)  { l.Debug(args...) }
+func (l asynqLogger) Warn(args ...any)  { l.Debug(args...) }
+func (l asynqLogger) Error(args ...any) { l.Debug(args...) }
+func (l asynqLogger) Fatal(args ...any) { l.log.Error("asynq", "message", fmt.Sprint(args...)) }
