@@ -172,7 +172,7 @@ func TestHeadersGoToTheAuditedSiteOnlyAndStayOutOfFiles(t *testing.T) {
 	t.Parallel()
 	s := serve(t)
 	var trace, har bytes.Buffer
-	headers := map[string]string{"Authorization": "Bearer token-secret", "X-Echo": "echo-secret"}
+	headers := map[string]string{"Authorization": "Bearer token-secret", "X-Echo": "echo-secret", "Cookie": "given=jar-secret"}
 	measure(t, chrometest.Launch(t), audit.Options{URL: s.URL + "/headers.html", Headers: headers, Trace: &trace, HAR: &har})
 	requests := slices.Concat(s.requests("/headers.html"), s.requests("/smooth.jpg"), s.requests("/redirect"), s.requests("/used.css"))
 	if len(requests) != 6 {
@@ -181,16 +181,19 @@ func TestHeadersGoToTheAuditedSiteOnlyAndStayOutOfFiles(t *testing.T) {
 	for _, r := range requests {
 		own := strings.HasPrefix(r.Host, "127.0.0.1")
 		for name, value := range headers {
-			if (r.Header.Get(name) == value) != own || r.UserAgent() == "" {
+			if strings.Contains(r.Header.Get(name), value) != own || r.UserAgent() == "" {
 				t.Errorf("%s%s got %v", r.Host, r.URL, r.Header)
 			}
 		}
+	}
+	if got := s.requests("/redirect")[0].Header.Get("Cookie"); got != "given=jar-secret; login=cookie-secret" {
+		t.Errorf("the given cookie and the site's own came as %q", got)
 	}
 	for name, file := range map[string][]byte{"trace": trace.Bytes(), "HAR": har.Bytes()} {
 		if !json.Valid(file) || !bytes.Contains(file, []byte("[redacted]")) {
 			t.Errorf("the %s is not JSON with redacted headers", name)
 		}
-		for _, secret := range []string{"token-secret", "echo-secret", "cookie-secret"} {
+		for _, secret := range []string{"token-secret", "echo-secret", "cookie-secret", "jar-secret"} {
 			if bytes.Contains(file, []byte(secret)) {
 				t.Errorf("the %s holds %s", name, secret)
 			}
@@ -232,5 +235,18 @@ func TestDialogsAndScriptedRedirects(t *testing.T) {
 	}
 	if lcp.ElementType != "heading" || lcp.ElementContent != "Slow lane" || lcp.ElementURL != "" {
 		t.Errorf("the LCP element is %+v", lcp)
+	}
+}
+
+func TestPagesThatDefeatTheWatcherAreStillMeasured(t *testing.T) {
+	t.Parallel()
+	for _, page := range []string{"plain.html?csp=sandbox", "clobbered.html"} {
+		t.Run(page, func(t *testing.T) {
+			t.Parallel()
+			run := measure(t, chrometest.Launch(t), audit.Options{URL: serve(t).URL + "/" + page})
+			if run.Report.Score == nil || run.Report.Metric(farm.MetricLCP).ElementContent != "Slow lane" {
+				t.Errorf("got %+v", run.Report)
+			}
+		})
 	}
 }

@@ -84,13 +84,17 @@ func addHeaders(b *chrome.Browser, url string, headers map[string]string, choose
 	}
 }
 
+// merge lets extra headers replace a request's own, except that cookies add up.
 func merge(own, extra map[string]string) (all observe.Headers) {
 	for name, value := range extra {
 		all = append(all, observe.Header{Name: name, Value: value})
 	}
 	for name, value := range own {
-		if !slices.ContainsFunc(all, func(h observe.Header) bool { return strings.EqualFold(h.Name, name) }) {
+		i := slices.IndexFunc(all, func(h observe.Header) bool { return strings.EqualFold(h.Name, name) })
+		if i < 0 {
 			all = append(all, observe.Header{Name: name, Value: value})
+		} else if strings.EqualFold(name, "cookie") {
+			all[i].Value += "; " + value
 		}
 	}
 	return all

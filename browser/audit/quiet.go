@@ -24,8 +24,9 @@ const (
 	// settleTime covers the short work that watch.js cannot follow, such as decoding an image.
 	settleTime = 500 * time.Millisecond
 	// urgentQuiet is how long after an urgent request its consequences are waited for.
-	urgentQuiet = time.Second
-	pollEvery   = 100 * time.Millisecond
+	urgentQuiet  = time.Second
+	flushTimeout = 2 * time.Second
+	pollEvery    = 100 * time.Millisecond
 	// pingTimeout is how long a page that ran out of time may take to answer before it counts as hung.
 	pingTimeout = 5 * time.Second
 )
@@ -104,9 +105,19 @@ type activity struct {
 
 const (
 	askActivity = `window[Symbol.for("slowlane.activity")]()`
-	// flushFrames returns once all that was changed before has been drawn.
+	// flushFrames answers once all that was changed before has been drawn.
 	flushFrames = `window[Symbol.for("slowlane.activity")].flush()`
 )
+
+// ask asks the page what it has left to do. It is false while the page is between documents or out of time. A page in
+// which watch.js cannot work is taken to have work ahead, and so gets the whole quiet window.
+func (w *waiter) ask(ctx context.Context) (page activity, ok bool) {
+	err := w.evaluate(ctx, askActivity, &page)
+	if errors.Is(err, errThrown) {
+		return activity{SinceLongTask: 1e9}, true
+	}
+	return page, err == nil
+}
 
 func milliseconds(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }
 
@@ -199,13 +210,13 @@ func (w *waiter) check(ctx context.Context) (end ending, over bool, err error) {
 	if life.loaded.IsZero() || net.awaited != "" || net.open > trace.QuietRequests {
 		return end, false, nil
 	}
-	// The page cannot answer while it is busy or between documents, and so is not quiet.
-	var page activity
-	if w.evaluate(ctx, askActivity, &page) != nil {
+	page, ok := w.ask(ctx)
+	if !ok {
 		return end, false, nil
 	}
 	idle := min(milliseconds(page.Idle), time.Since(life.loaded), time.Since(life.painted), time.Since(net.lastEnd))
-	provable := net.open == 0 && page.Frames == 1+life.frames && !net.refresh
+	provable := net.open == 0 && !net.openEnded && page.Frames == 1+life.frames &&
+		!slices.ContainsFunc(w.browser.Targets(), func(t *chrome.Target) bool { return t != w.tab && w.owns(t) })
 	if life.painted.IsZero() {
 		deadline, _ := ctx.Deadline()
 		if provable && idle >= quietWindow && milliseconds(page.Next) > time.Until(deadline) {
@@ -219,8 +230,12 @@ func (w *waiter) check(ctx context.Context) (end ending, over bool, err error) {
 	if left > 0 && !end.settled {
 		return ending{}, false, nil
 	}
-	// On a starved machine a paint may still be on its way. And nothing may have begun since the look above.
-	if w.evaluate(ctx, flushFrames, &page) != nil || w.life() != life || milliseconds(page.SinceLongTask) < min(quiet, idle) {
+	// On a starved machine a paint may still be on its way. A hidden or sandboxed page never answers this.
+	flush, cancel := context.WithTimeout(ctx, flushTimeout)
+	defer cancel()
+	_ = w.evaluate(flush, flushFrames, nil)
+	// Nothing may have begun since the look above.
+	if page, ok = w.ask(ctx); !ok || w.life() != life || milliseconds(page.SinceLongTask) < min(quiet, idle) {
 		return ending{}, false, nil
 	}
 	after, _ := w.recorder.Requests()
@@ -231,7 +246,8 @@ func (w *waiter) check(ctx context.Context) (end ending, over bool, err error) {
 type traffic struct {
 	open    int
 	awaited string // the URL of an open request that the page depends on
-	refresh bool   // a Refresh header may send the page elsewhere
+	// openEnded says that a WebSocket or a Refresh header may wake the page.
+	openEnded bool
 	// When any request last ended, an urgent one did, and too many were last open.
 	lastEnd, lastUrgent, lastCrowded time.Time
 }
@@ -256,9 +272,7 @@ func (w *waiter) traffic(requests []observe.Request) (t traffic) {
 		if q.Done() && w.matters(q) && ended.After(t.lastUrgent) {
 			t.lastUrgent = ended
 		}
-		if q.Navigation {
-			t.refresh = q.ResponseHeaders.Get("Refresh") != ""
-		}
+		t.openEnded = t.openEnded || q.Type == network.ResourceTypeWebSocket || q.Navigation && q.ResponseHeaders.Get("Refresh") != ""
 		periods = append(periods, trace.Period{Start: float64(q.StartedAt.UnixMilli()), End: float64(ended.UnixMilli())})
 	}
 	t.lastCrowded = now

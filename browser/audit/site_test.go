@@ -32,7 +32,7 @@ import (
 const testFont = "../../node_modules/reveal.js/css/theme/fonts/source-sans-pro/source-sans-pro-italic.woff"
 
 // site serves testdata, and makes the files that are too large to keep there. A query may ask for
-// delay=MS before the answer, drip=MS to spread out its body, status=N, gzip and cache.
+// delay=MS before the answer, drip=MS to spread out its body, status=N, csp=POLICY, gzip and cache.
 type site struct {
 	chrometest.Site
 	mu   sync.Mutex
@@ -77,6 +77,9 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", cmp.Or(mime.TypeByExtension(path.Ext(name)), "application/octet-stream"))
 	w.Header().Set("Set-Cookie", "login=cookie-secret")
 	w.Header().Set("X-Echo", r.Header.Get("X-Echo"))
+	if q.Has("csp") {
+		w.Header().Set("Content-Security-Policy", q.Get("csp"))
+	}
 	if q.Has("cache") {
 		w.Header().Set("Cache-Control", "max-age=600")
 	}

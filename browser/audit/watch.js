@@ -3,12 +3,12 @@
 (() => {
   const now = performance.now.bind(performance);
   const nextFrame = requestAnimationFrame.bind(window);
-  const later = setTimeout.bind(window);
+  const { Promise } = window; // pages replace it
   /** @type {Map<unknown, {due: number, period: number}>} */
   const timers = new Map();
   let active = 0; // when the page last scheduled or began something that ends soon
   let postponed = 0; // when its last task that cannot be followed is due
-  let connected = false; // whether something outside the page can wake it
+  let connected = false; // whether work that the protocol does not report can wake it
   let longTask = 0;
 
   /**
@@ -64,8 +64,7 @@
     [scheduler, 'yield'], [IDBDatabase.prototype, 'transaction'],
   ]) spy(owner, name, () => (active = now()));
   for (const [owner, name] of [
-    [window, 'Worker'], [window, 'SharedWorker'], [window, 'WebSocket'], [window, 'WebTransport'], [window, 'RTCPeerConnection'],
-    [Reflect.get(window, 'ServiceWorkerContainer')?.prototype, 'register'], [WebAssembly, 'compile'], [WebAssembly, 'instantiate'],
+    [window, 'WebTransport'], [window, 'RTCPeerConnection'], [WebAssembly, 'compile'], [WebAssembly, 'instantiate'],
     [WebAssembly, 'compileStreaming'], [WebAssembly, 'instantiateStreaming'],
   ]) spy(owner, name, () => (connected = true));
 
@@ -110,13 +109,9 @@
     return state;
   }
 
-  /** The same, once all that was changed before has been drawn. */
+  /** Resolves once all that was changed before has been drawn. */
   activity.flush = async () => {
-    for (let frame = 0; frame < 3; frame++) {
-      // A hidden page draws no frames.
-      await new Promise((done) => (nextFrame(done), later(done, 1000)));
-    }
-    return activity();
+    for (let frame = 0; frame < 3; frame++) await new Promise(nextFrame);
   };
   Object.defineProperty(window, key, { value: activity, configurable: true });
 })();
