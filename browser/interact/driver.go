@@ -99,12 +99,20 @@ func (d *Driver) attached(target *chrome.Target) {
 	if d.opts.Context != "" {
 		mine = target.Context == d.opts.Context
 	}
-	if !mine || !target.HasDOM() {
+	if !mine {
+		return
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !target.HasDOM() {
+		// A worker's script is asked for by its page, and ends in the worker's session.
+		for _, t := range d.tabs {
+			delete(t.progress.requests, string(target.ID))
+		}
+		d.signal()
 		return
 	}
 	target.EnableNetwork()
-	d.mu.Lock()
-	defer d.mu.Unlock()
 	if target.Type == chrome.TypePage {
 		d.lastTab++
 		t := &tab{Target: target, id: target.TabID, worlds: map[string]*world{}}

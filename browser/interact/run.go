@@ -2,24 +2,13 @@ package interact
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
-	"slowlane/browser/interact/outline"
 	"slowlane/farm"
-)
-
-// What a reply holds unless max_chars asks for more, in bytes.
-const (
-	replyChars = 12_000
-	viewChars  = 3500 // of a new page
-	diffChars  = 4500 // of changes or matches
-	replyWidth = 300  // of one line's text
-	maxListed  = 5    // errors, new tabs and downloads, each
 )
 
 // run is one call's steps.
@@ -262,111 +251,4 @@ func (s *step) timeouts(p pace) (patience, limit, navigation time.Duration) {
 		limit += time.Duration(len(s.Value)) * p.quiet
 	}
 	return patience, limit, navigation
-}
-
-// report fills in what the steps changed.
-func (r *run) report(ctx context.Context, mark uint64) {
-	reply := &r.reply
-	more := func(n int, what string) {
-		if n > 0 {
-			reply.Notes = append(reply.Notes, fmt.Sprintf("… %d more %s", n, what))
-		}
-	}
-	if r.unsettled {
-		reply.Notes = append(reply.Notes, "the page is still loading")
-	}
-	more(r.reportTabs(ctx), "new tabs; observe tabs")
-
-	var show func(budget int) string
-	if t, err := r.tab(0); err == nil {
-		reply.TabID, reply.URL, reply.Title = t.id, t.URL(), t.Title()
-		if r.request.Snapshot != "none" && r.blocked(t) == nil {
-			if show, err = r.describe(ctx, t); err != nil && !farm.HasCode(err, "dialog_open") {
-				reply.Notes = append(reply.Notes, "no snapshot: "+farm.AsError(err).Message)
-			}
-		}
-		seen := fmt.Sprint(t.id, reply.URL)
-		r.mu.Lock()
-		reply.Navigated, r.lastSeen = seen != r.lastSeen, seen
-		r.mu.Unlock()
-		reply.URL, reply.Title = outline.Clip(reply.URL, 1000), outline.OneLine(reply.Title, 150)
-	} else {
-		reply.Notes = append(reply.Notes, "no tab is open")
-	}
-
-	var dropped int
-	reply.Dialogs, dropped = r.takeDialogs()
-	more(dropped, "dialogs")
-	if r.opts.Events != nil {
-		errs, downloads := r.opts.Events.Since(mark)
-		errs = slices.Compact(errs)
-		for _, e := range errs[:min(len(errs), maxListed)] {
-			reply.Errors = append(reply.Errors, outline.OneLine(e, 200))
-		}
-		reply.Downloads = downloads[:min(len(downloads), maxListed)]
-		more(len(errs)-maxListed, "errors; observe errors")
-		more(len(downloads)-maxListed, "downloads; observe downloads")
-	}
-	if show != nil {
-		rest, _ := json.Marshal(reply)
-		// The margin is for JSON's escapes and the closing line.
-		reply.Snapshot = show((r.chars() - len(rest) - 200) * 4 / 5)
-	}
-}
-
-// reportTabs lists the tabs that pages opened, and returns how many more there are.
-func (r *run) reportTabs(ctx context.Context) (more int) {
-	r.mu.Lock()
-	opened := slices.DeleteFunc(slices.Clone(r.tabs), func(t *tab) bool { return slices.Contains(r.known, t) })
-	r.mu.Unlock()
-	start := time.Now()
-	for _, t := range opened[:min(len(opened), maxListed)] {
-		// A tab has no URL until its first document commits.
-		for t.URL() == "" && time.Since(start) < r.paceOf(t).settle && sleep(ctx, 10*time.Millisecond) == nil {
-			continue
-		}
-		r.reply.NewTabs = append(r.reply.NewTabs, farm.StepTab{TabID: t.id, URL: outline.Clip(t.URL(), 200)})
-	}
-	return len(opened) - maxListed
-}
-
-// describe captures the tab, and returns a function that writes what the
-// request wants to see of it.
-func (r *run) describe(ctx context.Context, t *tab) (show func(budget int) string, err error) {
-	err = r.look(ctx, t.id, func(ctx context.Context, o *op) error {
-		terms := outline.Terms(r.request.Query)
-		c, err := o.capture(ctx, nil, terms)
-		if err != nil {
-			return err
-		}
-		r.reply.URL, r.reply.Title = c.url, c.Title
-		old := o.remember(c)
-		show = func(budget int) (text string) {
-			format := func(usual int) outline.Format {
-				if r.request.MaxChars > 0 {
-					return o.format(budget, max(replyWidth, budget/10))
-				}
-				return o.format(min(budget, usual), replyWidth)
-			}
-			switch {
-			case len(terms) > 0:
-				text = c.lines.Find(r.request.Query, format(diffChars))
-			case r.request.Snapshot == "page" || old == nil || old.document != c.document:
-				text = c.lines.View(format(viewChars))
-			case old.Scroll != c.Scroll && (r.scrolled || old.url != c.url && len(old.lines) == len(c.lines)):
-				// A scroll, or a jump within the page, is made to see what is there.
-				text = c.lines.View(format(viewChars))
-			default:
-				if text = c.lines.Diff(old.lines, format(diffChars)); text == "" {
-					return ""
-				}
-			}
-			if c.partial {
-				text += "\n" + partialNote
-			}
-			return text
-		}
-		return nil
-	})
-	return show, err
 }

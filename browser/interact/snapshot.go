@@ -210,7 +210,7 @@ func (d *Driver) Snapshot(ctx context.Context, tabID int, target, query string) 
 				return err
 			}
 			if len(terms) > 0 {
-				text = c.lines.Find(query, o.format(maxText, replyWidth))
+				text, _ = c.lines.Find(query, o.format(maxText, replyWidth))
 			} else {
 				text = cmp.Or(c.lines.All(o.format(maxText, 2000)), "(nothing visible)")
 			}

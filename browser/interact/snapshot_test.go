@@ -59,6 +59,7 @@ func TestFramesAndShadowRoots(t *testing.T) {
 		f.do(click(f.refIn(page, line)))
 	}
 	f.contains(page, "[.icon-trash]")
+	f.lacks(page, "behind")
 	f.do(click("#inner"), click(".far"), step("eval", "", "new Promise(function poll(done) { clicks.length < 8 ? setTimeout(poll, 10, done) : done() })"))
 	f.expect("clicks", `["closed","open","chip","icon-trash","near","far","open","far"]`)
 	f.fail("ambiguous_target", "matches 2 elements", click("#tile"))
@@ -90,6 +91,7 @@ func TestReplyHoldsOnlyWhatChanged(t *testing.T) {
 	f.equal(f.do(step("eval", "", "void add.remove()")).String(), `removed: button "Add"`)
 	f.contains(f.run(farm.StepsRequest{Steps: []farm.Step{click("#old")}, Snapshot: "page"}), "Count 1", `button "Swap"`)
 	f.equal(f.run(farm.StepsRequest{Steps: []farm.Step{click("#old")}, Query: "count|nothing"}).Snapshot[:16], `- text "Count 1"`)
+	f.contains(f.run(farm.StepsRequest{Steps: []farm.Step{click("#load")}, Query: "absent"}), `matches "absent"`, "Fetched")
 }
 
 func TestRefsAreNeverGuessed(t *testing.T) {

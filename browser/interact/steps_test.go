@@ -66,6 +66,7 @@ func TestStepsWaitForTheElementAndThePage(t *testing.T) {
 	f.fail("timeout", `does not show "never"`, briefly(step("wait", "", "never")))
 	f.fail("timeout", "is still visible", briefly(step("wait", "#add", "hidden")))
 
+	f.lacks(f.do(step("eval", "", "void new Worker('/worker.js')")), "still loading")
 	f.contains(f.do(click("#poll")), "still loading")
 	f.lacks(f.do(click("#add")), "still loading")
 	f.contains(f.do(step("eval", "", "void setInterval(() => count.textContent = ++n, 1)")), `text "`)

@@ -146,7 +146,7 @@ func (b *builder) adoptMissing() {
 		if parent == nil || parent.hidden() {
 			continue
 		}
-		n := &AXNode{ID: "dom" + strconv.FormatInt(el.id, 10), Backend: el.id}
+		n := &AXNode{ID: "dom" + strconv.FormatInt(el.id, 10), Backend: el.id, Ignored: true}
 		var rest []string
 		for _, id := range parent.ChildIDs {
 			if child := b.byID[id]; child != nil && b.DOM.node(child.Backend).within(el) {
@@ -179,7 +179,7 @@ func (b *builder) walk(out []*Item, n *AXNode, block int64) []*Item {
 		block = n.Backend
 	}
 	isLabel := role == "LabelText" && b.labels[n.Backend] || n.Ignored && el != nil && el.tag == "LABEL"
-	clickable := kind != kindControl && !isLabel && !n.hidden() && el.clickable()
+	clickable := kind != kindControl && !isLabel && !n.hidden() && el.clickable() && (!n.Ignored || !el.native())
 	named := !n.Ignored && n.Name.Value != "" && namesGroup(role)
 	if kind <= kindInline && !clickable && !named && !isLabel {
 		return b.children(out, n, block)
@@ -198,7 +198,7 @@ func (b *builder) walk(out []*Item, n *AXNode, block int64) []*Item {
 	}
 	b.describe(it, n, el)
 	// A listener on something that holds controls is nearly always delegation.
-	clickable = clickable && (!holdsControl(it.Children) || el.invitesClick() && len(it.Children) > 1)
+	clickable = clickable && (!holdsControl(it.Children) || el.invitesClick() && slices.ContainsFunc(it.Children, isPassive))
 	return append(out, shape(it, kind, clickable, named, el)...)
 }
 
@@ -246,8 +246,8 @@ const maxJoined = 20_000
 // describe adds a node's value and states.
 func (b *builder) describe(it *Item, n *AXNode, el *domNode) {
 	it.Value = squeeze(n.Value.String())
-	if it.Role == "heading" {
-		it.States = append(it.States, "level="+n.property("level"))
+	if level := n.property("level"); it.Role == "heading" && level != "" {
+		it.States = append(it.States, "level="+level)
 	}
 	if el != nil && el.tag == "INPUT" && slices.Contains([]string{"password", "file", "date", "time", "datetime-local", "month", "week", "color"}, el.inputType) {
 		it.States = append(it.States, "type="+el.inputType)
@@ -262,7 +262,7 @@ func (b *builder) describe(it *Item, n *AXNode, el *domNode) {
 			}
 		case "url":
 			if it.Role == "link" && it.Name == "" {
-				it.States = append(it.States, "url="+Clip(value, 100))
+				it.States = append(it.States, "url="+OneLine(value, 100))
 			}
 		}
 	}
@@ -350,6 +350,8 @@ func tidy(items []*Item) []*Item {
 }
 
 func isText(it *Item) bool { return it.Role == roleText }
+
+func isPassive(it *Item) bool { return !it.control }
 
 func allRole(items []*Item, role string) bool {
 	return !slices.ContainsFunc(items, func(it *Item) bool { return it.Role != role })

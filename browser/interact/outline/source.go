@@ -109,6 +109,7 @@ type domNode struct {
 	tag, inputType, hint             string
 	block, pointer, listens, visible bool
 	onScreen                         bool
+	hides, hidden                    bool // it, or an ancestor, is inert or aria-hidden
 }
 
 // Document returns the facts about a frame's document, or nil if s has none.
@@ -124,6 +125,7 @@ func (s *DOMSnapshot) Document(frameID string) *DOM {
 		n.id, n.tag = id, s.text(doc.Nodes.Name[i])
 		if p := doc.Nodes.Parent[i]; p >= 0 {
 			n.parent = &d.nodes[p]
+			n.hidden = n.parent.hides || n.parent.hidden
 		}
 		s.readAttributes(n, doc.Nodes.Attributes[i])
 		d.byID[id] = n
@@ -159,6 +161,10 @@ func (s *DOMSnapshot) readAttributes(n *domNode, pairs []int) {
 			n.inputType = strings.ToLower(value)
 		case "draggable":
 			n.listens = n.listens || value == "true"
+		case "aria-hidden":
+			n.hides = n.hides || value == "true"
+		case "inert":
+			n.hides = true
 		case "id":
 			n.hint = "#" + value
 		case "class":
@@ -187,10 +193,15 @@ func (n *domNode) invitesClick() bool {
 }
 
 func (n *domNode) clickable() bool {
-	if n == nil || !n.visible || n.tag == "HTML" || n.tag == "BODY" || strings.HasPrefix(n.tag, "::") {
+	if n == nil || !n.visible || n.hidden || n.tag == "HTML" || n.tag == "BODY" || strings.HasPrefix(n.tag, "::") {
 		return false
 	}
 	return n.listens || n.invitesClick()
+}
+
+// native reports whether n would be in the accessibility tree if it could be used.
+func (n *domNode) native() bool {
+	return slices.Contains([]string{"A", "BUTTON", "INPUT", "SELECT", "TEXTAREA"}, n.tag)
 }
 
 func (n *domNode) within(ancestor *domNode) bool {

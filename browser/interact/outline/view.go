@@ -15,22 +15,23 @@ type Outline []Line
 type Line struct {
 	*Item
 	parent int // -1 at the top
+	depth  int
 	end    int // the index after its last descendant
 }
 
 // Flatten lists items and their descendants.
 func Flatten(items []*Item) Outline {
 	var o Outline
-	var add func(items []*Item, parent int)
-	add = func(items []*Item, parent int) {
+	var add func(items []*Item, parent, depth int)
+	add = func(items []*Item, parent, depth int) {
 		for _, it := range items {
 			i := len(o)
-			o = append(o, Line{Item: it, parent: parent})
-			add(it.Children, i)
+			o = append(o, Line{Item: it, parent: parent, depth: depth})
+			add(it.Children, i, depth+1)
 			o[i].end = len(o)
 		}
 	}
-	add(items, -1)
+	add(items, -1, 0)
 	return o
 }
 
@@ -58,15 +59,14 @@ func (o Outline) View(f Format) string {
 	// The longest stretch on screen is the content; the rest are fixed bars.
 	start, longest, run := 0, 0, 0
 	for i, l := range o {
-		switch {
-		case l.OnScreen:
-			if run++; run > longest {
-				start, longest = i, run
-			}
-			p.add(i)
-		default:
+		if !l.OnScreen {
 			run = 0
+			continue
 		}
+		if run++; run > longest {
+			start, longest = i, run
+		}
+		p.add(i)
 	}
 	for i := range o {
 		p.add((start + i) % len(o))
@@ -79,7 +79,7 @@ const maxContext = 12
 
 // Find writes the lines that contain a term of the query, each with what it
 // holds and with the small row or list item that it belongs to.
-func (o Outline) Find(query string, f Format) string {
+func (o Outline) Find(query string, f Format) (text string, found bool) {
 	p := o.pick(f)
 	p.terms = Terms(query)
 	var hits []int
@@ -90,7 +90,7 @@ func (o Outline) Find(query string, f Format) string {
 		}
 	}
 	if len(hits) == 0 {
-		return fmt.Sprintf("none of %d lines matches %q", len(o), query)
+		return fmt.Sprintf("none of %d lines matches %q", len(o), query), false
 	}
 	omitted := len(p.omitted)
 	for _, i := range hits {
@@ -106,7 +106,7 @@ func (o Outline) Find(query string, f Format) string {
 			p.add(j)
 		}
 	}
-	return p.write("narrow the query")
+	return p.write("narrow the query"), true
 }
 
 // Named returns the lines of a role that have exactly this name.
@@ -189,30 +189,35 @@ func (o Outline) pick(f Format) *picker {
 	return &picker{Format: f, lines: o, picked: map[int]bool{}, omitted: map[int]bool{}}
 }
 
-// lineOverhead stands for a line's indent and ref, which are not known until it is written.
-const lineOverhead = 20
-
+// add picks a line and the ancestors that place it, if they all fit. Once one
+// has not, none does, so that what is shown has no holes.
 func (p *picker) add(i int) {
 	if p.picked[i] {
 		return
 	}
-	l := p.lines[i]
-	if len(p.omitted) == 0 {
-		p.Budget -= len(p.text(l, "")) + lineOverhead
+	if len(p.omitted) > 0 {
+		p.omitted[i] = true
+		return
+	}
+	wanted := []int{i}
+	for a := p.lines[i].parent; a >= 0 && !p.picked[a]; a = p.lines[a].parent {
+		// Among a few lines, "main" or "table" alone says nothing.
+		up := p.lines[a]
+		if sparse := p.bare || p.terms != nil; !sparse || up.Role == "iframe" || up.Name != "" && !up.control {
+			wanted = append(wanted, a)
+		}
+	}
+	for _, w := range wanted {
+		// Refs are given out only when the lines are written.
+		p.Budget -= 2*p.lines[w].depth + len(p.text(p.lines[w], "e000000")) + 1
 	}
 	if p.Budget < 0 {
 		p.omitted[i] = true
 		return
 	}
-	for a := l.parent; a >= 0 && !p.picked[a]; a = p.lines[a].parent {
-		// Among a few lines, "main" or "table" alone says nothing.
-		up := p.lines[a]
-		if sparse := p.bare || p.terms != nil; !sparse || up.Role == "iframe" || up.Name != "" && !up.control {
-			p.picked[a] = true
-			p.Budget -= len(p.text(up, "")) + lineOverhead
-		}
+	for _, w := range wanted {
+		p.picked[w] = true
 	}
-	p.picked[i] = true
 }
 
 func (p *picker) write(advice string) string {
@@ -259,8 +264,8 @@ func (p *picker) text(l Line, ref string) string {
 // excerpt cuts s to the width, keeping a match in sight.
 func (p *picker) excerpt(s string) string {
 	if at := matchAt(s, p.terms); len(s) > p.Width && at > p.Width/2 {
-		from := min(at-p.Width/4, len(s)-p.Width/2)
-		s = "…" + strings.ToValidUTF8(s[from:], "")
+		from := max(0, min(at-p.Width/4, len(s)-p.Width))
+		return "…" + Clip(strings.ToValidUTF8(s[from:], ""), p.Width)
 	}
 	return Clip(s, p.Width)
 }
@@ -315,9 +320,9 @@ func Clip(s string, n int) string {
 func OneLine(s string, n int) string { return Clip(squeeze(s), n) }
 
 // squeeze turns each run of spaces and control characters into one space, so
-// that a page cannot start a line of its own.
+// that a page cannot start a line of its own. Zero-width spaces go, as nobody can type them.
 func squeeze(s string) string {
-	return strings.Join(strings.FieldsFunc(s, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
+	return strings.Join(strings.FieldsFunc(strings.ReplaceAll(s, "\u200b", ""), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
 }
 
 func quote(s string) string {
