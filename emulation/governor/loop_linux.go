@@ -26,9 +26,10 @@ const (
 	yieldEvery = 9 * time.Millisecond
 
 	// The zygotes' children and the renderers' threads are listed every
-	// quickScan, and all of Chrome's tree every fullScan.
-	quickScan = 20 * time.Millisecond
-	fullScan  = time.Second
+	// activeScan or idleScan, and all of Chrome's tree every fullScan.
+	activeScan = 20 * time.Millisecond
+	idleScan   = 100 * time.Millisecond
+	fullScan   = time.Second
 
 	// releaseWait bounds the wait for threads to be released at the end.
 	releaseWait = 2 * time.Second
@@ -130,9 +131,9 @@ func (l *loop) step() (time.Duration, bool) {
 	if l.stopping {
 		return 0, false
 	}
-	now, poll := l.now(), activePoll
+	now, poll, quickScan := l.now(), activePoll, activeScan
 	if now-l.activeAt > idleAfter {
-		poll = idlePoll
+		poll, quickScan = idlePoll, idleScan
 	}
 	sleep := maxSleep
 	for pid, r := range l.renderers {

@@ -54,7 +54,7 @@ func obey(addr string) {
 		var reply any = "done"
 		switch verb {
 		case "spawn":
-			check(startPuppet(addr, arg))
+			check(startPuppet(addr, "--type="+arg))
 		case "work":
 			reply = slowdown()
 		case "work-in":
@@ -91,8 +91,8 @@ func check(err error) {
 	}
 }
 
-func startPuppet(addr, kind string) error {
-	cmd := exec.Command("/proc/self/exe", "--type="+kind)
+func startPuppet(addr string, args ...string) error {
+	cmd := exec.Command("/proc/self/exe", args...)
 	cmd.Env = append(os.Environ(), puppetEnv+"="+addr)
 	if err := cmd.Start(); err != nil {
 		return err
@@ -183,7 +183,7 @@ func newBrowser(t *testing.T) *puppet {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	must(t, err)
 	t.Cleanup(func() { listener.Close() })
-	must(t, startPuppet(listener.Addr().String(), "browser"))
+	must(t, startPuppet(listener.Addr().String()))
 	return accept(t, listener)
 }
 

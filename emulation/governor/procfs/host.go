@@ -1,7 +1,6 @@
 package procfs
 
 import (
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -19,8 +18,7 @@ type Host struct {
 
 // HostOf sums the cores that pid may run on.
 func HostOf(pid int) Host {
-	status, _ := os.ReadFile(procPath(pid, "status"))
-	stat, _ := os.ReadFile("/proc/stat")
+	status, stat := read(procPath(pid, "status")), read("/proc/stat")
 	_, allowed, _ := strings.Cut(string(status), "Cpus_allowed_list:")
 	allowed, _, _ = strings.Cut(allowed, "\n")
 	return parseHost(string(stat), strings.TrimSpace(allowed))

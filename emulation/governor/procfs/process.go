@@ -8,6 +8,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 // Kind is the job of one of Chrome's processes.
@@ -15,7 +16,8 @@ type Kind int
 
 // The kinds of process.
 const (
-	Other    Kind = iota // the browser, a service or a wrapper script
+	Other    Kind = iota // the browser, or a script or sandbox helper that wraps it
+	Service              // the network, the GPU and the like
 	Zygote               // forks renderers; a fresh fork looks like one for a moment
 	Renderer             // runs pages
 )
@@ -30,7 +32,8 @@ type Process struct {
 // maxProcesses bounds a walk of the tree.
 const maxProcesses = 4096
 
-// Tree returns root and its descendants.
+// Tree returns root and its descendants. Renderers and services are taken to
+// have no children, which saves a file for each of their threads.
 func Tree(root int) []Process {
 	children := Children
 	if _, err := os.Stat(taskPath(root, root, "children")); err != nil {
@@ -38,7 +41,7 @@ func Tree(root int) []Process {
 	}
 	tree := []Process{{root, KindOf(root)}}
 	for i := 0; i < len(tree) && len(tree) < maxProcesses; i++ {
-		if tree[i].Kind == Renderer {
+		if tree[i].Kind == Renderer || tree[i].Kind == Service {
 			continue
 		}
 		for _, pid := range children(tree[i].PID) {
@@ -53,8 +56,7 @@ func Tree(root int) []Process {
 func Children(pid int) []int {
 	var pids []int
 	for _, tid := range Threads(pid) {
-		list, _ := os.ReadFile(taskPath(pid, tid, "children"))
-		pids = append(pids, numbers(strings.Fields(string(list)))...)
+		pids = append(pids, numbers(strings.Fields(string(read(taskPath(pid, tid, "children")))))...)
 	}
 	return pids
 }
@@ -73,7 +75,7 @@ func childrenByParent() func(int) []int {
 
 // KindOf reads the kind of a process from its command line.
 func KindOf(pid int) Kind {
-	line, _ := os.ReadFile(procPath(pid, "cmdline"))
+	line := read(procPath(pid, "cmdline"))
 	// Chrome rewrites its title, after which spaces part the arguments.
 	for arg := range bytes.FieldsFuncSeq(line, func(r rune) bool { return r == 0 || r == ' ' }) {
 		switch kind, ok := bytes.CutPrefix(arg, []byte("--type=")); {
@@ -83,7 +85,7 @@ func KindOf(pid int) Kind {
 		case string(kind) == "zygote":
 			return Zygote
 		default:
-			return Other
+			return Service
 		}
 	}
 	return Other
@@ -99,7 +101,7 @@ func RunsScripts(pid, tid int) bool {
 	if pid == tid {
 		return true
 	}
-	name, _ := os.ReadFile(taskPath(pid, tid, "comm"))
+	name := read(taskPath(pid, tid, "comm"))
 	for _, worker := range []string{"DedicatedWorker", "SharedWorker", "ServiceWorker"} {
 		if bytes.HasPrefix(name, []byte(worker)) {
 			return true
@@ -110,8 +112,7 @@ func RunsScripts(pid, tid int) bool {
 
 // statFields returns the fields of /proc/PID/stat that follow the name.
 func statFields(pid int) []string {
-	stat, _ := os.ReadFile(procPath(pid, "stat"))
-	return strings.Fields(string(afterName(stat)))
+	return strings.Fields(string(afterName(read(procPath(pid, "stat")))))
 }
 
 // afterName skips the id and the name in a stat file. The name may hold any byte.
@@ -123,6 +124,24 @@ func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid)
 
 func taskPath(pid, tid int, name string) string {
 	return procPath(pid, "task/"+strconv.Itoa(tid)+"/"+name)
+}
+
+// read returns a file's content, or nothing if its process is gone. It makes
+// half the system calls of os.ReadFile, which matters to an idle lease.
+func read(path string) (content []byte) {
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	defer syscall.Close(fd) //nolint:errcheck // only read
+	var buf [2048]byte
+	for {
+		n, _ := syscall.Read(fd, buf[:])
+		if n <= 0 {
+			return content
+		}
+		content = append(content, buf[:n]...)
+	}
 }
 
 func numberedEntries(path string) []int {
