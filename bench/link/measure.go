@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -47,6 +48,10 @@ func (r *run) measure(ctx context.Context, path string) error {
 	r.asked = l.emulator.Profile(0).Network
 	for i, t := range targets {
 		got, err := proof.MeasureNetworkFrom(ctx, t, l.Proxy(), r.asked)
+		if err == nil && len(got.Notes) > 0 {
+			fmt.Fprintf(os.Stderr, "%s on %s, %s: measuring again: %s\n", r.preset, r.engine, kinds[i].name, got.Notes[0])
+			got, err = proof.MeasureNetworkFrom(ctx, t, l.Proxy(), r.asked)
+		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", kinds[i].name, err)
 		}

@@ -190,7 +190,7 @@ func (p netPlan) read(page netSeen, server netRecord, asked emulation.Network) N
 	case timedOut:
 		got.Notes = append(got.Notes, fmt.Sprintf("the network is too slow to measure within %v", netLimit))
 	default:
-		got.Notes = append(got.Notes, "a transfer was over too soon to be timed")
+		got.Notes = append(got.Notes, "a transfer arrived in too few pieces to be timed")
 	}
 	return got
 }
@@ -210,6 +210,10 @@ func netRate(marks []netMark, ramp int) float64 {
 		marks = marks[1:]
 	}
 	marks = netThin(marks)
+	// A reader that was stalled until near the end has timed only the tail.
+	if n := len(marks); n == 0 || 4*(marks[0].Bytes-ramp) > 3*(marks[n-1].Bytes-ramp) {
+		return 0
+	}
 	var slopes []float64
 	for i, j := 0, (len(marks)+1)/2; j < len(marks); i, j = i+1, j+1 {
 		if ms := marks[j].Ms - marks[i].Ms; ms > 0 {

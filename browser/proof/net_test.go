@@ -132,6 +132,9 @@ func TestNetRateIgnoresSlowStartAndLateMarks(t *testing.T) {
 	if got := netRate(steps, 0); math.Round(got) != 2000 {
 		t.Errorf("rate of two bursts = %v, want 2000", got)
 	}
+	if got := netRate([]netMark{{0, 73_852}, {27, 75_000}}, 0); got != 0 {
+		t.Errorf("rate of a tail = %v, want none", got)
+	}
 	if got := netRate(marks[:3], 1000); got != 0 {
 		t.Errorf("rate of one mark = %v, want none", got)
 	}
@@ -145,7 +148,7 @@ func TestNetSaysWhyAFigureIsMissing(t *testing.T) {
 	}{
 		{"TimeoutError", 0, "too slow to measure"},
 		{"TypeError", 2, "part of the way"},
-		{"", 5, "too soon"},
+		{"", 5, "too few pieces"},
 	} {
 		got := netPlan{DownBytes: 1, UpBytes: 1}.read(netSeen{Error: c.error}, netRecord{requests: c.requests}, emulation.Network{})
 		if got.Offline || got.Down+got.Up+got.LatencyMs != 0 || len(got.Notes) != 1 || !strings.Contains(got.Notes[0], c.note) {
