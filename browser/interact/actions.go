@@ -43,7 +43,7 @@ func (s *step) perform(ctx context.Context) error {
 	case "type", "press":
 		return s.keys(ctx)
 	case "select":
-		return s.on(ctx, func(h *handle, _ int) error { return s.act(ctx, h, nil, "select", s.Value) })
+		return s.edit(ctx, nil, "select")
 	case "scroll":
 		return s.scroll(ctx)
 	case "drag":
@@ -68,10 +68,17 @@ func (s *step) on(ctx context.Context, try func(h *handle, attempt int) error) e
 	})
 }
 
-// act runs a helper that may set off the page's own handlers.
-func (s *step) act(ctx context.Context, h *handle, result any, helper string, values ...any) error {
-	s.acted = true
-	return s.call(ctx, h.frame, result, helper, append([]any{h}, values...)...)
+// edit runs a helper that gives a field the step's value.
+func (s *step) edit(ctx context.Context, result any, helper string) error {
+	return s.on(ctx, func(h *handle, _ int) error {
+		// A dialog raised by the focus means failure; one raised by the change does not.
+		err := s.call(ctx, h.frame, nil, "focus", h)
+		if _, isProblem := errors.AsType[*problem](err); err != nil && !isProblem {
+			return err
+		}
+		s.acted = true
+		return s.call(ctx, h.frame, result, helper, h, s.Value)
+	})
 }
 
 func (s *step) navigate(ctx context.Context) error {
@@ -221,14 +228,12 @@ func (o *op) anyVisible(ctx context.Context, target string) (visible bool, err e
 
 // eval runs the step's script in the page's own world.
 func (s *step) eval(ctx context.Context) error {
-	target, this := s.tab.Target, remote{}
+	target, this, allowed := s.tab.Target, remote{}, time.Until(s.patience)
 	var err error
 	if s.Target == "" {
 		s.sessions = append(s.sessions, target)
 		this, err = evaluate(ctx, target, "Runtime.evaluate", args{"expression": "({})", "objectGroup": s.group})
 	} else {
-		// Retrying must end in time to say what was wrong.
-		s.patience = time.Now().Add(time.Until(s.patience) / 3)
 		err = s.on(ctx, func(h *handle, _ int) (err error) {
 			target = h.frame.target
 			this, err = s.inMainWorld(ctx, h)
@@ -238,6 +243,8 @@ func (s *step) eval(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	ctx, cancel := context.WithTimeoutCause(ctx, allowed, errUnresponsive)
+	defer cancel()
 	s.acted = true
 	result, err := evaluate(ctx, target, "Runtime.callFunctionOn", args{
 		"objectId": this.ID, "functionDeclaration": evalScript, "arguments": []args{{"value": s.Value}, {"value": max(s.run.valueChars, 60)}},

@@ -27,6 +27,9 @@ func TestDialogsNeverHangACall(t *testing.T) {
 	f.contains(f.do(click("#sure"), dialog("accept")), "confirmed true")
 	f.contains(f.do(dialog("Ann"), click("#ask")), "name Ann")
 	f.contains(f.do(step("press", "#ask", "Enter"), dialog("accept")), "name nobody")
+	f.contains(f.do(step("select", "#plan", "Paid"), dialog("accept")), `"Switch?" accepted`)
+	f.fail("dialog_open", `"Edit?"`, step("fill", "#wary", "x"))
+	f.do(dialog("dismiss"))
 	f.fail("no_dialog", "no dialog is open", briefly(dialog("accept")))
 	f.contains(f.do(step("eval", "", "confirm('From a script')")), "is open")
 	f.DismissDialogs()
@@ -48,6 +51,8 @@ func TestDialogsInFramesPopupsAndFloods(t *testing.T) {
 	f.fail("dialog_open", "in tab 2", click(".chip"))
 	f.do(dialog("dismiss"), click(".chip"))
 	f.contains(f.do(step("eval", "", "for (let i = 0; i < 30; i++) alert(i)")), "25 more dialogs")
+	f.fail("timeout", "no answer", briefly(step("eval", "", "for (;;) alert(1)")))
+	f.do(click(".chip"))
 }
 
 func TestRawClientKeepsItsDialogs(t *testing.T) {

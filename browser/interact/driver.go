@@ -224,7 +224,8 @@ var errUnresponsive = errors.New("the page does not answer")
 // opens, since the page then answers nothing.
 func (d *Driver) do(ctx context.Context, t *tab, limit time.Duration, f func(context.Context, *op) error) error {
 	o := &op{Driver: d, tab: t, pace: d.paceOf(t), group: fmt.Sprint("interact-", d.lastOp.Add(1))}
-	o.patience = time.Now().Add(o.pace.action)
+	start := time.Now()
+	o.patience = start.Add(o.pace.action)
 	bounded, stop := context.WithTimeoutCause(ctx, limit, errUnresponsive)
 	defer stop()
 	bounded, interrupt := context.WithCancelCause(bounded)
@@ -245,7 +246,7 @@ func (d *Driver) do(ctx context.Context, t *tab, limit time.Duration, f func(con
 		err = context.Cause(bounded)
 	}
 	if errors.Is(err, errUnresponsive) {
-		return o.revive(ctx, limit)
+		return o.revive(ctx, time.Since(start))
 	}
 	return explain(err)
 }
@@ -266,11 +267,10 @@ func (d *Driver) look(ctx context.Context, tabID int, f func(context.Context, *o
 
 // revive stops the scripts that keep a tab from answering, and says so.
 func (o *op) revive(ctx context.Context, waited time.Duration) error {
-	err := failure("timeout", "no answer after %v", waited.Round(100*time.Millisecond)).WithHint("Raise timeout_ms if it needs longer.")
 	if o.progress().phase == requested {
-		return failure("timeout", "the server has not begun to answer after %v", waited.Round(100*time.Millisecond)).
-			WithHint("Check the URL, or raise timeout_ms.")
+		return silentServer(waited)
 	}
+	err := failure("timeout", "no answer after %v", rounded(waited)).WithHint("Raise timeout_ms if it needs longer.")
 	for _, target := range o.targets() {
 		probe, cancel := context.WithTimeout(ctx, o.pace.probe)
 		stuck := target.Call(probe, "Page.getFrameTree", nil, nil) != nil && probe.Err() != nil && ctx.Err() == nil
@@ -298,6 +298,12 @@ type args = map[string]any
 func failure(code, format string, a ...any) *farm.Error {
 	return farm.Errorf(farm.StepFailed, code, format, a...)
 }
+
+func silentServer(waited time.Duration) error {
+	return failure("timeout", "the server has not begun to answer after %v", rounded(waited)).WithHint("Check the URL, or raise timeout_ms.")
+}
+
+func rounded(d time.Duration) time.Duration { return d.Round(100 * time.Millisecond) }
 
 func explain(err error) error {
 	switch {

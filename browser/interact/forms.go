@@ -18,7 +18,7 @@ const dispatchKey = "Input.dispatchKeyEvent"
 // fill replaces a field's text, as pasting over it would.
 func (s *step) fill(ctx context.Context) error {
 	var begun struct{ Type bool }
-	err := s.on(ctx, func(h *handle, _ int) error { return s.act(ctx, h, &begun, "beginFill", s.Value) })
+	err := s.edit(ctx, &begun, "beginFill")
 	if err != nil || !begun.Type {
 		return err
 	}

@@ -240,7 +240,7 @@ func (s *step) timeouts(p pace) (patience, limit, navigation time.Duration) {
 	case s.Action == "wait" || s.Action == "eval":
 		patience = 3 * p.action
 	}
-	if s.navigates() || s.Action == "eval" {
+	if s.navigates() {
 		return patience, patience, navigation
 	}
 	limit = patience + 2*p.action

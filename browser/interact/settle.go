@@ -212,8 +212,7 @@ func (o *op) settle(ctx context.Context, navigation time.Duration) (bool, error)
 		}
 		before := o.progress()
 		if before.phase == requested && !parsed {
-			return false, failure("timeout", "the server has not begun to answer after %v", navigation.Round(100*time.Millisecond)).
-				WithHint("Check the URL, or raise timeout_ms.")
+			return false, silentServer(navigation)
 		}
 		if !parsed {
 			return false, nil

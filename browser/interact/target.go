@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/chromedp/cdproto/target"
+
 	"slowlane/browser/chrome"
 	"slowlane/browser/interact/outline"
 )
@@ -94,6 +96,10 @@ func (o *op) resolve(ctx context.Context, target string) (*handle, error) {
 func (o *op) resolveNode(ctx context.Context, frames []*frame, node outline.Node) (*handle, error) {
 	i := slices.IndexFunc(frames, func(f *frame) bool { return f.document() == node.Document })
 	if i < 0 {
+		id, _, _ := strings.Cut(node.Document, "/")
+		if t := o.browser.Target(target.ID(id)); t != nil && !t.Crashed() && frameByID(frames, id) == nil {
+			return nil, &problem{Code: "timeout", Message: "is in a frame that does not answer", Retry: true}
+		}
 		return nil, errStale
 	}
 	var connected bool
@@ -211,7 +217,7 @@ func (o *op) retry(ctx context.Context, subject string, try func(attempt int) er
 		}
 		message := outline.OneLine(subject, 200) + " " + outline.OneLine(p.Message, 800)
 		if again {
-			message += fmt.Sprintf(" (waited %v)", time.Since(start).Round(100*time.Millisecond))
+			message += fmt.Sprintf(" (waited %v)", rounded(time.Since(start)))
 		}
 		return failure(p.Code, "%s", message).WithHint("%s", hintFor(p.Code))
 	}

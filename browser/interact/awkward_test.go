@@ -1,0 +1,56 @@
+package interact_test
+
+import (
+	"sync"
+	"testing"
+
+	"slowlane/browser/chrome/chrometest"
+	"slowlane/farm"
+)
+
+func TestAwkwardLayouts(t *testing.T) {
+	f := start(t, "awkward.html")
+	f.do(click("#under"), click("#under"), click(`link "that wrap around"`), click(`button "Dot"`))
+	f.expect("clicks", `["under","under","wrapped","dot"]`)
+	f.contains(f.do(step("check", `switch "Dark"`, "")), "[checked]")
+	f.fail("unchanged", "kept its state", briefly(step("uncheck", `switch "Dark"`, "")))
+	f.fail("not_stable", "keeps moving", briefly(click("#restless")))
+
+	f.contains(f.do(click("#open")), `dialog "Settings"`, `button "Done"`)
+	f.lacks(f.snapshot("", ""), "Under", "clickable")
+	f.fail("covered", "dialog#modal", briefly(click("#under")))
+}
+
+func TestRedirectsAndDocumentsThatAreNotHTML(t *testing.T) {
+	f := start(t, "redirect.html")
+	f.contains(f.snapshot("", ""), "Other page")
+	f.contains(f.do(f.goTo("slow")), `text "Fetched"`)
+	f.contains(f.do(f.goTo("picture.svg")), "Drawn")
+	f.contains(f.do(f.goTo("other.html"), step("eval", "", "document.write('<button onclick=this.remove()>Written</button>'); document.close()")), `button "Written"`)
+	f.contains(f.do(click("button")), "removed")
+}
+
+func TestBrokenFrameLeavesThePageUsable(t *testing.T) {
+	f := start(t, "frames.html")
+	tile := f.ref(`clickable "Tile far"`)
+	_ = f.browser.Targets()[1].Call(chrometest.Context(t), "Page.crash", nil, nil)
+	f.fail("stale_ref", tile, click(".chip"), click(tile))
+	f.contains(f.snapshot("", ""), "Tile near", `iframe "Far"`)
+}
+
+func TestConcurrentCallsTakeTurns(t *testing.T) {
+	f := start(t, "dynamic.html")
+	var calls sync.WaitGroup
+	for range 4 {
+		calls.Go(func() {
+			steps := []farm.Step{step("eval", "", "window.before = n"), click("#add"), step("eval", "", "n - before")}
+			reply, err := f.Driver.Run(t.Context(), farm.StepsRequest{Steps: steps, Snapshot: "none"})
+			f.contains(reply, "step 3: 1")
+			if _, seen := f.Snapshot(t.Context(), 0, "", ""); err != nil || seen != nil {
+				t.Error(err, seen)
+			}
+		})
+	}
+	calls.Wait()
+	f.expect("n", "4")
+}
