@@ -62,8 +62,6 @@ type AgentLeaseRequest struct {
 	State      json.RawMessage      `json:"state,omitempty"`
 	TTLS       float64              `json:"ttl_s"`
 	IdleS      float64              `json:"idle_s"`
-	// Run marks a lease that serves one measurement and no user.
-	Run bool `json:"run,omitempty"`
 }
 
 // AgentLeaseReply says that the lease is ready.

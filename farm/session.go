@@ -94,6 +94,8 @@ type Record struct {
 	// Key opens this session's CDP endpoint.
 	Key     string      `json:"key"`
 	Request OpenRequest `json:"request"`
+	// MaxCPURate is the ceiling of the API that took the request.
+	MaxCPURate float64 `json:"max_cpu_rate"`
 	// Run marks a lease that the farm took for a measurement. It queues behind sessions.
 	Run bool `json:"run,omitempty"`
 

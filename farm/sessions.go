@@ -70,7 +70,7 @@ func (s *Service) newRecord(ctx context.Context, req OpenRequest) (*Record, erro
 	}
 	now := Now()
 	return &Record{
-		Format: RecordFormat, ID: NewID("ses"), Key: rand.Text(), Request: req, State: StateQueued,
+		Format: RecordFormat, ID: NewID("ses"), Key: rand.Text(), Request: req, MaxCPURate: s.MaxCPURate, State: StateQueued,
 		CreatedAt: now, StartBy: now.Add(s.QueueTimeout), Emulation: profile.Report(),
 	}, nil
 }
@@ -128,13 +128,7 @@ func (s *Service) enqueue(ctx context.Context, r *Record, patience time.Duration
 		return nil, errKeyReused
 	}
 	s.Admit(ctx)
-	r, err = await(ctx, s, id, patience, func() (*Record, bool, error) {
-		r, err := s.record(ctx, id)
-		if err == nil && r.State == StateQueued && patience < 0 {
-			ReportProgress(ctx, Progress{Message: "waiting for " + s.view(ctx, r).WaitingFor})
-		}
-		return r, err == nil && (r.State == StateReady || r.State == StateEnded), err
-	})
+	r, err = s.awaitStart(ctx, id, patience)
 	switch {
 	case err != nil && undo:
 		_, _ = s.End(ctx, id, EndReleased) // its deadlines end it if this fails
@@ -149,6 +143,25 @@ func (s *Service) enqueue(ctx context.Context, r *Record, patience time.Duration
 			WithHint("/v1/health shows what holds the slots and the CPU. Close sessions, or add a worker.")
 	}
 	return r, err
+}
+
+func (s *Service) awaitStart(ctx context.Context, id string, patience time.Duration) (*Record, error) {
+	return await(ctx, s, id, patience, func() (*Record, bool, error) {
+		r, err := s.record(ctx, id)
+		if err == nil && r.State == StateQueued && r.Run {
+			ReportProgress(ctx, Progress{Message: "waiting for " + s.view(ctx, r).WaitingFor})
+		}
+		return r, err == nil && (r.State == StateReady || r.State == StateEnded), err
+	})
+}
+
+// AwaitReady is Ready, but waits for a session that is queued or starting.
+func (s *Service) AwaitReady(ctx context.Context, id string) (*Record, error) {
+	r, err := s.awaitStart(ctx, id, -1)
+	if err != nil {
+		return nil, err
+	}
+	return r, r.usable()
 }
 
 // record reads a session, and ends it first if it is past a deadline.

@@ -22,6 +22,11 @@ const (
 	TypeServiceWorker = "service_worker"
 )
 
+// Attaches reports whether targets of this type get a Target.
+func Attaches(targetType string) bool {
+	return slices.Contains([]string{TypePage, TypeFrame, TypeWorker, TypeSharedWorker, TypeServiceWorker}, targetType)
+}
+
 // Target is a tab, a cross-process frame or a worker, with our session on it.
 type Target struct {
 	*Session
@@ -152,7 +157,7 @@ func (b *Browser) autoAttach(s *Session, parent *Target) *Pending {
 
 func (b *Browser) attach(via *Session, parent *Target, e target.EventAttachedToTarget) {
 	info := e.TargetInfo
-	if b.Target(info.TargetID) != nil || !slices.Contains([]string{TypePage, TypeFrame, TypeWorker, TypeSharedWorker, TypeServiceWorker}, info.Type) {
+	if b.Target(info.TargetID) != nil || !Attaches(info.Type) {
 		if e.WaitingForDebugger {
 			via.Send(target.CommandDetachFromTarget, map[string]any{"sessionId": e.SessionID})
 		}

@@ -132,18 +132,25 @@ func (e *Emulator) Pin(id cdp.BrowserContextID, p emulation.Profile) (unpin func
 	}
 }
 
+// Tab checks a request's tab_id, and returns it, or 0 if there is none.
+func (e *Emulator) Tab(id *int) (int, error) {
+	if id == nil {
+		return 0, nil
+	}
+	if *id < 1 {
+		return 0, &emulation.Error{Message: fmt.Sprintf("there is no tab %d", *id), Hint: "Tabs are numbered from 1."}
+	}
+	_, err := e.browser.Tab(*id)
+	return *id, err
+}
+
 // Apply makes a change everywhere or nowhere, and reports what is then in force.
 func (e *Emulator) Apply(ctx context.Context, change emulation.Change) (emulation.Report, error) {
 	e.changing.Lock()
 	defer e.changing.Unlock()
-	tabID := 0
-	if change.TabID != nil {
-		if tabID = *change.TabID; tabID < 1 {
-			return emulation.Report{}, &emulation.Error{Message: fmt.Sprintf("there is no tab %d", tabID), Hint: "Tabs are numbered from 1."}
-		}
-		if _, err := e.browser.Tab(tabID); err != nil {
-			return emulation.Report{}, err
-		}
+	tabID, err := e.Tab(change.TabID)
+	if err != nil {
+		return emulation.Report{}, err
 	}
 	e.mu.Lock()
 	before := e.state

@@ -1,0 +1,159 @@
+// Package cdp connects raw CDP clients to their lease agents. After the two
+// WebSocket handshakes it copies bytes and parses nothing.
+package cdp
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha1"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"slowlane/farm"
+)
+
+// leaseQuery is the query of a URL that leases on connect.
+type leaseQuery struct {
+	farm.OpenRequest
+	// The names that browserless uses.
+	Token      string   `json:"token"`
+	Timeout    *float64 `json:"timeout" doc:"The session's life in milliseconds"`
+	TrackingID string   `json:"trackingId"`
+}
+
+func parseQuery(r *http.Request) (farm.OpenRequest, error) {
+	var q leaseQuery
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return q.OpenRequest, farm.Invalid("the URL's query cannot be read: %v", err).WithHint("Percent-encode its values.")
+	}
+	if err := farm.DecodeQuery(query, &q); err != nil {
+		return q.OpenRequest, err
+	}
+	if q.Timeout != nil && q.TTLS == nil {
+		q.TTLS = new(*q.Timeout / 1000)
+	}
+	if q.TrackingID != "" {
+		if q.Labels == nil {
+			q.Labels = map[string]string{}
+		}
+		q.Labels["tracking_id"] = q.TrackingID
+	}
+	return q.OpenRequest, nil
+}
+
+// Discover answers /json/version with the URL that leases on connect. It
+// passes the query on, and leases nothing.
+func Discover(s *farm.Service, r *http.Request) (map[string]string, error) {
+	req, err := parseQuery(r)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.CheckConditions(req.Conditions); err != nil {
+		return nil, err
+	}
+	ledger, err := s.Store.Ledger(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	version := map[string]string{"Browser": "Chrome", "Protocol-Version": "1.3", "webSocketDebuggerUrl": s.SocketURL(r.Context()) + "/chromium"}
+	for _, w := range ledger.Workers {
+		if w.Browser != "" {
+			version["Browser"] = w.Browser
+		}
+	}
+	if r.URL.RawQuery != "" {
+		version["webSocketDebuggerUrl"] += "?" + r.URL.RawQuery
+	}
+	return version, nil
+}
+
+// Lease opens a session for one connection, and ends it when that closes.
+func Lease(s *farm.Service, w http.ResponseWriter, r *http.Request) error {
+	req, err := parseQuery(r)
+	if err != nil {
+		return err
+	}
+	if err := checkUpgrade(r); err != nil {
+		return err
+	}
+	ctx := r.Context()
+	if req.WaitS != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, farm.Seconds(*req.WaitS),
+			farm.Errorf(http.StatusTooManyRequests, "queue_timeout", "no browser was ready within wait_s").WithHint("Try again, or leave wait_s out."))
+		defer cancel()
+	}
+	session, err := s.Lease(ctx, req, false)
+	if err != nil {
+		return err
+	}
+	defer func() { _, _ = s.End(r.Context(), session.ID, farm.EndDisconnected) }()
+	return splice(s, w, r, session, true)
+}
+
+// Connect joins a client to a session that exists, waiting for it if it is queued.
+func Connect(s *farm.Service, w http.ResponseWriter, r *http.Request, id string) error {
+	session, err := s.AwaitReady(r.Context(), id)
+	if err != nil {
+		return err
+	}
+	if err := checkUpgrade(r); err != nil {
+		return err
+	}
+	return splice(s, w, r, session, false)
+}
+
+func checkUpgrade(r *http.Request) error {
+	if !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") || r.Header.Get("Sec-WebSocket-Key") == "" {
+		return farm.Errorf(http.StatusUpgradeRequired, "upgrade_required", "this address is a WebSocket").
+			WithHint("Give it to a CDP client, such as puppeteer.connect or chromium.connectOverCDP.")
+	}
+	return nil
+}
+
+func splice(s *farm.Service, w http.ResponseWriter, r *http.Request, session *farm.Record, owner bool) error {
+	// go-rod is the client whose key is invalid, and the one that cannot take control frames.
+	key := r.Header.Get("Sec-WebSocket-Key")
+	decoded, _ := base64.StdEncoding.DecodeString(key)
+	query := url.Values{"owner": {strconv.FormatBool(owner)}, "text_only": {strconv.FormatBool(len(decoded) != 16)}}
+	resp, err := session.Agent.Do(r.Context(), http.MethodGet, farm.AgentCDP+"?"+query.Encode(), http.Header{
+		"Connection": {"Upgrade"}, "Upgrade": {"websocket"}, "Sec-Websocket-Version": {"13"},
+		"Sec-Websocket-Key": {base64.StdEncoding.EncodeToString([]byte(rand.Text()[:16]))},
+	}, nil)
+	if err != nil {
+		return s.Explain(r.Context(), session, err)
+	}
+	defer resp.Body.Close()
+	agent, upgraded := resp.Body.(io.ReadWriter)
+	if !upgraded {
+		return fmt.Errorf("the lease agent answered a WebSocket handshake with %s", resp.Status)
+	}
+	client, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return err
+	}
+	// From here on no error may be written: the client reads frames, not HTTP.
+	defer client.Close()
+	_ = client.SetDeadline(time.Time{})
+	accept := sha1.Sum([]byte(key + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11")) // RFC 6455
+	_, _ = fmt.Fprintf(client, "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"+
+		"Sec-WebSocket-Accept: %s\r\nSlowlane-Session: %s\r\n\r\n", base64.StdEncoding.EncodeToString(accept[:]), session.ID)
+
+	sent := make(chan struct{})
+	go func() {
+		defer close(sent)
+		_, _ = io.Copy(agent, buffered)
+		_ = resp.Body.Close()
+	}()
+	_, _ = io.Copy(client, agent)
+	_, _ = client.Close(), resp.Body.Close()
+	<-sent
+	return nil
+}

@@ -1,0 +1,3 @@
+package mcp
+
+func interactTools() []tool { return nil }

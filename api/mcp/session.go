@@ -1,0 +1,141 @@
+package mcp
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"slowlane/emulation"
+	"slowlane/farm"
+)
+
+type sessionArguments struct {
+	Action    string `json:"action" enum:"open,list,extend,save_state,close"`
+	SessionID string `json:"session_id"`
+	farm.OpenRequest
+	RequestKey string `json:"request_key" doc:"Opening again with the same key returns the same session"`
+	Cursor     string `json:"cursor"`
+}
+
+type configureArguments struct {
+	Action    string `json:"action" enum:"emulate,health,verify"`
+	SessionID string `json:"session_id"`
+	emulation.Change
+}
+
+// Descriptions and omissions that the tools which take conditions share.
+const (
+	networkDoc = "Slow 3G, Fast 3G, Slow 4G, 4G, Fast 4G, Offline, No Throttle"
+	deviceDoc  = "mobile, desktop, tablet"
+)
+
+var rareConditions = []string{"offline", "jitter_ms", "jitter_seed", "viewport.mobile", "viewport.touch", "geolocation.accuracy_m"}
+
+// listPage keeps a list of sessions within one reply.
+const listPage = 15
+
+func sessionTools() []tool {
+	session := newTool("session",
+		"Open (lease a fresh Chrome; takes all of configure's conditions), list, extend by ttl_s, save_state (login; reuse as state_id) or close sessions.",
+		shape{
+			docs:     map[string]string{"network": networkDoc, "device": deviceDoc, "cpu_rate": "Slowdown, 1 to 6"},
+			hidden:   rareConditions,
+			required: []string{"action"},
+		}, runSession)
+	session.usesSession = func(arguments map[string]any) bool {
+		return arguments["action"] == "extend" || arguments["action"] == "save_state" || arguments["action"] == "close"
+	}
+	configure := newTool("configure",
+		"emulate: change a session's CPU, network and device; omitted fields stay, reset clears all. "+
+			"verify: measure what is really delivered. health: workers, queue and conditions.",
+		shape{
+			docs: map[string]string{
+				"network": networkDoc, "device": deviceDoc, "cpu_rate": "Slowdown, 1 to 6", "custom_network": "bytes/s and ms", "tab_id": "This tab only",
+				"cpu_engine": "governor also slows workers, and holds on a busy host", "network_engine": "link is one shared link with handshakes",
+			},
+			hidden: rareConditions, required: []string{"action"},
+		}, runConfigure)
+	configure.usesSession = func(arguments map[string]any) bool {
+		return arguments["action"] == "emulate" || arguments["action"] == "verify"
+	}
+	return []tool{session, configure}
+}
+
+// checkAction refuses an unknown action, and any set field that the action
+// would ignore. takes gives each action's fields; nil is all of them.
+func checkAction(arguments any, action string, takes map[string][]string) error {
+	v := reflect.ValueOf(arguments)
+	fields, known := takes[action]
+	if !known {
+		return farm.Invalid("unknown action %.80q", action).WithHint("%s", farm.Suggest(action, farm.Fields(v.Type())[0].Enum))
+	}
+	for _, f := range reflect.VisibleFields(v.Type()) {
+		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+		if fields != nil && name != "" && name != "action" && !slices.Contains(fields, name) && !v.FieldByIndex(f.Index).IsZero() {
+			return farm.Invalid("%s does not go with the action %s", name, action).WithHint("It takes: %s.", strings.Join(fields, ", "))
+		}
+	}
+	return nil
+}
+
+func runSession(ctx context.Context, s *farm.Service, in sessionArguments) (*sdk.CallToolResult, error) {
+	if err := checkAction(in, in.Action, map[string][]string{
+		"open": nil, "list": {"cursor", "session_id"}, "extend": {"session_id", "ttl_s"}, "save_state": {"session_id"}, "close": {"session_id"},
+	}); err != nil {
+		return nil, err
+	}
+	switch in.Action {
+	case "open":
+		return reply(s.Open(ctx, in.OpenRequest, in.RequestKey))
+	case "list":
+		return reply(s.List(ctx, farm.ListRequest{Limit: listPage, Cursor: in.Cursor}))
+	}
+	if err := needSession(in.SessionID); err != nil {
+		return nil, err
+	}
+	switch in.Action {
+	case "extend":
+		return reply(s.Extend(ctx, in.SessionID, farm.ExtendRequest{TTLS: in.TTLS}))
+	case "save_state":
+		return saveState(ctx, s, in.SessionID)
+	}
+	closed, err := s.Release(ctx, in.SessionID)
+	return reply(map[string]string{"id": closed.ID, "state": closed.State, "end_reason": closed.EndReason}, err)
+}
+
+func runConfigure(ctx context.Context, s *farm.Service, in configureArguments) (*sdk.CallToolResult, error) {
+	if err := checkAction(in, in.Action, map[string][]string{"emulate": nil, "health": {"session_id"}, "verify": {"session_id"}}); err != nil {
+		return nil, err
+	}
+	if in.Action == "health" {
+		return reply(briefHealth(ctx, s, in.SessionID))
+	}
+	if err := needSession(in.SessionID); err != nil {
+		return nil, err
+	}
+	if in.Action == "verify" {
+		return verify(ctx, s, in.SessionID)
+	}
+	return reply(s.Emulate(ctx, in.SessionID, in.Change))
+}
+
+type health struct {
+	farm.Health
+	OmittedWorkers  int `json:"omitted_workers,omitempty"`
+	OmittedSessions int `json:"omitted_sessions,omitempty"`
+}
+
+// briefHealth is Health cut to one reply, with the caller's session first.
+func briefHealth(ctx context.Context, s *farm.Service, sessionID string) (health, error) {
+	const most = 10
+	whole, err := s.Health(ctx)
+	if i := slices.IndexFunc(whole.Sessions, func(h farm.SessionHealth) bool { return h.ID == sessionID }); i > 0 {
+		whole.Sessions[0], whole.Sessions[i] = whole.Sessions[i], whole.Sessions[0]
+	}
+	h := health{whole, max(0, len(whole.Workers)-most), max(0, len(whole.Sessions)-most)}
+	h.Workers, h.Hosts, h.Sessions = h.Workers[:min(most, len(h.Workers))], h.Hosts[:min(most, len(h.Hosts))], h.Sessions[:min(most, len(h.Sessions))]
+	return h, err
+}

@@ -1,0 +1,135 @@
+// Package api serves the farm over HTTP: REST, MCP and raw CDP. It keeps no
+// state, so any replica serves any call.
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/labstack/echo/v4"
+
+	"slowlane/api/mcp"
+	"slowlane/farm"
+)
+
+// Config describes the API.
+type Config struct {
+	Service *farm.Service
+	// Token guards every route but the probes. Without one, only requests that
+	// are addressed to loopback, and come from no other site, are served.
+	Token string
+}
+
+// Server is the API as an http.Handler.
+type Server struct {
+	*echo.Echo
+	farm    *farm.Service
+	token   string
+	openAPI *huma.OpenAPI
+}
+
+// New builds the routes.
+func New(c Config) *Server {
+	s := &Server{Echo: echo.New(), farm: c.Service, token: c.Token, openAPI: newOpenAPI()}
+	s.HTTPErrorHandler = s.writeError
+	s.Use(s.logged, s.addressed, s.authorized)
+	s.farmRoutes()
+	s.sessionRoutes()
+	s.stepRoutes()
+	s.observeRoutes()
+	s.verifyRoutes()
+	s.auditRoutes()
+	s.cdpRoutes()
+	tools := echo.WrapHandler(mcp.Handler(c.Service))
+	s.Match([]string{http.MethodPost, http.MethodGet, http.MethodDelete}, "/mcp", tools)
+	return s
+}
+
+type probe struct {
+	Status string `json:"status"`
+}
+
+func (s *Server) farmRoutes() {
+	route(s, operation{Method: http.MethodGet, Path: "/healthz", ID: "alive", Summary: "Whether this process is alive"},
+		func(echo.Context, none) (probe, error) { return probe{"ok"}, nil })
+	route(s, operation{Method: http.MethodGet, Path: "/readyz", ID: "ready", Summary: "Whether this process can reach Redis"},
+		func(c echo.Context, _ none) (probe, error) {
+			ctx, cancel := context.WithTimeout(c.Request().Context(), 2*time.Second)
+			defer cancel()
+			if err := s.farm.Store.Ping(ctx); err != nil { // Anyone may ask, so Redis's address stays out.
+				return probe{}, farm.Errorf(http.StatusServiceUnavailable, "redis_unavailable", "Redis cannot be reached").WithHint("%s", farm.AsError(err).Hint)
+			}
+			return probe{"ok"}, nil
+		})
+	route(s, operation{Method: http.MethodGet, Path: "/v1/health", ID: "health", Summary: "Workers, the CPU ledger, the queue and each session's conditions"},
+		func(c echo.Context, _ none) (farm.Health, error) { return s.farm.Health(c.Request().Context()) })
+	route(s, operation{Method: http.MethodGet, Path: "/v1/presets", ID: "presets", Summary: "Networks, devices and CPU tiers, with their numbers"},
+		func(echo.Context, none) (farm.Presets, error) { return s.farm.Presets(), nil })
+	s.GET("/openapi.json", func(c echo.Context) error { return c.JSON(http.StatusOK, s.openAPI) })
+}
+
+// logged writes a line for each request, and turns a panic into an error. The
+// query is left out: it may hold a token or a key.
+func (s *Server) logged(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) (err error) {
+		start := time.Now()
+		defer func() {
+			if p := recover(); p != nil {
+				if p == http.ErrAbortHandler { //nolint:errorlint // a panic's value
+					panic(p)
+				}
+				err = farm.Errorf(http.StatusInternalServerError, "internal", "the call panicked: %v", p).WithHint("This is a bug in Slowlane.")
+			}
+			log := s.farm.Logger.Debug
+			if err != nil {
+				if c.Error(err); c.Response().Status >= http.StatusInternalServerError && c.Request().Context().Err() == nil {
+					log = s.farm.Logger.With("error", err).Warn
+				}
+			}
+			log("request", "method", c.Request().Method, "path", c.Request().URL.Path, "status", c.Response().Status, "took", time.Since(start))
+			err = nil
+		}()
+		c.Response().Header().Set("X-Content-Type-Options", "nosniff")
+		return next(c)
+	}
+}
+
+// addressed notes the address that the client used, for the links in the reply.
+func (s *Server) addressed(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		r := c.Request()
+		first := func(header string) string {
+			value, _, _ := strings.Cut(r.Header.Get(header), ",")
+			return strings.TrimSpace(value)
+		}
+		scheme := "http"
+		if proto := first("X-Forwarded-Proto"); r.TLS != nil || proto == "https" || proto == "wss" {
+			scheme = "https"
+		}
+		c.SetRequest(r.WithContext(farm.WithBaseURL(r.Context(), scheme+"://"+cmp.Or(first("X-Forwarded-Host"), r.Host))))
+		return next(c)
+	}
+}
+
+func (s *Server) writeError(err error, c echo.Context) {
+	if c.Response().Committed {
+		return
+	}
+	e := farm.AsError(err)
+	if routing, ok := errors.AsType[*echo.HTTPError](err); ok {
+		code := strings.ReplaceAll(strings.ToLower(http.StatusText(routing.Code)), " ", "_")
+		e = farm.Errorf(routing.Code, code, "there is no %s %.200s", c.Request().Method, c.Request().URL.Path).WithHint("/openapi.json lists the routes.")
+	}
+	switch e.Status {
+	case http.StatusTooManyRequests:
+		c.Response().Header().Set("Retry-After", "5")
+	case http.StatusUnauthorized:
+		c.Response().Header().Set("WWW-Authenticate", "Bearer")
+	}
+	_ = writeJSON(c, cmp.Or(e.Status, http.StatusInternalServerError), e)
+}

@@ -1,0 +1,56 @@
+package api
+
+import (
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"slowlane/emulation"
+	"slowlane/farm"
+)
+
+func (s *Server) sessionRoutes() {
+	const session, conditions = "/v1/sessions/{id}", "/v1/sessions/{id}/emulation"
+	route(s, operation{
+		Method: http.MethodPost, Path: "/v1/sessions", ID: "openSession", Summary: "Lease a fresh Chrome; 202 if it is still queued after wait_s",
+		Statuses: []int{http.StatusCreated, http.StatusAccepted}, Idempotent: true,
+	}, func(c echo.Context, req farm.OpenRequest) (farm.Session, error) {
+		opened, err := s.farm.Open(c.Request().Context(), req, idempotencyKey(c))
+		if err != nil {
+			return opened, err
+		}
+		if c.Response().Header().Set("Location", "/v1/sessions/"+opened.ID); opened.State == farm.StateQueued || opened.State == farm.StateStarting {
+			setStatus(c, http.StatusAccepted)
+		}
+		return opened, nil
+	})
+	route(s, operation{Method: http.MethodGet, Path: "/v1/sessions", ID: "listSessions", Summary: "List sessions, newest first"},
+		func(c echo.Context, req farm.ListRequest) (farm.SessionList, error) {
+			return s.farm.List(c.Request().Context(), req)
+		})
+	route(s, operation{Method: http.MethodGet, Path: session, ID: "getSession", Summary: "Read a session, also for a day after it has ended"},
+		func(c echo.Context, _ none) (farm.Session, error) {
+			return s.farm.Get(c.Request().Context(), c.Param("id"))
+		})
+	route(s, operation{Method: http.MethodDelete, Path: session, ID: "releaseSession", Summary: "End a session"},
+		func(c echo.Context, _ none) (farm.Session, error) {
+			return s.farm.Release(c.Request().Context(), c.Param("id"))
+		})
+	route(s, operation{Method: http.MethodPost, Path: session + "/extend", ID: "extendSession", Summary: "Add to a session's life"},
+		func(c echo.Context, req farm.ExtendRequest) (farm.Session, error) {
+			return s.farm.Extend(c.Request().Context(), c.Param("id"), req)
+		})
+
+	route(s, operation{Method: http.MethodGet, Path: conditions, ID: "getEmulation", Summary: "Read the conditions in force"},
+		func(c echo.Context, req farm.TabRequest) (emulation.Report, error) {
+			return s.farm.Emulation(c.Request().Context(), c.Param("id"), req)
+		})
+	route(s, operation{Method: http.MethodPatch, Path: conditions, ID: "changeEmulation", Summary: "Change conditions; an omitted field stays"},
+		func(c echo.Context, change emulation.Change) (emulation.Report, error) {
+			return s.farm.Emulate(c.Request().Context(), c.Param("id"), change)
+		})
+	route(s, operation{Method: http.MethodDelete, Path: conditions, ID: "resetEmulation", Summary: "Clear every condition"},
+		func(c echo.Context, req farm.TabRequest) (emulation.Report, error) {
+			return s.farm.Emulate(c.Request().Context(), c.Param("id"), emulation.Change{Reset: true, TabID: req.TabID})
+		})
+}

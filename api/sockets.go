@@ -1,0 +1,47 @@
+package api
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/labstack/echo/v4"
+
+	"slowlane/api/cdp"
+	"slowlane/farm"
+)
+
+const sessionSocketPath = "/devtools/browser/:id"
+
+var (
+	leasingPaths   = []string{"/", "/chromium", "/chromium/", "/chrome", "/chrome/"}
+	discoveryPaths = []string{"/json/version", "/json/version/"}
+)
+
+// takesQueryToken is true where clients can give nothing but a URL.
+func takesQueryToken(path string) bool {
+	return slices.Contains(leasingPaths, path) || slices.Contains(discoveryPaths, path) || path == sessionSocketPath
+}
+
+func (s *Server) cdpRoutes() {
+	s.GET(sessionSocketPath, func(c echo.Context) error { return cdp.Connect(s.farm, c.Response(), c.Request(), c.Param("id")) })
+	for _, path := range leasingPaths {
+		s.GET(path, func(c echo.Context) error {
+			if path == "/" && !c.IsWebSocket() {
+				base := s.farm.BaseURL(c.Request().Context())
+				return writeJSON(c, http.StatusOK, map[string]string{
+					"name": "slowlane", "version": farm.Version, "openapi": base + "/openapi.json", "mcp": base + "/mcp", "health": base + "/v1/health",
+				})
+			}
+			return cdp.Lease(s.farm, c.Response(), c.Request())
+		})
+	}
+	for _, path := range discoveryPaths {
+		s.GET(path, func(c echo.Context) error {
+			version, err := cdp.Discover(s.farm, c.Request())
+			if err != nil {
+				return err
+			}
+			return writeJSON(c, http.StatusOK, version)
+		})
+	}
+}

@@ -1,0 +1,5 @@
+package browser
+
+type driving struct{}
+
+func (a *Agent) startDriving() error { return nil }

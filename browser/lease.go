@@ -1,0 +1,139 @@
+package browser
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/page"
+
+	"slowlane/browser/proof"
+	"slowlane/browser/relay"
+	"slowlane/emulation"
+	"slowlane/farm"
+)
+
+// firstLoadWithin is how long a new session waits for its url before it is ready anyway.
+const firstLoadWithin = 15 * time.Second
+
+func (a *Agent) leaseRoutes() {
+	handle(a, farm.AgentLease, a.lease)
+	handle(a, farm.AgentEmulate, a.emulate)
+	handle(a, farm.AgentCalibrate, func(ctx context.Context, _ struct{}) (float64, error) {
+		a.clock.check(time.Minute)
+		return proof.Calibrate(ctx, a.browser)
+	})
+	handle(a, farm.AgentExtend, func(_ context.Context, req farm.AgentExtendRequest) (struct{}, error) {
+		a.clock.extend(farm.Seconds(req.TTLS))
+		return struct{}{}, nil
+	})
+	handle(a, farm.AgentEmulation, func(_ context.Context, req farm.TabRequest) (emulation.Report, error) {
+		tabID, err := a.emulator.Tab(req.TabID)
+		return a.emulator.Report(tabID), err
+	})
+	a.routes.HandleFunc("GET "+farm.AgentCDP, a.serveCDP)
+}
+
+// lease hands the browser to a session. An agent does this once.
+func (a *Agent) lease(ctx context.Context, req farm.AgentLeaseRequest) (reply farm.AgentLeaseReply, err error) {
+	a.mu.Lock()
+	taken := a.sessionID != ""
+	if !taken {
+		a.sessionID = req.SessionID
+	}
+	a.mu.Unlock()
+	if taken {
+		return reply, farm.Errorf(http.StatusConflict, "already_leased", "this browser has served a session").WithHint("Start another.")
+	}
+	defer func() {
+		if err != nil && a.life.Err() == nil { // Half set up, it is of no use to anyone.
+			a.clock.lease(lingerFor, 0)
+		}
+	}()
+	a.clock.check(farm.StartTimeout)
+	a.emulator.SetHost(req.Host)
+	// Before the conditions, which would only slow it down.
+	if len(req.State) > 0 {
+		if err := a.restoreState(ctx, req.State); err != nil {
+			return reply, err
+		}
+	}
+	if _, err := a.emulate(ctx, emulation.Change{Conditions: req.Conditions}); err != nil {
+		return reply, err
+	}
+	if req.URL != "" {
+		if reply.Warning, err = a.loadFirst(ctx, req.URL); err != nil {
+			return reply, err
+		}
+	}
+	a.clock.lease(farm.Seconds(req.TTLS), farm.Seconds(req.IdleS))
+	reply.Status = a.refresh()
+	return reply, nil
+}
+
+// loadFirst opens url in the first tab. A page that fails or is slow leaves a
+// good session, so it is a warning and not an error.
+func (a *Agent) loadFirst(ctx context.Context, url string) (warning string, err error) {
+	tab, err := a.browser.Tab(0)
+	if err != nil {
+		return "", err
+	}
+	loaded, stopLoaded := tab.Subscribe(page.LoadEventFired.Method)
+	defer stopLoaded()
+	dialog, stopDialog := tab.Subscribe(page.JavascriptDialogOpening.Method)
+	defer stopDialog()
+	tab.Send(page.CommandEnable, nil)
+
+	loadCtx, cancel := context.WithTimeout(ctx, firstLoadWithin)
+	defer cancel()
+	result, err := cdp.Call(loadCtx, tab, page.Navigate, page.NavigateParams{URL: url})
+	if err != nil && !errors.Is(err, context.DeadlineExceeded) {
+		return "", err
+	}
+	if result.ErrorText != "" {
+		return "url did not load: " + a.browser.Explain(url, result.ErrorText), nil
+	}
+	select {
+	case <-loaded:
+		return "", nil
+	case <-dialog:
+		return "url opened a dialog as it loaded", nil
+	case <-loadCtx.Done():
+		return fmt.Sprintf("url was still loading after %s", firstLoadWithin), ctx.Err()
+	}
+}
+
+func (a *Agent) emulate(ctx context.Context, change emulation.Change) (farm.AgentEmulateReply, error) {
+	report, err := a.emulator.Apply(ctx, change)
+	if err != nil {
+		return farm.AgentEmulateReply{}, err
+	}
+	cpu := a.emulator.Profile(0).CPU
+	a.monitor.SetCPU(cpu.Engine, cpu.Rate)
+	return farm.AgentEmulateReply{Report: report, Status: a.refresh()}, nil
+}
+
+func (a *Agent) serveCDP(w http.ResponseWriter, r *http.Request) {
+	var options farm.AgentCDPOptions
+	if err := farm.DecodeQuery(r.URL.Query(), &options); err != nil {
+		a.fail(w, err)
+		return
+	}
+	a.relays.Add(1)
+	defer a.relays.Done()
+	a.clock.busy()()
+	err := relay.Serve(a.life, w, r, relay.Options{
+		Browser: a.browser, Emulator: a.emulator, TextOnly: options.TextOnly,
+		Busy: a.clock.busy, Close: func() { a.endWith(farm.EndReleased) },
+	})
+	if err != nil {
+		a.fail(w, err)
+	}
+	if options.Owner {
+		a.endWith(farm.EndDisconnected)
+	}
+	a.rawClientLeft()
+}

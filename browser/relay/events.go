@@ -1,0 +1,117 @@
+package relay
+
+import (
+	"bytes"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/chromedp/cdproto/cdp/jsonv2"
+	"github.com/chromedp/cdproto/target"
+	"github.com/chromedp/chromedp"
+
+	"slowlane/browser/chrome"
+)
+
+// ownID marks the commands that the relay sends on a client's sessions.
+const ownID = math.MinInt32
+
+// answerID returns the id of an answer from Chrome, which writes it first.
+func answerID(data []byte) (id int64, isAnswer bool) {
+	rest, isAnswer := bytes.CutPrefix(data, []byte(`{"id":`))
+	if end := bytes.IndexAny(rest[:min(len(rest), 24)], ",}"); isAnswer && end > 0 {
+		id, err := strconv.ParseInt(string(rest[:end]), 10, 64)
+		return id, err == nil
+	}
+	return 0, false
+}
+
+// fromChrome runs on the goroutine that reads from Chrome, for each message of the client's sessions.
+func (c *client) fromChrome(data []byte) {
+	sessionID, at := chrome.SplitSession(data)
+	if sessionID == c.root {
+		data = append(data[:at], '}')
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	m, show := outgoing{data: data}, !c.gone
+	if id, isAnswer := answerID(data); isAnswer {
+		if show = show && id != ownID; c.answered(commandID{sessionID, id}) == target.CommandGetTargets {
+			m.data = c.withoutHidden(data)
+		}
+	} else if show && bytes.HasPrefix(data, []byte(`{"method":"Target.`)) {
+		m.announces, show = c.targetEvent(sessionID, data)
+	}
+	if show {
+		c.send(m)
+	}
+}
+
+func (c *client) hides(info *target.Info) bool {
+	if c.Only != "" {
+		return info.BrowserContextID != c.Only && info.Type != "browser"
+	}
+	return c.Browser.IsPrivate(info)
+}
+
+// targetEvent follows the client's sessions as they come and go. It says whether
+// the client gets the event, and which target must be prepared first.
+func (c *client) targetEvent(via string, data []byte) (announces target.ID, show bool) {
+	var e struct {
+		Method string `json:"method"`
+		Params struct {
+			SessionID string       `json:"sessionId"`
+			TargetID  string       `json:"targetId"`
+			Info      *target.Info `json:"targetInfo"`
+		} `json:"params"`
+	}
+	if jsonv2.Unmarshal(data, &e, chromedp.DefaultUnmarshalOptions) != nil {
+		return "", true
+	}
+	p := e.Params
+	hidden := p.Info != nil && (c.hidden[string(p.Info.TargetID)] || c.hides(p.Info))
+	switch e.Method {
+	case "Target.attachedToTarget":
+		if hidden {
+			c.hidden[p.SessionID] = true
+			id := int64(ownID)
+			detach, _ := jsonv2.Marshal(map[string]string{"sessionId": p.SessionID})
+			_, _ = c.Browser.Forward(message{ID: &id, Method: "Runtime.runIfWaitingForDebugger", SessionID: p.SessionID}.encode())
+			_, _ = c.Browser.Forward(message{ID: &id, Method: target.CommandDetachFromTarget, Params: detach, SessionID: via}.encode())
+			break
+		}
+		c.track(p.SessionID, session{via, p.Info.TargetID})
+		if chrome.Attaches(p.Info.Type) && c.Browser.Target(p.Info.TargetID) == nil {
+			announces = p.Info.TargetID
+		}
+	case "Target.detachedFromTarget":
+		hidden = c.hidden[p.SessionID]
+		delete(c.hidden, p.SessionID)
+		if _, ours := c.sessions[p.SessionID]; ours {
+			c.untrack(p.SessionID)
+		}
+	case "Target.targetCreated":
+		if hidden {
+			c.hidden[string(p.Info.TargetID)] = true
+		}
+	case "Target.targetCrashed":
+		hidden = c.hidden[p.TargetID]
+	case "Target.targetDestroyed":
+		hidden = c.hidden[p.TargetID]
+		delete(c.hidden, p.TargetID)
+	}
+	return announces, !hidden
+}
+
+// withoutHidden filters the answer to Target.getTargets.
+func (c *client) withoutHidden(data []byte) []byte {
+	var m message
+	var result target.GetTargetsResult
+	if jsonv2.Unmarshal(data, &m, chromedp.DefaultUnmarshalOptions) != nil ||
+		jsonv2.Unmarshal(m.Result, &result, chromedp.DefaultUnmarshalOptions) != nil ||
+		!slices.ContainsFunc(result.TargetInfos, c.hides) {
+		return data
+	}
+	m.Result, _ = jsonv2.Marshal(map[string]any{"targetInfos": slices.DeleteFunc(result.TargetInfos, c.hides)}, chromedp.DefaultMarshalOptions)
+	return m.encode()
+}

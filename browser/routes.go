@@ -1,0 +1,112 @@
+package browser
+
+import (
+	"context"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	"slowlane/browser/chrome"
+	"slowlane/farm"
+)
+
+// guard lets only the holder of the lease's secret in.
+func (a *Agent) guard(next http.Handler) http.Handler {
+	want := []byte("Bearer " + a.Secret)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), want) != 1 {
+			a.fail(w, farm.Errorf(http.StatusUnauthorized, "unauthorized", "this is not the lease's secret").WithHint("Call the farm's API."))
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// serve answers a POST of JSON at path.
+func serve[In, Out any](a *Agent, path string, call func(context.Context, In) (Out, error)) {
+	a.routes.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) {
+		var in In
+		body := http.MaxBytesReader(w, r.Body, farm.MaxAgentMessage)
+		if err := json.NewDecoder(body).Decode(&in); err != nil {
+			a.fail(w, farm.Invalid("the lease agent cannot read the call: %v", err).WithHint("Run the same version of Slowlane in the farm and its image."))
+			return
+		}
+		out, err := call(r.Context(), in)
+		if err != nil {
+			a.fail(w, err)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(out)
+	})
+}
+
+// handle is serve for a call on the lease. The call counts as activity, and its
+// context ends with the lease.
+func handle[In, Out any](a *Agent, path string, call func(context.Context, In) (Out, error)) {
+	serve(a, path, func(ctx context.Context, in In) (out Out, err error) {
+		defer a.clock.busy()()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(a.life, cancel)()
+		if err = a.life.Err(); err == nil {
+			out, err = call(ctx, in)
+		}
+		if errors.Is(err, chrome.ErrClosed) {
+			a.endWith(farm.EndCrashed)
+		}
+		if err != nil && a.life.Err() != nil {
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			err = farm.ErrEnded(a.sessionID, a.ending().reason)
+		}
+		return out, err
+	})
+}
+
+func (a *Agent) fail(w http.ResponseWriter, err error) {
+	e := farm.AsError(err)
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(e.Status)
+	_ = json.NewEncoder(w).Encode(e)
+}
+
+// controlRoutes work before Chrome is up and after it is gone.
+func (a *Agent) controlRoutes() {
+	serve(a, farm.AgentCheck, a.check)
+	serve(a, farm.AgentEnd, func(ctx context.Context, req farm.AgentEndRequest) (struct{}, error) {
+		a.endWith(req.Reason)
+		a.tellOnce.Do(func() { close(a.told) })
+		select {
+		case <-a.cleaned:
+		case <-ctx.Done():
+		}
+		return struct{}{}, nil
+	})
+}
+
+// check is the worker's long poll.
+func (a *Agent) check(ctx context.Context, req farm.AgentCheckRequest) (farm.AgentStatus, error) {
+	a.clock.check(0)
+	timeout := time.After(farm.Seconds(req.WaitS))
+	for waiting := true; ; {
+		a.mu.Lock()
+		status, changed := a.status, a.changed
+		a.mu.Unlock()
+		if status.EndReason != "" {
+			a.tellOnce.Do(func() { close(a.told) })
+		}
+		if !waiting || status.Seq > req.After || status.EndReason != "" {
+			return status, nil
+		}
+		select {
+		case <-changed:
+		case <-timeout:
+			waiting = false
+		case <-ctx.Done():
+			return status, ctx.Err()
+		}
+	}
+}

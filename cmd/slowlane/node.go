@@ -1,0 +1,223 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"slowlane/api"
+	"slowlane/browser/chrome"
+	"slowlane/farm"
+	"slowlane/pool"
+	"slowlane/pool/docker"
+	"slowlane/pool/local"
+	"slowlane/queue"
+)
+
+// roles says which parts of a farm a process runs.
+type roles struct {
+	api, worker bool
+	// private is a farm for one command: it keeps nothing and starts browsers on demand.
+	private bool
+}
+
+// node is the running parts of one process.
+type node struct {
+	*settings
+	roles
+	log     *slog.Logger
+	url     string
+	redisIs string
+	store   *queue.Store
+	service *farm.Service
+	pool    *pool.Worker
+	closers []func()
+}
+
+// close stops the parts in the reverse order of their start.
+func (n *node) close() {
+	for _, f := range slices.Backward(n.closers) {
+		f()
+	}
+}
+
+func (n *node) onClose(f func()) { n.closers = append(n.closers, f) }
+
+func startNode(ctx context.Context, s *settings, r roles) (_ *node, err error) {
+	if err := s.check(); err != nil {
+		return nil, err
+	}
+	n := &node{settings: s, roles: r, log: s.logger()}
+	defer func() {
+		if err != nil {
+			n.close()
+		}
+	}()
+	var listener net.Listener
+	if r.api {
+		if listener, err = net.Listen("tcp", s.listen); err != nil {
+			return nil, farm.Errorf(http.StatusServiceUnavailable, "listen_failed", "%v", err).WithHint("Stop what uses that address, or choose another with --listen.")
+		}
+		n.onClose(func() { _ = listener.Close() })
+		n.url = "http://" + reachable(listener.Addr().(*net.TCPAddr))
+	}
+	if err := n.openStore(ctx); err != nil {
+		return nil, err
+	}
+	if err := n.openService(ctx); err != nil {
+		return nil, err
+	}
+	if r.api {
+		n.serveAPI(listener)
+	}
+	if r.worker {
+		return n, n.startWorker(ctx)
+	}
+	return n, nil
+}
+
+func reachable(addr *net.TCPAddr) string {
+	if addr.IP.IsUnspecified() {
+		return (&net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: addr.Port}).String()
+	}
+	return addr.String()
+}
+
+func (n *node) openStore(ctx context.Context) (err error) {
+	url, whole := n.redis, n.api && n.worker
+	if url == "" && !whole {
+		return farm.Invalid("--redis is missing").WithHint("The API and its workers share one Redis. slowlane up runs all three by itself.")
+	}
+	if whole && n.secretKey == "" {
+		if n.secretKey, err = keptSecret(filepath.Join(n.dataDir, "secret-key")); err != nil {
+			return dataDirError(err)
+		}
+	}
+	if n.redisIs = "the one at --redis"; url == "" {
+		dir := ""
+		if !n.private {
+			if dir = filepath.Join(n.dataDir, "redis"); !n.lockDataDir() {
+				return farm.Invalid("another slowlane up is using %s", n.dataDir).WithHint("Stop it, or give this one its own --data-dir.")
+			}
+		}
+		private, err := queue.StartPrivate(ctx, dir)
+		if err != nil {
+			return err
+		}
+		n.onClose(private.Stop)
+		url, n.redisIs = private.URL, private.Description
+	}
+	if n.store, err = queue.Open(ctx, url, n.log); err != nil {
+		return err
+	}
+	n.onClose(func() { _ = n.store.Close() })
+	return nil
+}
+
+func dataDirError(err error) error {
+	return farm.Invalid("the data directory cannot be used: %v", err).WithHint("Name one that you can write to with --data-dir.")
+}
+
+// lockDataDir keeps two private Redis servers from writing one set of files.
+func (n *node) lockDataDir() bool {
+	_ = os.MkdirAll(n.dataDir, 0o700)
+	lock, err := os.Open(n.dataDir)
+	if err != nil {
+		return true // Starting Redis there says what is wrong.
+	}
+	n.onClose(func() { _ = lock.Close() })
+	return !errors.Is(syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+}
+
+// keptSecret reads the secret at path, making it first if there is none.
+func keptSecret(path string) (string, error) {
+	secret, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		secret = []byte(rand.Text() + rand.Text() + "\n")
+		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
+			err = os.WriteFile(path, secret, 0o600)
+		}
+	}
+	return strings.TrimSpace(string(secret)), err
+}
+
+func (n *node) openService(ctx context.Context) error {
+	artifacts, err := n.openArtifacts(ctx)
+	if err != nil {
+		return err
+	}
+	n.service = farm.NewService(farm.Config{
+		Store: n.store, Artifacts: artifacts, SecretKey: n.secretKey, PublicURL: n.publicURL, Logger: n.log,
+		MaxCPURate: n.maxCPURate, MaxTTL: n.maxTTL, QueueLimit: n.queueLimit, QueueTimeout: n.queueTimeout,
+	})
+	n.onClose(n.service.Close)
+	return nil
+}
+
+func (n *node) serveAPI(listener net.Listener) {
+	server := &http.Server{
+		Handler: api.New(api.Config{Service: n.service, Token: n.token}), ErrorLog: slog.NewLogLogger(n.log.Handler(), slog.LevelDebug),
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 128 << 10,
+	}
+	served := make(chan struct{})
+	go func() {
+		defer close(served)
+		_ = server.Serve(listener)
+	}()
+	n.onClose(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+		defer cancel()
+		if server.Shutdown(ctx) != nil {
+			_ = server.Close()
+		}
+		<-served
+	})
+}
+
+func (n *node) startWorker(ctx context.Context) error {
+	farmID, err := n.store.FarmID(ctx)
+	if err != nil {
+		return err
+	}
+	driver, err := n.newDriver(farmID)
+	if err != nil {
+		return err
+	}
+	n.pool, err = pool.Start(ctx, pool.Config{
+		Service: n.service, Store: n.store, Driver: driver, Jobs: jobKinds(n.service),
+		Slots: n.slots, Warm: n.warm, Launches: n.launches, Cores: n.cpus, OnDemand: n.private, EndLeases: n.api,
+	})
+	if err == nil {
+		n.onClose(n.pool.Close)
+	}
+	return err
+}
+
+func (s *settings) newDriver(farmID string) (pool.Driver, error) {
+	args := func(chrome, lighthouse string) []string {
+		args := []string{"--chrome=" + chrome, "--lighthouse=" + lighthouse}
+		if s.noSandbox {
+			args = append(args, "--no-sandbox")
+		}
+		return args
+	}
+	if s.driver == "docker" {
+		return docker.New(docker.Config{FarmID: farmID, Image: s.image, Network: s.dockerNetwork, MemoryMB: s.memoryMB, Args: args(s.chrome, s.lighthouse)})
+	}
+	path, err := chrome.Find(s.chrome)
+	if err != nil {
+		return nil, err
+	}
+	self, err := os.Executable()
+	return local.New(local.Config{FarmID: farmID, Command: append([]string{self, "agent"}, args(path, s.lighthouse)...)}), err
+}

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"io"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"slowlane/api/mcp"
+	"slowlane/farm/client"
+)
+
+// remote is what every client command takes.
+type remote struct {
+	url, token string
+	asJSON     bool
+	// private is for the farm that a command starts when url is unset.
+	private *settings
+}
+
+// newRemote adds the client flags to cmd.
+func newRemote(cmd *cobra.Command) *remote {
+	r := &remote{private: defaultSettings()}
+	cmd.Flags().BoolVar(&r.asJSON, "json", false, "print JSON")
+	withVariables(cmd, func(f *pflag.FlagSet) {
+		f.StringVar(&r.url, "farm", "", "the farm's address")
+		f.StringVar(&r.token, "token", "", "the farm's token")
+	})
+	return r
+}
+
+// newRemoteOrPrivate is newRemote for a command that can start a farm of its own.
+func newRemoteOrPrivate(cmd *cobra.Command) *remote {
+	r := newRemote(cmd)
+	withVariables(cmd, r.private.browserFlags)
+	return r
+}
+
+// client returns a client of the farm that was named, or else of the one at the default address.
+func (r *remote) client() (*client.Client, error) {
+	return client.New(cmp.Or(r.url, "http://"+defaultListen), r.token)
+}
+
+// clientOrPrivate returns a client of the farm that was named, or else starts
+// one that lasts, with all its files, until done is called.
+func (r *remote) clientOrPrivate(ctx context.Context) (c *client.Client, done func(), err error) {
+	if r.url != "" {
+		c, err = r.client()
+		return c, func() {}, err
+	}
+	// A reader of stdout that goes away must not end this process before its farm.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	s := r.private
+	if s.dataDir, err = os.MkdirTemp("", "slowlane-private-"); err != nil {
+		return nil, nil, err
+	}
+	s.listen, s.token, s.warm, s.logLevel = "127.0.0.1:0", rand.Text(), 0, "error"
+	n, err := startNode(ctx, s, roles{api: true, worker: true, private: true})
+	if err != nil {
+		_ = os.RemoveAll(s.dataDir)
+		return nil, nil, err
+	}
+	c, err = client.New(n.url, s.token)
+	return c, func() {
+		n.close()
+		_ = os.RemoveAll(s.dataDir)
+	}, err
+}
+
+// print writes v as JSON if that was asked for, and else calls forPeople.
+func (r *remote) print(cmd *cobra.Command, v any, forPeople func(io.Writer)) error {
+	if r.asJSON {
+		return printJSON(cmd.OutOrStdout(), v)
+	}
+	forPeople(cmd.OutOrStdout())
+	return nil
+}
+
+func mcpCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "mcp", Short: "Serve MCP on stdio, for the farm at SLOWLANE_URL or else a private one", Args: cobra.NoArgs,
+		Example: "  slowlane mcp\n  SLOWLANE_URL=https://slowlane.example SLOWLANE_TOKEN=... slowlane mcp",
+	}
+	r := newRemoteOrPrivate(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		stop := func() {}
+		reach := sync.OnceValues(func() (*client.Client, error) {
+			c, done, err := r.clientOrPrivate(cmd.Context())
+			if err == nil {
+				stop = done
+			}
+			return c, err
+		})
+		var starting sync.WaitGroup
+		starting.Go(func() { _, _ = reach() }) // The first browser starts while the client lists the tools.
+		err := mcp.ServeStdio(cmd.Context(), reach)
+		starting.Wait()
+		stop()
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"slowlane/api"
+	"slowlane/emulation"
+	"slowlane/farm"
+	"slowlane/pool/docker"
+)
+
+const defaultListen = "127.0.0.1:7700"
+
+// settings are the server flags. Each role defines those that it uses.
+type settings struct {
+	// Every role.
+	redis, dataDir, publicURL, token, secretKey string
+	logLevel, logFormat                         string
+	maxCPURate                                  float64
+	maxTTL, queueTimeout                        time.Duration
+	queueLimit                                  int
+	// The API.
+	listen    string
+	artifacts artifactSettings
+	// The worker.
+	driver, image, dockerNetwork    string
+	chrome, lighthouse              string
+	noSandbox                       bool
+	slots, warm, launches, memoryMB int
+	cpus                            float64
+}
+
+// defaultSettings has every flag's default, for a role that does not define them all.
+func defaultSettings() *settings {
+	s, flags := &settings{}, pflag.NewFlagSet("", pflag.ContinueOnError)
+	s.commonFlags(flags)
+	s.apiFlags(flags)
+	s.workerFlags(flags)
+	return s
+}
+
+func defaultDataDir() string {
+	if dir := os.Getenv("XDG_DATA_HOME"); dir != "" {
+		return filepath.Join(dir, "slowlane")
+	}
+	home, _ := os.UserHomeDir()
+	return filepath.Join(home, ".local", "share", "slowlane")
+}
+
+func (s *settings) commonFlags(f *pflag.FlagSet) {
+	f.StringVar(&s.redis, "redis", "", "Redis URL, such as redis://:password@host:6379/0")
+	f.StringVar(&s.dataDir, "data-dir", defaultDataDir(), "where artifacts, and the private Redis and secret key of up, are kept")
+	f.StringVar(&s.publicURL, "public-url", "", "where clients and workers reach the API; by default, links use the address of each request")
+	f.StringVar(&s.token, "token", "", "the bearer token that guards the API; without one it listens on loopback only")
+	f.StringVar(&s.secretKey, "secret-key", "", "encrypts saved states; the same on every API and worker")
+	f.Float64Var(&s.maxCPURate, "max-cpu-rate", emulation.DefaultMaxCPURate, "the highest cpu_rate, at most 20")
+	f.DurationVar(&s.maxTTL, "max-ttl", farm.DefaultMaxTTL, "the longest life of a session, extensions included")
+	f.IntVar(&s.queueLimit, "queue-limit", farm.DefaultQueueLimit, "the most sessions, and the most jobs, that may wait")
+	f.DurationVar(&s.queueTimeout, "queue-timeout", farm.DefaultQueueTimeout, "the longest that a session waits for a browser")
+	f.StringVar(&s.logLevel, "log-level", "info", "debug, info, warn or error")
+	f.StringVar(&s.logFormat, "log-format", "text", "text or json")
+}
+
+func (s *settings) apiFlags(f *pflag.FlagSet) {
+	f.StringVar(&s.listen, "listen", defaultListen, "the API's address")
+	s.artifacts.flags(f)
+}
+
+func (s *settings) browserFlags(f *pflag.FlagSet) {
+	f.StringVar(&s.chrome, "chrome", "", "the Chrome to run; by default the first that is installed")
+	f.StringVar(&s.lighthouse, "lighthouse", "", "Lighthouse's directory or executable; by default the one on PATH")
+	f.BoolVar(&s.noSandbox, "no-sandbox", false, "turn Chrome's sandbox off, for pages that you trust")
+}
+
+func (s *settings) driverFlags(f *pflag.FlagSet) {
+	s.browserFlags(f)
+	f.StringVar(&s.driver, "driver", "local", "where browsers run: local or docker")
+	f.StringVar(&s.image, "image", docker.DefaultImage, "the browser image, with --driver docker")
+	f.StringVar(&s.dockerNetwork, "docker-network", "", "a network for the containers, on which the API reaches them; by default each gets a loopback port")
+	f.IntVar(&s.memoryMB, "lease-memory-mb", docker.DefaultMemoryMB, "the memory limit of each container")
+}
+
+func (s *settings) workerFlags(f *pflag.FlagSet) {
+	s.driverFlags(f)
+	f.IntVar(&s.slots, "slots", 0, "the most leases at once; by default four for each core")
+	f.IntVar(&s.warm, "warm", 2, "browsers to keep started, beside those that are leased")
+	f.IntVar(&s.launches, "launches", 0, "the most browsers starting at once; by default one for each core")
+	f.Float64Var(&s.cpus, "cpus", 0, "the cores that this host's browsers may count on; by default all that they have")
+}
+
+// check refuses bad settings before anything is started.
+func (s *settings) check() error {
+	host, _, listenErr := net.SplitHostPort(s.listen)
+	var level slog.Level
+	for _, rule := range []struct {
+		broken        bool
+		message, hint string
+	}{
+		{listenErr != nil, "--listen is not HOST:PORT", "Write it as " + defaultListen + "."},
+		{s.token == "" && !api.IsLoopback(host), "without --token the API listens on loopback only", "Set --token, or listen on 127.0.0.1."},
+		{s.publicURL != "" && farm.CheckURL(s.publicURL) != nil, "--public-url is not an http(s) URL", "Write it as https://slowlane.example."},
+		{!(s.maxCPURate >= 1 && s.maxCPURate <= emulation.HighestCPURate), "--max-cpu-rate must be from 1 to 20", "The default is 6."},
+		{s.maxTTL < time.Second, "--max-ttl must be at least 1s", "Write it as 90s, 30m or 4h."},
+		{s.queueLimit < 1 || s.queueTimeout < time.Second, "--queue-limit must be at least 1, and --queue-timeout at least 1s", "Leave them out for the defaults."},
+		{s.driver != "local" && s.driver != "docker", "unknown --driver " + s.driver, "Use local or docker."},
+		{min(s.slots, s.warm, s.launches) < 0 || !(s.cpus >= 0), "--slots, --warm, --launches and --cpus cannot be negative", "Leave them out for the defaults."},
+		{s.memoryMB < 256, "--lease-memory-mb must be at least 256", "Heavy pages want 2048."},
+		{level.UnmarshalText([]byte(s.logLevel)) != nil, "unknown --log-level " + s.logLevel, "Use debug, info, warn or error."},
+		{s.logFormat != "text" && s.logFormat != "json", "unknown --log-format " + s.logFormat, "Use text or json."},
+	} {
+		if rule.broken {
+			return farm.Invalid("%s", rule.message).WithHint("%s", rule.hint)
+		}
+	}
+	return nil
+}
+
+func (s *settings) logger() *slog.Logger {
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(s.logLevel)) // see check
+	options := &slog.HandlerOptions{Level: level}
+	if s.logFormat == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}

@@ -1,0 +1,52 @@
+// Package pool is the worker: it keeps warm browsers, starts the sessions that
+// are placed on it, watches their leases and cleans up after other workers.
+package pool
+
+import "context"
+
+// Driver starts, lists and stops lease agents. It knows nothing of sessions,
+// and never touches what belongs to another farm. pool/drivertest holds the
+// contract as tests.
+type Driver interface {
+	// Describe checks that agents can be started, and says where they would
+	// run. Its error is a *farm.Error with the remedy.
+	Describe(ctx context.Context) (Place, error)
+	// Start runs an agent that outlives this process, and returns an address
+	// at which the API can reach it. The agent need not be listening yet. After
+	// an error the caller still calls Stop.
+	Start(ctx context.Context, spec Spec) (addr string, err error)
+	// List returns all of the farm's agents that have left anything behind,
+	// running or not, whichever worker started them.
+	List(ctx context.Context) ([]Found, error)
+	// Stop kills an agent and returns when nothing is left of it. Stopping one
+	// that is gone is no error.
+	Stop(ctx context.Context, id string) error
+}
+
+// Place is where a driver's agents run.
+type Place struct {
+	Driver string
+	// Backend is the same for drivers that can list and stop each other's agents.
+	Backend string
+	// Host is the same for drivers whose browsers share CPUs.
+	Host  string
+	Cores float64
+}
+
+// Instance is an agent and the worker that started it.
+type Instance struct{ ID, Worker string }
+
+// Found is an entry of Driver.List.
+type Found struct {
+	Instance
+	Running bool
+}
+
+// Spec is an agent to start.
+type Spec struct {
+	Instance
+	Secret string
+}
+
+// SecretVariable is the environment variable that gives an agent its secret.
+const SecretVariable = "SLOWLANE_AGENT_SECRET"

@@ -1,0 +1,196 @@
+package pool
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"slowlane/emulation"
+	"slowlane/farm"
+)
+
+// silentFor is how long an agent that still runs may fail to answer before its lease counts as lost.
+const silentFor = 45 * time.Second
+
+// hold marks a session as being looked after, and reports whether it was not before.
+func (w *Worker) hold(id string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	held := w.leases[id]
+	w.leases[id] = true
+	return !held
+}
+
+func (w *Worker) letGo(id string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.leases, id)
+}
+
+// startSession handles a ticket. A ticket may come twice, or late.
+func (w *Worker) startSession(ctx context.Context, id string) {
+	if !w.hold(id) {
+		return
+	}
+	ours := func(r *farm.Record) bool { return r.State == farm.StateStarting && r.Worker == w.info.ID }
+	r, err := w.Service.Store.Session(ctx, id)
+	if err != nil || !ours(r) {
+		w.letGo(id)
+		return
+	}
+	agent, reply, startErr := w.lease(ctx, r)
+	storeCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	r, err = w.Service.Store.UpdateSession(storeCtx, id, func(r *farm.Record) bool {
+		switch {
+		case !ours(r):
+			return false
+		case startErr != nil && ctx.Err() != nil: // This worker is closing.
+			requeue(r)
+		case startErr != nil:
+			r.End(farm.EndStartFailed)
+			r.Failure = farm.AsError(startErr)
+		default:
+			r.State, r.ReadyAt, r.Agent = farm.StateReady, farm.Now(), agent
+			r.ExpiresAt, r.Browser, r.Warning = r.ReadyAt.Add(farm.Seconds(*r.Request.TTLS)), reply.Status.Browser, reply.Warning
+			r.Learn(reply.Status)
+		}
+		return true
+	})
+	if err == nil && r.State == farm.StateReady && r.Agent.ID == agent.ID {
+		w.log.Info("session ready", "session", id, "after", r.ReadyAt.Sub(r.CreatedAt).Round(time.Millisecond), "conditions", r.Emulation.String())
+		w.background.Go(func() { w.watch(r) })
+		return
+	}
+	if startErr != nil {
+		w.log.Warn("session did not start", "session", id, "error", startErr)
+	} else {
+		w.browsers.discard(agent.ID)
+	}
+	w.letGo(id)
+	w.Service.Admit(ctx)
+}
+
+// requeue returns a session whose worker is gone to its place in the queue.
+func requeue(r *farm.Record) {
+	const maxAttempts = 3
+	if r.Attempts >= maxAttempts {
+		r.End(farm.EndLost)
+		return
+	}
+	r.State, r.Worker, r.Host, r.Backend, r.Share = farm.StateQueued, "", "", "", 0
+}
+
+// lease gives r a browser. If it fails, no browser is left over.
+func (w *Worker) lease(ctx context.Context, r *farm.Record) (_ farm.AgentRef, reply farm.AgentLeaseReply, err error) {
+	ctx, cancel := context.WithTimeout(ctx, farm.StartTimeout)
+	defer cancel()
+	req := farm.AgentLeaseRequest{
+		SessionID: r.ID, Conditions: r.Request.Conditions, URL: r.Request.URL, TTLS: *r.Request.TTLS, IdleS: *r.Request.IdleS,
+		Host: emulation.Host{MaxCPURate: r.MaxCPURate, Index: w.Info().Index},
+	}
+	if id := r.Request.StateID; id != "" {
+		if req.State, err = w.Service.LoadState(ctx, id); err != nil {
+			return farm.AgentRef{}, reply, err
+		}
+	}
+	// A warm browser may have died a moment ago, and all its neighbours with it.
+	for try := 0; ; try++ {
+		b, err := w.browsers.take(ctx)
+		if err != nil {
+			return farm.AgentRef{}, reply, err
+		}
+		if req.Conditions.CPUTier != "" {
+			req.Host.Index, err = w.index(ctx, b.ref)
+		}
+		if err == nil {
+			err = b.ref.Call(ctx, farm.AgentLease, req, &reply)
+		}
+		if err == nil {
+			return b.ref, reply, nil
+		}
+		w.browsers.discard(b.ref.ID)
+		if died := errors.Is(err, farm.ErrAgentUnreachable) || farm.HasCode(err, "session_ended"); !died || try > w.Warm {
+			return farm.AgentRef{}, reply, err
+		}
+	}
+}
+
+// watch follows a ready session that is held, until it ends, passes to another
+// worker, or this one closes.
+func (w *Worker) watch(r *farm.Record) {
+	defer w.letGo(r.ID)
+	ctx, cancel := context.WithCancel(w.running)
+	defer cancel()
+	ended := make(chan string, 1)
+	w.background.Go(func() { ended <- w.followAgent(ctx, r) })
+	changed, stop := w.Service.Store.Watch(r.ID)
+	defer stop()
+
+	reason := ""
+	for {
+		select {
+		case reason = <-ended:
+		case <-changed:
+		case <-time.After(2 * time.Second):
+		case <-ctx.Done():
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		now, err := w.Service.Store.UpdateSession(ctx, r.ID, func(r *farm.Record) bool {
+			if reason == farm.EndLost && !time.Now().Before(r.ExpiresAt.Add(-time.Second)) {
+				return r.End(farm.EndExpired) // It left on time, with nobody there to hear it.
+			}
+			why := reason
+			if why == "" {
+				why = r.Overdue(time.Now())
+			}
+			return why != "" && r.End(why)
+		})
+		switch {
+		case err == nil && now.State == farm.StateEnded:
+			w.log.Info("session ended", "session", r.ID, "reason", now.EndReason)
+			w.Service.Admit(ctx)
+			if reason == "" { // Let it close its clients' sockets properly.
+				select {
+				case <-ended:
+				case <-time.After(2 * time.Second):
+				}
+			}
+			w.browsers.discard(r.Agent.ID)
+			return
+		case farm.HasCode(err, "session_not_found"):
+			w.browsers.discard(r.Agent.ID)
+			return
+		case err == nil && now.Worker != w.info.ID:
+			w.browsers.own(r.Agent.ID, false)
+			return
+		}
+	}
+}
+
+// followAgent copies the agent's news into the record, and returns why the lease ended.
+func (w *Worker) followAgent(ctx context.Context, r *farm.Record) (reason string) {
+	known, heard := r.AgentSeq, time.Now()
+	for ctx.Err() == nil {
+		status, err := check(ctx, r.Agent, known)
+		switch {
+		case err != nil:
+			if ctx.Err() == nil && (!running(ctx, w.Driver, r.Agent.ID) || time.Since(heard) > silentFor) {
+				return farm.EndLost
+			}
+			farm.Sleep(ctx, 200*time.Millisecond)
+			continue
+		case status.EndReason != "":
+			return status.EndReason
+		case status.Seq > known:
+			if _, err := w.Service.Store.UpdateSession(ctx, r.ID, func(r *farm.Record) bool { return r.Learn(status) }); err == nil {
+				known = status.Seq
+			}
+			farm.Sleep(ctx, 100*time.Millisecond) // A page that churns frames must not churn Redis.
+		}
+		heard = time.Now()
+	}
+	return ""
+}

@@ -1,0 +1,220 @@
+package pool
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"slowlane/farm"
+)
+
+const (
+	beatEvery = time.Second
+	// aliveFor is how long a heartbeat counts. After it, others adopt the worker's leases.
+	aliveFor = 6 * time.Second
+)
+
+// Store is what a worker needs beyond farm.Store.
+type Store interface {
+	Heartbeat(ctx context.Context, w farm.WorkerInfo, alive time.Duration) error
+	KnownWorkers(ctx context.Context) ([]string, error)
+	Retire(ctx context.Context, worker string) error
+	SendTicket(ctx context.Context, worker, sessionID string) error
+	ServeTickets(worker string, atOnce int, start func(ctx context.Context, sessionID string)) (stop func(), err error)
+	ServeJobs(atOnce int, run func(ctx context.Context, jobID string)) (stop func(), err error)
+	ReviveJobs(ctx context.Context) error
+}
+
+// Config describes a worker.
+type Config struct {
+	Service *farm.Service
+	Store   Store
+	Driver  Driver
+	// Jobs are the kinds of durable job that it runs.
+	Jobs map[string]farm.JobFunc
+	// Slots is the most leases at once; 0 is four for each core.
+	Slots int
+	// Warm is how many browsers wait, started, beside those that are leased.
+	Warm int
+	// Launches is the most browsers that start at once; 0 is one for each core.
+	Launches int
+	// Cores is the host's CPU budget; 0 is what the driver finds.
+	Cores float64
+	// OnDemand suits a farm that serves one command: the browser that proves
+	// the driver becomes the first lease, and calibration waits for a tier.
+	OnDemand bool
+	// EndLeases makes Close end the leases, rather than leave them for adoption.
+	EndLeases bool
+}
+
+// Worker runs browsers for a farm.
+type Worker struct {
+	Config
+	log      *slog.Logger
+	browsers *browsers
+	// running ends when Close has no more use for the background goroutines.
+	running    context.Context
+	stop       context.CancelFunc
+	background sync.WaitGroup
+	stopTaking []func()
+
+	// calibrating is taken before mu.
+	calibrating sync.Mutex
+
+	mu     sync.Mutex
+	info   farm.WorkerInfo
+	leases map[string]bool // sessions that it is starting or watching
+	// steadySince is when Redis was last found again; zero while it is away.
+	steadySince time.Time
+}
+
+// Start proves that a browser can be started, measures the host, and joins the farm.
+func Start(ctx context.Context, c Config) (*Worker, error) {
+	place, err := c.Driver.Describe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	cores := cmp.Or(c.Cores, place.Cores)
+	w := &Worker{Config: c, leases: map[string]bool{}, info: farm.WorkerInfo{
+		Format: 1, ID: farm.NewID("wrk"), Driver: place.Driver, Backend: place.Backend, Host: place.Host,
+		Cores: cores, Slots: cmp.Or(c.Slots, max(1, int(4*cores))), Version: farm.Version,
+	}}
+	w.log = c.Service.Logger.With("worker", w.info.ID)
+	w.running, w.stop = context.WithCancel(context.WithoutCancel(ctx))
+	w.browsers = newBrowsers(c.Driver, w.info.ID, c.Warm, cmp.Or(c.Launches, max(1, int(place.Cores))), w.log)
+	if err := w.join(ctx); err != nil {
+		w.Close()
+		return nil, err
+	}
+	return w, nil
+}
+
+func (w *Worker) join(ctx context.Context) error {
+	// Without a heartbeat, other workers would reap the first browser as an orphan.
+	id, slots := w.info.ID, w.info.Slots
+	w.info.Slots = 0
+	if err := w.beat(ctx); err != nil {
+		return err
+	}
+	w.every(beatEvery, func(ctx context.Context) {
+		if w.beat(ctx) == nil {
+			w.Service.Admit(ctx)
+		}
+	})
+	first, err := w.browsers.launch(ctx)
+	if err != nil {
+		return err
+	}
+	if !w.OnDemand {
+		if _, err := w.index(ctx, first.ref); err != nil {
+			w.log.Warn("calibration failed; the first cpu_tier tries again", "error", err)
+		}
+	}
+	w.browsers.open(first, w.OnDemand)
+
+	stop, err := w.Store.ServeTickets(id, slots, w.startSession)
+	if err != nil {
+		return err
+	}
+	w.stopTaking = append(w.stopTaking, stop)
+	if stop, err = w.Store.ServeJobs(slots, w.runJob); err != nil {
+		return err
+	}
+	w.stopTaking = append(w.stopTaking, stop)
+	w.mu.Lock()
+	w.info.Slots, w.info.Browser, w.info.Sandbox = slots, first.status.Browser, first.status.Sandbox
+	w.mu.Unlock()
+	w.every(tidyEvery, w.tidy)
+	if err := w.beat(ctx); err != nil {
+		return err
+	}
+	w.Service.Admit(ctx)
+	return nil
+}
+
+// Info is what the worker says of itself.
+func (w *Worker) Info() farm.WorkerInfo {
+	w.mu.Lock()
+	info := w.info
+	w.mu.Unlock()
+	info.Warm, info.Problem = w.browsers.state()
+	return info
+}
+
+// Close leaves the farm and stops the warm browsers.
+func (w *Worker) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	defer cancel()
+	w.mu.Lock()
+	w.info.Slots = 0
+	w.mu.Unlock()
+	_ = w.beat(ctx) // so that nothing more is placed here
+	for _, stop := range w.stopTaking {
+		stop()
+	}
+	if w.EndLeases {
+		var ending sync.WaitGroup
+		w.mu.Lock()
+		for id := range w.leases {
+			ending.Go(func() { _, _ = w.Service.End(ctx, id, farm.EndShutdown) })
+		}
+		w.mu.Unlock()
+		ending.Wait()
+	}
+	w.stop()
+	w.background.Wait()
+	w.browsers.close(w.EndLeases)
+	if err := w.Store.Retire(ctx, w.info.ID); err != nil {
+		w.log.Warn("the worker could not sign off", "error", err)
+	}
+}
+
+// every runs task until the worker closes.
+func (w *Worker) every(interval time.Duration, task func(context.Context)) {
+	w.background.Go(func() {
+		for farm.Sleep(w.running, interval) {
+			task(w.running)
+		}
+	})
+}
+
+func (w *Worker) beat(ctx context.Context) error {
+	beatCtx, cancel := context.WithTimeout(ctx, aliveFor/2)
+	defer cancel()
+	err := w.Store.Heartbeat(beatCtx, w.Info(), aliveFor)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch was := !w.steadySince.IsZero(); {
+	case err == nil && !was:
+		w.steadySince = time.Now()
+	case err != nil && was && ctx.Err() == nil:
+		w.log.Warn("Redis is away; leases go on, and nothing is reaped until it is back", "error", err)
+		w.steadySince = time.Time{}
+	}
+	return err
+}
+
+// index returns the host's benchmark index, measuring it in agent's Chrome if it is not known.
+func (w *Worker) index(ctx context.Context, agent farm.AgentRef) (float64, error) {
+	w.calibrating.Lock()
+	defer w.calibrating.Unlock()
+	index := w.Info().Index
+	if index > 0 {
+		return index, nil
+	}
+	if err := agent.Call(ctx, farm.AgentCalibrate, struct{}{}, &index); err != nil {
+		return 0, err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.info.Index = index
+	return index, nil
+}
+
+func (w *Worker) runJob(ctx context.Context, id string) {
+	if err := w.Service.RunJob(ctx, id, w.Jobs); err != nil && ctx.Err() == nil {
+		w.log.Warn("a job could not be taken", "job", id, "error", err)
+	}
+}
