@@ -154,6 +154,9 @@ func (a *Agent) start() error {
 	if err := errors.Join(a.startObserving(), a.startDriving()); err != nil {
 		return err
 	}
+	if err := b.Tabs()[0].Flush(a.life); err != nil {
+		return err
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.status.Browser, a.status.Sandbox = b.Version().Product, b.Sandboxed()

@@ -16,3 +16,5 @@ func (a *Agent) rawClientLeft() {}
 func (a *Agent) restoreState(context.Context, json.RawMessage) error {
 	return farm.Invalid("this build cannot load saved states")
 }
+
+func (a *Agent) conditionsChanged() {}

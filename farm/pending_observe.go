@@ -15,3 +15,8 @@ func (s *Service) LoadState(context.Context, string) (json.RawMessage, error) {
 
 // beforeEnd runs while a session that is being released can still be called.
 func (s *Service) beforeEnd(context.Context, *Record) {}
+
+type fileWatches struct{}
+
+// WatchFiles collects the files that a lease makes.
+func (s *Service) WatchFiles(context.Context, *Record) {}

@@ -78,6 +78,7 @@ type Service struct {
 	background sync.WaitGroup
 	closing    chan struct{}
 	admitting  admission
+	files      fileWatches
 }
 
 // NewService fills in the defaults of c.

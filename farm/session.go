@@ -102,7 +102,9 @@ type Record struct {
 	State     string `json:"state"`
 	EndReason string `json:"end_reason,omitempty"`
 	Failure   *Error `json:"failure,omitempty"`
-	Warning   string `json:"warning,omitempty"`
+	// FailureStatus is Failure's HTTP status, if the request was at fault.
+	FailureStatus int    `json:"failure_status,omitempty"`
+	Warning       string `json:"warning,omitempty"`
 	// Attempts counts the workers that it was placed on.
 	Attempts int `json:"attempts,omitempty"`
 

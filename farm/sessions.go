@@ -99,6 +99,9 @@ func (s *Service) Open(ctx context.Context, req OpenRequest, key string) (Sessio
 	if r, err = s.enqueue(ctx, r, Seconds(*r.Request.WaitS), key == ""); err != nil {
 		return Session{}, err
 	}
+	if r.State == StateReady {
+		s.WatchFiles(ctx, r)
+	}
 	return s.view(ctx, r), nil
 }
 
@@ -134,9 +137,7 @@ func (s *Service) enqueue(ctx context.Context, r *Record, patience time.Duration
 		_, _ = s.End(ctx, id, EndReleased) // its deadlines end it if this fails
 	case err == nil && r.Failure != nil:
 		failure := *r.Failure
-		if failure.Status = http.StatusServiceUnavailable; failure.Code == "invalid_conditions" || failure.Code == "governor_unavailable" {
-			failure.Status = http.StatusBadRequest
-		}
+		failure.Status = cmp.Or(r.FailureStatus, http.StatusServiceUnavailable)
 		err = &failure
 	case err == nil && r.EndReason == EndQueueTimeout:
 		err = Errorf(http.StatusServiceUnavailable, "queue_timeout", "no browser became free within %s", s.QueueTimeout).

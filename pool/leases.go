@@ -3,6 +3,7 @@ package pool
 import (
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
 	"slowlane/emulation"
@@ -49,7 +50,9 @@ func (w *Worker) startSession(ctx context.Context, id string) {
 			requeue(r)
 		case startErr != nil:
 			r.End(farm.EndStartFailed)
-			r.Failure = farm.AsError(startErr)
+			if r.Failure = farm.AsError(startErr); r.Failure.Status < http.StatusInternalServerError {
+				r.FailureStatus = r.Failure.Status
+			}
 		default:
 			r.State, r.ReadyAt, r.Agent = farm.StateReady, farm.Now(), agent
 			r.ExpiresAt, r.Browser, r.Warning = r.ReadyAt.Add(farm.Seconds(*r.Request.TTLS)), reply.Status.Browser, reply.Warning

@@ -131,6 +131,7 @@ func splice(s *farm.Service, w http.ResponseWriter, r *http.Request, session *fa
 		return s.Explain(r.Context(), session, err)
 	}
 	defer resp.Body.Close()
+	s.WatchFiles(r.Context(), session)
 	agent, upgraded := resp.Body.(io.ReadWriter)
 	if !upgraded {
 		return fmt.Errorf("the lease agent answered a WebSocket handshake with %s", resp.Status)

@@ -151,8 +151,7 @@ func (b *Browser) handshake(ctx context.Context) (err error) {
 		b.mu.Unlock()
 		if tab, err := b.Tab(0); err == nil {
 			b.defaultContext = tab.Context
-			// An answer from the renderer proves that it could start.
-			return tab.Call(ctx, "Runtime.evaluate", map[string]any{"expression": "0"}, nil)
+			return tab.Flush(ctx) // which also proves that a renderer can start
 		}
 		select {
 		case <-changed:

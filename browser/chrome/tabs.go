@@ -70,7 +70,11 @@ func (b *Browser) openTab(ctx context.Context, in cdp.BrowserContextID, url stri
 	if err := b.Root().Call(ctx, target.CommandCreateTarget, params, &created); err != nil {
 		return nil, err
 	}
-	return b.AwaitTarget(ctx, created.TargetID)
+	tab, err := b.AwaitTarget(ctx, created.TargetID)
+	if err != nil {
+		return nil, err
+	}
+	return tab, tab.Flush(ctx)
 }
 
 // CloseTab closes a tab without running its beforeunload handlers, and waits

@@ -59,6 +59,12 @@ func (t *Target) Crashed() bool { return t.crashed.Load() }
 // HasDOM reports whether the target is a tab or a frame.
 func (t *Target) HasDOM() bool { return t.Type == TypePage || t.Type == TypeFrame }
 
+// Flush waits until the target's renderer has handled all that it was sent. A
+// navigation that commits sooner gets those commands only after its first script.
+func (t *Target) Flush(ctx context.Context) error {
+	return t.Call(ctx, runtime.CommandEvaluate, map[string]any{"expression": "0"}, nil)
+}
+
 // EnableNetwork turns on the Network domain, once: enabling it again would
 // resize the buffers in which Chrome keeps bodies, 64 MB in all and 16 MB each.
 func (t *Target) EnableNetwork() {
