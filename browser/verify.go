@@ -1,3 +1,21 @@
 package browser
 
-func (a *Agent) verifyRoutes() {}
+import (
+	"context"
+
+	"slowlane/browser/proof"
+	"slowlane/farm"
+)
+
+func (a *Agent) verifyRoutes() {
+	turn := make(chan struct{}, 1) // two at once would measure each other
+	handle(a, farm.AgentVerify, func(ctx context.Context, _ struct{}) (farm.Verification, error) {
+		select {
+		case turn <- struct{}{}:
+			defer func() { <-turn }()
+		case <-ctx.Done():
+			return farm.Verification{}, context.Cause(ctx)
+		}
+		return proof.Verify(ctx, a.browser, a.emulator, a.monitor)
+	})
+}

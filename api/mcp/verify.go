@@ -8,6 +8,6 @@ import (
 	"slowlane/farm"
 )
 
-func verify(context.Context, *farm.Service, string) (*sdk.CallToolResult, error) {
-	return nil, farm.Invalid("this build cannot verify")
+func verify(ctx context.Context, s *farm.Service, sessionID string) (*sdk.CallToolResult, error) {
+	return reply(s.Verify(ctx, sessionID))
 }
