@@ -1,10 +1,71 @@
 package farm
 
+import (
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"slowlane/emulation"
+)
+
 // The values of an audit's cache field.
 const (
 	CacheCold = "cold"
 	CacheWarm = "warm"
 )
+
+// Defaults and limits of audits.
+const (
+	DefaultAuditTimeout = 45 * time.Second
+	DefaultAuditWait    = 45 * time.Second
+	MaxAuditTimeout     = 180 * time.Second
+	MaxAuditRuns        = 25
+
+	maxHeaders     = 50
+	maxHeaderBytes = 64 << 10
+)
+
+// JobAudit is the kind of an audit's job, and what its id starts with.
+const JobAudit = "audit"
+
+// StartAuditRequest asks for an audit.
+type StartAuditRequest struct {
+	URL       string `json:"url,omitempty" doc:"An http(s) URL. Alone, it is loaded in a fresh browser for each run"`
+	SessionID string `json:"session_id,omitempty" doc:"Audit with this session's login and conditions: its current page, or url"`
+	TabID     int    `json:"tab_id,omitempty" doc:"With session_id: this tab, not the active one"`
+	emulation.Conditions
+	Runs     *int              `json:"runs,omitempty" doc:"How many loads to measure, from 1 to 25; the median one is reported"`
+	Engine   string            `json:"engine,omitempty" enum:"native,lighthouse" doc:"What measures the page; native by default"`
+	Cache    string            `json:"cache,omitempty" enum:"cold,warm" doc:"warm loads the page once before each run; cold by default"`
+	StateID  string            `json:"state_id,omitempty" doc:"A saved login state to load url with"`
+	Headers  map[string]string `json:"headers,omitempty" doc:"Extra request headers for the page's own registrable domain; at most 50"`
+	TimeoutS *float64          `json:"timeout_s,omitempty" doc:"Seconds that the page gets to load and go quiet, from 1 to 180; 45 by default"`
+	WaitS    *float64          `json:"wait_s,omitempty" doc:"Seconds to wait for the report before answering with an id to poll, from 0 to 300; 45 by default"`
+}
+
+// AuditQuery says how to read an audit.
+type AuditQuery struct {
+	WaitS *float64 `json:"wait_s,omitempty" doc:"Seconds to wait for the audit to finish, from 0 to 300; 0 by default"`
+}
+
+// Audit is an audit as its caller sees it. When it is done it reads as an AuditResult.
+type Audit struct {
+	ID       string         `json:"id"`
+	State    string         `json:"state" enum:"queued,running,done,failed"`
+	Progress *Progress      `json:"progress,omitempty" doc:"Runs done and what is going on, until the audit has finished"`
+	Failure  *Error         `json:"failure,omitempty" doc:"Why the audit failed"`
+	Metadata *AuditMetadata `json:"metadata,omitempty"`
+	Report   *AuditReport   `json:"report,omitempty"`
+}
+
+// Finished reports whether the audit is done or has failed.
+func (a Audit) Finished() bool { return a.State == JobDone || a.State == JobFailed }
 
 // RunRequest asks a lease agent to measure one load, under the lease's conditions.
 type RunRequest struct {
@@ -15,4 +76,170 @@ type RunRequest struct {
 	Headers   map[string]string `json:"headers,omitempty"`
 	TimeoutS  int               `json:"timeout_s,omitempty"`
 	Artifacts bool              `json:"artifacts,omitempty" doc:"Keep the run's files"`
+}
+
+// DefaultAuditConditions are those of a URL's audit, in each part that its request leaves out.
+func DefaultAuditConditions() emulation.Conditions {
+	return emulation.Conditions{Device: "mobile", Network: "Slow 4G", CPURate: new(4.0)}
+}
+
+// Auditor holds the use cases of audits.
+type Auditor struct {
+	*Service
+	// HTML writes a run's report page.
+	HTML func(io.Writer, *AuditRun) error
+}
+
+// Start begins an audit and waits for it as long as req says. If it fails in that time, its failure is
+// the error. With a key, asking again returns the same audit.
+//
+// The audit of a URL is a durable job. That of a session runs here: it must not queue while its session
+// holds a share.
+func (s Auditor) Start(ctx context.Context, req StartAuditRequest, key string) (Audit, error) {
+	if err := s.check(ctx, &req); err != nil {
+		return Audit{}, err
+	}
+	wait := Seconds(*req.WaitS)
+	req.WaitS = nil // a retry may wait differently
+	var j *Job
+	var err error
+	if req.SessionID == "" {
+		j, err = s.Submit(ctx, JobAudit, key, req)
+	} else {
+		j, err = s.startHere(ctx, req, key)
+	}
+	if err != nil {
+		return Audit{}, err
+	}
+	a, err := s.await(ctx, j.ID, wait)
+	if err == nil && a.Failure != nil {
+		err = a.Failure
+	}
+	return a, err
+}
+
+func (s Auditor) startHere(ctx context.Context, req StartAuditRequest, key string) (*Job, error) {
+	mine := newJob(KeyedID(JobAudit, cmp.Or(key, NewID("key"))), JobAudit, req)
+	j, created, err := s.Store.CreateJob(ctx, mine, 0)
+	switch {
+	case err != nil:
+		return nil, err
+	case j.Fingerprint != mine.Fingerprint:
+		return nil, errKeyReused
+	case created:
+		s.Go(ctx, func(ctx context.Context) {
+			s.perform(ctx, j, func(ctx context.Context) (any, error) { return s.measure(ctx, req) })
+		})
+	}
+	return j, nil
+}
+
+// Audit reads an audit, waiting for it as long as query says.
+func (s Auditor) Audit(ctx context.Context, id string, query AuditQuery) (Audit, error) {
+	if err := duration("wait_s", &query.WaitS, 0, 0, MaxWait, "To wait longer, ask again."); err != nil {
+		return Audit{}, err
+	}
+	return s.await(ctx, id, Seconds(*query.WaitS))
+}
+
+func (s Auditor) await(ctx context.Context, id string, patience time.Duration) (Audit, error) {
+	missing := Errorf(http.StatusNotFound, "audit_not_found", "there is no audit %.80q", id).
+		WithHint("The audit of a URL is kept for %g days, and that of a session for %g minutes.", JobRetention.Hours()/24, CallRetention.Minutes())
+	if !strings.HasPrefix(id, JobAudit+"_") {
+		return Audit{}, missing
+	}
+	j, err := s.AwaitJob(ctx, id, patience)
+	if HasCode(err, "job_not_found") {
+		err = missing
+	}
+	if err != nil {
+		return Audit{}, err
+	}
+	return s.AuditOf(ctx, j), nil
+}
+
+// AuditOf is the view of an audit's job.
+func (s *Service) AuditOf(ctx context.Context, j *Job) Audit {
+	a := Audit{ID: j.ID, State: j.State}
+	if !j.Finished() {
+		if a.Progress = &j.Progress; j.State == JobQueued || j.Lapsed() || j.Progress.Message == "" {
+			a.Progress = &Progress{Message: "waiting for a worker"}
+		}
+		return a
+	}
+	var result AuditResult
+	if err := j.Outcome(&result); err != nil {
+		a.State, a.Failure = JobFailed, AsError(err)
+		return a
+	}
+	for i, file := range result.Report.Artifacts {
+		result.Report.Artifacts[i].URL = s.BaseURL(ctx) + "/v1/artifacts/" + file.ID
+	}
+	a.Metadata, a.Report = &result.Metadata, &result.Report
+	return a
+}
+
+// check refuses what no browser could do, and fills in req's defaults.
+func (s Auditor) check(ctx context.Context, req *StartAuditRequest) error {
+	req.Runs, req.Engine, req.Cache = cmp.Or(req.Runs, new(1)), cmp.Or(req.Engine, EngineNative), cmp.Or(req.Cache, CacheCold)
+	switch {
+	case req.URL == "" && req.SessionID == "":
+		return Invalid("an audit needs url or session_id").WithHint("url is loaded in a fresh browser; session_id audits that session's current page.")
+	case *req.Runs < 1 || *req.Runs > MaxAuditRuns:
+		return Invalid("runs must be from 1 to %d, not %d", MaxAuditRuns, *req.Runs).WithHint("5 runs give a steady median.")
+	case req.Engine != EngineNative && req.Engine != EngineLighthouse:
+		return Invalid("unknown engine %.80q", req.Engine).WithHint("Use native or lighthouse.")
+	case req.Cache != CacheCold && req.Cache != CacheWarm:
+		return Invalid("unknown cache %.80q", req.Cache).WithHint("Use cold or warm.")
+	}
+	err := cmp.Or(
+		duration("timeout_s", &req.TimeoutS, DefaultAuditTimeout, time.Second, MaxAuditTimeout, "Give it in seconds."),
+		duration("wait_s", &req.WaitS, DefaultAuditWait, 0, MaxWait, "To wait longer, poll the audit."),
+		CheckHeaders(req.Headers))
+	if err == nil && req.URL != "" {
+		err = CheckURL(req.URL)
+	}
+	switch {
+	case err != nil:
+		return err
+	case req.SessionID != "" && (!req.IsZero() || req.StateID != ""):
+		return Invalid("a session is audited with its own conditions and login, so session_id cannot go with conditions or state_id").
+			WithHint("Change the session's conditions first, or give url without session_id.")
+	case req.SessionID != "":
+		_, err = s.Ready(ctx, req.SessionID)
+		return err
+	case req.TabID != 0:
+		return Invalid("tab_id needs session_id").WithHint("Leave it out to audit url in a fresh browser.")
+	}
+	defaults := DefaultAuditConditions()
+	*defaults.CPURate = min(*defaults.CPURate, s.MaxCPURate)
+	req.Conditions = defaults.With(req.Conditions)
+	_, err = s.newRecord(ctx, s.leaseFor(*req))
+	return err
+}
+
+// CheckHeaders accepts the extra headers that Chrome can send. Its errors never quote a value, nor a name
+// that is malformed, as it may be a whole header.
+func CheckHeaders(headers map[string]string) error {
+	size, seen := 0, map[string]bool{}
+	for name, value := range headers {
+		size += len(name) + len(value)
+		lower := strings.ToLower(name)
+		switch {
+		case len(headers) > maxHeaders || size > maxHeaderBytes:
+			return Invalid("headers are at most %d, and %d KB in all", maxHeaders, maxHeaderBytes>>10).WithHint("Drop some; cookies can come from state_id.")
+		case !httpguts.ValidHeaderFieldName(name):
+			return Invalid("a header has a name that HTTP does not allow").WithHint("A name has no spaces or colons, such as X-Token.")
+		case !httpguts.ValidHeaderFieldValue(value):
+			return Invalid("the header %.100q has a value that HTTP does not allow", name).WithHint("Remove its line breaks and control characters.")
+		case seen[lower]:
+			return Invalid("the header %.100q is given twice", lower).WithHint("Case does not matter in a name. Join the values with a comma.")
+		case strings.HasPrefix(lower, "proxy-") || slices.Contains([]string{
+			"connection", "content-length", "cookie2", "host", "keep-alive", "set-cookie", "te", "trailer", "transfer-encoding", "upgrade",
+		}, lower):
+			return Invalid("Chrome does not let the header %.100q be set", name).WithHint("Leave it out.")
+		}
+		seen[lower] = true
+	}
+	return nil
 }

@@ -1,15 +1,65 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"slowlane/farm"
+	"slowlane/farm/auditreport"
 )
 
-func auditTools() []tool { return nil }
+type auditArguments struct {
+	farm.StartAuditRequest
+	RequestKey string `json:"request_key" doc:"Asking again with the same key returns the same audit"`
+}
 
-func durableJobReply(context.Context, *farm.Service, *farm.Job) (*sdk.CallToolResult, error) {
-	return nil, farm.Invalid("this build has no audits")
+func auditTools() []tool {
+	audit := newTool("runPerformanceAudit",
+		"Measure a page load: score, LCP, CLS, TBT and more, causes, and what to fix first. "+
+			"With a session: its current page, under its login and conditions. With only url: a fresh browser, by default mobile, Slow 4G, 4x CPU.",
+		shape{
+			docs: map[string]string{
+				"network": networkDoc, "device": deviceDoc, "cpu_rate": "Slowdown, 1 to 6", "custom_network": "bytes/s and ms",
+				"runs": "1 to 25; reports the median", "headers": "Sent to the page's own domain",
+			},
+			hidden: append([]string{"wait_s", "viewport", "geolocation", "user_agent", "locale", "timezone", "color_scheme"}, rareConditions...),
+		}, runAudit)
+	audit.usesSession = func(arguments map[string]any) bool { return arguments["url"] == nil || arguments["url"] == "" }
+	// An audit is a job already, and a durable one outlives this process.
+	audit.polls = func(map[string]any) bool { return true }
+	return []tool{audit}
+}
+
+func runAudit(ctx context.Context, s *farm.Service, in auditArguments) (*sdk.CallToolResult, error) {
+	in.WaitS = new(min(*cmp.Or(in.WaitS, new(patience.Seconds())), patience.Seconds()))
+	audit, err := farm.Auditor{Service: s, HTML: auditreport.HTML}.Start(ctx, in.StartAuditRequest, in.RequestKey)
+	if err != nil {
+		return nil, err
+	}
+	return auditReply(audit)
+}
+
+// auditReply merges the metadata and the report into one object.
+func auditReply(a farm.Audit) (*sdk.CallToolResult, error) {
+	switch {
+	case a.Failure != nil:
+		return nil, a.Failure
+	case !a.Finished():
+		return stillRunning(&farm.Job{ID: a.ID, State: a.State, Progress: *a.Progress})
+	}
+	return reply(struct {
+		ID string `json:"id"`
+		*farm.AuditMetadata
+		*farm.AuditReport
+	}{a.ID, a.Metadata, a.Report}, nil)
+}
+
+// durableJobReply answers for a finished job that holds no tool's reply.
+func durableJobReply(ctx context.Context, s *farm.Service, j *farm.Job) (*sdk.CallToolResult, error) {
+	if j.Kind != farm.JobAudit {
+		return nil, farm.Invalid("%.80q is not the job of a tool", j.ID).WithHint("Pass the job_id that a call answered with.")
+	}
+	return auditReply(s.AuditOf(ctx, j))
 }

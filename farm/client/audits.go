@@ -1,0 +1,54 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"time"
+
+	"slowlane/farm"
+)
+
+const (
+	// pollSeconds is how long one poll waits, and so how late progress may be.
+	pollSeconds = 1.0
+	// outage is how long RunAudit bears with a farm that does not answer.
+	outage = time.Minute
+)
+
+// StartAudit begins an audit. It may still be going on when req.WaitS has passed.
+func (c *Client) StartAudit(ctx context.Context, req farm.StartAuditRequest) (farm.Audit, error) {
+	return call[farm.Audit](ctx, c, http.MethodPost, "/v1/audits", req)
+}
+
+// Audit reads an audit. One that has failed is no error here: see its Failure.
+func (c *Client) Audit(ctx context.Context, id string, query farm.AuditQuery) (farm.Audit, error) {
+	return call[farm.Audit](ctx, c, http.MethodGet, "/v1/audits/"+url.PathEscape(id), query)
+}
+
+// RunAudit begins an audit and waits until it is done, also across a restart of the farm. It calls
+// progress, unless that is nil, with each change. If ctx ends first, the audit goes on.
+func (c *Client) RunAudit(ctx context.Context, req farm.StartAuditRequest, progress func(farm.Progress)) (farm.Audit, error) {
+	req.WaitS = new(pollSeconds / 4)
+	audit, err := c.StartAudit(ctx, req)
+	var told farm.Progress
+	for answered := time.Now(); err == nil && !audit.Finished(); {
+		if p := audit.Progress; progress != nil && p != nil && *p != told {
+			told = *p
+			progress(told)
+		}
+		next, pollErr := c.Audit(ctx, audit.ID, farm.AuditQuery{WaitS: new(pollSeconds)})
+		switch {
+		case pollErr == nil:
+			audit, answered = next, time.Now()
+		case farm.AsError(pollErr).Status < http.StatusInternalServerError || time.Since(answered) > outage || !farm.Sleep(ctx, time.Second):
+			err = pollErr
+		}
+	}
+	if err == nil && audit.Failure != nil {
+		failure := *audit.Failure
+		failure.Status = http.StatusUnprocessableEntity // the request was accepted, and the run failed
+		err = &failure
+	}
+	return audit, err
+}
