@@ -17,6 +17,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"slowlane/emulation/governor"
 )
 
 var tables = []struct {
@@ -70,6 +72,10 @@ func run() (err error) {
 		return fmt.Errorf("-chart needs the crowd table, not %s", *only)
 	case b.rounds < 1:
 		return fmt.Errorf("-rounds must be at least 1, not %d", b.rounds)
+	}
+
+	if err := governor.Available(); err != nil {
+		return err
 	}
 
 	// In the farm each lease has a process. Here they must not queue for Go's own slots.

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -152,12 +153,14 @@ func catchSignals(signals <-chan os.Signal) int {
 	}
 }
 
-//go:noinline
-func burn() (x uint32) {
+var burnt atomic.Uint32
+
+func burn() {
+	var x uint32
 	for i := range uint32(100_000) {
 		x = x*1664525 + i
 	}
-	return x
+	burnt.Store(x)
 }
 
 func threadTime() time.Duration {

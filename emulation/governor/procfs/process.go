@@ -133,7 +133,7 @@ func read(path string) (content []byte) {
 	if err != nil {
 		return nil
 	}
-	defer syscall.Close(fd) //nolint:errcheck // only read
+	defer syscall.Close(fd)
 	var buf [2048]byte
 	for {
 		n, _ := syscall.Read(fd, buf[:])
