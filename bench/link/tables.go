@@ -15,8 +15,11 @@ const (
 	maxOverheadMs = 1
 )
 
-// errs are delivered against asked, as fractions: down, up and latency.
+// errs are delivered against asked, as fractions: down, up and latency. NaN is
+// a figure that is left out.
 type errs [3]float64
+
+func noErrs() errs { return errs{math.NaN(), math.NaN(), math.NaN()} }
 
 func (r *run) errs(down, up, latencyMs float64) errs {
 	return errs{down/r.asked.Download - 1, up/r.asked.Upload - 1, latencyMs/r.asked.LatencyMs - 1}
@@ -24,13 +27,21 @@ func (r *run) errs(down, up, latencyMs float64) errs {
 
 func (r *run) errsOf(kind int) errs {
 	got := r.byKind[kind]
-	return r.errs(got.Down, got.Up, got.LatencyMs)
+	e := r.errs(got.Down, got.Up, got.LatencyMs)
+	for i := range e {
+		// Under cdp, a shared worker is handed a slow download in one piece. What
+		// cannot be timed counts against link, but not against the baseline.
+		if e[i] == -1 && r.engine == emulation.EngineCDP {
+			e[i] = math.NaN()
+		}
+	}
+	return e
 }
 
 // worst returns, of each figure, the one furthest from what was asked.
 func (e errs) worst(other errs) errs {
 	for i := range e {
-		if math.Abs(other[i]) > math.Abs(e[i]) {
+		if math.IsNaN(e[i]) || math.Abs(other[i]) > math.Abs(e[i]) {
 			e[i] = other[i]
 		}
 	}
@@ -43,7 +54,8 @@ func (e errs) cells(engine string) string {
 	if engine == emulation.EngineLink {
 		result = verdict(met)
 	}
-	return fmt.Sprintf("%+.1f%% | %+.1f%% | %+.1f%% | %s", 100*e[0], 100*e[1], 100*e[2], result)
+	cells := fmt.Sprintf("%+.1f%% | %+.1f%% | %+.1f%% | %s", 100*e[0], 100*e[1], 100*e[2], result)
+	return strings.NewReplacer("+NaN%", "not timed", "-0.0%", "0.0%", "+0.0%", "0.0%").Replace(cells)
 }
 
 func verdict(met bool) string {
@@ -58,10 +70,10 @@ func table(title, text string, columns ...string) {
 }
 
 func printPresets(runs []*run) {
-	table("Each preset", "Delivered against asked, as `verify` measures it: the worst of the six kinds of target.",
+	table("Each preset", "Delivered against asked, as `verify` measures it: the worst of the six kinds of target.\nA `cdp` transfer that arrived in one piece could not be timed, and is left out.",
 		"Preset", "Engine", "Asked: down, up kbit/s, latency ms", "Down", "Up", "Latency", "Within 5%")
 	for _, r := range runs {
-		var e errs
+		e := noErrs()
 		for kind := range kinds {
 			e = e.worst(r.errsOf(kind))
 		}
@@ -74,7 +86,7 @@ func printKinds(runs []*run) {
 		"From", "Engine", "Down", "Up", "Latency", "Within 5%")
 	for i, k := range kinds {
 		for _, engine := range []string{emulation.EngineLink, emulation.EngineCDP} {
-			e, measured := errs{}, false
+			e, measured := noErrs(), false
 			for _, r := range runs {
 				if r.engine == engine {
 					e, measured = e.worst(r.errsOf(i)), true
