@@ -41,7 +41,7 @@ func netSite() http.Handler {
 			n, _ := io.Copy(io.Discard, r.Body)
 			fmt.Fprint(w, n)
 		default:
-			w.Write(make([]byte, netBodySize))
+			_, _ = w.Write(make([]byte, netBodySize))
 		}
 	})
 	mux.HandleFunc("/socket", func(w http.ResponseWriter, r *http.Request) {
@@ -49,9 +49,9 @@ func netSite() http.Handler {
 		if err != nil {
 			return
 		}
-		defer c.CloseNow()
-		c.Write(r.Context(), websocket.MessageBinary, make([]byte, netBodySize))
-		c.Read(r.Context())
+		defer func() { _ = c.CloseNow() }()
+		_ = c.Write(r.Context(), websocket.MessageBinary, make([]byte, netBodySize))
+		_, _, _ = c.Read(r.Context())
 	})
 	return mux
 }

@@ -165,7 +165,7 @@ func TestFailure(t *testing.T) {
 func TestOldFailuresAreForgotten(t *testing.T) {
 	withRig(t, Shape{Offline: true}, func(t *testing.T, r *rig) {
 		for i := range maxHosts + 1 {
-			r.through(fmt.Sprintf("%d.test:80", i))
+			_, _ = r.through(fmt.Sprintf("%d.test:80", i))
 		}
 		_, first := r.Failure("0.test")
 		_, second := r.Failure("1.test")
@@ -178,7 +178,7 @@ func TestOldFailuresAreForgotten(t *testing.T) {
 func TestOffline(t *testing.T) {
 	withRig(t, Shape{RTT: 100 * ms}, func(t *testing.T, r *rig) {
 		client, server := r.pair()
-		server.Write([]byte("under way"))
+		_, _ = server.Write([]byte("under way"))
 		time.AfterFunc(10*ms, func() { r.SetShape(Shape{Offline: true}) })
 		for _, addr := range []string{"connecting.test:80", "[2001:db8::1]:80"} {
 			if _, err := r.through(addr); err == nil {
@@ -210,7 +210,7 @@ func TestStoppingAServedHost(t *testing.T) {
 			<-req.Context().Done()
 			close(ended)
 		}))
-		io.WriteString(must(r.through("probe.test:80")), "GET / HTTP/1.1\r\nHost: probe.test\r\n\r\n")
+		_, _ = io.WriteString(must(r.through("probe.test:80")), "GET / HTTP/1.1\r\nHost: probe.test\r\n\r\n")
 		synctest.Wait()
 		stop()
 		<-ended
@@ -236,8 +236,8 @@ func TestCloseEndsEverythingAtOnce(t *testing.T) {
 		must(r.Dial("", "")) // Never says a word.
 		r.lookUp = func(ctx context.Context, _ string) ([]netip.Addr, error) { return nil, hang(ctx) }
 		r.reach = func(ctx context.Context, _ string) error { return hang(ctx) }
-		go r.through("resolving.test:80")
-		go r.through("192.0.2.2:80")
+		go func() { _, _ = r.through("resolving.test:80") }()
+		go func() { _, _ = r.through("192.0.2.2:80") }()
 		time.Sleep(time.Second)
 		near(t, "closing", timed(func() { r.Close() }), 0, 0)
 		r.Serve("late.test", sayHost)
@@ -250,8 +250,8 @@ func TestSilentAndSurplusClientsAreDropped(t *testing.T) {
 		for range maxTunnels - 1 {
 			must(r.Dial("", ""))
 		}
-		near(t, "dropping one too many", timed(func() { io.ReadAll(must(r.Dial("", ""))) }), 0, 0)
-		near(t, "dropping a silent one", timed(func() { io.ReadAll(first) }), handshakeTimeout, 0)
+		near(t, "dropping one too many", timed(func() { drain(must(r.Dial("", ""))) }), 0, 0)
+		near(t, "dropping a silent one", timed(func() { drain(first) }), handshakeTimeout, 0)
 		synctest.Wait()
 		r.pair()
 	})

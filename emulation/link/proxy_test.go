@@ -49,7 +49,7 @@ func fetch(p *Proxy, address string) (string, error) {
 	return string(body), err
 }
 
-var sayHost = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { io.WriteString(w, r.Host) })
+var sayHost = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.Host) })
 
 // tcpPair returns the two ends of a TCP connection through p.
 func tcpPair(t *testing.T, p *Proxy) (client, server *net.TCPConn) {
@@ -107,7 +107,7 @@ func TestNoByteIsEarlyOnTheRealClock(t *testing.T) {
 	p := listen(t)
 	p.SetShape(Shape{RTT: rtt})
 	client, server := tcpPair(t, p)
-	go io.Copy(server, server)
+	go func() { _, _ = io.Copy(server, server) }()
 	for range 20 {
 		if took := timed(func() { transfer(client, client, 1) }); took < rtt {
 			t.Fatalf("an echo took %v, want at least %v", took, rtt)
@@ -142,7 +142,7 @@ func TestAnAbandonedDownloadEndsAtTheServer(t *testing.T) {
 		p.SetShape(shape)
 		client, server := tcpPair(t, p)
 		client.Close()
-		server.SetDeadline(time.Now().Add(30 * time.Second))
+		_ = server.SetDeadline(time.Now().Add(30 * time.Second))
 		var err error
 		for err == nil {
 			_, err = server.Write(make([]byte, 64<<10))

@@ -88,7 +88,7 @@ func timed(f func()) time.Duration {
 
 // transfer returns how long n bytes take from one end to the other.
 func transfer(from, to net.Conn, n int) time.Duration {
-	go from.Write(make([]byte, n))
+	go func() { _, _ = from.Write(make([]byte, n)) }()
 	return timed(func() { must(io.ReadFull(to, make([]byte, n))) })
 }
 
@@ -100,6 +100,9 @@ func flood(c net.Conn) {
 		}
 	}
 }
+
+// drain reads c to its end.
+func drain(c net.Conn) { _, _ = io.Copy(io.Discard, c) }
 
 func near(t *testing.T, what string, got, want, slack time.Duration) {
 	t.Helper()

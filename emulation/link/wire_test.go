@@ -79,13 +79,13 @@ func TestSharesAreInBytesAndNotSavedUp(t *testing.T) {
 		bulk, bulkServer := r.pair()
 		client, server := r.pair()
 		go flood(bulkServer)
-		go io.Copy(io.Discard, bulk)
+		go drain(bulk)
 		time.Sleep(10 * time.Second)
 
 		near(t, "a small reply beside a download", transfer(server, client, 100), 8*ms, 8*ms)
 		go func() {
 			for range 1000 {
-				server.Write(make([]byte, 100))
+				_, _ = server.Write(make([]byte, 100))
 			}
 		}()
 		near(t, "small writes", timed(func() { must(io.CopyN(io.Discard, client, 100_000)) }), 2000*ms, 45*ms)
@@ -98,8 +98,8 @@ func TestTheRoundTripHoldsOnABusyLink(t *testing.T) {
 			client, server := r.pair()
 			go flood(client)
 			go flood(server)
-			go io.Copy(io.Discard, client)
-			go io.Copy(io.Discard, server)
+			go drain(client)
+			go drain(server)
 		}
 		time.Sleep(time.Second)
 		client, server := r.pair()
@@ -113,7 +113,7 @@ func TestSmallMessagesCannotOutrunTheRate(t *testing.T) {
 	withRig(t, Shape{Down: 50_000}, func(t *testing.T, r *rig) {
 		for i := range 20 {
 			client, server := r.pair()
-			go io.Copy(io.Discard, client)
+			go drain(client)
 			go func() {
 				for err := error(nil); err == nil; {
 					_, err = server.Write(make([]byte, 20+i*i))
@@ -146,7 +146,7 @@ func TestBackPressure(t *testing.T) {
 			for range c.conns {
 				client, server := r.pair()
 				if c.reading {
-					go io.Copy(io.Discard, client)
+					go drain(client)
 				}
 				go func() {
 					for buf := make([]byte, c.write); taken.Load() < 10*c.limit; {
@@ -225,8 +225,8 @@ func TestHalfClose(t *testing.T) {
 		client, server := r.pair()
 		say := func(from, to memConn, text string) {
 			start := time.Now()
-			io.WriteString(from, text)
-			from.CloseWrite()
+			_, _ = io.WriteString(from, text)
+			_ = from.CloseWrite()
 			if got, err := io.ReadAll(to); string(got) != text || err != nil {
 				t.Errorf("got %q, %v; want %q", got, err, text)
 			}
@@ -246,7 +246,7 @@ func TestHalfClose(t *testing.T) {
 func TestLastWordsOutliveTheirSender(t *testing.T) {
 	withRig(t, Shape{Up: 1000, RTT: 100 * ms}, func(t *testing.T, r *rig) {
 		client, server := r.pair()
-		client.Write(make([]byte, 5000))
+		_, _ = client.Write(make([]byte, 5000))
 		client.Close()
 		go flood(server)
 		if got, _ := io.ReadAll(server); len(got) != 5000 {
@@ -297,21 +297,21 @@ func TestBytesArriveIntactUnderChangingShapes(t *testing.T) {
 func stream(from memConn, to net.Conn, writes []int, pause time.Duration, seed byte) error {
 	var want []byte
 	go func() {
-		defer from.CloseWrite()
+		defer func() { _ = from.CloseWrite() }()
 		random := rand.NewChaCha8([32]byte{seed})
 		for _, n := range writes {
 			b := make([]byte, n)
-			random.Read(b)
+			_, _ = random.Read(b)
 			want = append(want, b...)
-			from.Write(b)
+			_, _ = from.Write(b)
 			time.Sleep(pause)
 		}
 	}()
 	got, err := io.ReadAll(to)
-	if err != nil || !bytes.Equal(got, want) {
-		return fmt.Errorf("stream %d differs: %d bytes sent, %d received, error %v", seed, len(want), len(got), err)
+	if err == nil && !bytes.Equal(got, want) {
+		return fmt.Errorf("stream %d differs: %d bytes sent, %d received", seed, len(want), len(got))
 	}
-	return nil
+	return err
 }
 
 func TestTheLinkIsFullAfterSlowStartBytes(t *testing.T) {
