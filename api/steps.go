@@ -1,3 +1,25 @@
 package api
 
-func (s *Server) stepRoutes() {}
+import (
+	"cmp"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"slowlane/farm"
+)
+
+func (s *Server) stepRoutes() {
+	route(s, operation{
+		Method: http.MethodPost, Path: "/v1/sessions/{id}/steps", ID: "runSteps", Summary: "Act on a page and see what changed; 422 if a step fails",
+		Statuses: []int{http.StatusOK, farm.StepFailed}, Idempotent: true,
+		MaxBody: farm.MaxUploadBytes * 3 / 2, // base64, and the rest of the steps
+	}, func(c echo.Context, req farm.StepsRequest) (farm.StepsReply, error) {
+		req.RequestKey = cmp.Or(req.RequestKey, idempotencyKey(c))
+		reply, err := s.farm.Steps(c.Request().Context(), c.Param("id"), req)
+		if reply.Err() != nil {
+			setStatus(c, farm.StepFailed)
+		}
+		return reply, err
+	})
+}

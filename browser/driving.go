@@ -5,42 +5,41 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/page"
+	"slowlane/browser/chrome"
+	"slowlane/browser/interact"
+	"slowlane/emulation"
+	"slowlane/farm"
 )
 
-type driving struct{}
+type driving struct {
+	driver *interact.Driver
+}
 
-func (a *Agent) startDriving() error { return nil }
+func (a *Agent) startDriving() error {
+	a.driver = interact.New(a.browser, interact.Options{
+		Dir:        a.Dir,
+		Conditions: func(tab *chrome.Target) emulation.Profile { return a.emulator.Profile(tab.TabID) },
+	})
+	a.onClose(a.driver.Close)
+	handle(a, farm.AgentSteps, a.driver.Run)
+	return nil
+}
 
 // loadFirst opens url in the first tab. A page that fails or is slow leaves a
 // good session, so it is a warning and not an error.
 func (a *Agent) loadFirst(ctx context.Context, url string) (warning string, err error) {
-	tab, err := a.browser.Tab(0)
-	if err != nil {
-		return "", err
-	}
-	loaded, stopLoaded := tab.Subscribe(page.LoadEventFired.Method)
-	defer stopLoaded()
-	dialog, stopDialog := tab.Subscribe(page.JavascriptDialogOpening.Method)
-	defer stopDialog()
-	tab.Send(page.CommandEnable, nil)
-
-	loadCtx, cancel := context.WithTimeout(ctx, firstLoadWithin)
+	loading, cancel := context.WithTimeout(ctx, firstLoadWithin)
 	defer cancel()
-	result, err := cdp.Call(loadCtx, tab, page.Navigate, page.NavigateParams{URL: url})
-	if err != nil && !errors.Is(err, context.DeadlineExceeded) {
-		return "", err
+	switch err := a.driver.Load(loading, url); {
+	case ctx.Err() != nil || errors.Is(err, chrome.ErrClosed):
+		return "", errors.Join(ctx.Err(), err)
+	case loading.Err() != nil:
+		return fmt.Sprintf("url was still loading after %s", firstLoadWithin), nil
+	case err != nil:
+		return "url " + err.Error(), nil
 	}
-	if result.ErrorText != "" {
-		return "url did not load: " + a.browser.Explain(url, result.ErrorText), nil
+	if err := a.driver.Blocked(0); err != nil {
+		return "url opened a dialog as it loaded: " + err.Error(), nil
 	}
-	select {
-	case <-loaded:
-		return "", nil
-	case <-dialog:
-		return "url opened a dialog as it loaded", nil
-	case <-loadCtx.Done():
-		return fmt.Sprintf("url was still loading after %s", firstLoadWithin), ctx.Err()
-	}
+	return "", nil
 }

@@ -1,6 +1,8 @@
 package farm
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -31,6 +33,8 @@ type StepsRequest struct {
 	Query    string `json:"query,omitempty" doc:"Show the snapshot lines that contain this text instead of the changes; | separates alternatives"`
 	Snapshot string `json:"snapshot,omitempty" enum:"changes,page,none" doc:"What to show of the page; changes by default"`
 	MaxChars int    `json:"max_chars,omitempty" doc:"The size that the reply may fill, from 2000 to 40000"`
+
+	RequestKey string `json:"request_key,omitempty" doc:"A repeat of the call with the same key acts once, and gets the first one's reply"`
 }
 
 // Step is one thing that a user does.
@@ -63,6 +67,20 @@ type UploadFile struct {
 	Text       string `json:"text,omitempty" doc:"The content, as text"`
 	Base64     []byte `json:"base64,omitempty" doc:"The content, in base64"`
 	ArtifactID string `json:"artifact_id,omitempty" doc:"An artifact to take the content from, such as a download"`
+}
+
+// AgentSteps is the lease agent's route for a StepsRequest.
+const AgentSteps = "/steps"
+
+// Steps runs steps in a session. A step that fails is reported in the reply.
+func (s *Service) Steps(ctx context.Context, id string, req StepsRequest) (StepsReply, error) {
+	if err := req.Validate(); err != nil {
+		return StepsReply{}, err
+	}
+	return Once(ctx, s, id, req.RequestKey, req, func(ctx context.Context) (reply StepsReply, err error) {
+		err = s.Call(ctx, id, AgentSteps, req, &reply)
+		return reply, err
+	})
 }
 
 // Validate refuses steps that could not succeed on any page, before one runs.
@@ -175,7 +193,8 @@ type StepsReply struct {
 
 // StepResult is what one step gave.
 type StepResult struct {
-	Value any `json:"value" doc:"The script's value for eval, the HTTP status for navigate, the number of a tab_new; else null"`
+	Action string `json:"action"`
+	Value  any    `json:"value" doc:"The script's value for eval, the HTTP status for navigate, the number of a tab_new; else null"`
 }
 
 // StepTab is a tab that a page opened.
@@ -211,16 +230,26 @@ func (r StepsReply) Err() error {
 // StepFailed is the HTTP status of a reply in which a step failed.
 const StepFailed = 422
 
-// String is the reply as an AI agent reads it: only what is news, unescaped.
+// String is the reply as an AI agent reads it.
 func (r StepsReply) String() string {
+	if err := r.Err(); err != nil {
+		return strings.TrimSpace(plainJSON(err) + "\n" + r.News())
+	}
+	return cmp.Or(r.News(), "done")
+}
+
+// News is all that is worth reading in the reply besides its error, unescaped.
+func (r StepsReply) News() string {
 	var lines []string
 	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
-	if err := r.Err(); err != nil {
-		add("%s", plainJSON(err))
-	}
 	for i, result := range r.Results {
-		if result.Value != nil {
-			add("step %d: %s", i+1, plainJSON(result.Value))
+		switch value := plainJSON(result.Value); {
+		case result.Action == "eval":
+			add("step %d: %s", i+1, value)
+		case result.Action == "tab_new":
+			add("step %d: tab %s", i+1, value)
+		case result.Value != nil && value != "200":
+			add("step %d: HTTP %s", i+1, value)
 		}
 	}
 	for _, t := range r.NewTabs {
@@ -244,9 +273,6 @@ func (r StepsReply) String() string {
 	}
 	if r.Snapshot != "" {
 		add("%s", r.Snapshot)
-	}
-	if len(lines) == 0 {
-		return "done"
 	}
 	return strings.Join(lines, "\n")
 }

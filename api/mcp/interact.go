@@ -1,3 +1,49 @@
 package mcp
 
-func interactTools() []tool { return nil }
+import (
+	"context"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"slowlane/farm"
+)
+
+type interactArguments struct {
+	SessionID string `json:"session_id"`
+	farm.StepsRequest
+}
+
+func interactTools() []tool {
+	return []tool{newTool("interact",
+		"Act on a page. Batch steps: each waits for its target and for the page to settle; the first failure stops the rest. "+
+			"Replies with a new page's snapshot, or the lines that changed.",
+		shape{
+			docs: map[string]string{
+				"steps.target": `Ref (e12), role and exact name (button "Save") or CSS`,
+				"steps.value": "navigate, tab_new: URL. fill, type: text. press: Enter, Control+a. select: option. scroll: down, top, px. drag: drop target. " +
+					"dialog: accept, dismiss, prompt text. wait: ms, text, !text, hidden. eval: JS",
+				"query":       "Reply with the lines that contain this instead; a|b",
+				"request_key": "A retry with the same key acts once",
+			},
+			required: []string{"steps", "steps.action"},
+		}, runInteract)}
+}
+
+func runInteract(ctx context.Context, s *farm.Service, in interactArguments) (*sdk.CallToolResult, error) {
+	if err := needSession(in.SessionID); err != nil {
+		return nil, err
+	}
+	done, err := s.Steps(ctx, in.SessionID, in.StepsRequest)
+	if err != nil {
+		return nil, err
+	}
+	if done.Err() == nil {
+		return text(done.String()), nil
+	}
+	// The error reads as any other; what the steps before it changed follows.
+	result := failure(done.Err())
+	if news := done.News(); news != "" {
+		result.Content = append(result.Content, &sdk.TextContent{Text: news})
+	}
+	return result, nil
+}

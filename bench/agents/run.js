@@ -7,8 +7,9 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
-import { connect } from '../../e2e/clients/tasks/client.js';
+import { meter } from '../../e2e/clients/tasks/client.js';
 import { serveSites } from '../../e2e/clients/tasks/sites.js';
 import { tasks } from '../../e2e/clients/tasks/tasks.js';
 import { quietEnvironment, servers } from './servers.js';
@@ -29,30 +30,29 @@ if (!(Number(options.runs) >= 1)) throw new Error('--runs must be 1 or more');
  * @param {import('./servers.js').Server} server @returns {Promise<Run>} */
 async function measure(server) {
   const home = await mkdtemp(join(tmpdir(), 'agents-'));
-  const meter = await connect(new StdioClientTransport({
+  const client = new Client({ name: 'slowlane-bench', version: '1' });
+  await client.connect(new StdioClientTransport({
     command: server.command, args: server.args, cwd: home, stderr: 'ignore', env: { PATH: process.env.PATH ?? '', HOME: home, ...quietEnvironment },
   }));
   try {
-    const toolsList = Buffer.byteLength(JSON.stringify(await meter.client.listTools()));
-    const round = server.round(meter);
-    await round([{ action: 'navigate', value: 'about:blank' }], ['nothing']);
+    const toolsList = Buffer.byteLength(JSON.stringify(await client.listTools()));
+    await server.round(meter(client))([{ action: 'navigate', value: 'about:blank' }], ['nothing']);
     const costs = [];
     for (const [name, task] of Object.entries(tasks)) {
       const sites = await serveSites(); // a new port, so a cold cache
-      Object.assign(meter, { calls: 0, read: 0, written: 0 });
-      const start = performance.now();
+      const spent = meter(client), start = performance.now();
       try {
-        await task(round, sites);
+        await task(server.round(spent), sites);
       } catch (cause) {
         throw new Error(`${server.name} failed "${name}"`, { cause });
       } finally {
         sites.close();
       }
-      costs.push({ read: meter.read, written: meter.written, calls: meter.calls, ms: performance.now() - start });
+      costs.push({ read: spent.read, written: spent.written, calls: spent.calls, ms: performance.now() - start });
     }
     return { tasks: costs, toolsList };
   } finally {
-    await meter.client.close();
+    await client.close();
     await rm(home, { recursive: true, force: true, maxRetries: 5 });
   }
 }
@@ -93,6 +93,7 @@ row('All', ...all.map((_, s) => keys.map((key) => whole(total(s, key))).join(' /
 
 console.log(`
 Medians of ${options.runs}, unthrottled, on one Chrome build, browser start left out. All take the same steps on refs and look for the same texts.
+A task is a fixed series of rounds, each of which needs a look at the page, so one call for each round is the least possible.
 chrome-devtools-mcp uses \`fill_form\` and \`includeSnapshot\`. playwright-mcp batches steps in \`browser_run_code_unsafe\` and reads through \`browser_find\`,
 with snapshot files and code echo off and its wait after an action cut to 50 ms. In the last column, which the ratios leave out, the agent
 also writes its own snapshot filter into each program (${whole(total(3, 'written'))} bytes written).`);

@@ -149,7 +149,7 @@ func (s *step) arrived() error {
 	if p.failedURL == "" || p.netError == "" || p.netError == netAborted || p.netError == "net::ERR_HTTP_RESPONSE_CODE_FAILURE" {
 		return nil
 	}
-	return failure("navigation_failed", "%s did not load: %s", outline.Clip(p.failedURL, 200), s.browser.Explain(p.failedURL, p.netError)).
+	return failure("navigation_failed", "did not load: %s at %s", s.browser.Explain(p.failedURL, p.netError), outline.Clip(p.failedURL, 200)).
 		WithHint("Check the URL, that the farm may reach it, and that the session is not Offline.")
 }
 

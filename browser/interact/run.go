@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"slowlane/browser/chrome"
 	"slowlane/farm"
 )
 
@@ -42,50 +43,75 @@ type step struct {
 // A step's failure is in the reply; an error means that the call was refused,
 // or that ctx ended.
 func (d *Driver) Run(ctx context.Context, request farm.StepsRequest) (farm.StepsReply, error) {
-	if err := validate(request); err != nil {
+	r, end, err := d.begin(ctx, request)
+	if err != nil {
 		return farm.StepsReply{}, err
 	}
-	select {
-	case d.turn <- struct{}{}:
-		defer func() { <-d.turn }()
-	case <-ctx.Done():
-		return farm.StepsReply{}, context.Cause(ctx)
-	}
-	r := &run{Driver: d, request: request, reply: farm.StepsReply{Results: []farm.StepResult{}}}
-	r.valueChars = r.chars() / 2
-	var err error
-	opensTab := request.TabID == 0 && slices.Contains([]string{"tab_new", "navigate"}, request.Steps[0].Action)
-	if r.current, err = d.tab(request.TabID); err == nil {
-		d.activate(r.current)
-	} else if !opensTab {
-		return farm.StepsReply{}, err
-	}
-	d.mu.Lock()
-	r.known, d.dialogs.driving = slices.Clone(d.tabs), true
-	d.mu.Unlock()
-	defer func() {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.dialogs.driving, d.dialogs.armed = false, nil
-		for _, t := range d.tabs {
-			t.progress.requests = nil
-		}
-	}()
+	defer end()
 	var mark uint64
 	if d.opts.Events != nil {
 		mark = d.opts.Events.Mark()
 	}
 	for i, s := range request.Steps {
 		value, err := r.step(ctx, s, i == len(request.Steps)-1)
+		if errors.Is(err, chrome.ErrClosed) {
+			return farm.StepsReply{}, err
+		}
 		if err != nil {
 			e := farm.StepError(i, s.Action, err)
 			r.reply.Code, r.reply.Message, r.reply.Hint, r.reply.FailedStep = e.Code, e.Message, e.Hint, i+1
 			break
 		}
-		r.reply.Results = append(r.reply.Results, farm.StepResult{Value: value})
+		r.reply.Results = append(r.reply.Results, farm.StepResult{Action: s.Action, Value: value})
 	}
 	r.report(ctx, mark)
 	return r.reply, context.Cause(ctx)
+}
+
+// Load navigates the active tab and leaves the page, and its dialogs, for the
+// next Run to report.
+func (d *Driver) Load(ctx context.Context, url string) error {
+	navigate := farm.Step{Action: "navigate", Value: farm.StepValue(url)}
+	r, end, err := d.begin(ctx, farm.StepsRequest{Steps: []farm.Step{navigate}})
+	if err != nil {
+		return err
+	}
+	defer end()
+	_, err = r.step(ctx, navigate, true)
+	return err
+}
+
+// begin waits for the turn of a valid request. The caller must call end.
+func (d *Driver) begin(ctx context.Context, request farm.StepsRequest) (r *run, end func(), err error) {
+	if err := validate(request); err != nil {
+		return nil, nil, err
+	}
+	select {
+	case d.turn <- struct{}{}:
+	case <-ctx.Done():
+		return nil, nil, context.Cause(ctx)
+	}
+	r = &run{Driver: d, request: request, reply: farm.StepsReply{Results: []farm.StepResult{}}}
+	r.valueChars = r.chars() / 2
+	opensTab := request.TabID == 0 && slices.Contains([]string{"tab_new", "navigate"}, request.Steps[0].Action)
+	if r.current, err = d.tab(request.TabID); err == nil {
+		d.activate(r.current)
+	} else if !opensTab {
+		<-d.turn
+		return nil, nil, err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	r.known, d.dialogs.driving = slices.Clone(d.tabs), true
+	return r, func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.dialogs.driving, d.dialogs.armed = false, nil
+		for _, t := range d.tabs {
+			t.progress.requests = nil
+		}
+		<-d.turn
+	}, nil
 }
 
 // validate adds the checks that need the driver's own parsers.

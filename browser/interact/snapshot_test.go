@@ -15,8 +15,7 @@ import (
 
 func TestNavigateAnswersWithTheSnapshot(t *testing.T) {
 	f := start(t, "")
-	f.equal(f.do(f.goTo("form.html")).String(), `step 1: 200
-tab 1 "Order" `+f.site.URL+`/form.html
+	f.equal(f.do(f.goTo("form.html")).String(), `tab 1 "Order" `+f.site.URL+`/form.html
 - heading "Place an order" [ref=e1] [level=1]
 - text "Read the"
 - link "terms" [ref=e2]
@@ -88,7 +87,7 @@ func TestReplyHoldsOnlyWhatChanged(t *testing.T) {
 	f := start(t, "dynamic.html")
 	f.equal(f.do(click("#add")).String(), "changed:\n- text \"Count 1\"")
 	f.equal(f.do(click("#old")).String(), "done")
-	f.equal(f.do(step("eval", "", "void add.remove()")).String(), `removed: button "Add"`)
+	f.equal(f.do(step("eval", "", "add.remove()")).String(), "step 1: null\nremoved: button \"Add\"")
 	f.contains(f.run(farm.StepsRequest{Steps: []farm.Step{click("#old")}, Snapshot: "page"}), "Count 1", `button "Swap"`)
 	f.equal(f.run(farm.StepsRequest{Steps: []farm.Step{click("#old")}, Query: "count|nothing"}).Snapshot[:16], `- text "Count 1"`)
 	f.contains(f.run(farm.StepsRequest{Steps: []farm.Step{click("#load")}, Query: "absent"}), `matches "absent"`, "Fetched")

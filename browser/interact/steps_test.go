@@ -181,7 +181,7 @@ func TestNavigation(t *testing.T) {
 	f.contains(f.do(click(`link "terms"`)), `tab 1 "Other"`)
 	f.contains(f.do(step("back", "", "")), `tab 1 "Order"`, `button "Send"`)
 	f.contains(f.do(step("forward", "", "")), `tab 1 "Other"`)
-	f.contains(f.do(f.goTo("absent")), "step 1: 404")
+	f.contains(f.do(f.goTo("absent")), "step 1: HTTP 404")
 
 	closed, err := net.Listen("tcp", "127.0.0.1:0")
 	chrometest.Must(t, err)
@@ -201,7 +201,7 @@ func TestTabs(t *testing.T) {
 	f.contains(f.run(farm.StepsRequest{TabID: 2, Steps: []farm.Step{click("button")}}), `tab 2 "Other"`, "Pressed")
 	f.contains(f.do(step("eval", "", "window.close()")), `tab 1 "Dynamic"`)
 	reply := f.do(step("tab_new", "", f.site.URL+"/form.html"), step("tab_close", "", "1"))
-	f.contains(reply, "step 1: 3", `tab 3 "Order"`)
+	f.contains(reply, "step 1: tab 3", `tab 3 "Order"`)
 	f.lacks(reply, "new tab")
 	f.contains(f.do(step("tab_close", "", "")), "no tab is open")
 	f.contains(f.do(f.goTo("other.html")), `tab 4 "Other"`)

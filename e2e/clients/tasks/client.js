@@ -1,30 +1,27 @@
-// An MCP client that counts what an agent would spend, and Slowlane's way
-// through a round.
-import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+// Counts what an agent would spend on an MCP client, and takes Slowlane through a round.
 
-/** @typedef {import('@modelcontextprotocol/sdk/shared/transport.js').Transport} Transport */
-/** @typedef {{client: Client, calls: number, read: number, written: number, call: (name: string, args: Record<string, unknown>) => Promise<string>}} Meter */
+/** @typedef {{calls: number, read: number, written: number, call: (name: string, args: Record<string, unknown>) => Promise<string>}} Meter */
 
-/** @param {Transport} transport @returns {Promise<Meter>} `read` counts the bytes of replies, `written` those of arguments. */
-export async function connect(transport) {
-  const client = new Client({ name: 'slowlane-tasks', version: '1' });
-  await client.connect(transport);
-  /** @type {Meter} */
-  const meter = {
-    client, calls: 0, read: 0, written: 0,
+/**
+ * @param {import('@modelcontextprotocol/sdk/client/index.js').Client} client
+ * @returns {Meter} `read` counts the bytes of replies, `written` those of arguments.
+ */
+export function meter(client) {
+  return {
+    calls: 0, read: 0, written: 0,
     async call(name, args) {
       const result = await client.callTool({ name, arguments: args });
       const text = /** @type {{text?: string}[]} */ (result.content).map((part) => part.text ?? '').join('\n');
       if (process.env.TASKS_TRACE) console.error(`>>> ${name} ${JSON.stringify(args)}\n${text}`);
       if (result.isError) throw new Error(`${name} ${JSON.stringify(args)}: ${text}`);
-      meter.calls++;
-      meter.read += Buffer.byteLength(text);
-      meter.written += Buffer.byteLength(JSON.stringify(args));
-      return text;
+      this.calls++;
+      this.read += Buffer.byteLength(text);
+      this.written += Buffer.byteLength(JSON.stringify(args));
+      // Slowlane answers a long call with a job.
+      return text.startsWith('{"job_id"') ? this.call('observe', { what: 'job', job_id: JSON.parse(text).job_id }) : text;
     },
   };
-  return meter;
 }
 
-/** @param {Meter} meter @param {string} [sessionID] @returns {import('./tasks.js').Round} */
-export const slowlaneRound = (meter, sessionID) => (steps, lookFor) => meter.call('interact', { session_id: sessionID, steps, query: lookFor.join('|') });
+/** @param {Meter} spent @param {string} [sessionID] @returns {import('./tasks.js').Round} */
+export const slowlaneRound = (spent, sessionID) => (steps, lookFor) => spent.call('interact', { session_id: sessionID, steps, query: lookFor.join('|') });
