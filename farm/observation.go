@@ -35,7 +35,7 @@ type ObserveOptions struct {
 	After    int    `json:"after,omitempty" doc:"Only log entries or requests with a higher number"`
 	MaxChars int    `json:"max_chars,omitempty" doc:"The size of the reply, 1000 to 40000; the default is 12000"`
 	FullPage bool   `json:"full_page,omitempty" doc:"Take the screenshot of the whole page"`
-	Format   string `json:"format,omitempty" enum:"png,jpeg" doc:"The screenshot's format; the default is png"`
+	Format   string `json:"format,omitempty" enum:"png,jpeg" doc:"The screenshot's format; the default is png, or jpeg if that would pass 3 MiB"`
 	Bodies   bool   `json:"bodies,omitempty" doc:"Put response bodies into the HAR"`
 	Secrets  bool   `json:"secrets,omitempty" doc:"Show cookies, authorization headers and posted passwords"`
 }

@@ -24,6 +24,9 @@ import (
 // nothing legible, so a taller one is cut into parts.
 const minScale = 1.0 / 3
 
+// maxPNGBytes keeps an image, in base64, under the 5 MB that models take.
+const maxPNGBytes = 3 << 20
+
 // shot is a region of a tab's top document, in CSS pixels.
 type shot struct {
 	x, y, width, height float64
@@ -50,6 +53,9 @@ func (c call) screenshot(ctx context.Context) (result, error) {
 		}
 		err = c.withTab(ctx, func(ctx context.Context, tab *chrome.Target) (err error) {
 			reply.Image, err = part.capture(ctx, tab, cmp.Or(c.Format, "png"))
+			if err == nil && c.Format == "" && len(reply.Image.Data) > maxPNGBytes {
+				reply.Image, err = part.capture(ctx, tab, "jpeg")
+			}
 			return err
 		})
 		return reply, next, err

@@ -44,6 +44,7 @@ func newLease(t *testing.T, path string) *lease {
 	t.Cleanup(l.Close)
 	l.tab = chrometest.Tab(t, b)
 	chrome.On(l.tab.Session, page.JavascriptDialogOpening, func(page.EventJavascriptDialogOpening) { l.dialog.Store(true) })
+	must(t, l.tab.Flush(t.Context()))
 	if path != "" {
 		chrometest.Navigate(t, l.tab, l.site.URL+path)
 	}

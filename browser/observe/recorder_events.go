@@ -199,7 +199,7 @@ func (r *Recorder) respond(h *hop, s *network.Response, at float64, onWire bool)
 	}
 	switch {
 	case h.Cache != "":
-		h.Timing = nil // it is that of the first fetch
+		h.Timing, h.TransferBytes = nil, 0 // they are those of the first fetch
 	case s.FromServiceWorker:
 		h.Cache = "service_worker"
 	case s.FromPrefetchCache:

@@ -20,6 +20,7 @@ func record(t *testing.T) (*Recorder, *chrome.Target, chrometest.Site) {
 	r := NewRecorder(b, func(*chrome.Target) bool { return true })
 	t.Cleanup(r.Close)
 	tab := chrometest.Tab(t, b)
+	must(t, tab.Flush(t.Context()))
 	chrometest.Navigate(t, tab, site.URL+"/network.html")
 	return r, tab, site
 }

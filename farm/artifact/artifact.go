@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base32"
 	"errors"
 	"fmt"
 	"io"
@@ -81,6 +83,12 @@ const idPrefix = "art_"
 
 // NewID returns an id with 130 random bits.
 func NewID() string { return idPrefix + strings.ToLower(rand.Text()[:26]) }
+
+// KeyedID returns the id that an idempotency key always leads to.
+func KeyedID(key string) string {
+	sum := sha256.Sum256([]byte(key))
+	return idPrefix + strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])[:26])
+}
 
 var idPattern = regexp.MustCompile(`^` + idPrefix + `[a-z2-7]+$`)
 

@@ -1,0 +1,87 @@
+package queue
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"github.com/redis/go-redis/v9"
+
+	"slowlane/farm"
+)
+
+const (
+	keyState  = "slowlane:state:" // + id: hash of data and sealed, which expires
+	keyStates = "slowlane:states" // the ids of saved states, and of some that have expired
+)
+
+//go:embed state.lua
+var createState string
+
+// CreateState implements farm.StateStore.
+func (s *Store) CreateState(ctx context.Context, r farm.StateRecord, sealed []byte) error {
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	fits, err := s.redis.Eval(ctx, createState, []string{keyStates},
+		keyState, r.ID, data, sealed, farm.StateRetention.Milliseconds(), farm.MaxStates, farm.MaxStatesBytes).Int()
+	if err == nil && fits == 0 {
+		return farm.Errorf(http.StatusInsufficientStorage, "states_full", "the farm keeps at most %d saved states, of %d MiB together", farm.MaxStates, farm.MaxStatesBytes>>20).
+			WithHint("List them with GET /v1/states, and delete some.")
+	}
+	return s.failed(ctx, err)
+}
+
+// UseState implements farm.StateStore.
+func (s *Store) UseState(ctx context.Context, id string) ([]byte, error) {
+	pipe := s.redis.Pipeline()
+	pipe.PExpire(ctx, keyState+id, farm.StateRetention)
+	sealed := pipe.HGet(ctx, keyState+id, "sealed")
+	if _, err := pipe.Exec(ctx); errors.Is(err, redis.Nil) {
+		return nil, nil
+	} else if err != nil {
+		return nil, s.failed(ctx, err)
+	}
+	return sealed.Bytes()
+}
+
+// States implements farm.StateStore.
+func (s *Store) States(ctx context.Context) (records []farm.StateRecord, err error) {
+	ids, err := s.redis.SMembers(ctx, keyStates).Result()
+	if err != nil {
+		return nil, s.failed(ctx, err)
+	}
+	pipe := s.redis.Pipeline()
+	data, left := make([]*redis.SliceCmd, len(ids)), make([]*redis.DurationCmd, len(ids))
+	for i, id := range ids {
+		data[i], left[i] = pipe.HMGet(ctx, keyState+id, "data"), pipe.PTTL(ctx, keyState+id)
+	}
+	if _, err := pipe.Exec(ctx); err != nil {
+		return nil, s.failed(ctx, err)
+	}
+	for i := range ids {
+		text, kept := data[i].Val()[0].(string)
+		if !kept {
+			continue
+		}
+		var r farm.StateRecord
+		if err := decode([]byte(text), farm.StateFormat, &r); err != nil {
+			return nil, err
+		}
+		r.ExpiresAt = farm.Now().Add(left[i].Val())
+		records = append(records, r)
+	}
+	return records, nil
+}
+
+// DeleteState implements farm.StateStore.
+func (s *Store) DeleteState(ctx context.Context, id string) (bool, error) {
+	pipe := s.redis.TxPipeline()
+	deleted := pipe.Del(ctx, keyState+id)
+	pipe.SRem(ctx, keyStates, id)
+	_, err := pipe.Exec(ctx)
+	return deleted.Val() > 0, s.failed(ctx, err)
+}
