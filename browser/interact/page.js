@@ -6,11 +6,11 @@
   /** @typedef {{css: string, text?: string, near?: string, index?: number, of?: number}} Hop */
   /** @typedef {Document | ShadowRoot} Root */
 
-  const squeeze = (/** @type {string | null} */ s) => (s ?? '').replace(/\s+/g, ' ').trim();
+  const squeeze = (/** @type {string | null} */ s) => (s ?? "").replace(/\s+/g, " ").trim();
   const rootOf = (/** @type {Node} */ node) => /** @type {Root} */ (node.getRootNode());
   const notYet = (/** @type {string} */ code, /** @type {string} */ message) => ({ code, message, retry: true });
-  const unfit = (/** @type {string} */ message) => ({ code: 'wrong_element', message });
-  const gone = { code: 'stale_ref', message: 'is no longer in the page' };
+  const unfit = (/** @type {string} */ message) => ({ code: "wrong_element", message });
+  const gone = { code: "stale_ref", message: "is no longer in the page" };
 
   /** A frame, or a short time in a tab that draws none. */
   const nextFrame = () => new Promise((done) => {
@@ -31,37 +31,37 @@
   function roots(root) {
     const all = [root];
     if (root instanceof Element && root.shadowRoot) all.push(root.shadowRoot);
-    for (const r of all) for (const el of r.querySelectorAll('*')) if (el.shadowRoot) all.push(el.shadowRoot);
+    for (const r of all) for (const el of r.querySelectorAll("*")) if (el.shadowRoot) all.push(el.shadowRoot);
     return all;
   }
 
   /** @param {Element} el What a person would call it; never what was typed into it. */
   function label(el) {
     const field = /** @type {HTMLInputElement} */ (el);
-    const typed = el.matches('textarea, select') || field.isContentEditable;
-    const caption = el.matches('input[type=submit], input[type=button], input[type=reset]') ? field.value : '';
-    const own = el.getAttribute('aria-label') || caption || field.labels?.[0]?.firstChild?.textContent?.trim() || (typed ? '' : el.textContent?.slice(0, 2000).trim());
-    return squeeze(own || el.getAttribute('placeholder') || el.getAttribute('title') || el.getAttribute('alt')).slice(0, 80).toWellFormed();
+    const typed = el.matches("textarea, select") || field.isContentEditable;
+    const caption = el.matches("input[type=submit], input[type=button], input[type=reset]") ? field.value : "";
+    const own = el.getAttribute("aria-label") || caption || field.labels?.[0]?.firstChild?.textContent?.trim() || (typed ? "" : el.textContent?.slice(0, 2000).trim());
+    return squeeze(own || el.getAttribute("placeholder") || el.getAttribute("title") || el.getAttribute("alt")).slice(0, 80).toWellFormed();
   }
 
   /** @param {Element} el */
   function describe(el) {
-    const name = el.id ? `#${el.id}` : [...el.classList].slice(0, 2).map((c) => `.${c}`).join('');
+    const name = el.id ? `#${el.id}` : [...el.classList].slice(0, 2).map((c) => `.${c}`).join("");
     return `${el.localName}${name.slice(0, 60)} ${label(el) && JSON.stringify(label(el))}`.trim();
   }
 
   /** @param {Element} el @returns {DOMRect[]} its boxes; for `display: contents`, those of what it holds */
   function boxes(el) {
     const style = getComputedStyle(el);
-    if (style.visibility !== 'visible') return [];
-    if (style.display === 'contents') return [...el.children].flatMap(boxes);
+    if (style.visibility !== "visible") return [];
+    if (style.display === "contents") return [...el.children].flatMap(boxes);
     if (!el.checkVisibility()) return [];
     const own = [...el.getClientRects()].filter((r) => r.width > 0 && r.height > 0);
-    return own.length || style.overflow !== 'visible' ? own : [...el.children].flatMap(boxes);
+    return own.length || style.overflow !== "visible" ? own : [...el.children].flatMap(boxes);
   }
 
   /** @param {Element} el */
-  const disabled = (el) => el.matches(':disabled') || el.closest('[aria-disabled=true]') !== null;
+  const disabled = (el) => el.matches(":disabled") || el.closest("[aria-disabled=true]") !== null;
 
   /** @param {Element} el @returns {Element} the field that a label stands for */
   const control = (el) => (el instanceof HTMLLabelElement && el.control) || el;
@@ -70,8 +70,8 @@
   function cover(el, x, y) {
     const hit = rootOf(el).elementFromPoint(x, y) ?? document.documentElement;
     // Over slotted text, the hit is the host, with el right below it.
-    const slotted = hit === /** @type {ShadowRoot} */ (rootOf(el)).host && el.querySelector('slot');
-    return holds(el, hit) || slotted || hit.closest('label')?.control === el ? null : hit;
+    const slotted = hit === /** @type {ShadowRoot} */ (rootOf(el)).host && el.querySelector("slot");
+    return holds(el, hit) || slotted || hit.closest("label")?.control === el ? null : hit;
   }
 
   /** @param {Element} el @returns {{x: number, y: number} | Problem} a point at which el takes the pointer */
@@ -89,22 +89,22 @@
         covering ??= hit;
       }
     }
-    return covering ? notYet('covered', `is covered by ${describe(covering)}`) : notYet('not_visible', 'cannot be scrolled into view');
+    return covering ? notYet("covered", `is covered by ${describe(covering)}`) : notYet("not_visible", "cannot be scrolled into view");
   }
 
   /** @param {Element} el @param {number} attempt Later attempts align differently, to get out from under sticky bars. */
   function reveal(el, attempt) {
-    const block = /** @type {const} */ (['center', 'end', 'start'])[(attempt + 2) % 3];
-    if (attempt > 0) el.scrollIntoView({ block, inline: 'center', behavior: 'instant' });
-    else if ('code' in freePoint(el)) el.scrollIntoView({ block: 'center', inline: 'nearest', behavior: 'instant' });
-    else if (window !== window.top) el.scrollIntoView({ block: 'nearest', inline: 'nearest', behavior: 'instant' });
+    const block = /** @type {const} */ (["center", "end", "start"])[(attempt + 2) % 3];
+    if (attempt > 0) el.scrollIntoView({ block, inline: "center", behavior: "instant" });
+    else if ("code" in freePoint(el)) el.scrollIntoView({ block: "center", inline: "nearest", behavior: "instant" });
+    else if (window !== window.top) el.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
   }
 
   /** @param {Element} el @returns {Problem | undefined} why the keyboard cannot be used on el */
   function unusable(el) {
     if (!el.isConnected) return gone;
-    if (!boxes(el).length) return notYet('not_visible', 'is not visible');
-    return disabled(el) ? notYet('disabled', 'is disabled') : undefined;
+    if (!boxes(el).length) return notYet("not_visible", "is not visible");
+    return disabled(el) ? notYet("disabled", "is disabled") : undefined;
   }
 
   /** @param {Element} el @returns {Problem | undefined} */
@@ -114,20 +114,20 @@
     host.focus();
     if (holds(host, rootOf(host).activeElement)) return undefined;
     const problem = freePoint(el);
-    return 'code' in problem ? problem : unfit('cannot take the keyboard focus');
+    return "code" in problem ? problem : unfit("cannot take the keyboard focus");
   }
 
   /** @param {Element} el */
   function announce(el) {
-    el.dispatchEvent(new Event('input', { bubbles: true, composed: true }));
-    el.dispatchEvent(new Event('change', { bubbles: true }));
+    el.dispatchEvent(new Event("input", { bubbles: true, composed: true }));
+    el.dispatchEvent(new Event("change", { bubbles: true }));
   }
 
   /** @param {Element} el @returns {string} a selector from the attributes that outlive a reload */
   function stableSelector(el) {
     let css = CSS.escape(el.localName);
     if (el.id && !/\d{3}|[:«_]r\w*[:»_]|[-_]\d+$|[0-9a-f]{8}/i.test(el.id)) return `${css}#${CSS.escape(el.id)}`;
-    for (const name of ['data-testid', 'data-test', 'data-cy', 'name', 'role', ...(el.matches('[type=radio], [type=checkbox]') ? ['type', 'value'] : [])]) {
+    for (const name of ["data-testid", "data-test", "data-cy", "name", "role", ...(el.matches("[type=radio], [type=checkbox]") ? ["type", "value"] : [])]) {
       const value = el.getAttribute(name);
       if (value && value.length < 100) css += `[${name}="${CSS.escape(value)}"]`;
     }
@@ -137,12 +137,12 @@
   /** @param {Element} el The text of the nearest ancestor that says more than el does. */
   function nearText(el) {
     const own = squeeze(el.textContent);
-    const row = el.parentElement?.closest('tr, li, [role=row], [role=listitem]');
+    const row = el.parentElement?.closest("tr, li, [role=row], [role=listitem]");
     for (let up = row ?? el.parentElement; up; up = up.parentElement) {
       const text = squeeze(up.textContent.slice(0, 2000));
       if (text !== own) return text.slice(0, 80).toWellFormed();
     }
-    return '';
+    return "";
   }
 
   /** @param {Root} root @param {Hop} hop */
@@ -153,7 +153,7 @@
     /** @type {Hop} */
     const h = { css: stableSelector(el) };
     const rivals = () => candidates(rootOf(el), h);
-    const container = el.shadowRoot || el.matches('iframe, frame');
+    const container = el.shadowRoot || el.matches("iframe, frame");
     if (!container && (!/#|\[(data-|name)/.test(h.css) || rivals().length > 1)) h.text = label(el);
     if (rivals().length > 1) h.near = nearText(el);
     const same = rivals();
@@ -162,18 +162,18 @@
 
   /** @param {Node} node @returns {string} rendered text, through open shadow roots and slots */
   function textOf(node) {
-    if (!(node instanceof Element)) return node instanceof Text ? node.data.replace(/\s+/g, ' ') : '';
+    if (!(node instanceof Element)) return node instanceof Text ? node.data.replace(/\s+/g, " ") : "";
     const display = getComputedStyle(node).display;
-    if (display !== 'contents' && !node.checkVisibility()) return '';
-    const composed = node instanceof HTMLSlotElement || node.querySelector('slot') || roots(node).length > 1;
+    if (display !== "contents" && !node.checkVisibility()) return "";
+    const composed = node instanceof HTMLSlotElement || node.querySelector("slot") || roots(node).length > 1;
     const assigned = node instanceof HTMLSlotElement ? node.assignedNodes() : [];
     const children = assigned.length ? assigned : [...(node.shadowRoot ?? node).childNodes];
-    const text = node instanceof HTMLElement && !composed ? node.innerText : children.map(textOf).join('');
-    return display.startsWith('inline') || display === 'contents' ? text : `\n${text}\n`;
+    const text = node instanceof HTMLElement && !composed ? node.innerText : children.map(textOf).join("");
+    return display.startsWith("inline") || display === "contents" ? text : `\n${text}\n`;
   }
 
   /** @param {Element} el A measure of what describing el costs. */
-  const weight = (el) => 1 + el.getElementsByTagName('*').length;
+  const weight = (el) => 1 + el.getElementsByTagName("*").length;
 
   return {
     describe,
@@ -185,17 +185,17 @@
     /** @param {Element} el Checks that the pointer has come to rest on el. */
     reached(el) {
       if (!el.isConnected) return gone;
-      if (el.matches(':hover')) return {};
+      if (el.matches(":hover")) return {};
       const problem = freePoint(el);
-      if ('code' in problem) return problem;
-      return window === window.top ? {} : notYet('covered', 'does not get the pointer');
+      if ("code" in problem) return problem;
+      return window === window.top ? {} : notYet("covered", "does not get the pointer");
     },
 
     /** @param {Element} el @param {number} count */
     takesFiles(el, count) {
-      if (!el.matches('input[type=file]')) return false;
-      if (disabled(el)) return notYet('disabled', 'is disabled');
-      return count === 1 || el.hasAttribute('multiple') || unfit('takes one file');
+      if (!el.matches("input[type=file]")) return false;
+      if (disabled(el)) return notYet("disabled", "is disabled");
+      return count === 1 || el.hasAttribute("multiple") || unfit("takes one file");
     },
 
     state: () => ({
@@ -209,7 +209,7 @@
       try {
         return roots(document).flatMap((root) => [...root.querySelectorAll(css)]);
       } catch {
-        return { code: 'invalid_selector', message: 'is neither a ref nor a valid CSS selector' };
+        return { code: "invalid_selector", message: "is neither a ref nor a valid CSS selector" };
       }
     },
     count: (/** @type {Element[] | Problem} */ list) => (Array.isArray(list) ? { count: list.length } : list),
@@ -221,7 +221,7 @@
       /** @type {Element[]} */
       const parts = [];
       const visit = (/** @type {Element} */ el) => {
-        if (parts.length >= maxParts || budget <= 0 || el.matches('script, style')) return;
+        if (parts.length >= maxParts || budget <= 0 || el.matches("script, style")) return;
         const box = el.getBoundingClientRect();
         if (!terms?.length && !root && box.height > 0 && box.bottom < 0) return;
         const text = el.textContent;
@@ -242,11 +242,11 @@
      * @param {Element} el @param {boolean} mustBeEnabled @param {number} attempt */
     async aim(el, mustBeEnabled, attempt) {
       if (!el.isConnected) return gone;
-      if (mustBeEnabled && disabled(el)) return notYet('disabled', 'is disabled');
+      if (mustBeEnabled && disabled(el)) return notYet("disabled", "is disabled");
       // A styled checkbox hides its input and is worked through its label.
       const labels = [...(/** @type {HTMLInputElement} */ (el).labels ?? [])];
       const shown = [el, ...labels].filter((e) => boxes(e).length);
-      if (!shown.length) return notYet('not_visible', 'is not visible');
+      if (!shown.length) return notYet("not_visible", "is not visible");
       const tiny = shown.length > 1 && (boxes(shown[0])[0].width <= 1 || attempt % 2 === 1);
       const subject = shown[tiny ? 1 : 0];
       reveal(subject, attempt);
@@ -255,7 +255,7 @@
       const before = place();
       await nextFrame();
       if (!el.isConnected) return gone;
-      return place() === before ? freePoint(subject) : notYet('not_stable', 'keeps moving');
+      return place() === before ? freePoint(subject) : notYet("not_stable", "keeps moving");
     },
 
     /** Maps a point in a frame to the document that holds the frame.
@@ -267,13 +267,13 @@
       x = box.left + (frame.clientLeft + parseFloat(style.paddingLeft) + x) * scale;
       y = box.top + (frame.clientTop + parseFloat(style.paddingTop) + y) * scale;
       const hit = mustBeFree && cover(frame, x, y);
-      return hit ? notYet('covered', `is covered by ${describe(hit)}`) : { x: x - view.offsetLeft, y: y - view.offsetTop };
+      return hit ? notYet("covered", `is covered by ${describe(hit)}`) : { x: x - view.offsetLeft, y: y - view.offsetTop };
     },
 
     /** @param {Element} el */
     async box(el) {
       if (!el.isConnected) return gone;
-      if (!boxes(el).length) return notYet('not_visible', 'is not visible');
+      if (!boxes(el).length) return notYet("not_visible", "is not visible");
       reveal(el, 0);
       await nextFrame();
       const own = el.getBoundingClientRect(), { x, y, width, height } = own.width && own.height ? own : boxes(el)[0];
@@ -287,7 +287,7 @@
       el = control(el);
       const had = rootOf(el).activeElement === el;
       const problem = unusable(el) ?? (el === document.body ? undefined : focus(el));
-      if (!problem && !had && el.matches(':read-write')) getSelection()?.modify('move', 'forward', 'documentboundary');
+      if (!problem && !had && el.matches(":read-write")) getSelection()?.modify("move", "forward", "documentboundary");
       return problem ?? {};
     },
 
@@ -298,11 +298,11 @@
     beginFill(el, value) {
       el = control(el);
       const field = /** @type {HTMLInputElement} */ (el);
-      const isField = el.matches('input, textarea');
-      if (el.matches('select')) return this.select(el, value);
-      if (isField ? /^(checkbox|radio|file|button|submit|reset|image)$/.test(field.type) : !field.isContentEditable) return unfit('takes no text');
-      if (field.type === 'number' && Number.isNaN(Number(value))) return unfit('takes only a number');
-      const problem = unusable(el) ?? (field.readOnly ? notYet('disabled', 'is read-only') : focus(el));
+      const isField = el.matches("input, textarea");
+      if (el.matches("select")) return this.select(el, value);
+      if (isField ? /^(checkbox|radio|file|button|submit|reset|image)$/.test(field.type) : !field.isContentEditable) return unfit("takes no text");
+      if (field.type === "number" && Number.isNaN(Number(value))) return unfit("takes only a number");
+      const problem = unusable(el) ?? (field.readOnly ? notYet("disabled", "is read-only") : focus(el));
       if (problem) return problem;
       if (/^(date|time|datetime-local|month|week|color|range)$/.test(field.type)) {
         const before = field.value;
@@ -322,14 +322,14 @@
     /** @param {Element} el @param {string} value */
     select(el, value) {
       el = control(el);
-      if (!(el instanceof HTMLSelectElement)) return unfit('is not a <select>; click it, then click an option');
+      if (!(el instanceof HTMLSelectElement)) return unfit("is not a <select>; click it, then click an option");
       const problem = unusable(el) ?? focus(el);
       if (problem) return problem;
       const options = [...el.options];
       const find = (/** @type {string} */ v) => options.find((o) => squeeze(o.label) === squeeze(v)) ?? options.find((o) => o.value === v);
-      const chosen = (el.multiple && !find(value) ? value.split('|').filter(Boolean) : [value]).map(find);
-      if (chosen.includes(undefined)) return notYet('no_option', `has no such option; it has ${options.slice(0, 20).map((o) => JSON.stringify(o.label)).join(', ')}`);
-      if (chosen.some((o) => o?.matches(':disabled'))) return notYet('disabled', 'has that option disabled');
+      const chosen = (el.multiple && !find(value) ? value.split("|").filter(Boolean) : [value]).map(find);
+      if (chosen.includes(undefined)) return notYet("no_option", `has no such option; it has ${options.slice(0, 20).map((o) => JSON.stringify(o.label)).join(", ")}`);
+      if (chosen.some((o) => o?.matches(":disabled"))) return notYet("disabled", "has that option disabled");
       for (const option of options) option.selected = chosen.includes(option);
       announce(el);
       return {};
@@ -338,8 +338,8 @@
     /** @param {Element} el */
     checked(el) {
       el = control(el);
-      if (el.matches('input[type=checkbox], input[type=radio]')) return { checked: /** @type {HTMLInputElement} */ (el).checked };
-      return el.hasAttribute('aria-checked') ? { checked: el.ariaChecked === 'true' } : unfit('is not a checkbox, radio button or switch');
+      if (el.matches("input[type=checkbox], input[type=radio]")) return { checked: /** @type {HTMLInputElement} */ (el).checked };
+      return el.hasAttribute("aria-checked") ? { checked: el.ariaChecked === "true" } : unfit("is not a checkbox, radio button or switch");
     },
 
     /** @param {Element} el The hops from this document to el, and what the log says about it. */
@@ -347,7 +347,7 @@
       const hops = [];
       for (let at = el; at; at = /** @type {ShadowRoot} */ (rootOf(at)).host) hops.unshift(hop(at));
       const field = control(el);
-      const secret = field.matches('input[type=password], [autocomplete*=password], [autocomplete*=one-time-code]') || !/^(none|)$/.test(getComputedStyle(field).getPropertyValue('-webkit-text-security'));
+      const secret = field.matches("input[type=password], [autocomplete*=password], [autocomplete*=one-time-code]") || !/^(none|)$/.test(getComputedStyle(field).getPropertyValue("-webkit-text-security"));
       return { hops, secret, label: describe(el) };
     },
 
@@ -366,7 +366,7 @@
       const touch = () => { last = performance.now(); };
       const observer = new MutationObserver(touch);
       observer.observe(document, { subtree: true, childList: true, attributes: true, characterData: true });
-      addEventListener('scroll', touch, true);
+      addEventListener("scroll", touch, true);
       let now;
       do {
         await nextFrame();
@@ -375,7 +375,7 @@
         now = performance.now();
       } while (now - last < quietMs && now - start < limitMs);
       observer.disconnect();
-      removeEventListener('scroll', touch, true);
+      removeEventListener("scroll", touch, true);
       return now - last >= quietMs;
     },
   };

@@ -186,8 +186,8 @@ func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any
 	if err == nil {
 		err = r.do(ctx, t, navigation+s.pace.settle+s.pace.action+s.pace.churn, func(ctx context.Context, o *op) error {
 			s.op, s.acted = o, true
-			if r.dialogError(t) != nil {
-				return nil
+			if err := r.dialogError(t); err != nil {
+				return err
 			}
 			settled, err := o.settle(ctx, navigation)
 			r.unsettled = !settled && err == nil

@@ -1,28 +1,28 @@
 // Five tasks, written once for any MCP server that drives a browser. A task is
 // a series of rounds: act, then look for what the next round needs. It may act
 // only on refs that an earlier round's replies showed.
-import assert from 'node:assert/strict';
+import assert from "node:assert/strict";
 
 /**
  * @typedef {{action: 'navigate' | 'back' | 'click' | 'fill' | 'select' | 'press' | 'wait', target?: string, value?: string}} Step
  * @typedef {(steps: Step[], lookFor: string[]) => Promise<string>} Round Performs the steps, and returns the page as far as it holds the texts.
- * @typedef {(round: Round, sites: import('./sites.js').Sites) => Promise<void>} Task
+ * @typedef {(round: Round, sites: import("./sites.js").Sites) => Promise<void>} Task
  */
 
 /** @type {(value: string) => Step} */
-const navigate = (value) => ({ action: 'navigate', value });
+const navigate = (value) => ({ action: "navigate", value });
 /** @type {(target: string) => Step} */
-const click = (target) => ({ action: 'click', target });
+const click = (target) => ({ action: "click", target });
 /** @type {(target: string, value: string) => Step} */
-const fill = (target, value) => ({ action: 'fill', target, value });
+const fill = (target, value) => ({ action: "fill", target, value });
 /** @type {(value: string) => Step} */
-const press = (value) => ({ action: 'press', value });
+const press = (value) => ({ action: "press", value });
 /** @type {(value: string) => Step} */
-const waitFor = (value) => ({ action: 'wait', value });
+const waitFor = (value) => ({ action: "wait", value });
 
 /** The ref on the first line that matches, in any server's notation. @param {string} page @param {RegExp} line */
 function ref(page, line) {
-  const found = page.split('\n').filter((l) => line.test(l)).map((l) => /(?:\[ref=|uid=)(\w+)/.exec(l)?.[1]).find(Boolean);
+  const found = page.split("\n").filter((l) => line.test(l)).map((l) => /(?:\[ref=|uid=)(\w+)/.exec(l)?.[1]).find(Boolean);
   assert(found, `no ref for ${line} in:\n${page.slice(0, 4000)}`);
   return found;
 }
@@ -31,60 +31,60 @@ function ref(page, line) {
 const shows = (page, answer) => assert(answer.test(page), `${answer} is not in:\n${page.slice(0, 4000)}`);
 
 /** @param {string[]} requests @param {string} line */
-const served = (requests, line) => assert.equal(requests.filter((r) => r === line).length, 1, `the server did not get "${line}" once:\n${requests.join('\n')}`);
+const served = (requests, line) => assert.equal(requests.filter((r) => r === line).length, 1, `the server did not get "${line}" once:\n${requests.join("\n")}`);
 
 /** @type {Record<string, Task>} */
 export const tasks = {
-  async 'Swagger UI: authorize, fetch an order'(round, { url, requests }) {
-    let page = await round([navigate(`${url}/swagger/index.html`), waitFor('Get one order')], ['button "Authorize', 'Get one order']);
+  async "Swagger UI: authorize, fetch an order"(round, { url, requests }) {
+    let page = await round([navigate(`${url}/swagger/index.html`), waitFor("Get one order")], ['button "Authorize', "Get one order"]);
     const operation = ref(page, /button ".*Get one order/);
     page = await round([click(ref(page, /button "Authorize/))], ['textbox "Value', 'button "Apply', 'button "Close']);
     page = await round([
-      fill(ref(page, /textbox "Value/), 'k-123'), click(ref(page, /button "Apply/)), click(ref(page, /button "Close/)),
-      click(operation), waitFor('Try it out'),
-    ], ['Try it out']);
-    page = await round([click(ref(page, /button "Try it out/))], ['textbox "id', 'Execute']);
-    page = await round([fill(ref(page, /textbox "id/), '42'), click(ref(page, /button "Execute/)), waitFor('buyer')], ['buyer']);
+      fill(ref(page, /textbox "Value/), "k-123"), click(ref(page, /button "Apply/)), click(ref(page, /button "Close/)),
+      click(operation), waitFor("Try it out"),
+    ], ["Try it out"]);
+    page = await round([click(ref(page, /button "Try it out/))], ['textbox "id', "Execute"]);
+    page = await round([fill(ref(page, /textbox "id/), "42"), click(ref(page, /button "Execute/)), waitFor("buyer")], ["buyer"]);
     shows(page, /Mina Okafor/);
-    served(requests, 'GET /api/orders/42 k-123');
+    served(requests, "GET /api/orders/42 k-123");
   },
 
-  async 'Swagger UI: place an order by its form'(round, { url, requests }) {
-    let page = await round([navigate(`${url}/swagger/index.html`), waitFor('Place an order')], ['Place an order']);
-    page = await round([click(ref(page, /button ".*Place an order/)), waitFor('Try it out')], ['Try it out']);
-    page = await round([click(ref(page, /button "Try it out/))], ['textbox', 'assam', 'Execute']);
+  async "Swagger UI: place an order by its form"(round, { url, requests }) {
+    let page = await round([navigate(`${url}/swagger/index.html`), waitFor("Place an order")], ["Place an order"]);
+    page = await round([click(ref(page, /button ".*Place an order/)), waitFor("Try it out")], ["Try it out"]);
+    page = await round([click(ref(page, /button "Try it out/))], ["textbox", "assam", "Execute"]);
     page = await round([
-      fill(ref(page, /textbox "customer/), 'Ann Lee'), { action: 'select', target: ref(page.slice(page.indexOf('textbox "customer')), /combobox/), value: 'oolong' },
-      fill(ref(page, /textbox "quantity/), '3'), fill(ref(page, /textbox "note/), 'gift wrap'),
+      fill(ref(page, /textbox "customer/), "Ann Lee"), { action: "select", target: ref(page.slice(page.indexOf('textbox "customer')), /combobox/), value: "oolong" },
+      fill(ref(page, /textbox "quantity/), "3"), fill(ref(page, /textbox "note/), "gift wrap"),
       // Swagger UI takes a field's value 350 ms after its last change.
-      waitFor('500'), click(ref(page, /button "Execute/)), waitFor('receipt'),
-    ], ['receipt']);
+      waitFor("500"), click(ref(page, /button "Execute/)), waitFor("receipt"),
+    ], ["receipt"]);
     shows(page, /R-7731/);
-    served(requests, 'POST /api/orders customer=Ann%20Lee&blend=oolong&quantity=3&note=gift%20wrap');
+    served(requests, "POST /api/orders customer=Ann%20Lee&blend=oolong&quantity=3&note=gift%20wrap");
   },
 
-  async 'reveal.js: read a nested slide and the last'(round, { url }) {
-    let page = await round([navigate(`${url}/reveal/demo.html`)], ['next slide']);
+  async "reveal.js: read a nested slide and the last"(round, { url }) {
+    let page = await round([navigate(`${url}/reveal/demo.html`)], ["next slide"]);
     const next = ref(page, /button "next slide/);
-    page = await round([click(next), click(next)], ['below slide']);
+    page = await round([click(next), click(next)], ["below slide"]);
     const below = ref(page, /button "below slide/);
-    shows(await round([click(below), click(below)], ['heading "Basement', 'time to go']), /That's it, time to go back up/);
-    shows(await round([press('End')], ['heading "THE END', 'link "Source']), /Source code & documentation/);
+    shows(await round([click(below), click(below)], ['heading "Basement', "time to go"]), /That's it, time to go back up/);
+    shows(await round([press("End")], ['heading "THE END', 'link "Source']), /Source code & documentation/);
   },
 
-  async 'Python docs: search, read a parameter'(round, { url, requests }) {
-    let page = await round([navigate(`${url}/python/index.html`)], ['Quick search']);
-    page = await round([fill(ref(page, /(textbox|searchbox) "Quick search/), 'lru_cache'), press('Enter'), waitFor('Search finished')], ['link "functools.lru_cache']);
-    shows(await round([click(ref(page, /link "functools.lru_cache/))], ['default value of']), /default value of 128/);
-    served(requests, 'GET /python/library/functools.html');
+  async "Python docs: search, read a parameter"(round, { url, requests }) {
+    let page = await round([navigate(`${url}/python/index.html`)], ["Quick search"]);
+    page = await round([fill(ref(page, /(textbox|searchbox) "Quick search/), "lru_cache"), press("Enter"), waitFor("Search finished")], ['link "functools.lru_cache']);
+    shows(await round([click(ref(page, /link "functools.lru_cache/))], ["default value of"]), /default value of 128/);
+    served(requests, "GET /python/library/functools.html");
   },
 
-  async 'Python docs: browse to two modules'(round, { url, requests }) {
-    let page = await round([navigate(`${url}/python/index.html`)], ['Library Reference']);
-    page = await round([click(ref(page, /link "Library Reference/))], ['Heap queue']);
-    shows(await round([click(ref(page, /link "heapq/))], ['Heaps are binary']), /less than or equal to any of its children/);
-    page = await round([{ action: 'back' }], ['secure random']);
-    shows(await round([click(ref(page, /link "secrets/))], ['As of 2015']), /32 bytes \(256 bits\)/);
-    served(requests, 'GET /python/library/secrets.html');
+  async "Python docs: browse to two modules"(round, { url, requests }) {
+    let page = await round([navigate(`${url}/python/index.html`)], ["Library Reference"]);
+    page = await round([click(ref(page, /link "Library Reference/))], ["Heap queue"]);
+    shows(await round([click(ref(page, /link "heapq/))], ["Heaps are binary"]), /less than or equal to any of its children/);
+    page = await round([{ action: "back" }], ["secure random"]);
+    shows(await round([click(ref(page, /link "secrets/))], ["As of 2015"]), /32 bytes \(256 bits\)/);
+    served(requests, "GET /python/library/secrets.html");
   },
 };
