@@ -18,6 +18,7 @@ type driving struct {
 func (a *Agent) startDriving() error {
 	a.driver = interact.New(a.browser, interact.Options{
 		Dir:        a.Dir,
+		Events:     a.observer,
 		Conditions: func(tab *chrome.Target) emulation.Profile { return a.emulator.Profile(tab.TabID) },
 	})
 	a.onClose(a.driver.Close)

@@ -33,7 +33,13 @@ func TestAgentFinishesRealTasksOnSlow4G(t *testing.T) {
 }
 
 func TestSteps(t *testing.T) {
-	site := httptest.NewServer(http.FileServer(http.Dir("../browser/interact/testdata")))
+	pages := http.NewServeMux()
+	pages.Handle("/", http.FileServer(http.Dir("../browser/interact/testdata")))
+	pages.HandleFunc("/download", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Disposition", `attachment; filename="prices.csv"`)
+		fmt.Fprint(w, "tea,3")
+	})
+	site := httptest.NewServer(pages)
 	defer site.Close()
 	f := farmtest.Up(t)
 	lease := func(page string) farm.Session { return f.Lease(fmt.Sprintf(`{"url": "%s/%s"}`, site.URL, page)) }
@@ -84,6 +90,36 @@ func TestSteps(t *testing.T) {
 		reply := post(t, second.ID, `{"steps": [{"action": "dialog", "value": "accept"}]}`, http.StatusOK)
 		if text := reply.String(); !strings.Contains(second.Warning, "Stay?") || !strings.Contains(text, `"Welcome" accepted`) || !strings.Contains(text, "loaded true") {
 			t.Errorf("warned %q, then:\n%s", second.Warning, text)
+		}
+	})
+
+	t.Run("a download is uploaded by its id", func(t *testing.T) {
+		got := post(t, first, `{"steps": [{"action": "click", "target": "link \"Download\""}, {"action": "wait", "value": 500}]}`, http.StatusOK)
+		if len(got.Downloads) != 1 || got.Downloads[0].State != "completed" {
+			t.Fatalf("got %s", got)
+		}
+		const upload = `{"steps": [{"action": "navigate", "value": "%s/drag.html"}, {"action": "upload", "target": "#many", "files": [{"artifact_id": %q}]},
+			{"action": "eval", "value": "many.files[0].name + ' ' + await many.files[0].text()"}]}`
+		post(t, first, fmt.Sprintf(upload, site.URL, "art_absent"), http.StatusNotFound)
+		if n := count(t, first); n != 2.0 {
+			t.Errorf("the refused call left the count at %v", n)
+		}
+		if got = post(t, first, fmt.Sprintf(upload, site.URL, got.Downloads[0].ArtifactID), http.StatusOK); got.Results[2].Value != "prices.csv tea,3" {
+			t.Errorf("got %s", got)
+		}
+	})
+
+	t.Run("errors are reported, and a flood of them is bounded", func(t *testing.T) {
+		reply := post(t, second.ID, `{"steps": [{"action": "eval", "value": "for (let i = 0; i < 5000; i++) console.error('boom', i)"}, {"action": "click", "target": "#tell"}]}`, http.StatusOK)
+		if text := reply.String(); len(reply.Errors) != 5 || !strings.Contains(text, "boom") || !strings.Contains(text, "after alert") || len(text) > 2000 {
+			t.Errorf("got %.3000s", text)
+		}
+	})
+
+	t.Run("conditions change while a dialog is open", func(t *testing.T) {
+		post(t, second.ID, `{"steps": [{"action": "click", "target": "#sure"}]}`, http.StatusOK)
+		if resp, text := f.Request(http.MethodPatch, "/v1/sessions/"+second.ID+"/emulation", `{"cpu_rate": 2, "device": "mobile"}`); resp.StatusCode != http.StatusOK {
+			t.Errorf("got %s", text)
 		}
 	})
 

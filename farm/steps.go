@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"reflect"
 	"slices"
 	"strconv"
@@ -78,9 +79,55 @@ func (s *Service) Steps(ctx context.Context, id string, req StepsRequest) (Steps
 		return StepsReply{}, err
 	}
 	return Once(ctx, s, id, req.RequestKey, req, func(ctx context.Context) (reply StepsReply, err error) {
-		err = s.Call(ctx, id, AgentSteps, req, &reply)
-		return reply, err
+		r, err := s.Ready(ctx, id)
+		if err != nil {
+			return reply, err
+		}
+		whole := req
+		if whole.Steps, err = s.withArtifacts(ctx, req.Steps); err != nil {
+			return reply, err
+		}
+		if err := s.Explain(ctx, r, r.Agent.Call(ctx, AgentSteps, whole, &reply)); err != nil {
+			return reply, err
+		}
+		s.WatchFiles(ctx, r)
+		if len(reply.Downloads) > 0 && s.CollectFiles(ctx, r) != nil {
+			reply.Notes = append(reply.Notes, "a download is not stored yet; observe downloads")
+		}
+		return reply, nil
 	})
+}
+
+// withArtifacts returns a copy of steps whose files hold their content, as the
+// lease agent cannot reach the artifact store.
+func (s *Service) withArtifacts(ctx context.Context, steps []Step) ([]Step, error) {
+	steps, room := slices.Clone(steps), int64(MaxUploadBytes)
+	for i := range steps {
+		steps[i].Files = slices.Clone(steps[i].Files)
+		for j, f := range steps[i].Files {
+			if f.ArtifactID != "" {
+				var err error
+				if f, err = s.readUpload(ctx, f, room); err != nil {
+					return nil, StepError(i, steps[i].Action, err)
+				}
+			}
+			steps[i].Files[j], room = f, room-int64(len(f.Text)+len(f.Base64))
+		}
+	}
+	return steps, nil
+}
+
+func (s *Service) readUpload(ctx context.Context, f UploadFile, room int64) (UploadFile, error) {
+	artifact, content, err := s.OpenArtifact(ctx, f.ArtifactID)
+	if err != nil {
+		return f, err
+	}
+	defer content.Close()
+	if artifact.Bytes > room {
+		return f, errUploadTooLarge()
+	}
+	data, err := io.ReadAll(content)
+	return UploadFile{Name: cmp.Or(f.Name, artifact.Name), Base64: data}, err
 }
 
 // Validate refuses steps that could not succeed on any page, before one runs.

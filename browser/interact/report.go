@@ -55,7 +55,7 @@ func (r *run) report(ctx context.Context, mark uint64) {
 	reply.Dialogs, dropped = r.takeDialogs()
 	more(dropped, "dialogs")
 	if r.opts.Events != nil {
-		errs, downloads := r.opts.Events.Since(mark)
+		errs, downloads := r.awaitDownloads(ctx, mark)
 		errs = slices.Compact(errs)
 		for _, e := range errs[:min(len(errs), maxListed)] {
 			reply.Errors = append(reply.Errors, outline.OneLine(e, 200))
@@ -75,6 +75,18 @@ func (r *run) report(ctx context.Context, mark uint64) {
 	for budget := r.chars() - size() - 300; ; budget = min(budget*3/4, len(reply.Snapshot)) {
 		if reply.Snapshot = show(budget); size() <= r.chars() || budget <= 0 {
 			return
+		}
+	}
+}
+
+// awaitDownloads returns the events since mark, once the downloads among them
+// have ended or have had as long as any request gets.
+func (r *run) awaitDownloads(ctx context.Context, mark uint64) (errs []string, downloads []farm.StepDownload) {
+	for start := time.Now(); ; {
+		errs, downloads = r.opts.Events.Since(mark)
+		running := slices.ContainsFunc(downloads, func(d farm.StepDownload) bool { return d.State == "in_progress" })
+		if !running || r.current == nil || time.Since(start) > r.paceOf(r.current).settle || sleep(ctx, 20*time.Millisecond) != nil {
+			return errs, downloads
 		}
 	}
 }
