@@ -17,6 +17,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/chromedp/cdproto/cdp/jsonv2"
@@ -58,10 +59,15 @@ type Options struct {
 	Timed func() (end func())
 	// Trace and HAR, if set, get those files, with secret headers redacted.
 	Trace, HAR io.Writer
-	// Engine, if set, loads and measures the page in place of the native engine. It gets the prepared
-	// tab, and a function that saves its trace. The tab's requests still get Headers and go into the HAR.
-	Engine func(ctx context.Context, tab *chrome.Target, saveTrace func(io.Reader) error) (*farm.AuditRun, error)
+	// Comment goes into the HAR.
+	Comment string
+	// Engine, if set, takes the place of the native engine.
+	Engine Engine
 }
+
+// Engine loads and measures the page in a tab that Run has prepared, and hands its trace to saveTrace.
+// The tab's requests still get Options.Headers and go into the HAR.
+type Engine func(ctx context.Context, tab *chrome.Target, saveTrace func(io.Reader) error) (*farm.AuditRun, error)
 
 // run is one call of Run.
 type run struct {
@@ -74,7 +80,7 @@ type run struct {
 // Run measures one load. The metadata's device, conditions and fidelity are left to the caller. A page
 // that cannot be measured gives a *farm.Error; one that painted but did not settle gives a partial report.
 func Run(ctx context.Context, b *chrome.Browser, o Options) (*farm.AuditRun, error) {
-	if err := errors.Join(farm.CheckURL(o.URL), checkHeaders(o.Headers)); err != nil {
+	if err := errors.Join(farm.CheckURL(o.URL), farm.CheckHeaders(o.Headers)); err != nil {
 		return nil, farm.AsError(err)
 	}
 	r := &run{Options: o, browser: b}
@@ -133,7 +139,7 @@ func (r *run) prime(ctx context.Context) error {
 		return err
 	}
 	if end.partial == partialHung {
-		return errHung(r.Timeout)
+		return errHung
 	} else if end.reason != "" {
 		r.warn("The load that warmed the cache ended early: %s.", end.reason)
 	}
@@ -164,7 +170,7 @@ func (r *run) measure(ctx context.Context) (*farm.AuditRun, error) {
 	result.Report.Warnings = append(result.Report.Warnings, r.warnings...)
 	result.Metadata.Cache, result.Metadata.Browser = cache, r.browser.Version().Product
 	if r.HAR != nil {
-		if _, err := recorder.WriteHAR(ctx, r.HAR, observe.HAROptions{SecretHeaders: slices.Collect(maps.Keys(r.Headers))}); err != nil {
+		if _, err := recorder.WriteHAR(ctx, r.HAR, observe.HAROptions{Comment: r.Comment, SecretHeaders: slices.Collect(maps.Keys(r.Headers))}); err != nil {
 			return nil, fmt.Errorf("saving the HAR: %w", err)
 		}
 	}
@@ -182,9 +188,35 @@ func (r *run) traceOptions() trace.Options {
 	}}
 }
 
-func (r *run) foreign(ctx context.Context, _ *observe.Recorder) (*farm.AuditRun, error) {
+// foreign runs Options.Engine, and stops it as soon as the document has failed: Lighthouse would go on
+// waiting for a paint.
+func (r *run) foreign(ctx context.Context, recorder *observe.Recorder) (*farm.AuditRun, error) {
 	defer r.Timed()()
-	return r.Engine(ctx, r.tab, func(raw io.Reader) error { return trace.Redact(raw, r.traceOptions()) })
+	if err := r.tab.Flush(ctx); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer cancel(nil)
+	watching.Go(func() {
+		for tick := time.Tick(5 * pollEvery); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-tick:
+				requests, _ := recorder.Requests()
+				if err := documentFailure(requests); err != nil {
+					cancel(err)
+				}
+			}
+		}
+	})
+	result, err := r.Engine(ctx, r.tab, func(raw io.Reader) error { return trace.Redact(raw, r.traceOptions()) })
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	return result, nil
 }
 
 func (r *run) native(ctx context.Context, recorder *observe.Recorder) (*farm.AuditRun, error) {

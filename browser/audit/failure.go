@@ -20,10 +20,8 @@ func pageError(code, hint, format string, args ...any) *farm.Error {
 
 var errCrashed = pageError("page_crashed", "The page may use more memory than the browser has.", "the page crashed while it was measured")
 
-func errHung(after time.Duration) error {
-	return pageError("page_hung", "Look for a script that never ends, or raise timeout_s if it is only slow.",
-		"the page's main thread was still blocked after %v", after)
-}
+var errHung = pageError("page_hung", "Look for a script that never ends, or raise timeout_s if it is only slow.",
+	"the page's main thread was still blocked when time ran out")
 
 func errNoPaint(why string) error {
 	return pageError("no_paint", "Open the page in a session, and look at its screenshot and errors.", "the page never painted any content: %s", why)
@@ -37,9 +35,9 @@ func errNotPage(url, what string) error {
 	return pageError("not_a_page", "Give the URL of an HTML page.", "%.200s is %s, not a page", url, what)
 }
 
-// NetworkError names the failure that Chrome reports as netError, such as net::ERR_NAME_NOT_RESOLVED,
-// for a page's document. Pass netError through Browser.Explain first.
-func NetworkError(url, netError string) *farm.Error {
+// networkError names the failure that Chrome reports as netError, such as net::ERR_NAME_NOT_RESOLVED,
+// for a page's document.
+func networkError(url, netError string) *farm.Error {
 	code, what, hint := "page_unreachable", "could not be loaded", "Check the URL, and that the farm may reach it (--allow-net)."
 	switch has := func(part string) bool { return strings.Contains(netError, part) }; {
 	case has("NAME_NOT_RESOLVED"), has("NAME_RESOLUTION"):
@@ -60,8 +58,8 @@ func NetworkError(url, netError string) *farm.Error {
 	return pageError(code, hint, "%.200s %s (%s)", url, what, netError)
 }
 
-// StatusError is the error for a document that came with a status of 400 or more.
-func StatusError(url string, status int) *farm.Error {
+// statusError is the error for a document that came with a status of 400 or more.
+func statusError(url string, status int) *farm.Error {
 	hint := "Check the URL and the server."
 	if status == http.StatusUnauthorized || status == http.StatusForbidden {
 		hint = "The page may need a login: pass state_id or headers, or audit a session that is logged in."
@@ -81,15 +79,37 @@ func documentFailure(requests []observe.Request) error {
 	if len(documents) == 0 {
 		return nil
 	}
-	switch q := documents[len(documents)-1]; {
-	case len(documents) > maxNavigations:
-		return NetworkError(documents[0].URL, "net::ERR_TOO_MANY_REDIRECTS")
-	case q.Status >= 400:
-		return StatusError(q.URL, q.Status)
-	case q.Failure != "":
-		return NetworkError(q.URL, q.Failure)
-	case q.MimeType != "" && !slices.Contains([]string{"text/html", "application/xhtml+xml"}, q.MimeType):
-		return errNotPage(q.URL, q.MimeType)
+	if len(documents) > maxNavigations {
+		return networkError(documents[0].URL, "net::ERR_TOO_MANY_REDIRECTS")
+	}
+	q := documents[len(documents)-1]
+	return LoadFailure{URL: q.URL, NetError: q.Failure, Status: q.Status, MIMEType: q.MimeType}.Err()
+}
+
+// LoadFailure is what an engine saw of a page's document.
+type LoadFailure struct {
+	URL         string
+	NetError    string // as Browser.Explain gives it
+	Status      int
+	MIMEType    string
+	Hung, Blank bool
+}
+
+// Err names the failure, the same for every engine. It is nil if nothing in f is one.
+func (f LoadFailure) Err() error {
+	switch {
+	case f.Status >= 400:
+		return statusError(f.URL, f.Status)
+	case f.NetError == "net::ERR_ABORTED":
+		return errNotPage(f.URL, "a download or an empty answer")
+	case f.NetError != "":
+		return networkError(f.URL, f.NetError)
+	case f.MIMEType != "" && !slices.Contains([]string{"text/html", "application/xhtml+xml"}, f.MIMEType):
+		return errNotPage(f.URL, f.MIMEType)
+	case f.Hung:
+		return errHung
+	case f.Blank:
+		return errNoPaint("it showed nothing in the time allowed")
 	}
 	return nil
 }

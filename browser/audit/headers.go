@@ -6,12 +6,10 @@ import (
 	"sync"
 
 	"github.com/chromedp/cdproto/cdp"
-	"golang.org/x/net/http/httpguts"
 
 	"slowlane/browser/audit/grade"
 	"slowlane/browser/chrome"
 	"slowlane/browser/observe"
-	"slowlane/farm"
 )
 
 // pausedRequest is what is read of Fetch.requestPaused.
@@ -27,21 +25,6 @@ type pausedRequest struct {
 }
 
 var requestPaused = cdp.Event[pausedRequest]{Method: "Fetch.requestPaused"}
-
-func checkHeaders(headers map[string]string) error {
-	for name, value := range headers {
-		lower := strings.ToLower(name)
-		switch {
-		case !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value):
-			return farm.Invalid("the header %.100q has a name or value that HTTP does not allow", name).WithHint("Remove line breaks, and spaces in the name.")
-		case strings.HasPrefix(lower, "proxy-") || slices.Contains([]string{
-			"connection", "content-length", "cookie2", "host", "keep-alive", "set-cookie", "te", "trailer", "transfer-encoding", "upgrade",
-		}, lower):
-			return farm.Invalid("Chrome does not let the header %q be set", name).WithHint("Leave it out.")
-		}
-	}
-	return nil
-}
 
 // ownSite reports whether a request goes to the audited site, and no less securely than its URL does.
 func ownSite(audited, request string) bool {

@@ -169,11 +169,10 @@ func (r *run) load(ctx context.Context, recorder *observe.Recorder, window time.
 
 func (w *waiter) navigate(ctx context.Context) error {
 	var result struct {
-		ErrorText  string `json:"errorText"`
-		IsDownload bool   `json:"isDownload"`
+		ErrorText string `json:"errorText"`
 	}
 	// The answer shows that all settings sent so far are in force, before the page changes process.
-	if err := w.evaluate(ctx, "0", nil); err != nil {
+	if err := w.tab.Flush(ctx); err != nil {
 		return err
 	}
 	if err := w.tab.Call(ctx, "Page.navigate", params{"url": w.URL}, &result); err != nil || result.ErrorText == "" {
@@ -186,15 +185,7 @@ func (w *waiter) navigate(ctx context.Context) error {
 			url, status = q.URL, q.Status
 		}
 	}
-	switch {
-	case status >= 400:
-		return StatusError(url, status)
-	case result.IsDownload:
-		return errNotPage(url, "a download")
-	case result.ErrorText == "net::ERR_ABORTED":
-		return errNotPage(url, "a download or an empty answer")
-	}
-	return NetworkError(url, w.browser.Explain(url, result.ErrorText))
+	return LoadFailure{URL: url, Status: status, NetError: w.browser.Explain(url, result.ErrorText)}.Err()
 }
 
 // check reports whether the load is over.
@@ -316,14 +307,14 @@ func (w *waiter) giveUp(ctx context.Context) (end ending, err error) {
 	ping, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
 	switch {
-	case errors.Is(w.evaluate(ping, "0", nil), context.DeadlineExceeded):
+	case errors.Is(w.tab.Flush(ping), context.DeadlineExceeded):
 		// A blocked renderer would hand over no trace.
 		w.tab.Send("Emulation.setScriptExecutionDisabled", params{"value": true})
 		w.tab.Send("Runtime.terminateExecution", nil)
 		if life.painted.IsZero() {
-			return end, errHung(w.Timeout)
+			return end, errHung
 		}
-		end = ending{partial: partialHung, reason: errHung(w.Timeout).Error()}
+		end = ending{partial: partialHung, reason: errHung.Error()}
 	case life.loaded.IsZero():
 		end = ending{partial: partialLoad, reason: fmt.Sprintf("the page had not finished loading after %v", w.Timeout)}
 	default:

@@ -18,7 +18,7 @@
    * @param {(args: any[], result: any) => void} seen
    */
   function spy(owner, name, seen) {
-    if (typeof owner?.[name] !== 'function') return;
+    if (typeof owner?.[name] !== "function") return;
     /** @type {(args: any[], result: any) => any} */
     const report = (args, result) => (seen(args, result), result);
     owner[name] = new Proxy(owner[name], {
@@ -28,7 +28,7 @@
   }
 
   /** @param {unknown} delay */
-  const milliseconds = (delay) => (typeof delay === 'number' || typeof delay === 'string' ? Math.max(0, Number(delay) | 0) : 0);
+  const milliseconds = (delay) => (typeof delay === "number" || typeof delay === "string" ? Math.max(0, Number(delay) | 0) : 0);
 
   let sweepAt = 1000;
   /** Forgets the timers that have fired. */
@@ -43,44 +43,45 @@
     sweepAt = 2 * timers.size + 1000;
   }
 
-  spy(window, 'setTimeout', ([, delay], id) => {
+  spy(window, "setTimeout", ([, delay], id) => {
     if (timers.set(id, { due: now() + milliseconds(delay), period: 0 }).size > sweepAt) sweep();
   });
-  spy(window, 'setInterval', ([, delay], id) => {
+  spy(window, "setInterval", ([, delay], id) => {
     timers.set(id, { due: now() + milliseconds(delay), period: milliseconds(delay) || 1 });
   });
-  for (const name of ['clearTimeout', 'clearInterval']) {
+  for (const name of ["clearTimeout", "clearInterval"]) {
     spy(window, name, ([id]) => {
       const due = timers.get(id)?.due ?? Infinity;
       if (due < now()) active = now();
       timers.delete(id);
     });
   }
-  const scheduler = Reflect.get(window, 'Scheduler')?.prototype;
-  spy(scheduler, 'postTask', ([, options]) => (postponed = Math.max(postponed, now() + milliseconds(options?.delay))));
-  spy(AbortSignal, 'timeout', ([delay]) => timers.set(Symbol(), { due: now() + milliseconds(delay), period: 0 }));
-  for (const [owner, name] of [
-    [window, 'requestAnimationFrame'], [window, 'requestIdleCallback'], [MessagePort.prototype, 'postMessage'],
-    [scheduler, 'yield'], [IDBDatabase.prototype, 'transaction'],
-  ]) spy(owner, name, () => (active = now()));
-  for (const [owner, name] of [
-    [window, 'WebTransport'], [window, 'RTCPeerConnection'], [WebAssembly, 'compile'], [WebAssembly, 'instantiate'],
-    [WebAssembly, 'compileStreaming'], [WebAssembly, 'instantiateStreaming'],
-  ]) spy(owner, name, () => (connected = true));
+  const scheduler = Reflect.get(window, "Scheduler")?.prototype;
+  spy(scheduler, "postTask", ([, options]) => (postponed = Math.max(postponed, now() + milliseconds(options?.delay))));
+  spy(AbortSignal, "timeout", ([delay]) => timers.set(Symbol(), { due: now() + milliseconds(delay), period: 0 }));
+  const touch = () => (active = now());
+  spy(window, "requestAnimationFrame", touch);
+  spy(window, "requestIdleCallback", touch);
+  spy(MessagePort.prototype, "postMessage", touch);
+  spy(IDBDatabase.prototype, "transaction", touch);
+  spy(scheduler, "yield", touch);
+  const connect = () => (connected = true);
+  for (const name of ["WebTransport", "RTCPeerConnection"]) spy(window, name, connect);
+  for (const name of ["compile", "instantiate", "compileStreaming", "instantiateStreaming"]) spy(WebAssembly, name, connect);
 
   /** @param {PerformanceEntry[]} entries */
   const noteTasks = (entries) => entries.forEach((e) => (longTask = Math.max(longTask, e.startTime + e.duration)));
   const observer = new PerformanceObserver((list) => noteTasks(list.getEntries()));
-  if (window === top) observer.observe({ type: 'longtask' });
+  if (window === top) observer.observe({ type: "longtask" });
 
   /** Whether the page goes on changing with no script to drive it. */
   function moving() {
-    return document.getAnimations().some((a) => a.playState === 'running') ||
-      [...document.querySelectorAll('video')].some((v) => !v.paused) ||
+    return document.getAnimations().some((a) => a.playState === "running") ||
+      [...document.querySelectorAll("video")].some((v) => !v.paused) ||
       document.querySelector('meta[http-equiv="refresh" i], marquee, animate, animateMotion, animateTransform') !== null;
   }
 
-  const key = Symbol.for('slowlane.activity');
+  const key = Symbol.for("slowlane.activity");
 
   /**
    * Says, in milliseconds from now, when this frame and those in it were last and will next be active.

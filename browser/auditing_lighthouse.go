@@ -1,0 +1,76 @@
+package browser
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/chromedp/cdproto/cdp"
+
+	"slowlane/browser/audit"
+	"slowlane/browser/audit/lighthouse"
+	"slowlane/browser/chrome"
+	"slowlane/browser/relay"
+	"slowlane/farm"
+)
+
+// lighthouseEngine has Lighthouse measure the tab that audit.Run has prepared.
+func (a *Agent) lighthouseEngine(install *lighthouse.Install, o lighthouse.Options) audit.Engine {
+	return func(ctx context.Context, tab *chrome.Target, saveTrace func(io.Reader) error) (*farm.AuditRun, error) {
+		endpoint, stop, err := a.exposeContext(ctx, tab.Context)
+		if err != nil {
+			return nil, err
+		}
+		defer stop()
+		o.Endpoint, o.TargetID = endpoint, tab.ID
+		run, err := install.Run(ctx, o)
+		if e, ok := errors.AsType[*lighthouse.LoadError](err); ok {
+			return nil, cmp.Or(audit.LoadFailure{
+				URL: cmp.Or(e.URL, o.URL), NetError: a.browser.Explain(e.URL, e.NetError), Status: e.Status, MIMEType: e.MIMEType,
+				Hung: e.Code == "PAGE_HUNG", Blank: e.Code == "NO_FCP",
+			}.Err(), err)
+		} else if err != nil {
+			return nil, err
+		}
+		raw, err := os.Open(filepath.Join(o.Dir, lighthouse.TraceFile))
+		if err != nil {
+			return nil, err
+		}
+		defer raw.Close()
+		return run, saveTrace(raw)
+	}
+}
+
+// exposeContext offers one private context to a CDP client on this host that knows the endpoint.
+func (a *Agent) exposeContext(ctx context.Context, only cdp.BrowserContextID) (endpoint string, stop func(), err error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	path, routes := "/"+rand.Text(), http.NewServeMux()
+	routes.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) {
+		running.Add(1)
+		defer running.Done()
+		options := relay.Options{Browser: a.browser, Emulator: a.emulator, Only: only, Busy: a.clock.busy, Close: cancel}
+		if err := relay.Serve(ctx, w, r, options); err != nil {
+			a.fail(w, err)
+		}
+	})
+	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
+	running.Go(func() { _ = server.Serve(listener) })
+	return "ws://" + listener.Addr().String() + path, func() {
+		cancel()
+		_ = server.Close()
+		running.Wait()
+	}, nil
+}

@@ -1,0 +1,130 @@
+package browser
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"slowlane/browser/chrome/chrometest"
+	"slowlane/emulation"
+	"slowlane/farm"
+)
+
+// auditLease runs an agent until the test ends, and leases it.
+func auditLease(t *testing.T, req farm.AgentLeaseRequest) farm.AgentRef {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	chrometest.Must(t, err)
+	dir, err := os.MkdirTemp("", "agent")
+	chrometest.Must(t, err)
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	running.Go(func() {
+		Run(t.Context(), Config{
+			Listener: listener, Secret: "secret", Dir: dir, Chrome: os.Getenv("SLOWLANE_CHROME"),
+			Lighthouse: "../node_modules/lighthouse", Logger: slog.New(slog.DiscardHandler),
+		})
+	})
+	agent, ctx := farm.AgentRef{Addr: listener.Addr().String(), Secret: "secret"}, chrometest.Context(t)
+	for status := (farm.AgentStatus{}); status.Browser == ""; {
+		chrometest.Must(t, agent.Call(ctx, farm.AgentCheck, farm.AgentCheckRequest{After: status.Seq, WaitS: 5}, &status))
+	}
+	req.SessionID, req.TTLS, req.IdleS = "s", 600, 600
+	chrometest.Must(t, agent.Call(ctx, farm.AgentLease, req, nil))
+	return agent
+}
+
+func auditOnce(ctx context.Context, agent farm.AgentRef, req farm.RunRequest) (run farm.AuditRun, err error) {
+	err = agent.Call(ctx, farm.AgentAudit, req, &run)
+	return run, err
+}
+
+func TestAuditOfASessionHasItsLoginAndConditionsAndLeavesItAsItWas(t *testing.T) {
+	for engine, kinds := range map[string][]string{
+		farm.EngineNative:     {"trace", "har"},
+		farm.EngineLighthouse: {"trace", "har", "lighthouse_json", "lighthouse_html"},
+	} {
+		t.Run(engine, func(t *testing.T) {
+			t.Parallel()
+			site := chrometest.Serve(t, http.FileServer(http.Dir("testdata/audit")))
+			agent := auditLease(t, farm.AgentLeaseRequest{
+				URL:        site.URL + "/account.html?login",
+				Conditions: emulation.Conditions{Device: "mobile", CustomNetwork: &emulation.CustomNetwork{Latency: 700}},
+			})
+			state := func() string {
+				var reply farm.AgentStateReply
+				chrometest.Must(t, agent.Call(chrometest.Context(t), farm.AgentState, struct{}{}, &reply))
+				return string(reply.State)
+			}
+			before := state()
+			run, err := auditOnce(chrometest.Context(t), agent, farm.RunRequest{Engine: engine, Artifacts: true})
+			chrometest.Must(t, err)
+
+			m, lcp := run.Metadata, run.Report.Metric(farm.MetricLCP)
+			if lcp.ElementContent != "member gold 3 visit 2 at 412" || *lcp.Value < 700 {
+				t.Errorf("LCP is %q at %v ms", lcp.ElementContent, *lcp.Value)
+			}
+			if m.URL != site.URL+"/account.html" || m.Engine != engine || m.Device != "mobile" || m.FormFactor != "mobile" ||
+				m.Conditions.Network.LatencyMs != 700 || m.Fidelity.Status == "" || (m.LighthouseVersion != "") != (engine == farm.EngineLighthouse) {
+				t.Errorf("metadata %+v", m)
+			}
+			if after := state(); after != before || !strings.Contains(after, "visits") {
+				t.Errorf("the session had %s, and has %s", before, after)
+			}
+			var got []string
+			for _, file := range run.Report.Artifacts {
+				got = append(got, file.Kind)
+				resp, err := agent.Do(chrometest.Context(t), http.MethodGet, farm.AgentFiles+"/"+file.ID, nil, nil)
+				chrometest.Must(t, err)
+				data, err := io.ReadAll(resp.Body)
+				chrometest.Must(t, err)
+				_ = resp.Body.Close()
+				if text := string(data); int64(len(data)) != file.SizeBytes || !strings.Contains(text, "account.html") ||
+					!strings.HasPrefix(file.Kind, "lighthouse") && strings.Contains(text, "cookie-secret") {
+					t.Errorf("the %s is empty, or holds the cookie", file.Kind)
+				}
+			}
+			if !slices.Equal(got, kinds) {
+				t.Errorf("artifacts %v", got)
+			}
+		})
+	}
+}
+
+func TestBothAuditEnginesNameFailuresAlike(t *testing.T) {
+	t.Parallel()
+	closed := httptest.NewServer(nil)
+	closed.Close()
+	agent := auditLease(t, farm.AgentLeaseRequest{})
+	if _, err := auditOnce(chrometest.Context(t), agent, farm.RunRequest{}); !farm.HasCode(err, "no_page") {
+		t.Errorf("a blank tab gave %v", err)
+	}
+	for _, engine := range []string{farm.EngineNative, farm.EngineLighthouse} {
+		if _, err := auditOnce(chrometest.Context(t), agent, farm.RunRequest{URL: closed.URL, Engine: engine}); !farm.HasCode(err, "connection_refused") {
+			t.Errorf("%s gave %#v", engine, err)
+		}
+	}
+}
+
+func TestAuditsOfOneLeaseTakeTurnsAndStartAfresh(t *testing.T) {
+	t.Parallel()
+	site := chrometest.Serve(t, http.FileServer(http.Dir("testdata/audit")))
+	agent := auditLease(t, farm.AgentLeaseRequest{Conditions: emulation.Conditions{Device: "desktop"}})
+	var both sync.WaitGroup
+	for cache, want := range map[string]string{farm.CacheCold: "visit 1 at 1350", farm.CacheWarm: "visit 2 at 1350"} {
+		both.Go(func() {
+			run, err := auditOnce(chrometest.Context(t), agent, farm.RunRequest{URL: site.URL + "/account.html", Cache: cache})
+			if err != nil || !strings.HasSuffix(run.Report.Metric(farm.MetricLCP).ElementContent, want) || run.Metadata.FormFactor != "desktop" || run.Report.Artifacts != nil {
+				t.Errorf("%s: %v, %+v", cache, err, run.AuditResult)
+			}
+		})
+	}
+	both.Wait()
+}
