@@ -1,0 +1,93 @@
+//go:build docker
+
+package e2e
+
+import (
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"slowlane/farm"
+	ft "slowlane/internal/farmtest"
+)
+
+func dockerCLI(t *testing.T, args ...string) string {
+	t.Helper()
+	r := ft.Run(t, nil, "docker", args...)
+	if r.Code != 0 {
+		t.Fatalf("docker %v: %s", args, r.Stderr)
+	}
+	return strings.TrimSpace(r.Stdout)
+}
+
+// dockerNet is a network that a test has made for its containers.
+type dockerNet struct {
+	backend
+	gateway string
+}
+
+func newDockerNet(t *testing.T) dockerNet {
+	image, name := os.Getenv("SLOWLANE_TEST_IMAGE"), farm.NewID("slowlane-test")
+	if image == "" {
+		t.Fatal("run this under scripts/with-docker.sh")
+	}
+	dockerCLI(t, "network", "create", name)
+	t.Cleanup(func() { _ = exec.Command("docker", "network", "rm", name).Run() })
+	containers := func(*ft.Farm) []string {
+		return strings.Fields(dockerCLI(t, "ps", "--all", "--quiet", "--filter", "network="+name))
+	}
+	return dockerNet{
+		gateway: dockerCLI(t, "network", "inspect", "--format", "{{(index .IPAM.Config 0).Gateway}}", name),
+		backend: backend{
+			flags: []string{"--driver", "docker", "--image", image, "--docker-network", name}, leftovers: containers,
+			signal: func(f *ft.Farm, text string, s syscall.Signal) {
+				for _, id := range containers(f) {
+					if text == agentMain {
+						dockerCLI(t, "kill", "--signal", strconv.Itoa(int(s)), id)
+						continue
+					}
+					// The container may end under this command, so its outcome says nothing.
+					ft.Run(t, nil, "docker", "exec", id, "sh", "-c",
+						`for p in /proc/[0-9]*; do [ ${p#/proc/} != $$ ] && grep -qa -e "$0" $p/cmdline && kill -$1 ${p#/proc/}; done`, text, strconv.Itoa(int(s)))
+				}
+			},
+		},
+	}
+}
+
+// serve serves h where the network's containers reach it, and returns its URL.
+func (n dockerNet) serve(t *testing.T, h http.Handler) string {
+	listener, err := net.Listen("tcp", net.JoinHostPort(n.gateway, "0"))
+	ft.Must(t, err)
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: h}}
+	server.Start()
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+// dockerFarm is slowlane up on the docker driver.
+func dockerFarm(t *testing.T, flags ...string) (*ft.Farm, dockerNet) {
+	n := newDockerNet(t)
+	return ft.Up(t, n.with(flags...)...), n
+}
+
+func TestDockerServesRealClientsInASandbox(t *testing.T) {
+	f, n := dockerFarm(t)
+	if h, err := f.Health(t.Context()); err != nil || !h.Workers[0].Sandbox || h.Workers[0].Driver != "docker" {
+		t.Errorf("health is %+v, %v", h, err)
+	}
+	checkRealClients(t, f, n.serve(t, leaseSite()))
+}
+
+func TestDockerEndingsLeaveNothing(t *testing.T) { checkEndings(t, newDockerNet(t).backend) }
+
+func TestDockerLeaseEndsOnTimeWithNoWorkerAndNoRedis(t *testing.T) {
+	t.Parallel()
+	checkKilledWorker(t, newDockerNet(t).backend)
+}

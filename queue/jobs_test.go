@@ -1,0 +1,91 @@
+package queue
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"slowlane/farm"
+	ft "slowlane/internal/farmtest"
+)
+
+func TestAKeyedCallRunsOnceThoughItsFirstCallerGivesUp(t *testing.T) {
+	url := ft.StartRedis(t).URL
+	_, first := open(t, url)
+	_, second := open(t, url)
+	var runs atomic.Int32
+	ctx, giveUp := context.WithCancel(t.Context())
+	gaveUp := make(chan struct{})
+	click := func(ctx context.Context) (int32, error) {
+		giveUp()
+		<-gaveUp
+		return runs.Add(1), ctx.Err()
+	}
+	if _, err := farm.Once(ctx, first, "session", "key", "click", click); err == nil {
+		t.Fatal("the caller that gave up got an answer")
+	}
+	close(gaveUp)
+	if got, err := farm.Once(t.Context(), second, "session", "key", "click", click); got != 1 || err != nil || runs.Load() != 1 {
+		t.Errorf("got %d, %v after %d runs", got, err, runs.Load())
+	}
+	if _, err := farm.Once(t.Context(), second, "session", "key", "another request", click); !farm.HasCode(err, "key_reused") {
+		t.Errorf("another request under the key gave %v", err)
+	}
+	if got, _ := farm.Once(t.Context(), second, "another session", "key", "click", click); got != 2 {
+		t.Error("a key reached into another session")
+	}
+}
+
+func TestALongCallBecomesAJob(t *testing.T) {
+	_, service := open(t, ft.StartRedis(t).URL)
+	ctx, endCall := context.WithCancel(t.Context())
+	finish := make(chan struct{})
+	_, job, err := farm.Within(ctx, service, "call", time.Millisecond, func(ctx context.Context) (string, error) {
+		<-finish
+		return "done", ctx.Err()
+	})
+	if err != nil || job == nil || job.Finished() {
+		t.Fatalf("got %+v, %v", job, err)
+	}
+	endCall()
+	close(finish)
+	var result string
+	if job, err = service.AwaitJob(t.Context(), job.ID, -1); err != nil || job.Outcome(&result) != nil || result != "done" {
+		t.Errorf("got %+v, %v", job, err)
+	}
+	if _, job, err := farm.Within(t.Context(), service, "call", time.Hour, func(context.Context) (int, error) { panic("oops") }); job != nil || !farm.HasCode(err, "internal") {
+		t.Errorf("a panic gave %v, %v", job, err)
+	}
+}
+
+func TestADurableJobPassesToAnotherWorker(t *testing.T) {
+	store, service := open(t, ft.StartRedis(t).URL)
+	serve := func(work farm.JobFunc) func() {
+		stop, err := store.ServeJobs(1, func(ctx context.Context, id string) {
+			_ = service.RunJob(ctx, id, map[string]farm.JobFunc{"sum": work})
+		})
+		ft.Must(t, err)
+		return stop
+	}
+	job, err := service.Submit(t.Context(), "sum", "key", 21)
+	ft.Must(t, err)
+	if again, err := service.Submit(t.Context(), "sum", "key", 21); err != nil || again.ID != job.ID {
+		t.Fatalf("the same key gave %+v, %v", again, err)
+	}
+	started := make(chan struct{})
+	stop := serve(func(ctx context.Context, _ *farm.Job) (any, error) {
+		close(started)
+		<-ctx.Done()
+		return nil, ctx.Err()
+	})
+	<-started
+	stop()
+
+	defer serve(func(_ context.Context, j *farm.Job) (any, error) { return string(j.Request) + " twice", nil })()
+	ft.Must(t, store.ReviveJobs(t.Context()))
+	var result string
+	if job, err = service.AwaitJob(t.Context(), job.ID, ft.Patience); err != nil || job.Outcome(&result) != nil || result != "21 twice" || job.Attempts != 2 {
+		t.Errorf("got %+v, %v", job, err)
+	}
+}
