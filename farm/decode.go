@@ -220,7 +220,7 @@ func Suggest(word string, known []string) string {
 	distance := func(name string) int {
 		d := levenshtein.ComputeDistance(word, name)
 		if len(word) > 2 && (strings.HasPrefix(name, word) || strings.HasPrefix(word, name)) {
-			return min(d, 2)
+			return min(d, 1)
 		}
 		return d
 	}

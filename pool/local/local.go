@@ -13,7 +13,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -112,19 +111,15 @@ func (d *Driver) Start(_ context.Context, spec pool.Spec) (string, error) {
 	return listener.Addr().String(), err
 }
 
-// inspect reads an agent's record. pid is 0 unless the agent is running.
+// inspect reads an agent's record. pid is the agent's only while it is running.
 func (d *Driver) inspect(id string) (worker string, pid int, running bool) {
 	record, err := os.Open(d.record(id))
 	if err != nil {
 		return "", 0, false
 	}
 	defer record.Close()
-	var pidText string
-	_, _ = fmt.Fscan(record, &worker, &pidText)
-	if running = syscall.Flock(int(record.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil; running {
-		pid, _ = strconv.Atoi(pidText)
-	}
-	return worker, pid, running
+	_, _ = fmt.Fscan(record, &worker, &pid)
+	return worker, pid, syscall.Flock(int(record.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil
 }
 
 // List implements pool.Driver.
@@ -148,17 +143,16 @@ func (d *Driver) List(context.Context) ([]pool.Found, error) {
 	return found, err
 }
 
-// Stop implements pool.Driver. It asks first, since the agent knows its
-// Chrome; a killed agent's Chrome exits by itself when their pipe closes.
+// Stop implements pool.Driver. It asks first, since the agent knows its Chrome.
 func (d *Driver) Stop(ctx context.Context, id string) error {
 	for start, asked := time.Now(), false; ; asked = true {
 		_, pid, running := d.inspect(id)
 		switch {
-		case pid > 0 && !asked:
+		case running && pid > 0 && !asked:
 			_ = syscall.Kill(pid, syscall.SIGTERM)
-		case pid > 0 && time.Since(start) > 2*time.Second:
+		case running && pid > 0 && time.Since(start) > 2*time.Second:
 			_ = syscall.Kill(-pid, syscall.SIGKILL)
-		case !running:
+		case !running && (pid == 0 || !killStrays(pid, filepath.Base(d.dir(id)))):
 			// This fails while Chrome's helpers still write.
 			if err := os.RemoveAll(d.dir(id)); err == nil || errors.Is(err, fs.ErrPermission) {
 				return err
