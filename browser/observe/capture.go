@@ -51,12 +51,18 @@ func (c call) screenshot(ctx context.Context) (result, error) {
 			part.y, part.height, next = s.y+float64(from), float64(to-from), to%height
 			reply.Warning = fmt.Sprintf("this is %d to %d of %d CSS pixels from the top", from, to, height)
 		}
-		err = c.withTab(ctx, func(ctx context.Context, tab *chrome.Target) (err error) {
-			reply.Image, err = part.capture(ctx, tab, cmp.Or(c.Format, "png"))
-			if err == nil && c.Format == "" && len(reply.Image.Data) > maxPNGBytes {
-				reply.Image, err = part.capture(ctx, tab, "jpeg")
+		err = c.withTab(ctx, func(ctx context.Context, tab *chrome.Target) error {
+			capture := func() (err error) {
+				reply.Image, err = part.capture(ctx, tab, cmp.Or(c.Format, "png"))
+				if err == nil && c.Format == "" && len(reply.Image.Data) > maxPNGBytes {
+					reply.Image, err = part.capture(ctx, tab, "jpeg")
+				}
+				return err
 			}
-			return err
+			if part.whole {
+				return capture()
+			}
+			return untimed(ctx, tab, capture)
 		})
 		return reply, next, err
 	}}, err
@@ -64,7 +70,11 @@ func (c call) screenshot(ctx context.Context) (result, error) {
 
 func (c call) locate(ctx context.Context, tab *chrome.Target) (s shot, err error) {
 	if c.Target != "" {
-		if s.x, s.y, s.width, s.height, err = c.pages.Box(ctx, tab.TabID, c.Target); err != nil {
+		err := untimed(ctx, tab, func() (err error) {
+			s.x, s.y, s.width, s.height, err = c.pages.Box(ctx, tab.TabID, c.Target)
+			return err
+		})
+		if err != nil {
 			return s, err
 		}
 	}
@@ -123,7 +133,7 @@ func (c call) pdf(ctx context.Context) (result, error) {
 	err := c.withTab(ctx, func(ctx context.Context, tab *chrome.Target) (err error) {
 		var printed page.PrintToPDFResult
 		params := map[string]any{"transferMode": "ReturnAsStream", "printBackground": true, "preferCSSPageSize": true}
-		if err := tab.Call(ctx, page.CommandPrintToPDF, params, &printed); err != nil {
+		if err := untimed(ctx, tab, func() error { return tab.Call(ctx, page.CommandPrintToPDF, params, &printed) }); err != nil {
 			return err
 		}
 		defer tab.Send(cdpio.CommandClose, cdpio.CloseParams{Handle: printed.Stream})

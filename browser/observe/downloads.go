@@ -2,6 +2,7 @@ package observe
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"mime"
 	"os"
@@ -103,6 +104,9 @@ func (d *downloads) onProgress(e browser.EventDownloadProgress) {
 	case max(e.ReceivedBytes, e.TotalBytes) > maxFileBytes:
 		d.cancel(item)
 		d.finish(item, "failed", errFileTooLarge())
+	case d.bytesUnderWay() > maxFilesBytes:
+		d.cancel(item)
+		d.finish(item, "failed", fmt.Errorf("the downloads under way are larger than %d MiB together", maxFilesBytes>>20))
 	case e.State == browser.DownloadProgressStateCompleted:
 		item.guid = ""
 		// It is opened at once: a raw client may move a file in its own directory.
@@ -123,6 +127,15 @@ func (d *downloads) onProgress(e browser.EventDownloadProgress) {
 			}
 		})
 	}
+}
+
+func (d *downloads) bytesUnderWay() (total int64) {
+	for _, item := range d.kept.items {
+		if item.State == "in_progress" {
+			total += item.Bytes
+		}
+	}
+	return total
 }
 
 // keep copies a saved file, and removes it unless it is a raw client's.

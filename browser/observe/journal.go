@@ -132,15 +132,8 @@ func (j *journal) attach(t *chrome.Target) {
 	t.Send(log.CommandEnable, nil)
 }
 
-// requestEnded logs a request that failed or was refused.
-func (j *journal) requestEnded(q *Request) {
-	outcome := q.Failure
-	if q.Status >= 400 {
-		outcome = fmt.Sprint(q.Status)
-	} else if q.Canceled {
-		return
-	}
-	if outcome != "" && !strings.HasSuffix(q.URL, "/favicon.ico") {
+func (j *journal) requestFailed(q *Request, outcome string) {
+	if !strings.HasSuffix(q.URL, "/favicon.ico") {
 		text := fmt.Sprintf("%s %s: %s", q.Method, clip(redactURL(q.URL), 200), outcome)
 		j.add(farm.LogEntry{TabID: q.TabID, Source: "network", Level: "error", Text: text})
 	}

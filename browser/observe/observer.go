@@ -68,7 +68,7 @@ type Observer struct {
 func New(b *chrome.Browser, options Options) *Observer {
 	o := &Observer{browser: b, options: options}
 	o.journal.init()
-	o.network = newRecorder(b, func(t *chrome.Target) bool { return !t.Private }, o.journal.requestEnded)
+	o.network = newRecorder(b, func(t *chrome.Target) bool { return !t.Private }, o.journal.requestFailed)
 	o.downloads.start(b, options.Files, o.journal.next)
 	o.stop = b.Watch(chrome.Hook{Attached: o.attach})
 	return o
@@ -253,7 +253,7 @@ func (c call) timed(tabID int, since time.Time) farm.Observation {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.conditionsChanged.After(since) {
-		reply.Warning = "the conditions changed after the first of these timings began; reload to time the page under them"
+		reply.Warning = "the conditions changed after the first of these timings began"
 	}
 	return reply
 }

@@ -149,9 +149,13 @@ func TestErrorsSurviveAFlood(t *testing.T) {
 	l := newLease(t, "/network.html")
 	l.eval(`console.error("before the mark")`)
 	mark := l.Mark()
-	l.eval(`setTimeout(function pay() { null.total }); Promise.reject(new RangeError("unhandled")); fetch("/missing").then((r) => r.text())`)
-	want := []string{"Uncaught TypeError: Cannot read properties of null", "Uncaught (in promise) RangeError: unhandled", "/missing: 404"}
+	l.eval(`setTimeout(function pay() { null.total }); Promise.reject(new RangeError("unhandled")); void fetch("/refused")`)
+	want := []string{"Uncaught TypeError: Cannot read properties of null", "Uncaught (in promise) RangeError: unhandled", "/refused: 403"}
 	l.await("errors", options{}, append(want, "at pay")...)
+	eventually(t, "the body that the page did not read", func() bool {
+		body, err := l.try("network_body", options{Query: "/refused"})
+		return err == nil && body.Text == "not for you\n"
+	})
 	if lines, _ := l.Since(mark); len(lines) != 3 || strings.Contains(strings.Join(lines, ""), "\n") {
 		t.Errorf("Since = %q, want one line for each of %q", lines, want)
 	}
@@ -195,9 +199,9 @@ func TestPrivateContextsAreNotObserved(t *testing.T) {
 
 func TestWaterfallAndBodies(t *testing.T) {
 	l := newLease(t, "/network.html")
-	l.eval(`logIn().then(() => fetch("/binary")).then((r) => r.blob()).then(() => fetch("/stream")).then(() => {})`)
-	reply := l.await("network_waterfall", options{}, "r1 +0ms GET", "/login 303 fetch", "/stream 200 fetch", "pending", "conditions: unthrottled", "fidelity: ok")
-	login := reply.Requests[slices.IndexFunc(reply.Requests, func(r farm.NetworkRequest) bool { return r.Method == "POST" })]
+	l.eval(`logIn().then(() => fetch("/binary")).then((r) => r.blob()).then(() => fetch("/stream?start=[1,")).then(() => {})`)
+	reply := l.await("network_waterfall", options{}, "r1 +0ms GET", "/login 303 fetch", "start=[1, 200 fetch", "pending", "conditions: unthrottled", "fidelity: ok")
+	login := reply.Requests[slices.IndexFunc(reply.Requests, func(r farm.NetworkRequest) bool { return r.Method == http.MethodPost })]
 	l.await("network_waterfall", options{Target: login.ID}, "Authorization: [redacted]", "user=ann&password=[redacted]", "Set-Cookie: sid=[redacted]; Expires")
 	l.await("network_waterfall", options{Target: login.ID, Secrets: true}, "bearer-secret", "posted-secret", "cookie-secret")
 	if found := l.observe("network_waterfall", options{Query: "post"}); found.Total != 1 {

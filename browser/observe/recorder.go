@@ -29,8 +29,8 @@ const (
 type Recorder struct {
 	browser *chrome.Browser
 	stop    func()
-	// ended, if set, is told of each request that ends, with mu held.
-	ended func(*Request)
+	// failed, if set, is told of each error status and failure, with mu held.
+	failed func(q *Request, outcome string)
 
 	mu       sync.Mutex
 	hops     ring[*hop]
@@ -64,8 +64,8 @@ func NewRecorder(b *chrome.Browser, want func(*chrome.Target) bool) *Recorder {
 	return newRecorder(b, want, nil)
 }
 
-func newRecorder(b *chrome.Browser, want func(*chrome.Target) bool, ended func(*Request)) *Recorder {
-	r := &Recorder{browser: b, ended: ended, chains: map[network.RequestID]*chain{}, handlers: map[*chrome.Target][]func(){}}
+func newRecorder(b *chrome.Browser, want func(*chrome.Target) bool, failed func(*Request, string)) *Recorder {
+	r := &Recorder{browser: b, failed: failed, chains: map[network.RequestID]*chain{}, handlers: map[*chrome.Target][]func(){}}
 	r.hops = ring[*hop]{maxItems: maxRequests, maxBytes: maxRequestsBytes, evicted: r.forget}
 	r.stop = b.Watch(chrome.Hook{
 		Attached: func(t *chrome.Target) {
@@ -130,8 +130,8 @@ func (r *Recorder) abandon(gone func(*hop) bool) {
 
 func (r *Recorder) end(h *hop, at float64) {
 	h.End = max(at, h.Start, h.Response)
-	if r.ended != nil {
-		r.ended(&h.Request)
+	if r.failed != nil && h.Failure != "" && !h.Canceled && h.Status < 400 {
+		r.failed(&h.Request, h.Failure)
 	}
 }
 

@@ -2,6 +2,7 @@ package observe
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -211,6 +212,10 @@ func (r *Recorder) respond(h *hop, s *network.Response, at float64, onWire bool)
 	if h.Timing != nil && h.Timing.ReceiveHeadersEnd > 0 {
 		// The event's own time is when a busy renderer got round to it.
 		h.Response = max(h.Start, min(h.Response, h.Timing.RequestTime+h.Timing.ReceiveHeadersEnd/1000))
+	}
+	// Now, because a response whose body the page does not read may never end.
+	if r.failed != nil && h.Status >= 400 {
+		r.failed(&h.Request, strconv.Itoa(h.Status))
 	}
 	r.hops.grow(h.ID-1, h.ResponseHeaders.size())
 }

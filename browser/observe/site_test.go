@@ -25,8 +25,14 @@ func serve(t *testing.T) chrometest.Site {
 		http.SetCookie(w, &http.Cookie{Name: "sid", Value: "cookie-secret", HttpOnly: true, Expires: time.Now().Add(time.Hour)})
 		http.Redirect(w, r, "/data?from=login", http.StatusSeeOther)
 	})
+	mux.HandleFunc("/refused", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Cache-Control", "no-store") // so Chrome waits for the page to read it
+		w.WriteHeader(http.StatusForbidden)
+		fmt.Fprintln(w, "not for you")
+	})
 	mux.HandleFunc("/stream", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, r.FormValue("start"))
 		_ = http.NewResponseController(w).Flush()
 		<-r.Context().Done()
 	})

@@ -3,6 +3,7 @@ package observe
 import (
 	"context"
 	_ "embed"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -22,6 +23,20 @@ var vitalsScript string
 func instrument(tab *chrome.Target) {
 	tab.Send(page.CommandAddScriptToEvaluateOnNewDocument, map[string]any{"source": vitalsScript, "worldName": worldName})
 	tab.Send(performance.CommandEnable, nil)
+}
+
+// untimed keeps what work does to a page out of its vitals. A capture beyond the
+// viewport paints what no user saw, which would else become the LCP.
+func untimed(ctx context.Context, tab *chrome.Target, work func() error) error {
+	const lastFrames = 250 * time.Millisecond
+	ignore := func(d time.Duration) error {
+		return evaluate(ctx, tab, fmt.Sprintf("%sslowlaneIgnore(%d)", vitalsScript, d.Milliseconds()), new(any))
+	}
+	if err := ignore(pagePatience); err != nil {
+		return err
+	}
+	defer ignore(lastFrames) //nolint:errcheck // a page that does not answer now stops ignoring by itself
+	return work()
 }
 
 // timings is what vitals.js returns. Times are in ms from the navigation's start.

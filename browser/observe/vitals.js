@@ -26,6 +26,7 @@
   });
   let seen = fresh();
   let restored = false;
+  const ignored = { from: 0, until: -1 };
 
   /**
    * A short CSS path, which starts at the nearest id.
@@ -80,7 +81,11 @@
   };
 
   /** @param {PerformanceEntry[]} entries */
-  const handle = (entries) => entries.forEach((entry) => handlers[entry.entryType](entry));
+  function handle(entries) {
+    for (const entry of entries) {
+      if (entry.startTime < ignored.from || entry.startTime > ignored.until) handlers[entry.entryType](entry);
+    }
+  }
   const observer = new PerformanceObserver((list) => handle(list.getEntries()));
   for (const type of Object.keys(handlers)) {
     // 40 ms is the web-vitals library's threshold for events.
@@ -101,6 +106,18 @@
       .sort((a, b) => b.duration - a.duration);
     return script && `${script.sourceFunctionName} ${script.sourceURL || script.invoker}`.trim().slice(0, 200);
   }
+
+  Object.defineProperty(globalThis, "slowlaneIgnore", {
+    /**
+     * Leaves out what begins in the next ms, which is our doing and not the page's.
+     * @param {number} ms
+     */
+    value(ms) {
+      handle(observer.takeRecords());
+      const now = performance.now();
+      return Object.assign(ignored, { from: now > ignored.until ? now : ignored.from, until: now + ms });
+    },
+  });
 
   Object.defineProperty(globalThis, "slowlaneTimings", {
     value() {

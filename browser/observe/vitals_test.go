@@ -55,3 +55,16 @@ func TestVitalsAgreeWithTheLibrary(t *testing.T) {
 		t.Errorf("an empty page has %+v, want only TTFB", v)
 	}
 }
+
+func TestCapturesLeaveVitalsAlone(t *testing.T) {
+	l := newLease(t, "/vitals.html")
+	l.eval(`document.getElementById("hero").innerHTML = "<h1 style='margin-top:9000px;font-size:90px'>Far below</h1>"; painted()`)
+	before := l.await("vitals", options{}, "Some text").String()
+	l.observe("screenshot", options{FullPage: true})
+	l.observe("screenshot", options{Target: "h1"})
+	l.observe("pdf", options{})
+	l.eval("painted().then(painted)")
+	if after := l.observe("vitals", options{}).String(); after != before {
+		t.Errorf("the vitals were\n%s\nand are now\n%s", before, after)
+	}
+}

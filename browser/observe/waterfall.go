@@ -136,7 +136,7 @@ func (c call) body(ctx context.Context) (result, error) {
 	switch {
 	case q.RedirectURL != "":
 		return unavailable("it is a redirect", "Ask for the request that followed it.")
-	case !q.Done():
+	case !q.Done() && q.Status == 0:
 		return unavailable("it is still in flight", "Ask again when it has ended.")
 	case q.Failure != "" && q.Status == 0:
 		return unavailable("it failed with "+q.Failure, "Observe errors for the cause.")
@@ -151,9 +151,13 @@ func (c call) body(ctx context.Context) (result, error) {
 	if c.TabID = q.TabID; q.TabID != 0 {
 		err = c.withTab(ctx, read)
 	} else {
-		err = read(ctx, nil)
+		workerCtx, cancel := context.WithTimeout(ctx, pagePatience)
+		defer cancel()
+		err = read(workerCtx, nil)
 	}
 	switch {
+	case !q.Done() && (errors.Is(err, ErrNoBody) || err == nil && len(body) == 0):
+		return unavailable("it is still in flight", "Ask again when it has ended.")
 	case errors.Is(err, ErrNoBody) || farm.HasCode(err, "tab_not_found"):
 		return unavailable("the browser no longer holds it", "Repeat the request. Bodies go with their tab, frame or worker, and the oldest make room.")
 	case err != nil:

@@ -36,6 +36,16 @@ func Parse(data []byte) (s *State, warnings []string, err error) {
 	if s.Cookies == nil && s.Origins == nil {
 		return nil, nil, errors.New(`the state has neither "cookies" nor "origins"`)
 	}
+	// Chrome allows a cookie with an empty name, so only the JSON can tell that one is missing.
+	var given struct {
+		Cookies []struct{ Name, Value *string }
+	}
+	_ = json.Unmarshal(data, &given) // it has just been read as a State
+	for i, c := range given.Cookies {
+		if c.Name == nil || c.Value == nil {
+			return nil, nil, fmt.Errorf("cookies[%d] needs a name and a value", i)
+		}
+	}
 	if err := s.check(); err != nil {
 		return nil, nil, err
 	}

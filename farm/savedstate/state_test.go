@@ -55,6 +55,7 @@ func TestParseNamesTheCause(t *testing.T) {
 		"":                                    "not JSON",
 		"{\n\"cookies\": [,]}":                "line 2",
 		`[{"name": "a"}]`:                     "the state must be an object",
+		`{"cookies": [{"value": "hunter2"}]}`: "needs a name",
 		`{"cookie": []}`:                      `neither "cookies" nor "origins"`,
 		"{\"cookies\": [], \"x\": \"\xe9\"}":  "not UTF-8",
 		`{"version": 2, "cookies": []}`:       "version 2",
