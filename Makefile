@@ -1,0 +1,43 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+export VERSION
+export PATH := $(CURDIR)/.tools/node/bin:$(CURDIR)/.tools/bin:$(PATH):/usr/sbin
+# One static binary serves the host and the image, and one build cache serves all targets.
+export CGO_ENABLED := 0
+export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -trimpath
+
+.PHONY: run build image image-lighthouse test lint bench
+
+# Install what is missing, build, and start a farm. ARGS go to slowlane up.
+run:
+	@scripts/setup.sh run
+	@$(MAKE) --no-print-directory build $(if $(findstring docker,$(ARGS)),image)
+	@exec bin/slowlane up $(ARGS)
+
+build:
+	go build -ldflags "-X slowlane/farm.Version=$(VERSION)" -o bin/slowlane ./cmd/slowlane
+
+# The images for --driver docker. IMAGE_ARGS go to docker build.
+image:
+	scripts/image.sh --target browser --tag slowlane-browser $(IMAGE_ARGS)
+
+image-lighthouse:
+	scripts/image.sh --target lighthouse --tag slowlane-browser:lighthouse $(IMAGE_ARGS)
+
+# One package at a time: the tests judge throttles by the clock, and each starts real browsers.
+test:
+	@scripts/setup.sh test
+	scripts/with-docker.sh go test -tags docker -p 1 -timeout 20m $(TEST_ARGS) ./...
+
+lint:
+	@scripts/setup.sh lint
+	go vet -tags docker ./...
+	GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/slowlane
+	golangci-lint run
+	npx eslint
+	npx tsc --project .
+
+# Prints the tables of docs/performance.md. Run it on a quiet machine.
+BENCH ?= lease agents link governor audit
+bench: build
+	@scripts/setup.sh bench
+	@for name in $(BENCH); do scripts/bench.sh $$name || exit; done

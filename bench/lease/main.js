@@ -1,0 +1,135 @@
+// How fast a lease is handed out, beside browserless; how fast conditions change; and what an idle farm holds.
+// Run it under scripts/with-docker.sh. The argument is the number of connects for each server.
+import { once } from "node:events";
+import fs from "node:fs";
+import http from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
+import puppeteer from "puppeteer-core";
+import { browserless, slowlane, until } from "./servers.js";
+
+/** @typedef {import("./servers.js").Server} Server */
+
+const rounds = Number(process.argv[2] ?? 20);
+const warm = 2;
+
+/** @param {number[]} values @param {number} q */
+const quantile = (values, q) => values.toSorted((a, b) => a - b)[Math.ceil(q * values.length) - 1];
+/** @param {boolean} met */
+const verdict = (met) => (met ? "met" : "**missed**");
+/** @param {number} pid */
+const residentMB = (pid) => Number(/VmRSS:\s+(\d+)/.exec(fs.readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
+
+/** @param {string[][]} rows the first is the head */
+function table([head, ...rows]) {
+  console.log([head, head.map(() => "---"), ...rows].map((row) => `| ${row.join(" | ")} |`).join("\n") + "\n");
+}
+
+/** @param {Server} farm */
+const awaitWarm = (farm) => until(async () => (await farm.call("GET", "/v1/health")).workers[0].warm === warm);
+
+/** @param {Server} server */
+async function connectToFirstEvaluate(server) {
+  const start = performance.now();
+  const browser = await puppeteer.connect({ browserWSEndpoint: server.endpoint });
+  const [page] = await browser.pages();
+  if ((await page.evaluate("6 * 7")) !== 42) throw new Error("the page cannot multiply");
+  const ms = performance.now() - start;
+  const version = await browser.version();
+  await browser.close();
+  return { ms, version };
+}
+
+/** @param {Server} peer @param {{ name: string, build: string, server: Server }[]} farms */
+async function compareConnects(peer, farms) {
+  const sides = [{ name: "browserless", build: "chromium", server: peer }, ...farms].map((side) => ({ ...side, version: "", ms: /** @type {number[]} */ ([]) }));
+  for (let round = -2; round < rounds; round++) {
+    for (const side of sides) {
+      const { ms, version } = await connectToFirstEvaluate(side.server);
+      if (round >= 0) side.ms.push(ms); // The first two warm up Node on both ends.
+      side.version = version.split("/")[1];
+      await sleep(1200); // Each side tidies up and refills before the next is timed.
+      if (side.server !== peer) await awaitWarm(side.server);
+    }
+  }
+  const base = quantile(sides[0].ms, 0.5);
+  table([
+    ["Server", "Chrome", "Median", "p95", "Ratio", "Target: 0.25"],
+    ...sides.map(({ name, build, version, ms, server }) => {
+      const ratio = quantile(ms, 0.5) / base;
+      return [name, `${build} ${version}`, `${quantile(ms, 0.5).toFixed(0)} ms`, `${quantile(ms, 0.95).toFixed(0)} ms`, ratio.toFixed(2), server === peer ? "" : verdict(ratio <= 0.25)];
+    }),
+  ]);
+}
+
+/** @param {Server} farm */
+async function timeChanges(farm) {
+  const site = http.createServer((request, response) => {
+    const frame = `<iframe src="http://localhost:${request.socket.localPort}/frame"></iframe>`;
+    response.setHeader("Content-Type", "text/html");
+    response.end(request.url === "/" ? `${frame}<script>new Worker(URL.createObjectURL(new Blob(["setInterval(() => {}, 100)"])))</script>` : "frame");
+  });
+  await once(site.listen(0, "127.0.0.1"), "listening");
+  const { id } = await farm.call("POST", "/v1/sessions", { url: `http://127.0.0.1:${/** @type {any} */ (site.address()).port}/` });
+  await awaitWarm(farm);
+  /** @param {string} method @param {object} [body] */
+  const timed = async (method, body) => {
+    const start = performance.now();
+    await farm.call(method, `/v1/sessions/${id}/emulation`, body);
+    return performance.now() - start;
+  };
+  const rows = [["Change", "Engines", "Median", "p95", "Target"]];
+  for (const [cpu_engine, network_engine] of [["cdp", "cdp"], ["governor", "link"]]) {
+    /** @type {number[][]} */
+    const [applying, resetting] = [[], []];
+    for (let i = 0; i < 100; i++) {
+      applying.push(await timed("PATCH", { device: "mobile", cpu_rate: 4, network: "Slow 4G", cpu_engine, network_engine }));
+      resetting.push(await timed("DELETE"));
+    }
+    for (const [name, ms, target] of /** @type {const} */ ([["Apply", applying, 500], ["Reset", resetting, 200]])) {
+      const p95 = quantile(ms, 0.95);
+      rows.push([name, `${cpu_engine}, ${network_engine}`, `${quantile(ms, 0.5).toFixed(0)} ms`, `${p95.toFixed(0)} ms`, `${target} ms: ${verdict(p95 < target)}`]);
+    }
+  }
+  await farm.call("DELETE", `/v1/sessions/${id}`);
+  site.close();
+  table(rows);
+}
+
+/** @param {Server} peer @param {Server} farm */
+async function compareMemory(peer, farm) {
+  const { id } = await farm.call("POST", "/v1/sessions", { device: "mobile", cpu_rate: 4, network: "Slow 4G" });
+  await sleep(3000);
+  const agents = fs
+    .readdirSync(`/proc/${farm.pid}/task`)
+    .flatMap((task) => fs.readFileSync(`/proc/${farm.pid}/task/${task}/children`, "utf8").split(" ").filter(Boolean).map(Number))
+    .filter((pid) => fs.readFileSync(`/proc/${pid}/cmdline`, "utf8").split("\0")[1] === "agent");
+  const [server, agent] = [residentMB(farm.pid), Math.max(...agents.map(residentMB))];
+  await farm.call("DELETE", `/v1/sessions/${id}`);
+  table([
+    ["Process", "Resident memory", "Target"],
+    ["browserless", `${residentMB(peer.pid).toFixed(0)} MB`, ""],
+    ["API and worker", `${server.toFixed(0)} MB`, `60 MB: ${verdict(server < 60)}`],
+    [`The largest of ${agents.length} lease agents, one of them leased`, `${agent.toFixed(1)} MB`, `25 MB: ${verdict(agent < 25)}`],
+  ]);
+}
+
+/** @type {Server[]} */
+const running = [];
+/** @param {Promise<Server>} starting */
+const kept = async (starting) => running[running.push(await starting) - 1];
+try {
+  const peer = await kept(browserless());
+  const farms = [];
+  for (const driver of ["local", "docker"]) {
+    for (const build of ["chromium-headless-shell", "chromium"]) {
+      const server = await kept(slowlane(["--driver", driver, "--image", process.env.SLOWLANE_TEST_IMAGE ?? "", "--chrome", build, "--warm", String(warm)]));
+      await awaitWarm(server);
+      farms.push({ name: `Slowlane, ${driver}`, build, server });
+    }
+  }
+  await compareConnects(peer, farms);
+  await timeChanges(farms[0].server);
+  await compareMemory(peer, farms[0].server);
+} finally {
+  await Promise.all(running.map((server) => server.stop()));
+}

@@ -1,0 +1,82 @@
+#!/usr/bin/env bash
+# Installs what is missing, and says so first.
+#
+#   scripts/setup.sh run|test|lint|bench
+#
+# System packages come from apt-get or Homebrew. Node and golangci-lint go to
+# .tools/ in the checkout, which the Makefile puts on PATH.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+tools=$PWD/.tools
+export PATH=$tools/node/bin:$tools/bin:$PATH
+golangci_version=2.15.0
+
+have() { for name; do command -v "$name" >/dev/null && return; done; return 1; }
+fail() { echo "setup: $*" >&2 && exit 1; }
+apt=() brew=()
+
+need_go() {
+  have go || fail "Go 1.26 or later is needed: https://go.dev/dl/"
+}
+
+need_farm() {
+  have "${SLOWLANE_CHROME:-}" chromium-headless-shell chrome-headless-shell chromium chromium-browser google-chrome-stable google-chrome \
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome" "/Applications/Chromium.app/Contents/MacOS/Chromium" ||
+    { apt+=(chromium-headless-shell chromium-sandbox fonts-liberation) brew+=(google-chrome); }
+  have redis-server valkey-server || { apt+=(redis-server) brew+=(redis); }
+}
+
+# The tests use both of Debian's Chromes, Docker, and the Python manual as a real site.
+need_testbed() {
+  have apt-get || fail "the tests and benchmarks need Debian or a system like it"
+  for package in chromium chromium-headless-shell fonts-liberation redis-server python3.11-doc debootstrap; do
+    dpkg-query --show --showformat '${Status}' $package 2>/dev/null | grep -q 'ok installed' || apt+=("$package")
+  done
+  docker info >/dev/null 2>&1 || have dockerd /usr/sbin/dockerd || apt+=(docker.io)
+}
+
+install_packages() {
+  [ ${#apt[@]} -gt 0 ] || return 0
+  if have apt-get; then
+    echo "setup: installing ${apt[*]} with apt-get"
+    as_root=(env) && [ "$(id -u)" = 0 ] || as_root=(sudo env)
+    "${as_root[@]}" apt-get update -qq || true # one broken source must not hide the others
+    "${as_root[@]}" DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "${apt[@]}" >/dev/null ||
+      fail "could not install ${apt[*]}; install Chrome or Chromium yourself and name it in SLOWLANE_CHROME"
+  elif have brew; then
+    echo "setup: installing ${brew[*]} with Homebrew"
+    brew install "${brew[@]}"
+  else
+    fail "install these with your package manager: ${apt[*]}"
+  fi
+}
+
+need_node() {
+  node -e 'const [a, b] = process.versions.node.split(".").map(Number); process.exit(a > 22 || a == 22 && b >= 19 ? 0 : 1)' 2>/dev/null && return
+  have micromamba || fail "Node 22.19 or later is needed: https://nodejs.org/"
+  echo "setup: installing Node 24 into .tools/ with micromamba"
+  micromamba create --yes --quiet --prefix "$tools/node" --channel conda-forge nodejs=24 >/dev/null
+  hash -r
+}
+
+need_modules() {
+  [ "$1/node_modules/.package-lock.json" -nt "$1/package-lock.json" ] && return
+  echo "setup: installing the Node packages of $1/package.json"
+  (cd "$1" && npm ci --loglevel error)
+}
+
+need_linter() {
+  golangci-lint version 2>/dev/null | grep -q " $golangci_version " && return
+  echo "setup: building golangci-lint $golangci_version into .tools/"
+  GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_version"
+}
+
+need_go
+case ${1:-} in
+run) steps=(need_farm install_packages) ;;
+test) steps=(need_testbed install_packages need_node "need_modules .") ;;
+lint) steps=(need_node "need_modules ." "need_modules bench" need_linter) ;;
+bench) steps=(need_testbed install_packages need_node "need_modules ." "need_modules bench") ;;
+*) fail "say run, test, lint or bench" ;;
+esac
+for step in "${steps[@]}"; do $step; done
