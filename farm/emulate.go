@@ -20,26 +20,30 @@ func (s *Service) Emulation(ctx context.Context, id string, req TabRequest) (rep
 
 // Emulate changes or resets conditions, and charges the ledger for the result.
 func (s *Service) Emulate(ctx context.Context, id string, change emulation.Change) (emulation.Report, error) {
-	var reply AgentEmulateReply
-	if err := s.Call(ctx, id, AgentEmulate, change, &reply); err != nil {
+	before, err := s.Ready(ctx, id)
+	if err != nil {
 		return emulation.Report{}, err
 	}
+	var reply AgentEmulateReply
+	if err := before.Agent.Call(ctx, AgentEmulate, change, &reply); err != nil {
+		return emulation.Report{}, s.Explain(ctx, before, err)
+	}
 	// The change is made. If the record cannot follow now, the worker brings it up to date.
-	r, err := s.Store.UpdateSession(ctx, id, func(r *Record) bool { return r.Learn(reply.Status) })
-	if err != nil {
-		return reply.Report, nil //nolint:nilerr // see above
-	}
-	if change.Reset || change.CPURate == nil && change.CPUTier == "" && change.CPUEngine == "" {
-		s.Admit(ctx)
-		return reply.Report, nil
-	}
-	if ledger, err := s.Store.Ledger(ctx); err == nil {
-		if host := ledger.Host(r.Host); host.Leases > 1 && host.Charged > host.Cores+slack {
-			reply.Report.Warn(fmt.Sprintf(
-				"this does not fit: the host's leases now need %.3g of its %g cores, so timings may be too slow; cpu_engine governor needs the least",
-				host.Charged, host.Cores))
+	if after, err := s.Store.UpdateSession(ctx, id, func(r *Record) bool { return r.Learn(reply.Status) }); err == nil {
+		if after.Share < before.Share {
+			s.Admit(ctx)
+		} else if after.Share > before.Share {
+			s.warnOfOverload(ctx, after.Host, &reply.Report)
 		}
 	}
-	s.Admit(ctx)
 	return reply.Report, nil
+}
+
+func (s *Service) warnOfOverload(ctx context.Context, host string, report *emulation.Report) {
+	ledger, err := s.Store.Ledger(ctx)
+	if load := ledger.Host(host); err == nil && load.Cores > 0 && load.Leases > 1 && load.Charged > load.Cores+slack {
+		report.Warn(fmt.Sprintf(
+			"this does not fit: the host's leases now need %.3g of its %g cores, so timings may be too slow; cpu_engine governor needs the least",
+			load.Charged, load.Cores))
+	}
 }

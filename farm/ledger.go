@@ -15,7 +15,7 @@ import (
 // What leases cost, in cores.
 const (
 	// governedOverhead is for Chrome's other processes and the governor itself.
-	governedOverhead = 0.15
+	governedOverhead = 0.25
 	// casualShare is an unthrottled session that reserves nothing: it is mostly idle.
 	casualShare = 0.25
 	// slack absorbs rounding in sums of shares.
@@ -23,7 +23,8 @@ const (
 )
 
 // Ageing is how long a request may be overtaken. Sessions go ahead of runs that
-// have waited less, and small reservations ahead of a large one.
+// have waited less, and reservations ahead of a request that is too large for now.
+// Sessions that reserve nothing always may overtake: they are limited by slots.
 const Ageing = 30 * time.Second
 
 // share is the CPU that a lease is charged. spinning counts the renderers that
@@ -157,7 +158,7 @@ func (l Ledger) Plan(now time.Time) (placements []Placement, waitingFor map[stri
 	for _, w := range l.Workers {
 		leased[w.ID], hosts[w.Host] = l.Leased(w.ID), l.Host(w.Host)
 	}
-	kept := map[string]bool{} // hosts that drain for an aged reservation
+	kept := map[string]bool{} // hosts that drain for an aged request
 	for _, c := range l.Waiting {
 		var best, nearest *Placement
 		spare := func(p *Placement) float64 { return hosts[p.Worker.Host].Cores - hosts[p.Worker.Host].Charged - p.Share }
@@ -180,7 +181,7 @@ func (l Ledger) Plan(now time.Time) (placements []Placement, waitingFor map[stri
 			}
 		}
 		if best == nil {
-			if waitingFor[c.ID] = reason; c.Reserve && nearest != nil && now.Sub(c.Since) >= Ageing {
+			if waitingFor[c.ID] = reason; nearest != nil && now.Sub(c.Since) >= Ageing {
 				kept[nearest.Worker.Host] = true
 			}
 			continue

@@ -183,7 +183,7 @@ func TestSharesFollowTheEngine(t *testing.T) {
 
 // A stream of small runs keeps the host too full for a large request, until that has aged.
 func TestALargeRequestGetsItsTurn(t *testing.T) {
-	for _, reserve := range []bool{true} {
+	for _, reserve := range []bool{true, false} {
 		l := farm.Ledger{Workers: []farm.WorkerInfo{{ID: "w", Host: "a", Cores: 2, Slots: 20}}}
 		for range 5 {
 			l.Held = append(l.Held, farm.Claim{Worker: "w", Host: "a", Reserve: true, Share: 0.4})

@@ -51,7 +51,3 @@ func runObserve(ctx context.Context, s *farm.Service, in observeArguments) (*sdk
 	}
 	return result, nil
 }
-
-func saveState(ctx context.Context, s *farm.Service, sessionID string) (*sdk.CallToolResult, error) {
-	return reply(s.SaveState(ctx, sessionID, farm.SaveStateRequest{}, ""))
-}

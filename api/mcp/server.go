@@ -22,7 +22,7 @@ const (
 	patience = 40 * time.Second
 	// progressEvery is how often a running call says that it is alive.
 	progressEvery = 5 * time.Second
-	maxRequest    = 32 << 20
+	maxRequest    = 48 << 20 // a 32 MiB upload as base64
 	// callJob is the kind of job whose result is a tool's reply.
 	callJob = "mcp_call"
 )

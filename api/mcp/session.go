@@ -16,7 +16,7 @@ type sessionArguments struct {
 	Action    string `json:"action" enum:"open,list,extend,save_state,close"`
 	SessionID string `json:"session_id"`
 	farm.OpenRequest
-	RequestKey string `json:"request_key" doc:"Opening again with the same key returns the same session"`
+	RequestKey string `json:"request_key" doc:"A repeated open or save_state with the same key is done once"`
 	Cursor     string `json:"cursor"`
 }
 
@@ -83,7 +83,7 @@ func checkAction(arguments any, action string, takes map[string][]string) error 
 
 func runSession(ctx context.Context, s *farm.Service, in sessionArguments) (*sdk.CallToolResult, error) {
 	if err := checkAction(in, in.Action, map[string][]string{
-		"open": nil, "list": {"cursor", "session_id"}, "extend": {"session_id", "ttl_s"}, "save_state": {"session_id"}, "close": {"session_id"},
+		"open": nil, "list": {"cursor", "session_id"}, "extend": {"session_id", "ttl_s"}, "save_state": {"session_id", "request_key"}, "close": {"session_id"},
 	}); err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func runSession(ctx context.Context, s *farm.Service, in sessionArguments) (*sdk
 	case "extend":
 		return reply(s.Extend(ctx, in.SessionID, farm.ExtendRequest{TTLS: in.TTLS}))
 	case "save_state":
-		return saveState(ctx, s, in.SessionID)
+		return reply(s.SaveState(ctx, in.SessionID, farm.SaveStateRequest{}, in.RequestKey))
 	}
 	closed, err := s.Release(ctx, in.SessionID)
 	return reply(map[string]string{"id": closed.ID, "state": closed.State, "end_reason": closed.EndReason}, err)

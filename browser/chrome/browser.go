@@ -6,7 +6,6 @@ package chrome
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -54,7 +53,6 @@ type Browser struct {
 	version        browser.GetVersionResult
 	sandboxed      bool
 	defaultContext cdp.BrowserContextID
-	privateURL     string // marks a new tab as Private
 	stop           func()
 
 	// RawClients counts the raw CDP clients that are connected.
@@ -67,6 +65,7 @@ type Browser struct {
 	mu       sync.Mutex
 	targets  map[target.ID]*Target
 	private  map[cdp.BrowserContextID]bool
+	openings []opening
 	changed  chan struct{} // closed and replaced when a target attaches
 	attached int
 	lastTab  int
@@ -77,8 +76,8 @@ type Browser struct {
 func Launch(ctx context.Context, o Options) (*Browser, error) {
 	b := &Browser{
 		conn: newConn(o.Trace), log: cmp.Or(o.Logger, slog.Default()), proxy: o.Proxy,
-		sandboxed: !o.NoSandbox && os.Geteuid() != 0, privateURL: "about:blank#" + rand.Text(),
-		targets: map[target.ID]*Target{}, private: map[cdp.BrowserContextID]bool{}, changed: make(chan struct{}),
+		sandboxed: !o.NoSandbox && os.Geteuid() != 0,
+		targets:   map[target.ID]*Target{}, private: map[cdp.BrowserContextID]bool{}, changed: make(chan struct{}),
 	}
 	var stderr tail
 	if err := b.start(o, &stderr); err != nil {

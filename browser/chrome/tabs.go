@@ -52,22 +52,22 @@ func (b *Browser) SetActive(tab *Target) {
 // NewTab opens a blank tab in a browser context, or in the default one for "".
 // All hooks have seen the tab when it returns. It does not become active.
 func (b *Browser) NewTab(ctx context.Context, in cdp.BrowserContextID) (*Target, error) {
-	return b.openTab(ctx, in, "about:blank")
+	return b.openTab(ctx, in, false)
 }
 
 // NewPrivateTab is NewTab for a tab that is Private although its context is not.
 func (b *Browser) NewPrivateTab(ctx context.Context, in cdp.BrowserContextID) (*Target, error) {
-	return b.openTab(ctx, in, b.privateURL)
+	return b.openTab(ctx, in, true)
 }
 
-func (b *Browser) openTab(ctx context.Context, in cdp.BrowserContextID, url string) (*Target, error) {
+func (b *Browser) openTab(ctx context.Context, in cdp.BrowserContextID, private bool) (*Target, error) {
 	// A window of its own keeps each tab visible, and so at full priority.
-	params := map[string]any{"url": url, "newWindow": true}
+	params := map[string]any{"url": "about:blank", "newWindow": true}
 	if in != "" && in != b.defaultContext {
 		params["browserContextId"] = in
 	}
 	var created target.CreateTargetResult
-	if err := b.Root().Call(ctx, target.CommandCreateTarget, params, &created); err != nil {
+	if err := b.createTarget(params, private).Wait(ctx, &created); err != nil {
 		return nil, err
 	}
 	tab, err := b.AwaitTarget(ctx, created.TargetID)
@@ -75,6 +75,33 @@ func (b *Browser) openTab(ctx context.Context, in cdp.BrowserContextID, url stri
 		return nil, err
 	}
 	return tab, tab.Flush(ctx)
+}
+
+// opening brackets the making of a private tab. The headless shell announces a
+// tab before it has a URL, so nothing on the tab itself can mark it. But Chrome
+// does so just before it answers, and after it has answered the command before.
+type opening struct{ before, create *Pending }
+
+func (o opening) underWay() bool { return o.before.answered() && !o.create.answered() }
+
+func (p *Pending) answered() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (b *Browser) createTarget(params map[string]any, private bool) *Pending {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !private {
+		return b.Root().Send(target.CommandCreateTarget, params)
+	}
+	o := opening{b.Root().Send("Browser.getVersion", nil), b.Root().Send(target.CommandCreateTarget, params)}
+	b.openings = append(slices.DeleteFunc(b.openings, func(old opening) bool { return old.create.answered() }), o)
+	return o.create
 }
 
 // CloseTab closes a tab without running its beforeunload handlers, and waits
@@ -122,6 +149,12 @@ func (b *Browser) NewPrivateContext(ctx context.Context) (id cdp.BrowserContextI
 func (b *Browser) IsPrivate(info *target.Info) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	t := b.targets[info.TargetID]
-	return b.private[info.BrowserContextID] || info.URL == b.privateURL || t != nil && t.Private
+	return b.isPrivate(info)
+}
+
+func (b *Browser) isPrivate(info *target.Info) bool {
+	if t := b.targets[info.TargetID]; t != nil {
+		return t.Private
+	}
+	return b.private[info.BrowserContextID] || info.Type == TypePage && info.OpenerID == "" && slices.ContainsFunc(b.openings, opening.underWay)
 }

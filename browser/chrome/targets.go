@@ -187,7 +187,7 @@ func (b *Browser) attach(via *Session, parent *Target, e target.EventAttachedToT
 	defer b.hooksMu.Unlock()
 	b.mu.Lock()
 	b.attached++
-	t.order, t.Private = b.attached, b.private[t.Context] || info.URL == b.privateURL
+	t.order, t.Private = b.attached, b.isPrivate(info)
 	switch {
 	case parent != nil:
 		t.Tab, t.TabID, t.Private = parent.Tab, parent.TabID, parent.Private
