@@ -26,6 +26,7 @@ type fixture struct {
 func start(t *testing.T, page string) *fixture { return startWith(t, interact.Options{}, page) }
 
 func startWith(t *testing.T, o interact.Options, page string) *fixture {
+	t.Parallel()
 	mux := http.NewServeMux()
 	mux.Handle("/", http.FileServer(http.Dir("testdata")))
 	mux.HandleFunc("/slow", func(w http.ResponseWriter, _ *http.Request) {
