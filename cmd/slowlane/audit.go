@@ -1,11 +1,217 @@
 package main
 
 import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"slowlane/farm"
+	"slowlane/farm/auditreport"
+	"slowlane/farm/client"
 )
 
-func auditCommands() []*cobra.Command { return nil }
+func jobKinds(s *farm.Service) map[string]farm.JobFunc {
+	return map[string]farm.JobFunc{farm.JobAudit: farm.Auditor{Service: s, HTML: auditreport.HTML}.Work}
+}
 
-func jobKinds(*farm.Service) map[string]farm.JobFunc { return nil }
+// auditFlags are what slowlane audit is told.
+type auditFlags struct {
+	*remote
+	req              farm.StartAuditRequest
+	headers, budgets []string
+	out              string
+}
+
+// auditOutput is what --json prints.
+type auditOutput struct {
+	farm.Audit
+	Budgets []farm.BudgetVerdict `json:"budgets,omitempty"`
+}
+
+func auditCommands() []*cobra.Command {
+	cmd := &cobra.Command{
+		Use: "audit URL", Short: "Measure how a page loads, and say what to mend first", Args: cobra.MaximumNArgs(1),
+		Long: "Measure how a page loads, and say what to mend first. Conditions that are left out are mobile, Slow 4G and 4x.\n" +
+			"It uses the farm at SLOWLANE_URL, or else a private one.",
+		Example: "  slowlane audit http://localhost:3000\n  slowlane audit https://shop.example/ --runs 5 --budget lcp=2500 --out audit/",
+	}
+	a := &auditFlags{remote: newRemoteOrPrivate(cmd)}
+	f := cmd.Flags()
+	conditionFlags(f, &a.req.Conditions)
+	a.req.Runs = f.Int("runs", 1, "how many loads to measure; the median one is reported")
+	f.StringVar(&a.req.Engine, "engine", "", "native (the default) or lighthouse")
+	f.StringVar(&a.req.Cache, "cache", "", "cold (the default), or warm to load the page once before each run")
+	f.StringVar(&a.req.StateID, "state-id", "", "a saved login state to load the page with")
+	f.StringVar(&a.req.SessionID, "session-id", "", "audit with this session's login and conditions; without URL, its current page")
+	f.IntVar(&a.req.TabID, "tab-id", 0, "the session's tab, if not the active one")
+	number(f, &a.req.TimeoutS, "timeout-s", "seconds that the page gets to load and go quiet (default 45)")
+	f.StringArrayVar(&a.headers, "header", nil, "'NAME: VALUE' for the page's own domain, or @FILE with one a line; repeatable")
+	f.StringSliceVar(&a.budgets, "budget", nil, "exit with 1 above a limit such as lcp=2500 or cls=0.1, or below score=90; repeatable")
+	f.StringVar(&a.out, "out", "", "a directory for report.html, report.json, the trace and the HAR")
+	cmd.RunE = a.run
+	return []*cobra.Command{cmd}
+}
+
+// parse refuses what can be refused without a farm.
+func (a *auditFlags) parse(args []string) (budgets []farm.Budget, err error) {
+	switch {
+	case a.url == "" && a.req.SessionID+a.req.StateID != "":
+		return nil, farm.Invalid("a private farm has no sessions or saved states").WithHint("Name the farm that has them with SLOWLANE_URL or --farm.")
+	case len(args) > 0:
+		a.req.URL, err = args[0], farm.CheckURL(args[0])
+	case a.req.SessionID == "":
+		err = farm.Invalid("the URL to audit is missing").WithHint("Write slowlane audit https://shop.example/, or give --session-id.")
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, text := range a.budgets {
+		budget, err := farm.ParseBudget(text)
+		if err != nil {
+			return nil, err
+		}
+		budgets = append(budgets, budget)
+	}
+	a.req.Headers, err = parseHeaders(a.headers)
+	return budgets, err
+}
+
+// parseHeaders never quotes a header: it may be a secret.
+func parseHeaders(given []string) (map[string]string, error) {
+	headers := map[string]string{}
+	for _, text := range given {
+		lines := []string{text}
+		if path, ok := strings.CutPrefix(text, "@"); ok {
+			data, err := os.ReadFile(path)
+			if err != nil {
+				return nil, farm.Invalid("--header: %v", err).WithHint("Name a file with one NAME: VALUE a line.")
+			}
+			lines = slices.DeleteFunc(strings.Split(strings.TrimPrefix(string(data), "\ufeff"), "\n"), func(l string) bool { return strings.TrimSpace(l) == "" })
+		}
+		for _, line := range lines {
+			name, value, ok := strings.Cut(line, ":")
+			name = strings.TrimSpace(name)
+			if _, twice := headers[name]; !ok || twice {
+				return nil, farm.Invalid("header %d has no colon, or repeats a name", len(headers)+1).WithHint("Write each once, as --header 'X-Token: abc'.")
+			}
+			headers[name] = strings.TrimSpace(value)
+		}
+	}
+	return headers, farm.CheckHeaders(headers)
+}
+
+func (a *auditFlags) run(cmd *cobra.Command, args []string) error {
+	budgets, err := a.parse(args)
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(a.out); a.out != "" && errors.Is(err, os.ErrNotExist) {
+		defer os.Remove(a.out) //nolint:errcheck // it goes only if it stayed empty
+	}
+	if err := prepareOut(a.out); err != nil {
+		return farm.Invalid("--out: %v", err).WithHint("Name a directory that you may write to.")
+	}
+	ctx := cmd.Context()
+	c, done, err := a.clientOrPrivate(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
+	show, stop := showProgress(cmd.ErrOrStderr())
+	audit, err := c.RunAudit(ctx, a.req, show)
+	stop()
+	if err != nil {
+		failure := *farm.AsError(err)
+		failure.Message = auditreport.Plain(failure.Message) // it may quote the page
+		return &failure
+	}
+
+	output := auditOutput{Audit: audit}
+	for _, budget := range budgets {
+		output.Budgets = append(output.Budgets, budget.Check(audit.Report))
+	}
+	files, saveErr := a.save(ctx, c, output)
+	if err := errors.Join(saveErr, a.print(cmd, output, func(w io.Writer) {
+		parts := []string{auditreport.Text(&farm.AuditResult{Metadata: *audit.Metadata, Report: *audit.Report}), files, auditreport.Verdicts(output.Budgets)}
+		fmt.Fprint(w, strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), "\n"))
+	})); err != nil {
+		fmt.Fprintln(cmd.ErrOrStderr(), "slowlane:", err)
+		return exitCode(exitFarmFailed)
+	}
+	if slices.ContainsFunc(output.Budgets, func(v farm.BudgetVerdict) bool { return !v.Met }) {
+		return exitCode(exitCheckFailed)
+	}
+	return nil
+}
+
+// prepareOut finds out before the audit whether its files can be written.
+func prepareOut(dir string) error {
+	if dir == "" {
+		return nil
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	probe, err := os.CreateTemp(dir, ".probe")
+	if err != nil {
+		return err
+	}
+	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+}
+
+// auditFiles names each kind of artifact in --out.
+var auditFiles = map[string]string{
+	"html": "report.html", "trace": "trace.json", "har": "network.har", "lighthouse_json": "lighthouse.json", "lighthouse_html": "lighthouse.html",
+}
+
+// save writes the audit's files to --out, and returns lines that say where they are.
+func (a *auditFlags) save(ctx context.Context, c *client.Client, output auditOutput) (where string, err error) {
+	artifacts := output.Report.Artifacts
+	if a.url == "" { // its links end with the private farm
+		output.Report.Artifacts, where = nil, "Add --out DIR to keep the HTML report, the trace and the HAR.\n"
+	}
+	if a.out == "" {
+		for _, file := range output.Report.Artifacts {
+			where += auditreport.Plain(fmt.Sprintf("%-5s  %s", file.Kind, file.URL)) + "\n"
+		}
+		return where, nil
+	}
+	var text bytes.Buffer
+	if err := printJSON(&text, output); err != nil {
+		return "", err
+	}
+	if _, err := saveFile(filepath.Join(a.out, "report.json"), &text); err != nil {
+		return "", err
+	}
+	names := []string{"report.json"}
+	for _, file := range artifacts {
+		name, known := auditFiles[file.Kind]
+		if !known {
+			continue
+		}
+		if failure := saveArtifact(ctx, c, file.ID, filepath.Join(a.out, name)); failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s was not saved: %w", name, failure))
+		} else {
+			names = append(names, name)
+		}
+	}
+	return fmt.Sprintf("Saved in %s: %s\n", a.out, strings.Join(names, ", ")), err
+}
+
+func saveArtifact(ctx context.Context, c *client.Client, id, path string) error {
+	content, err := c.Artifact(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	_, err = saveFile(path, content)
+	return err
+}

@@ -1,0 +1,157 @@
+// Command audit runs `slowlane audit` beside the Lighthouse CLI, with the same Chrome and conditions, and
+// prints Markdown tables of their metrics and costs. Run it from the repository's root, on a quiet machine:
+//
+//	go run ./bench/audit [-runs 5] [-pages swagger,shop] [-raw FILE]
+//
+// It needs Linux, `npm ci` and Debian's python3.11-doc.
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"slowlane/browser/chrome"
+)
+
+// sample is one run of one tool on one page, and one line of the raw file.
+type sample struct {
+	Page  string `json:"page"`
+	Tool  string `json:"tool"`
+	Round int    `json:"round"`
+	// Values holds the metrics that were measured, the score, and wall_s and cpu_s.
+	Values  map[string]float64 `json:"values"`
+	Element string             `json:"lcp_element"`
+	Version string             `json:"version"`
+	// Contended is set if Slowlane said that its run was starved of CPU.
+	Contended bool `json:"contended,omitempty"`
+}
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench/audit:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	runs := flag.Int("runs", 5, "runs of each tool on each page")
+	only := flag.String("pages", "", "the pages to measure, separated by commas (default all)")
+	raw := flag.String("raw", "", "append each run to this file, and skip the runs that it already holds")
+	chromeName := flag.String("chrome", os.Getenv("SLOWLANE_CHROME"), "the Chrome of both tools (default the one that Slowlane finds)")
+	flag.Parse()
+	chosen, err := choose(*only)
+	if err != nil {
+		return err
+	}
+	if *runs < 1 {
+		return errors.New("-runs must be 1 or more")
+	}
+	samples, err := load(*raw)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	r, err := newRig(ctx, *chromeName)
+	if err != nil {
+		return err
+	}
+	defer r.close()
+
+	for round := range *runs {
+		for i, p := range chosen {
+			// The tools take turns to go first, so that neither always meets the other's leftovers.
+			for j := range tools {
+				tool := tools[(round+i+j)%len(tools)]
+				if slices.ContainsFunc(samples, func(s sample) bool { return s.Page == p.name && s.Tool == tool && s.Round == round }) {
+					continue
+				}
+				s, err := r.measure(ctx, tool, r.site.URL+p.path)
+				if err != nil {
+					return fmt.Errorf("%s on %s: %w", tool, p.name, err)
+				}
+				s.Page, s.Tool, s.Round = p.name, tool, round
+				fmt.Fprintf(os.Stderr, "round %d, %s, %s: %.1f s\n", round+1, p.name, tool, s.Values[wall])
+				if err := save(*raw, s); err != nil {
+					return err
+				}
+				samples = append(samples, s)
+			}
+		}
+	}
+	fmt.Print(tables(chosen, slices.DeleteFunc(samples, func(s sample) bool { return s.Round >= *runs }), *runs))
+	return nil
+}
+
+func choose(names string) (chosen []page, err error) {
+	if names == "" {
+		return pages, nil
+	}
+	for name := range strings.SplitSeq(names, ",") {
+		i := slices.IndexFunc(pages, func(p page) bool { return p.name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("there is no page %q; the pages are %v", name, pages)
+		}
+		chosen = append(chosen, pages[i])
+	}
+	return chosen, nil
+}
+
+func load(path string) (samples []sample, err error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	}
+	for line := range bytes.Lines(data) {
+		var s sample
+		if err := json.Unmarshal(line, &s); err != nil {
+			return nil, fmt.Errorf("%s, line %d: %w", path, len(samples)+1, err)
+		}
+		samples = append(samples, s)
+	}
+	return samples, err
+}
+
+func save(path string, s sample) error {
+	if path == "" {
+		return nil
+	}
+	file, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(json.NewEncoder(file).Encode(s), file.Close())
+}
+
+func newRig(ctx context.Context, chromeName string) (r *rig, err error) {
+	r = &rig{}
+	if err := adoptOrphans(); err != nil {
+		return nil, err
+	}
+	if r.chrome, err = chrome.Find(chromeName); err != nil {
+		return nil, err
+	}
+	if r.site, err = serve(); err != nil {
+		return nil, err
+	}
+	if r.dir, err = os.MkdirTemp("", "audit"); err != nil {
+		return nil, err
+	}
+	r.slowlane = filepath.Join(r.dir, "slowlane")
+	if out, err := exec.CommandContext(ctx, "go", "build", "-o", r.slowlane, "./cmd/slowlane").CombinedOutput(); err != nil {
+		r.close()
+		return nil, fmt.Errorf("building slowlane: %w: %s", err, out)
+	}
+	return r, nil
+}

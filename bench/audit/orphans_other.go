@@ -1,0 +1,7 @@
+//go:build !linux
+
+package main
+
+import "errors"
+
+func adoptOrphans() error { return errors.New("counting the CPU time of Chrome's helpers needs Linux") }
