@@ -27,7 +27,7 @@ func governorPages() http.Handler { return http.FileServer(http.Dir("testdata/go
 // testGovernedWork holds for every driver. url and otherURL serve governorPages as two sites.
 func testGovernedWork(t *testing.T, f *farmtest.Farm, url, otherURL string) {
 	s := f.Lease(fmt.Sprintf(`{"url": "%s/?other=%s/"}`, url, otherURL))
-	measure := func(change emulation.Change) (ms map[string]float64) {
+	measure := func(change emulation.Change) (ms map[string]struct{ Best, Mean float64 }) {
 		_, err := f.Emulate(t.Context(), s.ID, change)
 		farmtest.Must(t, err)
 		f.Node(&ms, "clients/governor.js", s.CDPURL)
@@ -39,8 +39,8 @@ func testGovernedWork(t *testing.T, f *farmtest.Farm, url, otherURL string) {
 	}
 	mild, slow, reset := measure(governed(1.5)), measure(governed(20)), measure(emulation.Change{Reset: true})
 	for _, place := range []string{"page", "worker", "frame"} {
-		if slow[place] <= 2*max(mild[place], reset[place]) {
-			t.Errorf("%s: %.1f ms at 1.5x, %.1f ms at 20x and %.1f ms after the reset", place, mild[place], slow[place], reset[place])
+		if slow[place].Mean < 5*max(mild[place].Best, reset[place].Best) {
+			t.Errorf("%s: %.1f ms at 1.5x, %.1f ms at 20x and %.1f ms after the reset", place, mild[place].Best, slow[place].Mean, reset[place].Best)
 		}
 	}
 	_, err := f.Release(t.Context(), s.ID)
@@ -57,10 +57,10 @@ func governorStatus(pid int, key string) string {
 
 // pausedLease opens a session that is always in debt, and returns the processes
 // of its lease, the agent first, once a renderer has been seen paused.
-func pausedLease(t *testing.T, f *farmtest.Farm, url string) (s farm.Session, lease []procfs.Process) {
+func pausedLease(t *testing.T, f *farmtest.Farm, url string, agents func() []int) (s farm.Session, lease []procfs.Process) {
 	s = f.Lease(fmt.Sprintf(`{"url": "%s/?spin", "cpu_rate": 6, "cpu_engine": "governor"}`, url))
 	farmtest.Eventually(t, func() error {
-		for _, agent := range procfs.Children(f.Process.PID()) {
+		for _, agent := range agents() {
 			lease = procfs.Tree(agent)
 			if slices.ContainsFunc(lease, func(p procfs.Process) bool { return strings.Contains(governorStatus(p.PID, "State"), "stop") }) {
 				return nil
@@ -111,6 +111,7 @@ func starveLease(t *testing.T, lease []procfs.Process, loops int) {
 func TestGovernor(t *testing.T) {
 	f := farmtest.Up(t, "--max-cpu-rate", "20")
 	site := chrometest.Serve(t, governorPages())
+	agents := func() []int { return procfs.Children(f.Process.PID()) }
 	release := func(t *testing.T, s farm.Session) {
 		_, err := f.Release(t.Context(), s.ID)
 		farmtest.Must(t, err)
@@ -121,13 +122,13 @@ func TestGovernor(t *testing.T) {
 	})
 
 	t.Run("the end of a lease leaves nothing stopped", func(t *testing.T) {
-		s, lease := pausedLease(t, f, site.URL)
+		s, lease := pausedLease(t, f, site.URL, agents)
 		release(t, s)
 		awaitLeaseGone(t, lease)
 	})
 
 	t.Run("kill -9 of the agent leaves nothing stopped", func(t *testing.T) {
-		s, lease := pausedLease(t, f, site.URL)
+		s, lease := pausedLease(t, f, site.URL, agents)
 		farmtest.Must(t, syscall.Kill(lease[0].PID, syscall.SIGKILL))
 		awaitLeaseGone(t, lease)
 		f.AwaitState(s.ID, farm.StateEnded)
@@ -155,7 +156,7 @@ func TestGovernor(t *testing.T) {
 	})
 
 	t.Run("a starved run comes back contended", func(t *testing.T) {
-		s, lease := pausedLease(t, f, site.URL)
+		s, lease := pausedLease(t, f, site.URL, agents)
 		defer release(t, s)
 		_, err := f.Emulate(t.Context(), s.ID, emulation.Change{Reset: true})
 		farmtest.Must(t, err)
