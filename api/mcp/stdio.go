@@ -49,7 +49,7 @@ func ServeStdio(ctx context.Context, reach func() (*client.Client, error)) error
 	}
 	err := server.Run(ctx, &sdk.StdioTransport{})
 	b.close(context.WithoutCancel(ctx))
-	if ctx.Err() != nil || errors.Is(err, io.EOF) {
+	if errors.Is(err, context.Canceled) || errors.Is(err, io.EOF) {
 		return nil
 	}
 	return err

@@ -45,6 +45,7 @@ var disabledFeatures = []string{
 }
 
 func commandLine(o Options, sandboxed bool) []string {
+	const nowhere = "https://127.0.0.1:1/"
 	args := []string{
 		"--headless", "--remote-debugging-pipe", "--user-data-dir=" + filepath.Join(o.Dir, "profile"),
 		"--window-size=1280,720", "--hide-scrollbars", "--mute-audio", "--force-color-profile=srgb",
@@ -53,6 +54,8 @@ func commandLine(o Options, sandboxed bool) []string {
 		"--disable-extensions", "--disable-component-extensions-with-background-pages", "--disable-domain-reliability",
 		"--disable-breakpad", "--disable-crash-reporter", "--disable-client-side-phishing-detection", "--disable-field-trial-config",
 		"--disable-features=" + strings.Join(disabledFeatures, ","),
+		// No switch stops the full browser's sign-in, update and push checks, so they go to a port that Chrome refuses to dial.
+		"--gaia-url=" + nowhere, "--component-updater=url-source=" + nowhere, "--gcm-checkin-url=" + nowhere,
 		"--disable-gpu", "--disable-hang-monitor", "--disable-popup-blocking", "--disable-prompt-on-repost",
 		// Every tab runs as if it were in front.
 		"--disable-background-timer-throttling", "--disable-backgrounding-occluded-windows", "--disable-renderer-backgrounding",
