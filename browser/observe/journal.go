@@ -129,6 +129,8 @@ func (j *journal) attach(t *chrome.Target) {
 		})
 	}
 	t.Send(runtime.CommandEnable, nil)
+	// Chrome would walk 200 frames for each message and each error that is made.
+	t.Send(runtime.CommandSetMaxCallStackSizeToCapture, map[string]int{"size": 10})
 	t.Send(log.CommandEnable, nil)
 }
 

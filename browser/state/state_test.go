@@ -103,6 +103,10 @@ func TestRoundTrip(t *testing.T) {
 	if n := f.requests.Load() - before; n != 0 || len(warnings) > 0 || len(f.browser.Tabs()) != 1 {
 		t.Errorf("%d requests reached the site and %d tabs are open; warnings: %q", n, len(f.browser.Tabs()), warnings)
 	}
+	next, err := f.browser.NewTab(t.Context(), "")
+	if must(t, err); next.TabID != 2 {
+		t.Errorf("the next tab has the number %d, so the stand-in took one", next.TabID)
+	}
 	wantSame(t, open, f.run(copied, f.site.URL, "describe()"))
 
 	// A state that is saved again keeps the origins that were not visited meanwhile.
