@@ -40,7 +40,11 @@ func (a *Agent) auditRoutes() {
 		}
 		defer func() { <-turn }()
 		defer debug.FreeOSMemory()
-		return a.audit(ctx, req)
+		run, err := a.audit(ctx, req)
+		if errors.Is(err, audit.ErrTraceIncomplete) {
+			return a.audit(ctx, req)
+		}
+		return run, err
 	})
 }
 
@@ -94,9 +98,6 @@ func (a *Agent) audit(ctx context.Context, req farm.RunRequest) (*farm.AuditRun,
 	run.Metadata.Device, run.Metadata.Conditions = cmp.Or(conditions.Device, "none"), conditions
 	if now := a.emulator.Profile(source.TabID); leaseWide(now) != leaseWide(profile) {
 		run.Report.Warnings = append(run.Report.Warnings, "The governor's or the link's conditions were changed during the run.")
-	}
-	if run.Metadata.Fidelity.Contended() {
-		run.Report.Warnings = append(run.Report.Warnings, "The browser was starved of CPU, so the timings are too slow; see fidelity.")
 	}
 	if req.Artifacts {
 		run.Report.Artifacts, err = a.keepAuditFiles(dir)

@@ -134,7 +134,7 @@ func (r *run) owns(t *chrome.Target) bool {
 func (r *run) prime(ctx context.Context) error {
 	recorder := observe.NewRecorder(r.browser, r.owns)
 	defer recorder.Close()
-	end, err := r.load(ctx, recorder, time.Second)
+	end, err := r.load(ctx, recorder, primingWindow)
 	if err != nil {
 		return err
 	}
@@ -263,7 +263,7 @@ func (r *run) assemble(page *trace.Page, recorder *observe.Recorder, end *ending
 	}
 	load := &diagnose.Load{
 		Page: page, Frame: string(r.tab.ID), Network: convert(requests, page), RoundTrip: float64(r.RoundTrip.Milliseconds()),
-		Settled: end.settled, Unfinished: end.reason, Hung: end.partial == partialHung,
+		Unfinished: end.reason, Hung: end.partial == partialHung,
 	}
 	switch {
 	case dropped > 0:
@@ -273,7 +273,7 @@ func (r *run) assemble(page *trace.Page, recorder *observe.Recorder, end *ending
 	case end.reason != "":
 		r.warn("The run ended early: %s.", end.reason)
 	}
-	if load.Network[0].Start < -1 && load.Network[0].ID != load.Document().ID {
+	if load.Navigations() > 1 {
 		r.warn("The page navigated by itself; times count from the start of its last navigation, to %.200s.", load.Document().URL)
 	}
 	return load, nil

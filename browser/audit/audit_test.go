@@ -250,3 +250,26 @@ func TestPagesThatDefeatTheWatcherAreStillMeasured(t *testing.T) {
 		})
 	}
 }
+
+func TestSocketKeepsARunOpenAndIsNotOpenedAgain(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	run := measure(t, chrometest.Launch(t), audit.Options{URL: s.URL + "/socket.html"})
+	if tbt, n := value(t, run, farm.MetricTBT), len(s.requests("/socket")); tbt < 345 || n != 1 || finding(run, farm.FindingUnusedJS) == nil {
+		t.Errorf("TBT %v, %d sockets, %+v", tbt, n, run.Report.Opportunities)
+	}
+}
+
+func TestServiceWorkerGetsTheHeadersAndServesAWarmRun(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	run := measure(t, chrometest.Launch(t), audit.Options{URL: s.URL + "/offline.html", Warm: true, Headers: map[string]string{"X-Echo": "1"}})
+	if !run.Waterfall[0].FromCache || run.Report.PageStats.TotalSizeKB > 5 || run.Report.Score == nil {
+		t.Errorf("got %+v", run.Waterfall)
+	}
+	for _, r := range s.requests("/unused.js") {
+		if r.Header.Get("X-Echo") != "1" {
+			t.Errorf("%s got %v", r.URL, r.Header)
+		}
+	}
+}

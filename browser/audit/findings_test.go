@@ -1,6 +1,8 @@
 package audit_test
 
 import (
+	"io"
+	"log"
 	"net/http/httptest"
 	"slices"
 	"strings"
@@ -56,6 +58,7 @@ func TestHTTP1ShowsAndHTTP2DoesNot(t *testing.T) {
 	}
 	h2 := httptest.NewUnstartedServer(s)
 	h2.EnableHTTP2 = true
+	h2.Config.ErrorLog = log.New(io.Discard, "", 0)
 	h2.StartTLS()
 	defer h2.Close()
 	run := measure(t, b, audit.Options{URL: h2.URL + "/many.html"}, func(tab *chrome.Target) {

@@ -21,6 +21,8 @@ import (
 // provably nothing left to do within that window: no open request, timer, animation, socket or worker.
 const (
 	quietWindow = (trace.QuietWindow + 250) * time.Millisecond
+	// primingWindow takes its place in a load that only fills the cache.
+	primingWindow = time.Second
 	// settleTime covers the short work that watch.js cannot follow, such as decoding an image.
 	settleTime = 500 * time.Millisecond
 	// urgentQuiet is how long after an urgent request its consequences are waited for.
@@ -41,7 +43,6 @@ const (
 
 // ending is how a load ended.
 type ending struct {
-	settled         bool   // nothing was left to do
 	partial, reason string // set if the page ran out of time
 }
 
@@ -217,8 +218,8 @@ func (w *waiter) check(ctx context.Context) (end ending, over bool, err error) {
 	}
 	quiet := min(milliseconds(page.SinceLongTask), time.Since(life.loaded), time.Since(life.painted), time.Since(net.lastCrowded))
 	left := max(w.window-quiet, urgentQuiet-time.Since(net.lastUrgent))
-	end.settled = provable && idle >= settleTime && milliseconds(page.Next) > max(left, quietWindow-quiet)
-	if left > 0 && !end.settled {
+	settled := provable && idle >= settleTime && milliseconds(page.Next) > max(left, quietWindow-quiet)
+	if left > 0 && !settled {
 		return ending{}, false, nil
 	}
 	// On a starved machine a paint may still be on its way. A hidden or sandboxed page never answers this.
@@ -276,6 +277,9 @@ func (w *waiter) traffic(requests []observe.Request) (t traffic) {
 // matters reports whether the main frame may change when a request ends. Beacons, media and event
 // streams may stay open for ever.
 func (w *waiter) matters(q *observe.Request) bool {
+	if w.window == primingWindow && q.Source == chrome.TypeServiceWorker {
+		return true // it may be filling a cache
+	}
 	return string(q.FrameID) == string(w.tab.ID) && slices.Contains([]network.ResourceType{
 		network.ResourceTypeDocument, network.ResourceTypeStylesheet, network.ResourceTypeScript, network.ResourceTypeImage,
 		network.ResourceTypeFont, network.ResourceTypeXHR, network.ResourceTypeFetch,

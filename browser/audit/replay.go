@@ -104,7 +104,7 @@ func lingerFor(load *diagnose.Load) time.Duration {
 			last = max(last, q.End)
 		}
 	}
-	return min(milliseconds(max(0, last-load.DOMContentLoaded))+settleTime, quietWindow)
+	return min(milliseconds(max(0, last-load.Loaded))+settleTime, quietWindow)
 }
 
 // answer gives a paused request its recorded answer, or fails it.

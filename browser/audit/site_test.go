@@ -22,6 +22,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/coder/websocket"
+
 	"slowlane/browser/audit"
 	"slowlane/browser/chrome"
 	"slowlane/browser/chrome/chrometest"
@@ -69,6 +71,14 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	case "silence":
 		<-r.Context().Done()
+		return
+	case "socket":
+		if socket, err := websocket.Accept(w, r, nil); err == nil {
+			defer func() { _ = socket.CloseNow() }()
+			time.Sleep(2 * time.Second)
+			_ = socket.Write(r.Context(), websocket.MessageText, []byte("news"))
+			_, _, _ = socket.Read(r.Context())
+		}
 		return
 	case "download":
 		w.Header().Set("Content-Disposition", "attachment; filename=a.bin")

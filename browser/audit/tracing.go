@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -21,6 +22,11 @@ const (
 	traceBufferKB = 80 << 10
 	traceChunk    = 1 << 20
 )
+
+// ErrTraceIncomplete means that a new renderer began the page before it began to trace, which happens
+// on a starved machine. Another run usually works.
+var ErrTraceIncomplete = farm.Errorf(http.StatusServiceUnavailable, "trace_incomplete", "Chrome's trace missed the start of the load").
+	WithHint("Try again when the worker is less busy.")
 
 // tracing is a trace that Chrome is recording of one tab.
 type tracing struct {
@@ -94,7 +100,9 @@ func (t *tracing) read(ctx context.Context, o trace.Options) (*trace.Page, error
 		rest = rest[n:]
 		return n, err
 	}), o)
-	if err != nil {
+	if errors.Is(err, trace.ErrNoNavigation) {
+		return nil, ErrTraceIncomplete
+	} else if err != nil {
 		return nil, err
 	}
 	page.Truncated = page.Truncated || t.file.DataLoss

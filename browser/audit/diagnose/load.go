@@ -17,9 +17,8 @@ type Load struct {
 	Frame string
 	// Network lists the requests of all frames and workers, in order of start.
 	Network []Request
-	// Settled says that the page had nothing left to do when the trace ended.
-	Settled bool
-	// Unfinished, if set, says why the run ended while the page was still loading.
+	// Unfinished, if set, says why the run ended while the page was still loading. Otherwise the page
+	// had gone quiet, and is taken to stay so.
 	Unfinished string
 	// Hung says that the page's last task never ended.
 	Hung bool
@@ -67,6 +66,11 @@ func (r *Request) succeeded() bool { return r.Finished && r.Error == "" && r.Sta
 // documents lists the main frame's requests for documents, redirects of every kind included.
 func (l *Load) documents() []*Request {
 	return l.filter(func(r *Request) bool { return r.Type == "Document" && r.Frame == l.Frame && r.Status != 0 })
+}
+
+// Navigations counts the documents that the main frame went through, not counting HTTP redirects.
+func (l *Load) Navigations() int {
+	return len(slices.DeleteFunc(l.documents(), func(r *Request) bool { return r.Redirected || r.Error != "" && r.Start > 0 }))
 }
 
 // Document returns the request that gave the page, or nil.

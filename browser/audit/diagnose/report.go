@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"net/http"
 	"slices"
 
 	"slowlane/browser/audit/grade"
@@ -92,14 +93,14 @@ func (l *Load) interactive() (float64, bool) {
 		return 0, false
 	}
 	var requests []trace.Period
-	for _, r := range l.filter(func(r *Request) bool { return r.Method == "GET" && r.Error == "" && r.Status < 400 }) {
+	for _, r := range l.filter(func(r *Request) bool { return r.Method == http.MethodGet && r.Error == "" && r.Status < 400 }) {
 		// Open requests count only if the run was cut short. Otherwise they are streams that never end.
 		if r.Finished || l.Unfinished != "" {
 			requests = append(requests, trace.Period{Start: r.Issued, End: r.End})
 		}
 	}
 	end := l.End
-	if l.Settled && !l.Truncated {
+	if l.Unfinished == "" {
 		end = math.MaxFloat32
 	}
 	return l.Interactive(requests, end)
@@ -180,7 +181,7 @@ func (l *Load) layoutShifts() (explained []farm.LayoutShift) {
 	for _, s := range l.WorstShifts() {
 		e := farm.LayoutShift{Selector: l.Elements[s.Moved].Selector}
 		fonts := l.filter(func(r *Request) bool {
-			return r.Type == "Font" && r.succeeded() && r.End <= s.Time && r.End > s.Time-500
+			return r.Type == "Font" && r.succeeded() && r.End <= s.Time && r.End > s.Since-300
 		})
 		switch {
 		case s.UnsizedURL != "":

@@ -7,6 +7,9 @@ const { defaultSettings } = await import('lighthouse/core/config/constants.js');
 const { Util } = await import('lighthouse/shared/util.js');
 
 const [trace, devtoolsLog] = argv.slice(2).map((file) => JSON.parse(readFileSync(file, 'utf8')));
+// A run ends when the page is quiet. Lighthouse wants to see the quiet seconds in the trace.
+const end = trace.traceEvents.reduce((last, event) => Math.max(last, event.ts), 0);
+trace.traceEvents.push({ name: 'Quiet', cat: '', ph: 'I', pid: 0, tid: 0, ts: end + 6e6, args: {} });
 const context = { computedCache: new Map() };
 const data = {
   trace, devtoolsLog, gatherContext: { gatherMode: 'navigation' }, settings: { ...defaultSettings, throttlingMethod: 'devtools' },

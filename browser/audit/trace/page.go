@@ -20,8 +20,8 @@ type Page struct {
 	// Truncated says that the end of the trace was over a limit and left out.
 	Truncated bool
 
-	FCP, DOMContentLoaded float64
-	LCP                   *Paint
+	FCP, DOMContentLoaded, Loaded float64
+	LCP                           *Paint
 
 	// LongTasks are the main thread's tasks of 50 ms or more, in order.
 	LongTasks []Task
@@ -65,7 +65,8 @@ type Shift struct {
 	MainProcess bool
 	Moved       Node // the largest element that moved
 
-	Unsized    Node // an image with no set size that appeared with the shift
+	Since      float64 // the earliest that its cause can lie
+	Unsized    Node    // an image with no set size that appeared with the shift
 	UnsizedURL string
 	NewFrame   bool   // a child frame was added
 	Script     string // the script that last ran
@@ -93,8 +94,8 @@ type Request struct {
 	FoundIn  string // the document or style sheet whose parser asked for it
 }
 
-// How long before a shift, or for an image after it, a cause may lie.
-const causeWindow = 200
+// A shift's cause lies after the frame before it, but is sought within these bounds.
+const minCauseWindow, maxCauseWindow = 200, 2000
 
 func (c *collector) page(frame string) (*Page, error) {
 	for _, marks := range c.marks {
@@ -119,8 +120,12 @@ func (c *collector) page(frame string) (*Page, error) {
 	if paints := c.since(p.Origin, frame, "firstContentfulPaint"); len(paints) > 0 {
 		p.FCP = paints[0].time - p.Origin
 	}
-	if loaded := c.since(p.Origin, frame, "domContentLoadedEventEnd"); len(loaded) > 0 {
-		p.DOMContentLoaded = loaded[0].time - p.Origin
+	// The first, as in Lighthouse, though it may be that of the empty document that a new frame starts with.
+	if parsed := c.since(p.Origin, frame, "domContentLoadedEventEnd"); len(parsed) > 0 {
+		p.DOMContentLoaded = parsed[0].time - p.Origin
+	}
+	if loaded := c.since(p.Origin, frame, "loadEventEnd"); len(loaded) > 0 {
+		p.Loaded = loaded[len(loaded)-1].time - p.Origin
 	}
 	p.LCP = c.largestPaint(p.Origin, frame)
 	p.addTasks(main)
@@ -242,7 +247,17 @@ func (c *collector) shifts(navigation mark, main *thread) (shifts []Shift) {
 const maxExplained = 1000
 
 func (c *collector) explain(s *Shift, m mark, main *thread) {
-	nearest := float64(causeWindow)
+	since, frames := m.time-maxCauseWindow, 0
+	for _, frame := range slices.Backward(c.marks["PrePaint"]) {
+		if frame.time <= m.time && frame.node.Process == m.node.Process {
+			if frames++; frames == 2 { // the first is the shift's own
+				since = min(max(frame.time, since), m.time-minCauseWindow)
+				break
+			}
+		}
+	}
+	s.Since = s.Time - (m.time - since)
+	nearest := float64(minCauseWindow)
 	for _, unsized := range c.marks["LayoutImageUnsized"] {
 		paint, ok := c.firstPaint[unsized.node]
 		if lag := paint.time - m.time; ok && unsized.node.Process == m.node.Process && lag >= 0 && lag < nearest {
@@ -251,14 +266,14 @@ func (c *collector) explain(s *Shift, m mark, main *thread) {
 	}
 	s.NewFrame = slices.ContainsFunc(c.marks["navigationStart"], func(n mark) bool {
 		// A new frame starts with an empty document, in its parent's process.
-		return n.frame != m.frame && n.url == "" && n.node.Process == m.node.Process && n.time <= m.time && n.time > m.time-causeWindow
+		return n.frame != m.frame && n.url == "" && n.node.Process == m.node.Process && n.time <= m.time && n.time > since
 	})
 	if !s.MainProcess {
 		return
 	}
 	// A long script starts well before the shift that it causes.
 	for _, script := range slices.Backward(within(main.scripts, m.time-5000, m.time)) {
-		if script.url.Value() != "" && script.end > m.time-causeWindow {
+		if script.url.Value() != "" && script.end > since {
 			s.Script = script.url.Value()
 			return
 		}

@@ -30,9 +30,9 @@ func TestReadGivesOnePageWhateverTheOrderOfEvents(t *testing.T) {
 		LCP:       &Paint{Time: 900, Node: Node{2, 7}, NodeName: "IMG", Image: true, Lazy: true, URL: "http://a.test/hero.png"},
 		LongTasks: []Task{{300, 400, "http://a.test/slow.js"}, {500, 580, "http://a.test/module.js"}},
 		Shifts: []Shift{
-			{Time: 250, Score: 0.1, Frame: "MAIN", MainProcess: true, Moved: Node{2, 9}},
-			{Time: 850, Score: 0.2, Frame: "MAIN", MainProcess: true, Moved: Node{2, 0}, Unsized: Node{2, 7}, UnsizedURL: "http://a.test/hero.png"},
-			{Time: 2000, Score: 0.05, Frame: "CHILD", Moved: Node{3, 0}},
+			{Time: 250, Since: -1750, Score: 0.1, Frame: "MAIN", MainProcess: true, Moved: Node{2, 9}},
+			{Time: 850, Since: 600, Score: 0.2, Frame: "MAIN", MainProcess: true, Moved: Node{2, 0}, Unsized: Node{2, 7}, UnsizedURL: "http://a.test/hero.png"},
+			{Time: 2000, Since: 0, Score: 0.05, Frame: "CHILD", Moved: Node{3, 0}},
 		},
 		Images:   map[string]Image{"http://a.test/hero.png": {FilePixels: 800 * 600, ShownPixels: 400 * 300}},
 		Requests: map[string]Request{"2.1": {Frame: "MAIN", Blocking: true, FoundIn: "http://a.test/"}},
