@@ -84,6 +84,12 @@ func testAuditRuns(t *testing.T, f *farmtest.Farm, site *auditSite) {
 		http.SetCookie(w, &http.Cookie{Name: "seen", Value: "1"})
 		fmt.Fprintf(w, `<!doctype html><h1>Load %d, with %d cookies</h1>`, n, len(r.Cookies()))
 	})
+	stored := func() int {
+		list, err := f.Artifacts(t.Context(), farm.ListArtifactsRequest{})
+		farmtest.Must(t, err)
+		return len(list.Artifacts)
+	}
+	before := stored()
 	resp, body := f.Request(http.MethodPost, "/v1/audits", fmt.Sprintf(`{"url": "%s/uneven", "runs": 3, "wait_s": 0, %s}`, site.URL, auditUnthrottled))
 	a := decodeAudit(t, body)
 	if resp.StatusCode != http.StatusAccepted || a.Report != nil {
@@ -108,6 +114,9 @@ func testAuditRuns(t *testing.T, f *farmtest.Farm, site *auditSite) {
 	}
 	if html := auditFiles(t, f, a, "html", "trace", "har")["html"]; !strings.Contains(html, "median of 3 runs") || !strings.Contains(html, "Load 1,") {
 		t.Error("the HTML report is not that of the median run")
+	}
+	if n := stored() - before; n != 3 {
+		t.Errorf("the store kept %d files, not just the median run's", n)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -114,7 +115,7 @@ func (a *auditFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if _, err := os.Stat(a.out); a.out != "" && errors.Is(err, os.ErrNotExist) {
-		defer os.Remove(a.out) //nolint:errcheck // it goes only if it stayed empty
+		defer os.Remove(a.out) // it goes only if it stayed empty
 	}
 	if err := prepareOut(a.out); err != nil {
 		return farm.Invalid("--out: %v", err).WithHint("Name a directory that you may write to.")
@@ -128,7 +129,13 @@ func (a *auditFlags) run(cmd *cobra.Command, args []string) error {
 	show, stop := showProgress(cmd.ErrOrStderr())
 	audit, err := c.RunAudit(ctx, a.req, show)
 	stop()
-	if err != nil {
+	if err != nil && ctx.Err() != nil {
+		interrupted := farm.Errorf(http.StatusServiceUnavailable, "interrupted", "the audit was interrupted").WithHint("Nothing was saved.")
+		if a.url != "" && audit.ID != "" {
+			return interrupted.WithHint("It goes on in the farm: GET /v1/audits/%s reads it.", audit.ID)
+		}
+		return interrupted
+	} else if err != nil {
 		failure := *farm.AsError(err)
 		failure.Message = auditreport.Plain(failure.Message) // it may quote the page
 		return &failure

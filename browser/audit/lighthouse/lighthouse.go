@@ -127,7 +127,10 @@ func (in *Install) exec(ctx context.Context, o Options, job any) (seen observed,
 	if err := json.Unmarshal(stdout.Bytes(), &seen); err != nil {
 		return seen, in.failure(o, "its answer cannot be read: "+err.Error())
 	}
-	if seen.Error != "" {
+	switch {
+	case seen.Hung:
+		return seen, &LoadError{Code: "PAGE_HUNG", URL: o.URL, message: "the page stopped responding"}
+	case seen.Error != "":
 		return seen, in.failure(o, seen.Error)
 	}
 	return seen, nil

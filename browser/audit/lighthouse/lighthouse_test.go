@@ -251,6 +251,32 @@ func TestAPageThatDoesNotLoad(t *testing.T) {
 	}
 }
 
+func TestAPageThatNeverFinishesGivesLowerBounds(t *testing.T) {
+	t.Parallel()
+	o := leasedTab(t, chrometest.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, _ = w.Write([]byte(`<!doctype html><h1>Painted</h1><img src="/never">`)); r.URL.Path == "/never" {
+			<-r.Context().Done()
+		}
+	})).URL)
+	o.Timeout = 10 * time.Second
+	run, err := install(t, "lighthouse").Run(t.Context(), o)
+	must(t, err)
+	if r := run.Report; r.Partial != "load_timeout" || !strings.Contains(r.Metric(farm.MetricLCP).Reason, "lower bound") || run.Waterfall[1].Error != "unfinished" {
+		t.Errorf("got %+v and %+v", r, run.Waterfall)
+	}
+}
+
+func TestAPageThatHangs(t *testing.T) {
+	t.Parallel()
+	url, _ := site(t)
+	o := leasedTab(t, url+"/hang.html")
+	o.Timeout = 2 * time.Second
+	_, err := install(t, "lighthouse").Run(t.Context(), o)
+	if load, ok := errors.AsType[*LoadError](err); !ok || load.Code != "PAGE_HUNG" {
+		t.Fatalf("got %v", err)
+	}
+}
+
 func TestRunEndsWithItsContext(t *testing.T) {
 	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())

@@ -36,6 +36,11 @@ func (r *result) run(formFactor string) *farm.AuditRun {
 	}
 	if slices.ContainsFunc(r.Warnings, func(w string) bool { return strings.Contains(w, "within the time limit") }) {
 		run.Report.Partial = "load_timeout"
+		for i, m := range run.Report.Metrics {
+			if m.Value != nil && m.ID != farm.MetricFCP && m.ID != farm.MetricTTFB {
+				run.Report.Metrics[i].Reason = "a lower bound: the page had not settled when time ran out"
+			}
+		}
 	}
 	grade.Finish(run)
 	return run

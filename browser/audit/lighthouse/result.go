@@ -29,6 +29,7 @@ type result struct {
 // observed is the script's answer.
 type observed struct {
 	Error    string    `json:"error"`
+	Hung     bool      `json:"hung"`
 	Requests []request `json:"requests"`
 	LCP      struct {
 		Image bool   `json:"image"`

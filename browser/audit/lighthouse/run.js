@@ -6,6 +6,7 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { pipeline } from 'node:stream/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 
 /**
@@ -46,6 +47,26 @@ async function openTab(browser, id) {
     return target.asPage();
   }
   throw new Error('the tab to audit has closed');
+}
+
+/**
+ * Ends the run if the page does not answer once its time is up. Lighthouse would wait on it for minutes.
+ * @param {import('puppeteer-core').Page} page
+ * @param {number} timeoutMs
+ */
+async function watchForHang(page, timeoutMs) {
+  const session = await page.createCDPSession();
+  await new Promise((resolve) => page.on('request', (request) => request.url().startsWith('http') && resolve(undefined)));
+  for (await sleep(timeoutMs); ; await sleep(1000)) {
+    let answered = false;
+    const settle = () => (answered = true);
+    session.send('Runtime.evaluate', { expression: '1' }).then(settle, settle);
+    // Short sleeps, because Lighthouse's own computing can keep an answer unread for long.
+    for (let waited = 0; !answered; waited += 250) {
+      if (waited > 10_000) return finish({ hung: true });
+      await sleep(250);
+    }
+  }
 }
 
 /** @param {any} record one of Lighthouse's network records; its times are on the trace's clock */
@@ -110,7 +131,9 @@ async function run(job) {
     maxWaitForLoad: job.timeout_ms,
     maxWaitForFcp: Math.min(job.timeout_ms, 30_000),
   };
-  const { lhr, artifacts } = await lighthouse.default(job.url, settings, undefined, await openTab(browser, job.target_id));
+  const page = await openTab(browser, job.target_id);
+  watchForHang(page, job.timeout_ms).catch(() => {}); // if the tab is gone, Lighthouse says so
+  const { lhr, artifacts } = await lighthouse.default(job.url, settings, undefined, page);
   await browser.disconnect();
 
   // A stack names files of this machine.
