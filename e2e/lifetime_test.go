@@ -201,7 +201,7 @@ func TestALeaseSurvivesRedisRestarting(t *testing.T) {
 	_, err := f.Open(t.Context(), farm.OpenRequest{})
 	ready, _ := f.Request(http.MethodGet, "/readyz", "")
 	alive, _ := f.Request(http.MethodGet, "/healthz", "")
-	if !farm.HasCode(err, "redis_unavailable") || ready.StatusCode != 503 || alive.StatusCode != 200 || c.eval("6*7") != 42.0 {
+	if !farm.HasCode(err, "redis_unavailable") || ready.StatusCode != http.StatusServiceUnavailable || alive.StatusCode != http.StatusOK || c.eval("6*7") != 42.0 {
 		t.Errorf("without Redis: %v, readyz %s, healthz %s", err, ready.Status, alive.Status)
 	}
 	f.Redis.Restart()
@@ -245,17 +245,17 @@ func TestTheQueueIsOrderedAndBounded(t *testing.T) {
 		return nil
 	})
 	resp, body := f.Request(http.MethodPost, "/v1/sessions", `{"wait_s": 0, "ttl_s": 30}`, "Idempotency-Key", "k")
-	if resp.StatusCode != 202 || !strings.Contains(body, `"queue_position":2,"waiting_for":"a free slot"`) {
+	if resp.StatusCode != http.StatusAccepted || !strings.Contains(body, `"queue_position":2,"waiting_for":"a free slot"`) {
 		t.Errorf("got %s %s", resp.Status, body)
 	}
 	id := strings.TrimPrefix(resp.Header.Get("Location"), "/v1/sessions/")
 	if _, again := f.Request(http.MethodPost, "/v1/sessions", `{"wait_s": 0, "ttl_s": 30}`, "Idempotency-Key", "k"); again != body {
 		t.Errorf("the same key gave %s", again)
 	}
-	if resp, _ := f.Request(http.MethodPost, "/v1/sessions", `{"cpu_rate": 2}`, "Idempotency-Key", "k"); resp.StatusCode != 409 {
+	if resp, _ := f.Request(http.MethodPost, "/v1/sessions", `{"cpu_rate": 2}`, "Idempotency-Key", "k"); resp.StatusCode != http.StatusConflict {
 		t.Errorf("another request under the key gave %s", resp.Status)
 	}
-	if resp, _ := f.Request(http.MethodPost, "/v1/sessions", ``); resp.StatusCode != 429 || resp.Header.Get("Retry-After") == "" {
+	if resp, _ := f.Request(http.MethodPost, "/v1/sessions", ``); resp.StatusCode != http.StatusTooManyRequests || resp.Header.Get("Retry-After") == "" {
 		t.Errorf("a full queue gave %s", resp.Status)
 	}
 	giveUp()

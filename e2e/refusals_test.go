@@ -46,7 +46,7 @@ func TestBadInputIsRefusedAndChangesNothing(t *testing.T) {
 	}
 	for body, mentions := range map[string]string{
 		`{"network": "Offline", "cpu_rate": 0}`: "1 to 6", `{"cpu_rate": -1}`: "1 to 6", `{"cpu_rate": 7}`: "1 to 6", `{"cpu_rate": "fast"}`: "1 to 6",
-		`{"cpu_rate": 2, "network": "5G"}`: "Slow 4G", `{"custom_network": {"download": 0}}`: "Offline", `{"netwrok": "4G"}`: `mean \"network\"`,
+		`{"cpu_rate": 2, "network": "5G"}`: "Slow 4G", `{"custom_network": {"download": 0}}`: "Offline", `{"networks": "4G"}`: `mean \"network\"`,
 	} {
 		refusals = append(refusals, refusal{"POST", "/v1/sessions", body, 400, mentions}, refusal{"PATCH", session + "/emulation", body, 400, mentions})
 	}
@@ -100,12 +100,12 @@ func TestAFarmWithNoTokenServesLoopbackOnly(t *testing.T) {
 		if resp, _ := f.Request(http.MethodGet, "/v1/health", "", c.header, c.value); resp.StatusCode != c.status {
 			t.Errorf("%+v: got %s", c, resp.Status)
 		}
-		if resp, _ := f.Request(http.MethodPost, "/mcp", "{}", c.header, c.value); (resp.StatusCode == 403) != (c.status == 403) {
+		if resp, _ := f.Request(http.MethodPost, "/mcp", "{}", c.header, c.value); (resp.StatusCode == http.StatusForbidden) != (c.status == 403) {
 			t.Errorf("%+v: MCP gave %s", c, resp.Status)
 		}
 	}
 	s := f.Ask(`{"wait_s": 0}`)
-	if resp, _ := f.Request(http.MethodGet, "/devtools/browser/"+s.ID+"?key=wrong", ""); resp.StatusCode != 401 || !strings.Contains(s.WaitingFor, "worker") {
+	if resp, _ := f.Request(http.MethodGet, "/devtools/browser/"+s.ID+"?key=wrong", ""); resp.StatusCode != http.StatusUnauthorized || !strings.Contains(s.WaitingFor, "worker") {
 		t.Errorf("a wrong key gave %s for %+v", resp.Status, s)
 	}
 }

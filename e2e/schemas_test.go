@@ -61,7 +61,9 @@ func TestServedSchemas(t *testing.T) {
 		_, body := f.Request(http.MethodGet, "/openapi.json", "")
 		var doc struct {
 			Paths      map[string]map[string]any
-			Components struct{ Schemas map[string]struct{ Properties map[string]any } }
+			Components struct {
+				Schemas map[string]struct{ Properties map[string]any }
+			}
 		}
 		ft.Must(t, json.Unmarshal([]byte(body), &doc))
 		if doc.Paths["/v1/sessions/{id}/emulation"]["patch"] == nil || doc.Components.Schemas["OpenRequest"].Properties["cpu_rate"] == nil {

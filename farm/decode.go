@@ -149,6 +149,9 @@ func conform(v any, f Field, path string, loose bool) (any, error) {
 		path = "the request"
 	}
 	got, _ := json.Marshal(v)
+	if path == "headers" || strings.HasPrefix(path, "headers.") {
+		got = []byte("what was given") // it may be a secret
+	}
 	err := Invalid("%s must be %s, not %.80s", path, want, got)
 	if len(f.Enum) > 0 {
 		return nil, err.WithHint("Use one of: %s.", strings.Join(f.Enum, ", "))

@@ -108,7 +108,7 @@ func (s *Store) Sessions(ctx context.Context, withEnded bool, cursor string, lim
 		}
 		before = "(" + cursor
 	}
-	entries, err := s.redis.ZRevRangeByLex(ctx, list, &redis.ZRangeBy{Min: "-", Max: before, Count: int64(limit) + 1}).Result()
+	entries, err := s.redis.ZRangeArgs(ctx, redis.ZRangeArgs{Key: list, Start: before, Stop: "-", ByLex: true, Rev: true, Count: int64(limit) + 1}).Result()
 	if err != nil {
 		return nil, "", s.failed(ctx, err)
 	}

@@ -114,9 +114,10 @@ func TestIndexesFollowTheRecords(t *testing.T) {
 				held, queued := 0, 0
 				for _, id := range ids {
 					r := records[slices.IndexFunc(records, func(r *farm.Record) bool { return r.ID == id })]
-					if r.State == farm.StateStarting {
+					switch r.State {
+					case farm.StateStarting:
 						held++
-					} else if r.State == farm.StateQueued {
+					case farm.StateQueued:
 						if queued++; ledger.Waiting[queued-1].ID != id {
 							rt.Fatalf("the queue is out of order at %d", queued)
 						}

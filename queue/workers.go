@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -35,9 +36,7 @@ func (s *Store) Retire(ctx context.Context, worker string) error {
 	queue := ticketQueue(worker)
 	keys := []string{keyBeat + worker}
 	scan := s.redis.Scan(ctx, 0, "asynq:{"+queue+"}:*", 1000).Iterator()
-	for scan.Next(ctx) {
-		keys = append(keys, scan.Val())
-	}
+	keys = slices.AppendSeq(keys, scan.Vals(ctx))
 	if err := scan.Err(); err != nil {
 		return s.failed(ctx, err)
 	}

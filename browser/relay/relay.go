@@ -106,7 +106,7 @@ func Serve(ctx context.Context, w http.ResponseWriter, r *http.Request, o Option
 	var err error
 	// The caller has checked the secret, so the Origin does not matter.
 	if c.socket, err = websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true}); err != nil {
-		return nil //nolint:nilerr // Accept has answered
+		return nil // Accept has answered.
 	}
 	c.socket.SetReadLimit(chrome.MaxCommand - 1024)
 	if o.Only == "" {
