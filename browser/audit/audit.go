@@ -22,7 +22,6 @@ import (
 
 	"github.com/chromedp/cdproto/cdp/jsonv2"
 
-	"slowlane/browser/audit/diagnose"
 	"slowlane/browser/audit/trace"
 	"slowlane/browser/chrome"
 	"slowlane/browser/observe"
@@ -240,11 +239,19 @@ func (r *run) native(ctx context.Context, recorder *observe.Recorder) (*farm.Aud
 
 	ctx, cancel := context.WithTimeout(ctx, analysisTimeout)
 	defer cancel()
-	page, err := tracing.read(ctx, r.traceOptions())
+	requests, dropped := recorded(recorder)
+	if dropped > 0 {
+		return nil, pageError("too_many_requests", "Audit a page that makes fewer.", "the page made more than the %d requests that a run records", len(requests))
+	}
+	options := r.traceOptions()
+	if i := slices.IndexFunc(requests, func(q observe.Request) bool { return string(q.ChromeID) == end.document }); i >= 0 {
+		options.Document, options.Requested = end.document, requests[i].Start*1000
+	}
+	page, err := tracing.read(ctx, options)
 	if err != nil {
 		return nil, err
 	}
-	load, err := r.assemble(page, recorder, &end)
+	load, err := r.assemble(page, requests, &end)
 	if err != nil {
 		return nil, err
 	}
@@ -255,107 +262,6 @@ func (r *run) native(ctx context.Context, recorder *observe.Recorder) (*farm.Aud
 	return result, nil
 }
 
-// assemble joins the trace with the network log, and says what is missing from them.
-func (r *run) assemble(page *trace.Page, recorder *observe.Recorder, end *ending) (*diagnose.Load, error) {
-	requests, dropped := recorder.Requests()
-	if page.Truncated {
-		*end = ending{partial: partialTruncated, reason: "the page did more than a trace can hold"}
-	}
-	load := &diagnose.Load{
-		Page: page, Frame: string(r.tab.ID), Network: convert(requests, page), RoundTrip: float64(r.RoundTrip.Milliseconds()),
-		Unfinished: end.reason, Hung: end.partial == partialHung,
-	}
-	switch {
-	case dropped > 0:
-		return nil, pageError("too_many_requests", "Audit a page that makes fewer.", "the page made more than the %d requests that a run records", len(requests))
-	case page.FCP == 0 || load.Document() == nil:
-		return nil, errNoPaint(cmp.Or(end.reason, "its last document showed nothing"))
-	case end.reason != "":
-		r.warn("The run ended early: %s.", end.reason)
-	}
-	if load.Navigations() > 1 {
-		r.warn("The page navigated by itself; times count from the start of its last navigation, to %.200s.", load.Document().URL)
-	}
-	return load, nil
-}
-
 func (r *run) warn(format string, args ...any) {
 	r.warnings = append(r.warnings, fmt.Sprintf(format, args...))
-}
-
-// convert puts the requests that needed a server or a cache on the trace's clock.
-func convert(requests []observe.Request, page *trace.Page) (all []diagnose.Request) {
-	at := func(seconds float64) float64 { return seconds*1000 - page.Origin }
-	for _, q := range requests {
-		if !overNetwork(&q) {
-			continue
-		}
-		r := diagnose.Request{
-			ID: string(q.ChromeID), URL: q.URL, Method: q.Method, Frame: string(q.FrameID), Type: string(q.Type),
-			MIME: q.MimeType, Protocol: q.Protocol, Status: q.Status, Error: q.Failure,
-			FromCache: q.Cache != "" || q.Status == 304, Redirected: q.RedirectURL != "", Finished: q.Done(),
-			Compressed: !slices.Contains([]string{"", "identity"}, q.ResponseHeaders.Get("Content-Encoding")),
-			Start:      at(q.Start), Issued: at(q.Start), End: max(page.End, at(q.Start)),
-			Transferred: float64(q.TransferBytes), Decoded: float64(q.BodyBytes),
-		}
-		if q.Done() {
-			r.End = at(q.End)
-		} else if !r.Compressed { // Chrome counts the bytes on the wire late
-			r.Transferred = max(r.Transferred, r.Decoded)
-		}
-		if q.Cache == "memory" { // Chrome repeats the size of the first fetch
-			r.Transferred = 0
-		}
-		if q.Response > 0 {
-			r.Response = at(q.Response)
-		}
-		if t := q.Timing; t != nil && t.RequestTime > 0 {
-			r.Issued = min(max(r.Start, at(t.RequestTime)), r.End)
-			r.Queued = max(0, r.Issued-r.Start+t.SendStart-max(0, t.ConnectEnd-t.ConnectStart))
-			r.ServerWait = t.ReceiveHeadersStart - t.SendEnd // the cdp engine's delay comes after this
-		}
-		all = append(all, r)
-	}
-	return all
-}
-
-func overNetwork(q *observe.Request) bool {
-	return strings.HasPrefix(q.URL, "http") || strings.HasPrefix(q.URL, "ws")
-}
-
-// params are the parameters of a command.
-type params = map[string]any
-
-// wait waits for commands that were sent together.
-func wait(ctx context.Context, commands ...*chrome.Pending) error {
-	for _, p := range commands {
-		if err := p.Wait(ctx, nil); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *run) evaluate(ctx context.Context, expression string, result any) error {
-	return valueOf(ctx, r.tab, "Runtime.evaluate", params{"expression": expression}, result)
-}
-
-var errThrown = errors.New("the page made our script fail")
-
-// valueOf runs a script with the given command, and decodes its awaited value into result, unless that is nil.
-func valueOf(ctx context.Context, t *chrome.Target, method string, p params, result any) error {
-	p["returnByValue"], p["awaitPromise"], p["silent"] = true, true, true
-	var reply struct {
-		Result struct {
-			Value jsonv2.Value `json:"value"`
-		} `json:"result"`
-		Exception *struct{} `json:"exceptionDetails"`
-	}
-	if err := t.Call(ctx, method, p, &reply); err != nil || result == nil {
-		return err
-	}
-	if reply.Exception != nil {
-		return errThrown
-	}
-	return jsonv2.Unmarshal(reply.Result.Value, result, jsonv2.AllowInvalidUTF8(true))
 }

@@ -43,11 +43,13 @@ const (
 
 // ending is how a load ended.
 type ending struct {
+	document        string // the id of the request for the last document
 	partial, reason string // set if the page ran out of time
 }
 
 // milestones are when the tab's current document got somewhere; zero if it has not.
 type milestones struct {
+	document        cdp.LoaderID // also the id of its request
 	painted, loaded time.Time
 	frames          int // its child frames
 }
@@ -56,7 +58,6 @@ type milestones struct {
 func watchLife(tab *chrome.Target) (current func() milestones, stop func()) {
 	var mu sync.Mutex
 	var m milestones
-	var document cdp.LoaderID
 	frames := map[cdp.FrameID]bool{}
 	locked := func(change func()) {
 		mu.Lock()
@@ -66,14 +67,14 @@ func watchLife(tab *chrome.Target) (current func() milestones, stop func()) {
 	cancels := []func(){
 		chrome.On(tab.Session, page.FrameNavigated, func(e page.EventFrameNavigated) {
 			if e.Frame.ParentID == "" {
-				locked(func() { m, document, frames = milestones{}, e.Frame.LoaderID, map[cdp.FrameID]bool{} })
+				locked(func() { m, frames = milestones{document: e.Frame.LoaderID}, map[cdp.FrameID]bool{} })
 			}
 		}),
 		chrome.On(tab.Session, page.LifecycleEvent, func(e page.EventLifecycleEvent) {
 			locked(func() {
-				if e.LoaderID == document && e.Name == "load" {
+				if e.LoaderID == m.document && e.Name == "load" {
 					m.loaded = time.Now()
-				} else if e.LoaderID == document && e.Name == "firstContentfulPaint" {
+				} else if e.LoaderID == m.document && e.Name == "firstContentfulPaint" {
 					m.painted = time.Now()
 				}
 			})
@@ -137,9 +138,10 @@ type progress struct {
 }
 
 // load navigates the tab and waits until the page has been quiet for window, or cannot but be.
-func (r *run) load(ctx context.Context, recorder *observe.Recorder, window time.Duration) (ending, error) {
+func (r *run) load(ctx context.Context, recorder *observe.Recorder, window time.Duration) (end ending, err error) {
 	life, stop := watchLife(r.tab)
 	defer stop()
+	defer func() { end.document = string(life().document) }()
 	w := &waiter{run: r, recorder: recorder, life: life, window: window, progress: map[int]progress{}}
 	limited, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
@@ -179,7 +181,7 @@ func (w *waiter) navigate(ctx context.Context) error {
 	if err := w.tab.Call(ctx, "Page.navigate", params{"url": w.URL}, &result); err != nil || result.ErrorText == "" {
 		return err
 	}
-	requests, _ := w.recorder.Requests()
+	requests, _ := recorded(w.recorder)
 	url, status := w.URL, 0
 	for _, q := range requests {
 		if q.Navigation {
@@ -194,7 +196,7 @@ func (w *waiter) check(ctx context.Context) (end ending, over bool, err error) {
 	if w.tab.Crashed() {
 		return end, true, errCrashed
 	}
-	requests, dropped := w.recorder.Requests()
+	requests, dropped := recorded(w.recorder)
 	if err := documentFailure(requests); err != nil || dropped > 0 {
 		return end, true, err
 	}
@@ -230,7 +232,7 @@ func (w *waiter) check(ctx context.Context) (end ending, over bool, err error) {
 	if page, ok = w.ask(ctx); !ok || w.life() != life || milliseconds(page.SinceLongTask) < min(quiet, idle) {
 		return ending{}, false, nil
 	}
-	after, _ := w.recorder.Requests()
+	after, _ := recorded(w.recorder)
 	return end, left <= 0 || len(after) == len(requests) && milliseconds(page.Idle) >= settleTime, nil
 }
 
@@ -301,7 +303,7 @@ func (w *waiter) stalled(q *observe.Request) bool {
 
 // giveUp says why a page ran out of time. That is an error unless the page has painted.
 func (w *waiter) giveUp(ctx context.Context) (end ending, err error) {
-	requests, _ := w.recorder.Requests()
+	requests, _ := recorded(w.recorder)
 	for _, q := range requests {
 		if q.Navigation && q.Status == 0 && !q.Done() {
 			return end, errNoAnswer(q.URL, w.Timeout)

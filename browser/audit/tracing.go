@@ -23,8 +23,8 @@ const (
 	traceChunk    = 1 << 20
 )
 
-// ErrTraceIncomplete means that a new renderer began the page before it began to trace, which happens
-// on a starved machine. Another run usually works.
+// ErrTraceIncomplete means that a new renderer painted the page before it began to trace, which can
+// happen on a starved machine. Another run usually works.
 var ErrTraceIncomplete = farm.Errorf(http.StatusServiceUnavailable, "trace_incomplete", "Chrome's trace missed the start of the load").
 	WithHint("Try again when the worker is less busy.")
 

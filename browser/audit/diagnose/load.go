@@ -13,8 +13,8 @@ import (
 // Load is all that was recorded of one run.
 type Load struct {
 	*trace.Page
-	// Frame is the id of the main frame.
-	Frame string
+	// Frame is the id of the main frame, and DocumentID that of the request for what it shows.
+	Frame, DocumentID string
 	// Network lists the requests of all frames and workers, in order of start.
 	Network []Request
 	// Unfinished, if set, says why the run ended while the page was still loading. Otherwise the page
@@ -76,8 +76,7 @@ func (l *Load) Navigations() int {
 // Document returns the request that gave the page, or nil.
 func (l *Load) Document() *Request {
 	for _, r := range slices.Backward(l.documents()) {
-		// The renderer reports only the documents that it took: not a download that the page began.
-		if _, committed := l.Requests[r.ID]; committed && !r.Redirected {
+		if r.ID == l.DocumentID {
 			return r
 		}
 	}

@@ -7,6 +7,8 @@ const { defaultSettings } = await import('lighthouse/core/config/constants.js');
 const { Util } = await import('lighthouse/shared/util.js');
 
 const [trace, devtoolsLog] = argv.slice(2).map((file) => JSON.parse(readFileSync(file, 'utf8')));
+const tasks = await (await computed('main-thread-tasks', 'MainThreadTasks')).request(trace, { computedCache: new Map() });
+const mainThread = tasks.reduce((sum, task) => sum + task.selfTime, 0);
 // A run ends when the page is quiet. Lighthouse wants to see the quiet seconds in the trace.
 const end = trace.traceEvents.reduce((last, event) => Math.max(last, event.ts), 0);
 trace.traceEvents.push({ name: 'Quiet', cat: '', ph: 'I', pid: 0, tid: 0, ts: end + 6e6, args: {} });
@@ -29,6 +31,4 @@ for (const [id, file, name, traceOnly] of [
   scores[id] = Util.computeLogNormalScore(options.mobile?.scoring ?? options, values[id]);
 }
 const phases = await (await computed('metrics/lcp-breakdown', 'LCPBreakdown')).request(data, context);
-const tasks = await (await computed('main-thread-tasks', 'MainThreadTasks')).request(trace, context);
-const mainThread = tasks.reduce((sum, task) => sum + task.selfTime, 0);
 stdout.write(JSON.stringify({ values, scores, phases, mainThread }));

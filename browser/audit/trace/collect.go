@@ -42,6 +42,7 @@ type args struct {
 		Parent      string `json:"parent"`
 		URL         string `json:"url"`
 		DocumentURL string `json:"documentLoaderURL"`
+		Navigation  string `json:"navigationId"`
 		// Paints.
 		NodeID    int64   `json:"nodeId"`
 		DOMNodeID int64   `json:"DOMNodeId"`
@@ -81,6 +82,7 @@ type args struct {
 type mark struct {
 	time        float64
 	frame, url  string
+	navigation  string
 	node        Node
 	nodeName    string
 	image, lazy bool
@@ -194,7 +196,7 @@ func (c *collector) addCommit(_ *event, a *args) {
 func (c *collector) addMark(e *event, a *args) {
 	d, kind := &a.Data, e.Name
 	m := mark{
-		time: e.TS / 1000, frame: first(d.Frame, d.FrameID, a.Frame), url: first(d.ImageURL, d.DocumentURL),
+		time: e.TS / 1000, frame: first(d.Frame, d.FrameID, a.Frame), url: first(d.ImageURL, d.DocumentURL), navigation: clip(d.Navigation),
 		node: Node{Process: e.PID, ID: max(d.NodeID, d.DOMNodeID)}, nodeName: clip(d.NodeName),
 		image: d.Type == "image", lazy: d.Loading == "lazy", score: d.Score, recentInput: d.RecentInput,
 	}

@@ -97,16 +97,11 @@ type Request struct {
 // A shift's cause lies after the frame before it, but is sought within these bounds.
 const minCauseWindow, maxCauseWindow = 200, 2000
 
-func (c *collector) page(frame string) (*Page, error) {
+func (c *collector) page(o Options) (*Page, error) {
 	for _, marks := range c.marks {
 		slices.SortStableFunc(marks, func(a, b mark) int { return cmp.Compare(a.time, b.time) })
 	}
-	var navigation *mark
-	for _, m := range c.marks["navigationStart"] {
-		if m.frame == frame && strings.HasPrefix(m.url, "http") {
-			navigation = &m
-		}
-	}
+	frame, navigation := o.Frame, c.navigation(o)
 	if navigation == nil {
 		return nil, ErrNoNavigation
 	}
@@ -134,6 +129,23 @@ func (c *collector) page(frame string) (*Page, error) {
 		p.Frames = distinctFrames(c.frames, p.Origin)
 	}
 	return p, nil
+}
+
+// navigation finds the start of the page's last navigation, in the process that showed it.
+func (c *collector) navigation(o Options) *mark {
+	wanted := func(m mark) bool { return m.frame == o.Frame && (o.Document == "" || m.navigation == o.Document) }
+	for _, m := range slices.Backward(c.marks["navigationStart"]) {
+		if wanted(m) && strings.HasPrefix(m.url, "http") {
+			return &m
+		}
+	}
+	for _, m := range c.marks["firstContentfulPaint"] {
+		if wanted(m) && o.Document != "" {
+			m.time = o.Requested
+			return &m
+		}
+	}
+	return nil
 }
 
 // since lists a frame's marks of one kind after a moment.

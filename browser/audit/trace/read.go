@@ -37,6 +37,11 @@ var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDu
 type Options struct {
 	// Frame is the id of the page's main frame.
 	Frame string
+	// Document, if set, is the id of the request for the page's document, and Requested is when that was
+	// first made. A renderer that is launched for a page may begin to trace only after it has taken the
+	// document; the navigation then counts from Requested.
+	Document  string
+	Requested float64
 	// Copy, if set, gets the trace as a file that DevTools opens, without the values of cookie and
 	// authorization headers.
 	Copy io.Writer
@@ -52,7 +57,7 @@ func Read(r io.Reader, o Options) (*Page, error) {
 	if err != nil {
 		return nil, err
 	}
-	page, err := c.page(o.Frame)
+	page, err := c.page(o)
 	if err != nil {
 		return nil, err
 	}

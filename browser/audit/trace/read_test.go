@@ -124,3 +124,14 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestNavigationThatTheRendererMissedCountsFromItsRequest(t *testing.T) {
+	late := `[{"name":"navigationStart","ts":100000,"args":{"frame":"MAIN","data":{"documentLoaderURL":"http://a.test/","navigationId":"OLD"}}},
+		{"name":"firstContentfulPaint","ts":1300000,"args":{"frame":"MAIN","data":{"navigationId":"NEW"}}}]`
+	if page, err := Read(strings.NewReader(late), Options{Frame: "MAIN", Document: "NEW", Requested: 1000}); err != nil || page.FCP != 300 {
+		t.Errorf("got %+v, %v", page, err)
+	}
+	if _, err := Read(strings.NewReader(late), Options{Frame: "MAIN", Document: "NEWER", Requested: 2000}); !errors.Is(err, ErrNoNavigation) {
+		t.Errorf("a document that the trace knows nothing of gave %v", err)
+	}
+}
