@@ -232,7 +232,7 @@ func testAuditBadInput(t *testing.T, f *farmtest.Farm, site *auditSite) {
 		`URL, "cpu_rate": 7`: "from 1 to 6", `URL, "network": "Slow 5G"`: "unknown network", `URL, "state_id": "st_none"`: "state", `URL, "tab_id": 2`: "session_id",
 		`"session_id": "ses_none", "cpu_rate": 2`: "own conditions", `URL, "headers": {"Host": "hush"}`: "Host",
 		`URL, "headers": {"A": "hush\n"}`: "value", `URL, "headers": {"A: hush": ""}`: "name", `URL, "headers": {"A": "hush", "a": "hush"}`: "twice",
-		`URL, "headers": {"A": ["x"]}`: "headers", `URL, "headers": "x"`: "headers",
+		`URL, "headers": {"A": ["hush"]}`: "headers", `URL, "headers": "A: hush"`: "headers",
 	} {
 		resp, body := f.Request(http.MethodPost, "/v1/audits", "{"+strings.Replace(fields, "URL", fmt.Sprintf(`"url": %q`, site.Page), 1)+"}")
 		if resp.StatusCode/100 != 4 || !strings.Contains(body, want) || strings.Contains(body, "hush") {

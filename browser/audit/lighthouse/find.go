@@ -18,7 +18,7 @@ import (
 )
 
 const installHint = "Install Node 22.19 or later and run `npm install -g lighthouse@13` where the browsers run, or name a copy with --lighthouse. " +
-	"For containers, build the lighthouse target of images/browser.Dockerfile and name it with --image. The native engine needs none of this."
+	"For containers, run `make image-lighthouse` and pass --image slowlane-browser:lighthouse. The native engine needs none of this."
 
 // Install is a copy of Lighthouse, and a Node that can run it.
 type Install struct {
