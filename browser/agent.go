@@ -91,6 +91,7 @@ func Run(ctx context.Context, c Config) {
 	a.clock = newClock(abandonedAfter, a.endWith)
 	defer a.clock.stop()
 
+	unmapStartup()
 	a.controlRoutes()
 	server := &http.Server{Handler: a.guard(a.routes), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
 	var serving sync.WaitGroup

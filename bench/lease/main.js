@@ -16,8 +16,8 @@ const warm = 2;
 const quantile = (values, q) => values.toSorted((a, b) => a - b)[Math.ceil(q * values.length) - 1];
 /** @param {boolean} met */
 const verdict = (met) => (met ? "met" : "**missed**");
-/** @param {number} pid */
-const residentMB = (pid) => Number(/VmRSS:\s+(\d+)/.exec(fs.readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
+/** @param {number} pid @param {string} field */
+const memoryMB = (pid, field) => Number(new RegExp(`${field}:\\s+(\\d+)`).exec(fs.readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
 
 /** @param {string[][]} rows the first is the head */
 function table([head, ...rows]) {
@@ -103,14 +103,19 @@ async function compareMemory(peer, farm) {
     .readdirSync(`/proc/${farm.pid}/task`)
     .flatMap((task) => fs.readFileSync(`/proc/${farm.pid}/task/${task}/children`, "utf8").split(" ").filter(Boolean).map(Number))
     .filter((pid) => fs.readFileSync(`/proc/${pid}/cmdline`, "utf8").split("\0")[1] === "agent");
-  const [server, agent] = [residentMB(farm.pid), Math.max(...agents.map(residentMB))];
-  await farm.call("DELETE", `/v1/sessions/${id}`);
+  const [agent] = agents.toSorted((a, b) => memoryMB(b, "VmRSS") - memoryMB(a, "VmRSS"));
+  /** @param {string} name @param {number} pid @param {number} [target] */
+  const row = (name, pid, target) => {
+    const resident = memoryMB(pid, "VmRSS");
+    return [name, `${resident.toFixed(1)} MB`, `${memoryMB(pid, "RssAnon").toFixed(1)} MB`, target ? `${target} MB: ${verdict(resident < target)}` : ""];
+  };
   table([
-    ["Process", "Resident memory", "Target"],
-    ["browserless", `${residentMB(peer.pid).toFixed(0)} MB`, ""],
-    ["API and worker", `${server.toFixed(0)} MB`, `60 MB: ${verdict(server < 60)}`],
-    [`The largest of ${agents.length} lease agents, one of them leased`, `${agent.toFixed(1)} MB`, `25 MB: ${verdict(agent < 25)}`],
+    ["Process", "Resident", "Of that, private", "Target"],
+    row("browserless", peer.pid),
+    row("API and worker", farm.pid, 60),
+    row(`The largest of ${agents.length} lease agents, one of them leased`, agent, 25),
   ]);
+  await farm.call("DELETE", `/v1/sessions/${id}`);
 }
 
 /** @type {Server[]} */
