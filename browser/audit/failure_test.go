@@ -44,6 +44,7 @@ func TestPagesThatCannotBeMeasuredGiveNamedErrors(t *testing.T) {
 		{s.URL + "/leave.html?" + closed.URL, "connection_refused", closed.URL},
 		{s.URL + "/redirect", "redirect_loop", "without end"},
 		{s.URL + "/reload.html", "redirect_loop", "without end"},
+		{s.URL + "/flood.html", "too_many_requests", "5000"},
 		{s.URL + "/download", "not_a_page", "download"},
 		{s.URL + "/plain.html?status=204", "not_a_page", "empty"},
 		{s.URL + "/smooth.jpg", "not_a_page", "image/jpeg"},

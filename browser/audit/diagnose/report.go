@@ -79,10 +79,10 @@ func (l *Load) metrics() []farm.AuditMetric {
 	if at, ok := l.interactive(); ok {
 		tti, tbt = measured(farm.MetricTTI, at), measured(farm.MetricTBT, l.BlockingTime(at))
 	} else {
-		tti.Reason = cmp.Or(l.Unfinished, "the page was never quiet for 5 s")
+		tti.Reason = cmp.Or(l.Unfinished, "the trace does not show the end of parsing")
 		tbt.Reason = tti.Reason
-		if !l.Hung {
-			tbt.Reason += fmt.Sprintf("; it had blocked for %.0f ms by then", l.BlockingTime(l.End))
+		if blocked := l.BlockingTime(l.End); blocked >= 1 {
+			tbt.Reason += fmt.Sprintf("; it blocked for at least %.0f ms", blocked)
 		}
 	}
 	return []farm.AuditMetric{measured(farm.MetricFCP, l.FCP), lcp, si, cls, ttfb, tti, tbt}
