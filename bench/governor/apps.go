@@ -135,7 +135,7 @@ func (b *bench) fidelity() {
 		for _, loops := range []int{0, 6} {
 			host, runs, want := "quiet", b.rounds, 0
 			if loops > 0 {
-				host, runs, want = fmt.Sprintf("%d busy loops a core", loops), 2, 2
+				host, runs, want = fmt.Sprintf("%d busy loops a core", loops), 1, 1 // such a load takes up to half a minute
 			}
 			loads, contended := make([]load, runs), 0
 			func() {
