@@ -131,7 +131,7 @@ func (a *Agent) start() error {
 	if err != nil {
 		return err
 	}
-	dir := filepath.Join(a.Dir, "c") // short, as Chrome puts a socket in it
+	dir := filepath.Join(a.Dir, "chrome")
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
@@ -145,6 +145,7 @@ func (a *Agent) start() error {
 		return err
 	}
 	a.browser, a.emulator, a.monitor = b, emulate.New(b, a.Logger), proof.NewMonitor(b.PID())
+	a.emulator.SpareBlankTab(b.Tabs()[0])
 	a.onClose(a.monitor.Close)
 	a.onClose(func() { _ = a.emulator.Close() })
 	b.Watch(chrome.Hook{Attached: func(*chrome.Target) { a.refresh() }, Detached: func(*chrome.Target) { a.refresh() }})

@@ -22,13 +22,17 @@ func (a *Agent) startDriving() error {
 		Conditions: func(tab *chrome.Target) emulation.Profile { return a.emulator.Profile(tab.TabID) },
 	})
 	a.onClose(a.driver.Close)
-	handle(a, farm.AgentSteps, a.driver.Run)
+	handle(a, farm.AgentSteps, func(ctx context.Context, req farm.StepsRequest) (farm.StepsReply, error) {
+		a.emulator.Use(nil)
+		return a.driver.Run(ctx, req)
+	})
 	return nil
 }
 
 // loadFirst opens url in the first tab. A page that fails or is slow leaves a
 // good session, so it is a warning and not an error.
 func (a *Agent) loadFirst(ctx context.Context, url string) (warning string, err error) {
+	a.emulator.Use(nil)
 	loading, cancel := context.WithTimeout(ctx, firstLoadWithin)
 	defer cancel()
 	switch err := a.driver.Load(loading, url); {

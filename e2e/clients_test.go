@@ -118,6 +118,28 @@ func TestRawCDP(t *testing.T) {
 			t.Errorf("got %d bytes back", len(got))
 		}
 	})
+	t.Run("the first tab is slowed, and charged, once it is used", func(t *testing.T) {
+		const work = `Math.min(...[1, 2, 3, 4, 5].map(() => { const t = performance.now(); let x = 1;
+			for (let i = 0; i < 8e6; i++) x = (x * 31 + i) % 1000003; return performance.now() - t + (x < 0) }))`
+		awaitCharge := func(cores float64) {
+			ft.Eventually(t, func() error {
+				if h, err := f.Health(t.Context()); err != nil || h.Hosts[0].Charged != cores {
+					return fmt.Errorf("want %g cores in %+v: %w", cores, h.Hosts, err)
+				}
+				return nil
+			})
+		}
+		fast := dialCDP(t, leasingURL(f, ""))
+		fastMs := fast.eval(work).(float64)
+		ft.Must(t, fast.CloseNow())
+		slow := dialCDP(t, leasingURL(f, "&cpu_rate=6"))
+		slow.call("Target.createTarget", map[string]any{"url": "about:blank"}, nil)
+		awaitCharge(1)
+		if slowMs := slow.eval(work).(float64); slowMs < 2*fastMs {
+			t.Errorf("work took %.0f ms at 6x, and %.0f ms at 1x", slowMs, fastMs)
+		}
+		awaitCharge(2)
+	})
 	t.Run("browserless's parameters work, and the lease ends with the socket", func(t *testing.T) {
 		c := dialCDP(t, strings.Replace(leasingURL(f, "&timeout=70000&trackingId=job-7"), "/chromium", "/", 1))
 		s := f.AwaitState(c.lease, farm.StateReady)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -290,12 +291,38 @@ func TestAChromeThatGoesMissingFailsTheRequestAndKeepsNoSlot(t *testing.T) {
 }
 
 func TestUpKeepsItsRecordsOverARestart(t *testing.T) {
-	f := ft.Up(t)
-	s := f.Lease(`{}`)
+	f := ft.Up(t, "--slots", "1")
+	s, queued := f.Lease(`{}`), f.Ask(`{"wait_s": 0}`)
 	if second := ft.Run(t, nil, ft.Binary(), "up", "--listen", "127.0.0.1:0", "--data-dir", f.DataDir); second.Code != 2 || !strings.Contains(second.Stderr, "another slowlane up") {
 		t.Errorf("a second farm on the directory gave %+v", second)
 	}
-	f.Process.Stop()
+	ft.Must(t, syscall.Kill(f.Process.PID(), syscall.SIGHUP)) // Its terminal has closed.
+	f.Process.Wait()
+	localBackend.awaitClean(t, f)
+	here, _ := os.Getwd()
+	f.DataDir, _ = filepath.Rel(here, f.DataDir)
 	f.Serve("up")
 	wantEnd(t, f, s.ID, farm.EndShutdown)
+	wantEnd(t, f, queued.ID, farm.EndShutdown)
+}
+
+func TestASessionReleasedAsItStartsLetsGoOfItsPage(t *testing.T) {
+	asked, dropped := make(chan struct{}), make(chan struct{})
+	site := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		close(asked)
+		<-r.Context().Done()
+		close(dropped)
+	}))
+	defer site.Close()
+	f := ft.Up(t, "--warm", "0")
+	s := f.Ask(`{"wait_s": 0, "url": "` + site.URL + `"}`)
+	<-asked
+	_, err := f.Release(t.Context(), s.ID)
+	ft.Must(t, err)
+	select {
+	case <-dropped:
+	case <-time.After(10 * time.Second): // It would give the page 15 s.
+		t.Error("the browser is still loading")
+	}
+	localBackend.awaitClean(t, f)
 }

@@ -40,6 +40,7 @@ func TestBadInputIsRefusedAndChangesNothing(t *testing.T) {
 		{"GET", "/v1/sessions/nope", ``, 404, "session_not_found"},
 		{"GET", "/v1/sessions?cursor=x", ``, 400, "cursor"},
 		{"GET", "/chromium?cpu_rate=fast", ``, 400, "1 to 6"},
+		{"GET", "/chromium?timeout=500", ``, 400, "milliseconds"},
 		{"GET", "/chromium", ``, 426, "WebSocket"},
 		{"GET", "/v2", ``, 404, "/openapi.json"},
 		{"PUT", "/v1/sessions", ``, 405, "method_not_allowed"},

@@ -99,8 +99,11 @@ func (s *Service) Open(ctx context.Context, req OpenRequest, key string) (Sessio
 	if r, err = s.enqueue(ctx, r, Seconds(*r.Request.WaitS), key == ""); err != nil {
 		return Session{}, err
 	}
-	if r.State == StateReady {
+	switch r.State {
+	case StateReady:
 		s.WatchFiles(ctx, r)
+	case StateEnded:
+		return Session{}, r.usable()
 	}
 	return s.view(ctx, r), nil
 }
@@ -291,6 +294,21 @@ func (s *Service) End(ctx context.Context, id, reason string) (*Record, error) {
 	}
 	s.Admit(ctx)
 	return r, nil
+}
+
+// EndAll ends every session of the farm, for as long as the store answers.
+func (s *Service) EndAll(ctx context.Context, reason string) {
+	ctx, cancel := lastly(ctx)
+	defer cancel()
+	for {
+		records, _, err := s.Store.Sessions(ctx, false, "", maxPage)
+		if err != nil || len(records) == 0 {
+			return
+		}
+		for _, r := range records {
+			_, _ = s.End(ctx, r.ID, reason)
+		}
+	}
 }
 
 // Extend adds to a ready session's life.

@@ -39,7 +39,9 @@ func (w *Worker) startSession(ctx context.Context, id string) {
 		w.letGo(id)
 		return
 	}
-	agent, reply, startErr := w.lease(ctx, r)
+	wanted, stop := w.while(ctx, id, ours)
+	agent, reply, startErr := w.lease(wanted, r)
+	stop()
 	storeCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
 	r, err = w.Service.Store.UpdateSession(storeCtx, id, func(r *farm.Record) bool {
@@ -66,12 +68,35 @@ func (w *Worker) startSession(ctx context.Context, id string) {
 		return
 	}
 	if startErr != nil {
-		w.log.Warn("session did not start", "session", id, "error", startErr)
+		if !errors.Is(startErr, context.Canceled) {
+			w.log.Warn("session did not start", "session", id, "error", startErr)
+		}
 	} else {
 		w.browsers.discard(agent.ID)
 	}
 	w.letGo(id)
 	w.Service.Admit(ctx)
+}
+
+// while returns a context that ends when the session's record changes so that holds is false.
+func (w *Worker) while(ctx context.Context, id string, holds func(*farm.Record) bool) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	changed, unwatch := w.Service.Store.Watch(id)
+	w.background.Go(func() {
+		defer unwatch()
+		for ctx.Err() == nil {
+			select {
+			case <-changed:
+			case <-time.After(time.Second):
+			case <-ctx.Done():
+				return
+			}
+			if r, err := w.Service.Store.Session(ctx, id); err == nil && !holds(r) {
+				cancel()
+			}
+		}
+	})
+	return ctx, cancel
 }
 
 // requeue returns a session whose worker is gone to its place in the queue.

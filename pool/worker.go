@@ -42,9 +42,12 @@ type Config struct {
 	Launches int
 	// Cores is the host's CPU budget; 0 is what the driver finds.
 	Cores float64
-	// OnDemand suits a farm that serves one command: the browser that proves
-	// the driver becomes the first lease, and calibration waits for a tier.
-	OnDemand bool
+	// KeepFirst makes the browser that proves the driver the first lease, also
+	// when Warm is 0.
+	KeepFirst bool
+	// CalibrateLate waits for a session that opens with a tier. It suits a farm
+	// whose sessions never change their conditions.
+	CalibrateLate bool
 	// EndLeases makes Close end the leases, rather than leave them for adoption.
 	EndLeases bool
 }
@@ -107,12 +110,12 @@ func (w *Worker) join(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !w.OnDemand {
+	if !w.CalibrateLate {
 		if _, err := w.index(ctx, first.ref); err != nil {
 			w.log.Warn("calibration failed; the first cpu_tier tries again", "error", err)
 		}
 	}
-	w.browsers.open(first, w.OnDemand)
+	w.browsers.open(first, w.KeepFirst)
 
 	stop, err := w.Store.ServeTickets(id, slots, w.startSession)
 	if err != nil {

@@ -56,6 +56,7 @@ func StartPrivate(ctx context.Context, dir string) (*Private, error) {
 	p := &Private{URL: (&url.URL{Scheme: "unix", Path: socket}).String(), Description: "a private " + filepath.Base(path)}
 	args := []string{"--port", "0", "--unixsocket", socket, "--save", "", "--loglevel", "warning", "--dir", sockets}
 	if dir != "" {
+		dir, _ = filepath.Abs(dir)
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, errors.Join(err, os.RemoveAll(sockets))
 		}

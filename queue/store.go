@@ -109,8 +109,9 @@ func (s *Store) failed(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
-	if errors.Is(ctx.Err(), context.Canceled) {
-		return context.Cause(ctx)
+	// A bare deadline was set to find out whether Redis answers; any other end is the caller's own.
+	if cause := context.Cause(ctx); cause != nil && !errors.Is(cause, context.DeadlineExceeded) {
+		return cause
 	}
 	return farm.Errorf(http.StatusServiceUnavailable, "redis_unavailable", "Redis cannot be used: %v", err).
 		WithHint("Start Redis or correct --redis, then try again. Without --redis, slowlane up runs its own.")

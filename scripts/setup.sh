@@ -28,7 +28,7 @@ need_farm() {
 
 # The tests use both of Debian's Chromes, Docker, and the Python manual as a real site.
 need_testbed() {
-  have apt-get || fail "the tests and benchmarks need Debian or a system like it"
+  have apt-get || fail "the tests and benchmarks need Debian 12"
   for package in chromium chromium-headless-shell fonts-liberation redis-server python3.11-doc debootstrap; do
     dpkg-query --show --showformat '${Status}' $package 2>/dev/null | grep -q 'ok installed' || apt+=("$package")
   done
@@ -42,7 +42,7 @@ install_packages() {
     as_root=(env) && [ "$(id -u)" = 0 ] || as_root=(sudo env)
     "${as_root[@]}" apt-get update -qq || true # one broken source must not hide the others
     "${as_root[@]}" DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "${apt[@]}" >/dev/null ||
-      fail "could not install ${apt[*]}; install Chrome or Chromium yourself and name it in SLOWLANE_CHROME"
+      fail "could not install ${apt[*]}, which are Debian 12's names. For make run, any Chrome or Chromium will do: install one, then run it again"
   elif have brew; then
     echo "setup: installing ${brew[*]} with Homebrew"
     brew install "${brew[@]}"

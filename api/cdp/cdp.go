@@ -27,7 +27,7 @@ type leaseQuery struct {
 	TrackingID string   `json:"trackingId"`
 }
 
-func parseQuery(r *http.Request) (farm.OpenRequest, error) {
+func parseQuery(s *farm.Service, r *http.Request) (farm.OpenRequest, error) {
 	var q leaseQuery
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
@@ -37,6 +37,10 @@ func parseQuery(r *http.Request) (farm.OpenRequest, error) {
 		return q.OpenRequest, err
 	}
 	if q.Timeout != nil && q.TTLS == nil {
+		if most := float64(s.MaxTTL.Milliseconds()); *q.Timeout < 1000 || *q.Timeout > most {
+			return q.OpenRequest, farm.Invalid("timeout must be from 1000 to %.0f, not %g", most, *q.Timeout).
+				WithHint("It is the session's life in milliseconds. The farm's --max-ttl sets the ceiling.")
+		}
 		q.TTLS = new(*q.Timeout / 1000)
 	}
 	if q.TrackingID != "" {
@@ -51,7 +55,7 @@ func parseQuery(r *http.Request) (farm.OpenRequest, error) {
 // Discover answers /json/version with the URL that leases on connect. It
 // passes the query on, and leases nothing.
 func Discover(s *farm.Service, r *http.Request) (map[string]string, error) {
-	req, err := parseQuery(r)
+	req, err := parseQuery(s, r)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +80,7 @@ func Discover(s *farm.Service, r *http.Request) (map[string]string, error) {
 
 // Lease opens a session for one connection, and ends it when that closes.
 func Lease(s *farm.Service, w http.ResponseWriter, r *http.Request) error {
-	req, err := parseQuery(r)
+	req, err := parseQuery(s, r)
 	if err != nil {
 		return err
 	}
@@ -84,9 +88,9 @@ func Lease(s *farm.Service, w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	ctx := r.Context()
-	if req.WaitS != nil {
+	if req.WaitS != nil && *req.WaitS >= 0 { // Lease refuses the rest.
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, farm.Seconds(*req.WaitS),
+		ctx, cancel = context.WithTimeoutCause(ctx, max(time.Second, farm.Seconds(min(*req.WaitS, farm.MaxWait.Seconds()))),
 			farm.Errorf(http.StatusTooManyRequests, "queue_timeout", "no browser was ready within wait_s").WithHint("Try again, or leave wait_s out."))
 		defer cancel()
 	}

@@ -89,6 +89,10 @@ func runSession(ctx context.Context, s *farm.Service, in sessionArguments) (*sdk
 	}
 	switch in.Action {
 	case "open":
+		// The caller must learn the session's id, so this call never becomes a job.
+		if most := pollFor.Seconds(); in.WaitS != nil && *in.WaitS > most {
+			in.WaitS = &most
+		}
 		return reply(s.Open(ctx, in.OpenRequest, in.RequestKey))
 	case "list":
 		return reply(s.List(ctx, farm.ListRequest{Limit: listPage, Cursor: in.Cursor}))

@@ -75,7 +75,11 @@ func commandLine(o Options, sandboxed bool) []string {
 
 // environment keeps Chrome's files in dir and the farm's secrets out of Chrome.
 func environment(dir string) []string {
-	env := []string{"TMPDIR=" + dir, "XDG_CONFIG_HOME=" + dir, "XDG_CACHE_HOME=" + dir, "XDG_DATA_HOME=" + dir}
+	temp := dir
+	if runtime.GOOS == "linux" && len(dir) > 60 {
+		temp = "/proc/self/cwd" // The same place, by a name that is short enough for Chrome's socket.
+	}
+	env := []string{"TMPDIR=" + temp, "XDG_CONFIG_HOME=" + dir, "XDG_CACHE_HOME=" + dir, "XDG_DATA_HOME=" + dir}
 	if runtime.GOOS == "darwin" { // Chrome hangs there without the real home's keychain.
 		env = append(env, "HOME="+os.Getenv("HOME"))
 	} else {

@@ -19,7 +19,7 @@ import (
 
 	"github.com/chromedp/cdproto"
 	"github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/cdp/jsonv2"
+	"github.com/chromedp/cdproto/target"
 
 	"slowlane/browser/chrome"
 	"slowlane/emulation"
@@ -33,12 +33,12 @@ const confirmWithin = 2 * time.Second
 
 // Emulator applies conditions to one Chrome.
 type Emulator struct {
-	browser  *chrome.Browser
-	settings []*setting
-	governor *governor.Governor
-	log      *slog.Logger
-	unwatch  func()
-	holding  sync.WaitGroup // requests that shared workers' gates hold
+	browser    *chrome.Browser
+	settings   []*setting
+	governor   *governor.Governor
+	log        *slog.Logger
+	unwatch    func()
+	background sync.WaitGroup // all of which ends with the browser
 
 	// changing lets one change run at a time. It is taken before mu.
 	changing sync.Mutex
@@ -47,6 +47,7 @@ type Emulator struct {
 	mu      sync.Mutex
 	host    emulation.Host
 	state   state
+	unused  *chrome.Target // see SpareBlankTab
 	pins    map[cdp.BrowserContextID]emulation.Profile
 	targets map[*chrome.Target]*applied
 	located map[cdp.BrowserContextID]bool // contexts that may read the geolocation
@@ -66,7 +67,12 @@ func newEmulator(b *chrome.Browser, log *slog.Logger, settings []*setting) *Emul
 		targets: map[*chrome.Target]*applied{}, located: map[cdp.BrowserContextID]bool{},
 	}
 	stopHook := b.Watch(chrome.Hook{Attached: e.attached, Detached: e.detached})
-	stopEvents := b.Root().Handle("Target.targetInfoChanged", func(jsonv2.Value) { e.governor.Rescan() })
+	stopEvents := chrome.On(b.Root(), target.TargetInfoChanged, func(changed target.EventTargetInfoChanged) {
+		e.governor.Rescan()
+		if t := b.Target(changed.TargetInfo.TargetID); t != nil && t.URL() != "" && t.URL() != "about:blank" {
+			e.endSparing(t)
+		}
+	})
 	e.unwatch = func() {
 		stopHook()
 		stopEvents()
@@ -78,8 +84,8 @@ func newEmulator(b *chrome.Browser, log *slog.Logger, settings []*setting) *Emul
 func (e *Emulator) Close() error {
 	e.unwatch()
 	select {
-	case <-e.browser.Done(): // which has let go of all that was held
-		e.holding.Wait()
+	case <-e.browser.Done(): // and with it all that they wait for
+		e.background.Wait()
 	default:
 	}
 	return e.governor.Close()
@@ -198,7 +204,7 @@ func (e *Emulator) enter(ctx context.Context, s state) (confirmed bool, err erro
 
 	e.mu.Lock()
 	e.state = s
-	var sent []*chrome.Pending
+	var sent []command
 	for t := range e.targets {
 		// Workers may be paused or spinning, and reject what they do not
 		// have; their commands are in order with all that follows anyway.
@@ -219,11 +225,11 @@ func (e *Emulator) enter(ctx context.Context, s state) (confirmed bool, err erro
 			confirmed = false
 		case errors.Is(err, chrome.ErrClosed):
 			return false, err
-		case refused && (refusal.Code == codeInvalidParams || refusal.Code == codeNoSuchMethod):
+		case refused && !p.wished && (refusal.Code == codeInvalidParams || refusal.Code == codeNoSuchMethod):
 			return false, &emulation.Error{Message: "Chrome refused the conditions: " + err.Error(), Hint: "Nothing was changed. Check the value, or use a newer Chrome."}
 		}
-		// Other errors say that a target went away meanwhile, or that a
-		// neighbour in its process holds the same override already.
+		// Other errors say that a target went away meanwhile, that a client's
+		// value was bad, or that a neighbour in the process holds the same override.
 	}
 	return confirmed, nil
 }
@@ -243,7 +249,7 @@ func (e *Emulator) attached(t *chrome.Target) {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.targets[t] = &applied{sent: map[*setting]string{}, wishes: map[*setting][]wish{}}
+	e.targets[t] = &applied{sent: map[*setting]string{}, wishes: map[*setting][]*wish{}}
 	e.sync(t)
 }
 

@@ -38,7 +38,7 @@ func (e *Emulator) gateSharedWorker(worker *chrome.Target) {
 		n := g.network()
 		if sent, isResponse := sentAt[p.RequestID]; isResponse {
 			delete(sentAt, p.RequestID)
-			e.holding.Go(func() { g.holdResponse(p, n, sent) })
+			e.background.Go(func() { g.holdResponse(p, n, sent) })
 			return
 		}
 		switch {
@@ -48,7 +48,7 @@ func (e *Emulator) gateSharedWorker(worker *chrome.Target) {
 			worker.Send(fetch.CommandContinueRequest, params{"requestId": p.RequestID})
 		default:
 			sentAt[p.RequestID] = time.Now()
-			e.holding.Go(func() { g.holdRequest(p, n) })
+			e.background.Go(func() { g.holdRequest(p, n) })
 		}
 	})
 	worker.Send(fetch.CommandEnable, nil)

@@ -2,10 +2,13 @@ package emulate
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 
+	"github.com/chromedp/cdproto"
 	"github.com/chromedp/cdproto/cdp/jsonv2"
 
 	"slowlane/browser/chrome"
@@ -14,13 +17,19 @@ import (
 
 // applied is what one target has been sent, and what raw clients asked of it.
 type applied struct {
-	sent   map[*setting]string // JSON of the parameters in force; absent if none
-	wishes map[*setting][]wish // one for each client session, the latest last
+	sent   map[*setting]string  // JSON of the parameters in force; absent if none
+	wishes map[*setting][]*wish // one for each client session, the latest last
 }
 
 type wish struct {
 	client string
 	params params
+}
+
+// command is one that sync has sent. wished says that a client had a part in it.
+type command struct {
+	*chrome.Pending
+	wished bool
 }
 
 // mustResend stands in applied.sent for a value that Chrome may have lost.
@@ -30,49 +39,75 @@ func (e *Emulator) profileFor(t *chrome.Target) emulation.Profile {
 	if p, ok := e.pins[t.Context]; ok {
 		return p
 	}
-	return e.state.profileOf(t.TabID)
+	p := e.state.profileOf(t.TabID)
+	if t == e.unused {
+		p.CPU.Rate = 1
+	}
+	return p
 }
 
 // sync sends t the settings that differ from what it has. The caller holds mu.
-func (e *Emulator) sync(t *chrome.Target) (sent []*chrome.Pending) {
+func (e *Emulator) sync(t *chrome.Target) (sent []command) {
 	for _, s := range e.settings {
-		if p := e.syncSetting(t, s); p != nil {
-			sent = append(sent, p)
+		if p, wished := e.syncSetting(t, s); p != nil {
+			sent = append(sent, command{p, wished})
 		}
 	}
 	if t.Type == chrome.TypePage {
 		if p := e.syncPermission(t); p != nil {
-			sent = append(sent, p)
+			sent = append(sent, command{p, false})
 		}
 	}
 	return sent
 }
 
-func (e *Emulator) syncSetting(t *chrome.Target, s *setting) *chrome.Pending {
+// syncSetting sends one setting if it differs, and says whether a client had a part in it.
+func (e *Emulator) syncSetting(t *chrome.Target, s *setting) (_ *chrome.Pending, wished bool) {
 	a := e.targets[t]
+	var latest *wish
 	var want params
 	if wishes := a.wishes[s]; len(wishes) > 0 {
-		want = maps.Clone(wishes[len(wishes)-1].params)
+		latest = wishes[len(wishes)-1]
+		want = maps.Clone(latest.params)
 	}
 	if s.types == nil || slices.Contains(s.types, t.Type) {
 		want = s.want(e.profileFor(t), want)
 	}
 	if want == nil {
 		if _, set := a.sent[s]; !set {
-			return nil
+			return nil, false
 		}
 		delete(a.sent, s)
-		return t.Send(cmp.Or(s.clearMethod, s.method), s.clear)
+		return t.Send(cmp.Or(s.clearMethod, s.method), s.clear), false
 	}
 	data, _ := json.Marshal(want) // only values that came from JSON or are plain
 	if a.sent[s] == string(data) {
-		return nil
+		return nil, false
 	}
 	a.sent[s] = string(data)
 	if s.network {
 		t.EnableNetwork()
 	}
-	return t.Send(s.method, jsonv2.Value(data))
+	p := t.Send(s.method, jsonv2.Value(data))
+	if latest != nil {
+		e.background.Go(func() { e.dropIfRefused(p, t, s, latest) })
+	}
+	return p, latest != nil
+}
+
+// dropIfRefused forgets a wish that Chrome does not take, which would otherwise
+// keep the lease's own values, or their reset, from reaching the target.
+func (e *Emulator) dropIfRefused(p *chrome.Pending, t *chrome.Target, s *setting, refused *wish) {
+	if _, bad := errors.AsType[*cdproto.Error](p.Wait(context.Background(), nil)); !bad {
+		return
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if a := e.targets[t]; a != nil {
+		a.wishes[s] = slices.DeleteFunc(a.wishes[s], func(w *wish) bool { return w == refused })
+		a.sent[s] = mustResend
+		e.syncSetting(t, s)
+	}
 }
 
 // syncPermission lets a context's pages read the position while one of its tabs has one.
@@ -114,6 +149,9 @@ func (e *Emulator) reassert() {
 // the command concerns emulation. The lease then wins in the fields that it
 // sets, and the client in the others. answer is nil when Chrome needed no command.
 func (e *Emulator) Adopt(t *chrome.Target, client, method string, raw jsonv2.Value) (answer *chrome.Pending, adopted bool) {
+	if makesWork(method) {
+		e.Use(t)
+	}
 	if method == "Page.captureScreenshot" {
 		// Chrome restores the screen of the calling session after a capture.
 		if len(raw) == 0 {
@@ -137,12 +175,13 @@ func (e *Emulator) Adopt(t *chrome.Target, client, method string, raw jsonv2.Val
 	}
 	a.forget(s, client)
 	if method != s.clearMethod {
-		a.wishes[s] = append(a.wishes[s], wish{client, asked})
+		a.wishes[s] = append(a.wishes[s], &wish{client, asked})
 	}
 	if _, set := a.sent[s]; set {
 		a.sent[s] = mustResend // so that the client gets Chrome's own answer
 	}
-	return e.syncSetting(t, s), true
+	answer, _ = e.syncSetting(t, s)
+	return answer, true
 }
 
 // Forget drops what a client's session asked of t, once it has detached.
@@ -158,5 +197,5 @@ func (e *Emulator) Forget(t *chrome.Target, client string) {
 }
 
 func (a *applied) forget(s *setting, client string) {
-	a.wishes[s] = slices.DeleteFunc(a.wishes[s], func(w wish) bool { return w.client == client })
+	a.wishes[s] = slices.DeleteFunc(a.wishes[s], func(w *wish) bool { return w.client == client })
 }

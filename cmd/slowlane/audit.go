@@ -121,7 +121,7 @@ func (a *auditFlags) run(cmd *cobra.Command, args []string) error {
 		return farm.Invalid("--out: %v", err).WithHint("Name a directory that you may write to.")
 	}
 	ctx := cmd.Context()
-	c, done, err := a.clientOrPrivate(ctx)
+	c, done, err := a.clientOrPrivate(ctx, true)
 	if err != nil {
 		return err
 	}

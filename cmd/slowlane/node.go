@@ -29,6 +29,8 @@ type roles struct {
 	api, worker bool
 	// private is a farm for one command: it keeps nothing and starts browsers on demand.
 	private bool
+	// measuresOnly is a private farm whose sessions nobody changes.
+	measuresOnly bool
 }
 
 // node is the running parts of one process.
@@ -79,6 +81,10 @@ func startNode(ctx context.Context, s *settings, r roles) (_ *node, err error) {
 	}
 	if r.api {
 		n.serveAPI(listener)
+	}
+	if s.redis == "" {
+		// Nobody else will serve these records, so those who wait get their answer now.
+		n.onClose(func() { n.service.EndAll(ctx, farm.EndShutdown) })
 	}
 	if r.worker {
 		return n, n.startWorker(ctx)
@@ -195,7 +201,8 @@ func (n *node) startWorker(ctx context.Context) error {
 	}
 	n.pool, err = pool.Start(ctx, pool.Config{
 		Service: n.service, Store: n.store, Driver: driver, Jobs: jobKinds(n.service),
-		Slots: n.slots, Warm: n.warm, Launches: n.launches, Cores: n.cpus, OnDemand: n.private, EndLeases: n.api,
+		Slots: n.slots, Warm: n.warm, Launches: n.launches, Cores: n.cpus,
+		KeepFirst: n.private, CalibrateLate: n.measuresOnly, EndLeases: n.api,
 	})
 	if err == nil {
 		n.onClose(n.pool.Close)

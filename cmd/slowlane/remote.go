@@ -50,7 +50,7 @@ func (r *remote) client() (*client.Client, error) {
 
 // clientOrPrivate returns a client of the farm that was named, or else starts
 // one that lasts, with all its files, until done is called.
-func (r *remote) clientOrPrivate(ctx context.Context) (c *client.Client, done func(), err error) {
+func (r *remote) clientOrPrivate(ctx context.Context, measuresOnly bool) (c *client.Client, done func(), err error) {
 	if r.url != "" {
 		c, err = r.client()
 		return c, func() {}, err
@@ -62,7 +62,7 @@ func (r *remote) clientOrPrivate(ctx context.Context) (c *client.Client, done fu
 		return nil, nil, err
 	}
 	s.listen, s.token, s.warm, s.logLevel = "127.0.0.1:0", rand.Text(), 0, "error"
-	n, err := startNode(ctx, s, roles{api: true, worker: true, private: true})
+	n, err := startNode(ctx, s, roles{api: true, worker: true, private: true, measuresOnly: measuresOnly})
 	if err != nil {
 		_ = os.RemoveAll(s.dataDir)
 		return nil, nil, err
@@ -92,7 +92,7 @@ func mcpCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		stop := func() {}
 		reach := sync.OnceValues(func() (*client.Client, error) {
-			c, done, err := r.clientOrPrivate(cmd.Context())
+			c, done, err := r.clientOrPrivate(cmd.Context(), false)
 			if err == nil {
 				stop = done
 			}

@@ -47,6 +47,7 @@ assert.equal(await open(), 0);
 // Without SLOWLANE_URL it runs a farm of its own.
 const alone = await connect("stdio", { SLOWLANE_URL: "", TMPDIR: process.argv[3] });
 assert.deepEqual(await callJSON(alone, "configure", emulate), slow3G);
+assert.ok((await callJSON(alone, "configure", { action: "emulate", cpu_tier: "low-tier-mobile" })).cpu.rate > 1);
 assert.equal(await open(), 0);
 await alone.close();
 await http.close();

@@ -170,10 +170,15 @@ func (p *Process) Kill() {
 // Stop asks the process to end, and fails the test if it does not.
 func (p *Process) Stop() {
 	_ = p.cmd.Process.Signal(syscall.SIGTERM)
+	p.Wait()
+}
+
+// Wait waits for the process to end, and fails the test if it does not.
+func (p *Process) Wait() {
 	select {
 	case <-p.exited:
 	case <-time.After(Patience):
-		p.t.Error("a process ignored SIGTERM")
+		p.t.Error("a process did not end")
 		_ = p.cmd.Process.Signal(syscall.SIGQUIT)
 		<-p.exited
 	}
