@@ -23,10 +23,10 @@ image:
 image-lighthouse:
 	scripts/image.sh --target lighthouse --tag slowlane-browser:lighthouse $(IMAGE_ARGS)
 
-# One package at a time: the tests judge throttles by the clock, and each starts real browsers.
+# Two packages at a time: each starts real browsers, and some judge throttles by the clock.
 test:
 	@scripts/setup.sh test
-	scripts/with-docker.sh go test -tags docker -p 1 -timeout 20m $(TEST_ARGS) ./...
+	scripts/with-docker.sh go test -tags docker -p 2 -timeout 20m $(TEST_ARGS) ./...
 
 lint:
 	@scripts/setup.sh lint
