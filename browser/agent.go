@@ -201,10 +201,13 @@ func (a *Agent) ending() ending {
 func (a *Agent) refresh() farm.AgentStatus {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if a.status.Seq == 0 || a.status.EndReason != "" { // There may be no emulator.
+		return a.status
+	}
 	next := a.status
 	next.Emulation, next.SpinningRenderers = a.emulator.Report(0), a.emulator.SpinningRenderers()
 	was, _ := json.Marshal(a.status)
-	if is, _ := json.Marshal(next); a.status.Seq > 0 && string(is) != string(was) {
+	if is, _ := json.Marshal(next); string(is) != string(was) {
 		a.status = next
 		a.announce()
 	}

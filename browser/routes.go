@@ -90,6 +90,7 @@ func (a *Agent) controlRoutes() {
 // check is the worker's long poll.
 func (a *Agent) check(ctx context.Context, req farm.AgentCheckRequest) (farm.AgentStatus, error) {
 	a.clock.check(0)
+	a.refresh() // for changes that no call and no new target has announced
 	timeout := time.After(farm.Seconds(req.WaitS))
 	for waiting := true; ; {
 		a.mu.Lock()

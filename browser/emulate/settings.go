@@ -28,6 +28,8 @@ type setting struct {
 	network bool
 	// internal marks a command that means something else when a client sends it.
 	internal bool
+	// accepts, if set, says whether a client's value is good, where Chrome would not.
+	accepts func(client params) bool
 	// want merges the lease's profile over what a raw client asked for, which
 	// is nil if none did and may be modified. Nil means that nothing is set.
 	want func(p emulation.Profile, client params) params
@@ -104,6 +106,12 @@ func settings(fullVersion string, rules bool) []*setting {
 		},
 		{
 			method: "Emulation.setTimezoneOverride", clear: params{"timezoneId": ""},
+			// A session that has an override already gets no error for an unknown zone.
+			accepts: func(client params) bool {
+				zone, _ := client["timezoneId"].(string)
+				_, err := emulation.Conditions{Timezone: zone}.Resolve(emulation.Host{})
+				return err == nil
+			},
 			want: func(p emulation.Profile, client params) params { return single("timezoneId", p.Timezone, client) },
 		},
 		{

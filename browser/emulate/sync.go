@@ -167,6 +167,9 @@ func (e *Emulator) Adopt(t *chrome.Target, client, method string, raw jsonv2.Val
 		return nil, false
 	}
 	s := e.settings[i]
+	if s.accepts != nil && !s.accepts(asked) {
+		return nil, false // Chrome judges it on the client's own session.
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	a := e.targets[t]

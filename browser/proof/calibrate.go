@@ -12,7 +12,7 @@ import (
 const (
 	// indexScale turns units of mixed work a millisecond into Lighthouse's
 	// benchmark index. It comes from `go run ./bench/governor -table index`.
-	indexScale = 300
+	indexScale = 325
 
 	calibrationUnits = 120
 	// The first rounds run before the compiler has finished, so there are at

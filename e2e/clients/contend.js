@@ -45,7 +45,7 @@ await slow(page, "timedFetch()");
 // Values that Chrome refuses get in nobody's way, even if the lease hid them at first.
 const raw = await page.createCDPSession();
 await raw.send("Emulation.setDeviceMetricsOverride", { width: 800.5, height: 600, deviceScaleFactor: 2, mobile: false });
-await raw.send("Emulation.setTimezoneOverride", { timezoneId: "Europe/Berlinn" });
+await assert.rejects(raw.send("Emulation.setTimezoneOverride", { timezoneId: "Europe/Berlinn" }));
 
 // A reset gives the client what it had asked for; a change takes it back.
 await change("DELETE");

@@ -86,9 +86,18 @@ func (a *account) charge(r reading, rate float64) {
 	a.last = r
 
 	if !a.busy && !a.paused {
-		// It woke at an unknown moment. The sleep before pays old debt only.
+		// It woke at an unknown moment. The sleep before earns no credit: it
+		// pays old debt, and wears old credit away. A task that blocks for a
+		// moment thus keeps what it had paid ahead, and the next task gets none.
 		awake := min(max(elapsed/2, used+waited), elapsed)
-		a.debt = max(a.debt-(elapsed-awake), 0)
+		if used == 0 && !r.runnable {
+			awake = 0
+		}
+		if asleep := elapsed - awake; a.debt > 0 {
+			a.debt = max(a.debt-asleep, 0)
+		} else {
+			a.debt = min(a.debt+asleep, 0)
+		}
 		elapsed = awake
 	}
 	a.debt = max(a.debt+scale(used, rate)-elapsed, -maxCredit)
@@ -108,7 +117,7 @@ func (a *account) charge(r reading, rate float64) {
 		a.busy = r.runnable
 	}
 	if !a.busy {
-		a.debt, a.burst = max(a.debt, 0), 0
+		a.burst = 0
 	}
 }
 
