@@ -23,6 +23,7 @@ import (
 // Keys in Redis, apart from asynq's own.
 const (
 	keyFarm    = "slowlane:farm"     // the farm's id, which labels its browsers
+	keyAPI     = "slowlane:api"      // where the API that started last can be reached
 	keySession = "slowlane:session:" // + id: hash of rev and data
 	keyJob     = "slowlane:job:"     // + id: hash of rev and data
 	keyLine    = "slowlane:line"     // queued sessions, by their turn
@@ -124,6 +125,20 @@ func (s *Store) FarmID(ctx context.Context) (string, error) {
 	}
 	id, err := s.redis.Get(ctx, keyFarm).Result()
 	return id, s.failed(ctx, err)
+}
+
+// SetAPIAddress tells workers where to send their files.
+func (s *Store) SetAPIAddress(ctx context.Context, url string) error {
+	return s.failed(ctx, s.redis.Set(ctx, keyAPI, url, 0).Err())
+}
+
+// APIAddress is what SetAPIAddress was last given, or "".
+func (s *Store) APIAddress(ctx context.Context) (string, error) {
+	url, err := s.redis.Get(ctx, keyAPI).Result()
+	if errors.Is(err, redis.Nil) {
+		return "", nil
+	}
+	return url, s.failed(ctx, err)
 }
 
 func (s *Store) listen() {

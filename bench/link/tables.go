@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"slowlane/browser/chrome"
 	"slowlane/emulation"
 )
 
@@ -28,12 +29,8 @@ func (r *run) errs(down, up, latencyMs float64) errs {
 func (r *run) errsOf(kind int) errs {
 	got := r.byKind[kind]
 	e := r.errs(got.Down, got.Up, got.LatencyMs)
-	for i := range e {
-		// Under cdp, a shared worker is handed a slow download in one piece. What
-		// cannot be timed counts against link, but not against the baseline.
-		if e[i] == -1 && r.engine == emulation.EngineCDP {
-			e[i] = math.NaN()
-		}
+	if r.engine == emulation.EngineCDP && kinds[kind].targetType == chrome.TypeSharedWorker {
+		e[0] = math.NaN() // It is held, then handed over in one piece, so it has no pace.
 	}
 	return e
 }
@@ -70,7 +67,7 @@ func table(title, text string, columns ...string) {
 }
 
 func printPresets(runs []*run) {
-	table("Each preset", "Delivered against asked, as `verify` measures it: the worst of the six kinds of target.\nA `cdp` transfer that arrived in one piece could not be timed, and is left out.",
+	table("Each preset", "Delivered against asked, as `verify` measures it: the worst of the six kinds of target.\nUnder `cdp` a shared worker gets its download in one piece, which has no pace and is left out.",
 		"Preset", "Engine", "Asked: down, up kbit/s, latency ms", "Down", "Up", "Latency", "Within 5%")
 	for _, r := range runs {
 		e := noErrs()

@@ -31,8 +31,10 @@ func (s *artifactSettings) flags(f *pflag.FlagSet) {
 // openArtifacts gives the API its directory, and a lone worker a way to the API's.
 func (n *node) openArtifacts(ctx context.Context) (artifact.Store, error) {
 	if !n.api {
-		c, err := client.New(cmp.Or(n.publicURL, "http://"+defaultListen), n.token)
-		return apiStore{c}, err
+		return apiStore{n.reachAPI}, nil
+	}
+	if err := n.store.SetAPIAddress(ctx, cmp.Or(n.publicURL, n.url)); err != nil {
+		return nil, err
 	}
 	if s := n.artifacts; s.retention < time.Second || s.maxMB < 1 || s.maxMB > 1<<30 {
 		return nil, farm.Invalid("--artifact-retention must be at least 1s, and --artifact-max-mb from 1 to %d", 1<<30).WithHint("Leave them out for the defaults.")
@@ -57,13 +59,30 @@ func (n *node) openArtifacts(ctx context.Context) (artifact.Store, error) {
 	return dir, nil
 }
 
+// reachAPI finds the API at --public-url, or else where the last one to start said it is.
+func (n *node) reachAPI(ctx context.Context) (_ *client.Client, err error) {
+	url := n.publicURL
+	if url == "" {
+		if url, err = n.store.APIAddress(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return client.New(cmp.Or(url, "http://"+defaultListen), n.token)
+}
+
 // apiStore is the artifact store as a worker has it. It can add and delete;
 // reading and pruning are the API's.
-type apiStore struct{ api *client.Client }
+type apiStore struct {
+	reach func(context.Context) (*client.Client, error)
+}
 
 func (s apiStore) Put(ctx context.Context, m artifact.Meta, content io.Reader) (artifact.Meta, error) {
+	api, err := s.reach(ctx)
+	if err != nil {
+		return m, err
+	}
 	req := farm.UploadRequest{ID: m.ID, Name: m.Name, Kind: m.Kind, SessionID: m.SessionID}
-	stored, err := s.api.Upload(ctx, req, m.ContentType, io.NopCloser(content))
+	stored, err := api.Upload(ctx, req, m.ContentType, io.NopCloser(content))
 	if farm.HasCode(err, "farm_unreachable") {
 		err = farm.AsError(err).WithHint("A worker stores its files through the API: give it that address as --public-url.")
 	}
@@ -72,7 +91,11 @@ func (s apiStore) Put(ctx context.Context, m artifact.Meta, content io.Reader) (
 }
 
 func (s apiStore) Delete(ctx context.Context, id string) error {
-	if err := s.api.DeleteArtifact(ctx, id); !farm.HasCode(err, "artifact_not_found") {
+	api, err := s.reach(ctx)
+	if err != nil {
+		return err
+	}
+	if err := api.DeleteArtifact(ctx, id); !farm.HasCode(err, "artifact_not_found") {
 		return err
 	}
 	return nil

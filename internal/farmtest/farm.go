@@ -70,7 +70,7 @@ func (f *Farm) Serve(role string, flags ...string) {
 // Worker adds a worker to a farm that API started. Its leases are released when the test ends.
 func (f *Farm) Worker(flags ...string) *Process {
 	f.t.Helper()
-	p := f.start("worker", append([]string{"--warm", "1", "--public-url", f.URL()}, flags...))
+	p := f.start("worker", append([]string{"--warm", "1"}, flags...))
 	f.t.Cleanup(func() {
 		_, body := f.request(http.MethodGet, "/v1/sessions", "")
 		var list farm.SessionList
