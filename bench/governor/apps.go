@@ -67,17 +67,18 @@ func (b *bench) launchForLoads(n int) ([]*lease, func()) {
 func (b *bench) apps() {
 	leases, closeAll := b.launchForLoads(4)
 	defer closeAll()
-	heading("Real apps at 4x, against `cdp` running alone", "App", "Metric", "`cdp` alone", "`governor` alone", "Within 10%",
+	rounds := 3 * b.rounds // Loads vary far more than fixed work does.
+	heading(fmt.Sprintf("Real apps at 4x, against `cdp` running alone (%d rounds)", rounds), "App", "Metric", "`cdp` alone", "`governor` alone", "Within 10%",
 		"`cdp`, four at once", "`governor`, four at once", "Within 20%")
 	for _, app := range apps {
 		setups := []struct {
-			engine         string
-			leases, rounds int
-			loads          []load
-		}{{"cdp", 1, b.rounds, nil}, {"governor", 1, b.rounds, nil}, {"cdp", 4, 1, nil}, {"governor", 4, (b.rounds + 1) / 2, nil}}
-		for round := range b.rounds {
+			engine        string
+			leases, every int // It takes part in one round of every so many.
+			loads         []load
+		}{{"cdp", 1, 1, nil}, {"governor", 1, 1, nil}, {"cdp", 4, rounds, nil}, {"governor", 4, 2, nil}}
+		for round := range rounds {
 			for i, s := range setups {
-				if round < s.rounds {
+				if round%s.every == 0 {
 					setups[i].loads = append(s.loads, together(leases[:s.leases], func(l *lease) load { return l.load(b.site+app.path, s.engine, 4) })...)
 				}
 			}
