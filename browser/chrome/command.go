@@ -57,6 +57,8 @@ func commandLine(o Options, sandboxed bool) []string {
 		// No switch stops the full browser's sign-in, update and push checks, so they go to a port that Chrome refuses to dial.
 		"--gaia-url=" + nowhere, "--component-updater=url-source=" + nowhere, "--gcm-checkin-url=" + nowhere,
 		"--disable-gpu", "--disable-hang-monitor", "--disable-popup-blocking", "--disable-prompt-on-repost",
+		// Chrome would silently drop a click that comes before a new page's first frame.
+		"--allow-pre-commit-input",
 		// Every tab runs as if it were in front.
 		"--disable-background-timer-throttling", "--disable-backgrounding-occluded-windows", "--disable-renderer-backgrounding",
 		// The headless shell does not isolate sites unless told to.
