@@ -95,8 +95,10 @@
   /** @param {Element} el @param {number} attempt Later attempts align differently, to get out from under sticky bars. */
   function reveal(el, attempt) {
     const block = /** @type {const} */ (["center", "end", "start"])[(attempt + 2) % 3];
-    if (attempt > 0) el.scrollIntoView({ block, inline: "center", behavior: "instant" });
-    else if ("code" in freePoint(el)) el.scrollIntoView({ block: "center", inline: "nearest", behavior: "instant" });
+    // What is free already stays put: a page may undo a needless scroll just as we click.
+    const hidden = "code" in freePoint(el);
+    if (attempt > 0 && (hidden || window !== window.top)) el.scrollIntoView({ block, inline: "center", behavior: "instant" });
+    else if (hidden) el.scrollIntoView({ block: "center", inline: "nearest", behavior: "instant" });
     else if (window !== window.top) el.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
   }
 
