@@ -106,7 +106,8 @@ func (s Auditor) Start(ctx context.Context, req StartAuditRequest, key string) (
 	if req.SessionID == "" {
 		j, err = s.Submit(ctx, JobAudit, key, req)
 	} else {
-		j, err = s.startHere(ctx, req, key)
+		mine := newJob(KeyedID(JobAudit, cmp.Or(key, NewID("key"))), JobAudit, req)
+		j, err = s.startHere(ctx, mine, func(ctx context.Context) (any, error) { return s.measure(ctx, req) })
 	}
 	if err != nil {
 		return Audit{}, err
@@ -116,22 +117,6 @@ func (s Auditor) Start(ctx context.Context, req StartAuditRequest, key string) (
 		err = a.Failure
 	}
 	return a, err
-}
-
-func (s Auditor) startHere(ctx context.Context, req StartAuditRequest, key string) (*Job, error) {
-	mine := newJob(KeyedID(JobAudit, cmp.Or(key, NewID("key"))), JobAudit, req)
-	j, created, err := s.Store.CreateJob(ctx, mine, 0)
-	switch {
-	case err != nil:
-		return nil, err
-	case j.Fingerprint != mine.Fingerprint:
-		return nil, errKeyReused
-	case created:
-		s.Go(ctx, func(ctx context.Context) {
-			s.perform(ctx, j, func(ctx context.Context) (any, error) { return s.measure(ctx, req) })
-		})
-	}
-	return j, nil
 }
 
 // Audit reads an audit, waiting for it as long as query says.

@@ -254,6 +254,21 @@ func (s *Service) AwaitJob(ctx context.Context, id string, patience time.Duratio
 	})
 }
 
+// startHere stores mine and runs work for it in this process. If its id is
+// taken by the same request, it returns that job and runs nothing.
+func (s *Service) startHere(ctx context.Context, mine *Job, work func(context.Context) (any, error)) (*Job, error) {
+	j, created, err := s.Store.CreateJob(ctx, mine, 0)
+	switch {
+	case err != nil:
+		return nil, err
+	case j.Fingerprint != mine.Fingerprint:
+		return nil, errKeyReused
+	case created:
+		s.Go(ctx, func(ctx context.Context) { s.perform(ctx, j, work) })
+	}
+	return j, nil
+}
+
 // Once runs work at most once for a key within a scope, such as a session. A
 // repeated call, on any replica, waits for the first one's outcome. Work goes on
 // when its caller gives up. Without a key it is a plain call.
@@ -261,20 +276,13 @@ func Once[T any](ctx context.Context, s *Service, scope, key string, request any
 	if key == "" {
 		return work(ctx)
 	}
-	mine := newJob(KeyedID("job", scope+"/"+key), "keyed", request)
-	j, created, err := s.Store.CreateJob(ctx, mine, 0)
+	j, err := s.startHere(ctx, newJob(KeyedID("job", scope+"/"+key), "keyed", request), func(ctx context.Context) (any, error) {
+		ctx, cancel := context.WithTimeout(ctx, maxCallTime)
+		defer cancel()
+		return work(ctx)
+	})
 	if err != nil {
 		return out, err
-	}
-	if j.Fingerprint != mine.Fingerprint {
-		return out, errKeyReused
-	}
-	if created {
-		s.Go(ctx, func(ctx context.Context) {
-			ctx, cancel := context.WithTimeout(ctx, maxCallTime)
-			defer cancel()
-			s.perform(ctx, j, func(ctx context.Context) (any, error) { return work(ctx) })
-		})
 	}
 	if j, err = s.AwaitJob(ctx, j.ID, -1); err == nil {
 		err = j.Outcome(&out)
