@@ -44,7 +44,11 @@ func New(c Config) *Server {
 	s.observeRoutes()
 	s.verifyRoutes()
 	s.auditRoutes()
+	s.sweepRoutes()
+	s.forkRoutes()
+	s.metricsRoutes()
 	s.cdpRoutes()
+	s.webRoutes()
 	tools := echo.WrapHandler(mcp.Handler(c.Service))
 	s.Match([]string{http.MethodPost, http.MethodGet, http.MethodDelete}, "/mcp", tools)
 	return s

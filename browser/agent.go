@@ -65,6 +65,7 @@ type Agent struct {
 	closers  []func()
 	driving
 	observing
+	forking
 
 	mu        sync.Mutex
 	sessionID string
@@ -153,7 +154,8 @@ func (a *Agent) start() error {
 	a.leaseRoutes()
 	a.verifyRoutes()
 	a.auditRoutes()
-	if err := errors.Join(a.startObserving(), a.startDriving()); err != nil {
+	a.liveRoutes()
+	if err := errors.Join(a.startObserving(), a.startDriving(), a.startForking()); err != nil {
 		return err
 	}
 	if err := b.Tabs()[0].Flush(a.life); err != nil {

@@ -62,6 +62,7 @@ type AgentLeaseRequest struct {
 	State      json.RawMessage      `json:"state,omitempty"`
 	TTLS       float64              `json:"ttl_s"`
 	IdleS      float64              `json:"idle_s"`
+	Egress     Egress               `json:"egress"`
 }
 
 // AgentLeaseReply says that the lease is ready.
@@ -92,6 +93,8 @@ type AgentCDPOptions struct {
 	Owner bool `json:"owner"`
 	// TextOnly spares the client control frames, on which go-rod panics.
 	TextOnly bool `json:"text_only"`
+	// NoEmulation refuses the client's own throttles.
+	NoEmulation bool `json:"no_emulation"`
 }
 
 // AgentRef is how to reach one lease agent.

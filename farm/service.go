@@ -28,7 +28,9 @@ type Config struct {
 	SecretKey string
 	// PublicURL is where clients reach the farm. By default each reply uses the
 	// address that its request came to.
-	PublicURL    string
+	PublicURL string
+	// Egress binds pages, and what the farm fetches for a user.
+	Egress       Egress
 	MaxCPURate   float64
 	MaxTTL       time.Duration
 	QueueLimit   int
@@ -42,6 +44,9 @@ type Store interface {
 	SessionStore
 	JobStore
 	StateStore
+	SweepStore
+	TokenStore
+	PriorStore
 }
 
 // SessionStore holds sessions, their order, and what they hold of each worker.

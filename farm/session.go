@@ -76,6 +76,9 @@ type Session struct {
 	ExpiresAt     time.Time         `json:"expires_at,omitzero" required:"false"`
 	EndedAt       time.Time         `json:"ended_at,omitzero" required:"false"`
 	CDPURL        string            `json:"cdp_url,omitempty" doc:"For Puppeteer, Playwright or chromedp; its key opens this session only"`
+	LiveURL       string            `json:"live_url,omitempty" doc:"A web page that shows and steers this session"`
+	ViewURL       string            `json:"view_url,omitempty" doc:"The same page, for someone who may only watch"`
+	Owner         string            `json:"owner,omitempty" doc:"Whose token opened it; absent for the admin"`
 	Emulation     emulation.Report  `json:"emulation"`
 	Labels        map[string]string `json:"labels,omitempty"`
 	Browser       string            `json:"browser,omitempty" doc:"Chrome's name and version"`
@@ -97,7 +100,11 @@ type Record struct {
 	// MaxCPURate is the ceiling of the API that took the request.
 	MaxCPURate float64 `json:"max_cpu_rate"`
 	// Run marks a lease that the farm took for a measurement. It queues behind sessions.
-	Run bool `json:"run,omitempty"`
+	Run    bool   `json:"run,omitempty"`
+	Caller Caller `json:"caller,omitzero"`
+	// Group names leases that are placed all at once or not at all.
+	Group     string `json:"group,omitempty"`
+	GroupSize int    `json:"group_size,omitempty"`
 
 	State     string `json:"state"`
 	EndReason string `json:"end_reason,omitempty"`

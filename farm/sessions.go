@@ -71,7 +71,7 @@ func (s *Service) newRecord(ctx context.Context, req OpenRequest) (*Record, erro
 	now := Now()
 	return &Record{
 		Format: RecordFormat, ID: NewID("ses"), Key: rand.Text(), Request: req, MaxCPURate: s.MaxCPURate, State: StateQueued,
-		CreatedAt: now, StartBy: now.Add(s.QueueTimeout), Emulation: profile.Report(),
+		CreatedAt: now, StartBy: now.Add(s.QueueTimeout), Emulation: profile.Report(), Caller: CallerOf(ctx),
 	}, nil
 }
 
@@ -351,10 +351,11 @@ func (s *Service) viewWith(ctx context.Context, r *Record, explain func(*Record)
 	v := Session{
 		ID: r.ID, State: r.State, EndReason: r.EndReason, Failure: r.Failure,
 		CreatedAt: r.CreatedAt, ReadyAt: r.ReadyAt, ExpiresAt: r.ExpiresAt, EndedAt: r.EndedAt,
-		Emulation: r.Emulation, Labels: r.Request.Labels, Browser: r.Browser, Worker: r.Worker, Warning: r.Warning,
+		Emulation: r.Emulation, Labels: r.Request.Labels, Browser: r.Browser, Worker: r.Worker, Warning: r.Warning, Owner: r.Caller.Owner,
 	}
 	if r.State != StateEnded {
 		v.CDPURL = s.SocketURL(ctx) + "/devtools/browser/" + r.ID + "?key=" + r.Key
+		v.LiveURL, v.ViewURL = s.liveURLs(ctx, r)
 	}
 	if r.State == StateQueued {
 		// It may have left the queue since it was read: it was then at the front.

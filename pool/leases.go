@@ -115,7 +115,7 @@ func (w *Worker) lease(ctx context.Context, r *farm.Record) (_ farm.AgentRef, re
 	defer cancel()
 	req := farm.AgentLeaseRequest{
 		SessionID: r.ID, Conditions: r.Request.Conditions, URL: r.Request.URL, TTLS: *r.Request.TTLS, IdleS: *r.Request.IdleS,
-		Host: emulation.Host{MaxCPURate: r.MaxCPURate, Index: w.Info().Index},
+		Host: emulation.Host{MaxCPURate: r.MaxCPURate, Index: w.Info().Index}, Egress: w.Service.Egress,
 	}
 	if id := r.Request.StateID; id != "" {
 		if req.State, err = w.Service.LoadState(ctx, id); err != nil {

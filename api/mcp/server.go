@@ -44,7 +44,7 @@ type tool struct {
 
 func tools() []tool {
 	var all []tool
-	for _, some := range [][]tool{sessionTools(), interactTools(), observeTools(), auditTools()} {
+	for _, some := range [][]tool{sessionTools(), interactTools(), observeTools(), auditTools(), sweepTools(), speculateTools()} {
 		all = append(all, some...)
 	}
 	return all

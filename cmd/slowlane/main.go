@@ -75,6 +75,9 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(upCommand(), apiCommand(), workerCommand(), agentCommand(), mcpCommand(), sessionCommand(), doctorCommand(), versionCommand())
 	root.AddCommand(auditCommands()...)
+	root.AddCommand(sweepCommands()...)
+	root.AddCommand(compareCommands()...)
+	root.AddCommand(tokenCommands()...)
 	root.AddCommand(artifactCommands()...)
 	return root
 }

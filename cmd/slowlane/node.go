@@ -162,8 +162,12 @@ func (n *node) openService(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	egress, err := n.egressPolicy(ctx)
+	if err != nil {
+		return err
+	}
 	n.service = farm.NewService(farm.Config{
-		Store: n.store, Artifacts: artifacts, SecretKey: n.secretKey, PublicURL: n.publicURL, Logger: n.log,
+		Store: n.store, Artifacts: artifacts, SecretKey: n.secretKey, PublicURL: n.publicURL, Logger: n.log, Egress: egress,
 		MaxCPURate: n.maxCPURate, MaxTTL: n.maxTTL, QueueLimit: n.queueLimit, QueueTimeout: n.queueTimeout,
 	})
 	n.onClose(n.service.Close)
@@ -204,10 +208,11 @@ func (n *node) startWorker(ctx context.Context) error {
 		Slots: n.slots, Warm: n.warm, Launches: n.launches, Cores: n.cpus,
 		KeepFirst: n.private, CalibrateLate: n.measuresOnly, EndLeases: n.api,
 	})
-	if err == nil {
-		n.onClose(n.pool.Close)
+	if err != nil {
+		return err
 	}
-	return err
+	n.onClose(n.pool.Close)
+	return n.startSweeps(ctx)
 }
 
 func (s *settings) newDriver(farmID string) (pool.Driver, error) {
@@ -217,6 +222,9 @@ func (s *settings) newDriver(farmID string) (pool.Driver, error) {
 			args = append(args, "--no-sandbox")
 		}
 		return args
+	}
+	if s.driver == "kubernetes" {
+		return s.newKubeDriver(farmID, args(s.chrome, s.lighthouse))
 	}
 	if s.driver == "docker" {
 		return docker.New(docker.Config{FarmID: farmID, Image: s.image, Network: s.dockerNetwork, MemoryMB: s.memoryMB, Args: args(s.chrome, s.lighthouse)})

@@ -25,6 +25,7 @@ type settings struct {
 	maxCPURate                                  float64
 	maxTTL, queueTimeout                        time.Duration
 	queueLimit                                  int
+	egress                                      egressSettings
 	// The API.
 	listen    string
 	artifacts artifactSettings
@@ -34,6 +35,7 @@ type settings struct {
 	noSandbox                       bool
 	slots, warm, launches, memoryMB int
 	cpus                            float64
+	kube                            kubeSettings
 }
 
 // defaultSettings has every flag's default, for a role that does not define them all.
@@ -65,6 +67,7 @@ func (s *settings) commonFlags(f *pflag.FlagSet) {
 	f.DurationVar(&s.queueTimeout, "queue-timeout", farm.DefaultQueueTimeout, "the longest that a session waits for a browser")
 	f.StringVar(&s.logLevel, "log-level", "info", "debug, info, warn or error")
 	f.StringVar(&s.logFormat, "log-format", "text", "text or json")
+	s.egress.flags(f)
 }
 
 func (s *settings) apiFlags(f *pflag.FlagSet) {
@@ -80,10 +83,11 @@ func (s *settings) browserFlags(f *pflag.FlagSet) {
 
 func (s *settings) driverFlags(f *pflag.FlagSet) {
 	s.browserFlags(f)
-	f.StringVar(&s.driver, "driver", "local", "where browsers run: local or docker")
+	f.StringVar(&s.driver, "driver", "local", "where browsers run: local, docker or kubernetes")
 	f.StringVar(&s.image, "image", docker.DefaultImage, "the browser image, with --driver docker")
 	f.StringVar(&s.dockerNetwork, "docker-network", "", "a network for the containers, on which the API reaches them; by default each gets a loopback port")
 	f.IntVar(&s.memoryMB, "lease-memory-mb", docker.DefaultMemoryMB, "the memory limit of each container")
+	s.kube.flags(f)
 }
 
 func (s *settings) workerFlags(f *pflag.FlagSet) {
@@ -108,7 +112,7 @@ func (s *settings) check() error {
 		{!(s.maxCPURate >= 1 && s.maxCPURate <= emulation.HighestCPURate), "--max-cpu-rate must be from 1 to 20", "The default is 6."},
 		{s.maxTTL < time.Second, "--max-ttl must be at least 1s", "Write it as 90s, 30m or 4h."},
 		{s.queueLimit < 1 || s.queueTimeout < time.Second, "--queue-limit must be at least 1, and --queue-timeout at least 1s", "Leave them out for the defaults."},
-		{s.driver != "local" && s.driver != "docker", "unknown --driver " + s.driver, "Use local or docker."},
+		{s.driver != "local" && s.driver != "docker" && s.driver != "kubernetes", "unknown --driver " + s.driver, "Use local, docker or kubernetes."},
 		{min(s.slots, s.warm, s.launches) < 0 || !(s.cpus >= 0), "--slots, --warm, --launches and --cpus cannot be negative", "Leave them out for the defaults."},
 		{s.memoryMB < 256, "--lease-memory-mb must be at least 256", "Heavy pages want 2048."},
 		{level.UnmarshalText([]byte(s.logLevel)) != nil, "unknown --log-level " + s.logLevel, "Use debug, info, warn or error."},

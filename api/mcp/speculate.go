@@ -1,0 +1,3 @@
+package mcp
+
+func speculateTools() []tool { return nil }

@@ -1,0 +1,3 @@
+package mcp
+
+func sweepTools() []tool { return nil }

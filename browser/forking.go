@@ -1,0 +1,5 @@
+package browser
+
+type forking struct{}
+
+func (a *Agent) startForking() error { return nil }

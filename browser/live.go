@@ -1,0 +1,3 @@
+package browser
+
+func (a *Agent) liveRoutes() {}

@@ -1,0 +1,15 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/pflag"
+
+	"slowlane/farm"
+)
+
+type egressSettings struct{}
+
+func (s *egressSettings) flags(*pflag.FlagSet) {}
+
+func (n *node) egressPolicy(context.Context) (farm.Egress, error) { return farm.Egress{}, nil }

@@ -1,0 +1,44 @@
+package farm
+
+import "context"
+
+// Caller is who a call is made for. Records keep it, so that work which goes on
+// in another process keeps its owner and its limits. The zero value is the admin.
+type Caller struct {
+	// Owner is "" for the admin and for the farm itself.
+	Owner   string `json:"owner,omitempty"`
+	TokenID string `json:"token_id,omitempty"`
+	// What the token was not granted.
+	NoEmulation bool   `json:"no_emulation,omitempty"`
+	NoCDP       bool   `json:"no_cdp,omitempty"`
+	NoEval      bool   `json:"no_eval,omitempty"`
+	Quotas      Quotas `json:"quotas,omitzero"`
+}
+
+// Quotas bound what one owner may hold. 0 leaves only the farm's own limit.
+type Quotas struct {
+	Sessions     int     `json:"sessions,omitempty" doc:"Browsers at once, those of audits and sweeps included"`
+	Queued       int     `json:"queued,omitempty" doc:"Sessions that may wait"`
+	MaxTTLS      float64 `json:"max_ttl_s,omitempty" doc:"The longest life of a session"`
+	SweepRuns    int     `json:"sweep_runs,omitempty" doc:"Runs in one sweep"`
+	RequestsPerS float64 `json:"requests_per_s,omitempty" doc:"Calls a second"`
+}
+
+// Admin reports whether c sees and may do everything.
+func (c Caller) Admin() bool { return c.Owner == "" }
+
+// Sees reports whether what belongs to owner exists for c.
+func (c Caller) Sees(owner string) bool { return c.Admin() || c.Owner == owner }
+
+type callerKey struct{}
+
+// WithCaller makes the calls under ctx for c.
+func WithCaller(ctx context.Context, c Caller) context.Context {
+	return context.WithValue(ctx, callerKey{}, c)
+}
+
+// CallerOf is who the calls under ctx are for.
+func CallerOf(ctx context.Context) Caller {
+	c, _ := ctx.Value(callerKey{}).(Caller)
+	return c
+}

@@ -1,0 +1,4 @@
+package farm
+
+// Egress says where pages may connect.
+type Egress struct{}

@@ -1,0 +1,4 @@
+package farm
+
+// PriorStore remembers which branches won.
+type PriorStore interface{}

@@ -1,0 +1,4 @@
+package farm
+
+// SweepStore holds sweeps and their runs.
+type SweepStore interface{}

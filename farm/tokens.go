@@ -1,0 +1,4 @@
+package farm
+
+// TokenStore holds tokens.
+type TokenStore interface{}
