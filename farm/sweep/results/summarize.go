@@ -1,0 +1,167 @@
+package results
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/aclements/go-moremath/stats"
+
+	"slowlane/farm"
+)
+
+// confidence is what an interval of the median aims for. Fewer than six rounds cannot give it.
+const confidence = 0.95
+
+// Summarize works out all that follows from the runs and the budgets: each cell's statistics, verdicts and
+// median run, the totals, and the Chrome versions and calibration. It may be called again.
+func (r *Results) Summarize() {
+	r.Version = Version
+	totals := Totals{Passed: true, Cells: len(r.Cells)}
+	browsers := map[string]bool{}
+	var indexes []float64
+	keys := make([]CellKey, len(r.Cells))
+	for i := range r.Cells {
+		c := &r.Cells[i]
+		c.Summarize(r.Budgets)
+		totals.add(c)
+		keys[i] = c.CellKey
+		for j := range c.Runs {
+			if run := &c.Runs[j]; run.Failure == nil {
+				browsers[run.Browser] = true
+				if run.BenchmarkIndex > 0 {
+					indexes = append(indexes, run.BenchmarkIndex)
+				}
+			}
+		}
+	}
+	r.Summary = totals
+	if delete(browsers, ""); len(browsers) > 0 {
+		r.Setup.Browsers = slices.Sorted(maps.Keys(browsers))
+	}
+	if slices.Sort(indexes); len(indexes) > 0 {
+		r.Setup.BenchmarkIndex = math.Round(median(indexes))
+	}
+	for _, warning := range r.Budgets.Warnings(keys) {
+		if !slices.Contains(r.Warnings, warning) {
+			r.Warnings = append(r.Warnings, warning)
+		}
+	}
+}
+
+func (t *Totals) add(c *Cell) {
+	switch c.Status {
+	case CellOverBudget:
+		t.CellsOverBudget++
+	case CellFailed:
+		t.CellsFailed++
+	case CellPending:
+		t.CellsPending++
+	}
+	t.Passed = t.Passed && c.Passed()
+	t.PlannedRuns += c.Planned
+	t.Runs += len(c.Runs)
+	t.FailedRuns += len(c.Runs) - c.Valid
+	t.ContendedRuns += c.Contended
+	for i := range c.Runs {
+		t.Retries += c.Runs[i].Retries
+	}
+}
+
+// Passed reports whether the cell neither failed nor missed a budget. One with no run yet misses any it has.
+func (c *Cell) Passed() bool {
+	return c.Status != CellFailed && !slices.ContainsFunc(c.Verdicts, func(v Verdict) bool { return !v.Met })
+}
+
+// Summarize sorts the cell's runs and works out its statistics, verdicts and median run.
+func (c *Cell) Summarize(budgets Budgets) {
+	if c.Runs == nil {
+		c.Runs = []Run{}
+	}
+	slices.SortStableFunc(c.Runs, func(a, b Run) int { return cmp.Or(cmp.Compare(a.Round, b.Round), cmp.Compare(a.User, b.User)) })
+	c.Users, c.Planned = max(c.Users, 1), max(c.Planned, len(c.Runs))
+	c.Valid, c.Contended, c.Stats, c.Verdicts, c.MedianRun = 0, 0, nil, nil, nil
+	for i := range c.Runs {
+		if run := &c.Runs[i]; run.Failure == nil {
+			c.Valid++
+			if run.Fidelity == farm.FidelityContended {
+				c.Contended++
+			}
+		}
+	}
+	if c.Valid > 0 {
+		c.Stats, c.MedianRun = map[string]Stats{}, new(MedianRun(c.Runs))
+	}
+	for _, id := range append(Timings(), "total_kb", "total_requests") {
+		if values := c.Values(id); len(values) > 0 {
+			c.Stats[id] = describe(values, c.samples(id))
+		}
+	}
+	if limits := budgets.For(c.CellKey); len(limits) > 0 {
+		for _, id := range MetricIDs() {
+			if limit, ok := limits[id]; ok {
+				c.Verdicts = append(c.Verdicts, c.check(id, limit))
+			}
+		}
+	}
+	switch c.Status = CellOK; {
+	case len(c.Runs) == 0:
+		c.Status = CellPending
+	case c.Valid == 0:
+		c.Status = CellFailed
+	case !c.Passed():
+		c.Status = CellOverBudget
+	}
+}
+
+// MedianRun returns the place of the run that stands for all, or -1 if none is valid. As in an audit, it is
+// the middle one by score and then by LCP, and the worse of two middle ones.
+func MedianRun(runs []Run) int {
+	var order []int
+	for i := range runs {
+		if runs[i].Failure == nil {
+			order = append(order, i)
+		}
+	}
+	if len(order) == 0 {
+		return -1
+	}
+	score := func(i int) float64 { return *cmp.Or(runs[i].Metrics.Score, new(-1.0)) }
+	lcp := func(i int) float64 { return *cmp.Or(runs[i].Metrics.LCP, new(math.Inf(1))) }
+	slices.SortFunc(order, func(a, b int) int {
+		return cmp.Or(cmp.Compare(score(b), score(a)), cmp.Compare(lcp(a), lcp(b)), cmp.Compare(runs[a].Round, runs[b].Round), cmp.Compare(runs[a].User, runs[b].User))
+	})
+	return order[len(order)/2]
+}
+
+// describe takes a metric's values and its independent samples, both sorted and not empty.
+func describe(values, samples []float64) Stats {
+	n := len(samples)
+	s := Stats{
+		N: len(values), Median: round(median(values)), P75: round(quantile(values, 0.75)), P95: round(quantile(values, 0.95)),
+		Min: round(values[0]), Max: round(values[len(values)-1]), IQR: round(quantile(values, 0.75) - quantile(values, 0.25)),
+	}
+	// The interval lies between two of the samples, and assumes nothing about their distribution. It misses
+	// if fewer than k samples fall on one side of the true median.
+	tosses := stats.BinomialDist{N: n, P: 0.5}
+	k := 1
+	for 2*(k+1) <= n && 1-2*tosses.CDF(float64(k)) >= confidence {
+		k++
+	}
+	s.CILow, s.CIHigh = min(round(samples[k-1]), s.Median), max(round(samples[n-k]), s.Median)
+	s.Confidence = max(0, round(1-2*tosses.CDF(float64(k-1))))
+	return s
+}
+
+func median(sorted []float64) float64 {
+	n := len(sorted)
+	return sorted[(n-1)/2]/2 + sorted[n/2]/2
+}
+
+// quantile interpolates between the two nearest values, as spreadsheets and NumPy do.
+func quantile(sorted []float64, q float64) float64 {
+	whole, part := math.Modf(q * float64(len(sorted)-1))
+	i := int(whole)
+	return sorted[i] + part*(sorted[min(i+1, len(sorted)-1)]-sorted[i])
+}
