@@ -19,7 +19,7 @@ var errUnauthorized = farm.Errorf(http.StatusUnauthorized, "unauthorized", "the 
 // authorized runs before every route, so that none can forget it.
 func (s *Server) authorized(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		if c.Path() == "/healthz" || c.Path() == "/readyz" {
+		if s.ruleOf(c).access == byAnyone {
 			return next(c)
 		}
 		r := c.Request()

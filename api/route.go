@@ -33,6 +33,10 @@ type operation struct {
 	MaxBody  int64
 	// Idempotent marks a route that honours Idempotency-Key.
 	Idempotent bool
+	// Access says who may call it; by default, any token.
+	Access access
+	// Sensitive puts a GET into the activity log, where other methods always go.
+	Sensitive bool
 }
 
 var pathParameter = regexp.MustCompile(`\{(\w+)\}`)
@@ -68,7 +72,9 @@ func route[In, Out any](s *Server, op operation, handle func(echo.Context, In) (
 // rawRoute is route for a handler that reads and writes for itself. A nil in or
 // out describes a body of bytes.
 func rawRoute(s *Server, op operation, in, out reflect.Type, handle echo.HandlerFunc) {
-	s.Add(op.Method, pathParameter.ReplaceAllString(op.Path, ":$1"), handle)
+	path := pathParameter.ReplaceAllString(op.Path, ":$1")
+	s.Add(op.Method, path, handle)
+	s.rules[op.Method+" "+path] = rule{op.Access, op.Sensitive}
 	s.describe(op, in, out)
 }
 

@@ -31,11 +31,15 @@ type Server struct {
 	farm    *farm.Service
 	token   string
 	openAPI *huma.OpenAPI
+	// rules are by method and path. They are fixed once New returns.
+	rules map[string]rule
+	// home serves / to a browser, with no token.
+	home echo.HandlerFunc
 }
 
 // New builds the routes.
 func New(c Config) *Server {
-	s := &Server{Echo: echo.New(), farm: c.Service, token: c.Token, openAPI: newOpenAPI()}
+	s := &Server{Echo: echo.New(), farm: c.Service, token: c.Token, openAPI: newOpenAPI(), rules: map[string]rule{}}
 	s.HTTPErrorHandler = s.writeError
 	s.Use(s.logged, s.addressed, s.authorized)
 	s.farmRoutes()
@@ -59,9 +63,9 @@ type probe struct {
 }
 
 func (s *Server) farmRoutes() {
-	route(s, operation{Method: http.MethodGet, Path: "/healthz", ID: "alive", Summary: "Whether this process is alive"},
+	route(s, operation{Method: http.MethodGet, Path: "/healthz", ID: "alive", Access: byAnyone, Summary: "Whether this process is alive"},
 		func(echo.Context, none) (probe, error) { return probe{"ok"}, nil })
-	route(s, operation{Method: http.MethodGet, Path: "/readyz", ID: "ready", Summary: "Whether this process can reach Redis"},
+	route(s, operation{Method: http.MethodGet, Path: "/readyz", ID: "ready", Access: byAnyone, Summary: "Whether this process can reach Redis"},
 		func(c echo.Context, _ none) (probe, error) {
 			ctx, cancel := context.WithTimeout(c.Request().Context(), 2*time.Second)
 			defer cancel()

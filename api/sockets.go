@@ -3,6 +3,7 @@ package api
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 
@@ -22,10 +23,19 @@ func takesQueryToken(path string) bool {
 	return slices.Contains(leasingPaths, path) || slices.Contains(discoveryPaths, path) || path == sessionSocketPath
 }
 
+// wantsHome tells a browser that opens / from a CDP client and from one that wants JSON.
+func (s *Server) wantsHome(c echo.Context) bool {
+	r := c.Request()
+	return s.home != nil && r.Method == http.MethodGet && c.Path() == "/" && !c.IsWebSocket() && strings.Contains(r.Header.Get("Accept"), "text/html")
+}
+
 func (s *Server) cdpRoutes() {
 	s.GET(sessionSocketPath, func(c echo.Context) error { return cdp.Connect(s.farm, c.Response(), c.Request(), c.Param("id")) })
 	for _, path := range leasingPaths {
 		s.GET(path, func(c echo.Context) error {
+			if s.wantsHome(c) {
+				return s.home(c)
+			}
 			if path == "/" && !c.IsWebSocket() {
 				base := s.farm.BaseURL(c.Request().Context())
 				return writeJSON(c, http.StatusOK, map[string]string{

@@ -13,22 +13,43 @@ type Caller struct {
 	NoCDP       bool   `json:"no_cdp,omitempty"`
 	NoEval      bool   `json:"no_eval,omitempty"`
 	Quotas      Quotas `json:"quotas,omitzero"`
+	// Session is set when the call came with that session's key, which opens nothing else.
+	Session string `json:"session,omitempty"`
+	// ViewOnly is set when that was its view key.
+	ViewOnly bool `json:"view_only,omitempty"`
 }
+
+// AdminName stands for the admin where an owner must be named. No token may have it.
+const AdminName = "admin"
 
 // Quotas bound what one owner may hold. 0 leaves only the farm's own limit.
 type Quotas struct {
 	Sessions     int     `json:"sessions,omitempty" doc:"Browsers at once, those of audits and sweeps included"`
-	Queued       int     `json:"queued,omitempty" doc:"Sessions that may wait"`
+	Queued       int     `json:"queued,omitempty" doc:"Sessions that may wait, and audits that may be unfinished"`
 	MaxTTLS      float64 `json:"max_ttl_s,omitempty" doc:"The longest life of a session"`
 	SweepRuns    int     `json:"sweep_runs,omitempty" doc:"Runs in one sweep"`
 	RequestsPerS float64 `json:"requests_per_s,omitempty" doc:"Calls a second"`
+	StorageMB    int     `json:"storage_mb,omitempty" doc:"Artifacts, in MiB; the owner's oldest make room"`
 }
 
 // Admin reports whether c sees and may do everything.
-func (c Caller) Admin() bool { return c.Owner == "" }
+func (c Caller) Admin() bool { return c.Owner == "" && c.Session == "" }
 
 // Sees reports whether what belongs to owner exists for c.
 func (c Caller) Sees(owner string) bool { return c.Admin() || c.Owner == owner }
+
+// seesPartOf is Sees for a session, or for what was made in one.
+func (c Caller) seesPartOf(owner, sessionID string) bool {
+	return c.Sees(owner) && (c.Session == "" || c.Session == sessionID)
+}
+
+// OwnKey keeps one owner's idempotency keys apart from another's. "" stays "".
+func OwnKey(ctx context.Context, key string) string {
+	if owner := CallerOf(ctx).Owner; owner != "" && key != "" {
+		return "\x00" + owner + "\x00" + key
+	}
+	return key
+}
 
 type callerKey struct{}
 
