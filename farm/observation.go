@@ -32,7 +32,7 @@ type ObserveOptions struct {
 	Target   string `json:"target,omitempty" doc:"A ref or CSS selector; for network_waterfall and network_body, a request id such as r12"`
 	Query    string `json:"query,omitempty" doc:"Keep only what contains this text, in any case"`
 	Cursor   string `json:"cursor,omitempty" doc:"From the previous reply, to get its next page"`
-	After    int    `json:"after,omitempty" doc:"Only log entries or requests with a higher number"`
+	After    int    `json:"after,omitempty" doc:"Only log entries, requests or actions with a higher number"`
 	MaxChars int    `json:"max_chars,omitempty" doc:"The size of the reply, 1000 to 40000; the default is 12000"`
 	FullPage bool   `json:"full_page,omitempty" doc:"Take the screenshot of the whole page"`
 	Format   string `json:"format,omitempty" enum:"png,jpeg" doc:"The screenshot's format; the default is png, or jpeg if that would pass 3 MiB"`
@@ -56,7 +56,7 @@ var observeOptions = map[string]string{
 	"vitals":            "tab_id",
 	"performance":       "tab_id",
 	"storage":           "tab_id query secrets",
-	"actions":           "tab_id query",
+	"actions":           "tab_id query after",
 	"downloads":         "tab_id query",
 }
 

@@ -237,7 +237,7 @@ func (c call) actions() result {
 		if jsonSize(a) > farm.DefaultReplyChars/2 {
 			a.Locator, a.To = nil, nil
 		}
-		if c.inTab(a.TabID) {
+		if a.Seq > c.After && c.inTab(a.TabID) {
 			log = append(log, a)
 		}
 	}
