@@ -1,0 +1,188 @@
+package farm
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+	"golang.org/x/net/idna"
+
+	"slowlane/emulation"
+)
+
+// Limits of a ForkNetwork.
+const (
+	MaxGateRules    = 100 // in each list
+	MaxPrefetchRate = 50
+	maxPattern      = 2000
+	maxGivenBodies  = 4 << 20
+)
+
+// Validate refuses settings that could not be followed.
+func (n ForkNetwork) Validate() error {
+	return cmp.Or(n.Writes.validate(), n.Prefetch.validate(), n.Determinism.validate())
+}
+
+// checkEach checks a list's length and entries, and names the entry in an error.
+func checkEach[T any](field string, list []T, check func(T) error) error {
+	if len(list) > MaxGateRules {
+		return Invalid("%s has %d entries", field, len(list)).WithHint("Give at most %d.", MaxGateRules)
+	}
+	for i, entry := range list {
+		if err := check(entry); err != nil {
+			e := *AsError(err)
+			e.Message = fmt.Sprintf("%s[%d]: %s", field, i, e.Message)
+			return &e
+		}
+	}
+	return nil
+}
+
+func errOf[T any](parse func(string) (T, error)) func(string) error {
+	return func(s string) error {
+		_, err := parse(s)
+		return err
+	}
+}
+
+func (w *WritePolicy) validate() error {
+	if w == nil {
+		return nil
+	}
+	room := maxGivenBodies
+	return cmp.Or(
+		checkEach("writes.allow", w.Allow, func(s string) error {
+			p, err := ParseRequestPattern(s)
+			if err == nil && p.Socket() && p.path != "/*" {
+				return Invalid("%.200q names a path, but WebSockets are allowed by host", s).WithHint("Write it as wss://HOST/*.")
+			}
+			return err
+		}),
+		checkEach("writes.unsafe_gets", w.UnsafeGets, errOf(ParseRequestPattern)),
+		checkEach("writes.block_hosts", w.BlockHosts, errOf(ParseHost)),
+		checkEach("writes.shadow", w.Shadow, Shadow.validate),
+		checkEach("writes.respond", w.Respond, func(r GivenResponse) error {
+			if room -= len(r.Body); room < 0 {
+				return Invalid("the bodies are too large").WithHint("Together they may have %d MiB.", maxGivenBodies>>20)
+			}
+			return r.validate()
+		}),
+	)
+}
+
+func (s Shadow) validate() error {
+	from, fromErr := ParseOrigin(s.From)
+	to, toErr := ParseOrigin(s.To)
+	if err := cmp.Or(fromErr, toErr); err != nil || from != to {
+		return err
+	}
+	return Invalid("from and to are both %s", from).WithHint("To let writes reach the real origin, use writes.allow.")
+}
+
+func (r GivenResponse) validate() error {
+	if r.Status != 0 && (r.Status < 200 || r.Status > 599) {
+		return Invalid("status is %d", r.Status).WithHint("Give 200 to 599.")
+	}
+	if len(r.Headers) > MaxGateRules {
+		return Invalid("there are %d headers", len(r.Headers)).WithHint("Give at most %d.", MaxGateRules)
+	}
+	for name, value := range r.Headers {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) || len(name)+len(value) > 16<<10 {
+			return Invalid("the header %.80q is not valid", name).WithHint("A header is one line of at most 16 KiB.")
+		}
+	}
+	p, err := ParseRequestPattern(r.Match)
+	if err == nil && p.Socket() {
+		return Invalid("a WebSocket cannot be given a response").WithHint("Allow its host, or leave it blocked.")
+	}
+	return err
+}
+
+func (p *Prefetch) validate() error {
+	if p == nil {
+		return nil
+	}
+	if p.RatePerS < 0 || p.RatePerS > MaxPrefetchRate {
+		return Invalid("prefetch.rate_per_s is %g", p.RatePerS).WithHint("Give more than 0 and at most %d.", MaxPrefetchRate)
+	}
+	return cmp.Or(checkEach("prefetch.urls", p.URLs, CheckURL), checkEach("prefetch.origins", p.Origins, errOf(ParseOrigin)))
+}
+
+func (d *Determinism) validate() error {
+	if d == nil {
+		return nil
+	}
+	if _, err := d.Instant(time.Time{}); err != nil {
+		return err
+	}
+	if len(d.CryptoOrigins) > 0 && d.Seed == nil {
+		return Invalid("determinism.crypto_origins needs a seed").WithHint("Set determinism.seed.")
+	}
+	_, err := emulation.Conditions{Timezone: d.Timezone, Locale: d.Locale}.Resolve(emulation.Host{})
+	return cmp.Or(err, checkEach("determinism.crypto_origins", d.CryptoOrigins, errOf(ParseOrigin)))
+}
+
+// Instant is the time that Clock names, or nil if it is not set.
+func (d *Determinism) Instant(now time.Time) (*time.Time, error) {
+	switch clock := strings.ToUpper(strings.TrimSpace(d.Clock)); clock {
+	case "":
+		return nil, nil
+	case "NOW":
+		return &now, nil
+	default:
+		at, err := time.Parse(time.RFC3339, clock)
+		if err != nil {
+			return nil, Invalid("determinism.clock is %.80q", d.Clock).WithHint("Give a time such as 2030-01-02T15:04:05Z, or now.")
+		}
+		return &at, nil
+	}
+}
+
+var (
+	hostName     = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
+	defaultPorts = map[string]string{"http": "80", "ws": "80", "https": "443", "wss": "443"}
+)
+
+// ParseHost returns a host name or address as Chrome spells it.
+func ParseHost(s string) (string, error) {
+	s = strings.TrimSpace(s)
+	if ip := net.ParseIP(strings.Trim(s, "[]")); ip != nil {
+		return ip.String(), nil
+	}
+	host, err := idna.ToASCII(strings.ToLower(strings.TrimSuffix(strings.TrimPrefix(s, "*."), ".")))
+	if err != nil || len(host) > 253 || !hostName.MatchString(host) {
+		return "", Invalid("%.200q is not a host", s).WithHint("Give a name such as stats.example, without a scheme or port.")
+	}
+	return host, nil
+}
+
+// ParseOrigin returns an http(s) origin as Chrome spells it.
+func ParseOrigin(s string) (string, error) {
+	u, err := url.Parse(strings.TrimSpace(s))
+	if err == nil && CheckURL(u.String()) == nil && u.User == nil && strings.Trim(u.RequestURI(), "/") == "" && u.Fragment == "" && !strings.Contains(u.Host, "*") {
+		if _, err := ParseHost(u.Hostname()); err == nil {
+			return OriginOf(u), nil
+		}
+	}
+	return "", Invalid("%.200q is not an origin", s).WithHint("Give a scheme and a host, such as https://shop.example, with no path.")
+}
+
+// OriginOf is the origin of u, without a default port.
+func OriginOf(u *url.URL) string {
+	host, err := ParseHost(u.Hostname())
+	if err != nil {
+		host = strings.ToLower(u.Hostname())
+	}
+	if strings.Contains(host, ":") {
+		host = "[" + host + "]"
+	}
+	if port := strings.TrimLeft(u.Port(), "0"); u.Port() != "" && port != defaultPorts[u.Scheme] {
+		host += ":" + cmp.Or(port, "0")
+	}
+	return u.Scheme + "://" + host
+}

@@ -1,0 +1,83 @@
+package farm
+
+import (
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/idna"
+)
+
+// RequestPattern is a parsed pattern of a WritePolicy. Each part of a URL is matched on its
+// own, so that a * in the host cannot be satisfied by another host's path.
+type RequestPattern struct {
+	method, scheme, host, path string
+	// query says that the pattern has one. Without, it takes any.
+	query bool
+}
+
+var (
+	patternForm = regexp.MustCompile(`^(?:([A-Za-z-]+|\*)\s+)?(?:([A-Za-z]+|\*)://([^/?#@\s]+))?([/*][^#\s]*)?$`)
+	schemes     = []string{"*", "http", "https", "ws", "wss"}
+)
+
+// ParseRequestPattern reads "[METHOD ]URL".
+func ParseRequestPattern(s string) (RequestPattern, error) {
+	m := patternForm.FindStringSubmatch(strings.TrimSpace(strings.TrimPrefix(s, "\uFEFF")))
+	if m == nil || len(s) > maxPattern || m[3]+m[4] == "" || m[2] != "" && !slices.Contains(schemes, strings.ToLower(m[2])) {
+		return RequestPattern{}, Invalid("%.200q is not a pattern", s).
+			WithHint("Write an optional method and a URL or path, with * for any text: POST /cart/*, https://api.example/search.")
+	}
+	p := RequestPattern{method: strings.ToUpper(m[1]), scheme: strings.ToLower(m[2]), host: strings.ToLower(m[3]), path: m[4]}
+	p.host = strings.TrimSuffix(p.host, ":"+defaultPorts[p.scheme])
+	if ascii, err := idna.ToASCII(p.host); err == nil {
+		p.host = ascii
+	}
+	if p.path == "" {
+		p.path = "/*"
+	}
+	p.query, p.path = strings.Contains(p.path, "?"), unescape(p.path)
+	return p, nil
+}
+
+// Socket reports whether the pattern is for WebSockets, which no other pattern matches.
+func (p RequestPattern) Socket() bool { return p.scheme == "ws" || p.scheme == "wss" }
+
+// Matches reports whether a request fits the pattern.
+func (p RequestPattern) Matches(method string, u *url.URL) bool {
+	if p.Socket() != (u.Scheme == "ws" || u.Scheme == "wss") || p.method != "" && !glob(p.method, strings.ToUpper(method)) {
+		return false
+	}
+	if p.host != "" && (!glob(p.scheme, u.Scheme) || !glob(p.host, strings.TrimPrefix(OriginOf(u), u.Scheme+"://"))) {
+		return false
+	}
+	path := "/" + strings.TrimPrefix(u.Path, "/")
+	if p.query {
+		path += "?" + unescape(u.RawQuery)
+	}
+	return glob(p.path, path)
+}
+
+func unescape(s string) string {
+	if plain, err := url.PathUnescape(s); err == nil {
+		return plain
+	}
+	return s
+}
+
+// glob reports whether all of s fits a pattern in which * stands for any text.
+func glob(pattern, s string) bool {
+	first, rest, wild := strings.Cut(pattern, "*")
+	s, ok := strings.CutPrefix(s, first)
+	if !ok || !wild {
+		return ok && s == ""
+	}
+	parts := strings.Split(rest, "*")
+	for _, part := range parts[:len(parts)-1] {
+		if _, s, ok = strings.Cut(s, part); !ok {
+			return false
+		}
+	}
+	return strings.HasSuffix(s, parts[len(parts)-1])
+}
