@@ -179,6 +179,7 @@
 
   return {
     describe,
+    link: (/** @type {Element} */ el) => /** @type {HTMLAnchorElement | null} */ (el.closest("a[href]:not([download])"))?.href.toString() ?? "",
     connected: (/** @type {Element} */ el) => el.isConnected,
     visible: (/** @type {Element} */ el) => el.isConnected && boxes(el).length > 0,
     text: (/** @type {Element | null} */ el, /** @type {number} */ limit) => textOf(el ?? document.body ?? document.documentElement).slice(0, limit).toWellFormed(),

@@ -43,29 +43,19 @@ type step struct {
 // A step's failure is in the reply; an error means that the call was refused,
 // or that ctx ended.
 func (d *Driver) Run(ctx context.Context, request farm.StepsRequest) (farm.StepsReply, error) {
-	r, end, err := d.begin(ctx, request)
+	w, err := d.Walk(ctx, request)
 	if err != nil {
 		return farm.StepsReply{}, err
 	}
-	defer end()
-	var mark uint64
-	if d.opts.Events != nil {
-		mark = d.opts.Events.Mark()
-	}
-	for i, s := range request.Steps {
-		value, err := r.step(ctx, s, i == len(request.Steps)-1)
-		if errors.Is(err, chrome.ErrClosed) {
+	for _, s := range request.Steps {
+		if _, err := w.Step(ctx, s); errors.Is(err, chrome.ErrClosed) {
+			w.end()
 			return farm.StepsReply{}, err
-		}
-		if err != nil {
-			e := farm.StepError(i, s.Action, err)
-			r.reply.Code, r.reply.Message, r.reply.Hint, r.reply.FailedStep = e.Code, e.Message, e.Hint, i+1
+		} else if err != nil {
 			break
 		}
-		r.reply.Results = append(r.reply.Results, farm.StepResult{Action: s.Action, Value: value})
 	}
-	r.report(ctx, mark)
-	return r.reply, context.Cause(ctx)
+	return w.End(ctx), context.Cause(ctx)
 }
 
 // Load navigates the active tab and leaves the page, and its dialogs, for the

@@ -23,6 +23,16 @@ const tabPatience = 5 * time.Second
 // storage is that of the pages now open, and tab's own wins. Warnings name what
 // was left out. Too much data is savedstate.ErrTooLarge.
 func (k *Keeper) Capture(ctx context.Context, tab *chrome.Target) (s *savedstate.State, warnings []string, err error) {
+	return k.capture(ctx, tab, false)
+}
+
+// CaptureInPlace is Capture for a tab that is known to answer. When its origin
+// is the only one, it is read through the tab, which saves starting a renderer.
+func (k *Keeper) CaptureInPlace(ctx context.Context, tab *chrome.Target) (s *savedstate.State, warnings []string, err error) {
+	return k.capture(ctx, tab, true)
+}
+
+func (k *Keeper) capture(ctx context.Context, tab *chrome.Target, inPlace bool) (s *savedstate.State, warnings []string, err error) {
 	s = &savedstate.State{Version: savedstate.Version}
 	if s.Cookies, err = k.cookies(ctx, tab.Context); err != nil {
 		return nil, nil, err
@@ -35,10 +45,10 @@ func (k *Keeper) Capture(ctx context.Context, tab *chrome.Target) (s *savedstate
 	if len(origins) == 0 {
 		return s, warnings, nil
 	}
-	err = k.withStandIn(ctx, tab.Context, func(stand standIn) error {
+	readAll := func(read func(origin string, room int) (string, error)) error {
 		room := savedstate.MaxBytes
 		for _, origin := range origins {
-			text, err := stand.call(ctx, origin, "read", room)
+			text, err := read(origin, room)
 			if _, refused := errors.AsType[refusal](err); refused {
 				warnings = append(warnings, fmt.Sprintf("the storage of %s was left out: %v", origin, err))
 				continue
@@ -62,6 +72,13 @@ func (k *Keeper) Capture(ctx context.Context, tab *chrome.Target) (s *savedstate
 			}
 		}
 		return nil
+	}
+	if inPlace && slices.Equal(origins, []string{savedstate.OriginOf(tab.URL())}) {
+		err = readAll(func(_ string, room int) (string, error) { return callStorage(ctx, tab, "read", room) })
+		return s, warnings, err
+	}
+	err = k.withStandIn(ctx, tab.Context, func(stand standIn) error {
+		return readAll(func(origin string, room int) (string, error) { return stand.call(ctx, origin, "read", room) })
 	})
 	return s, warnings, err
 }

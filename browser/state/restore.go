@@ -26,15 +26,25 @@ var sessionScript string
 // show no site yet. Session storage goes to tab alone, as it first reaches each
 // origin.
 func (k *Keeper) Restore(ctx context.Context, tab *chrome.Target, s *savedstate.State) error {
+	return k.RestoreFor(ctx, tab, s, "")
+}
+
+// RestoreFor is Restore for a tab whose first page will be of the origin first.
+// That page brings in the origin's local storage, which saves starting a renderer.
+func (k *Keeper) RestoreFor(ctx context.Context, tab *chrome.Target, s *savedstate.State, first string) error {
+	seeded := func(o savedstate.Origin) bool { return o.Origin == first && len(o.IndexedDB) == 0 }
 	if err := k.setCookies(ctx, tab.Context, s.Cookies); err != nil {
 		return err
 	}
 	for _, o := range s.Origins {
+		if !seeded(o) {
+			o.LocalStorage = nil
+		}
 		if err := seedSession(ctx, tab, o); err != nil {
 			return err
 		}
 	}
-	lasting := func(o savedstate.Origin) bool { return len(o.LocalStorage)+len(o.IndexedDB) > 0 }
+	lasting := func(o savedstate.Origin) bool { return len(o.LocalStorage)+len(o.IndexedDB) > 0 && !seeded(o) }
 	if !slices.ContainsFunc(s.Origins, lasting) {
 		return nil
 	}
@@ -99,12 +109,12 @@ func cookieParam(c savedstate.Cookie) *network.CookieParam {
 	return param
 }
 
-// seedSession has the first document of an origin in tab find its session storage.
+// seedSession has the first document of an origin in tab find its session and local storage.
 func seedSession(ctx context.Context, tab *chrome.Target, o savedstate.Origin) error {
-	if len(o.SessionStorage) == 0 {
+	if len(o.SessionStorage)+len(o.LocalStorage) == 0 {
 		return nil
 	}
-	text, err := json.Marshal(savedstate.Origin{Origin: o.Origin, SessionStorage: o.SessionStorage})
+	text, err := json.Marshal(savedstate.Origin{Origin: o.Origin, LocalStorage: o.LocalStorage, SessionStorage: o.SessionStorage})
 	if err != nil {
 		return err
 	}
