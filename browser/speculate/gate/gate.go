@@ -20,7 +20,7 @@ var errNotBuilt = errors.New("the write gate is not built yet")
 type Options struct {
 	Browser  *chrome.Browser
 	Emulator *emulate.Emulator
-	Observer *observe.Observer
+	Recorder *observe.Recorder
 	Logger   *slog.Logger
 }
 
@@ -41,8 +41,11 @@ func (n *Network) NewScope(_ *chrome.Target, s farm.ForkNetwork) (*Scope, error)
 	return &Scope{}, s.Validate()
 }
 
-// Warm seeds the cache from the parent and starts the prefetcher.
-func (s *Scope) Warm(context.Context, [][]farm.Step) {}
+// Prefetch queues likely next URLs.
+func (s *Scope) Prefetch(...string) {}
+
+// PrefetchSteps queues the pages that steps lead to.
+func (s *Scope) PrefetchSteps(...[]farm.Step) {}
 
 // PausePrefetch holds or resumes the prefetcher.
 func (s *Scope) PausePrefetch(bool) {}
@@ -57,7 +60,7 @@ func (s *Scope) Close() {}
 type Gate struct{ Context cdp.BrowserContextID }
 
 // NewContext makes a private, gated browser context.
-func (s *Scope) NewContext(context.Context, string) (*Gate, error) { return nil, errNotBuilt }
+func (s *Scope) NewContext(context.Context, string, *farm.WritePolicy) (*Gate, error) { return nil, errNotBuilt }
 
 // GateTab gates a blank tab.
 func (s *Scope) GateTab(context.Context, *chrome.Target) (*Gate, error) { return nil, errNotBuilt }
@@ -73,3 +76,6 @@ func (g *Gate) Close() {}
 
 // Report is what the gate has seen.
 func (g *Gate) Report() farm.GateReport { return farm.GateReport{} }
+
+// AnswerOnce answers the next load of the recorded request's URL with its response.
+func (g *Gate) AnswerOnce(observe.Request, []byte) {}
