@@ -25,7 +25,7 @@ const (
 
 // Validate refuses settings that could not be followed.
 func (n ForkNetwork) Validate() error {
-	return cmp.Or(n.Writes.validate(), n.Prefetch.validate(), n.Determinism.validate())
+	return cmp.Or(n.Writes.Validate(), n.Prefetch.validate(), n.Determinism.validate())
 }
 
 // checkEach checks a list's length and entries, and names the entry in an error.
@@ -50,7 +50,8 @@ func errOf[T any](parse func(string) (T, error)) func(string) error {
 	}
 }
 
-func (w *WritePolicy) validate() error {
+// Validate refuses rules that could not be followed. A nil policy is valid.
+func (w *WritePolicy) Validate() error {
 	if w == nil {
 		return nil
 	}
