@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"slowlane/emulation"
@@ -47,14 +48,15 @@ type Store interface {
 	SweepStore
 	TokenStore
 	PriorStore
+	TallyStore
 }
 
 // SessionStore holds sessions, their order, and what they hold of each worker.
 type SessionStore interface {
 	Ping(ctx context.Context) error
 	// CreateSession stores r at the end of the queue and returns it. If its id
-	// is taken it returns that record instead; if limit sessions wait already
-	// it fails with queue_full.
+	// is taken it returns that record instead; if limit sessions wait already,
+	// or as many of its owner's as r.QueuedQuota allows, it fails with queue_full.
 	CreateSession(ctx context.Context, r *Record, limit int) (*Record, error)
 	// Session fails with session_not_found.
 	Session(ctx context.Context, id string) (*Record, error)
@@ -65,6 +67,8 @@ type SessionStore interface {
 	Sessions(ctx context.Context, withEnded bool, cursor string, limit int) ([]*Record, string, error)
 	// QueuePosition counts from 1, and is 0 for a session that is not queued.
 	QueuePosition(ctx context.Context, id string) (int, error)
+	// Queued is the length of the queue.
+	Queued(ctx context.Context) (int, error)
 	Ledger(ctx context.Context) (Ledger, error)
 	// Place moves a queued session to its worker and sends that worker the
 	// ticket. It reports false, and does nothing, if the session has left the
@@ -84,6 +88,7 @@ type Service struct {
 	closing    chan struct{}
 	admitting  admission
 	files      fileWatches
+	draining   atomic.Bool
 }
 
 // NewService fills in the defaults of c.

@@ -1,27 +1,32 @@
 -- Stores a session record if its revision is still the one that was read, and
--- keeps the queue, the ledger and the lists in step with its state.
--- Answers 0 when stored, 1 on a conflict and 2 when the queue is full.
-local record, line, claims, held, placed, live, all = unpack(KEYS)
-local id, rev, data, state, claim, turn, entry, limit, version, retention, oldest, channel = unpack(ARGV)
+-- keeps the queue, the ledger, the lists and the tallies in step with its state.
+-- Answers 0 when stored, 1 on a conflict, 2 when the queue is full and 3 when the lane is.
+local record, line, lane, lanes, claims, held, placed, live, all, ended, ended_runs, tallies = unpack(KEYS)
+local id, rev, data, state, claim, turn, entry, limit, lane_limit, version,
+  retention_ms, now_ms, keep_runs, prefix, channel, tally_ended, tally_wait, tally_wait_ms, wait_ms = unpack(ARGV)
 
-if (redis.call("HGET", record, "rev") or "0") ~= rev then return 1 end
+local was_rev, was = unpack(redis.call("HMGET", record, "rev", "state"))
+if (was_rev or "0") ~= rev then return 1 end
 if rev == "0" then
   if redis.call("ZCARD", line) >= tonumber(limit) then return 2 end
+  if redis.call("ZCARD", lane) >= tonumber(lane_limit) then return 3 end
   redis.call("ZADD", live, 0, entry)
   redis.call("ZADD", all, 0, entry)
-  redis.call("ZREMRANGEBYLEX", all, "-", "(" .. oldest)
 end
 if version ~= "" then
   if (redis.call("GET", placed) or "0") ~= version then return 1 end
   redis.call("INCR", placed)
 end
 
-redis.call("HSET", record, "rev", tonumber(rev) + 1, "data", data)
+redis.call("HSET", record, "rev", tonumber(rev) + 1, "data", data, "state", state)
 if state == "queued" then
   redis.call("ZADD", line, turn, id)
+  redis.call("ZADD", lane, turn, id)
+  redis.call("SADD", lanes, lane)
   redis.call("HSET", claims, id, claim)
-else
-  redis.call("ZREM", line, id)
+elseif redis.call("ZREM", line, id) == 1 then
+  redis.call("ZREM", lane, id)
+  if redis.call("EXISTS", lane) == 0 then redis.call("SREM", lanes, lane) end
   redis.call("HDEL", claims, id)
 end
 if state == "starting" or state == "ready" then
@@ -29,9 +34,23 @@ if state == "starting" or state == "ready" then
 else
   redis.call("HDEL", held, id)
 end
-if state == "ended" then
-  redis.call("ZREM", live, entry)
-  redis.call("EXPIRE", record, retention)
+if state == "ready" and was == "starting" then
+  redis.call("HINCRBY", tallies, tally_wait, 1)
+  redis.call("HINCRBY", tallies, tally_wait_ms, wait_ms)
+end
+if state == "ended" and redis.call("ZREM", live, entry) == 1 then
+  redis.call("HINCRBY", tallies, tally_ended, 1)
+  redis.call("PEXPIRE", record, retention_ms)
+  redis.call("ZADD", ended, string.format("%.0f", now_ms + retention_ms), entry)
+  if keep_runs ~= "0" then
+    if redis.call("LPUSH", ended_runs, entry) > tonumber(keep_runs) then
+      local oldest = redis.call("RPOP", ended_runs)
+      redis.call("DEL", prefix .. string.sub(oldest, string.find(oldest, ".", 1, true) + 1))
+      redis.call("ZREM", all, oldest)
+      redis.call("ZREM", ended, oldest)
+    end
+    redis.call("PEXPIRE", ended_runs, retention_ms)
+  end
 end
 redis.call("PUBLISH", channel, id)
 return 0

@@ -19,10 +19,15 @@ import (
 )
 
 const (
-	// sessionRetention is how long an ended session can be read.
-	sessionRetention = 24 * time.Hour
-	// front is how many waiting sessions one pass of admission looks at.
-	front = 128
+	// DefaultSessionRetention is how long an ended session can be read.
+	DefaultSessionRetention = 24 * time.Hour
+	// longestLife is far above any --max-ttl in use.
+	longestLife = 30 * 24 * time.Hour
+	// endedRuns is how many ended leases of runs are kept. A sweep makes up to 100,000.
+	endedRuns = 1000
+	// front is how many waiting sessions of one lane a pass of admission looks at.
+	// It holds the largest group.
+	front = max(128, farm.MaxGroup)
 )
 
 var (
@@ -50,18 +55,21 @@ func (s *Store) writeSession(ctx context.Context, r *farm.Record, limit int, ver
 	if err != nil {
 		return 0, err
 	}
-	claim, err := json.Marshal(r.Claim())
+	claim := r.Claim()
+	claimData, err := json.Marshal(claim)
 	if err != nil {
 		return 0, err
 	}
-	turn := r.CreatedAt
+	keep := 0
 	if r.Run {
-		turn = turn.Add(farm.Ageing)
+		keep = endedRuns
 	}
+	wait := r.ReadyAt.Sub(r.CreatedAt)
 	outcome, err := sessionScript.Run(ctx, s.redis,
-		[]string{keySession + r.ID, keyLine, keyClaims, keyHeld, keyPlaced, keyLive, keyAll},
-		r.ID, r.Rev-1, data, r.State, claim, turn.UnixMicro(), entry(r.CreatedAt, r.ID), limit, version,
-		int(sessionRetention.Seconds()), entry(time.Now().Add(-2*sessionRetention), ""), keyChanges).Int()
+		[]string{keySession + r.ID, keyLine, keyLane + claim.Lane(), keyLanes, keyClaims, keyHeld, keyPlaced, keyLive, keyAll, keyEnded, keyEndedRuns, keyTallies},
+		r.ID, r.Rev-1, data, r.State, claimData, claim.Turn().UnixMicro(), entry(r.CreatedAt, r.ID), limit, r.QueuedQuota(limit), version,
+		s.SessionRetention.Milliseconds(), time.Now().UnixMilli(), keep, keySession, keyChanges,
+		tallyEnded+r.EndReason, tallyWait+waitBucket(wait), tallyWaitMS, wait.Milliseconds()).Int()
 	return outcome, s.failed(ctx, err)
 }
 
@@ -74,6 +82,9 @@ func (s *Store) CreateSession(ctx context.Context, r *farm.Record, limit int) (*
 		return s.Session(ctx, r.ID)
 	case outcome == full:
 		return nil, errFull("sessions", limit)
+	case outcome == overQuota:
+		return nil, farm.Errorf(http.StatusTooManyRequests, "queue_full", "%d sessions of %s are waiting already", r.QueuedQuota(limit), r.Caller.Owner).
+			WithHint("Try again after Retry-After seconds, or ask the admin for a token with a larger quota.")
 	}
 	return r, nil
 }
@@ -82,7 +93,7 @@ func (s *Store) CreateSession(ctx context.Context, r *farm.Record, limit int) (*
 func (s *Store) Session(ctx context.Context, id string) (*farm.Record, error) {
 	var r farm.Record
 	missing := farm.Errorf(http.StatusNotFound, "session_not_found", "there is no session %.80q", id).
-		WithHint("List the sessions, or open a new one. An ended session is forgotten after a day.")
+		WithHint("List the sessions, or open a new one. An ended session is forgotten after a day, unless --session-retention says otherwise.")
 	if err := s.read(ctx, keySession+id, farm.RecordFormat, &r, missing); err != nil {
 		return nil, err
 	}
@@ -151,14 +162,21 @@ func (s *Store) QueuePosition(ctx context.Context, id string) (int, error) {
 	return int(rank) + 1, s.failed(ctx, err)
 }
 
+// Queued implements farm.SessionStore.
+func (s *Store) Queued(ctx context.Context) (int, error) {
+	n, err := s.redis.ZCard(ctx, keyLine).Result()
+	return int(n), s.failed(ctx, err)
+}
+
 // Ledger implements farm.SessionStore.
 func (s *Store) Ledger(ctx context.Context) (ledger farm.Ledger, err error) {
-	data, err := ledgerScript.Run(ctx, s.redis, []string{keyPlaced, keyLine, keyClaims, keyHeld, keyWorkers}, keyBeat, front).Text()
+	data, err := ledgerScript.Run(ctx, s.redis, []string{keyPlaced, keyLine, keyLanes, keyClaims, keyHeld, keyWorkers}, keyBeat, front).Text()
 	if err != nil {
 		return ledger, s.failed(ctx, err)
 	}
 	err = json.Unmarshal([]byte(data), &ledger)
 	slices.SortFunc(ledger.Workers, func(a, b farm.WorkerInfo) int { return strings.Compare(a.ID, b.ID) })
+	slices.SortStableFunc(ledger.Waiting, func(a, b farm.Claim) int { return a.Turn().Compare(b.Turn()) })
 	return ledger, err
 }
 
@@ -173,4 +191,23 @@ func (s *Store) Place(ctx context.Context, version int64, p farm.Placement) (boo
 		return false, err
 	}
 	return true, s.SendTicket(ctx, p.Worker.ID, r.ID)
+}
+
+// ForgetSessions drops from the list of all sessions those whose records have expired.
+func (s *Store) ForgetSessions(ctx context.Context) error {
+	now := time.Now()
+	entries, err := s.redis.ZRangeArgs(ctx, redis.ZRangeArgs{Key: keyEnded, Start: 0, Stop: now.UnixMilli(), ByScore: true, Count: 5000}).Result()
+	if err != nil {
+		return s.failed(ctx, err)
+	}
+	_, err = s.redis.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+		for _, e := range entries {
+			pipe.ZRem(ctx, keyAll, e)
+			pipe.ZRem(ctx, keyEnded, e)
+		}
+		// Sessions that an earlier release ended are not in keyEnded.
+		pipe.ZRemRangeByLex(ctx, keyAll, "-", "("+entry(now.Add(-s.SessionRetention-longestLife), ""))
+		return nil
+	})
+	return s.failed(ctx, err)
 }

@@ -9,41 +9,47 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"sync"
 	"time"
 
 	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"slowlane/farm"
 )
 
 // Keys in Redis, apart from asynq's own.
 const (
-	keyFarm    = "slowlane:farm"     // the farm's id, which labels its browsers
-	keyAPI     = "slowlane:api"      // where the API that started last can be reached
-	keySession = "slowlane:session:" // + id: hash of rev and data
-	keyJob     = "slowlane:job:"     // + id: hash of rev and data
-	keyLine    = "slowlane:line"     // queued sessions, by their turn
-	keyClaims  = "slowlane:claims"   // the ledger entries of queued sessions
-	keyHeld    = "slowlane:held"     // the ledger entries of placed sessions
-	keyPlaced  = "slowlane:placed"   // the ledger's version
-	keyLive    = "slowlane:live"     // sessions that have not ended, by age
-	keyAll     = "slowlane:all"      // every session, by age
-	keyJobs    = "slowlane:jobs"     // durable jobs that have not finished
-	keyWorkers = "slowlane:workers"  // what each worker last said of itself
-	keyBeat    = "slowlane:beat:"    // + worker: exists while it is alive
-	keyChanges = "slowlane:changes"  // channel: the ids of records that changed
+	keyFarm      = "slowlane:farm"       // the farm's id, which labels its browsers
+	keyAPI       = "slowlane:api"        // where the API that started last can be reached
+	keySession   = "slowlane:session:"   // + id: hash of rev and data
+	keyJob       = "slowlane:job:"       // + id: hash of rev and data
+	keyLine      = "slowlane:line"       // queued sessions, by their turn
+	keyLane      = "slowlane:lane:"      // + lane: the same for one farm.Claim.Lane
+	keyLanes     = "slowlane:lanes"      // the keys of the lanes in which something waits
+	keyEnded     = "slowlane:ended"      // the ended sessions of keyAll, by when they expire
+	keyEndedRuns = "slowlane:ended-runs" // the newest ended leases of runs
+	keyTallies   = "slowlane:tallies"    // the counters behind /metrics
+	keyClaims    = "slowlane:claims"     // the ledger entries of queued sessions
+	keyHeld      = "slowlane:held"       // the ledger entries of placed sessions
+	keyPlaced    = "slowlane:placed"     // the ledger's version
+	keyLive      = "slowlane:live"       // sessions that have not ended, by age
+	keyAll       = "slowlane:all"        // every session, by age
+	keyJobs      = "slowlane:jobs"       // durable jobs that have not finished
+	keyWorkers   = "slowlane:workers"    // what each worker last said of itself
+	keyBeat      = "slowlane:beat:"      // + worker: exists while it is alive
+	keyChanges   = "slowlane:changes"    // channel: the ids of records that changed
 )
 
 // Store implements farm.Store on one Redis.
 type Store struct {
-	options *redis.Options
-	redis   *redis.Client
-	tickets *asynq.Client
-	log     *slog.Logger
+	// SessionRetention is how long an ended session can be read. Set it before first use.
+	SessionRetention time.Duration
+
+	newClient func() *redis.Client
+	redis     *redis.Client
+	tickets   *asynq.Client
+	log       *slog.Logger
 
 	changes   *redis.PubSub
 	listening sync.WaitGroup
@@ -54,24 +60,14 @@ type Store struct {
 
 var _ farm.Store = (*Store)(nil)
 
-// Open connects to a redis://, rediss:// or unix:// URL, and fails quickly if
-// nothing answers there.
+// Open connects to the Redis at a URL, and fails quickly if nothing answers there.
 func Open(ctx context.Context, rawURL string, log *slog.Logger) (*Store, error) {
-	options, err := redis.ParseURL(rawURL)
+	server, err := parseURL(rawURL)
 	if err != nil {
-		if e, ok := errors.AsType[*url.Error](err); ok {
-			err = e.Err // without the URL, which may hold a password
-		}
-		return nil, farm.Invalid("--redis is not a Redis URL: %v", err).WithHint("Write it as redis://[:PASSWORD@]HOST:6379/0.")
+		return nil, err
 	}
-	options.ContextTimeoutEnabled = true
-	options.DialTimeout, options.DialerRetries = 2*time.Second, 1
-	options.MaxRetries = 1
-	options.ReadBufferSize, options.WriteBufferSize = 8<<10, 8<<10
-	options.DisableIdentity = true
-	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	quietRedis()
-	s := &Store{options: options, log: log, watchers: map[string]map[chan struct{}]bool{}}
+	s := &Store{SessionRetention: DefaultSessionRetention, newClient: server.newClient, log: log, watchers: map[string]map[chan struct{}]bool{}}
 	s.redis = s.newClient()
 	if err := s.Ping(ctx); err != nil {
 		_ = s.redis.Close()
@@ -81,11 +77,6 @@ func Open(ctx context.Context, rawURL string, log *slog.Logger) (*Store, error) 
 	s.changes = s.redis.Subscribe(ctx, keyChanges)
 	s.listening.Go(s.listen)
 	return s, nil
-}
-
-func (s *Store) newClient() *redis.Client {
-	options := *s.options
-	return redis.NewClient(&options)
 }
 
 // quietRedis stops go-redis from printing errors that it also returns.
@@ -204,6 +195,7 @@ const (
 	stored = iota
 	conflict
 	full
+	overQuota
 )
 
 // update is compare-and-set: it reads, changes and writes until no other writer came between.

@@ -1,0 +1,95 @@
+package farm
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"sync"
+	"time"
+)
+
+// explainer returns a function that says what a queued session waits for. It
+// reads the ledger at most once.
+func (s *Service) explainer(ctx context.Context) func(*Record) string {
+	plan := sync.OnceValues(func() (map[string]string, string) {
+		ledger, err := s.Store.Ledger(ctx)
+		if err != nil {
+			return nil, ""
+		}
+		_, waitingFor := ledger.Plan(time.Now())
+		return waitingFor, ledger.idleReason()
+	})
+	return func(r *Record) string {
+		waitingFor, idle := plan()
+		return cmp.Or(waitingFor[r.ID], idle, "its turn in the queue")
+	}
+}
+
+// admission lets a burst of callers share one pass over the ledger.
+type admission struct {
+	mu             sync.Mutex
+	running, again bool
+}
+
+// Admit places every waiting session that fits. Anyone may call it at any time:
+// after a session is made or ends, and with every heartbeat, which makes up for
+// a pass that failed.
+func (s *Service) Admit(ctx context.Context) {
+	a := &s.admitting
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.again = true; a.running {
+		return
+	}
+	a.running = true
+	ctx, cancel := lastly(ctx)
+	defer cancel()
+	for a.again && ctx.Err() == nil {
+		a.again = false
+		a.mu.Unlock()
+		raced, err := s.admit(ctx)
+		if err != nil {
+			s.Logger.Debug("admission failed", "error", err)
+		}
+		a.mu.Lock()
+		a.again = a.again || raced
+	}
+	a.running = false
+}
+
+func (s *Service) admit(ctx context.Context) (raced bool, err error) {
+	if queued, err := s.Store.Queued(ctx); err != nil || queued == 0 {
+		return false, err
+	}
+	ledger, err := s.Store.Ledger(ctx)
+	if err != nil {
+		return false, err
+	}
+	placements, _ := ledger.Plan(time.Now())
+	for i, p := range placements {
+		if placed, err := s.Store.Place(ctx, ledger.Version+int64(i), p); err != nil || !placed {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// QueuedQuota is how many of its lane may wait when r joins a queue of this
+// length. No owner's sessions fill more than half of it, unless their token says so.
+func (r *Record) QueuedQuota(limit int) int {
+	if r.Caller.Admin() || r.Run {
+		return limit
+	}
+	return cmp.Or(r.Caller.Quotas.Queued, max(1, limit/2))
+}
+
+// Drain makes this process refuse new sessions, as it is about to stop.
+func (s *Service) Drain() { s.draining.Store(true) }
+
+// Accepting fails with draining after Drain.
+func (s *Service) Accepting() error {
+	if s.draining.Load() {
+		return Errorf(http.StatusServiceUnavailable, "draining", "this server is shutting down").WithHint("Try again: another replica, or its successor, will answer.")
+	}
+	return nil
+}
