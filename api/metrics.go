@@ -1,3 +1,103 @@
 package api
 
-func (s *Server) metricsRoutes() {}
+import (
+	"context"
+	"math"
+	"net/http"
+	"time"
+
+	"github.com/labstack/echo/v4"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"slowlane/farm"
+)
+
+func (s *Server) metricsRoutes() {
+	s.handle(http.MethodGet, "/metrics", byAdmin, echo.WrapHandler(metrics(s.farm)))
+}
+
+// Monitoring serves /metrics, /healthz and /readyz to anyone, on any role.
+func Monitoring(s *farm.Service) http.Handler {
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", metrics(s))
+	routes.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
+	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		if err := s.Serving(r.Context()); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		}
+	})
+	return routes
+}
+
+func metrics(s *farm.Service) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(farmCollector{s}, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		collectors.NewGoCollector(collectors.WithGoCollectorRuntimeMetrics(collectors.MetricsGC)))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
+}
+
+// farmCollector reads the whole farm's figures from the store at each scrape.
+type farmCollector struct{ farm *farm.Service }
+
+// Describe says nothing, which the registry takes as leave not to check.
+func (farmCollector) Describe(chan<- *prometheus.Desc) {}
+
+func (c farmCollector) Collect(out chan<- prometheus.Metric) {
+	// send takes one label, as a name and a value, or none.
+	send := func(kind prometheus.ValueType, name, help string, value float64, label ...string) {
+		half := len(label) / 2
+		desc := prometheus.NewDesc("slowlane_"+name, help, label[:half], nil)
+		if m, err := prometheus.NewConstMetric(desc, kind, value, label[half:]...); err == nil {
+			out <- m
+		}
+	}
+	const gauge, counter, upHelp = prometheus.GaugeValue, prometheus.CounterValue, "Whether Redis answered this scrape."
+	send(gauge, "build_info", "The release of this process.", 1, "version", farm.Version)
+
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
+	defer cancel()
+	var tallies farm.Tallies
+	ledger, err := c.farm.Store.Ledger(ctx)
+	if err == nil {
+		tallies, err = c.farm.Store.Tallies(ctx)
+	}
+	if err != nil { // A demand of 0 would scale the workers away.
+		send(gauge, "redis_up", upHelp, 0)
+		return
+	}
+	send(gauge, "redis_up", upHelp, 1)
+
+	for state, n := range map[string]int{"queued": ledger.Queued, "running": len(ledger.Held)} {
+		send(gauge, "sessions", "Sessions, and the leases of audits and sweeps.", float64(n), "state", state)
+	}
+	send(gauge, "demand", "Running plus queued sessions: the signal to scale workers by.", float64(ledger.Queued+len(ledger.Held)))
+	slots, warm, hosts := 0, 0, map[string]bool{}
+	for _, w := range ledger.Workers {
+		slots, warm, hosts[w.Host] = slots+w.Slots, warm+w.Warm, true
+	}
+	send(gauge, "workers", "Living workers.", float64(len(ledger.Workers)))
+	send(gauge, "slots", "The most leases that the workers hold at once.", float64(slots))
+	send(gauge, "warm_browsers", "Browsers that are started and not yet leased.", float64(warm))
+	for name := range hosts {
+		load := ledger.Host(name)
+		send(gauge, "host_cores", "A host's CPU budget.", load.Cores, "host", name)
+		send(gauge, "host_charged_cores", "The shares of a host's leases.", load.Charged, "host", name)
+	}
+
+	for reason, n := range tallies.Ended {
+		send(counter, "sessions_ended_total", "Ended sessions, by end reason.", float64(n), "reason", reason)
+	}
+	for _, fidelity := range []string{farm.FidelityOK, farm.FidelityContended} {
+		send(counter, "runs_total", "Measured loads, by fidelity.", float64(tallies.Runs[fidelity]), "fidelity", fidelity)
+	}
+	count, buckets := uint64(0), map[float64]uint64{}
+	for _, bound := range farm.WaitBounds {
+		count += tallies.Waits[bound]
+		buckets[bound] = count
+	}
+	count += tallies.Waits[math.Inf(1)]
+	wait := prometheus.NewDesc("slowlane_session_wait_seconds", "The time from asking for a browser until it was ready.", nil, nil)
+	out <- prometheus.MustNewConstHistogram(wait, count, tallies.Waited.Seconds(), buckets)
+}

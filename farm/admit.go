@@ -3,7 +3,6 @@ package farm
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"sync"
 	"time"
 )
@@ -81,15 +80,4 @@ func (r *Record) QueuedQuota(limit int) int {
 		return limit
 	}
 	return cmp.Or(r.Caller.Quotas.Queued, max(1, limit/2))
-}
-
-// Drain makes this process refuse new sessions, as it is about to stop.
-func (s *Service) Drain() { s.draining.Store(true) }
-
-// Accepting fails with draining after Drain.
-func (s *Service) Accepting() error {
-	if s.draining.Load() {
-		return Errorf(http.StatusServiceUnavailable, "draining", "this server is shutting down").WithHint("Try again: another replica, or its successor, will answer.")
-	}
-	return nil
 }

@@ -38,7 +38,7 @@ func (w *Worker) tidy(ctx context.Context) {
 	alive := func(worker string) bool {
 		return slices.ContainsFunc(ledger.Workers, func(w farm.WorkerInfo) bool { return w.ID == worker })
 	}
-	err = errors.Join(listErr, w.mendClaims(ctx, ledger, alive), w.reap(ctx, found, ledger, alive), w.Store.ReviveJobs(ctx))
+	err = errors.Join(listErr, w.mendClaims(ctx, ledger, alive), w.reap(ctx, found, ledger, alive), w.Store.ReviveJobs(ctx), w.Store.ForgetSessions(ctx))
 	for _, worker := range known {
 		if !alive(worker) {
 			err = errors.Join(err, w.Store.Retire(ctx, worker))

@@ -25,6 +25,7 @@ type Store interface {
 	ServeTickets(worker string, atOnce int, start func(ctx context.Context, sessionID string)) (stop func(), err error)
 	ServeJobs(atOnce int, run func(ctx context.Context, jobID string)) (stop func(), err error)
 	ReviveJobs(ctx context.Context) error
+	ForgetSessions(ctx context.Context) error
 }
 
 // Config describes a worker.
@@ -48,8 +49,8 @@ type Config struct {
 	// CalibrateLate waits for a session that opens with a tier. It suits a farm
 	// whose sessions never change their conditions.
 	CalibrateLate bool
-	// EndLeases makes Close end the leases, rather than leave them for adoption.
-	EndLeases bool
+	// EndLeases is one of EndNever, EndAlways and EndIfLast.
+	EndLeases string
 }
 
 // Worker runs browsers for a farm.
@@ -144,34 +145,6 @@ func (w *Worker) Info() farm.WorkerInfo {
 	w.mu.Unlock()
 	info.Warm, info.Problem = w.browsers.state()
 	return info
-}
-
-// Close leaves the farm and stops the warm browsers.
-func (w *Worker) Close() {
-	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
-	defer cancel()
-	w.mu.Lock()
-	w.info.Slots = 0
-	w.mu.Unlock()
-	_ = w.beat(ctx) // so that nothing more is placed here
-	for _, stop := range w.stopTaking {
-		stop()
-	}
-	if w.EndLeases {
-		var ending sync.WaitGroup
-		w.mu.Lock()
-		for id := range w.leases {
-			ending.Go(func() { _, _ = w.Service.End(ctx, id, farm.EndShutdown) })
-		}
-		w.mu.Unlock()
-		ending.Wait()
-	}
-	w.stop()
-	w.background.Wait()
-	w.browsers.close(w.EndLeases)
-	if err := w.Store.Retire(ctx, w.info.ID); err != nil {
-		w.log.Warn("the worker could not sign off", "error", err)
-	}
 }
 
 // every runs task until the worker closes.

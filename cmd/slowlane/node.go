@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -44,6 +45,9 @@ type node struct {
 	service *farm.Service
 	pool    *pool.Worker
 	closers []func()
+
+	metricsURL string
+	calls atomic.Int64 // requests and sockets that the API is serving
 }
 
 // close stops the parts in the reverse order of their start.
@@ -67,10 +71,9 @@ func startNode(ctx context.Context, s *settings, r roles) (_ *node, err error) {
 	}()
 	var listener net.Listener
 	if r.api {
-		if listener, err = net.Listen("tcp", s.listen); err != nil {
-			return nil, farm.Errorf(http.StatusServiceUnavailable, "listen_failed", "%v", err).WithHint("Stop what uses that address, or choose another with --listen.")
+		if listener, err = n.listenAt(s.listen, "--listen"); err != nil {
+			return nil, err
 		}
-		n.onClose(func() { _ = listener.Close() })
 		n.url = "http://" + reachable(listener.Addr().(*net.TCPAddr))
 	}
 	if err := n.openStore(ctx); err != nil {
@@ -80,7 +83,15 @@ func startNode(ctx context.Context, s *settings, r roles) (_ *node, err error) {
 		return nil, err
 	}
 	if r.api {
-		n.serveAPI(listener)
+		n.serve(listener, n.counted(api.New(api.Config{Service: n.service, Token: n.token})))
+	}
+	if s.metricsListen != "" {
+		listener, err := n.listenAt(s.metricsListen, "--metrics-listen")
+		if err != nil {
+			return nil, err
+		}
+		n.metricsURL = "http://" + reachable(listener.Addr().(*net.TCPAddr))
+		n.serve(listener, api.Monitoring(n.service))
 	}
 	if s.redis == "" {
 		// Nobody else will serve these records, so those who wait get their answer now.
@@ -90,6 +101,15 @@ func startNode(ctx context.Context, s *settings, r roles) (_ *node, err error) {
 		return n, n.startWorker(ctx)
 	}
 	return n, nil
+}
+
+func (n *node) listenAt(address, flag string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, farm.Errorf(http.StatusServiceUnavailable, "listen_failed", "%v", err).WithHint("Stop what uses that address, or choose another with %s.", flag)
+	}
+	n.onClose(func() { _ = listener.Close() })
+	return listener, nil
 }
 
 func reachable(addr *net.TCPAddr) string {
@@ -126,6 +146,7 @@ func (n *node) openStore(ctx context.Context) (err error) {
 	if n.store, err = queue.Open(ctx, url, n.log); err != nil {
 		return err
 	}
+	n.store.SessionRetention = n.sessionRetention
 	n.onClose(func() { _ = n.store.Close() })
 	return nil
 }
@@ -174,9 +195,9 @@ func (n *node) openService(ctx context.Context) error {
 	return nil
 }
 
-func (n *node) serveAPI(listener net.Listener) {
+func (n *node) serve(listener net.Listener, handler http.Handler) {
 	server := &http.Server{
-		Handler: api.New(api.Config{Service: n.service, Token: n.token}), ErrorLog: slog.NewLogLogger(n.log.Handler(), slog.LevelDebug),
+		Handler: handler, ErrorLog: slog.NewLogLogger(n.log.Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 128 << 10,
 	}
 	served := make(chan struct{})
@@ -206,7 +227,7 @@ func (n *node) startWorker(ctx context.Context) error {
 	n.pool, err = pool.Start(ctx, pool.Config{
 		Service: n.service, Store: n.store, Driver: driver, Jobs: jobKinds(n.service),
 		Slots: n.slots, Warm: n.warm, Launches: n.launches, Cores: n.cpus,
-		KeepFirst: n.private, CalibrateLate: n.measuresOnly, EndLeases: n.api,
+		KeepFirst: n.private, CalibrateLate: n.measuresOnly, EndLeases: n.endLeases,
 	})
 	if err != nil {
 		return err

@@ -39,6 +39,9 @@ func workerCommand() *cobra.Command {
 
 func serverCommand(r roles, cmd *cobra.Command) *cobra.Command {
 	s := defaultSettings()
+	if !r.api || !r.worker { // The farm goes on without this process.
+		s.drainTimeout, s.endLeases = defaultDrainTimeout, pool.EndNever
+	}
 	withVariables(cmd, s.commonFlags)
 	if r.api {
 		withVariables(cmd, s.apiFlags)
@@ -55,7 +58,8 @@ func serverCommand(r roles, cmd *cobra.Command) *cobra.Command {
 		defer n.close()
 		n.announce(cmd.OutOrStdout())
 		<-cmd.Context().Done()
-		n.log.Info("shutting down")
+		n.log.Info("shutting down", "within", s.drainTimeout)
+		n.drain()
 		return nil
 	}
 	return cmd
@@ -68,6 +72,7 @@ func (n *node) announce(out io.Writer) {
 	base := cmp.Or(n.service.PublicURL, n.url)
 	say("Slowlane %s is up.", farm.Version)
 	if n.api {
+		say("  Web      %s/", base)
 		say("  REST     %s (see /openapi.json)", base)
 		say("  MCP      %s/mcp", base)
 		say("  CDP      ws%s/chromium?cpu_rate=4&network=Slow+4G", strings.TrimPrefix(base, "http"))
@@ -77,6 +82,9 @@ func (n *node) announce(out io.Writer) {
 		say("  Worker   %s: %s driver, %s, sandbox %s, %d slots", w.ID, w.Driver, w.Browser, onOff(w.Sandbox), w.Slots)
 	}
 	say("  Redis    %s", n.redisIs)
+	if n.metricsURL != "" {
+		say("  Metrics  %s/metrics", n.metricsURL)
+	}
 	if n.api {
 		auth := ""
 		if n.token != "" {

@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -12,7 +13,9 @@ import (
 	"slowlane/api"
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/pool"
 	"slowlane/pool/docker"
+	"slowlane/queue"
 )
 
 const defaultListen = "127.0.0.1:7700"
@@ -21,9 +24,9 @@ const defaultListen = "127.0.0.1:7700"
 type settings struct {
 	// Every role.
 	redis, dataDir, publicURL, token, secretKey string
-	logLevel, logFormat                         string
+	logLevel, logFormat, metricsListen                         string
 	maxCPURate                                  float64
-	maxTTL, queueTimeout                        time.Duration
+	maxTTL, queueTimeout, drainTimeout, sessionRetention                        time.Duration
 	queueLimit                                  int
 	egress                                      egressSettings
 	// The API.
@@ -31,7 +34,7 @@ type settings struct {
 	artifacts artifactSettings
 	// The worker.
 	driver, image, dockerNetwork    string
-	chrome, lighthouse              string
+	chrome, lighthouse, endLeases              string
 	noSandbox                       bool
 	slots, warm, launches, memoryMB int
 	cpus                            float64
@@ -40,7 +43,7 @@ type settings struct {
 
 // defaultSettings has every flag's default, for a role that does not define them all.
 func defaultSettings() *settings {
-	s, flags := &settings{}, pflag.NewFlagSet("", pflag.ContinueOnError)
+	s, flags := &settings{endLeases: pool.EndAlways}, pflag.NewFlagSet("", pflag.ContinueOnError)
 	s.commonFlags(flags)
 	s.apiFlags(flags)
 	s.workerFlags(flags)
@@ -65,6 +68,9 @@ func (s *settings) commonFlags(f *pflag.FlagSet) {
 	f.DurationVar(&s.maxTTL, "max-ttl", farm.DefaultMaxTTL, "the longest life of a session, extensions included")
 	f.IntVar(&s.queueLimit, "queue-limit", farm.DefaultQueueLimit, "the most sessions, and the most jobs, that may wait")
 	f.DurationVar(&s.queueTimeout, "queue-timeout", farm.DefaultQueueTimeout, "the longest that a session waits for a browser")
+	f.DurationVar(&s.sessionRetention, "session-retention", queue.DefaultSessionRetention, "how long an ended session can be read")
+	f.DurationVar(&s.drainTimeout, "drain-timeout", s.drainTimeout, "how long calls, measurements and leases that it would end may go on after SIGTERM")
+	f.StringVar(&s.metricsListen, "metrics-listen", "", "an address at which anyone may read /metrics, /healthz and /readyz")
 	f.StringVar(&s.logLevel, "log-level", "info", "debug, info, warn or error")
 	f.StringVar(&s.logFormat, "log-format", "text", "text or json")
 	s.egress.flags(f)
@@ -95,6 +101,7 @@ func (s *settings) workerFlags(f *pflag.FlagSet) {
 	f.IntVar(&s.slots, "slots", 0, "the most leases at once; by default four for each core")
 	f.IntVar(&s.warm, "warm", 2, "browsers to keep started, beside those that are leased")
 	f.IntVar(&s.launches, "launches", 0, "the most browsers starting at once; by default one for each core")
+	f.StringVar(&s.endLeases, "end-leases", s.endLeases, "whether stopping the worker ends its leases: never (others adopt them), always, or last (if no other could)")
 	f.Float64Var(&s.cpus, "cpus", 0, "the cores that this host's browsers may count on; by default all that they have")
 }
 
@@ -114,6 +121,8 @@ func (s *settings) check() error {
 		{s.queueLimit < 1 || s.queueTimeout < time.Second, "--queue-limit must be at least 1, and --queue-timeout at least 1s", "Leave them out for the defaults."},
 		{s.driver != "local" && s.driver != "docker" && s.driver != "kubernetes", "unknown --driver " + s.driver, "Use local, docker or kubernetes."},
 		{min(s.slots, s.warm, s.launches) < 0 || !(s.cpus >= 0), "--slots, --warm, --launches and --cpus cannot be negative", "Leave them out for the defaults."},
+		{s.sessionRetention < time.Second || s.drainTimeout < 0, "--session-retention must be at least 1s, and --drain-timeout cannot be negative", "Write them as 90s, 30m or 4h."},
+		{!slices.Contains([]string{pool.EndNever, pool.EndAlways, pool.EndIfLast}, s.endLeases), "unknown --end-leases " + s.endLeases, "Use never, always or last."},
 		{s.memoryMB < 256, "--lease-memory-mb must be at least 256", "Heavy pages want 2048."},
 		{level.UnmarshalText([]byte(s.logLevel)) != nil, "unknown --log-level " + s.logLevel, "Use debug, info, warn or error."},
 		{s.logFormat != "text" && s.logFormat != "json", "unknown --log-format " + s.logFormat, "Use text or json."},

@@ -49,7 +49,7 @@ func API(t testing.TB, flags ...string) *Farm {
 
 func (f *Farm) start(role string, flags []string) *Process {
 	f.t.Helper()
-	args := []string{role, "--token", Token, "--data-dir", f.DataDir}
+	args := []string{role, "--token", Token, "--data-dir", f.DataDir, "--drain-timeout", "0"}
 	if f.Redis != nil {
 		args = append(args, "--redis", f.Redis.URL, "--secret-key", "a secret key for tests, long enough")
 	}

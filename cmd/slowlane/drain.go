@@ -1,0 +1,36 @@
+package main
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"slowlane/farm"
+)
+
+// defaultDrainTimeout ends within the 30 s that Kubernetes grants by default.
+const defaultDrainTimeout = 20 * time.Second
+
+// counted keeps n.calls. http.Server.Shutdown would not wait for WebSockets.
+func (n *node) counted(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		n.calls.Add(1)
+		defer n.calls.Add(-1)
+		if n.service.Accepting() != nil && r.Header.Get("Upgrade") == "" {
+			w.Header().Set("Connection", "close") // so that the next call finds another replica
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// drain refuses new leases, and gives what is under way --drain-timeout to finish.
+func (n *node) drain() {
+	ctx, cancel := context.WithTimeout(context.Background(), n.drainTimeout)
+	defer cancel()
+	n.service.Drain()
+	if n.worker {
+		n.pool.Drain(ctx)
+	}
+	for n.calls.Load() > 0 && farm.Sleep(ctx, 50*time.Millisecond) {
+	}
+}

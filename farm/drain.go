@@ -1,0 +1,31 @@
+package farm
+
+import (
+	"context"
+	"net/http"
+	"time"
+)
+
+// Drain makes this process refuse new sessions, as it is about to stop.
+func (s *Service) Drain() { s.draining.Store(true) }
+
+// Accepting fails with draining after Drain.
+func (s *Service) Accepting() error {
+	if s.draining.Load() {
+		return Errorf(http.StatusServiceUnavailable, "draining", "this server is shutting down").WithHint("Try again: another replica, or its successor, will answer.")
+	}
+	return nil
+}
+
+// Serving is the readiness probe. Anyone may ask, so Redis's address stays out of its error.
+func (s *Service) Serving(ctx context.Context) error {
+	if err := s.Accepting(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	if err := s.Store.Ping(ctx); err != nil {
+		return Errorf(http.StatusServiceUnavailable, "redis_unavailable", "Redis cannot be reached").WithHint("%s", AsError(err).Hint)
+	}
+	return nil
+}

@@ -1,0 +1,90 @@
+package pool
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"slowlane/farm"
+)
+
+// What a worker that stops does with its leases.
+const (
+	// EndNever leaves them for another worker, or for its own successor, to adopt.
+	EndNever  = "never"
+	EndAlways = "always"
+	// EndIfLast ends all leases of the back end, if no worker stays to adopt them.
+	EndIfLast = "last"
+)
+
+// Drain has nothing more placed on the worker. It returns when no measurement
+// runs here, and no lease that Close would end, or else when ctx ends.
+func (w *Worker) Drain(ctx context.Context) {
+	w.withdraw(ctx)
+	for {
+		ledger, err := w.Service.Store.Ledger(ctx)
+		measuring := slices.ContainsFunc(ledger.Held, func(c farm.Claim) bool { return c.Run && c.Worker == w.info.ID })
+		if err == nil && !measuring && len(w.toEnd(ctx, ledger)) == 0 || !farm.Sleep(ctx, 200*time.Millisecond) {
+			return
+		}
+	}
+}
+
+func (w *Worker) withdraw(ctx context.Context) {
+	w.mu.Lock()
+	w.info.Slots, w.info.Draining = 0, true
+	w.mu.Unlock()
+	_ = w.beat(ctx) // or else its heartbeat lapses
+}
+
+// ends reports whether Close ends leases. Of workers that stop together, the
+// one that withdraws last sees all the others draining.
+func (w *Worker) ends(ledger farm.Ledger) bool {
+	stays := func(other farm.WorkerInfo) bool { return other.Backend == w.info.Backend && !other.Draining }
+	return w.EndLeases == EndAlways || w.EndLeases == EndIfLast && !slices.ContainsFunc(ledger.Workers, stays)
+}
+
+// toEnd lists the sessions that Close would end now.
+func (w *Worker) toEnd(ctx context.Context, ledger farm.Ledger) (sessions []*farm.Record) {
+	if !w.ends(ledger) {
+		return nil
+	}
+	for _, c := range ledger.Held {
+		if c.Worker != w.info.ID && w.EndLeases != EndIfLast {
+			continue
+		}
+		if r, err := w.Service.Store.Session(ctx, c.ID); err == nil && r.Backend == w.info.Backend {
+			sessions = append(sessions, r)
+		}
+	}
+	return sessions
+}
+
+// Close leaves the farm and stops the warm browsers.
+func (w *Worker) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	defer cancel()
+	w.withdraw(ctx)
+	for _, stop := range w.stopTaking {
+		stop()
+	}
+	// Without Redis, only a worker that always ends its leases knows what to do.
+	ledger, err := w.Service.Store.Ledger(ctx)
+	ends := w.EndLeases == EndAlways || err == nil && w.ends(ledger)
+	var ending sync.WaitGroup
+	for _, r := range w.toEnd(ctx, ledger) {
+		ending.Go(func() {
+			if _, err := w.Service.End(ctx, r.ID, farm.EndShutdown); err == nil && r.Worker != w.info.ID && r.Agent.ID != "" {
+				w.browsers.discard(r.Agent.ID)
+			}
+		})
+	}
+	ending.Wait()
+	w.stop()
+	w.background.Wait()
+	w.browsers.close(ends)
+	if err := w.Store.Retire(ctx, w.info.ID); err != nil {
+		w.log.Warn("the worker could not sign off", "error", err)
+	}
+}
