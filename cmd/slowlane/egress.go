@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"slowlane/emulation/egress"
 	"slowlane/farm"
 )
 
@@ -12,4 +13,6 @@ type egressSettings struct{}
 
 func (s *egressSettings) flags(*pflag.FlagSet) {}
 
-func (n *node) egressPolicy(context.Context) (farm.Egress, error) { return farm.Egress{}, nil }
+func (n *node) egressPolicy(context.Context) (farm.Egress, error) {
+	return farm.Egress{Policy: egress.Policy{Open: n.driver == "local"}}, nil
+}

@@ -1,0 +1,35 @@
+package egress
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+)
+
+// Leases is the owner of the ports of every lease on a machine, whatever its farm.
+const Leases = "lease"
+
+// Claim tells every Gate on this machine that a listener's address belongs to
+// owner, which is Leases or a farm's id. Ports come and go with each lease, so
+// no list that a lease was given would stay true. A claim ends with release, or
+// with its process, however that dies.
+func Claim(owner string, listening net.Addr) (release func(), err error) {
+	at, err := netip.ParseAddrPort(listening.String())
+	if err == nil {
+		release, err = hold(claimName(owner, at))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("keep pages away from %s: %w", listening, err)
+	}
+	return release, nil
+}
+
+func claimed(owner string, at netip.AddrPort) bool { return held(claimName(owner, at)) }
+
+func claimName(owner string, at netip.AddrPort) string {
+	host := "any"
+	if a := plain(at.Addr()); !a.IsUnspecified() {
+		host = fmt.Sprintf("%x", a.AsSlice())
+	}
+	return fmt.Sprintf("slowlane-port-%s-%s-%d", owner, host, at.Port())
+}
