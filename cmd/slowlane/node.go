@@ -47,7 +47,7 @@ type node struct {
 	closers []func()
 
 	metricsURL string
-	calls atomic.Int64 // requests and sockets that the API is serving
+	calls      atomic.Int64 // requests and sockets that the API is serving
 }
 
 // close stops the parts in the reverse order of their start.

@@ -23,18 +23,18 @@ const defaultListen = "127.0.0.1:7700"
 // settings are the server flags. Each role defines those that it uses.
 type settings struct {
 	// Every role.
-	redis, dataDir, publicURL, token, secretKey string
-	logLevel, logFormat, metricsListen                         string
-	maxCPURate                                  float64
-	maxTTL, queueTimeout, drainTimeout, sessionRetention                        time.Duration
-	queueLimit                                  int
-	egress                                      egressSettings
+	redis, dataDir, publicURL, token, secretKey          string
+	logLevel, logFormat, metricsListen                   string
+	maxCPURate                                           float64
+	maxTTL, queueTimeout, drainTimeout, sessionRetention time.Duration
+	queueLimit                                           int
+	egress                                               egressSettings
 	// The API.
 	listen    string
 	artifacts artifactSettings
 	// The worker.
 	driver, image, dockerNetwork    string
-	chrome, lighthouse, endLeases              string
+	chrome, lighthouse, endLeases   string
 	noSandbox                       bool
 	slots, warm, launches, memoryMB int
 	cpus                            float64
