@@ -32,25 +32,30 @@ const auditCopyWithin = time.Minute
 
 func (a *Agent) auditRoutes() {
 	turn := make(chan struct{}, 1) // Chrome records one trace at a time, and runs would disturb each other
-	handle(a, farm.AgentAudit, func(ctx context.Context, req farm.RunRequest) (*farm.AuditRun, error) {
+	measure := func(ctx context.Context, req farm.RunRequest, adjust func(*audit.Options)) (*farm.AuditRun, error) {
 		select {
 		case turn <- struct{}{}:
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}
 		defer func() { <-turn }()
+		return a.audit(ctx, req, adjust)
+	}
+	handle(a, farm.AgentAudit, func(ctx context.Context, req farm.RunRequest) (*farm.AuditRun, error) {
 		defer debug.FreeOSMemory()
-		run, err := a.audit(ctx, req)
+		asIs := func(*audit.Options) {}
+		run, err := measure(ctx, req, asIs)
 		if errors.Is(err, audit.ErrTraceIncomplete) {
-			return a.audit(ctx, req)
+			return measure(ctx, req, asIs)
 		}
 		return run, err
 	})
+	a.sweepRoutes(measure)
 }
 
 // audit measures one load in a private context that has a tab's login and conditions, so that the
 // session is left as it was.
-func (a *Agent) audit(ctx context.Context, req farm.RunRequest) (*farm.AuditRun, error) {
+func (a *Agent) audit(ctx context.Context, req farm.RunRequest, adjust func(*audit.Options)) (*farm.AuditRun, error) {
 	source, err := a.browser.Tab(req.TabID)
 	if err != nil {
 		return nil, err
@@ -91,6 +96,7 @@ func (a *Agent) audit(ctx context.Context, req farm.RunRequest) (*farm.AuditRun,
 			*w = file
 		}
 	}
+	adjust(&o)
 	run, err := a.auditAs(ctx, source, profile, o)
 	if err != nil {
 		return nil, withoutPath(err)
@@ -124,12 +130,12 @@ func (a *Agent) auditAs(ctx context.Context, source *chrome.Target, profile emul
 	}
 	defer a.emulator.Pin(private, untimed)()
 	defer dispose()
-	var fidelity farm.Fidelity
+	var fidelities []farm.Fidelity
 	o.Timed = func() func() {
 		began := time.Now()
 		a.emulator.Pin(private, profile)
 		return func() {
-			fidelity = a.monitor.Since(began)
+			fidelities = append(fidelities, a.monitor.Since(began))
 			a.emulator.Pin(private, untimed)
 		}
 	}
@@ -145,7 +151,7 @@ func (a *Agent) auditAs(ctx context.Context, source *chrome.Target, profile emul
 	if err != nil {
 		return nil, err
 	}
-	run.Metadata.Fidelity, run.Report.Warnings = fidelity, append(run.Report.Warnings, warnings...)
+	run.Metadata.Fidelity, run.Report.Warnings = farm.WorstFidelity(fidelities...), append(run.Report.Warnings, warnings...)
 	return run, nil
 }
 

@@ -21,6 +21,8 @@ const (
 	MetricCLS  = "cls"
 	MetricTBT  = "tbt"
 	MetricTTFB = "ttfb"
+	// MetricINP is measured only by the runs of a sweep that has steps.
+	MetricINP = "inp"
 )
 
 // Opportunity ids. Both engines use the same ones.

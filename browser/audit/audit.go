@@ -62,6 +62,12 @@ type Options struct {
 	Comment string
 	// Engine, if set, takes the place of the native engine.
 	Engine Engine
+	// Lean leaves out the search for unused code, which costs a second load.
+	Lean bool
+	// Ready, if set, is called when all is prepared, and the timed load waits for it to return.
+	Ready func(context.Context) error
+	// Interact, if set, uses the loaded page as a person would. The report then has INP.
+	Interact func(context.Context, *chrome.Target) error
 }
 
 // Engine loads and measures the page in a tab that Run has prepared, and hands its trace to saveTrace.
@@ -163,6 +169,9 @@ func (r *run) measure(ctx context.Context) (*farm.AuditRun, error) {
 	recorder := observe.NewRecorder(r.browser, r.owns)
 	defer recorder.Close()
 	result, err := engine(ctx, recorder)
+	if err == nil && r.Interact != nil {
+		err = r.interact(ctx, &result.Report)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -223,7 +232,12 @@ func (r *run) native(ctx context.Context, recorder *observe.Recorder) (*farm.Aud
 	if r.Desktop {
 		metadata.FormFactor = "desktop"
 	}
-	tracing, err := startTrace(ctx, r.tab)
+	if r.Ready != nil {
+		if err := r.Ready(ctx); err != nil {
+			return nil, err
+		}
+	}
+	tracing, err := startTrace(ctx, r.tab, trace.Categories)
 	if err != nil {
 		return nil, err
 	}

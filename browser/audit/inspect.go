@@ -29,7 +29,7 @@ func (r *run) inspect(ctx context.Context, load *diagnose.Load, recorder *observ
 		}
 	}
 	try("elements and oversized images", func(ctx context.Context) error { return r.describeElements(ctx, load) })
-	if load.Hung {
+	if load.Hung || r.Lean {
 		return
 	}
 	try("unused CSS", func(ctx context.Context) (err error) {

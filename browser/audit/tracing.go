@@ -41,7 +41,7 @@ type traceFile struct {
 	DataLoss bool   `json:"dataLossOccurred"`
 }
 
-func startTrace(ctx context.Context, tab *chrome.Target) (*tracing, error) {
+func startTrace(ctx context.Context, tab *chrome.Target, categories []string) (*tracing, error) {
 	t := &tracing{tab: tab, complete: make(chan traceFile, 1)}
 	chrome.On(tab.Session, cdp.Event[traceFile]{Method: "Tracing.tracingComplete"}, func(f traceFile) {
 		select {
@@ -51,7 +51,7 @@ func startTrace(ctx context.Context, tab *chrome.Target) (*tracing, error) {
 	})
 	err := tab.Call(ctx, "Tracing.start", params{"transferMode": "ReturnAsStream", "traceConfig": params{
 		"recordMode": "recordUntilFull", "traceBufferSizeInKb": traceBufferKB,
-		"includedCategories": trace.Categories, "excludedCategories": []string{"*"},
+		"includedCategories": categories, "excludedCategories": []string{"*"},
 	}}, nil)
 	if err != nil && strings.Contains(err.Error(), "already been started") {
 		return nil, farm.Errorf(http.StatusConflict, "trace_busy", "another client is recording a trace of this browser").
@@ -87,9 +87,21 @@ func (t *tracing) read(ctx context.Context, o trace.Options) (*trace.Page, error
 	if err := t.finish(ctx); err != nil {
 		return nil, err
 	}
+	page, err := trace.Read(t.reader(ctx), o)
+	if errors.Is(err, trace.ErrNoNavigation) {
+		return nil, ErrTraceIncomplete
+	} else if err != nil {
+		return nil, err
+	}
+	page.Truncated = page.Truncated || t.file.DataLoss
+	return page, nil
+}
+
+// reader streams a finished trace.
+func (t *tracing) reader(ctx context.Context) io.Reader {
 	var rest []byte
 	var ended bool
-	page, err := trace.Read(readerFunc(func(p []byte) (n int, err error) {
+	return readerFunc(func(p []byte) (n int, err error) {
 		for len(rest) == 0 && err == nil {
 			if ended {
 				return 0, io.EOF
@@ -99,14 +111,7 @@ func (t *tracing) read(ctx context.Context, o trace.Options) (*trace.Page, error
 		n = copy(p, rest)
 		rest = rest[n:]
 		return n, err
-	}), o)
-	if errors.Is(err, trace.ErrNoNavigation) {
-		return nil, ErrTraceIncomplete
-	} else if err != nil {
-		return nil, err
-	}
-	page.Truncated = page.Truncated || t.file.DataLoss
-	return page, nil
+	})
 }
 
 func (t *tracing) chunk(ctx context.Context) (data []byte, last bool, err error) {

@@ -1,0 +1,158 @@
+package queue
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hibiken/asynq"
+	"github.com/redis/go-redis/v9"
+
+	"slowlane/farm"
+)
+
+const (
+	taskTurn  = "sweep:turn"
+	turnQueue = "slowlane-sweeps"
+	// turnBatch is how many recorded turns are read at a time, so that Redis stays free for others.
+	turnBatch = 1000
+)
+
+// placeOf is a turn's field in its sweep's hashes.
+func placeOf(t farm.SweepTurn) string { return strconv.Itoa(t.Lane) + "/" + strconv.Itoa(t.Index) }
+
+func turnName(t farm.SweepTurn) string { return t.Sweep + "/" + placeOf(t) }
+
+func turnAt(sweep, place string) (t farm.SweepTurn, err error) {
+	lane, index, _ := strings.Cut(place, "/")
+	if t.Lane, err = strconv.Atoi(lane); err == nil {
+		t.Index, err = strconv.Atoi(index)
+	}
+	t.Sweep = sweep
+	return t, err
+}
+
+// sendTurns sends tickets. A turn whose ticket is not sent lapses, and gets another.
+func (s *Store) sendTurns(ctx context.Context, turns []string) {
+	if len(turns) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farm.SweepLapse)
+	defer cancel()
+	for _, turn := range turns {
+		if _, err := s.tickets.EnqueueContext(ctx, asynq.NewTask(taskTurn, []byte(turn)), asynq.Queue(turnQueue), asynq.MaxRetry(0), asynq.Timeout(24*time.Hour)); err != nil {
+			s.log.Debug("a sweep's ticket was not sent", "error", err)
+			return
+		}
+	}
+}
+
+// ServeTurns implements farm.SweepStore.
+func (s *Store) ServeTurns(atOnce int, run func(context.Context, farm.SweepTurn)) (stop func(), err error) {
+	return s.serve(turnQueue, atOnce, func(ctx context.Context, name string) {
+		sweep, place, _ := strings.Cut(name, "/")
+		if turn, err := turnAt(sweep, place); err == nil {
+			run(ctx, turn)
+		}
+	})
+}
+
+// ClaimTurn implements farm.SweepStore.
+func (s *Store) ClaimTurn(ctx context.Context, turn farm.SweepTurn) (*farm.SweepClaim, error) {
+	reply, err := s.changeSweep(ctx, "claim", turnName(turn))
+	if err != nil || reply == "0" {
+		return nil, err
+	}
+	c := &farm.SweepClaim{SweepTurn: turn}
+	_, err = fmt.Sscan(reply, new(int), &c.Token, &c.Contended, &c.Lost)
+	return c, err
+}
+
+func (s *Store) withClaim(ctx context.Context, operation string, c farm.SweepClaim, args ...any) (held bool, err error) {
+	reply, err := s.changeSweep(ctx, operation, append([]any{turnName(c.SweepTurn), c.Token}, args...)...)
+	return reply == "1", err
+}
+
+// KeepTurn implements farm.SweepStore.
+func (s *Store) KeepTurn(ctx context.Context, c farm.SweepClaim) (bool, error) {
+	return s.withClaim(ctx, "keep", c)
+}
+
+// RetryTurn implements farm.SweepStore.
+func (s *Store) RetryTurn(ctx context.Context, c farm.SweepClaim, why string) (bool, error) {
+	return s.withClaim(ctx, "retry", c, why)
+}
+
+// RecordTurn implements farm.SweepStore.
+func (s *Store) RecordTurn(ctx context.Context, c farm.SweepClaim, o farm.SweepOutcome) (bool, error) {
+	return s.withClaim(ctx, "record", c, []byte(o.Runs), o.Failed, o.Contended, o.Audit)
+}
+
+// storedTurn drops the token that a turn was recorded under.
+func storedTurn(turn farm.SweepTurn, value, audit string) farm.StoredTurn {
+	_, runs, _ := strings.Cut(value, " ")
+	return farm.StoredTurn{SweepTurn: turn, Runs: []byte(runs), Audit: audit}
+}
+
+// Turns implements farm.SweepStore.
+func (s *Store) Turns(ctx context.Context, turns []farm.SweepTurn) (found []farm.StoredTurn, err error) {
+	if len(turns) == 0 {
+		return nil, nil
+	}
+	key, places := keySweep+turns[0].Sweep, make([]string, len(turns))
+	for i, turn := range turns {
+		places[i] = placeOf(turn)
+	}
+	var runs, audits *redis.SliceCmd
+	if _, err := s.redis.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+		runs, audits = pipe.HMGet(ctx, key+":runs", places...), pipe.HMGet(ctx, key+":audits", places...)
+		return nil
+	}); err != nil {
+		return nil, s.failed(ctx, err)
+	}
+	for i, turn := range turns {
+		if value, recorded := runs.Val()[i].(string); recorded {
+			audit, _ := audits.Val()[i].(string)
+			found = append(found, storedTurn(turn, value, audit))
+		}
+	}
+	return found, nil
+}
+
+// EachTurn implements farm.SweepStore.
+func (s *Store) EachTurn(ctx context.Context, id string, visit func(farm.StoredTurn) error) error {
+	audits, err := s.redis.HGetAll(ctx, keySweep+id+":audits").Result()
+	if err != nil {
+		return s.failed(ctx, err)
+	}
+	seen := map[farm.SweepTurn]bool{} // a scan may repeat itself
+	for cursor, more := uint64(0), true; more; more = cursor != 0 {
+		var pairs []string
+		if pairs, cursor, err = s.redis.HScan(ctx, keySweep+id+":runs", cursor, "", turnBatch).Result(); err != nil {
+			return s.failed(ctx, err)
+		}
+		for i := 0; i+1 < len(pairs); i += 2 {
+			turn, err := turnAt(id, pairs[i])
+			if err == nil && !seen[turn] {
+				seen[turn] = true
+				err = visit(storedTurn(turn, pairs[i+1], audits[pairs[i]]))
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// DropAudits implements farm.SweepStore.
+func (s *Store) DropAudits(ctx context.Context, keep farm.SweepTurn, drop []farm.SweepTurn) (bool, error) {
+	args := []any{keep.Sweep, placeOf(keep)}
+	for _, turn := range drop {
+		args = append(args, placeOf(turn))
+	}
+	reply, err := s.changeSweep(ctx, "drop", args...)
+	return reply == "1", err
+}

@@ -1,0 +1,172 @@
+package queue
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"slowlane/farm"
+)
+
+// sweep.lua describes the keys of sweeps.
+const (
+	keySweep     = "slowlane:sweep:"      // + id
+	keySweepList = "slowlane:sweeps:list" // every sweep, by age; with ":" + owner, that owner's
+)
+
+var (
+	//go:embed sweep.lua
+	sweepLua    string
+	sweepScript = redis.NewScript(sweepLua)
+	sweepKeys   = []string{
+		"slowlane:sweeps:open", "slowlane:sweeps:turns", "slowlane:sweeps:due", "slowlane:sweeps:ended", "slowlane:sweeps:shared", keySweepList,
+	}
+	// sweepFields are what sweepOf reads.
+	sweepFields = []string{"data", "state", "started", "ended", "recorded", "failed", "contended", "open", "retried_contended", "retried_lost"}
+)
+
+// changeSweep runs an operation of sweep.lua, and sends the tickets that it asks for.
+func (s *Store) changeSweep(ctx context.Context, operation string, args ...any) (result string, err error) {
+	args = append([]any{operation, keySweep, keyChanges, farm.SweepLapse.Milliseconds()}, args...)
+	reply, err := sweepScript.Run(ctx, s.redis, sweepKeys, args...).StringSlice()
+	if err != nil {
+		return "", s.failed(ctx, err)
+	}
+	s.sendTurns(ctx, reply[1:])
+	return reply[0], nil
+}
+
+// CreateSweep implements farm.SweepStore.
+func (s *Store) CreateSweep(ctx context.Context, r *farm.SweepRecord, content farm.SweepContent, lanes farm.SweepLanes) (*farm.SweepRecord, error) {
+	data, err := json.Marshal(r)
+	if err != nil {
+		return nil, err
+	}
+	outcome, err := s.changeSweep(ctx, "create", r.ID, r.Caller.Owner, entry(r.CreatedAt, r.ID), farm.MaxOpenSweeps, farm.MaxOwnerSweeps, fmt.Sprint(lanes.Turns),
+		"data", data, "plan", []byte(content.Plan), "secret", []byte(content.Secret), "runs", r.Runs, "browsers", fmt.Sprint(lanes.Browsers),
+		"per_origin", r.PerOrigin, "at_once", r.AtOnce, "quota", r.Caller.Quotas.Sessions)
+	if err != nil {
+		return nil, err
+	}
+	if limit, refused := map[string]int{"2": farm.MaxOpenSweeps, "3": farm.MaxOwnerSweeps}[outcome]; refused {
+		return nil, farm.Errorf(http.StatusTooManyRequests, "queue_full", "%d sweeps are going on already", limit).WithHint("Wait for one to end, or cancel one.")
+	}
+	return s.Sweep(ctx, r.ID)
+}
+
+// Sweep implements farm.SweepStore.
+func (s *Store) Sweep(ctx context.Context, id string) (*farm.SweepRecord, error) {
+	fields, err := s.redis.HMGet(ctx, keySweep+id, sweepFields...).Result()
+	if err != nil && !redis.HasErrorPrefix(err, "WRONGTYPE") { // such an id names a part of another sweep
+		return nil, s.failed(ctx, err)
+	}
+	if err != nil || fields[0] == nil {
+		return nil, farm.ErrNoSweep(id)
+	}
+	return sweepOf(fields)
+}
+
+func sweepOf(fields []any) (*farm.SweepRecord, error) {
+	text := func(i int) string { s, _ := fields[i].(string); return s }
+	number := func(i int) int { n, _ := strconv.Atoi(text(i)); return n } // a counter starts out absent
+	moment := func(i int) time.Time {
+		if ms, err := strconv.ParseInt(text(i), 10, 64); err == nil {
+			return time.UnixMilli(ms).UTC()
+		}
+		return time.Time{}
+	}
+	r := &farm.SweepRecord{SweepTally: farm.SweepTally{
+		State: text(1), StartedAt: moment(2), EndedAt: moment(3), Recorded: number(4), Failed: number(5), Contended: number(6),
+		Open: number(7), RetriedContended: number(8), RetriedLost: number(9),
+	}}
+	return r, decode([]byte(text(0)), farm.SweepFormat, r)
+}
+
+// SweepContent implements farm.SweepStore.
+func (s *Store) SweepContent(ctx context.Context, id string) (farm.SweepContent, error) {
+	fields, err := s.redis.HMGet(ctx, keySweep+id, "plan", "secret").Result()
+	if err != nil {
+		return farm.SweepContent{}, s.failed(ctx, err)
+	}
+	plan, found := fields[0].(string)
+	if !found {
+		return farm.SweepContent{}, farm.ErrNoSweep(id)
+	}
+	secret, _ := fields[1].(string)
+	return farm.SweepContent{Plan: []byte(plan), Secret: []byte(secret)}, nil
+}
+
+// Sweeps implements farm.SweepStore.
+func (s *Store) Sweeps(ctx context.Context, owner, cursor string, limit int) ([]*farm.SweepRecord, string, error) {
+	list, before := keySweepList, "+"
+	if owner != "" {
+		list += ":" + owner
+	}
+	if cursor != "" {
+		if !entryForm.MatchString(cursor) {
+			return nil, "", farm.Invalid("%.80q is not a cursor of this list", cursor).WithHint("Pass the cursor of the page before, unchanged.")
+		}
+		before = "(" + cursor
+	}
+	entries, err := s.redis.ZRevRangeByLex(ctx, list, &redis.ZRangeBy{Min: "-", Max: before, Count: int64(limit) + 1}).Result()
+	if err != nil {
+		return nil, "", s.failed(ctx, err)
+	}
+	if cursor = ""; len(entries) > limit {
+		entries, cursor = entries[:limit], entries[limit-1]
+	}
+	reads := make([]*redis.SliceCmd, len(entries))
+	if _, err := s.redis.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+		for i, e := range entries {
+			_, id, _ := strings.Cut(e, ".")
+			reads[i] = pipe.HMGet(ctx, keySweep+id, sweepFields...)
+		}
+		return nil
+	}); err != nil {
+		return nil, "", s.failed(ctx, err)
+	}
+	var records []*farm.SweepRecord
+	for _, read := range reads {
+		if read.Val()[0] == nil {
+			continue // deleted just now
+		}
+		r, err := sweepOf(read.Val())
+		if err != nil {
+			return nil, "", err
+		}
+		records = append(records, r)
+	}
+	return records, cursor, nil
+}
+
+// CancelSweep implements farm.SweepStore.
+func (s *Store) CancelSweep(ctx context.Context, id string) error {
+	_, err := s.changeSweep(ctx, "cancel", id)
+	return err
+}
+
+// DeleteSweep implements farm.SweepStore.
+func (s *Store) DeleteSweep(ctx context.Context, id string) error {
+	_, err := s.changeSweep(ctx, "delete", id)
+	return err
+}
+
+// TendSweeps implements farm.SweepStore.
+func (s *Store) TendSweeps(ctx context.Context, now bool, window func() (int, error)) error {
+	goOn, err := s.changeSweep(ctx, "tend", now, farm.SweepRetention.Milliseconds(), farm.MaxKeptSweepRuns)
+	if err != nil || goOn != "1" {
+		return err
+	}
+	size, err := window()
+	if err == nil {
+		_, err = s.changeSweep(ctx, "fill", size)
+	}
+	return err
+}
