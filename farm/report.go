@@ -51,6 +51,8 @@ type AuditRun struct {
 	AuditResult
 	Filmstrip []FilmstripFrame `json:"filmstrip,omitempty"`
 	Waterfall []AuditRequest   `json:"waterfall,omitempty" doc:"In order of start; at most 500"`
+	// Changes are the moments at which the screen changed. They leave the lease only as a file.
+	Changes []FilmstripFrame `json:"-"`
 }
 
 // AuditMetadata says what was measured, and how.
@@ -209,11 +211,20 @@ type ThirdParty struct {
 
 // AuditArtifact refers to a file that an audit made.
 type AuditArtifact struct {
-	Kind      string `json:"kind" enum:"trace,har,html,lighthouse_json,lighthouse_html"`
+	Kind      string `json:"kind" enum:"trace,har,html,filmstrip,lighthouse_json,lighthouse_html"`
 	ID        string `json:"id"`
 	URL       string `json:"url,omitempty"`
 	SizeBytes int64  `json:"size_bytes,omitempty"`
 }
+
+// Filmstrip is the content of an artifact of the kind filmstrip.
+type Filmstrip struct {
+	Format int              `json:"v"`
+	Frames []FilmstripFrame `json:"frames" doc:"Each change of the screen, in order; at most 100"`
+}
+
+// FilmstripFormat is the version of Filmstrip's stored form.
+const FilmstripFormat = 1
 
 // FilmstripFrame is what the screen showed at one moment of a run.
 type FilmstripFrame struct {
