@@ -1,3 +1,110 @@
 package api
 
-func (s *Server) forkRoutes() {}
+import (
+	"cmp"
+	"net/http"
+	"reflect"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/labstack/echo/v4"
+
+	"slowlane/farm"
+)
+
+const (
+	forksPath  = "/v1/sessions/{id}/forks"
+	forkPath   = forksPath + "/{fork}"
+	branchPath = forkPath + "/branches/{branch}"
+
+	maxForkBody = farm.MaxUploadBytes * 3 / 2 // base64, and the rest of the steps
+)
+
+func forkRef(c echo.Context) farm.ForkRef {
+	return farm.ForkRef{ForkID: c.Param("fork"), BranchID: c.Param("branch")}
+}
+
+func (s *Server) forkRoutes() {
+	route(s, operation{
+		Method: http.MethodPost, Path: forksPath, ID: "fork", Summary: "Try several paths from the page at once, with no write leaving",
+		Statuses: []int{http.StatusCreated}, Idempotent: true, MaxBody: maxForkBody,
+	}, func(c echo.Context, req farm.ForkRequest) (farm.Fork, error) {
+		req.RequestKey = cmp.Or(req.RequestKey, idempotencyKey(c))
+		return s.farm.Fork(c.Request().Context(), c.Param("id"), req)
+	})
+	route(s, operation{Method: http.MethodGet, Path: forksPath, ID: "listForks", Summary: "List a session's open and recent forks, newest first"},
+		func(c echo.Context, req farm.ShowForkRequest) (farm.ForkList, error) {
+			c.Response().Header().Set("Cache-Control", "no-store")
+			return s.farm.Forks(c.Request().Context(), c.Param("id"), req)
+		})
+	route(s, operation{Method: http.MethodGet, Path: forkPath, ID: "getFork", Summary: "Read a fork and its branches"},
+		func(c echo.Context, req farm.ShowForkRequest) (farm.Fork, error) {
+			c.Response().Header().Set("Cache-Control", "no-store")
+			return s.farm.ShowFork(c.Request().Context(), c.Param("id"), c.Param("fork"), req)
+		})
+	route(s, operation{
+		Method: http.MethodPost, Path: forkPath + "/commit", ID: "commitFork", Summary: "Replay a branch for real, at most once; 422 if the replay diverges",
+		Statuses: []int{http.StatusOK, farm.StepFailed},
+	}, func(c echo.Context, req farm.CommitRequest) (farm.CommitReply, error) {
+		reply, err := s.farm.Commit(c.Request().Context(), c.Param("id"), c.Param("fork"), req)
+		if reply.Err() != nil {
+			setStatus(c, farm.StepFailed)
+		}
+		return reply, err
+	})
+	route(s, operation{Method: http.MethodDelete, Path: forkPath, ID: "discardFork", Summary: "Close a fork's branches and erase its snapshot"},
+		func(c echo.Context, _ none) (farm.Fork, error) {
+			return s.farm.Discard(c.Request().Context(), c.Param("id"), forkRef(c))
+		})
+	s.branchRoutes()
+}
+
+func (s *Server) branchRoutes() {
+	route(s, operation{
+		Method: http.MethodPost, Path: branchPath + "/steps", ID: "runBranchSteps", Summary: "Give a branch more steps; 422 if one fails",
+		Statuses: []int{http.StatusOK, farm.StepFailed}, Idempotent: true, MaxBody: maxForkBody,
+	}, func(c echo.Context, req farm.StepsRequest) (farm.BranchStepsReply, error) {
+		req.RequestKey = cmp.Or(req.RequestKey, idempotencyKey(c))
+		reply, err := s.farm.BranchSteps(c.Request().Context(), c.Param("id"), forkRef(c), req)
+		if reply.Err() != nil {
+			setStatus(c, farm.StepFailed)
+		}
+		return reply, err
+	})
+	route(s, operation{
+		Method: http.MethodPost, Path: branchPath + "/forks", ID: "forkBranch", Summary: "Fork a branch again; the new branches join its fork",
+		Statuses: []int{http.StatusCreated}, Idempotent: true, MaxBody: maxForkBody,
+	}, func(c echo.Context, req farm.ForkRound) (farm.Fork, error) {
+		req.RequestKey = cmp.Or(req.RequestKey, idempotencyKey(c))
+		return s.farm.ForkBranch(c.Request().Context(), c.Param("id"), forkRef(c), req)
+	})
+	const path = branchPath + "/observe/{what}"
+	rawRoute(s, operation{
+		Method: http.MethodGet, Path: path, ID: "observeBranch", Summary: "Observe a branch as one would a session",
+	}, reflect.TypeFor[farm.ObserveOptions](), reflect.TypeFor[farm.Observation](), s.observeBranch)
+	s.openAPI.Paths[path].Get.Responses["200"].Content["image/*"] = &huma.MediaType{}
+}
+
+func (s *Server) observeBranch(c echo.Context) error {
+	req := farm.ObserveRequest{What: c.Param("what")}
+	if err := farm.DecodeQuery(c.QueryParams(), &req.ObserveOptions); err != nil {
+		return err
+	}
+	reply, err := s.farm.ObserveBranch(c.Request().Context(), c.Param("id"), forkRef(c), req)
+	if err != nil {
+		return err
+	}
+	return writeObservation(c, reply)
+}
+
+// writeObservation answers a screenshot as the image itself, unless JSON is accepted.
+func writeObservation(c echo.Context, reply *farm.Observation) error {
+	c.Response().Header().Set("Cache-Control", "no-store")
+	if reply.Image == nil || strings.HasPrefix(c.Request().Header.Get("Accept"), "application/json") {
+		return writeJSON(c, http.StatusOK, reply)
+	}
+	if reply.Cursor != "" {
+		c.Response().Header().Set("Slowlane-Cursor", reply.Cursor)
+	}
+	return c.Blob(http.StatusOK, reply.Image.ContentType, reply.Image.Data)
+}
