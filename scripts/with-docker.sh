@@ -16,23 +16,14 @@ private=
 
 finish() {
   docker image rm --no-prune "$SLOWLANE_TEST_IMAGE" >/dev/null 2>&1 || true
-  if [ -n "$private" ]; then
-    pid=$(cat "$state/pid") && "${as_root[@]}" kill "$pid"
-    while [ -e "$state/pid" ] && [ -d "/proc/$pid" ]; do sleep 0.2; done
-  fi
+  [ -z "$private" ] || scripts/private-docker.sh stop "$state"
 }
 trap finish EXIT
 
 if ! docker info >/dev/null 2>&1; then
   echo "No Docker engine answers; starting a private one in $state." >&2
-  "${as_root[@]}" install -d -o "$(id -u)" "$state"
-  "${as_root[@]}" dockerd --host "unix://$state/docker.sock" --group "$(id -gn)" --data-root "$state/data" --exec-root "$state/exec" \
-    --pidfile "$state/pid" --iptables=false --ip-forward=false --ip-masq=false --cgroup-parent slowlane-test >"$state/log" 2>&1 &
-  export DOCKER_HOST=unix://$state/docker.sock
-  until docker info >/dev/null 2>&1; do
-    kill -0 $! 2>/dev/null || { tail "$state/log" >&2 && exit 1; }
-    sleep 0.2
-  done
+  scripts/private-docker.sh start "$state"
+  export DOCKER_HOST=unix://$state/docker.sock SLOWLANE_TEST_PRIVATE_DOCKER=$state
   private=yes
 fi
 

@@ -1,0 +1,124 @@
+package farm_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"slowlane/farm"
+)
+
+func placed(l farm.Ledger, now time.Time) (ids []string) {
+	placements, _ := l.Plan(now)
+	for _, p := range placements {
+		ids = append(ids, p.SessionID)
+	}
+	return ids
+}
+
+func run(id, owner string) farm.Claim {
+	return farm.Claim{ID: id, Owner: owner, Since: ledgerNow, Run: true, Reserve: true, CPU: cpuOf("governor", 4)}
+}
+
+func holding(c farm.Claim) farm.Claim {
+	c.Worker, c.Host, c.Share = "w", "a", 0.5
+	return c
+}
+
+func oneWorker(cores float64, slots int) []farm.WorkerInfo {
+	return []farm.WorkerInfo{{ID: "w", Host: "a", Cores: cores, Slots: slots}}
+}
+
+func TestOwnersShareTheSlotsEvenly(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		l := farm.Ledger{Workers: oneWorker(100, rapid.IntRange(1, 12).Draw(t, "slots"))}
+		asked, quota := map[string]int{}, map[string]int{"a": 0, "b": 0, "c": rapid.IntRange(1, 4).Draw(t, "quota")}
+		for i, owner := range rapid.SliceOfN(rapid.SampledFrom([]string{"a", "a", "a", "b", "c"}), 0, 30).Draw(t, "owners") {
+			l.Waiting = append(l.Waiting, farm.Claim{ID: fmt.Sprint(owner, asked[owner]), Owner: owner, Quota: quota[owner], Since: ledgerNow.Add(time.Duration(i))})
+			asked[owner]++
+		}
+		got := map[string]int{}
+		for _, id := range placed(l, ledgerNow) {
+			if owner := id[:1]; id != fmt.Sprint(owner, got[owner]) {
+				t.Fatalf("%s overtook an earlier session of its owner", id)
+			}
+			got[id[:1]]++
+		}
+		if asked["c"] = min(asked["c"], quota["c"]); got["c"] > quota["c"] {
+			t.Fatalf("c holds %d, over its quota", got["c"])
+		}
+		for owner := range asked {
+			if got[owner] < asked[owner] && (got[owner]+1 < max(got["a"], got["b"], got["c"]) || got["a"]+got["b"]+got["c"] < l.Workers[0].Slots) {
+				t.Fatalf("%s still waits, with %v placed of %v", owner, got, asked)
+			}
+		}
+	})
+}
+
+func TestAGroupIsPlacedWholeOrNotAtAll(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		l := anyLedger.Draw(t, "ledger")
+		size := rapid.IntRange(2, 8).Draw(t, "size")
+		present := size - rapid.IntRange(0, 1).Draw(t, "missing")
+		for i := range present {
+			c := run(fmt.Sprint("member", i), "")
+			c.Group, c.GroupSize = "g", size
+			l.Waiting = append(l.Waiting, c)
+		}
+		placements, _ := l.Plan(ledgerNow)
+		members := 0
+		for _, p := range placements {
+			if strings.HasPrefix(p.SessionID, "member") {
+				members++
+				if free, leases, _ := books(l, p.Worker.Host); l.Leased(p.Worker.ID) >= p.Worker.Slots || leases > 0 && p.Share > free+1e-6 {
+					t.Fatalf("%s does not fit on %s", p.SessionID, p.Worker.ID)
+				}
+			}
+			l.Held = append(l.Held, farm.Claim{Worker: p.Worker.ID, Host: p.Worker.Host, Share: p.Share})
+		}
+		if members != 0 && members != size {
+			t.Fatalf("%d of %d were placed, with %d waiting", members, size, present)
+		}
+	})
+}
+
+func TestWhoGoesFirst(t *testing.T) {
+	group := func(n int) (claims []farm.Claim) {
+		for i := range n {
+			c := run(fmt.Sprint("g", i), "")
+			c.Group, c.GroupSize = "g", n
+			claims = append(claims, c)
+		}
+		return claims
+	}
+	session := farm.Claim{ID: "session", Since: ledgerNow.Add(time.Minute), CPU: cpuOf("cdp", 4)}
+	threeRuns := slices.Repeat([]farm.Claim{holding(run("old", ""))}, 3)
+	for name, c := range map[string]struct {
+		l    farm.Ledger
+		age  time.Duration
+		want []string
+	}{
+		"a session goes before a sweep's runs, however long they have waited": {
+			farm.Ledger{Workers: oneWorker(8, 4), Held: threeRuns, Waiting: []farm.Claim{run("run", ""), session}}, time.Minute, []string{"session"}},
+		"but not for ever before an owner's only run": {
+			farm.Ledger{Workers: oneWorker(8, 1), Waiting: []farm.Claim{run("run", ""), session}}, time.Minute, []string{"run"}},
+		"runs leave the CPU that a session waits for": {
+			farm.Ledger{Workers: oneWorker(2, 9), Held: threeRuns, Waiting: []farm.Claim{session, run("run", "")}}, 0, nil},
+		"and that a group waits for": {
+			farm.Ledger{Workers: oneWorker(2, 9), Held: threeRuns, Waiting: append(group(3), run("run", ""))}, 0, nil},
+		"unless the group could not start without them either": {
+			farm.Ledger{Workers: oneWorker(2, 9), Held: threeRuns, Waiting: append(group(5), run("run", ""))}, 0, []string{"run"}},
+		"a group that is half placed is finished first": {
+			farm.Ledger{Workers: oneWorker(8, 2), Held: []farm.Claim{holding(group(2)[0])}, Waiting: []farm.Claim{session, group(2)[1]}}, 0, []string{"g1"}},
+		"the sweep of an owner who holds less goes first": {
+			farm.Ledger{Workers: oneWorker(2, 9), Held: threeRuns, Waiting: []farm.Claim{run("more", ""), run("other", "b")}}, 0, []string{"other"}},
+	} {
+		if got := placed(c.l, ledgerNow.Add(c.age)); !slices.Equal(got, c.want) {
+			t.Errorf("%s: placed %v, want %v", name, got, c.want)
+		}
+	}
+}

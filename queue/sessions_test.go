@@ -1,0 +1,146 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"slowlane/farm"
+	ft "slowlane/internal/farmtest"
+)
+
+func TestALongQueueOfOneOwnerHidesNobody(t *testing.T) {
+	store, service := open(t, ft.StartRedis(t).URL)
+	service.QueueLimit = 600
+	ask := func(owner string) (farm.Session, error) {
+		return service.Open(farm.WithCaller(t.Context(), farm.Caller{Owner: owner}), noWait, "")
+	}
+	for i := range 301 {
+		if _, err := ask("greedy"); farm.HasCode(err, "queue_full") != (i == 300) {
+			t.Fatalf("request %d gave %v, want half of the queue and no more", i, err)
+		}
+	}
+	late, err := ask("late")
+	ft.Must(t, err)
+	ft.Must(t, store.Heartbeat(t.Context(), worker("w", 2), time.Hour))
+	service.Admit(t.Context())
+	if s, err := service.Get(t.Context(), late.ID); err != nil || s.State != farm.StateStarting {
+		t.Errorf("the late owner's session is %s, %v", s.State, err)
+	}
+}
+
+func TestAGroupThatIsGivenUpLeavesNothing(t *testing.T) {
+	store, service := open(t, ft.StartRedis(t).URL)
+	ft.Must(t, store.Heartbeat(t.Context(), worker("w", 3), time.Hour))
+	if err := service.CheckGroup(t.Context(), noWait, 4); !farm.HasCode(err, "group_too_large") || service.CheckGroup(t.Context(), noWait, 3) != nil {
+		t.Errorf("four browsers on three slots gave %v", err)
+	}
+	ctx, giveUp := context.WithCancel(t.Context())
+	done := make(chan error)
+	go func() {
+		_, err := service.LeaseGroup(ctx, noWait, 3)
+		done <- err
+	}()
+	held := func(n int) error {
+		if l, err := store.Ledger(t.Context()); err != nil || len(l.Held) != n || l.Queued > 0 {
+			return fmt.Errorf("the ledger is %+v, %w", l, err)
+		}
+		return nil
+	}
+	ft.Eventually(t, func() error { return held(3) })
+	giveUp()
+	if err := <-done; !errors.Is(err, context.Canceled) || held(0) != nil {
+		t.Errorf("got %v, and %v", err, held(0))
+	}
+}
+
+// Sessions of several owners go through every transition, in any order.
+func TestTheLeaseStateMachine(t *testing.T) {
+	store, service := open(t, ft.StartRedis(t).URL)
+	ctx := t.Context()
+	legal := []string{"queued>starting", "starting>queued", "starting>ready", "queued>ended", "starting>ended", "ready>ended"}
+	rapid.Check(t, func(rt *rapid.T) {
+		ft.Must(t, store.redis.FlushAll(ctx).Err())
+		ft.Must(t, store.Heartbeat(ctx, worker("w", 3), time.Hour))
+		last, readied := map[string]*farm.Record{}, uint64(0)
+		var ids []string
+		change := func(f func(*farm.Record) bool) func(*rapid.T) {
+			return func(rt *rapid.T) {
+				if len(ids) > 0 {
+					r, err := store.UpdateSession(ctx, rapid.SampledFrom(ids).Draw(rt, "id"), f)
+					if err == nil {
+						_, err = service.Settle(ctx, r)
+					}
+					ft.Must(t, err)
+				}
+			}
+		}
+		rt.Repeat(map[string]func(*rapid.T){
+			"open": func(rt *rapid.T) {
+				caller := rapid.SampledFrom([]farm.Caller{{}, {Owner: "a"}, {Owner: "b", Quotas: farm.Quotas{Sessions: 1, Queued: 2}}}).Draw(rt, "caller")
+				if s, err := service.Open(farm.WithCaller(ctx, caller), noWait, ""); err == nil {
+					ids = append(ids, s.ID)
+				}
+			},
+			"admit": func(*rapid.T) { service.Admit(ctx) },
+			"start": change(func(r *farm.Record) bool {
+				starting := r.State == farm.StateStarting
+				if r.State, r.ReadyAt, r.ExpiresAt = farm.StateReady, farm.Now(), farm.Now().Add(time.Hour); starting {
+					readied++
+				}
+				return starting
+			}),
+			"requeue": change(func(r *farm.Record) bool {
+				starting := r.State == farm.StateStarting
+				r.State = farm.StateQueued
+				return starting
+			}),
+			"crash": change(func(r *farm.Record) bool { return r.End(farm.EndCrashed) }),
+			"pass every deadline": change(func(r *farm.Record) bool {
+				r.StartBy, r.PlacedAt, r.ExpiresAt = time.Unix(1, 0), time.Unix(1, 0), time.Unix(1, 0)
+				return true
+			}),
+			"": func(rt *rapid.T) {
+				ledger, err := store.Ledger(ctx)
+				tallies, talliesErr := store.Tallies(ctx)
+				ft.Must(t, errors.Join(err, talliesErr))
+				ended, lanes, count := map[string]uint64{}, map[string]bool{}, map[string]int{}
+				for _, id := range ids {
+					r, err := store.Session(ctx, id)
+					ft.Must(t, err)
+					if was := last[id]; was != nil && (was.State != r.State && !slices.Contains(legal, was.State+">"+r.State) || was.EndReason != "" && was.EndReason != r.EndReason) {
+						rt.Fatalf("%s went from %s %s to %s %s", id, was.State, was.EndReason, r.State, r.EndReason)
+					}
+					is := func(c farm.Claim) bool { return c.ID == id }
+					held := r.State == farm.StateStarting || r.State == farm.StateReady
+					if slices.ContainsFunc(ledger.Held, is) != held || slices.ContainsFunc(ledger.Waiting, is) != (r.State == farm.StateQueued) {
+						rt.Fatalf("%s is %s, and the ledger %+v", id, r.State, ledger)
+					}
+					switch last[id] = r; {
+					case held:
+						count[r.Caller.Owner]++
+					case r.State == farm.StateQueued:
+						lanes[r.Claim().Lane()] = true
+					case store.redis.PTTL(ctx, keySession+id).Val() <= 0 || r.EndReason == "":
+						rt.Fatalf("%s has ended as %q, and is kept for ever", id, r.EndReason)
+					default:
+						ended[r.EndReason]++
+					}
+				}
+				waits := uint64(0)
+				for _, n := range tallies.Waits {
+					waits += n
+				}
+				if len(ledger.Held) > 3 || count["b"] > 1 || store.redis.SCard(ctx, keyLanes).Val() != int64(len(lanes)) || !maps.Equal(ended, tallies.Ended) || waits != readied {
+					rt.Fatalf("records: held %v, lanes %v, ended %v, %d readied; tallies: %+v", count, lanes, ended, readied, tallies)
+				}
+			},
+		})
+	})
+}
