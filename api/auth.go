@@ -3,9 +3,12 @@ package api
 import (
 	"crypto/sha256"
 	"crypto/subtle"
+	"math"
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -13,13 +16,17 @@ import (
 	"slowlane/farm"
 )
 
-var errUnauthorized = farm.Errorf(http.StatusUnauthorized, "unauthorized", "the token or key is missing or wrong").
-	WithHint("Send the farm's token as Authorization: Bearer TOKEN, or as ?token= on /chromium. A cdp_url carries its own key.")
+// keyHeader carries a session's key. Clients that can give only a URL use ?key=.
+const keyHeader = "Slowlane-Key"
 
-// authorized runs before every route, so that none can forget it.
+var errAdminOnly = farm.Errorf(http.StatusForbidden, "admin_only", "only the admin may call this").WithHint("Send the farm's --token.")
+
+// authorized runs before every route, so that none can forget it. The handler's
+// context holds the caller, and ends when the caller's token does.
 func (s *Server) authorized(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		if s.ruleOf(c).access == byAnyone {
+		rule := s.ruleOf(c)
+		if rule.access == byAnyone {
 			return next(c)
 		}
 		r := c.Request()
@@ -28,21 +35,56 @@ func (s *Server) authorized(next echo.HandlerFunc) echo.HandlerFunc {
 				return err
 			}
 		}
-		allowed := s.token == "" || s.hasToken(c)
-		if c.Path() == sessionSocketPath && (s.token == "" || !allowed) {
-			var err error
-			if allowed, err = s.farm.HasKey(r.Context(), c.Param("id"), c.QueryParam("key")); err != nil {
-				return err
+		who, refusal := s.identify(c, rule.access)
+		if refusal != nil && who.TokenID == "" {
+			return refusal // Strangers write nothing to the activity log.
+		}
+		if wait, err := s.farm.Spend(r.Context(), who.Caller); err != nil {
+			if refusal != nil {
+				return refusal
 			}
+			if wait > 0 {
+				c.Response().Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
+			}
+			return err
 		}
-		if !allowed {
-			return errUnauthorized
-		}
-		return next(c)
+		peer, _, _ := net.SplitHostPort(r.RemoteAddr)
+		c.SetRequest(r.WithContext(farm.WithPeer(farm.WithCaller(r.Context(), who.Caller), peer)))
+		c.Set("identity", who)
+		return s.attend(c, who, rule, func(c echo.Context) error {
+			switch {
+			case refusal != nil:
+				return refusal
+			case rule.access == byAdmin && !who.Admin():
+				return errAdminOnly
+			case rule.access < byViewKey && who.ViewOnly:
+				return farm.ErrViewOnly
+			}
+			return next(c)
+		})
 	}
 }
 
-func (s *Server) hasToken(c echo.Context) bool {
+// identify finds out who calls. A right key wins over a token, so that a link
+// which was shared works in a client that sends a token of its own.
+func (s *Server) identify(c echo.Context, allowed access) (farm.Identity, error) {
+	ctx, token := c.Request().Context(), bearerToken(c)
+	if allowed >= bySessionKey {
+		if session, key := takeKey(c); key != "" || c.Path() == sessionSocketPath {
+			who, err := s.farm.AuthenticateKey(ctx, session, key)
+			if err == nil || token == "" || s.token == "" && farm.TokenIDOf(token) == "" {
+				return who, err
+			}
+		}
+	}
+	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(s.token))
+	if subtle.ConstantTimeCompare(got[:], want[:]) == 1 || s.token == "" && farm.TokenIDOf(token) == "" {
+		return farm.Identity{}, nil
+	}
+	return s.farm.Authenticate(ctx, token)
+}
+
+func bearerToken(c echo.Context) string {
 	scheme, token, _ := strings.Cut(c.Request().Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		token = ""
@@ -50,8 +92,27 @@ func (s *Server) hasToken(c echo.Context) bool {
 	if token == "" && takesQueryToken(c.Path()) {
 		token = c.QueryParam("token")
 	}
-	got, want := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(s.token))
-	return subtle.ConstantTimeCompare(got[:], want[:]) == 1
+	return strings.TrimSpace(token)
+}
+
+// takeKey returns a request's key and the session that it is for: the one in the
+// path, or else ?session_id=. It takes both out of the query, where they are no fields.
+func takeKey(c echo.Context) (session, key string) {
+	query := c.QueryParams()
+	names := []string{"key"}
+	if key = c.Request().Header.Get(keyHeader); key == "" {
+		key = query.Get("key")
+	}
+	if session = c.Param("id"); !strings.HasPrefix(c.Path(), "/v1/sessions/:id") && c.Path() != sessionSocketPath {
+		session, names = query.Get("session_id"), append(names, "session_id")
+	}
+	if slices.ContainsFunc(names, query.Has) {
+		for _, name := range names {
+			query.Del(name)
+		}
+		c.Request().URL.RawQuery = query.Encode()
+	}
+	return session, key
 }
 
 // checkLocal keeps web pages away from a farm with no token. A page reaches

@@ -17,6 +17,7 @@ func (s *Server) observeRoutes() {
 	const path = "/v1/sessions/{id}/observe/{what}"
 	rawRoute(s, operation{
 		Method: http.MethodGet, Path: path, ID: "observe", Summary: "Read the page, or what the session has recorded; a screenshot is the image itself unless JSON is accepted",
+		Access: byViewKey,
 	}, reflect.TypeFor[farm.ObserveOptions](), reflect.TypeFor[farm.Observation](), s.observe)
 	described := s.openAPI.Paths[path].Get
 	described.Responses["200"].Content["image/*"] = &huma.MediaType{}
@@ -64,6 +65,7 @@ func fileRoute[In, Out any](s *Server, op operation, handle func(echo.Context, I
 		if err != nil {
 			return err
 		}
+		noteMade(c, out)
 		return writeJSON(c, http.StatusCreated, out)
 	})
 	described := s.openAPI.Paths[op.Path].Post
@@ -102,7 +104,8 @@ func (s *Server) artifactRoutes() {
 		func(c echo.Context, req farm.ListArtifactsRequest) (farm.ArtifactList, error) {
 			return s.farm.ListArtifacts(c.Request().Context(), req)
 		})
-	rawRoute(s, operation{Method: http.MethodGet, Path: one, ID: "getArtifact", Summary: "Download an artifact"}, reflect.TypeFor[none](), nil,
+	rawRoute(s, operation{Method: http.MethodGet, Path: one, ID: "getArtifact", Summary: "Download an artifact", Access: bySessionKey, Sensitive: true},
+		reflect.TypeFor[none](), nil,
 		func(c echo.Context) error {
 			file, content, err := s.farm.OpenArtifact(c.Request().Context(), c.Param("id"))
 			if err != nil {
@@ -139,7 +142,8 @@ func (s *Server) stateRoutes() {
 		func(c echo.Context, req farm.PageRequest) (farm.SavedStateList, error) {
 			return s.farm.ListStates(c.Request().Context(), req)
 		})
-	rawRoute(s, operation{Method: http.MethodGet, Path: one, ID: "exportState", Summary: "Export a state as Playwright's storageState JSON"}, reflect.TypeFor[none](), nil,
+	rawRoute(s, operation{Method: http.MethodGet, Path: one, ID: "exportState", Summary: "Export a state as Playwright's storageState JSON", Sensitive: true},
+		reflect.TypeFor[none](), nil,
 		func(c echo.Context) error {
 			file, err := s.farm.LoadState(c.Request().Context(), c.Param("id"))
 			if err != nil {

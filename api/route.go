@@ -64,6 +64,7 @@ func route[In, Out any](s *Server, op operation, handle func(echo.Context, In) (
 		if err != nil {
 			return err
 		}
+		noteMade(c, out)
 		status, _ := c.Get("status").(int)
 		return writeJSON(c, cmp.Or(status, op.statuses()[0]), out)
 	})
@@ -120,8 +121,11 @@ func newOpenAPI() *huma.OpenAPI {
 		OpenAPI: "3.1.0",
 		Info:    &huma.Info{Title: "Slowlane", Version: farm.Version, Description: "A farm of throttled, single-use Chromes."},
 		Components: &huma.Components{
-			Schemas:         huma.NewMapRegistry("#/components/schemas/", schemaName),
-			SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}},
+			Schemas: huma.NewMapRegistry("#/components/schemas/", schemaName),
+			SecuritySchemes: map[string]*huma.SecurityScheme{
+				"token": {Type: "http", Scheme: "bearer"},
+				"key":   {Type: "apiKey", In: "header", Name: keyHeader, Description: "A key of the session in the path, or else in ?session_id="},
+			},
 		},
 		Security: []map[string][]string{{"token": {}}},
 	}
@@ -150,6 +154,14 @@ func (s *Server) describe(op operation, in, out reflect.Type) {
 	o := &huma.Operation{
 		Method: op.Method, Path: op.Path, OperationID: op.ID, Summary: op.Summary,
 		Responses: map[string]*huma.Response{"default": {Description: "An error", Content: content(reflect.TypeFor[farm.Error](), "")}},
+	}
+	switch op.Access {
+	case byAnyone:
+		o.Security = []map[string][]string{{}}
+	case bySessionKey, byViewKey:
+		o.Security = []map[string][]string{{"token": {}}, {"key": {}}}
+	case byAdmin:
+		o.Description = "Takes the admin's token."
 	}
 	for _, status := range op.statuses() {
 		o.Responses[strconv.Itoa(status)] = &huma.Response{Description: http.StatusText(status), Content: content(out, "Reply")}

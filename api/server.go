@@ -17,11 +17,13 @@ import (
 	"slowlane/farm"
 )
 
+const mcpPath = "/mcp"
+
 // Config describes the API.
 type Config struct {
 	Service *farm.Service
-	// Token guards every route but the probes. Without one, only requests that
-	// are addressed to loopback, and come from no other site, are served.
+	// Token is the admin's. Without one, anyone is the admin, and only requests
+	// that are addressed to loopback, and come from no other site, are served.
 	Token string
 }
 
@@ -43,6 +45,7 @@ func New(c Config) *Server {
 	s.HTTPErrorHandler = s.writeError
 	s.Use(s.logged, s.addressed, s.authorized)
 	s.farmRoutes()
+	s.tokenRoutes()
 	s.sessionRoutes()
 	s.stepRoutes()
 	s.observeRoutes()
@@ -54,7 +57,7 @@ func New(c Config) *Server {
 	s.cdpRoutes()
 	s.webRoutes()
 	tools := echo.WrapHandler(mcp.Handler(c.Service))
-	s.Match([]string{http.MethodPost, http.MethodGet, http.MethodDelete}, "/mcp", tools)
+	s.Match([]string{http.MethodPost, http.MethodGet, http.MethodDelete}, mcpPath, tools)
 	return s
 }
 
@@ -76,8 +79,12 @@ func (s *Server) farmRoutes() {
 		})
 	route(s, operation{Method: http.MethodGet, Path: "/v1/health", ID: "health", Summary: "Workers, the CPU ledger, the queue and each session's conditions"},
 		func(c echo.Context, _ none) (farm.Health, error) { return s.farm.Health(c.Request().Context()) })
-	route(s, operation{Method: http.MethodGet, Path: "/v1/presets", ID: "presets", Summary: "Networks, devices and CPU tiers, with their numbers"},
-		func(echo.Context, none) (farm.Presets, error) { return s.farm.Presets(), nil })
+	route(s, operation{Method: http.MethodGet, Path: "/v1/presets", ID: "presets", Summary: "Networks, devices and CPU tiers, with their numbers", Access: byViewKey},
+		func(c echo.Context, _ none) (farm.Presets, error) {
+			presets := s.farm.Presets()
+			presets.MaxTTLS = s.farm.LongestTTL(c.Request().Context()).Seconds()
+			return presets, nil
+		})
 	s.GET("/openapi.json", func(c echo.Context) error { return c.JSON(http.StatusOK, s.openAPI) })
 }
 
@@ -124,18 +131,23 @@ func (s *Server) addressed(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
+// asError is farm.AsError that knows the router's errors too.
+func asError(err error, c echo.Context) *farm.Error {
+	if routing, ok := errors.AsType[*echo.HTTPError](err); ok {
+		code := strings.ReplaceAll(strings.ToLower(http.StatusText(routing.Code)), " ", "_")
+		return farm.Errorf(routing.Code, code, "there is no %s %.200s", c.Request().Method, c.Request().URL.Path).WithHint("/openapi.json lists the routes.")
+	}
+	return farm.AsError(err)
+}
+
 func (s *Server) writeError(err error, c echo.Context) {
 	if c.Response().Committed {
 		return
 	}
-	e := farm.AsError(err)
-	if routing, ok := errors.AsType[*echo.HTTPError](err); ok {
-		code := strings.ReplaceAll(strings.ToLower(http.StatusText(routing.Code)), " ", "_")
-		e = farm.Errorf(routing.Code, code, "there is no %s %.200s", c.Request().Method, c.Request().URL.Path).WithHint("/openapi.json lists the routes.")
-	}
+	e := asError(err, c)
 	switch e.Status {
 	case http.StatusTooManyRequests:
-		c.Response().Header().Set("Retry-After", "5")
+		c.Response().Header().Set("Retry-After", cmp.Or(c.Response().Header().Get("Retry-After"), "5"))
 	case http.StatusUnauthorized:
 		c.Response().Header().Set("WWW-Authenticate", "Bearer")
 	}

@@ -28,28 +28,28 @@ func (s *Server) sessionRoutes() {
 		func(c echo.Context, req farm.ListRequest) (farm.SessionList, error) {
 			return s.farm.List(c.Request().Context(), req)
 		})
-	route(s, operation{Method: http.MethodGet, Path: session, ID: "getSession", Summary: "Read a session, also for a day after it has ended"},
+	route(s, operation{Method: http.MethodGet, Path: session, ID: "getSession", Access: byViewKey, Summary: "Read a session, also for a day after it has ended"},
 		func(c echo.Context, _ none) (farm.Session, error) {
 			return s.farm.Get(c.Request().Context(), c.Param("id"))
 		})
-	route(s, operation{Method: http.MethodDelete, Path: session, ID: "releaseSession", Summary: "End a session"},
+	route(s, operation{Method: http.MethodDelete, Path: session, ID: "releaseSession", Access: bySessionKey, Summary: "End a session"},
 		func(c echo.Context, _ none) (farm.Session, error) {
 			return s.farm.Release(c.Request().Context(), c.Param("id"))
 		})
-	route(s, operation{Method: http.MethodPost, Path: session + "/extend", ID: "extendSession", Summary: "Add to a session's life"},
+	route(s, operation{Method: http.MethodPost, Path: session + "/extend", ID: "extendSession", Access: bySessionKey, Summary: "Add to a session's life"},
 		func(c echo.Context, req farm.ExtendRequest) (farm.Session, error) {
 			return s.farm.Extend(c.Request().Context(), c.Param("id"), req)
 		})
 
-	route(s, operation{Method: http.MethodGet, Path: conditions, ID: "getEmulation", Summary: "Read the conditions in force"},
+	route(s, operation{Method: http.MethodGet, Path: conditions, ID: "getEmulation", Access: byViewKey, Summary: "Read the conditions in force"},
 		func(c echo.Context, req farm.TabRequest) (emulation.Report, error) {
 			return s.farm.Emulation(c.Request().Context(), c.Param("id"), req)
 		})
-	route(s, operation{Method: http.MethodPatch, Path: conditions, ID: "changeEmulation", Summary: "Change conditions; an omitted field stays"},
+	route(s, operation{Method: http.MethodPatch, Path: conditions, ID: "changeEmulation", Access: bySessionKey, Summary: "Change conditions; an omitted field stays"},
 		func(c echo.Context, change emulation.Change) (emulation.Report, error) {
 			return s.farm.Emulate(c.Request().Context(), c.Param("id"), change)
 		})
-	route(s, operation{Method: http.MethodDelete, Path: conditions, ID: "resetEmulation", Summary: "Clear every condition"},
+	route(s, operation{Method: http.MethodDelete, Path: conditions, ID: "resetEmulation", Access: bySessionKey, Summary: "Clear every condition"},
 		func(c echo.Context, req farm.TabRequest) (emulation.Report, error) {
 			return s.farm.Emulate(c.Request().Context(), c.Param("id"), emulation.Change{Reset: true, TabID: req.TabID})
 		})

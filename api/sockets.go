@@ -30,7 +30,7 @@ func (s *Server) wantsHome(c echo.Context) bool {
 }
 
 func (s *Server) cdpRoutes() {
-	s.GET(sessionSocketPath, func(c echo.Context) error { return cdp.Connect(s.farm, c.Response(), c.Request(), c.Param("id")) })
+	s.handle(http.MethodGet, sessionSocketPath, bySessionKey, func(c echo.Context) error { return cdp.Connect(s.farm, c.Response(), c.Request(), c.Param("id")) })
 	for _, path := range leasingPaths {
 		s.GET(path, func(c echo.Context) error {
 			if s.wantsHome(c) {
@@ -42,7 +42,7 @@ func (s *Server) cdpRoutes() {
 					"name": "slowlane", "version": farm.Version, "openapi": base + "/openapi.json", "mcp": base + "/mcp", "health": base + "/v1/health",
 				})
 			}
-			return cdp.Lease(s.farm, c.Response(), c.Request())
+			return cdp.Lease(s.farm, c.Response(), c.Request(), func(id string) { c.Set("target", id) })
 		})
 	}
 	for _, path := range discoveryPaths {

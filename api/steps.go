@@ -12,7 +12,7 @@ import (
 func (s *Server) stepRoutes() {
 	route(s, operation{
 		Method: http.MethodPost, Path: "/v1/sessions/{id}/steps", ID: "runSteps", Summary: "Act on a page and see what changed; 422 if a step fails",
-		Statuses: []int{http.StatusOK, farm.StepFailed}, Idempotent: true,
+		Statuses: []int{http.StatusOK, farm.StepFailed}, Idempotent: true, Access: bySessionKey,
 		MaxBody: farm.MaxUploadBytes * 3 / 2, // base64, and the rest of the steps
 	}, func(c echo.Context, req farm.StepsRequest) (farm.StepsReply, error) {
 		req.RequestKey = cmp.Or(req.RequestKey, idempotencyKey(c))

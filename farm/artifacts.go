@@ -24,6 +24,7 @@ type Artifact struct {
 	Bytes       int64     `json:"bytes"`
 	URL         string    `json:"url,omitempty" doc:"Where to GET it, with the same token"`
 	SessionID   string    `json:"session_id,omitempty"`
+	Owner       string    `json:"owner,omitempty" doc:"Whose it is; absent for the admin"`
 	CreatedAt   time.Time `json:"created_at,omitzero"`
 	ExpiresAt   time.Time `json:"expires_at,omitzero"`
 }
@@ -50,19 +51,24 @@ type UploadRequest struct {
 	Kind      string `json:"kind,omitempty" doc:"upload by default"`
 	SessionID string `json:"session_id,omitempty" doc:"The session to list it under"`
 	ID        string `json:"id,omitempty" doc:"For workers: the id that a lease has given the file"`
+	Owner     string `json:"owner,omitempty" doc:"For workers: whose file it is"`
 }
 
 // Upload stores a file. With a key or an id, sending it again returns the same artifact.
 func (s *Service) Upload(ctx context.Context, req UploadRequest, contentType, key string, content io.Reader) (Artifact, error) {
 	switch {
+	case (req.ID != "" || req.Owner != "") && !CallerOf(ctx).Admin():
+		return Artifact{}, Invalid("id and owner are for workers, which have the admin's token").WithHint("Leave them out.")
+	case req.Owner != "" && (!ownerForm.MatchString(req.Owner) || req.Owner != strings.ToLower(req.Owner)):
+		return Artifact{}, Invalid("%.80q is not an owner's name", req.Owner).WithHint("Leave owner out.")
 	case req.ID != "" && !artifact.ValidID(req.ID):
 		return Artifact{}, Invalid("%.80q is not an artifact id", req.ID).WithHint("Leave id out.")
 	case len(req.Kind) > 40 || len(req.SessionID) > 80:
 		return Artifact{}, Invalid("kind or session_id is too long").WithHint("They may have 40 and 80 characters.")
 	case req.ID == "" && key != "":
-		req.ID = artifact.KeyedID(key)
+		req.ID = artifact.KeyedID(OwnKey(ctx, key))
 	}
-	meta := artifact.Meta{ID: req.ID, Kind: cmp.Or(req.Kind, "upload"), Name: req.Name, ContentType: contentType, SessionID: req.SessionID}
+	meta := artifact.Meta{ID: req.ID, Kind: cmp.Or(req.Kind, "upload"), Name: req.Name, ContentType: contentType, SessionID: req.SessionID, Owner: req.Owner}
 	sent := &countingReader{Reader: content}
 	stored, err := s.putArtifact(ctx, meta, sent)
 	if err == nil && (stored.Bytes != sent.bytes || stored.Name != artifact.CleanName(req.Name)) {
@@ -102,7 +108,7 @@ func (s *Service) putArtifact(ctx context.Context, meta artifact.Meta, content i
 	meta, err = store.Put(ctx, meta, content)
 	if errors.Is(err, artifact.ErrTooLarge) {
 		return Artifact{}, Errorf(http.StatusRequestEntityTooLarge, "artifact_too_large", "%v", err).
-			WithHint("A file may take 512 MiB, and at most half of the farm's --artifact-max-mb.")
+			WithHint("A file may take 512 MiB, and at most half of the farm's --artifact-max-mb and all of the token's --storage-mb.")
 	}
 	return s.viewArtifact(ctx, meta), err
 }
@@ -110,7 +116,7 @@ func (s *Service) putArtifact(ctx context.Context, meta artifact.Meta, content i
 func (s *Service) viewArtifact(ctx context.Context, m artifact.Meta) Artifact {
 	return Artifact{
 		ID: m.ID, Kind: m.Kind, Name: m.Name, ContentType: m.ContentType, Bytes: m.Size, URL: s.BaseURL(ctx) + "/v1/artifacts/" + m.ID,
-		SessionID: m.SessionID, CreatedAt: m.CreatedAt.Truncate(time.Millisecond), ExpiresAt: m.ExpiresAt.Truncate(time.Millisecond),
+		SessionID: m.SessionID, Owner: m.Owner, CreatedAt: m.CreatedAt.Truncate(time.Millisecond), ExpiresAt: m.ExpiresAt.Truncate(time.Millisecond),
 	}
 }
 
@@ -121,6 +127,10 @@ func (s *Service) OpenArtifact(ctx context.Context, id string) (Artifact, io.Rea
 		return Artifact{}, nil, err
 	}
 	meta, content, err := store.Open(ctx, id)
+	if err == nil && !CallerOf(ctx).seesPartOf(meta.Owner, meta.SessionID) {
+		_ = content.Close()
+		err = artifact.ErrNotFound
+	}
 	if errors.Is(err, artifact.ErrNotFound) {
 		return Artifact{}, nil, Errorf(http.StatusNotFound, "artifact_not_found", "there is no artifact %.80q", id).
 			WithHint("It may have expired or made room for newer ones. A download is there once it has completed.")
@@ -134,7 +144,9 @@ func (s *Service) ListArtifacts(ctx context.Context, req ListArtifactsRequest) (
 	if err != nil {
 		return list, err
 	}
-	all, err := store.List(ctx, func(m artifact.Meta) bool { return req.SessionID == "" || m.SessionID == req.SessionID })
+	all, err := store.List(ctx, func(m artifact.Meta) bool {
+		return CallerOf(ctx).seesPartOf(m.Owner, m.SessionID) && (req.SessionID == "" || m.SessionID == req.SessionID)
+	})
 	if err != nil {
 		return list, err
 	}

@@ -106,7 +106,7 @@ func (s Auditor) Start(ctx context.Context, req StartAuditRequest, key string) (
 	if req.SessionID == "" {
 		j, err = s.Submit(ctx, JobAudit, key, req)
 	} else {
-		mine := newJob(KeyedID(JobAudit, cmp.Or(key, NewID("key"))), JobAudit, req)
+		mine := newJob(KeyedID(JobAudit, cmp.Or(OwnKey(ctx, key), NewID("key"))), JobAudit, req)
 		j, err = s.startHere(ctx, mine, func(ctx context.Context) (any, error) { return s.measure(ctx, req) })
 	}
 	if err != nil {
@@ -198,8 +198,14 @@ func (s Auditor) check(ctx context.Context, req *StartAuditRequest) error {
 	}
 	defaults := DefaultAuditConditions()
 	*defaults.CPURate = min(*defaults.CPURate, s.MaxCPURate)
-	req.Conditions = defaults.With(req.Conditions)
+	asked := req.Conditions
+	req.Conditions = defaults.With(asked)
 	_, err = s.newRecord(ctx, s.leaseFor(*req))
+	if HasCode(err, ErrEmulationDisabled.Code) && CallerOf(ctx).CheckConditions(asked) == nil {
+		refusal := *ErrEmulationDisabled
+		refusal.Message += ", as an audit does by default"
+		return &refusal
+	}
 	return err
 }
 

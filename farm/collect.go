@@ -91,7 +91,8 @@ func (s *Service) collectFile(ctx context.Context, r *Record, file Artifact) err
 		return err
 	}
 	defer resp.Body.Close()
-	_, err = s.putArtifact(ctx, artifact.Meta{ID: file.ID, Kind: file.Kind, Name: file.Name, ContentType: file.ContentType, SessionID: r.ID}, resp.Body)
+	// The file is its session's owner's, whoever asked for it.
+	_, err = s.putArtifact(WithCaller(ctx, r.Caller), artifact.Meta{ID: file.ID, Kind: file.Kind, Name: file.Name, ContentType: file.ContentType, SessionID: r.ID}, resp.Body)
 	if HasCode(err, "artifact_too_large") {
 		s.Logger.Warn("a file is too large for the artifact store", "session", r.ID, "bytes", file.Bytes)
 	} else if err != nil {

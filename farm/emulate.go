@@ -24,6 +24,11 @@ func (s *Service) Emulate(ctx context.Context, id string, change emulation.Chang
 	if err != nil {
 		return emulation.Report{}, err
 	}
+	if !change.Reset {
+		if err := CallerOf(ctx).CheckConditions(change.Conditions); err != nil {
+			return emulation.Report{}, err
+		}
+	}
 	var reply AgentEmulateReply
 	if err := before.Agent.Call(ctx, AgentEmulate, change, &reply); err != nil {
 		return emulation.Report{}, s.Explain(ctx, before, err)

@@ -1,7 +1,11 @@
 package farm
 
 import (
+	"cmp"
+	"context"
 	"net/http"
+	"slices"
+	"time"
 
 	"slowlane/emulation"
 )
@@ -52,4 +56,22 @@ func (c Caller) CheckCDP() error {
 			WithHint("Drive the session with steps, or ask the admin for a token made without --no-cdp and --no-eval.")
 	}
 	return nil
+}
+
+// ErrViewOnly refuses what a view key may not do.
+var ErrViewOnly = Errorf(http.StatusForbidden, "view_only", "this key may only watch the session").WithHint("Ask its owner for the live_url.")
+
+// CheckObserve keeps a viewer to what leaves the page alone and shows no stored
+// secret: no cookies, headers or bodies, and no file.
+func (c Caller) CheckObserve(req ObserveRequest) error {
+	harmless := []string{"screenshot", "text", "tabs", "logs", "errors", "network_waterfall", "vitals", "performance"}
+	if c.ViewOnly && (!slices.Contains(harmless, req.What) || req.Secrets || req.FullPage || req.Target != "") {
+		return ErrViewOnly
+	}
+	return nil
+}
+
+// LongestTTL is how long a session of the caller under ctx may live.
+func (s *Service) LongestTTL(ctx context.Context) time.Duration {
+	return min(s.MaxTTL, cmp.Or(Seconds(CallerOf(ctx).Quotas.MaxTTLS), s.MaxTTL))
 }

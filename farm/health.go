@@ -14,7 +14,7 @@ type Health struct {
 	Workers  []WorkerHealth  `json:"workers"`
 	Hosts    []HostLoad      `json:"hosts" doc:"The CPU ledger"`
 	Queue    QueueHealth     `json:"queue"`
-	Sessions []SessionHealth `json:"sessions" doc:"The newest 500 that have not ended"`
+	Sessions []SessionHealth `json:"sessions" doc:"The caller's newest 500 that have not ended"`
 }
 
 // WorkerHealth is a worker and how full it is.
@@ -39,7 +39,7 @@ type SessionHealth struct {
 
 // Health reads the store alone, so it answers whatever the browsers do.
 func (s *Service) Health(ctx context.Context) (Health, error) {
-	records, _, err := s.Store.Sessions(ctx, false, "", maxPage)
+	records, _, err := s.ownSessions(ctx, false, "", maxPage)
 	if err != nil {
 		return Health{}, err
 	}

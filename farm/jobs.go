@@ -1,7 +1,6 @@
 package farm
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -44,6 +43,7 @@ type Job struct {
 	ID          string          `json:"id"`
 	Kind        string          `json:"kind"`
 	Durable     bool            `json:"durable,omitempty"`
+	Caller      Caller          `json:"caller,omitzero"`
 	State       string          `json:"state"`
 	Request     json.RawMessage `json:"request,omitempty"` // dropped when the job ends
 	Fingerprint string          `json:"fingerprint,omitempty"`
@@ -66,13 +66,19 @@ type Progress struct {
 // JobStore holds jobs.
 type JobStore interface {
 	// CreateJob stores j, and queues it if it is durable. If its id is taken it
-	// returns that job instead; if limit durable jobs are unfinished it fails
-	// with queue_full.
+	// returns that job instead; if limit durable jobs are unfinished, or as many of
+	// its owner's as Quotas.Queued, it fails with queue_full.
 	CreateJob(ctx context.Context, j *Job, limit int) (stored *Job, created bool, err error)
 	// Job fails with job_not_found.
 	Job(ctx context.Context, id string) (*Job, error)
 	// UpdateJob works as UpdateSession does.
 	UpdateJob(ctx context.Context, id string, change func(*Job) bool) (*Job, error)
+}
+
+// ErrNoJob is the error for a job that does not exist, or is another owner's.
+func ErrNoJob(id string) *Error {
+	return Errorf(http.StatusNotFound, "job_not_found", "there is no job %.80q", id).
+		WithHint("Check the id. Audits are kept for 7 days, and the replies to long calls for 30 minutes.")
 }
 
 // Finished reports whether the job is done or has failed.
@@ -137,9 +143,9 @@ func newJob(id, kind string, request any) *Job {
 func (s *Service) Submit(ctx context.Context, kind, key string, request any) (j *Job, err error) {
 	j = newJob(NewID(kind), kind, request)
 	if key != "" {
-		j.ID = KeyedID(kind, key)
+		j.ID = KeyedID(kind, OwnKey(ctx, key))
 	}
-	j.Durable, j.State = true, JobQueued
+	j.Durable, j.State, j.Caller = true, JobQueued, CallerOf(ctx)
 	if j.Request, err = json.Marshal(request); err != nil {
 		return nil, err
 	}
@@ -169,7 +175,7 @@ func (s *Service) RunJob(ctx context.Context, id string, kinds map[string]JobFun
 		return true
 	})
 	if err == nil && taken && !j.Finished() {
-		s.perform(ctx, j, func(ctx context.Context) (any, error) { return kinds[j.Kind](ctx, j) })
+		s.perform(WithCaller(ctx, j.Caller), j, func(ctx context.Context) (any, error) { return kinds[j.Kind](ctx, j) })
 	}
 	return err
 }
@@ -239,6 +245,9 @@ func (s *Service) AwaitJob(ctx context.Context, id string, patience time.Duratio
 	var told Progress
 	return await(ctx, s, id, patience, func() (*Job, bool, error) {
 		j, err := s.Store.Job(ctx, id)
+		if err == nil && !CallerOf(ctx).Sees(j.Caller.Owner) {
+			err = ErrNoJob(id)
+		}
 		if err != nil {
 			return nil, false, err
 		}
@@ -252,93 +261,4 @@ func (s *Service) AwaitJob(ctx context.Context, id string, patience time.Duratio
 		}
 		return j, j.Finished(), nil
 	})
-}
-
-// startHere stores mine and runs work for it in this process. If its id is
-// taken by the same request, it returns that job and runs nothing.
-func (s *Service) startHere(ctx context.Context, mine *Job, work func(context.Context) (any, error)) (*Job, error) {
-	j, created, err := s.Store.CreateJob(ctx, mine, 0)
-	switch {
-	case err != nil:
-		return nil, err
-	case j.Fingerprint != mine.Fingerprint:
-		return nil, errKeyReused
-	case created:
-		s.Go(ctx, func(ctx context.Context) { s.perform(ctx, j, work) })
-	}
-	return j, nil
-}
-
-// Once runs work at most once for a key within a scope, such as a session. A
-// repeated call, on any replica, waits for the first one's outcome. Work goes on
-// when its caller gives up. Without a key it is a plain call.
-func Once[T any](ctx context.Context, s *Service, scope, key string, request any, work func(context.Context) (T, error)) (out T, err error) {
-	if key == "" {
-		return work(ctx)
-	}
-	j, err := s.startHere(ctx, newJob(KeyedID("job", scope+"/"+key), "keyed", request), func(ctx context.Context) (any, error) {
-		ctx, cancel := context.WithTimeout(ctx, maxCallTime)
-		defer cancel()
-		return work(ctx)
-	})
-	if err != nil {
-		return out, err
-	}
-	if j, err = s.AwaitJob(ctx, j.ID, -1); err == nil {
-		err = j.Outcome(&out)
-	}
-	return out, err
-}
-
-// Within runs work and waits up to patience for it. If it takes longer it goes
-// on as a job of the given kind, which Within returns instead of a result. If
-// the caller gives up before that, work is cancelled.
-func Within[T any](ctx context.Context, s *Service, kind string, patience time.Duration, work func(context.Context) (T, error)) (out T, j *Job, err error) {
-	var (
-		mu       sync.Mutex
-		listener = ctx // who hears of progress
-		last     Progress
-		result   T
-		failure  error
-	)
-	finished := make(chan struct{})
-	abandoned, abandon := context.WithCancel(context.WithoutCancel(ctx))
-	s.Go(ctx, func(ctx context.Context) {
-		defer close(finished)
-		defer abandon()
-		ctx, cancel := context.WithTimeout(ctx, maxCallTime)
-		defer cancel()
-		context.AfterFunc(abandoned, cancel)
-		result, failure = guarded(WithProgress(ctx, func(p Progress) {
-			mu.Lock()
-			defer mu.Unlock()
-			last = p
-			ReportProgress(listener, p)
-		}), work)
-	})
-	select {
-	case <-finished:
-		return result, nil, failure
-	case <-ctx.Done():
-	case <-time.After(patience):
-		mu.Lock()
-		defer mu.Unlock()
-		j = newJob(NewID("job"), kind, nil)
-		j.Progress = last
-		j, _, err = s.Store.CreateJob(ctx, j, 0)
-	}
-	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
-		abandon()
-		return out, nil, err
-	}
-	s.Go(ctx, func(ctx context.Context) {
-		s.perform(ctx, j, func(ctx context.Context) (any, error) {
-			mu.Lock()
-			listener = ctx
-			mu.Unlock()
-			<-finished
-			return result, failure
-		})
-	})
-	return out, j, nil
 }

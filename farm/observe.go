@@ -11,6 +11,9 @@ func (s *Service) Observe(ctx context.Context, sessionID string, req ObserveRequ
 	if err := req.Check(); err != nil {
 		return nil, err
 	}
+	if err := CallerOf(ctx).CheckObserve(req); err != nil {
+		return nil, err
+	}
 	r, err := s.Ready(ctx, sessionID)
 	if err != nil {
 		return nil, err

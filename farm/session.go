@@ -94,7 +94,7 @@ type Record struct {
 	Format int    `json:"v"`
 	Rev    int64  `json:"rev"`
 	ID     string `json:"id"`
-	// Key opens this session's CDP endpoint.
+	// Key opens this session for the token that asked for it. Keys derives the others from it.
 	Key     string      `json:"key"`
 	Request OpenRequest `json:"request"`
 	// MaxCPURate is the ceiling of the API that took the request.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/subtle"
 	"net/http"
 	"time"
 	"unicode/utf8"
@@ -23,8 +22,6 @@ const (
 
 	maxLabels      = 32
 	maxLabelLength = 256
-	defaultPage    = 100
-	maxPage        = 500
 )
 
 // CheckConditions resolves c as far as is possible without a worker.
@@ -49,12 +46,21 @@ func duration(field string, value **float64, fallback, low, high time.Duration, 
 	return nil
 }
 
-const maxTTLHint = "Give it in seconds. The farm's --max-ttl sets the ceiling."
+const maxTTLHint = "Give it in seconds. The farm's --max-ttl, or the token's, sets the ceiling."
+
+// newSession is newRecord for a session that a user holds, and so within the
+// token's longest TTL. The farm's own leases last as long as their measurement needs.
+func (s *Service) newSession(ctx context.Context, req OpenRequest) (*Record, error) {
+	if err := duration("ttl_s", &req.TTLS, DefaultTTL, time.Second, s.LongestTTL(ctx), maxTTLHint); err != nil {
+		return nil, err
+	}
+	return s.newRecord(ctx, req)
+}
 
 // newRecord checks req and fills in its defaults.
 func (s *Service) newRecord(ctx context.Context, req OpenRequest) (*Record, error) {
 	profile, err := s.CheckConditions(req.Conditions)
-	err = cmp.Or(err,
+	err = cmp.Or(err, CallerOf(ctx).CheckConditions(req.Conditions),
 		duration("ttl_s", &req.TTLS, DefaultTTL, time.Second, s.MaxTTL, maxTTLHint),
 		duration("idle_s", &req.IdleS, DefaultIdle, 0, max(s.MaxTTL, DefaultIdle), "Give it in seconds; 0 turns the idle timer off."),
 		duration("wait_s", &req.WaitS, DefaultWait, 0, MaxWait, "To wait longer, poll the session."),
@@ -89,12 +95,12 @@ func checkLabels(labels map[string]string) error {
 // that it returns may still be queued. With a key, asking again returns the
 // same session.
 func (s *Service) Open(ctx context.Context, req OpenRequest, key string) (Session, error) {
-	r, err := s.newRecord(ctx, req)
+	r, err := s.newSession(ctx, req)
 	if err != nil {
 		return Session{}, err
 	}
 	if key != "" {
-		r.ID = KeyedID("ses", key)
+		r.ID = KeyedID("ses", OwnKey(ctx, key))
 	}
 	if r, err = s.enqueue(ctx, r, Seconds(*r.Request.WaitS), key == ""); err != nil {
 		return Session{}, err
@@ -111,7 +117,11 @@ func (s *Service) Open(ctx context.Context, req OpenRequest, key string) (Sessio
 // Lease waits as long as the queue allows for a ready session. run marks one
 // that the farm takes for a measurement. The caller ends it with End.
 func (s *Service) Lease(ctx context.Context, req OpenRequest, run bool) (*Record, error) {
-	r, err := s.newRecord(ctx, req)
+	prepare := s.newSession
+	if run {
+		prepare = s.newRecord
+	}
+	r, err := prepare(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -168,9 +178,18 @@ func (s *Service) AwaitReady(ctx context.Context, id string) (*Record, error) {
 	return r, r.usable()
 }
 
-// record reads a session, and ends it first if it is past a deadline.
+// ErrNoSession is the error for a session that does not exist, or is another owner's.
+func ErrNoSession(id string) *Error {
+	return Errorf(http.StatusNotFound, "session_not_found", "there is no session %.80q", id).
+		WithHint("List the sessions, or open a new one. An ended session is forgotten after a day.")
+}
+
+// record reads one of the caller's sessions, and ends it first if it is past a deadline.
 func (s *Service) record(ctx context.Context, id string) (*Record, error) {
 	r, err := s.Store.Session(ctx, id)
+	if HasCode(err, "session_not_found") || err == nil && !CallerOf(ctx).seesPartOf(r.Caller.Owner, r.ID) {
+		return nil, ErrNoSession(id)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -215,15 +234,6 @@ func (s *Service) Ready(ctx context.Context, id string) (*Record, error) {
 	return r, r.usable()
 }
 
-// HasKey reports whether key is the session's own.
-func (s *Service) HasKey(ctx context.Context, id, key string) (bool, error) {
-	r, err := s.Store.Session(ctx, id)
-	if HasCode(err, "session_not_found") {
-		return false, nil
-	}
-	return err == nil && subtle.ConstantTimeCompare([]byte(key), []byte(r.Key)) == 1, err
-}
-
 // Get returns one session, ended ones too.
 func (s *Service) Get(ctx context.Context, id string) (Session, error) {
 	r, err := s.record(ctx, id)
@@ -231,34 +241,6 @@ func (s *Service) Get(ctx context.Context, id string) (Session, error) {
 		return Session{}, err
 	}
 	return s.view(ctx, r), nil
-}
-
-// List returns a page of sessions. It asks no browser, so a frozen one cannot hold it up.
-func (s *Service) List(ctx context.Context, req ListRequest) (SessionList, error) {
-	list := SessionList{Sessions: []Session{}}
-	switch req.State {
-	case "", "all", StateQueued, StateStarting, StateReady, StateEnded:
-	default:
-		return list, Invalid("unknown state %.80q", req.State).WithHint("Use queued, starting, ready, ended or all.")
-	}
-	if req.Limit < 0 || req.Limit > maxPage {
-		return list, Invalid("limit must be from 1 to %d, not %d", maxPage, req.Limit).WithHint("Follow cursor for more.")
-	}
-	records, cursor, err := s.Store.Sessions(ctx, req.State == "all" || req.State == StateEnded, req.Cursor, cmp.Or(req.Limit, defaultPage))
-	if err != nil {
-		return list, err
-	}
-	list.Cursor = cursor
-	explain := s.explainer(ctx)
-	for _, r := range records {
-		if r, err = s.Settle(ctx, r); err != nil {
-			return list, err
-		}
-		if req.State == "all" || req.State == r.State || req.State == "" && r.State != StateEnded {
-			list.Sessions = append(list.Sessions, s.viewWith(ctx, r, explain))
-		}
-	}
-	return list, nil
 }
 
 // Release ends a session and returns once its browser is gone. Releasing an
@@ -317,16 +299,17 @@ func (s *Service) Extend(ctx context.Context, id string, req ExtendRequest) (Ses
 	if err != nil {
 		return Session{}, err
 	}
-	if err := duration("ttl_s", &req.TTLS, DefaultTTL, time.Second, s.MaxTTL, maxTTLHint); err != nil {
+	longest := s.LongestTTL(ctx)
+	if err := duration("ttl_s", &req.TTLS, DefaultTTL, time.Second, longest, maxTTLHint); err != nil {
 		return Session{}, err
 	}
 	added := Seconds(*req.TTLS)
 	var refusal error
 	r, err = s.Store.UpdateSession(ctx, r.ID, func(r *Record) bool {
-		left := s.MaxTTL - r.ExpiresAt.Sub(r.ReadyAt)
+		left := longest - r.ExpiresAt.Sub(r.ReadyAt)
 		if refusal = r.usable(); refusal == nil && added > left {
-			refusal = Invalid("a session lives at most %g s, so this one can be extended by at most %g s", s.MaxTTL.Seconds(), max(0, left.Seconds())).
-				WithHint("Ask for less, or raise the farm's --max-ttl.")
+			refusal = Invalid("a session lives at most %g s, so this one can be extended by at most %g s", longest.Seconds(), max(0, left.Seconds())).
+				WithHint("Ask for less, or raise the farm's --max-ttl, or the token's.")
 		}
 		r.ExpiresAt = r.ExpiresAt.Add(added)
 		return refusal == nil
@@ -341,26 +324,4 @@ func (s *Service) Extend(ctx context.Context, id string, req ExtendRequest) (Ses
 		return Session{}, err
 	}
 	return s.view(ctx, r), nil
-}
-
-func (s *Service) view(ctx context.Context, r *Record) Session {
-	return s.viewWith(ctx, r, s.explainer(ctx))
-}
-
-func (s *Service) viewWith(ctx context.Context, r *Record, explain func(*Record) string) Session {
-	v := Session{
-		ID: r.ID, State: r.State, EndReason: r.EndReason, Failure: r.Failure,
-		CreatedAt: r.CreatedAt, ReadyAt: r.ReadyAt, ExpiresAt: r.ExpiresAt, EndedAt: r.EndedAt,
-		Emulation: r.Emulation, Labels: r.Request.Labels, Browser: r.Browser, Worker: r.Worker, Warning: r.Warning, Owner: r.Caller.Owner,
-	}
-	if r.State != StateEnded {
-		v.CDPURL = s.SocketURL(ctx) + "/devtools/browser/" + r.ID + "?key=" + r.Key
-		v.LiveURL, v.ViewURL = s.liveURLs(ctx, r)
-	}
-	if r.State == StateQueued {
-		// It may have left the queue since it was read: it was then at the front.
-		position, _ := s.Store.QueuePosition(ctx, r.ID)
-		v.QueuePosition, v.WaitingFor = max(1, position), explain(r)
-	}
-	return v
 }

@@ -20,6 +20,8 @@ const (
 	MaxStates      = 1000
 	// MaxStatesBytes bounds all states together, compressed.
 	MaxStatesBytes = 256 << 20
+	// StateShares bounds one owner, who may hold one in so many of both.
+	StateShares = 4
 
 	maxStateWarnings = 10
 )
@@ -37,6 +39,7 @@ type AgentStateReply struct {
 type SavedState struct {
 	ID        string    `json:"state_id" doc:"Pass it when opening a session"`
 	Name      string    `json:"name,omitempty"`
+	Owner     string    `json:"owner,omitempty" doc:"Whose token made it; absent for the admin"`
 	Cookies   int       `json:"cookies"`
 	Origins   int       `json:"origins" doc:"How many origins have storage in it"`
 	Bytes     int       `json:"bytes" doc:"The size of its export"`
@@ -74,10 +77,12 @@ type StateRecord struct {
 
 // StateStore holds saved states, each for StateRetention after its last use.
 type StateStore interface {
-	// CreateState fails with states_full beyond MaxStates or MaxStatesBytes.
+	// CreateState fails with states_full beyond MaxStates or MaxStatesBytes, or beyond the owner's share.
 	CreateState(ctx context.Context, r StateRecord, sealed []byte) error
 	// UseState returns a state's sealed content, or nil if there is no such state.
 	UseState(ctx context.Context, id string) (sealed []byte, err error)
+	// StateOwner is "" for the admin's state, and for one that does not exist.
+	StateOwner(ctx context.Context, id string) (string, error)
 	// States returns all.
 	States(ctx context.Context) ([]StateRecord, error)
 	DeleteState(ctx context.Context, id string) (found bool, err error)
@@ -86,6 +91,19 @@ type StateStore interface {
 func errNoState(id string) error {
 	return Errorf(http.StatusNotFound, "state_not_found", "there is no saved state %.80q", id).
 		WithHint("GET /v1/states lists them. One that is not used for 30 days expires.")
+}
+
+// checkStateOwner answers for another owner's state as for one that does not exist.
+func (s *Service) checkStateOwner(ctx context.Context, id string) error {
+	c := CallerOf(ctx)
+	if c.Admin() {
+		return nil
+	}
+	owner, err := s.Store.StateOwner(ctx, id)
+	if err == nil && !c.seesPartOf(owner, "") {
+		return errNoState(id)
+	}
+	return err
 }
 
 func (s *Service) needSecretKey() error {
@@ -144,7 +162,7 @@ func (s *Service) keepState(ctx context.Context, req SaveStateRequest, state *sa
 	}
 	now := Now()
 	saved := SavedState{
-		ID: NewID("state"), Name: req.Name, Cookies: len(state.Cookies), Origins: len(state.Origins), Bytes: len(plain),
+		ID: NewID("state"), Name: req.Name, Owner: CallerOf(ctx).Owner, Cookies: len(state.Cookies), Origins: len(state.Origins), Bytes: len(plain),
 		CreatedAt: now, ExpiresAt: now.Add(StateRetention),
 	}
 	sealed, err := savedstate.Seal(s.SecretKey, saved.ID, plain)
@@ -162,6 +180,9 @@ func (s *Service) keepState(ctx context.Context, req SaveStateRequest, state *sa
 
 // LoadState returns a saved state as the lease agent and Playwright take it.
 func (s *Service) LoadState(ctx context.Context, id string) (json.RawMessage, error) {
+	if err := s.checkStateOwner(ctx, id); err != nil {
+		return nil, err
+	}
 	sealed, err := s.Store.UseState(ctx, id)
 	if err != nil {
 		return nil, err
@@ -186,9 +207,11 @@ func (s *Service) ListStates(ctx context.Context, req PageRequest) (list SavedSt
 	if err != nil {
 		return list, err
 	}
-	states := make([]SavedState, len(records))
-	for i, r := range records {
-		states[i] = r.SavedState
+	var states []SavedState
+	for _, r := range records {
+		if CallerOf(ctx).seesPartOf(r.Owner, "") {
+			states = append(states, r.SavedState)
+		}
 	}
 	list.States, list.Cursor, err = pageOf(states, req, func(s SavedState) (time.Time, string) { return s.CreatedAt, s.ID })
 	return list, err
@@ -196,6 +219,9 @@ func (s *Service) ListStates(ctx context.Context, req PageRequest) (list SavedSt
 
 // DeleteState removes a saved state. Sessions that were opened with it keep their copy.
 func (s *Service) DeleteState(ctx context.Context, id string) error {
+	if err := s.checkStateOwner(ctx, id); err != nil {
+		return err
+	}
 	found, err := s.Store.DeleteState(ctx, id)
 	if err == nil && !found {
 		return errNoState(id)

@@ -75,7 +75,7 @@ const AgentSteps = "/steps"
 
 // Steps runs steps in a session. A step that fails is reported in the reply.
 func (s *Service) Steps(ctx context.Context, id string, req StepsRequest) (StepsReply, error) {
-	if err := req.Validate(); err != nil {
+	if err := cmp.Or(req.Validate(), CallerOf(ctx).CheckSteps(req.Steps)); err != nil {
 		return StepsReply{}, err
 	}
 	return Once(ctx, s, id, req.RequestKey, req, func(ctx context.Context) (reply StepsReply, err error) {

@@ -1,14 +1,21 @@
--- Stores a job if its revision is still the one that was read.
--- Answers 0 when stored, 1 on a conflict and 2 when too many are unfinished.
-local record, unfinished = unpack(KEYS)
-local id, rev, data, open, limit, retention, channel = unpack(ARGV)
+-- Stores a job if its revision is still the one that was read. Answers 0 when
+-- stored, 1 on a conflict, 2 when too many are unfinished and 3 when too many
+-- of its owner's are. A quota of "" means that it has no owner.
+local record, unfinished, owned = unpack(KEYS)
+local id, rev, data, open, limit, retention, channel, quota, created = unpack(ARGV)
 
 if (redis.call("HGET", record, "rev") or "0") ~= rev then return 1 end
 if open == "1" then
   if rev == "0" and redis.call("SCARD", unfinished) >= tonumber(limit) then return 2 end
+  if quota ~= "" then
+    if rev == "0" and quota ~= "0" and redis.call("ZCARD", owned) >= tonumber(quota) then return 3 end
+    redis.call("ZADD", owned, created, id)
+    redis.call("EXPIRE", owned, retention)
+  end
   redis.call("SADD", unfinished, id)
 else
   redis.call("SREM", unfinished, id)
+  redis.call("ZREM", owned, id)
 end
 redis.call("HSET", record, "rev", tonumber(rev) + 1, "data", data)
 redis.call("EXPIRE", record, retention)

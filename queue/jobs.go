@@ -1,14 +1,25 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
 	"net/http"
+	"strconv"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"slowlane/farm"
+)
+
+const (
+	keyOwnerJobs = "slowlane:jobs:" // + owner: its durable jobs that have not finished, by age
+	// ownerFull is an answer of job.lua.
+	ownerFull = 3
+	// jobsAtOnce is the most jobs of one owner that have a ticket, unless its quota of sessions says otherwise.
+	jobsAtOnce = 4
 )
 
 var (
@@ -27,8 +38,12 @@ func (s *Store) writeJob(ctx context.Context, j *farm.Job, limit int) (int, erro
 	if j.Durable {
 		retention = farm.JobRetention
 	}
-	outcome, err := jobScript.Run(ctx, s.redis, []string{keyJob + j.ID, keyJobs},
-		j.ID, j.Rev-1, data, j.Durable && !j.Finished(), limit, int(retention.Seconds()), keyChanges).Int()
+	var quota string
+	if j.Caller.Owner != "" {
+		quota = strconv.Itoa(j.Caller.Quotas.Queued)
+	}
+	outcome, err := jobScript.Run(ctx, s.redis, []string{keyJob + j.ID, keyJobs, keyOwnerJobs + j.Caller.Owner},
+		j.ID, j.Rev-1, data, j.Durable && !j.Finished(), limit, int(retention.Seconds()), keyChanges, quota, j.CreatedAt.UnixMicro()).Int()
 	return outcome, s.failed(ctx, err)
 }
 
@@ -42,9 +57,12 @@ func (s *Store) CreateJob(ctx context.Context, j *farm.Job, limit int) (*farm.Jo
 		return j, false, err
 	case outcome == full:
 		return nil, false, errFull("jobs", limit)
+	case outcome == ownerFull:
+		return nil, false, farm.Errorf(http.StatusTooManyRequests, "queue_full", "%s has %d unfinished jobs already", j.Caller.Owner, j.Caller.Quotas.Queued).
+			WithHint("Try again when some have finished, or ask the admin for a token with a higher --queued.")
 	case j.Durable:
 		// The job is stored; ReviveJobs sends its ticket if this does not.
-		_ = s.sendJobTicket(ctx, j)
+		_ = s.offerJob(ctx, j)
 	}
 	return j, true, nil
 }
@@ -52,9 +70,7 @@ func (s *Store) CreateJob(ctx context.Context, j *farm.Job, limit int) (*farm.Jo
 // Job implements farm.JobStore.
 func (s *Store) Job(ctx context.Context, id string) (*farm.Job, error) {
 	var j farm.Job
-	missing := farm.Errorf(http.StatusNotFound, "job_not_found", "there is no job %.80q", id).
-		WithHint("Check the id. Audits are kept for 7 days, and the replies to long calls for 30 minutes.")
-	if err := s.read(ctx, keyJob+id, farm.JobFormat, &j, missing); err != nil {
+	if err := s.read(ctx, keyJob+id, farm.JobFormat, &j, farm.ErrNoJob(id)); err != nil {
 		return nil, err
 	}
 	return &j, nil
@@ -62,9 +78,43 @@ func (s *Store) Job(ctx context.Context, id string) (*farm.Job, error) {
 
 // UpdateJob implements farm.JobStore.
 func (s *Store) UpdateJob(ctx context.Context, id string, change func(*farm.Job) bool) (*farm.Job, error) {
-	return update(
+	j, err := update(
 		func() (*farm.Job, error) { return s.Job(ctx, id) }, change,
 		func(j *farm.Job) (int, error) { return s.writeJob(ctx, j, 0) })
+	if err == nil && j.Durable && j.Finished() && j.Caller.Owner != "" {
+		_ = s.offerNextJobs(ctx, j.Caller) // or else ReviveJobs does
+	}
+	return j, err
+}
+
+func turnsOf(c farm.Caller) int64 { return int64(cmp.Or(c.Quotas.Sessions, jobsAtOnce)) }
+
+// offerJob sends j's ticket if it is among its owner's oldest. Tickets are served
+// in order, so one owner's long line would otherwise stand before everyone else.
+func (s *Store) offerJob(ctx context.Context, j *farm.Job) error {
+	if j.Caller.Owner != "" {
+		// Jobs that are past their retention hold no turn.
+		since := strconv.FormatInt(time.Now().Add(-farm.JobRetention).UnixMicro(), 10)
+		ahead, err := s.redis.ZCount(ctx, keyOwnerJobs+j.Caller.Owner, since, "("+strconv.FormatInt(j.CreatedAt.UnixMicro(), 10)).Result()
+		if err != nil || ahead >= turnsOf(j.Caller) {
+			return s.failed(ctx, err)
+		}
+	}
+	return s.sendJobTicket(ctx, j)
+}
+
+// offerNextJobs sends the tickets of an owner's jobs whose turn has come.
+func (s *Store) offerNextJobs(ctx context.Context, c farm.Caller) error {
+	ids, err := s.redis.ZRange(ctx, keyOwnerJobs+c.Owner, 0, turnsOf(c)-1).Result()
+	for _, id := range ids {
+		switch j, readErr := s.Job(ctx, id); {
+		case farm.HasCode(readErr, "job_not_found"): // past its retention
+			err = cmp.Or(err, s.redis.ZRem(ctx, keyOwnerJobs+c.Owner, id).Err())
+		case readErr == nil && j.State == farm.JobQueued:
+			err = cmp.Or(err, s.offerJob(ctx, j))
+		}
+	}
+	return err
 }
 
 // ReviveJobs sends a ticket for each durable job that nobody runs and that has
@@ -80,7 +130,7 @@ func (s *Store) ReviveJobs(ctx context.Context) error {
 		case farm.HasCode(err, "job_not_found"):
 			err = s.failed(ctx, s.redis.SRem(ctx, keyJobs, id).Err())
 		case err == nil && (j.State == farm.JobQueued || j.Lapsed()):
-			err = s.sendJobTicket(ctx, j)
+			err = s.offerJob(ctx, j)
 		}
 		if err != nil {
 			return err

@@ -13,9 +13,12 @@ import (
 )
 
 const (
-	keyState  = "slowlane:state:" // + id: hash of data and sealed, which expires
+	keyState  = "slowlane:state:" // + id: hash of data, sealed and owner, which expires
 	keyStates = "slowlane:states" // the ids of saved states, and of some that have expired
 )
+
+// ownerHasNoRoom is an answer of state.lua.
+const ownerHasNoRoom = 2
 
 //go:embed state.lua
 var createState string
@@ -26,13 +29,26 @@ func (s *Store) CreateState(ctx context.Context, r farm.StateRecord, sealed []by
 	if err != nil {
 		return err
 	}
-	fits, err := s.redis.Eval(ctx, createState, []string{keyStates},
-		keyState, r.ID, data, sealed, farm.StateRetention.Milliseconds(), farm.MaxStates, farm.MaxStatesBytes).Int()
-	if err == nil && fits == 0 {
-		return farm.Errorf(http.StatusInsufficientStorage, "states_full", "the farm keeps at most %d saved states, of %d MiB together", farm.MaxStates, farm.MaxStatesBytes>>20).
-			WithHint("List them with GET /v1/states, and delete some.")
+	outcome, err := s.redis.Eval(ctx, createState, []string{keyStates},
+		keyState, r.ID, data, sealed, farm.StateRetention.Milliseconds(), farm.MaxStates, farm.MaxStatesBytes, r.Owner, farm.StateShares).Int()
+	if err != nil || outcome == stored {
+		return s.failed(ctx, err)
 	}
-	return s.failed(ctx, err)
+	who, shares := "the farm", 1
+	if outcome == ownerHasNoRoom {
+		who, shares = "an owner", farm.StateShares
+	}
+	return farm.Errorf(http.StatusInsufficientStorage, "states_full", "%s keeps at most %d saved states, of %d MiB together", who, farm.MaxStates/shares, farm.MaxStatesBytes>>20/shares).
+		WithHint("List them with GET /v1/states, and delete some.")
+}
+
+// StateOwner implements farm.StateStore.
+func (s *Store) StateOwner(ctx context.Context, id string) (string, error) {
+	owner, err := s.redis.HGet(ctx, keyState+id, "owner").Result()
+	if errors.Is(err, redis.Nil) {
+		return "", nil
+	}
+	return owner, s.failed(ctx, err)
 }
 
 // UseState implements farm.StateStore.

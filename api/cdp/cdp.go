@@ -29,6 +29,9 @@ type leaseQuery struct {
 
 func parseQuery(s *farm.Service, r *http.Request) (farm.OpenRequest, error) {
 	var q leaseQuery
+	if err := farm.CallerOf(r.Context()).CheckCDP(); err != nil {
+		return q.OpenRequest, err
+	}
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
 		return q.OpenRequest, farm.Invalid("the URL's query cannot be read: %v", err).WithHint("Percent-encode its values.")
@@ -37,9 +40,9 @@ func parseQuery(s *farm.Service, r *http.Request) (farm.OpenRequest, error) {
 		return q.OpenRequest, err
 	}
 	if q.Timeout != nil && q.TTLS == nil {
-		if most := float64(s.MaxTTL.Milliseconds()); *q.Timeout < 1000 || *q.Timeout > most {
+		if most := float64(s.LongestTTL(r.Context()).Milliseconds()); *q.Timeout < 1000 || *q.Timeout > most {
 			return q.OpenRequest, farm.Invalid("timeout must be from 1000 to %.0f, not %g", most, *q.Timeout).
-				WithHint("It is the session's life in milliseconds. The farm's --max-ttl sets the ceiling.")
+				WithHint("It is the session's life in milliseconds. The farm's --max-ttl, or the token's, sets the ceiling.")
 		}
 		q.TTLS = new(*q.Timeout / 1000)
 	}
@@ -62,6 +65,9 @@ func Discover(s *farm.Service, r *http.Request) (map[string]string, error) {
 	if _, err := s.CheckConditions(req.Conditions); err != nil {
 		return nil, err
 	}
+	if err := farm.CallerOf(r.Context()).CheckConditions(req.Conditions); err != nil {
+		return nil, err
+	}
 	ledger, err := s.Store.Ledger(r.Context())
 	if err != nil {
 		return nil, err
@@ -78,8 +84,9 @@ func Discover(s *farm.Service, r *http.Request) (map[string]string, error) {
 	return version, nil
 }
 
-// Lease opens a session for one connection, and ends it when that closes.
-func Lease(s *farm.Service, w http.ResponseWriter, r *http.Request) error {
+// Lease opens a session for one connection, and ends it when that closes. It
+// tells opened the session's id.
+func Lease(s *farm.Service, w http.ResponseWriter, r *http.Request, opened func(id string)) error {
 	req, err := parseQuery(s, r)
 	if err != nil {
 		return err
@@ -99,11 +106,15 @@ func Lease(s *farm.Service, w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	defer func() { _, _ = s.End(r.Context(), session.ID, farm.EndDisconnected) }()
+	opened(session.ID)
 	return splice(s, w, r, session, true)
 }
 
 // Connect joins a client to a session that exists, waiting for it if it is queued.
 func Connect(s *farm.Service, w http.ResponseWriter, r *http.Request, id string) error {
+	if err := farm.CallerOf(r.Context()).CheckCDP(); err != nil {
+		return err
+	}
 	session, err := s.AwaitReady(r.Context(), id)
 	if err != nil {
 		return err
@@ -127,6 +138,9 @@ func splice(s *farm.Service, w http.ResponseWriter, r *http.Request, session *fa
 	key := r.Header.Get("Sec-WebSocket-Key")
 	decoded, _ := base64.StdEncoding.DecodeString(key)
 	query := url.Values{"owner": {strconv.FormatBool(owner)}, "text_only": {strconv.FormatBool(len(decoded) != 16)}}
+	if farm.CallerOf(r.Context()).NoEmulation {
+		query.Set("no_emulation", "true")
+	}
 	resp, err := session.Agent.Do(r.Context(), http.MethodGet, farm.AgentCDP+"?"+query.Encode(), http.Header{
 		"Connection": {"Upgrade"}, "Upgrade": {"websocket"}, "Sec-Websocket-Version": {"13"},
 		"Sec-Websocket-Key": {base64.StdEncoding.EncodeToString([]byte(rand.Text()[:16]))},
@@ -146,6 +160,7 @@ func splice(s *farm.Service, w http.ResponseWriter, r *http.Request, session *fa
 	}
 	// From here on no error may be written: the client reads frames, not HTTP.
 	defer client.Close()
+	defer context.AfterFunc(r.Context(), func() { _, _ = client.Close(), resp.Body.Close() })() // the token has ended
 	_ = client.SetDeadline(time.Time{})
 	accept := sha1.Sum([]byte(key + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11")) // RFC 6455
 	_, _ = fmt.Fprintf(client, "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"+

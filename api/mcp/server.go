@@ -75,7 +75,9 @@ func Handler(s *farm.Service) http.Handler {
 	server := newServer()
 	for _, t := range tools() {
 		server.AddTool(t.Tool, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-			return t.call(ctx, s, req), nil
+			result := t.call(ctx, s, req)
+			t.logActivity(ctx, s, req, result)
+			return result, nil
 		})
 	}
 	return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{

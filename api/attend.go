@@ -1,0 +1,122 @@
+package api
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"reflect"
+	"regexp"
+	"sync"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"slowlane/farm"
+)
+
+// farewell is how long a handler gets to say why it ends, before its connection is cut.
+const farewell = time.Second
+
+// connection is a response that can be cut from outside, also once it is a WebSocket.
+type connection struct {
+	http.ResponseWriter
+	upgraded func()
+
+	mu     sync.Mutex
+	socket net.Conn
+}
+
+func (c *connection) Unwrap() http.ResponseWriter { return c.ResponseWriter }
+
+func (c *connection) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	socket, buffered, err := http.NewResponseController(c.ResponseWriter).Hijack()
+	if err == nil {
+		c.mu.Lock()
+		c.socket = socket
+		c.mu.Unlock()
+		c.upgraded()
+	}
+	return socket, buffered, err
+}
+
+func (c *connection) cut() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.socket != nil {
+		_ = c.socket.Close()
+		return
+	}
+	control := http.NewResponseController(c.ResponseWriter)
+	_, _ = control.SetReadDeadline(time.Now()), control.SetWriteDeadline(time.Now())
+}
+
+// attend runs a known caller's request, puts it into the activity log, and ends it if its token does.
+func (s *Server) attend(c echo.Context, who farm.Identity, rule rule, next echo.HandlerFunc) error {
+	ctx, logged := c.Request().Context(), false
+	log := func(code string) {
+		logged = true
+		target, _ := c.Get("target").(string)
+		s.farm.LogActivity(ctx, fmt.Sprintf("%.10s ", c.Request().Method)+echoParameter.ReplaceAllString(c.Path(), "{$1}"), cmp.Or(target, c.Param("id")), code)
+	}
+	conn := &connection{ResponseWriter: c.Response().Writer, upgraded: func() { log("") }}
+	if c.IsWebSocket() {
+		c.Response().Writer = conn
+	}
+	if who.TokenID != "" {
+		defer s.untilRevoked(c, who, conn)()
+	}
+	err := next(c)
+	if revoked := context.Cause(c.Request().Context()); err != nil && farm.HasCode(revoked, farm.ErrUnauthorized.Code) {
+		err = revoked
+	}
+	var failure farm.Error
+	if err != nil {
+		failure = *asError(err, c)
+	}
+	_, unrouted := errors.AsType[*echo.HTTPError](err)
+	refused := failure.Status == http.StatusUnauthorized || failure.Status == http.StatusForbidden
+	acts := c.Request().Method != http.MethodGet && c.Path() != mcpPath // tools log their own calls
+	if !unrouted && c.Path() != "" && !logged && (refused || acts || rule.sensitive || c.QueryParams().Has("secrets")) {
+		log(failure.Code)
+	}
+	return err
+}
+
+// untilRevoked cancels c's request when its token ends, and then cuts a connection that stays.
+func (s *Server) untilRevoked(c echo.Context, who farm.Identity, conn *connection) (stop func()) {
+	request, cancel := context.WithCancelCause(c.Request().Context())
+	c.SetRequest(c.Request().WithContext(request))
+	serving, served := context.WithCancel(context.WithoutCancel(request))
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		if refusal := s.farm.AwaitRevocation(serving, who); refusal != nil {
+			if cancel(refusal); farm.Sleep(serving, farewell) {
+				conn.cut()
+			}
+		}
+	})
+	return func() {
+		served()
+		watching.Wait()
+		cancel(nil)
+	}
+}
+
+var echoParameter = regexp.MustCompile(`:(\w+)`)
+
+// noteMade names, for the activity log, what a POST has made: the id in its reply.
+func noteMade(c echo.Context, reply any) {
+	v := reflect.Indirect(reflect.ValueOf(reply))
+	if c.Param("id") != "" || v.Kind() != reflect.Struct {
+		return
+	}
+	if field, ok := v.Type().FieldByName("ID"); ok {
+		if id, err := v.FieldByIndexErr(field.Index); err == nil && id.Kind() == reflect.String {
+			c.Set("target", id.String())
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package farm
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+)
+
+// startHere stores mine and runs work for it in this process. If its id is
+// taken by the same request, it returns that job and runs nothing.
+func (s *Service) startHere(ctx context.Context, mine *Job, work func(context.Context) (any, error)) (*Job, error) {
+	mine.Caller = CallerOf(ctx)
+	j, created, err := s.Store.CreateJob(ctx, mine, 0)
+	switch {
+	case err != nil:
+		return nil, err
+	case j.Fingerprint != mine.Fingerprint:
+		return nil, errKeyReused
+	case created:
+		s.Go(ctx, func(ctx context.Context) { s.perform(ctx, j, work) })
+	}
+	return j, nil
+}
+
+// Once runs work at most once for a key within a scope, such as a session. A
+// repeated call, on any replica, waits for the first one's outcome. Work goes on
+// when its caller gives up. Without a key it is a plain call.
+func Once[T any](ctx context.Context, s *Service, scope, key string, request any, work func(context.Context) (T, error)) (out T, err error) {
+	if key == "" {
+		return work(ctx)
+	}
+	j, err := s.startHere(ctx, newJob(KeyedID("job", OwnKey(ctx, scope+"/"+key)), "keyed", request), func(ctx context.Context) (any, error) {
+		ctx, cancel := context.WithTimeout(ctx, maxCallTime)
+		defer cancel()
+		return work(ctx)
+	})
+	if err != nil {
+		return out, err
+	}
+	if j, err = s.AwaitJob(ctx, j.ID, -1); err == nil {
+		err = j.Outcome(&out)
+	}
+	return out, err
+}
+
+// Within runs work and waits up to patience for it. If it takes longer it goes
+// on as a job of the given kind, which Within returns instead of a result. If
+// the caller gives up before that, work is cancelled.
+func Within[T any](ctx context.Context, s *Service, kind string, patience time.Duration, work func(context.Context) (T, error)) (out T, j *Job, err error) {
+	var (
+		mu       sync.Mutex
+		listener = ctx // who hears of progress
+		last     Progress
+		result   T
+		failure  error
+	)
+	finished := make(chan struct{})
+	abandoned, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	s.Go(ctx, func(ctx context.Context) {
+		defer close(finished)
+		defer abandon()
+		ctx, cancel := context.WithTimeout(ctx, maxCallTime)
+		defer cancel()
+		context.AfterFunc(abandoned, cancel)
+		result, failure = guarded(WithProgress(ctx, func(p Progress) {
+			mu.Lock()
+			defer mu.Unlock()
+			last = p
+			ReportProgress(listener, p)
+		}), work)
+	})
+	select {
+	case <-finished:
+		return result, nil, failure
+	case <-ctx.Done():
+	case <-time.After(patience):
+		mu.Lock()
+		defer mu.Unlock()
+		j = newJob(NewID("job"), kind, nil)
+		j.Progress, j.Caller = last, CallerOf(ctx)
+		j, _, err = s.Store.CreateJob(ctx, j, 0)
+	}
+	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+		abandon()
+		return out, nil, err
+	}
+	s.Go(ctx, func(ctx context.Context) {
+		s.perform(ctx, j, func(ctx context.Context) (any, error) {
+			mu.Lock()
+			listener = ctx
+			mu.Unlock()
+			<-finished
+			return result, failure
+		})
+	})
+	return out, j, nil
+}

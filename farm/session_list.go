@@ -1,0 +1,95 @@
+package farm
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+)
+
+const (
+	defaultPage = 100
+	maxPage     = 500
+)
+
+// List returns a page of sessions. It asks no browser, so a frozen one cannot hold it up.
+func (s *Service) List(ctx context.Context, req ListRequest) (SessionList, error) {
+	list := SessionList{Sessions: []Session{}}
+	switch req.State {
+	case "", "all", StateQueued, StateStarting, StateReady, StateEnded:
+	default:
+		return list, Invalid("unknown state %.80q", req.State).WithHint("Use queued, starting, ready, ended or all.")
+	}
+	if req.Limit < 0 || req.Limit > maxPage {
+		return list, Invalid("limit must be from 1 to %d, not %d", maxPage, req.Limit).WithHint("Follow cursor for more.")
+	}
+	records, cursor, err := s.ownSessions(ctx, req.State == "all" || req.State == StateEnded, req.Cursor, cmp.Or(req.Limit, defaultPage))
+	if err != nil {
+		return list, err
+	}
+	list.Cursor = cursor
+	explain := s.explainer(ctx)
+	for _, r := range records {
+		if r, err = s.Settle(ctx, r); err != nil {
+			return list, err
+		}
+		if req.State == "all" || req.State == r.State || req.State == "" && r.State != StateEnded {
+			list.Sessions = append(list.Sessions, s.viewWith(ctx, r, explain))
+		}
+	}
+	return list, nil
+}
+
+// ownSessions is SessionStore.Sessions for the caller's sessions. The cursor too
+// names one of those, and so tells nothing of another owner's.
+func (s *Service) ownSessions(ctx context.Context, withEnded bool, cursor string, limit int) (own []*Record, _ string, err error) {
+	c := CallerOf(ctx)
+	if c.Admin() {
+		return s.Store.Sessions(ctx, withEnded, cursor, limit)
+	}
+	for {
+		var records []*Record
+		if records, cursor, err = s.Store.Sessions(ctx, withEnded, cursor, maxPage); err != nil {
+			return nil, "", err
+		}
+		for _, r := range records {
+			if !c.seesPartOf(r.Caller.Owner, r.ID) {
+				continue
+			}
+			if len(own) == limit {
+				last := own[limit-1]
+				return own, fmt.Sprintf("%013d.%s", last.CreatedAt.UnixMilli(), last.ID), nil
+			}
+			own = append(own, r)
+		}
+		if cursor == "" {
+			return own, "", nil
+		}
+	}
+}
+
+func (s *Service) view(ctx context.Context, r *Record) Session {
+	return s.viewWith(ctx, r, s.explainer(ctx))
+}
+
+func (s *Service) viewWith(ctx context.Context, r *Record, explain func(*Record) string) Session {
+	v := Session{
+		ID: r.ID, State: r.State, EndReason: r.EndReason, Failure: r.Failure,
+		CreatedAt: r.CreatedAt, ReadyAt: r.ReadyAt, ExpiresAt: r.ExpiresAt, EndedAt: r.EndedAt,
+		Emulation: r.Emulation, Labels: r.Request.Labels, Browser: r.Browser, Worker: r.Worker, Warning: r.Warning, Owner: r.Caller.Owner,
+	}
+	if r.State != StateEnded {
+		c := CallerOf(ctx)
+		if key, _ := r.Keys(ctx); c.CheckCDP() == nil {
+			v.CDPURL = s.SocketURL(ctx) + "/devtools/browser/" + r.ID + "?key=" + key
+		}
+		if v.LiveURL, v.ViewURL = s.liveURLs(ctx, r); c.ViewOnly {
+			v.LiveURL, v.Labels = "", nil
+		}
+	}
+	if r.State == StateQueued {
+		// It may have left the queue since it was read: it was then at the front.
+		position, _ := s.Store.QueuePosition(ctx, r.ID)
+		v.QueuePosition, v.WaitingFor = max(1, position), explain(r)
+	}
+	return v
+}

@@ -1,0 +1,107 @@
+package queue
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"slowlane/farm"
+	"slowlane/farm/artifact"
+)
+
+const (
+	keyTokens       = "slowlane:tokens"        // hash of id to record
+	keyRate         = "slowlane:rate:"         // + token: when its calls so far will have been paid for
+	keyStorage      = "slowlane:storage:"      // + owner: its artifacts, by expiry
+	keyStorageSizes = "slowlane:storage-size:" // + owner: hash of id to bytes, and their total
+)
+
+var (
+	//go:embed rate.lua
+	rateLua string
+	//go:embed storage.lua
+	storageLua string
+
+	rateScript    = redis.NewScript(rateLua)
+	storageScript = redis.NewScript(storageLua)
+)
+
+// CreateToken implements farm.TokenStore.
+func (s *Store) CreateToken(ctx context.Context, r *farm.TokenRecord) (bool, error) {
+	data, err := json.Marshal(r)
+	if err != nil {
+		return false, err
+	}
+	created, err := s.redis.HSetNX(ctx, keyTokens, r.ID, data).Result()
+	return created, s.failed(ctx, err)
+}
+
+// ReplaceToken implements farm.TokenStore.
+func (s *Store) ReplaceToken(ctx context.Context, r *farm.TokenRecord) error {
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	pipe := s.redis.TxPipeline()
+	pipe.HSet(ctx, keyTokens, r.ID, data)
+	pipe.Publish(ctx, keyChanges, r.ID)
+	_, err = pipe.Exec(ctx)
+	return s.failed(ctx, err)
+}
+
+// Token implements farm.TokenStore.
+func (s *Store) Token(ctx context.Context, id string) (*farm.TokenRecord, error) {
+	data, err := s.redis.HGet(ctx, keyTokens, id).Bytes()
+	if errors.Is(err, redis.Nil) {
+		return nil, nil
+	} else if err != nil {
+		return nil, s.failed(ctx, err)
+	}
+	var r farm.TokenRecord
+	if err := decode(data, farm.TokenFormat, &r); err != nil {
+		return nil, err
+	}
+	return &r, nil
+}
+
+// Tokens implements farm.TokenStore.
+func (s *Store) Tokens(ctx context.Context) ([]*farm.TokenRecord, error) {
+	all, err := s.redis.HVals(ctx, keyTokens).Result()
+	if err != nil {
+		return nil, s.failed(ctx, err)
+	}
+	records := make([]*farm.TokenRecord, len(all))
+	for i, data := range all {
+		if err := decode([]byte(data), farm.TokenFormat, &records[i]); err != nil {
+			return nil, err
+		}
+	}
+	return records, nil
+}
+
+// DeleteToken implements farm.TokenStore.
+func (s *Store) DeleteToken(ctx context.Context, id string) error {
+	return s.failed(ctx, s.redis.HDel(ctx, keyTokens, id).Err())
+}
+
+// Spend implements farm.TokenStore.
+func (s *Store) Spend(ctx context.Context, bucket string, perSecond float64, burst int) (time.Duration, error) {
+	wait, err := rateScript.Run(ctx, s.redis, []string{keyRate + bucket}, int64(1e6/perSecond), burst).Int64()
+	return time.Duration(wait) * time.Microsecond, s.failed(ctx, err)
+}
+
+// ChargeArtifact implements farm.StorageLedger.
+func (s *Store) ChargeArtifact(ctx context.Context, m artifact.Meta, limit int64) ([]string, error) {
+	evicted, err := storageScript.Run(ctx, s.redis, []string{keyStorage + m.Owner, keyStorageSizes + m.Owner},
+		m.ID, m.Size, m.ExpiresAt.UnixMilli(), limit, time.Now().UnixMilli()).StringSlice()
+	return evicted, s.failed(ctx, err)
+}
+
+// RefundArtifact implements farm.StorageLedger.
+func (s *Store) RefundArtifact(ctx context.Context, owner, id string) error {
+	return s.failed(ctx, storageScript.Run(ctx, s.redis, []string{keyStorage + owner, keyStorageSizes + owner}, id).Err())
+}
