@@ -40,14 +40,7 @@ func (s *Server) observe(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	c.Response().Header().Set("Cache-Control", "no-store")
-	if reply.Image == nil || strings.HasPrefix(c.Request().Header.Get("Accept"), "application/json") {
-		return writeJSON(c, http.StatusOK, reply)
-	}
-	if reply.Cursor != "" {
-		c.Response().Header().Set("Slowlane-Cursor", reply.Cursor)
-	}
-	return c.Blob(http.StatusOK, reply.Image.ContentType, reply.Image.Data)
+	return writeObservation(c, reply)
 }
 
 // fileRoute is route for a POST whose body is a file and whose fields are in the query.

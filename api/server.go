@@ -4,7 +4,6 @@ package api
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"net/http"
 	"strings"
@@ -68,14 +67,9 @@ type probe struct {
 func (s *Server) farmRoutes() {
 	route(s, operation{Method: http.MethodGet, Path: "/healthz", ID: "alive", Access: byAnyone, Summary: "Whether this process is alive"},
 		func(echo.Context, none) (probe, error) { return probe{"ok"}, nil })
-	route(s, operation{Method: http.MethodGet, Path: "/readyz", ID: "ready", Access: byAnyone, Summary: "Whether this process can reach Redis"},
+	route(s, operation{Method: http.MethodGet, Path: "/readyz", ID: "ready", Access: byAnyone, Summary: "Whether this process can reach Redis, and is not draining"},
 		func(c echo.Context, _ none) (probe, error) {
-			ctx, cancel := context.WithTimeout(c.Request().Context(), 2*time.Second)
-			defer cancel()
-			if err := s.farm.Store.Ping(ctx); err != nil { // Anyone may ask, so Redis's address stays out.
-				return probe{}, farm.Errorf(http.StatusServiceUnavailable, "redis_unavailable", "Redis cannot be reached").WithHint("%s", farm.AsError(err).Hint)
-			}
-			return probe{"ok"}, nil
+			return probe{"ok"}, s.farm.Serving(c.Request().Context())
 		})
 	route(s, operation{Method: http.MethodGet, Path: "/v1/health", ID: "health", Summary: "Workers, the CPU ledger, the queue and each session's conditions"},
 		func(c echo.Context, _ none) (farm.Health, error) { return s.farm.Health(c.Request().Context()) })
@@ -145,10 +139,10 @@ func (s *Server) writeError(err error, c echo.Context) {
 		return
 	}
 	e := asError(err, c)
-	switch e.Status {
-	case http.StatusTooManyRequests:
+	switch {
+	case e.Status == http.StatusTooManyRequests || e.Code == "draining":
 		c.Response().Header().Set("Retry-After", cmp.Or(c.Response().Header().Get("Retry-After"), "5"))
-	case http.StatusUnauthorized:
+	case e.Status == http.StatusUnauthorized:
 		c.Response().Header().Set("WWW-Authenticate", "Bearer")
 	}
 	_ = writeJSON(c, cmp.Or(e.Status, http.StatusInternalServerError), e)

@@ -33,6 +33,7 @@ func (s *Server) cdpRoutes() {
 	s.handle(http.MethodGet, sessionSocketPath, bySessionKey, func(c echo.Context) error { return cdp.Connect(s.farm, c.Response(), c.Request(), c.Param("id")) })
 	for _, path := range leasingPaths {
 		s.GET(path, func(c echo.Context) error {
+			c.Response().Header().Add("Vary", "Accept")
 			if s.wantsHome(c) {
 				return s.home(c)
 			}

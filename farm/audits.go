@@ -40,13 +40,14 @@ type StartAuditRequest struct {
 	SessionID string `json:"session_id,omitempty" doc:"Audit with this session's login and conditions: its current page, or url"`
 	TabID     int    `json:"tab_id,omitempty" doc:"With session_id: this tab, not the active one"`
 	emulation.Conditions
-	Runs     *int              `json:"runs,omitempty" doc:"How many loads to measure, from 1 to 25; the median one is reported"`
-	Engine   string            `json:"engine,omitempty" enum:"native,lighthouse" doc:"What measures the page; native by default"`
-	Cache    string            `json:"cache,omitempty" enum:"cold,warm" doc:"warm loads the page once before each run; cold by default"`
-	StateID  string            `json:"state_id,omitempty" doc:"A saved login state to load url with"`
-	Headers  map[string]string `json:"headers,omitempty" doc:"Extra request headers for the page's own registrable domain; at most 50"`
-	TimeoutS *float64          `json:"timeout_s,omitempty" doc:"Seconds that the page gets to load and go quiet, from 1 to 180; 45 by default"`
-	WaitS    *float64          `json:"wait_s,omitempty" doc:"Seconds to wait for the report before answering with an id to poll, from 0 to 300; 45 by default"`
+	Runs      *int              `json:"runs,omitempty" doc:"How many loads to measure, from 1 to 25; the median one is reported"`
+	Engine    string            `json:"engine,omitempty" enum:"native,lighthouse" doc:"What measures the page; native by default"`
+	Cache     string            `json:"cache,omitempty" enum:"cold,warm" doc:"warm loads the page once before each run; cold by default"`
+	StateID   string            `json:"state_id,omitempty" doc:"A saved login state to load url with"`
+	Headers   map[string]string `json:"headers,omitempty" doc:"Extra request headers for the page's own registrable domain; at most 50"`
+	Filmstrip bool              `json:"filmstrip,omitempty" doc:"Also keep each change of the screen, as an artifact of the kind filmstrip"`
+	TimeoutS  *float64          `json:"timeout_s,omitempty" doc:"Seconds that the page gets to load and go quiet, from 1 to 180; 45 by default"`
+	WaitS     *float64          `json:"wait_s,omitempty" doc:"Seconds to wait for the report before answering with an id to poll, from 0 to 300; 45 by default"`
 }
 
 // AuditQuery says how to read an audit.
@@ -76,6 +77,7 @@ type RunRequest struct {
 	Headers   map[string]string `json:"headers,omitempty"`
 	TimeoutS  int               `json:"timeout_s,omitempty"`
 	Artifacts bool              `json:"artifacts,omitempty" doc:"Keep the run's files"`
+	Filmstrip bool              `json:"filmstrip,omitempty" doc:"With artifacts: keep each change of the screen too"`
 }
 
 // DefaultAuditConditions are those of a URL's audit, in each part that its request leaves out.
@@ -112,6 +114,7 @@ func (s Auditor) Start(ctx context.Context, req StartAuditRequest, key string) (
 	if err != nil {
 		return Audit{}, err
 	}
+	s.index(ctx, s.Store, j, req)
 	a, err := s.await(ctx, j.ID, wait)
 	if err == nil && a.Failure != nil {
 		err = a.Failure

@@ -64,7 +64,7 @@ var ErrViewOnly = Errorf(http.StatusForbidden, "view_only", "this key may only w
 // CheckObserve keeps a viewer to what leaves the page alone and shows no stored
 // secret: no cookies, headers or bodies, and no file.
 func (c Caller) CheckObserve(req ObserveRequest) error {
-	harmless := []string{"screenshot", "text", "tabs", "logs", "errors", "network_waterfall", "vitals", "performance"}
+	harmless := []string{"screenshot", "text", "tabs", "logs", "errors", "network_waterfall", "vitals", "performance", "actions"}
 	if c.ViewOnly && (!slices.Contains(harmless, req.What) || req.Secrets || req.FullPage || req.Target != "") {
 		return ErrViewOnly
 	}

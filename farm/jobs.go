@@ -65,6 +65,7 @@ type Progress struct {
 
 // JobStore holds jobs.
 type JobStore interface {
+	AuditIndex
 	// CreateJob stores j, and queues it if it is durable. If its id is taken it
 	// returns that job instead; if limit durable jobs are unfinished, or as many of
 	// its owner's as Quotas.Queued, it fails with queue_full.

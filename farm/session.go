@@ -68,9 +68,9 @@ type Session struct {
 	ID            string            `json:"id"`
 	State         string            `json:"state" enum:"queued,starting,ready,ended"`
 	EndReason     string            `json:"end_reason,omitempty" enum:"released,expired,idle,disconnected,browser_crashed,lost,start_failed,queue_timeout,shutdown"`
-	Failure       *Error            `json:"failure,omitempty" doc:"Why the browser could not start"`
+	Failure       *Error            `json:"failure,omitempty" doc:"Why the browser could not start, or what took it away"`
 	QueuePosition int               `json:"queue_position,omitempty" doc:"From 1, while queued"`
-	WaitingFor    string            `json:"waiting_for,omitempty" doc:"What a queued session waits for"`
+	WaitingFor    string            `json:"waiting_for,omitempty" doc:"What a queued session waits for, or what holds up the pod of one that is starting"`
 	CreatedAt     time.Time         `json:"created_at"`
 	ReadyAt       time.Time         `json:"ready_at,omitzero" required:"false"`
 	ExpiresAt     time.Time         `json:"expires_at,omitzero" required:"false"`
@@ -112,6 +112,8 @@ type Record struct {
 	// FailureStatus is Failure's HTTP status, if the request was at fault.
 	FailureStatus int    `json:"failure_status,omitempty"`
 	Warning       string `json:"warning,omitempty"`
+	// Delay is what holds up the browser of a session that is not ready yet.
+	Delay string `json:"delay,omitempty"`
 	// Attempts counts the workers that it was placed on.
 	Attempts int `json:"attempts,omitempty"`
 

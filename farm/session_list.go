@@ -86,6 +86,9 @@ func (s *Service) viewWith(ctx context.Context, r *Record, explain func(*Record)
 			v.LiveURL, v.Labels = "", nil
 		}
 	}
+	if r.State == StateStarting {
+		v.WaitingFor = r.Delay
+	}
 	if r.State == StateQueued {
 		// It may have left the queue since it was read: it was then at the front.
 		position, _ := s.Store.QueuePosition(ctx, r.ID)

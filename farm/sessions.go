@@ -135,6 +135,9 @@ func (s *Service) Lease(ctx context.Context, req OpenRequest, run bool) (*Record
 // enqueue stores r and waits for it to start. With undo, a caller that gives
 // up, and so never learns the id, leaves nothing behind.
 func (s *Service) enqueue(ctx context.Context, r *Record, patience time.Duration, undo bool) (*Record, error) {
+	if err := s.Accepting(); err != nil && !r.Run {
+		return nil, err
+	}
 	id, asked := r.ID, r.Request
 	stored, err := s.Store.CreateSession(context.WithoutCancel(ctx), r, s.QueueLimit)
 	if err != nil {
@@ -162,7 +165,7 @@ func (s *Service) enqueue(ctx context.Context, r *Record, patience time.Duration
 func (s *Service) awaitStart(ctx context.Context, id string, patience time.Duration) (*Record, error) {
 	return await(ctx, s, id, patience, func() (*Record, bool, error) {
 		r, err := s.record(ctx, id)
-		if err == nil && r.State == StateQueued && r.Run {
+		if err == nil && r.Run && (r.State == StateQueued || r.State == StateStarting && r.Delay != "") {
 			ReportProgress(ctx, Progress{Message: "waiting for " + s.view(ctx, r).WaitingFor})
 		}
 		return r, err == nil && (r.State == StateReady || r.State == StateEnded), err
@@ -214,6 +217,9 @@ func (r *Record) usable() error {
 	case StateReady:
 		return nil
 	case StateEnded:
+		if r.Failure != nil {
+			return ErrEnded(r.ID, r.EndReason+": "+r.Failure.Message)
+		}
 		return ErrEnded(r.ID, r.EndReason)
 	}
 	return Errorf(http.StatusConflict, "session_not_ready", "session %s is still %s", r.ID, r.State).
