@@ -15,8 +15,14 @@ import (
 	"slowlane/emulation"
 )
 
-// AgentProtocol changes when a farm and an older lease agent stop understanding each other.
-const AgentProtocol = 1
+const (
+	// AgentProtocol changes when an older lease agent would misread or ignore
+	// part of a lease. A worker gives sessions to agents of this version only.
+	// Version 1 ignores the egress policy.
+	AgentProtocol = 2
+	// OldestAgentProtocol is the oldest agent whose lease, begun before an upgrade, is still served.
+	OldestAgentProtocol = 1
+)
 
 // The lease agent's own calls. Each is a POST of JSON.
 const (
@@ -102,6 +108,8 @@ type AgentRef struct {
 	ID     string `json:"id"`
 	Addr   string `json:"addr"`
 	Secret string `json:"secret"`
+	// Protocol is the agent's. It is 0 until that is known, and in records from before version 2.
+	Protocol int `json:"protocol,omitempty"`
 }
 
 // ErrAgentUnreachable wraps a call that got no answer from its agent.
@@ -116,6 +124,12 @@ var agentClient = &http.Client{Transport: &http.Transport{
 // Do sends a request to the agent. A refusal comes back as *Error; otherwise
 // the caller closes the body.
 func (a AgentRef) Do(ctx context.Context, method, path string, header http.Header, body io.Reader) (*http.Response, error) {
+	// An agent of any version can be watched and ended.
+	if p := max(a.Protocol, 1); (p < OldestAgentProtocol || p > AgentProtocol) && path != AgentCheck && path != AgentEnd {
+		return nil, Errorf(http.StatusServiceUnavailable, "agent_incompatible",
+			"this session's lease agent speaks protocol %d, and this server (%s) %d to %d", p, Version, OldestAgentProtocol, AgentProtocol).
+			WithHint("Run one release on the API, the workers and the browser image, and open a new session.")
+	}
 	req, err := http.NewRequestWithContext(ctx, method, "http://"+a.Addr+path, body)
 	if err != nil {
 		return nil, err
