@@ -21,6 +21,7 @@ import (
 type remote struct {
 	url, token string
 	asJSON     bool
+	tls        tlsSettings
 	// private is for the farm that a command starts when url is unset.
 	private *settings
 }
@@ -32,7 +33,7 @@ func newRemote(cmd *cobra.Command) *remote {
 	withVariables(cmd, func(f *pflag.FlagSet) {
 		f.StringVar(&r.url, "farm", "", "the farm's address")
 		f.StringVar(&r.token, "token", "", "the farm's token")
-	})
+	}, r.tls.clientFlags)
 	return r
 }
 
@@ -45,7 +46,7 @@ func newRemoteOrPrivate(cmd *cobra.Command) *remote {
 
 // client returns a client of the farm that was named, or else of the one at the default address.
 func (r *remote) client() (*client.Client, error) {
-	return client.New(cmp.Or(r.url, "http://"+defaultListen), r.token)
+	return r.tls.client(cmp.Or(r.url, "http://"+defaultListen), r.token)
 }
 
 // clientOrPrivate returns a client of the farm that was named, or else starts

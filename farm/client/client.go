@@ -6,7 +6,9 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,24 +27,31 @@ type Client struct {
 }
 
 // New returns a client for the farm at baseURL. token may be "".
-func New(baseURL, token string) (*Client, error) {
+func New(baseURL, token string) (*Client, error) { return NewWithTransport(baseURL, token, nil) }
+
+// NewWithTransport is New with a transport of your own, such as one that trusts a
+// private certificate authority. Nil is http.DefaultTransport.
+func NewWithTransport(baseURL, token string, transport http.RoundTripper) (*Client, error) {
 	u, err := url.Parse(baseURL)
 	if err != nil || farm.CheckURL(baseURL) != nil || u.User != nil || u.RawQuery != "" {
 		return nil, farm.Invalid("the farm's address must be an http(s) URL with no password or query").
 			WithHint("Write it as http://127.0.0.1:7700, and give the token apart.")
 	}
-	return &Client{strings.TrimSuffix(baseURL, "/"), &http.Client{Transport: bearer{u.Host, token}}}, nil
+	return &Client{strings.TrimSuffix(baseURL, "/"), &http.Client{Transport: bearer{u.Host, token, transport}}}, nil
 }
 
 // bearer sends the token to the farm, and nowhere that the farm redirects to.
-type bearer struct{ host, token string }
+type bearer struct {
+	host, token string
+	transport   http.RoundTripper
+}
 
 func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 	if b.token != "" && r.URL.Host == b.host {
 		r = r.Clone(r.Context())
 		r.Header.Set("Authorization", "Bearer "+b.token)
 	}
-	return http.DefaultTransport.RoundTrip(r)
+	return cmp.Or(b.transport, http.DefaultTransport).RoundTrip(r)
 }
 
 // URL is the farm's address, without a last slash.
@@ -73,6 +82,10 @@ func (c *Client) send(ctx context.Context, method, path, contentType string, bod
 	resp, err := c.http.Do(req)
 	if ctx.Err() != nil && err != nil {
 		return nil, context.Cause(ctx)
+	}
+	if e, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return nil, farm.Errorf(http.StatusBadGateway, "farm_untrusted", "the certificate of %s is refused: %v", c.base, e.Err).
+			WithHint("Name its authority with --tls-ca, and call the farm by a name that the certificate holds.")
 	}
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		return nil, farm.Errorf(http.StatusBadGateway, "farm_unreachable", "no farm answers at %s: %v", c.base, e.Err).
