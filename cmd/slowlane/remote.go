@@ -40,7 +40,7 @@ func newRemote(cmd *cobra.Command) *remote {
 // newRemoteOrPrivate is newRemote for a command that can start a farm of its own.
 func newRemoteOrPrivate(cmd *cobra.Command) *remote {
 	r := newRemote(cmd)
-	withVariables(cmd, r.private.browserFlags)
+	withVariables(cmd, r.private.browserFlags, r.private.egress.flags)
 	return r
 }
 
