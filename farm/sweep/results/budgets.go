@@ -3,6 +3,7 @@ package results
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"net/url"
 	"slices"
@@ -26,12 +27,36 @@ type BudgetRule struct {
 	Unchecked []string           `json:"unchecked,omitempty" doc:"Limits of a budget.json that Slowlane does not measure"`
 }
 
-// Matches reports whether the rule applies to a cell.
-func (b BudgetRule) Matches(k CellKey) bool {
-	same := func(want, have string) bool { return want == "" || fold(want) == fold(have) }
-	return same(b.Device, k.Device) && same(b.Network, k.Network) && same(b.CPUTier, k.CPUTier) &&
-		(b.CPURate == 0 || k.CPUTier == "" && b.CPURate == max(k.CPURate, 1)) &&
-		(b.Users == 0 || b.Users == max(k.Users, 1)) && matchURL(b.URL, k.URL)
+// target is a cell, with the spellings of its address that a pattern is held against.
+type target struct {
+	CellKey
+	paths, urls []string
+}
+
+func targetOf(k CellKey) target {
+	spellings := func(s string) []string {
+		if plain, err := url.PathUnescape(s); err == nil && plain != s {
+			return []string{s, plain}
+		}
+		return []string{s}
+	}
+	t := target{CellKey: k, urls: spellings(k.URL)}
+	if u, err := url.Parse(k.URL); err == nil {
+		t.paths = spellings(u.RequestURI())
+	}
+	return t
+}
+
+func (b BudgetRule) matches(t target) bool {
+	texts := t.urls
+	if strings.HasPrefix(b.URL, "/") {
+		texts = t.paths
+	}
+	same := func(want, have string) bool { return want == "" || want == have || fold(want) == fold(have) }
+	return slices.ContainsFunc(texts, func(text string) bool { return matchPattern(b.URL, text) }) &&
+		same(b.Device, t.Device) && same(b.Network, t.Network) && same(b.CPUTier, t.CPUTier) &&
+		(b.CPURate == 0 || t.CPUTier == "" && b.CPURate == max(t.CPURate, 1)) &&
+		(b.Users == 0 || b.Users == max(t.Users, 1))
 }
 
 // selector says which cells the rule is for.
@@ -56,63 +81,46 @@ func fold(name string) string {
 	}, strings.ToLower(name))
 }
 
-// matchURL follows robots.txt, as Lighthouse does. A pattern may spell a path with or without escapes.
-func matchURL(pattern, address string) bool {
-	if pattern == "" {
-		return true
-	}
-	if u, err := url.Parse(address); err == nil && strings.HasPrefix(pattern, "/") {
-		address = u.RequestURI()
-	}
-	if matchPattern(pattern, address) {
-		return true
-	}
-	plain, err := url.PathUnescape(address)
-	return err == nil && matchPattern(pattern, plain)
-}
-
+// matchPattern follows robots.txt, as Lighthouse does.
 func matchPattern(pattern, text string) bool {
 	pattern, anchored := strings.CutSuffix(pattern, "$")
-	if !anchored {
-		pattern += "*"
-	}
-	parts := strings.Split(pattern, "*")
-	text, ok := strings.CutPrefix(text, parts[0])
-	if !ok || len(parts) == 1 {
-		return ok && text == ""
-	}
-	for _, part := range parts[1 : len(parts)-1] {
-		if _, text, ok = strings.Cut(text, part); !ok {
-			return false
+	part, pattern, more := strings.Cut(pattern, "*")
+	text, ok := strings.CutPrefix(text, part)
+	for ok && more {
+		if part, pattern, more = strings.Cut(pattern, "*"); !more && anchored {
+			return strings.HasSuffix(text, part)
 		}
+		_, text, ok = strings.Cut(text, part)
 	}
-	return strings.HasSuffix(text, parts[len(parts)-1])
+	return ok && (!anchored || text == "")
 }
 
 // For returns the limits on a cell, by metric.
 func (b Budgets) For(k CellKey) map[string]float64 {
-	limits := map[string]float64{}
+	limits, t := map[string]float64{}, targetOf(k)
 	for _, rule := range b {
-		if !rule.Matches(k) {
+		if !rule.matches(t) {
 			continue
 		}
 		if rule.Only {
 			clear(limits)
 		}
-		for id, limit := range rule.Limits {
-			limits[id] = limit
-		}
+		maps.Copy(limits, rule.Limits)
 	}
 	return limits
 }
 
 // Warnings names the limits that will not be checked on these cells: a misspelt pattern would else pass in silence.
 func (b Budgets) Warnings(cells []CellKey) (warnings []string) {
+	targets := make([]target, len(cells))
+	for i, k := range cells {
+		targets[i] = targetOf(k)
+	}
 	for _, rule := range b {
-		if !slices.ContainsFunc(cells, rule.Matches) {
+		if !slices.ContainsFunc(targets, rule.matches) {
 			warnings = append(warnings, fmt.Sprintf("The budget for %.200s matches no cell.", rule.selector()))
 		} else if len(rule.Unchecked) > 0 {
-			warnings = append(warnings, fmt.Sprintf("The budget for %.200s is not checked for %s, which Slowlane does not measure.", rule.selector(), strings.Join(rule.Unchecked, ", ")))
+			warnings = append(warnings, fmt.Sprintf("The budget for %.200s is checked without %.200s, which Slowlane does not support.", rule.selector(), strings.Join(rule.Unchecked, ", ")))
 		}
 	}
 	return warnings

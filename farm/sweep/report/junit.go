@@ -1,0 +1,142 @@
+package report
+
+import (
+	"cmp"
+	"encoding/xml"
+	"fmt"
+	"io"
+	"strings"
+
+	"slowlane/farm/auditreport"
+	"slowlane/farm/sweep/results"
+)
+
+type junitCounts struct {
+	Name     string `xml:"name,attr"`
+	Tests    int    `xml:"tests,attr"`
+	Failures int    `xml:"failures,attr"`
+	Errors   int    `xml:"errors,attr"`
+	Skipped  int    `xml:"skipped,attr"`
+}
+
+// junitFile has a suite for each page.
+type junitFile struct {
+	XMLName xml.Name `xml:"testsuites"`
+	junitCounts
+	Suites []*junitSuite `xml:"testsuite"`
+	byPage map[string]*junitSuite
+}
+
+type junitSuite struct {
+	junitCounts
+	Cases []junitCase `xml:"testcase"`
+}
+
+type junitCase struct {
+	Page    string        `xml:"classname,attr"`
+	Name    string        `xml:"name,attr"`
+	Failure *junitProblem `xml:"failure"`
+	Error   *junitProblem `xml:"error"`
+	Skipped *junitProblem `xml:"skipped"`
+	Output  string        `xml:"system-out,omitempty"`
+}
+
+type junitProblem struct {
+	Message string `xml:"message,attr"`
+	Text    string `xml:",chardata"`
+}
+
+func newProblem(text string) *junitProblem {
+	text = auditreport.Plain(text)
+	return &junitProblem{text, text}
+}
+
+func newJUnit(name string) *junitFile {
+	return &junitFile{junitCounts: junitCounts{Name: name}, byPage: map[string]*junitSuite{}}
+}
+
+func (f *junitFile) add(c junitCase) {
+	suite := f.byPage[c.Page]
+	if suite == nil {
+		suite = &junitSuite{junitCounts: junitCounts{Name: c.Page}}
+		f.byPage[c.Page], f.Suites = suite, append(f.Suites, suite)
+	}
+	suite.Cases = append(suite.Cases, c)
+	for _, n := range []*junitCounts{&f.junitCounts, &suite.junitCounts} {
+		switch n.Tests++; {
+		case c.Failure != nil:
+			n.Failures++
+		case c.Error != nil:
+			n.Errors++
+		case c.Skipped != nil:
+			n.Skipped++
+		}
+	}
+}
+
+func (f *junitFile) write(w io.Writer) error {
+	data, err := xml.MarshalIndent(f, "", "  ")
+	if err == nil {
+		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, data)
+	}
+	return err
+}
+
+// JUnit writes a test case for each cell: a failure if it missed a budget, an error if every run failed.
+func JUnit(w io.Writer, r *results.Results) error {
+	file := newJUnit("Slowlane sweep " + sweepName(r.ID, r.Name))
+	for i := range r.Cells {
+		c := &r.Cells[i]
+		test := junitCase{Page: c.URL, Name: c.Condition.String()}
+		switch problem := newProblem(strings.Join(problems(c), "; ")); {
+		case c.Status == results.CellFailed:
+			test.Error = problem
+		case !c.Passed():
+			test.Failure = problem
+		case c.Status == results.CellPending:
+			test.Skipped = problem
+		}
+		var medians []string
+		for _, id := range results.Timings() {
+			if s, ok := c.Stats[id]; ok {
+				medians = append(medians, label(id)+" "+value(id, s.Median))
+			}
+		}
+		if medians != nil {
+			test.Output = fmt.Sprintf("Medians of %s, %d contended: %s", plural(c.Valid, "run"), c.Contended, strings.Join(medians, ", "))
+		}
+		file.add(test)
+	}
+	return file.write(w)
+}
+
+// comparisonJUnit fails exactly where the comparison does. What it could not tell is skipped, unless that fails it.
+func comparisonJUnit(w io.Writer, c *results.Comparison) error {
+	file := newJUnit("Slowlane comparison of " + sweepName(c.Head.ID, c.Head.Name) + " with " + sweepName(c.Base.ID, c.Base.Name))
+	untold := func(test *junitCase, why string) {
+		if !c.Passed && c.Verdict != results.Regressed {
+			test.Failure = newProblem(why)
+		} else {
+			test.Skipped = newProblem(why)
+		}
+	}
+	for _, ch := range c.Changes {
+		test := junitCase{Page: ch.URL, Name: ch.Condition.String() + ": " + cmp.Or(label(ch.Metric), "runs")}
+		if ch.Delta != nil {
+			test.Output = fmt.Sprintf("%s went from %s to %s: %s, adjusted p %s", label(ch.Metric), optional(ch.Metric, ch.Base), optional(ch.Metric, ch.Head), delta(&ch), pValue(ch.AdjustedP))
+		}
+		switch ch.Outcome {
+		case results.Regressed:
+			test.Failure = newProblem(cmp.Or(ch.Reason, test.Output))
+		case results.TooFewRuns:
+			untold(&test, ch.Reason)
+		}
+		file.add(test)
+	}
+	for _, k := range c.OnlyInBase {
+		test := junitCase{Page: k.URL, Name: k.Condition.String()}
+		untold(&test, "the head lacks this cell")
+		file.add(test)
+	}
+	return file.write(w)
+}

@@ -1,0 +1,163 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+
+	"slowlane/farm"
+	"slowlane/farm/sweep/results"
+)
+
+// bands are where a metric stops being good and where it becomes poor: the Web Vitals thresholds, and for the
+// rest Lighthouse's mobile curves. One scale serves every device, so that a colour means one thing in a report.
+var bands = map[string][2]float64{
+	farm.MetricLCP: {2500, 4000}, farm.MetricFCP: {1800, 3000}, farm.MetricTBT: {200, 600}, farm.MetricCLS: {0.1, 0.25},
+	results.MetricINP: {200, 500}, farm.MetricSI: {3387, 5800}, farm.MetricTTI: {3785, 7300}, farm.MetricTTFB: {800, 1800},
+	results.MetricScore: {90, 50},
+}
+
+// vitals are the metrics that rank cells and fill narrow tables.
+var vitals = []string{farm.MetricLCP, farm.MetricFCP, farm.MetricTBT, farm.MetricCLS, results.MetricINP}
+
+// heat puts a value on a scale of six steps: two good, two fair and two poor.
+func heat(id string, v float64) int {
+	good, poor := bands[id][0], bands[id][1]
+	if results.HigherIsBetter(id) {
+		v, good, poor = 100-v, 100-good, 100-poor
+	}
+	step := 0
+	for _, edge := range []float64{good / 2, good, (good + poor) / 2, poor, poor * 1.5} {
+		if v > edge {
+			step++
+		}
+	}
+	return step
+}
+
+// worstFirst orders cells: those that failed, those over budget by how far, the rest by their worst vital,
+// and last those not measured.
+func worstFirst(r *results.Results) []*results.Cell {
+	type ranked struct {
+		cell    *results.Cell
+		class   int
+		badness float64
+	}
+	all := make([]ranked, len(r.Cells))
+	for i := range r.Cells {
+		c := &r.Cells[i]
+		all[i] = ranked{c, slices.Index([]string{results.CellFailed, results.CellOverBudget, results.CellOK, results.CellPending}, c.Status), badness(c)}
+	}
+	slices.SortStableFunc(all, func(a, b ranked) int { return cmp.Or(a.class-b.class, cmp.Compare(b.badness, a.badness)) })
+	cells := make([]*results.Cell, len(all))
+	for i := range all {
+		cells[i] = all[i].cell
+	}
+	return cells
+}
+
+func badness(c *results.Cell) (worst float64) {
+	if c.Status != results.CellOverBudget {
+		for _, id := range vitals {
+			worst = max(worst, c.Stats[id].Median/bands[id][0])
+		}
+		return worst
+	}
+	for _, v := range c.Verdicts {
+		switch {
+		case v.Met:
+		case v.Median == nil:
+			worst = max(worst, 1)
+		case results.HigherIsBetter(v.Metric):
+			worst = max(worst, v.Limit/max(*v.Median, 1))
+		default:
+			worst = max(worst, *v.Median/max(v.Limit, 0.001))
+		}
+	}
+	return worst
+}
+
+// measured returns those of ids that any cell has a value of.
+func measured(r *results.Results, ids []string) []string {
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
+		for i := range r.Cells {
+			if _, ok := r.Cells[i].Stats[id]; ok {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// first returns at most n of all, and how many it left out.
+func first[T any](all []T, n int) ([]T, int) {
+	n = min(n, len(all))
+	return all[:n], len(all) - n
+}
+
+// loadSeries is one page under one condition, at each number of users.
+type loadSeries struct {
+	// Key has no users.
+	Key   results.CellKey
+	Steps []*results.Cell
+	// Growth is the last step's LCP over the first's, or 0 if either has none.
+	Growth float64
+}
+
+// loadSteps finds the pages that were measured with several numbers of users, those that degrade most first.
+func loadSteps(r *results.Results) []*loadSeries {
+	var all []*loadSeries
+	byKey := map[results.CellKey]*loadSeries{}
+	for i := range r.Cells {
+		key := r.Cells[i].CellKey
+		if key.Users = 0; byKey[key] == nil {
+			byKey[key] = &loadSeries{Key: key}
+			all = append(all, byKey[key])
+		}
+		if r.Cells[i].Status != results.CellPending {
+			byKey[key].Steps = append(byKey[key].Steps, &r.Cells[i])
+		}
+	}
+	all = slices.DeleteFunc(all, func(s *loadSeries) bool { return len(s.Steps) < 2 })
+	for _, s := range all {
+		slices.SortFunc(s.Steps, func(a, b *results.Cell) int { return a.Users - b.Users })
+		if from := s.Steps[0].Stats[farm.MetricLCP].Median; from > 0 {
+			s.Growth = s.Steps[len(s.Steps)-1].Stats[farm.MetricLCP].Median / from
+		}
+	}
+	collapsed := func(s *loadSeries) int { return min(s.Steps[0].Valid, 1) - min(s.Steps[len(s.Steps)-1].Valid, 1) }
+	slices.SortStableFunc(all, func(a, b *loadSeries) int { return cmp.Or(collapsed(b)-collapsed(a), cmp.Compare(b.Growth, a.Growth)) })
+	return all
+}
+
+// failureGroup is the failed runs that share an error code.
+type failureGroup struct {
+	// Example is the first of them, and URL its page.
+	Example     *farm.Error
+	URL         string
+	Runs, Cells int
+}
+
+func failures(r *results.Results) []*failureGroup {
+	var groups []*failureGroup
+	byCode := map[string]*failureGroup{}
+	for i := range r.Cells {
+		c := &r.Cells[i]
+		counted := map[string]bool{}
+		for j := range c.Runs {
+			e := c.Runs[j].Failure
+			if e == nil {
+				continue
+			}
+			if byCode[e.Code] == nil {
+				byCode[e.Code] = &failureGroup{Example: e, URL: c.URL}
+				groups = append(groups, byCode[e.Code])
+			}
+			if byCode[e.Code].Runs++; !counted[e.Code] {
+				counted[e.Code] = true
+				byCode[e.Code].Cells++
+			}
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b *failureGroup) int { return b.Runs - a.Runs })
+	return groups
+}

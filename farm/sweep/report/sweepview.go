@@ -1,0 +1,199 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"slowlane/farm"
+	"slowlane/farm/sweep/results"
+)
+
+// What the HTML report shows in full. The rest is counted.
+const (
+	maxCards      = 150
+	openCards     = 3
+	maxLoadCharts = 24
+	maxFailures   = 20
+)
+
+// sweepView is what the templates draw of a sweep.
+type sweepView struct {
+	*results.Results
+	Title, Took  string
+	Banner       banner
+	Grid         *grid
+	Cards        []card
+	MoreCards    int
+	LoadMetrics  []string
+	Loads        []loadView
+	MoreLoads    int
+	Failures     []*failureGroup
+	MoreFailures int
+}
+
+// card is a cell in full.
+type card struct {
+	*results.Cell
+	Anchor, Page, Tone, Gist string
+	Open                     bool
+	Problems, Notes          []string
+	Rows                     []cardRow
+	Link, LinkText           string
+}
+
+type cardRow struct {
+	results.Stats
+	Metric string
+	Limit  *float64
+	Missed bool
+	Strip  strip
+}
+
+// Interval is the median's confidence interval, with its level.
+func (r cardRow) Interval() string {
+	if r.Confidence == 0 {
+		return none
+	}
+	return fmt.Sprintf("%s – %s (%d%%)", value(r.Metric, r.CILow), value(r.Metric, r.CIHigh), int(r.Confidence*100))
+}
+
+type loadView struct {
+	Page, Condition, Growth string
+	Chart                   *loadChart
+	Rows                    [][]string
+}
+
+func viewOf(r *results.Results) *sweepView {
+	t, origin := r.Summary, r.Origin()
+	v := &sweepView{Results: r, Title: clip(cmp.Or(r.Name, origin, r.ID), 120)}
+	if !r.StartedAt.IsZero() && r.FinishedAt.After(r.StartedAt) {
+		v.Took = r.FinishedAt.Sub(r.StartedAt).Round(time.Second).String()
+	}
+	v.Banner = banner{Tone: "good", Headline: headline(r), Doubts: newDigest(true, "", "", doubts(r)).doubts, Tiles: []tile{
+		{Name: "Cells", Value: count(t.Cells)}, alarm("Over budget", t.CellsOverBudget, "poor"), {Name: "Runs", Value: count(t.Runs)},
+		alarm("Failed runs", t.FailedRuns, "poor"), alarm("Contended runs", t.ContendedRuns, "fair"), alarm("Retries", t.Retries, ""),
+	}}
+	if t.CellsFailed+t.CellsOverBudget > 0 {
+		v.Banner.Tone = "poor"
+	} else if t.Runs < t.PlannedRuns {
+		v.Banner.Tone = "fair"
+	}
+
+	worst := worstFirst(r)
+	cards, more := first(worst[:len(worst)-t.CellsPending], maxCards)
+	anchors := map[*results.Cell]string{}
+	for i, c := range cards {
+		anchors[c] = fmt.Sprint("sl-cell-", i+1)
+		v.Cards = append(v.Cards, cardOf(c, origin, anchors[c], i < openCards))
+	}
+	v.MoreCards = more
+	v.drawGrid(worst, anchors, origin)
+	v.drawLoads(origin)
+	v.Failures, v.MoreFailures = first(failures(r), maxFailures)
+	return v
+}
+
+func (v *sweepView) drawGrid(worst []*results.Cell, anchors map[*results.Cell]string, origin string) {
+	byKey := make(map[results.CellKey]*results.Cell, len(worst))
+	ranked, planned := make([]results.CellKey, len(worst)), make([]results.CellKey, len(worst))
+	for i, c := range worst {
+		byKey[c.CellKey], ranked[i], planned[i] = c, c.CellKey, v.Cells[i].CellKey
+	}
+	v.Grid = newGrid("sl-metric", ranked, planned)
+	metrics := measured(v.Results, results.Timings())
+	if len(metrics) == 0 {
+		metrics = []string{farm.MetricLCP}
+	}
+	for _, id := range metrics {
+		good, poor := value(id, bands[id][0]), value(id, bands[id][1])
+		legend := []gridCell{{Class: "h1", Text: "good, up to " + good}, {Class: "h3", Text: "fair"}, {Class: "h5", Text: "poor, above " + poor}}
+		if results.HigherIsBetter(id) {
+			legend[0].Text, legend[2].Text = "good, from "+good, "poor, below "+poor
+		}
+		v.Grid.addLayer(id, origin, append(legend, gridCell{Class: "over", Text: "over budget"}), func(k results.CellKey) gridCell {
+			return gridCellOf(byKey[k], id, anchors[byKey[k]])
+		})
+	}
+}
+
+func gridCellOf(c *results.Cell, id, anchor string) gridCell {
+	switch {
+	case c == nil:
+		return gridCell{}
+	case c.Status == results.CellFailed:
+		return gridCell{Text: "failed", Class: "broken", Anchor: anchor}
+	}
+	g := gridCell{Text: medianOf(c, id), Anchor: anchor}
+	if s, ok := c.Stats[id]; ok {
+		g.Class = fmt.Sprint("h", heat(id, s.Median))
+	}
+	if c.Contended > 0 {
+		g.Text += "*"
+	}
+	if c.Status == results.CellOverBudget && slices.ContainsFunc(c.Verdicts, func(v results.Verdict) bool { return v.Metric == id && !v.Met }) {
+		g.Class, g.Says = g.Class+" over", "over budget"
+	}
+	return g
+}
+
+func cardOf(c *results.Cell, origin, anchor string, open bool) card {
+	k := card{Cell: c, Anchor: anchor, Open: open && c.Valid > 0, Page: clip(pageName(c.URL, origin), 120), Problems: problems(c), Tone: "poor"}
+	k.Link, k.LinkText = auditLink(c)
+	k.Link = safeLink(k.Link)
+	hottest := 0
+	var gist []string
+	for _, id := range results.Timings() {
+		s, ok := c.Stats[id]
+		if c.MedianRun != nil && c.Runs[*c.MedianRun].Reason(id) != "" {
+			k.Notes = append(k.Notes, label(id)+": "+c.Runs[*c.MedianRun].Reason(id))
+		}
+		if !ok {
+			continue
+		}
+		row := cardRow{Stats: s, Metric: id}
+		if i := slices.IndexFunc(c.Verdicts, func(v results.Verdict) bool { return v.Metric == id }); i >= 0 {
+			row.Limit, row.Missed = &c.Verdicts[i].Limit, !c.Verdicts[i].Met
+		}
+		row.Strip = newStrip(id, c.Values(id), s, row.Limit)
+		if k.Rows = append(k.Rows, row); slices.Contains(vitals, id) {
+			if hottest = max(hottest, row.Strip.Heat); id != farm.MetricFCP {
+				gist = append(gist, label(id)+" "+value(id, s.Median))
+			}
+		}
+	}
+	if k.Gist = strings.Join(gist, " · "); c.Status == results.CellOK {
+		k.Tone = []string{"good", "fair", "poor"}[hottest/2]
+	}
+	facts := fmt.Sprintf("%d of %s valid", c.Valid, plural(c.Planned, "run"))
+	if c.Contended > 0 {
+		facts += fmt.Sprintf(", %d on a contended CPU", c.Contended)
+	}
+	if size, ok := c.Stats["total_kb"]; ok {
+		facts += fmt.Sprintf("; %s in %s", value("total_kb", size.Median), plural(int(c.Stats["total_requests"].Median), "request"))
+	}
+	k.Notes = append([]string{facts}, k.Notes...)
+	return k
+}
+
+func (v *sweepView) drawLoads(origin string) {
+	var series []*loadSeries
+	series, v.MoreLoads = first(loadSteps(v.Results), maxLoadCharts)
+	v.LoadMetrics = measured(v.Results, []string{farm.MetricLCP, farm.MetricTTFB, farm.MetricTBT, results.MetricINP})
+	for _, s := range series {
+		load := loadView{Page: clip(pageName(s.Key.URL, origin), 70), Condition: clip(s.Key.Condition.String(), 80), Chart: newLoadChart(s.Steps)}
+		if s.Growth > 0 {
+			load.Growth = fmt.Sprintf("LCP ×%.2f", s.Growth)
+		}
+		for _, c := range s.Steps {
+			row := []string{count(c.Users)}
+			for _, id := range v.LoadMetrics {
+				row = append(row, medianOf(c, id))
+			}
+			load.Rows = append(load.Rows, append(row, runCount(c)))
+		}
+		v.Loads = append(v.Loads, load)
+	}
+}

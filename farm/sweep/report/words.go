@@ -1,0 +1,315 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"slowlane/farm"
+	"slowlane/farm/auditreport"
+	"slowlane/farm/sweep/results"
+)
+
+// none stands for a value that was not measured.
+const none = "-"
+
+// value writes a metric with its unit.
+func value(id string, v float64) string {
+	switch {
+	case strings.HasSuffix(id, "_kb"):
+		return auditreport.Size(v)
+	case strings.HasSuffix(id, "_requests") || id == results.MetricScore:
+		return number(math.Round(v*10) / 10)
+	}
+	return auditreport.Value(id, v)
+}
+
+func optional(id string, v *float64) string {
+	if v == nil {
+		return none
+	}
+	return value(id, *v)
+}
+
+func number(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) }
+
+// label is a metric's short name.
+func label(id string) string {
+	switch {
+	case id == results.MetricScore:
+		return "Score"
+	case strings.Contains(id, "_"):
+		return strings.NewReplacer("_kb", " size", "_", " ").Replace(id)
+	}
+	return strings.ToUpper(id)
+}
+
+// title is a metric's full name.
+func title(id string) string {
+	switch id {
+	case results.MetricINP:
+		return "Interaction to Next Paint"
+	case results.MetricScore:
+		return "Performance score"
+	}
+	return auditreport.Title(id)
+}
+
+// count writes a whole number with its thousands apart.
+func count(n int) string {
+	if n < 1000 {
+		return strconv.Itoa(n)
+	}
+	return fmt.Sprintf("%s,%03d", count(n/1000), n%1000)
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return count(n) + " " + noun + "s"
+}
+
+// clip makes s one safe line of at most n characters. It cuts the middle, since addresses differ at both ends.
+func clip(s string, n int) string {
+	runes := []rune(auditreport.Plain(s))
+	if len(runes) <= n {
+		return string(runes)
+	}
+	return string(runes[:n-1-n/3]) + "…" + string(runes[len(runes)-n/3:])
+}
+
+// pageName is an address without the origin that all share, or else without https://. It never has a password.
+func pageName(address, sharedOrigin string) string {
+	origin, rest := results.SplitURL(address)
+	if plain, err := url.PathUnescape(rest); err == nil && !strings.Contains(strings.ToUpper(rest), "%2F") {
+		rest = plain
+	}
+	if origin == sharedOrigin {
+		return rest
+	}
+	return strings.TrimPrefix(origin, "https://") + rest
+}
+
+// headline is a sweep's outcome in a sentence.
+func headline(r *results.Results) string {
+	t := r.Summary
+	var parts []string
+	for _, p := range []struct {
+		n    int
+		what string
+	}{{t.CellsOverBudget, "over budget"}, {t.CellsFailed, "failed"}, {t.CellsPending, "not measured"}} {
+		if p.n > 0 && parts == nil {
+			parts = append(parts, fmt.Sprintf("%s of %s %s", count(p.n), plural(t.Cells, "cell"), p.what))
+		} else if p.n > 0 {
+			parts = append(parts, count(p.n)+" "+p.what)
+		}
+	}
+	switch {
+	case parts != nil:
+		return strings.Join(parts, ", ")
+	case hasVerdicts(r):
+		return "Every budget is met in " + plural(t.Cells, "cell")
+	}
+	return plural(t.Cells, "cell") + " measured, with no budget"
+}
+
+func hasVerdicts(r *results.Results) bool {
+	for i := range r.Cells {
+		if len(r.Cells[i].Verdicts) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// doubts lists every reason not to take the numbers at face value.
+func doubts(r *results.Results) (all []string) {
+	t := r.Summary
+	if t.Runs < t.PlannedRuns {
+		all = append(all, fmt.Sprintf("These results are partial: %s of %s (%s).", count(t.Runs), plural(t.PlannedRuns, "run"), cmp.Or(r.State, "unfinished")))
+	}
+	if t.FailedRuns > 0 {
+		all = append(all, fmt.Sprintf("%s of %s failed. The statistics leave failed runs out.", count(t.FailedRuns), plural(t.Runs, "run")))
+	}
+	if t.ContendedRuns > 0 {
+		all = append(all, fmt.Sprintf("%s of %s had a contended CPU. Such timings are too slow, and their cells are marked *.", count(t.ContendedRuns), plural(t.Runs, "run")))
+	}
+	if len(r.Setup.Browsers) > 1 {
+		all = append(all, "The runs were taken with different Chrome versions: "+strings.Join(r.Setup.Browsers, ", ")+".")
+	}
+	return append(all, r.Warnings...)
+}
+
+// method says how a sweep was measured.
+func method(s results.Setup) string {
+	var parts []string
+	for _, p := range [][2]string{{s.CPUEngine, "%s CPU engine"}, {s.NetworkEngine, "%s network engine"}, {s.Cache, "%s cache"}, {strings.Join(s.Browsers, ", "), "%s"}} {
+		if p[0] != "" {
+			parts = append(parts, fmt.Sprintf(p[1], p[0]))
+		}
+	}
+	if s.BenchmarkIndex > 0 {
+		parts = append(parts, fmt.Sprintf("benchmark index %.0f", s.BenchmarkIndex))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// missed says how a budget was missed, such as "LCP 3.10 s > 2.50 s".
+func missed(v results.Verdict) string {
+	if v.Reason != "" {
+		return fmt.Sprintf("%s budget of %s: %s", label(v.Metric), value(v.Metric, v.Limit), v.Reason)
+	}
+	sign := ">"
+	if results.HigherIsBetter(v.Metric) {
+		sign = "<"
+	}
+	got, limit := optional(v.Metric, v.Median), value(v.Metric, v.Limit)
+	if got == limit {
+		got, limit = number(*v.Median), number(v.Limit)
+	}
+	return fmt.Sprintf("%s %s %s %s", label(v.Metric), got, sign, limit)
+}
+
+// problems lists why a cell did not pass.
+func problems(c *results.Cell) (all []string) {
+	switch c.Status {
+	case results.CellFailed:
+		return []string{"every run failed: " + failureText(c.Runs[0].Failure)}
+	case results.CellPending:
+		return []string{"not measured"}
+	}
+	for _, v := range c.Verdicts {
+		if !v.Met {
+			all = append(all, missed(v))
+		}
+	}
+	return all
+}
+
+func failureText(e *farm.Error) string { return cmp.Or(e.Message, e.Code) }
+
+// runCount is a cell's valid runs, out of those planned if any are missing, with * if any was contended.
+func runCount(c *results.Cell) string {
+	text := strconv.Itoa(c.Valid)
+	if c.Valid < c.Planned {
+		text += "/" + strconv.Itoa(c.Planned)
+	}
+	if c.Contended > 0 {
+		text += "*"
+	}
+	return text
+}
+
+func medianOf(c *results.Cell, id string) string {
+	if s, ok := c.Stats[id]; ok {
+		return value(id, s.Median)
+	}
+	return none
+}
+
+// auditLink returns the address of the median run's audit, or else of another run's.
+func auditLink(c *results.Cell) (address, text string) {
+	if c.MedianRun != nil && c.Runs[*c.MedianRun].AuditURL != "" {
+		return c.Runs[*c.MedianRun].AuditURL, "Audit of the median run"
+	}
+	for i := range c.Runs {
+		if c.Runs[i].AuditURL != "" {
+			return c.Runs[i].AuditURL, fmt.Sprint("Audit of run ", c.Runs[i].Round+1)
+		}
+	}
+	return "", ""
+}
+
+// comparisonHeadline is a comparison's outcome in a sentence.
+func comparisonHeadline(c *results.Comparison) string {
+	cells := plural(c.Cells, "cell")
+	switch {
+	case c.Verdict == results.Regressed:
+		return plural(c.Counts[results.Regressed], "regression") + " in " + cells
+	case c.Verdict == results.TooFewRuns:
+		return "Too few runs to tell, in " + plural(c.Counts[results.TooFewRuns], "comparison") + " of " + count(len(c.Changes))
+	case !c.Passed:
+		return "The head lacks " + plural(len(c.OnlyInBase), "cell") + " of the base"
+	case c.Verdict == results.Improved:
+		return "No regression, and " + plural(c.Counts[results.Improved], "improvement") + ", in " + cells
+	}
+	return "No regression in " + cells
+}
+
+func comparisonDoubts(c *results.Comparison) []string {
+	if c.RunsNeeded == 0 {
+		return c.Warnings
+	}
+	advice := fmt.Sprintf("Some cells have too few runs to tell. Take at least %d valid runs a cell in both sweeps; %d leave room for an outlier.", c.RunsNeeded, c.RunsNeeded+3)
+	return append([]string{advice}, c.Warnings...)
+}
+
+func comparisonMethod(c *results.Comparison) string {
+	return fmt.Sprintf("One-sided Mann-Whitney tests at alpha %g, with the Benjamini-Hochberg correction for %s. A change counts from its minimum effect on.", c.Alpha, plural(c.Tests, "test"))
+}
+
+func outcomeName(outcome string) string {
+	if outcome == results.Noise {
+		return "within noise"
+	}
+	return strings.ReplaceAll(outcome, "_", " ")
+}
+
+// delta writes a change, such as "+150 ms (+12%)".
+func delta(c *results.Change) string {
+	if c.Delta == nil {
+		return none
+	}
+	sign := "+"
+	if *c.Delta < 0 {
+		sign = "-"
+	}
+	text := sign + value(c.Metric, math.Abs(*c.Delta))
+	if *c.Base > 0 {
+		text += fmt.Sprintf(" (%s%.0f%%)", sign, math.Abs(*c.Delta) / *c.Base * 100)
+	}
+	return text
+}
+
+func pValue(p *float64) string {
+	switch {
+	case p == nil:
+		return none
+	case *p < 0.001:
+		return "<0.001"
+	}
+	return fmt.Sprintf("%.3f", *p)
+}
+
+// notable returns the changes that are not "unchanged", which come first.
+func notable(c *results.Comparison) []results.Change {
+	return c.Changes[:len(c.Changes)-c.Counts[results.Unchanged]]
+}
+
+func changesOrigin(c *results.Comparison) string {
+	return results.SharedOrigin(len(c.Changes), func(i int) string { return c.Changes[i].URL })
+}
+
+func sweepName(id, name string) string {
+	if name == "" {
+		return clip(id, 80)
+	}
+	return clip(name, 80) + " (" + clip(id, 80) + ")"
+}
+
+// tally counts a comparison's changes by outcome, such as "2 regressed, 14 unchanged".
+func tally(c *results.Comparison) string {
+	var parts []string
+	for _, outcome := range outcomes {
+		if n := c.Counts[outcome]; n > 0 {
+			parts = append(parts, count(n)+" "+outcomeName(outcome))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+var outcomes = []string{results.Regressed, results.TooFewRuns, results.Noise, results.Improved, results.Unchanged}

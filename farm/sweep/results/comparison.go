@@ -1,0 +1,142 @@
+package results
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"slowlane/farm"
+)
+
+// CompareOptions tune a comparison. The zero value has the defaults.
+type CompareOptions struct {
+	Metrics          []string           `json:"metrics,omitempty" doc:"What to compare; lcp, fcp, tbt, cls and inp by default"`
+	Alpha            *float64           `json:"alpha,omitempty" doc:"The highest chance of any alarm when nothing changed; 0.05 by default"`
+	MinEffectPercent *float64           `json:"min_effect_percent,omitempty" doc:"The least change of a median that counts, as a share of the baseline; 3 by default, and 10 for tbt, inp and cls"`
+	MinEffects       map[string]float64 `json:"min_effects,omitempty" doc:"By metric: the least change that counts, in the metric's unit, whatever the baseline"`
+	Strict           bool               `json:"strict,omitempty" doc:"Also fail when there are too few runs to tell, or cells of the baseline are missing"`
+}
+
+// The values of Change.Outcome, worst first, and of Comparison.Verdict.
+const (
+	Regressed  = "regressed"
+	TooFewRuns = "too_few_runs"
+	// Noise is a median that moved by the minimum effect, but no further than chance explains.
+	Noise     = "noise"
+	Improved  = "improved"
+	Unchanged = "unchanged"
+)
+
+// Comparison is how a sweep, the head, differs from an earlier one, the base.
+type Comparison struct {
+	Version int            `json:"version"`
+	Base    ComparedSweep  `json:"base"`
+	Head    ComparedSweep  `json:"head"`
+	Verdict string         `json:"verdict" enum:"regressed,too_few_runs,improved,unchanged"`
+	Passed  bool           `json:"passed"`
+	Cells   int            `json:"cells" doc:"Cells that both sweeps have"`
+	Counts  map[string]int `json:"counts" doc:"Changes by outcome"`
+	Alpha   float64        `json:"alpha"`
+	Tests   int            `json:"tests" doc:"The tests for a regression that the correction counts"`
+	// RunsNeeded is set only beside a change with too few runs.
+	RunsNeeded int       `json:"runs_needed,omitempty" doc:"The fewest runs a cell with which one regression alone could be told"`
+	Warnings   []string  `json:"warnings,omitempty" doc:"Why the two sweeps may not be comparable"`
+	Changes    []Change  `json:"changes" doc:"One for each cell and metric, worst first"`
+	OnlyInBase []CellKey `json:"only_in_base,omitempty"`
+	OnlyInHead []CellKey `json:"only_in_head,omitempty"`
+}
+
+// ComparedSweep is one side of a comparison.
+type ComparedSweep struct {
+	ID        string    `json:"id"`
+	Name      string    `json:"name,omitempty"`
+	StartedAt time.Time `json:"started_at,omitzero"`
+	Setup     Setup     `json:"setup"`
+	Runs      int       `json:"runs"`
+}
+
+// Change is one metric of one cell in both sweeps.
+type Change struct {
+	CellKey
+	Metric    string    `json:"metric,omitempty" doc:"Absent when one side has no valid run"`
+	Outcome   string    `json:"outcome" enum:"regressed,too_few_runs,noise,improved,unchanged"`
+	Reason    string    `json:"reason,omitempty"`
+	Base      *float64  `json:"base" doc:"The median of base_samples"`
+	Head      *float64  `json:"head" doc:"The median of head_samples"`
+	Delta     *float64  `json:"delta" doc:"head less base"`
+	MinEffect float64   `json:"min_effect,omitempty" doc:"The least delta that counts"`
+	P         *float64  `json:"p,omitempty" doc:"One-sided Mann-Whitney, in the direction of delta; absent if no test was needed or possible"`
+	AdjustedP *float64  `json:"adjusted_p,omitempty" doc:"p after the Benjamini-Hochberg correction"`
+	BaseRuns  []float64 `json:"base_samples,omitempty" doc:"One for each round, rising"`
+	HeadRuns  []float64 `json:"head_samples,omitempty"`
+}
+
+// withDefaults checks the options and spells their metrics as ids.
+func (o CompareOptions) withDefaults() (CompareOptions, error) {
+	idOf := func(name string) (string, error) {
+		if id, ok := metricNames[fold(name)]; ok {
+			return id, nil
+		}
+		return "", farm.Invalid("%.80q is not a metric", name).WithHint("%s", farm.Suggest(name, MetricIDs()))
+	}
+	var metrics []string
+	for _, name := range o.Metrics {
+		id, err := idOf(name)
+		if err != nil {
+			return o, err
+		}
+		if !slices.Contains(metrics, id) {
+			metrics = append(metrics, id)
+		}
+	}
+	if o.Metrics = metrics; metrics == nil {
+		o.Metrics = []string{farm.MetricLCP, farm.MetricFCP, farm.MetricTBT, farm.MetricCLS, MetricINP}
+	}
+	effects := map[string]float64{}
+	for _, name := range slices.Sorted(maps.Keys(o.MinEffects)) {
+		id, err := idOf(name)
+		if err != nil {
+			return o, err
+		}
+		if effects[id] = o.MinEffects[name]; !(effects[id] >= 0 && effects[id] <= maxValue) {
+			return o, farm.Invalid("the minimum effect of %s is %g", id, effects[id]).WithHint("Give a number of 0 or more, in the metric's unit.")
+		}
+	}
+	o.MinEffects, o.Alpha = effects, cmp.Or(o.Alpha, new(0.05))
+	if !(*o.Alpha >= 1e-6 && *o.Alpha <= 0.25) {
+		return o, farm.Invalid("alpha is %g", *o.Alpha).WithHint("Give a chance from 0.000001 to 0.25, such as 0.05.")
+	}
+	if p := o.MinEffectPercent; p != nil && !(*p >= 0 && *p <= 1000) {
+		return o, farm.Invalid("the minimum effect is %g%%", *p).WithHint("Give a percentage from 0 to 1000.")
+	}
+	return o, nil
+}
+
+// Check reports what is wrong with the options.
+func (o CompareOptions) Check() error {
+	_, err := o.withDefaults()
+	return err
+}
+
+// minEffect is the least change from a baseline that counts: a share of it, but never less than a floor.
+// Metrics that CPU time decides drift more between two sweeps than those that the network decides.
+func (o CompareOptions) minEffect(id string, baseline float64) float64 {
+	if effect, ok := o.MinEffects[id]; ok {
+		return effect
+	}
+	floor, percent := 50.0, 3.0
+	switch {
+	case id == farm.MetricTBT || id == MetricINP:
+		percent = 10
+	case id == farm.MetricCLS:
+		floor, percent = 0.01, 10
+	case id == MetricScore:
+		floor = 2
+	case strings.HasSuffix(id, "_kb") || strings.HasSuffix(id, "_requests"):
+		floor = 1
+	}
+	return round(max(floor, math.Abs(baseline)**cmp.Or(o.MinEffectPercent, &percent)/100))
+}

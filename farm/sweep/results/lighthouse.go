@@ -1,0 +1,93 @@
+package results
+
+import (
+	"maps"
+	"slices"
+
+	"slowlane/farm"
+)
+
+// lighthouseFields are the members of an entry of budget.json, folded.
+var lighthouseFields = []string{"path", "timings", "resourcesizes", "resourcecounts", "options"}
+
+// Lighthouse's names and ours. An empty one is valid in budget.json, but not measured here.
+var (
+	lighthouseTimings = map[string]string{
+		"largest-contentful-paint": farm.MetricLCP, "first-contentful-paint": farm.MetricFCP, "speed-index": farm.MetricSI,
+		"interactive": farm.MetricTTI, "total-blocking-time": farm.MetricTBT, "cumulative-layout-shift": farm.MetricCLS,
+		"first-meaningful-paint": "", "max-potential-fid": "", "first-cpu-idle": "", "estimated-input-latency": "",
+	}
+	lighthouseResources = map[string]string{
+		"total": "total", "document": "document", "script": "js", "stylesheet": "css", "image": "img", "font": "font",
+		"other": "other", "third-party": "third_party", "media": "",
+	}
+)
+
+// parseLighthouse reads one entry of budget.json. There the last entry that matches a page is its whole budget.
+func parseLighthouse(_ node, fields []field) (rule BudgetRule, err error) {
+	rule = BudgetRule{Limits: map[string]float64{}, Only: true}
+	for _, f := range fields {
+		switch f.name {
+		case "path":
+			rule.URL, err = f.pattern()
+		case "timings":
+			err = rule.addLighthouse(f.node, "metric", lighthouseTimings, "")
+		case "resourcesizes":
+			err = rule.addLighthouse(f.node, "resourceType", lighthouseResources, "_kb")
+		case "resourcecounts":
+			err = rule.addLighthouse(f.node, "resourceType", lighthouseResources, "_requests")
+		case "options":
+			var options []field
+			options, err = f.fields()
+			for _, option := range options {
+				rule.Unchecked = append(rule.Unchecked, option.key[:min(len(option.key), 80)])
+			}
+		default:
+			err = f.unknown([]string{"path", "timings", "resourceSizes", "resourceCounts", "options"})
+		}
+		if err != nil {
+			return rule, err
+		}
+	}
+	return rule, nil
+}
+
+// addLighthouse reads a list of {key: name, budget: limit}.
+func (b *BudgetRule) addLighthouse(list node, key string, ids map[string]string, suffix string) error {
+	items, err := list.list()
+	if err != nil {
+		return err
+	}
+	names := byFolded(slices.Collect(maps.Keys(ids)), func(name string) []string { return []string{name} })
+	for _, item := range items {
+		fields, err := item.fields()
+		if err != nil {
+			return err
+		}
+		name, limit := node{path: item.path + "." + key}, node{path: item.path + ".budget"}
+		for _, f := range fields {
+			switch f.name {
+			case fold(key):
+				name = f.node
+			case "budget":
+				limit = f.node
+			case "tolerance": // Lighthouse accepted it and did nothing with it
+			default:
+				return f.unknown([]string{key, "budget"})
+			}
+		}
+		theirs, err := name.oneOf(names)
+		switch {
+		case err != nil:
+			return err
+		case ids[theirs] != "":
+			err = b.addLimit(ids[theirs]+suffix, limit)
+		case !slices.Contains(b.Unchecked, theirs):
+			b.Unchecked = append(b.Unchecked, theirs)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,60 @@
+package results
+
+import (
+	"encoding/json"
+	"io"
+	"math"
+
+	"slowlane/farm"
+)
+
+const (
+	// MaxFileBytes bounds a results.json. The largest sweep writes about a tenth of it.
+	MaxFileBytes = 1 << 30
+	// maxValue bounds a metric or a limit, so that no sum of them overflows.
+	maxValue = 1e12
+)
+
+const readHint = "Give the results.json that slowlane sweep --out wrote."
+
+// Read opens a results.json. It works the statistics and verdicts out again from the runs.
+func Read(from io.Reader) (*Results, error) {
+	data, err := io.ReadAll(io.LimitReader(asUTF8(from), MaxFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > MaxFileBytes {
+		return nil, farm.Invalid("the results are larger than %d MB", MaxFileBytes>>20).WithHint(readHint)
+	}
+	var r Results
+	err = json.Unmarshal(data, &r)
+	switch {
+	case r.Version > Version:
+		return nil, farm.Invalid("the results have format %d, and this Slowlane reads format %d", r.Version, Version).WithHint("Upgrade Slowlane.")
+	case err != nil:
+		return nil, farm.Invalid("these are not a sweep's results: %.300s", placed(err, data)).WithHint(readHint)
+	case r.Version < 1 || r.Cells == nil:
+		return nil, farm.Invalid("these are not a sweep's results: version or cells is missing").WithHint(readHint)
+	}
+	seen := make(map[CellKey]bool, len(r.Cells))
+	ids := MetricIDs()
+	for i := range r.Cells {
+		c := &r.Cells[i]
+		if err := farm.CheckURL(c.URL); err != nil {
+			return nil, farm.Invalid("cells[%d].url: %v", i, err).WithHint(readHint)
+		}
+		if c.Users = max(c.Users, 1); seen[c.CellKey] {
+			return nil, farm.Invalid("cells[%d] repeats %.200q", i, c.CellKey).WithHint(readHint)
+		}
+		seen[c.CellKey] = true
+		for j := range c.Runs {
+			for _, id := range ids {
+				if v, _ := c.Runs[j].Value(id); math.Abs(v) > maxValue {
+					return nil, farm.Invalid("cells[%d].runs[%d] has %g as its %s", i, j, v, id).WithHint(readHint)
+				}
+			}
+		}
+	}
+	r.Summarize()
+	return &r, nil
+}
