@@ -81,7 +81,7 @@ func (s apiStore) Put(ctx context.Context, m artifact.Meta, content io.Reader) (
 	if err != nil {
 		return m, err
 	}
-	req := farm.UploadRequest{ID: m.ID, Name: m.Name, Kind: m.Kind, SessionID: m.SessionID}
+	req := farm.UploadRequest{ID: m.ID, Name: m.Name, Kind: m.Kind, SessionID: m.SessionID, Owner: m.Owner}
 	stored, err := api.Upload(ctx, req, m.ContentType, io.NopCloser(content))
 	if farm.HasCode(err, "farm_unreachable") {
 		err = farm.AsError(err).WithHint("A worker stores its files through the API: give it that address as --public-url.")
