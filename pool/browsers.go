@@ -2,11 +2,8 @@ package pool
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
 	"log/slog"
 	"maps"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -15,9 +12,6 @@ import (
 )
 
 const (
-	launchTimeout = 60 * time.Second
-	// checkFor is how long one check on an agent waits for news.
-	checkFor = 5 * time.Second
 	// refillAfter keeps the next launch from slowing the first moments of the
 	// session that took a warm browser.
 	refillAfter = 250 * time.Millisecond
@@ -48,6 +42,10 @@ type browsers struct {
 	running    context.Context
 	stop       context.CancelFunc
 	background sync.WaitGroup
+	// cluster is the driver again, if it is one; place is then what it says of itself.
+	cluster Cluster
+	place   Place
+	nodes   nodeIndexes
 
 	mu        sync.Mutex
 	owned     map[string]bool // agents that this worker answers for
@@ -56,17 +54,25 @@ type browsers struct {
 	launching int
 	pause     *time.Timer // set while launches for the warm pool are put off
 	problem   string
+	newest    farm.AgentStatus // of the browser that started last
+	// starved counts the leases that wait for room in the cluster. Meanwhile nothing is kept warm.
+	starved int
+	// filling is the context of the warm pool's launches.
+	filling     context.Context
+	stopFilling context.CancelFunc
 }
 
 func newBrowsers(driver Driver, worker string, warm, launches int, log *slog.Logger) *browsers {
 	b := &browsers{driver: driver, worker: worker, target: warm, launches: launches, log: log, owned: map[string]bool{}}
 	b.running, b.stop = context.WithCancel(context.Background())
+	b.filling, b.stopFilling = context.WithCancel(b.running)
+	b.cluster, _ = driver.(Cluster)
 	return b
 }
 
-// open begins to fill the warm pool. first joins it, if there is room or keep is set.
+// open begins to fill the warm pool. first, unless it is nil, joins it if there is room or keep is set.
 func (b *browsers) open(first *browser, keep bool) {
-	if keep = keep || b.target > 0; !keep {
+	if keep = first != nil && (keep || b.target > 0); first != nil && !keep {
 		b.discard(first.ref.ID)
 	}
 	b.mu.Lock()
@@ -105,6 +111,12 @@ func (b *browsers) state() (warm int, problem string) {
 	return len(b.warm), b.problem
 }
 
+func (b *browsers) complain(err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.problem = err.Error()
+}
+
 func (b *browsers) own(id string, owned bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -134,10 +146,7 @@ func (b *browsers) take(ctx context.Context) (*browser, error) {
 	b.mu.Lock()
 	turn := make(chan launched, 1)
 	if len(b.warm) > 0 {
-		b.warm[0].unwatch()
-		turn <- launched{browser: b.warm[0]}
-		b.warm = b.warm[1:]
-		b.putOff(refillAfter)
+		turn <- launched{browser: b.oldestWarm()}
 	} else {
 		b.waiters = append(b.waiters, turn)
 	}
@@ -159,6 +168,15 @@ func (b *browsers) take(ctx context.Context) (*browser, error) {
 	}
 }
 
+// oldestWarm takes a browser out of the warm pool. The caller holds mu.
+func (b *browsers) oldestWarm() *browser {
+	oldest := b.warm[0]
+	oldest.unwatch()
+	b.warm = b.warm[1:]
+	b.putOff(refillAfter)
+	return oldest
+}
+
 // putOff delays launches that nobody waits for. The caller holds mu.
 func (b *browsers) putOff(d time.Duration) {
 	if b.pause == nil {
@@ -174,16 +192,17 @@ func (b *browsers) putOff(d time.Duration) {
 // fill starts the launches that are due. The caller holds mu.
 func (b *browsers) fill() {
 	want := len(b.waiters)
-	if b.pause == nil {
+	if b.pause == nil && b.starved == 0 {
 		want += b.target - len(b.warm)
 	}
 	for ; b.launching < min(want, b.launches) && b.running.Err() == nil; b.launching++ {
+		ctx := b.filling
 		b.background.Go(func() {
-			next, err := b.launch(b.running)
+			next, err := b.start(ctx, 0, func(d *Delay) { b.complain(d) })
 			b.mu.Lock()
 			defer b.mu.Unlock()
 			b.launching--
-			if b.problem = ""; err != nil && b.running.Err() == nil {
+			if err != nil && ctx.Err() == nil {
 				b.log.Error("a browser did not start", "error", err)
 				b.problem = err.Error()
 				b.putOff(retryAfter)
@@ -211,10 +230,10 @@ func (b *browsers) offer(l launched) {
 	b.background.Go(func() { b.keepWarm(ctx, l.browser) })
 }
 
-// keepWarm checks on an agent, which would exit otherwise, and replaces it if it dies.
+// keepWarm checks on an agent, which would exit otherwise, and replaces it if it dies or grows old.
 func (b *browsers) keepWarm(ctx context.Context, warm *browser) {
 	status, err := warm.status, error(nil)
-	for err == nil && status.EndReason == "" {
+	for since := time.Now(); err == nil && status.EndReason == "" && (b.place.WarmFor == 0 || time.Since(since) < b.place.WarmFor); {
 		status, err = check(ctx, warm.ref, status.Seq)
 	}
 	b.mu.Lock()
@@ -226,65 +245,9 @@ func (b *browsers) keepWarm(ctx context.Context, warm *browser) {
 	}
 	b.mu.Unlock()
 	if died {
-		b.log.Warn("a warm browser died", "agent", warm.ref.ID, "reason", status.EndReason, "error", err)
+		if err != nil || status.EndReason != "" {
+			b.log.Warn("a warm browser died", "agent", warm.ref.ID, "reason", status.EndReason, "error", err)
+		}
 		b.discard(warm.ref.ID)
 	}
-}
-
-// check waits for a status newer than after, or returns the same one after checkFor.
-func check(ctx context.Context, agent farm.AgentRef, after int64) (status farm.AgentStatus, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 3*checkFor)
-	defer cancel()
-	err = agent.Call(ctx, farm.AgentCheck, farm.AgentCheckRequest{After: after, WaitS: checkFor.Seconds()}, &status)
-	return status, err
-}
-
-// launch starts an agent and waits for its Chrome.
-func (b *browsers) launch(ctx context.Context) (_ *browser, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, launchTimeout,
-		farm.Errorf(http.StatusServiceUnavailable, "start_failed", "a browser did not start within %s", launchTimeout).
-			WithHint("The host may be overloaded. Run slowlane doctor on the worker."))
-	defer cancel()
-	ref := farm.AgentRef{ID: farm.NewID("agt"), Secret: rand.Text()}
-	b.own(ref.ID, true)
-	defer func() {
-		if err != nil {
-			b.discard(ref.ID)
-		}
-	}()
-	if ref.Addr, err = b.driver.Start(ctx, Spec{Instance{ref.ID, b.worker}, ref.Secret}); err != nil {
-		return nil, err
-	}
-	status, err := AwaitAgent(ctx, b.driver, ref)
-	return &browser{ref: ref, status: status}, err
-}
-
-// AwaitAgent waits until a new agent's Chrome is up, or says why it is not.
-func AwaitAgent(ctx context.Context, driver Driver, ref farm.AgentRef) (farm.AgentStatus, error) {
-	for try := 1; ; try++ {
-		status, err := check(ctx, ref, 0)
-		switch {
-		case ctx.Err() != nil:
-			return status, context.Cause(ctx)
-		case err == nil && status.Protocol != farm.AgentProtocol:
-			return status, farm.Errorf(http.StatusServiceUnavailable, "agent_incompatible",
-				"the lease agent speaks protocol %d, and this worker %d", status.Protocol, farm.AgentProtocol).
-				WithHint("Use a browser image of the same release as the worker.")
-		case err == nil && status.Failure != nil:
-			return status, status.Failure
-		case err == nil && status.Seq > 0 && status.EndReason == "":
-			return status, nil
-		case status.EndReason != "" || errors.Is(err, farm.ErrAgentUnreachable) && try%50 == 0 && !running(ctx, driver, ref.ID):
-			return status, farm.Errorf(http.StatusServiceUnavailable, "start_failed", "the lease agent exited as it started").
-				WithHint("Check that --image is a Slowlane browser image, and run slowlane doctor on the worker.")
-		case err != nil:
-			farm.Sleep(ctx, 10*time.Millisecond) // It is not listening yet.
-		}
-	}
-}
-
-// running is false only if the driver is sure that the agent's process has ended.
-func running(ctx context.Context, driver Driver, id string) bool {
-	all, err := driver.List(ctx)
-	return err != nil || slices.ContainsFunc(all, func(i Found) bool { return i.ID == id && i.Running })
 }

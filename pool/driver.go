@@ -2,7 +2,12 @@
 // are placed on it, watches their leases and cleans up after other workers.
 package pool
 
-import "context"
+import (
+	"context"
+	"time"
+
+	"slowlane/farm"
+)
 
 // Driver starts, lists and stops lease agents. It knows nothing of sessions,
 // and never touches what belongs to another farm. pool/drivertest holds the
@@ -23,14 +28,41 @@ type Driver interface {
 	Stop(ctx context.Context, id string) error
 }
 
+// Cluster is a Driver whose agents run wherever a scheduler puts them. The
+// scheduler keeps the count of CPU, by each agent's Spec.Share.
+type Cluster interface {
+	Driver
+	// Node names the machine of an agent that has been started, or is "".
+	Node(id string) string
+	// Fate says what took an agent away, or is nil if the cluster did not. It
+	// waits a few seconds for the news of an agent that still seems to run.
+	Fate(ctx context.Context, id string) *farm.Error
+}
+
+// Delay is what holds up a start that may still succeed. Start returns the
+// last one if its context ends first.
+type Delay struct {
+	Reason *farm.Error
+	// NoRoom means that stopping other agents may help.
+	NoRoom bool
+}
+
+func (d *Delay) Error() string { return d.Reason.Message }
+func (d *Delay) Unwrap() error { return d.Reason }
+
 // Place is where a driver's agents run.
 type Place struct {
 	Driver string
 	// Backend is the same for drivers that can list and stop each other's agents.
 	Backend string
 	// Host is the same for drivers whose browsers share CPUs.
-	Host  string
+	Host string
+	// Cores is 0 for a Cluster.
 	Cores float64
+	// WarmShare is the CPU that a Cluster sets aside for a warm agent, and
+	// WarmFor the age up to which one may be leased.
+	WarmShare float64
+	WarmFor   time.Duration
 }
 
 // Instance is an agent and the worker that started it.
@@ -46,6 +78,10 @@ type Found struct {
 type Spec struct {
 	Instance
 	Secret string
+	// Share is the cores that a Cluster sets aside for it; 0 is Place.WarmShare.
+	Share float64
+	// Delayed, if set, is called by Start whenever the reason for a wait changes.
+	Delayed func(*Delay)
 }
 
 // SecretVariable is the environment variable that gives an agent its secret.

@@ -87,12 +87,16 @@ func Run(t *testing.T, s Subject) {
 
 func (s Subject) servesOneLease(t *testing.T, chrome string) {
 	d := s.New(t, farm.NewID("farm"), chrome)
-	if place, err := d.Describe(t.Context()); err != nil || place.Cores < 1 || place.Host == "" || place.Backend == "" {
+	cluster, scheduled := d.(pool.Cluster)
+	if place, err := d.Describe(t.Context()); err != nil || (place.Cores < 1) != scheduled || place.Host == "" || place.Backend == "" {
 		t.Fatalf("described as %+v, %v", place, err)
 	}
 	ref, status, err := Start(t, d)
 	if err != nil || status.Browser == "" || status.Sandbox != s.Sandbox {
 		t.Fatalf("started as %+v, %v", status, err)
+	}
+	if scheduled && cluster.Node(ref.ID) == "" {
+		t.Error("a running agent has no node")
 	}
 	stranger := ref
 	stranger.Secret = "guess"

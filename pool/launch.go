@@ -1,0 +1,110 @@
+package pool
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"slowlane/farm"
+)
+
+const (
+	launchTimeout = 60 * time.Second
+	// checkFor is how long one check on an agent waits for news.
+	checkFor = 5 * time.Second
+)
+
+// check waits for a status newer than after, or returns the same one after checkFor.
+func check(ctx context.Context, agent farm.AgentRef, after int64) (status farm.AgentStatus, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 3*checkFor)
+	defer cancel()
+	err = agent.Call(ctx, farm.AgentCheck, farm.AgentCheckRequest{After: after, WaitS: checkFor.Seconds()}, &status)
+	return status, err
+}
+
+// launch starts the worker's first agent. A cluster that has no room for it,
+// or cannot pull its image, must not keep the worker from adopting leases and
+// telling sessions why: the browser is then nil.
+func (b *browsers) launch(ctx context.Context) (*browser, error) {
+	hurried, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	first, err := b.start(hurried, 0, func(*Delay) { giveUp() })
+	if _, delayed := errors.AsType[*Delay](err); ctx.Err() == nil && (delayed || farm.HasCode(err, "image_pull_failed")) {
+		b.log.Warn("the first browser did not start; joining the farm without it", "error", err)
+		b.complain(err)
+		return nil, nil
+	}
+	return first, err
+}
+
+// start starts an agent and waits for its Chrome. See Spec for share and delayed.
+func (b *browsers) start(ctx context.Context, share float64, delayed func(*Delay)) (_ *browser, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, launchTimeout,
+		farm.Errorf(http.StatusServiceUnavailable, "start_failed", "a browser did not start within %s", launchTimeout).
+			WithHint("The host may be overloaded. Run slowlane doctor on the worker."))
+	defer cancel()
+	ref := farm.AgentRef{ID: farm.NewID("agt"), Secret: rand.Text()}
+	b.own(ref.ID, true)
+	defer func() {
+		if err != nil {
+			b.discard(ref.ID)
+		}
+	}()
+	spec := Spec{Instance: Instance{ref.ID, b.worker}, Secret: ref.Secret, Share: share, Delayed: delayed}
+	if ref.Addr, err = b.driver.Start(ctx, spec); err != nil {
+		return nil, err
+	}
+	status, err := AwaitAgent(ctx, b.driver, ref)
+	if err != nil {
+		return nil, err
+	}
+	ref.Protocol = status.Protocol
+	started := &browser{ref: ref, status: status}
+	if b.cluster != nil {
+		if _, err := b.nodeIndex(ctx, ref); err != nil && ctx.Err() == nil {
+			b.log.Warn("a node's calibration failed; its next browser tries again", "error", err)
+		}
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.newest, b.problem = status, ""
+	return started, nil
+}
+
+// AwaitAgent waits until a new agent's Chrome is up, or says why it is not.
+func AwaitAgent(ctx context.Context, driver Driver, ref farm.AgentRef) (farm.AgentStatus, error) {
+	for try := 1; ; try++ {
+		status, err := check(ctx, ref, 0)
+		switch {
+		case ctx.Err() != nil:
+			return status, context.Cause(ctx)
+		case err == nil && status.Protocol != farm.AgentProtocol:
+			return status, farm.Errorf(http.StatusServiceUnavailable, "agent_incompatible",
+				"the lease agent speaks protocol %d, and this worker %d", status.Protocol, farm.AgentProtocol).
+				WithHint("Use a browser image of the same release as the worker.")
+		case err == nil && status.Failure != nil:
+			return status, status.Failure
+		case err == nil && status.Seq > 0 && status.EndReason == "":
+			return status, nil
+		case status.EndReason != "" || errors.Is(err, farm.ErrAgentUnreachable) && try%50 == 0 && !running(ctx, driver, ref.ID):
+			if cluster, ok := driver.(Cluster); ok {
+				if fate := cluster.Fate(ctx, ref.ID); fate != nil {
+					return status, fate
+				}
+			}
+			return status, farm.Errorf(http.StatusServiceUnavailable, "start_failed", "the lease agent exited as it started").
+				WithHint("Check that --image is a Slowlane browser image, and run slowlane doctor on the worker.")
+		case err != nil:
+			farm.Sleep(ctx, 10*time.Millisecond) // It is not listening yet.
+		}
+	}
+}
+
+// running is false only if the driver is sure that the agent's process has ended.
+func running(ctx context.Context, driver Driver, id string) bool {
+	all, err := driver.List(ctx)
+	return err != nil || slices.ContainsFunc(all, func(i Found) bool { return i.ID == id && i.Running })
+}
