@@ -48,17 +48,22 @@ func newDockerNet(t *testing.T) dockerNet {
 			flags: []string{"--driver", "docker", "--image", image, "--docker-network", name}, leftovers: containers,
 			signal: func(f *ft.Farm, text string, s syscall.Signal) {
 				for _, id := range containers(f) {
-					if text == agentMain {
-						dockerCLI(t, "kill", "--signal", strconv.Itoa(int(s)), id)
-						continue
-					}
-					// The container may end under this command, so its outcome says nothing.
-					ft.Run(t, nil, "docker", "exec", id, "sh", "-c",
-						`for p in /proc/[0-9]*; do [ ${p#/proc/} != $$ ] && grep -qa -e "$0" $p/cmdline && kill -$1 ${p#/proc/}; done`, text, strconv.Itoa(int(s)))
+					signalContainer(t, id, text, s)
 				}
 			},
 		},
 	}
+}
+
+// signalContainer signals those of a container's processes whose command line has text.
+func signalContainer(t *testing.T, id, text string, s syscall.Signal) {
+	if text == agentMain {
+		dockerCLI(t, "kill", "--signal", strconv.Itoa(int(s)), id)
+		return
+	}
+	// The container may end under this command, so its outcome says nothing.
+	ft.Run(t, nil, "docker", "exec", id, "sh", "-c",
+		`for p in /proc/[0-9]*; do [ ${p#/proc/} != $$ ] && grep -qa -e "$0" $p/cmdline && kill -$1 ${p#/proc/}; done`, text, strconv.Itoa(int(s)))
 }
 
 // serve serves h where the network's containers reach it, and returns its URL.
