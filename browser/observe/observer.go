@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto"
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/target"
 
@@ -36,6 +37,8 @@ type Pages interface {
 	CurrentTab() int
 	// Blocked returns why a command to the tab would hang, or nil.
 	Blocked(tabID int) error
+	Tab(id int) (*chrome.Target, error)
+	TabIDs() []int
 }
 
 // Options connect an Observer to the rest of its lease.
@@ -46,9 +49,12 @@ type Options struct {
 	Conditions func(tabID int) emulation.Report
 	// Fidelity judges the time from since until now.
 	Fidelity func(since time.Time) farm.Fidelity
+	// Context, if set, is the private context to watch instead of what users see.
+	// Its downloads are not kept, and its records carry no tab numbers.
+	Context cdp.BrowserContextID
 }
 
-// Observer watches all that is not private in one browser.
+// Observer watches all that is not private in one browser, or one private context.
 type Observer struct {
 	// Fixed after construction.
 	browser *chrome.Browser
@@ -68,14 +74,26 @@ type Observer struct {
 func New(b *chrome.Browser, options Options) *Observer {
 	o := &Observer{browser: b, options: options}
 	o.journal.init()
-	o.network = newRecorder(b, func(t *chrome.Target) bool { return !t.Private }, o.journal.requestFailed)
-	o.downloads.start(b, options.Files, o.journal.next)
+	o.network = newRecorder(b, o.watches, o.journal.requestFailed)
+	if options.Context == "" {
+		o.downloads.start(b, options.Files, o.journal.next)
+	}
 	o.stop = b.Watch(chrome.Hook{Attached: o.attach})
 	return o
 }
 
+func (o *Observer) watches(t *chrome.Target) bool {
+	if o.options.Context != "" {
+		return t.Context == o.options.Context
+	}
+	return !t.Private
+}
+
+// Network is the record of the requests.
+func (o *Observer) Network() *Recorder { return o.network }
+
 func (o *Observer) attach(t *chrome.Target) {
-	if t.Private {
+	if !o.watches(t) {
 		return
 	}
 	o.journal.attach(t)
@@ -205,17 +223,21 @@ func (c call) tabs(ctx context.Context) (result, error) {
 	}
 	var list []farm.TabInfo
 	current := c.pages.CurrentTab()
-	for _, t := range c.browser.Tabs() {
+	for _, id := range c.pages.TabIDs() {
+		t, err := c.pages.Tab(id)
+		if err != nil {
+			continue
+		}
 		i := slices.IndexFunc(now.TargetInfos, func(info *target.Info) bool { return info.TargetID == t.ID })
-		if i < 0 || !c.inTab(t.TabID) {
+		if i < 0 || !c.inTab(id) {
 			continue
 		}
 		shown := now.TargetInfos[i]
-		info := farm.TabInfo{ID: t.TabID, URL: clip(redactURL(shown.URL), 2000), Title: clip(shown.Title, 200), Current: t.TabID == current}
+		info := farm.TabInfo{ID: id, URL: clip(redactURL(shown.URL), 2000), Title: clip(shown.Title, 200), Current: id == current}
 		if opener := c.browser.Target(t.OpenerID); opener != nil {
 			info.OpenerID = opener.TabID
 		}
-		if err := c.pages.Blocked(t.TabID); err != nil {
+		if err := c.pages.Blocked(id); err != nil {
 			info.Blocked = clip(err.Error(), 300)
 		}
 		list = append(list, info)
@@ -264,7 +286,7 @@ const pagePatience = 25 * time.Second
 // withTab runs ask, which needs answers from the tab's page. It gives up when
 // a dialog opens, the tab crashes, or the page stays busy.
 func (c call) withTab(ctx context.Context, ask func(context.Context, *chrome.Target) error) error {
-	tab, err := c.browser.Tab(cmp.Or(c.TabID, c.pages.CurrentTab()))
+	tab, err := c.pages.Tab(c.TabID)
 	if err != nil {
 		return err
 	}
