@@ -18,14 +18,17 @@ func (s *Server) metricsRoutes() {
 	s.handle(http.MethodGet, "/metrics", byAdmin, echo.WrapHandler(metrics(s.farm)))
 }
 
-// Monitoring serves /metrics, /healthz and /readyz to anyone, on any role.
-func Monitoring(s *farm.Service) http.Handler {
+// Monitoring serves /metrics, /healthz and /readyz to anyone, on any role. It is
+// not ready until started is true, or a rollout would replace good workers with bad ones.
+func Monitoring(s *farm.Service, started func() bool) http.Handler {
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", metrics(s))
 	routes.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		if err := s.Serving(r.Context()); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		} else if !started() {
+			http.Error(w, "the worker has not joined the farm yet", http.StatusServiceUnavailable)
 		}
 	})
 	return routes

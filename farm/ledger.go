@@ -42,7 +42,7 @@ type WorkerInfo struct {
 	Driver     string  `json:"driver"`
 	Backend    string  `json:"backend" doc:"Workers with the same back end adopt each other's leases"`
 	Host       string  `json:"host"`
-	Cores      float64 `json:"cores"`
+	Cores      float64 `json:"cores" doc:"0 where a cluster's scheduler keeps the count"`
 	Slots      int     `json:"slots"`
 	Warm       int     `json:"warm" doc:"Browsers that are started and not yet leased"`
 	Browser    string  `json:"browser"`
@@ -125,7 +125,7 @@ type Ledger struct {
 // HostLoad is one host's page of the ledger.
 type HostLoad struct {
 	Name     string  `json:"name"`
-	Cores    float64 `json:"cores"`
+	Cores    float64 `json:"cores" doc:"0 where a cluster's scheduler keeps the count"`
 	Charged  float64 `json:"charged_cores" doc:"The shares of all its leases"`
 	Reserved float64 `json:"reserved_cores" doc:"The part that is promised to audits and to sessions with reserve_cpu"`
 	Leases   int     `json:"leases"`

@@ -209,7 +209,7 @@ func (r *room) find(c Claim, closed func(host string) bool) (best Placement, _ *
 		switch spare := h.Cores - h.Charged - share; {
 		case closed(w.Host):
 			refused.reason = "an earlier request that waits for CPU"
-		case h.Leases > 0 && (c.Reserve || h.Reserved > 0) && spare < -slack:
+		case h.Cores > 0 && h.Leases > 0 && (c.Reserve || h.Reserved > 0) && spare < -slack:
 			if spare > nearestSpare {
 				nearestSpare = spare
 				refused = refusal{fmt.Sprintf("CPU: it needs %.3g cores, and %.3g of %g are free", share, max(0, h.Cores-h.Charged), h.Cores), w.Host}

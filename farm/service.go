@@ -98,6 +98,7 @@ func NewService(c Config) *Service {
 	c.QueueLimit = cmp.Or(c.QueueLimit, DefaultQueueLimit)
 	c.QueueTimeout = cmp.Or(c.QueueTimeout, DefaultQueueTimeout)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.Artifacts = withOwners(c)
 	c.PublicURL = strings.TrimSuffix(c.PublicURL, "/")
 	return &Service{Config: c, closing: make(chan struct{})}
 }

@@ -50,6 +50,9 @@ func (w *Worker) startSession(ctx context.Context, id string) {
 			return false
 		case startErr != nil && ctx.Err() != nil: // This worker is closing.
 			requeue(r)
+		case mayWaitLonger(r, startErr):
+			r.Attempts--
+			requeue(r)
 		case startErr != nil:
 			r.End(farm.EndStartFailed)
 			if r.Failure = farm.AsError(startErr); r.Failure.Status < http.StatusInternalServerError {
@@ -115,7 +118,7 @@ func (w *Worker) lease(ctx context.Context, r *farm.Record) (_ farm.AgentRef, re
 	defer cancel()
 	req := farm.AgentLeaseRequest{
 		SessionID: r.ID, Conditions: r.Request.Conditions, URL: r.Request.URL, TTLS: *r.Request.TTLS, IdleS: *r.Request.IdleS,
-		Host: emulation.Host{MaxCPURate: r.MaxCPURate, Index: w.Info().Index}, Egress: w.Service.Egress,
+		Host: emulation.Host{MaxCPURate: r.MaxCPURate}, Egress: w.Service.Egress.For(ctx, r.Caller),
 	}
 	if id := r.Request.StateID; id != "" {
 		if req.State, err = w.Service.LoadState(ctx, id); err != nil {
@@ -124,20 +127,13 @@ func (w *Worker) lease(ctx context.Context, r *farm.Record) (_ farm.AgentRef, re
 	}
 	// A warm browser may have died a moment ago, and all its neighbours with it.
 	for try := 0; ; try++ {
-		b, err := w.browsers.take(ctx)
-		if err != nil {
-			return farm.AgentRef{}, reply, err
+		var b *browser
+		if b, req.Host.Index, err = w.browserFor(ctx, r); err == nil {
+			if err = b.ref.Call(ctx, farm.AgentLease, req, &reply); err == nil {
+				return b.ref, reply, nil
+			}
+			w.browsers.discard(b.ref.ID)
 		}
-		if req.Conditions.CPUTier != "" {
-			req.Host.Index, err = w.index(ctx, b.ref)
-		}
-		if err == nil {
-			err = b.ref.Call(ctx, farm.AgentLease, req, &reply)
-		}
-		if err == nil {
-			return b.ref, reply, nil
-		}
-		w.browsers.discard(b.ref.ID)
 		if died := errors.Is(err, farm.ErrAgentUnreachable) || farm.HasCode(err, "session_ended"); !died || try > w.Warm {
 			return farm.AgentRef{}, reply, err
 		}
@@ -156,9 +152,11 @@ func (w *Worker) watch(r *farm.Record) {
 	defer stop()
 
 	reason := ""
+	var fate *farm.Error
 	for {
 		select {
 		case reason = <-ended:
+			fate = w.fate(ctx, r.Agent, reason)
 		case <-changed:
 		case <-time.After(2 * time.Second):
 		case <-ctx.Done():
@@ -169,6 +167,10 @@ func (w *Worker) watch(r *farm.Record) {
 		now, err := w.Service.Store.UpdateSession(ctx, r.ID, func(r *farm.Record) bool {
 			if reason == farm.EndLost && !time.Now().Before(r.ExpiresAt.Add(-time.Second)) {
 				return r.End(farm.EndExpired) // It left on time, with nobody there to hear it.
+			}
+			if fate != nil && r.End(farm.EndLost) {
+				r.Failure = fate
+				return true
 			}
 			why := reason
 			if why == "" {

@@ -81,6 +81,12 @@ func Start(ctx context.Context, c Config) (*Worker, error) {
 		return nil, err
 	}
 	cores := cmp.Or(c.Cores, place.Cores)
+	if cores == 0 {
+		c.Slots = cmp.Or(c.Slots, clusterSlots)
+	}
+	if place.Cores == 0 {
+		c.Launches = cmp.Or(c.Launches, clusterLaunches)
+	}
 	w := &Worker{Config: c, leases: map[string]bool{}, info: farm.WorkerInfo{
 		Format: 1, ID: farm.NewID("wrk"), Driver: place.Driver, Backend: place.Backend, Host: place.Host,
 		Cores: cores, Slots: cmp.Or(c.Slots, max(1, int(4*cores))), Version: farm.Version,
@@ -88,6 +94,7 @@ func Start(ctx context.Context, c Config) (*Worker, error) {
 	w.log = c.Service.Logger.With("worker", w.info.ID)
 	w.running, w.stop = context.WithCancel(context.WithoutCancel(ctx))
 	w.browsers = newBrowsers(c.Driver, w.info.ID, c.Warm, cmp.Or(c.Launches, max(1, int(place.Cores))), w.log)
+	w.browsers.place = place
 	if err := w.join(ctx); err != nil {
 		w.Close()
 		return nil, err
@@ -111,7 +118,12 @@ func (w *Worker) join(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !w.CalibrateLate {
+	if first != nil && w.browsers.cluster != nil {
+		index, _ := w.browsers.nodeIndex(ctx, first.ref) // A failure has been logged.
+		w.mu.Lock()
+		w.info.Index = index
+		w.mu.Unlock()
+	} else if first != nil && !w.CalibrateLate {
 		if _, err := w.index(ctx, first.ref); err != nil {
 			w.log.Warn("calibration failed; the first cpu_tier tries again", "error", err)
 		}
@@ -128,7 +140,7 @@ func (w *Worker) join(ctx context.Context) error {
 	}
 	w.stopTaking = append(w.stopTaking, stop)
 	w.mu.Lock()
-	w.info.Slots, w.info.Browser, w.info.Sandbox = slots, first.status.Browser, first.status.Sandbox
+	w.info.Slots = slots
 	w.mu.Unlock()
 	w.every(tidyEvery, w.tidy)
 	if err := w.beat(ctx); err != nil {
@@ -144,6 +156,7 @@ func (w *Worker) Info() farm.WorkerInfo {
 	info := w.info
 	w.mu.Unlock()
 	info.Warm, info.Problem = w.browsers.state()
+	info.Browser, info.Sandbox = w.browsers.chrome()
 	return info
 }
 

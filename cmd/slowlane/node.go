@@ -46,6 +46,8 @@ type node struct {
 	pool    *pool.Worker
 	closers []func()
 
+	redisURL   string     // that of a private Redis too
+	listening  []net.Addr // all of this process's ports, which no page may reach
 	metricsURL string
 	calls      atomic.Int64 // requests and sockets that the API is serving
 }
@@ -69,12 +71,25 @@ func startNode(ctx context.Context, s *settings, r roles) (_ *node, err error) {
 			n.close()
 		}
 	}()
-	var listener net.Listener
+	var listener, metrics net.Listener
 	if r.api {
 		if listener, err = n.listenAt(s.listen, "--listen"); err != nil {
 			return nil, err
 		}
-		n.url = "http://" + reachable(listener.Addr().(*net.TCPAddr))
+		var scheme string
+		if listener, scheme, err = s.tls.secure(listener, n.log); err != nil {
+			return nil, err
+		}
+		n.url = scheme + "://" + reachable(listener.Addr().(*net.TCPAddr))
+	}
+	if _, err := s.tls.trust(); err != nil {
+		return nil, err
+	}
+	if s.metricsListen != "" {
+		if metrics, err = n.listenAt(s.metricsListen, "--metrics-listen"); err != nil {
+			return nil, err
+		}
+		n.metricsURL = "http://" + reachable(metrics.Addr().(*net.TCPAddr))
 	}
 	if err := n.openStore(ctx); err != nil {
 		return nil, err
@@ -85,22 +100,19 @@ func startNode(ctx context.Context, s *settings, r roles) (_ *node, err error) {
 	if r.api {
 		n.serve(listener, n.counted(api.New(api.Config{Service: n.service, Token: n.token})))
 	}
-	if s.metricsListen != "" {
-		listener, err := n.listenAt(s.metricsListen, "--metrics-listen")
-		if err != nil {
-			return nil, err
-		}
-		n.metricsURL = "http://" + reachable(listener.Addr().(*net.TCPAddr))
-		n.serve(listener, api.Monitoring(n.service))
+	var started atomic.Bool
+	if metrics != nil {
+		n.serve(metrics, api.Monitoring(n.service, started.Load))
 	}
 	if s.redis == "" {
 		// Nobody else will serve these records, so those who wait get their answer now.
 		n.onClose(func() { n.service.EndAll(ctx, farm.EndShutdown) })
 	}
 	if r.worker {
-		return n, n.startWorker(ctx)
+		err = n.startWorker(ctx)
 	}
-	return n, nil
+	started.Store(err == nil)
+	return n, err
 }
 
 func (n *node) listenAt(address, flag string) (net.Listener, error) {
@@ -109,6 +121,7 @@ func (n *node) listenAt(address, flag string) (net.Listener, error) {
 		return nil, farm.Errorf(http.StatusServiceUnavailable, "listen_failed", "%v", err).WithHint("Stop what uses that address, or choose another with %s.", flag)
 	}
 	n.onClose(func() { _ = listener.Close() })
+	n.listening = append(n.listening, listener.Addr())
 	return listener, nil
 }
 
@@ -146,7 +159,7 @@ func (n *node) openStore(ctx context.Context) (err error) {
 	if n.store, err = queue.Open(ctx, url, n.log); err != nil {
 		return err
 	}
-	n.store.SessionRetention = n.sessionRetention
+	n.redisURL, n.store.SessionRetention = url, n.sessionRetention
 	n.onClose(func() { _ = n.store.Close() })
 	return nil
 }

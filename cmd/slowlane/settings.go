@@ -29,12 +29,14 @@ type settings struct {
 	maxTTL, queueTimeout, drainTimeout, sessionRetention time.Duration
 	queueLimit                                           int
 	egress                                               egressSettings
+	tls                                                  tlsSettings
 	// The API.
 	listen    string
 	artifacts artifactSettings
 	// The worker.
 	driver, image, dockerNetwork    string
 	chrome, lighthouse, endLeases   string
+	apiURL                          string
 	noSandbox                       bool
 	slots, warm, launches, memoryMB int
 	cpus                            float64
@@ -62,7 +64,7 @@ func (s *settings) commonFlags(f *pflag.FlagSet) {
 	f.StringVar(&s.redis, "redis", "", "Redis URL, such as redis://:password@host:6379/0")
 	f.StringVar(&s.dataDir, "data-dir", defaultDataDir(), "where artifacts, and the private Redis and secret key of up, are kept")
 	f.StringVar(&s.publicURL, "public-url", "", "where clients and workers reach the API; by default, links use the address of each request")
-	f.StringVar(&s.token, "token", "", "the bearer token that guards the API; without one it listens on loopback only")
+	f.StringVar(&s.token, "token", "", "the admin's bearer token, which guards the API; without one it listens on loopback only")
 	f.StringVar(&s.secretKey, "secret-key", "", "encrypts saved states; the same on every API and worker")
 	f.Float64Var(&s.maxCPURate, "max-cpu-rate", emulation.DefaultMaxCPURate, "the highest cpu_rate, at most 20")
 	f.DurationVar(&s.maxTTL, "max-ttl", farm.DefaultMaxTTL, "the longest life of a session, extensions included")
@@ -74,11 +76,13 @@ func (s *settings) commonFlags(f *pflag.FlagSet) {
 	f.StringVar(&s.logLevel, "log-level", "info", "debug, info, warn or error")
 	f.StringVar(&s.logFormat, "log-format", "text", "text or json")
 	s.egress.flags(f)
+	s.tls.clientFlags(f)
 }
 
 func (s *settings) apiFlags(f *pflag.FlagSet) {
 	f.StringVar(&s.listen, "listen", defaultListen, "the API's address")
 	s.artifacts.flags(f)
+	s.tls.serverFlags(f)
 }
 
 func (s *settings) browserFlags(f *pflag.FlagSet) {
@@ -90,7 +94,7 @@ func (s *settings) browserFlags(f *pflag.FlagSet) {
 func (s *settings) driverFlags(f *pflag.FlagSet) {
 	s.browserFlags(f)
 	f.StringVar(&s.driver, "driver", "local", "where browsers run: local, docker or kubernetes")
-	f.StringVar(&s.image, "image", docker.DefaultImage, "the browser image, with --driver docker")
+	f.StringVar(&s.image, "image", docker.DefaultImage, "the browser image, with --driver docker or kubernetes")
 	f.StringVar(&s.dockerNetwork, "docker-network", "", "a network for the containers, on which the API reaches them; by default each gets a loopback port")
 	f.IntVar(&s.memoryMB, "lease-memory-mb", docker.DefaultMemoryMB, "the memory limit of each container")
 	s.kube.flags(f)
@@ -98,7 +102,8 @@ func (s *settings) driverFlags(f *pflag.FlagSet) {
 
 func (s *settings) workerFlags(f *pflag.FlagSet) {
 	s.driverFlags(f)
-	f.IntVar(&s.slots, "slots", 0, "the most leases at once; by default four for each core")
+	f.StringVar(&s.apiURL, "api-url", "", "where this worker reaches the API, if not at --public-url")
+	f.IntVar(&s.slots, "slots", 0, "the most leases at once; by default four for each core, or 16 on Kubernetes")
 	f.IntVar(&s.warm, "warm", 2, "browsers to keep started, beside those that are leased")
 	f.IntVar(&s.launches, "launches", 0, "the most browsers starting at once; by default one for each core")
 	f.StringVar(&s.endLeases, "end-leases", s.endLeases, "whether stopping the worker ends its leases: never (others adopt them), always, or last (if no other could)")
@@ -116,6 +121,7 @@ func (s *settings) check() error {
 		{listenErr != nil, "--listen is not HOST:PORT", "Write it as " + defaultListen + "."},
 		{s.token == "" && !api.IsLoopback(host), "without --token the API listens on loopback only", "Set --token, or listen on 127.0.0.1."},
 		{s.publicURL != "" && farm.CheckURL(s.publicURL) != nil, "--public-url is not an http(s) URL", "Write it as https://slowlane.example."},
+		{s.apiURL != "" && farm.CheckURL(s.apiURL) != nil, "--api-url is not an http(s) URL", "Write it as http://slowlane:7700."},
 		{!(s.maxCPURate >= 1 && s.maxCPURate <= emulation.HighestCPURate), "--max-cpu-rate must be from 1 to 20", "The default is 6."},
 		{s.maxTTL < time.Second, "--max-ttl must be at least 1s", "Write it as 90s, 30m or 4h."},
 		{s.queueLimit < 1 || s.queueTimeout < time.Second, "--queue-limit must be at least 1, and --queue-timeout at least 1s", "Leave them out for the defaults."},
