@@ -19,6 +19,7 @@ import (
 	"slowlane/browser/emulate"
 	"slowlane/browser/proof"
 	"slowlane/emulation"
+	"slowlane/emulation/egress"
 	"slowlane/emulation/link"
 	"slowlane/farm"
 )
@@ -63,14 +64,16 @@ type Agent struct {
 	emulator *emulate.Emulator
 	monitor  *proof.Monitor
 	closers  []func()
+	unclaim  func()
 	driving
 	observing
 	forking
 
-	mu        sync.Mutex
-	sessionID string
-	status    farm.AgentStatus
-	changed   chan struct{} // closed and replaced when status may have changed
+	mu         sync.Mutex
+	sessionID  string
+	localFiles bool // see farm.Egress
+	status     farm.AgentStatus
+	changed    chan struct{} // closed and replaced when status may have changed
 }
 
 // ending is why a lease ends.
@@ -85,7 +88,8 @@ func (e ending) Error() string { return "session ended: " + e.reason }
 func Run(ctx context.Context, c Config) {
 	a := &Agent{
 		Config: c, routes: http.NewServeMux(), cleaned: make(chan struct{}), told: make(chan struct{}), changed: make(chan struct{}),
-		status: farm.AgentStatus{Protocol: farm.AgentProtocol, Emulation: emulation.None().Report()},
+		unclaim: func() {},
+		status:  farm.AgentStatus{Protocol: farm.AgentProtocol, Emulation: emulation.None().Report()},
 	}
 	a.life, a.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, func() { a.endWith(farm.EndShutdown) })()
@@ -124,6 +128,7 @@ func Run(ctx context.Context, c Config) {
 	}
 	serving.Wait()
 	a.relays.Wait()
+	a.unclaim()
 }
 
 // start launches Chrome and all that works on it.
@@ -136,11 +141,16 @@ func (a *Agent) start() error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	proxy, err := link.Listen(link.Options{Logger: a.Logger})
+	proxy, err := link.Listen(link.Options{Closed: true, Logger: a.Logger})
 	if err != nil {
 		return err
 	}
 	a.onClose(func() { _ = proxy.Close() })
+	release, err := egress.Claim(egress.Leases, proxy.Addr(), a.Listener.Addr().String())
+	if err != nil {
+		return err
+	}
+	a.unclaim = release
 	b, err := chrome.Launch(a.life, chrome.Options{Path: path, Dir: dir, NoSandbox: a.NoSandbox, Proxy: proxy, Logger: a.Logger})
 	if err != nil {
 		return err

@@ -19,6 +19,7 @@ import (
 	"slowlane/browser/audit/lighthouse"
 	"slowlane/browser/chrome"
 	"slowlane/browser/relay"
+	"slowlane/emulation/egress"
 	"slowlane/farm"
 )
 
@@ -55,6 +56,10 @@ func (a *Agent) exposeContext(ctx context.Context, only cdp.BrowserContextID) (e
 	if err != nil {
 		return "", nil, err
 	}
+	release, err := egress.Claim(egress.Leases, listener.Addr().String())
+	if err != nil {
+		return "", nil, errors.Join(err, listener.Close())
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	path, routes := "/"+rand.Text(), http.NewServeMux()
@@ -72,5 +77,6 @@ func (a *Agent) exposeContext(ctx context.Context, only cdp.BrowserContextID) (e
 		cancel()
 		_ = server.Close()
 		running.Wait()
+		release()
 	}, nil
 }

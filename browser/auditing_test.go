@@ -37,6 +37,7 @@ func auditLease(t *testing.T, req farm.AgentLeaseRequest) farm.AgentRef {
 		chrometest.Must(t, agent.Call(ctx, farm.AgentCheck, farm.AgentCheckRequest{After: status.Seq, WaitS: 5}, &status))
 	}
 	req.SessionID, req.TTLS, req.IdleS = "s", 600, 600
+	req.Egress.Open = true
 	chrometest.Must(t, agent.Call(ctx, farm.AgentLease, req, nil))
 	return agent
 }

@@ -3,6 +3,7 @@ package browser
 import (
 	"context"
 	"net/http"
+	"path/filepath"
 	"time"
 
 	"slowlane/browser/proof"
@@ -37,7 +38,7 @@ func (a *Agent) lease(ctx context.Context, req farm.AgentLeaseRequest) (reply fa
 	a.mu.Lock()
 	taken := a.sessionID != ""
 	if !taken {
-		a.sessionID = req.SessionID
+		a.sessionID, a.localFiles = req.SessionID, req.Egress.LocalFiles
 	}
 	a.mu.Unlock()
 	if taken {
@@ -49,6 +50,7 @@ func (a *Agent) lease(ctx context.Context, req farm.AgentLeaseRequest) (reply fa
 		}
 	}()
 	a.clock.check(farm.StartTimeout)
+	a.browser.Proxy().SetPolicy(req.Egress.Policy)
 	a.emulator.SetHost(req.Host)
 	// Before the conditions, which would only slow it down.
 	if len(req.State) > 0 {
@@ -89,8 +91,11 @@ func (a *Agent) serveCDP(w http.ResponseWriter, r *http.Request) {
 	a.relays.Add(1)
 	defer a.relays.Done()
 	a.clock.busy()()
+	a.mu.Lock()
+	filter := relay.Filter{Dir: filepath.Join(a.Dir, "client"), LocalFiles: a.localFiles, NoEmulation: options.NoEmulation}
+	a.mu.Unlock()
 	err := relay.Serve(a.life, w, r, relay.Options{
-		Browser: a.browser, Emulator: a.emulator, TextOnly: options.TextOnly,
+		Browser: a.browser, Emulator: a.emulator, Filter: filter, TextOnly: options.TextOnly,
 		Busy: a.clock.busy, Close: func() { a.endWith(farm.EndReleased) },
 	})
 	if err != nil {

@@ -42,10 +42,11 @@ func newDockerNet(t *testing.T) dockerNet {
 	containers := func(*ft.Farm) []string {
 		return strings.Fields(dockerCLI(t, "ps", "--all", "--quiet", "--filter", "network="+name))
 	}
+	gateway := dockerCLI(t, "network", "inspect", "--format", "{{(index .IPAM.Config 0).Gateway}}", name)
 	return dockerNet{
-		gateway: dockerCLI(t, "network", "inspect", "--format", "{{(index .IPAM.Config 0).Gateway}}", name),
+		gateway: gateway,
 		backend: backend{
-			flags: []string{"--driver", "docker", "--image", image, "--docker-network", name}, leftovers: containers,
+			flags: []string{"--driver", "docker", "--image", image, "--docker-network", name, "--allow-net", gateway}, leftovers: containers,
 			signal: func(f *ft.Farm, text string, s syscall.Signal) {
 				for _, id := range containers(f) {
 					signalContainer(t, id, text, s)
@@ -88,6 +89,19 @@ func TestDockerServesRealClientsInASandbox(t *testing.T) {
 		t.Errorf("health is %+v, %v", h, err)
 	}
 	checkRealClients(t, f, n.serve(t, leaseSite()))
+
+	t.Run("and keeps them from each other", func(t *testing.T) {
+		s := f.Lease(`{}`)
+		for _, id := range n.leftovers(f) {
+			// The last lease's container may go under this command.
+			addr := strings.TrimSpace(ft.Run(t, nil, "docker", "inspect", "--format", "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}", id).Stdout)
+			if addr != "" {
+				wantText(t, "a lease agent", visit(t, f, s.ID, "http://"+addr+":7701/"), "a port of a lease")
+				wantText(t, "a container", visit(t, f, s.ID, "http://"+addr+":8080/"), "a private address", "--allow-net "+addr)
+			}
+		}
+		wantText(t, "its own loopback", visit(t, f, s.ID, "http://localhost:8080/"), "a loopback address")
+	})
 }
 
 func TestDockerEndingsLeaveNothing(t *testing.T) { checkEndings(t, newDockerNet(t).backend) }

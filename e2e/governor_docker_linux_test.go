@@ -16,7 +16,7 @@ import (
 
 func TestDockerGovernsASandboxedChromeWithNoPrivilege(t *testing.T) {
 	other := newDockerNet(t) // its gateway is a second site
-	f, n := dockerFarm(t, "--max-cpu-rate", "20", "--warm", "0")
+	f, n := dockerFarm(t, "--max-cpu-rate", "20", "--warm", "0", "--allow-net", other.gateway)
 	url := n.serve(t, governorPages())
 	testGovernedWork(t, f, url, other.serve(t, governorPages()))
 

@@ -9,6 +9,7 @@ import (
 
 	"slowlane/browser/audit/diagnose"
 	"slowlane/browser/audit/trace"
+	"slowlane/browser/chrome"
 	"slowlane/browser/observe"
 )
 
@@ -46,7 +47,17 @@ func (r *run) assemble(page *trace.Page, requests []observe.Request, end *ending
 	if load.Navigations() > 1 {
 		r.warn("The page navigated by itself; times count from the start of its last navigation, to %.200s.", load.Document().URL)
 	}
+	r.warnOfDenials(requests)
 	return load, nil
+}
+
+// warnOfDenials keeps a page that lacks some of its parts from passing for a fast one.
+func (r *run) warnOfDenials(requests []observe.Request) {
+	denied := slices.DeleteFunc(slices.Clone(requests), func(q observe.Request) bool { return !strings.HasPrefix(q.Failure, chrome.NetDenied) })
+	if len(denied) > 0 {
+		r.warn("The egress policy denied %d of the page's requests, so it was measured without them. The first was %.200s: %s.",
+			len(denied), denied[0].URL, denied[0].Failure)
+	}
 }
 
 // convert puts the requests that needed a server or a cache on the trace's clock.

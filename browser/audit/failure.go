@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"slowlane/browser/chrome"
 	"slowlane/browser/observe"
 	"slowlane/farm"
 )
@@ -40,6 +41,10 @@ func errNotPage(url, what string) error {
 func networkError(url, netError string) *farm.Error {
 	code, what, hint := "page_unreachable", "could not be loaded", "Check the URL, and that the farm may reach it (--allow-net)."
 	switch has := func(part string) bool { return strings.Contains(netError, part) }; {
+	case strings.HasPrefix(netError, chrome.NetDenied):
+		code, what, hint = farm.CodeEgressDenied, "is denied by the egress policy", farm.EgressHint
+	case strings.HasPrefix(netError, chrome.NetUpstream):
+		hint = "Check the URL, and the farm's --upstream-proxy and --upstream-bypass."
 	case has("NAME_NOT_RESOLVED"), has("NAME_RESOLUTION"):
 		code, what, hint = "dns_failure", "has a host name that does not resolve", "Check the name, and that the farm's DNS knows it."
 	case has("CONNECTION_REFUSED"):

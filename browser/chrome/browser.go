@@ -184,6 +184,14 @@ func (b *Browser) Sandboxed() bool { return b.sandboxed }
 // Proxy is the proxy that Chrome's traffic goes through, or nil.
 func (b *Browser) Proxy() *link.Proxy { return b.proxy }
 
+// The errors of Explain that are followed by their cause.
+const (
+	// NetDenied is a request that the egress policy refused.
+	NetDenied = "net::ERR_NETWORK_ACCESS_DENIED"
+	// NetUpstream is one that the upstream proxy did not carry.
+	NetUpstream = "net::ERR_PROXY_CONNECTION_FAILED"
+)
+
 // Explain turns Chrome's error for a failed request into the one that it would
 // have given without our proxy, which hides every cause behind one code.
 func (b *Browser) Explain(requestURL, netError string) string {
@@ -191,7 +199,14 @@ func (b *Browser) Explain(requestURL, netError string) string {
 	if err != nil || b.proxy == nil || !strings.Contains(netError, "ERR_SOCKS_") {
 		return netError
 	}
+	port := cmp.Or(u.Port(), map[string]string{"https": "443", "wss": "443"}[u.Scheme], "80")
+	if denied, ok := b.proxy.Denied(u.Hostname(), port); ok {
+		return NetDenied + " (" + denied.Why() + ")"
+	}
 	failure, _ := b.proxy.Failure(u.Hostname())
+	if failure.Kind == link.KindUpstream {
+		return NetUpstream + " (" + failure.Message + ")"
+	}
 	return cmp.Or(map[string]string{
 		"dns":         "net::ERR_NAME_NOT_RESOLVED",
 		"refused":     "net::ERR_CONNECTION_REFUSED",

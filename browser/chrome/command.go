@@ -65,6 +65,8 @@ func commandLine(o Options, sandboxed bool) []string {
 		"--site-per-process",
 		// QUIC is UDP, which would go round the proxy.
 		"--disable-quic",
+		// So is most of WebRTC. The headless shell reads the first switch, and the full browser the second.
+		"--force-webrtc-ip-handling-policy=disable_non_proxied_udp", "--webrtc-ip-handling-policy=disable_non_proxied_udp",
 	}
 	if !sandboxed {
 		args = append(args, "--no-sandbox")

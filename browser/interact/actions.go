@@ -149,8 +149,11 @@ func (s *step) arrived() error {
 	if p.failedURL == "" || p.netError == "" || p.netError == netAborted || p.netError == "net::ERR_HTTP_RESPONSE_CODE_FAILURE" {
 		return nil
 	}
-	return failure("navigation_failed", "did not load: %s at %s", s.browser.Explain(p.failedURL, p.netError), outline.Clip(p.failedURL, 200)).
-		WithHint("Check the URL, that the farm may reach it, and that the session is not Offline.")
+	cause, hint := s.browser.Explain(p.failedURL, p.netError), "Check the URL, that the farm may reach it, and that the session is not Offline."
+	if strings.HasPrefix(cause, chrome.NetDenied) {
+		hint = farm.EgressHint
+	}
+	return failure("navigation_failed", "did not load: %s at %s", cause, outline.Clip(p.failedURL, 200)).WithHint("%s", hint)
 }
 
 // waitTime returns the time that a wait step names, if it names one.

@@ -222,7 +222,7 @@ func (r *Recorder) respond(h *hop, s *network.Response, at float64, onWire bool)
 
 func (r *Recorder) onFailure(t *chrome.Target, e network.EventLoadingFailed) {
 	r.update(t, e.RequestID, func(h *hop) {
-		h.Failure, h.Canceled = clip(cmp.Or(r.browser.Explain(h.URL, e.ErrorText), "net::ERR_FAILED"), 200), e.Canceled
+		h.Failure, h.Canceled = clip(cmp.Or(r.browser.Explain(h.URL, e.ErrorText), "net::ERR_FAILED"), 400), e.Canceled
 		if e.BlockedReason != "" {
 			h.Failure += " (blocked: " + string(e.BlockedReason) + ")"
 		} else if e.CorsErrorStatus != nil {

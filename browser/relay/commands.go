@@ -15,6 +15,7 @@ const (
 	codeServer         = -32000
 	codeNoSession      = -32001
 	codeInvalidRequest = -32600
+	codeNoMethod       = -32601
 )
 
 // message is a command from a client, or our own answer to one.
@@ -81,6 +82,12 @@ func (c *client) fromClient(ctx context.Context, data []byte) <-chan struct{} {
 	if refusal != nil {
 		c.answer(m, nil, refusal)
 		return nil
+	}
+	if c.Only == "" {
+		if m.Params, err = c.Filter.apply(m.Method, m.Params); err != nil {
+			c.answer(m, nil, err)
+			return nil
+		}
 	}
 	if m.Method == "Browser.close" {
 		c.answer(m, nil, nil)

@@ -51,7 +51,8 @@ func (c *client) hides(info *target.Info) bool {
 	if c.Only != "" {
 		return info.BrowserContextID != c.Only && info.Type != "browser"
 	}
-	return c.Browser.IsPrivate(info)
+	// A script in one of Chrome's own pages has rights that no web page has.
+	return c.Browser.IsPrivate(info) || info.Type == "browser_ui" || localURL(info.URL)
 }
 
 // targetEvent follows the client's sessions as they come and go. It says whether

@@ -1,9 +1,10 @@
 // Package relay lets raw CDP clients share the agent's one pipe to Chrome.
 //
 // Each client gets a browser session of its own and sees it as the root of its
-// connection. Messages pass as they are, but for three things: emulation
-// commands go to the emulator, the agent's private targets are hidden, and a
-// new target is announced only after the lease's conditions are sent to it.
+// connection. Messages pass as they are, but for four things: the Filter
+// refuses what would leave the lease, emulation commands go to the emulator, the
+// agent's private targets and Chrome's own are hidden, and a new target is
+// announced only after the lease's conditions are sent to it.
 package relay
 
 import (
@@ -35,7 +36,9 @@ const (
 type Options struct {
 	Browser  *chrome.Browser
 	Emulator *emulate.Emulator
+	Filter   Filter
 	// Only, if set, is a private context: the client sees its targets and no others.
+	// Such a client is a tool of the agent's own, and is not filtered.
 	Only cdp.BrowserContextID
 	// TextOnly sends no ping and no close frame.
 	TextOnly bool

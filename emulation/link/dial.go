@@ -6,9 +6,10 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
+
+	"slowlane/emulation/egress"
 )
 
 const (
@@ -46,7 +47,13 @@ func (p *Proxy) FlushDNS() {
 // connect opens a connection to a target, at the cost of the round trips that
 // it would take on the link.
 func (p *Proxy) connect(ctx context.Context, to target, s *site) (net.Conn, error) {
-	addrs, err := p.resolve(ctx, to.host, s != nil)
+	var routes []route
+	var err error
+	if s != nil {
+		_, err = p.resolve(ctx, to.host, true)
+	} else {
+		routes, err = p.routes(ctx, to)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +63,7 @@ func (p *Proxy) connect(ctx context.Context, to target, s *site) (net.Conn, erro
 	if s != nil {
 		return s.dial(ctx)
 	}
-	return p.race(ctx, addrs, to.port)
+	return p.race(ctx, routes)
 }
 
 // roundTrip waits until one RTT after start, following changes of the shape.
@@ -83,9 +90,7 @@ func (p *Proxy) resolve(ctx context.Context, host string, served bool) ([]netip.
 	if ip, err := netip.ParseAddr(host); err == nil {
 		return []netip.Addr{ip}, nil
 	}
-	name := strings.TrimSuffix(host, ".")
-	local := served || name == "localhost" || strings.HasSuffix(name, ".localhost")
-	l := p.lookUp(host, local)
+	l := p.lookUp(host, served || egress.IsLocalName(host))
 	if err := p.roundTrip(ctx, l.first); err != nil {
 		return nil, err
 	}
@@ -111,7 +116,7 @@ func (p *Proxy) lookUp(host string, local bool) *lookup {
 	}
 	p.lookups.put(host, l)
 	if local {
-		l.addrs = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
+		l.addrs = egress.Loopbacks()
 		close(l.done)
 		return l
 	}
@@ -161,9 +166,9 @@ func interleave(addrs []netip.Addr) []netip.Addr {
 	return slices.Clip(out[:min(len(out), maxAddrs)])
 }
 
-// race tries addrs in order, the next as soon as one fails or has had its head
+// race tries routes in order, the next as soon as one fails or has had its head
 // start, and returns the first connection made.
-func (p *Proxy) race(ctx context.Context, addrs []netip.Addr, port uint16) (net.Conn, error) {
+func (p *Proxy) race(ctx context.Context, routes []route) (net.Conn, error) {
 	type result struct {
 		conn net.Conn
 		err  error
@@ -180,14 +185,14 @@ func (p *Proxy) race(ctx context.Context, addrs []netip.Addr, port uint16) (net.
 	}()
 
 	var failure error
-	for len(addrs) > 0 || pending > 0 {
+	for len(routes) > 0 || pending > 0 {
 		var headStart <-chan time.Time
-		if len(addrs) > 0 {
-			addr := netip.AddrPortFrom(addrs[0], port)
-			addrs, headStart = addrs[1:], time.After(attemptDelay)
+		if len(routes) > 0 {
+			dial := routes[0]
+			routes, headStart = routes[1:], time.After(attemptDelay)
 			pending++
 			p.running.Go(func() {
-				conn, err := p.dialAddr(ctx, addr)
+				conn, err := dial(ctx)
 				results <- result{conn, err}
 			})
 		}
@@ -206,11 +211,4 @@ func (p *Proxy) race(ctx context.Context, addrs []netip.Addr, port uint16) (net.
 		}
 	}
 	return nil, failure
-}
-
-// dialAddr is the only way out of the proxy. It sees each address after
-// resolution and nothing resolves it again, so a rule on where a lease may
-// connect belongs here.
-func (p *Proxy) dialAddr(ctx context.Context, addr netip.AddrPort) (net.Conn, error) {
-	return p.opts.Dial(ctx, "tcp", addr.String())
 }

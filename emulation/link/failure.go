@@ -7,6 +7,8 @@ import (
 	"net"
 	"syscall"
 	"time"
+
+	"slowlane/emulation/egress"
 )
 
 // Kind is why a connection failed.
@@ -19,6 +21,7 @@ const (
 	KindUnreachable Kind = "unreachable"
 	KindTimeout     Kind = "timeout"
 	KindOffline     Kind = "offline"
+	KindUpstream    Kind = "upstream"
 )
 
 // Failure is a connection that could not be made, or that going offline cut.
@@ -57,9 +60,14 @@ func explain(to target, err error) (Failure, byte) {
 	dns, _ := errors.AsType[*net.DNSError](err)
 	_, lookup := errors.AsType[lookupError](err)
 	netErr, _ := errors.AsType[net.Error](err)
+	upstream, _ := errors.AsType[*egress.UpstreamError](err)
 	switch {
 	case errors.Is(err, errOffline):
 		return failure(KindOffline, "cannot reach %s: the network is set to Offline", to), replyNetUnreachable
+	case errors.Is(err, errNoPolicy):
+		return failure(KindUnreachable, "cannot reach %s before the lease begins", to), replyNotAllowed
+	case upstream != nil:
+		return failure(KindUpstream, "%s", upstream), replyFailure
 	case lookup && dns != nil && dns.IsNotFound:
 		return failure(KindDNS, "the name %s was not found in DNS", to.host), replyHostUnreachable
 	case lookup:

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"slowlane/emulation/egress"
 )
 
 // maxTunnels is above what Chrome opens: it keeps 256 sockets for requests and
@@ -17,18 +19,21 @@ import (
 const maxTunnels = 2048
 
 // Resolver looks up the addresses of a host. *net.Resolver is one.
-type Resolver interface {
-	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
-}
+type Resolver = egress.Resolver
 
 // Options configure a Proxy. The zero value works.
 type Options struct {
 	// Resolver looks up every name but localhost and those under it. The
 	// default is the system's.
 	Resolver Resolver
-	// Dial connects to a resolved address, never to a name, and returns when
-	// ctx ends. The default is a net.Dialer.
+	// Dial connects to a resolved address or to the upstream proxy, and returns
+	// when ctx ends. The default is a net.Dialer.
 	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
+	// Closed refuses every connection until SetPolicy. Without it, all are made until then.
+	Closed bool
+	// Nets and Claimed are as in egress.Machine.
+	Nets    []netip.Prefix
+	Claimed func(owner string, addr netip.AddrPort) bool
 	// Logger is told of failed connections. The default discards.
 	Logger *slog.Logger
 }
@@ -53,6 +58,7 @@ type Proxy struct {
 
 	down, up                        wire
 	downBytes, upBytes, servedBytes atomic.Int64
+	gate                            atomic.Pointer[egress.Gate] // nil until SetPolicy
 	running                         sync.WaitGroup
 
 	mu          sync.Mutex // taken before a wire's
@@ -63,6 +69,7 @@ type Proxy struct {
 	sites       map[string]*site
 	lookups     hostMap[*lookup]
 	failures    hostMap[Failure]
+	denials     hostMap[*egress.Denied] // by host and port
 }
 
 // Listen starts an unshaped proxy on a free port of 127.0.0.1.

@@ -25,6 +25,7 @@ const (
 
 	replyOK              = 0
 	replyFailure         = 1
+	replyNotAllowed      = 2
 	replyNetUnreachable  = 3
 	replyHostUnreachable = 4
 	replyRefused         = 5

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"slowlane/emulation/egress"
 )
 
 const handshakeTimeout = 30 * time.Second
@@ -78,6 +80,12 @@ func (p *Proxy) settle(ctx context.Context, t *tunnel, server net.Conn, err erro
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
+	if denied, ok := errors.AsType[*egress.Denied](err); ok {
+		p.denials.put(t.to.String(), denied)
+		p.opts.Logger.Debug("proxy denied a connection", "to", t.to.String(), "why", denied.What)
+		return replyNotAllowed
+	}
+	p.denials.delete(t.to.String())
 	if err != nil {
 		failure, code := explain(t.to, err)
 		p.failures.put(t.to.host, failure)
