@@ -108,6 +108,7 @@ func (s Auditor) runOn(ctx context.Context, r *Record, req StartAuditRequest) (*
 	}, &run); err != nil {
 		return nil, s.Explain(ctx, r, err)
 	}
+	s.CountRun(ctx, run.Metadata.Fidelity)
 	if err := s.CollectFiles(ctx, r); err != nil {
 		run.Report.Artifacts = nil
 		s.lostFiles(&run, "The trace and the HAR", err)

@@ -1,3 +1,127 @@
 package mcp
 
-func sweepTools() []tool { return nil }
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"reflect"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"slowlane/farm"
+	"slowlane/farm/sweep"
+	"slowlane/farm/sweep/report"
+	"slowlane/farm/sweep/results"
+)
+
+type sweepArguments struct {
+	Action  string `json:"action" enum:"start,status,report,compare,cancel"`
+	SweepID string `json:"sweep_id" doc:"The id that start answered with"`
+	BaseID  string `json:"base_id" doc:"For compare: the id of the earlier sweep"`
+	sweep.Plan
+	Budgets json.RawMessage `json:"budgets"`
+	results.CompareOptions
+	WaitS      *float64 `json:"wait_s" doc:"Seconds that start and status wait for the end, from 0 to 35; 35 by default"`
+	RequestKey string   `json:"request_key" doc:"Starting again with the same key returns the same sweep"`
+}
+
+func sweepTools() []tool {
+	t := newTool("sweep",
+		"Measure urls x devices x networks x cpu_rates x runs in fresh browsers (default mobile, Slow 4G, 4x, 5 runs). "+
+			"start and status wait up to 35 s, and give the summary once it has ended; report gives it so far. compare finds regressions since base_id.",
+		shape{
+			docs: map[string]string{"users": "Load steps: browsers on the page at once", "dry_run": "Only count runs and estimate the time"},
+			hidden: []string{
+				"name", "urls_file", "budgets_file", "custom_networks", "cpu_tiers", "cpu_engine", "network_engine", "user_agent", "locale", "timezone",
+				"color_scheme", "timeout_s", "retries", "per_origin", "concurrency", "audits", "wait_s", "metrics", "alpha", "min_effect_percent", "min_effects", "strict",
+			},
+			required: []string{"action"},
+		}, runSweep)
+	properties := t.InputSchema.(map[string]any)["properties"].(map[string]any)
+	properties["budgets"] = map[string]any{"type": "object", "description": `Limits on medians, as {"lcp": 2500}`}
+	properties["steps"] = map[string]any{"type": "array", "items": map[string]any{"type": "object"}, "description": "As in interact, after each load; gives INP"}
+	t.usesSession = func(map[string]any) bool { return false }
+	// A sweep is durable, and outlives the call that waits for it.
+	t.polls = func(arguments map[string]any) bool {
+		return arguments["action"] == "start" || arguments["action"] == "status"
+	}
+	return []tool{t}
+}
+
+func runSweep(ctx context.Context, s *farm.Service, in sweepArguments) (*sdk.CallToolResult, error) {
+	sweeps := sweep.New(s)
+	if in.Action == "start" {
+		if err := in.readBudgets(); err != nil {
+			return nil, err
+		}
+		started, err := sweeps.Start(ctx, in.Plan, in.RequestKey)
+		if err != nil || in.DryRun {
+			return reply(started, err)
+		}
+		in.Action, in.SweepID = "status", started.ID
+	}
+	act, known := map[string]func() (*sdk.CallToolResult, error){
+		"status": func() (*sdk.CallToolResult, error) {
+			return sweepReply(ctx, sweeps, in.SweepID, min(max(0, *cmp.Or(in.WaitS, new(pollFor.Seconds()))), pollFor.Seconds()), false)
+		},
+		"report": func() (*sdk.CallToolResult, error) { return sweepReply(ctx, sweeps, in.SweepID, 0, true) },
+		"cancel": func() (*sdk.CallToolResult, error) {
+			return reply(sweeps.Cancel(ctx, in.SweepID, sweep.CancelRequest{}))
+		},
+		"compare": func() (*sdk.CallToolResult, error) {
+			if in.BaseID == "" {
+				return nil, farm.Invalid("base_id is missing").WithHint("Give the id of the earlier sweep.")
+			}
+			comparison, err := sweeps.Compare(ctx, in.BaseID, in.SweepID, in.CompareOptions)
+			if err != nil {
+				return nil, err
+			}
+			return text(report.ComparisonSummary(comparison)), nil
+		},
+	}[in.Action]
+	switch {
+	case !known:
+		return nil, farm.Invalid("unknown action %.80q", in.Action).WithHint("%s", farm.Suggest(in.Action, farm.Fields(reflect.TypeOf(in))[0].Enum))
+	case in.SweepID == "":
+		return nil, farm.Invalid("sweep_id is missing").WithHint("Pass the id that start answered with.")
+	}
+	return act()
+}
+
+// readBudgets moves the budgets into the plan. Some clients send them as a string of JSON.
+func (in *sweepArguments) readBudgets() (err error) {
+	var quoted string
+	if json.Unmarshal(in.Budgets, &quoted) == nil {
+		in.Budgets = []byte(quoted)
+	}
+	if len(in.Budgets) > 0 {
+		in.Plan.Budgets, err = results.ParseBudgets(in.Budgets)
+	}
+	return err
+}
+
+// sweepReply is a sweep's state, with its summary if it has ended or partial is set.
+func sweepReply(ctx context.Context, sweeps sweep.Sweeper, id string, waitS float64, partial bool) (_ *sdk.CallToolResult, err error) {
+	var out struct {
+		sweep.Sweep
+		Passed  *bool  `json:"passed,omitempty"`
+		Summary string `json:"summary,omitempty"`
+		Hint    string `json:"hint,omitempty"`
+	}
+	if out.Sweep, err = sweeps.Get(ctx, id, sweep.Query{WaitS: waitS}); err != nil {
+		return nil, err
+	}
+	if !out.Ended() {
+		out.Hint = `It goes on. Wait with sweep({"action": "status", "sweep_id": "` + id + `"}).`
+	}
+	if out.Ended() || partial {
+		r, err := sweeps.Results(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if out.Summary, out.Warnings = report.Summary(r), nil; out.State == farm.SweepDone {
+			out.Passed = &r.Summary.Passed
+		}
+	}
+	return reply(out, nil)
+}

@@ -1,12 +1,239 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"strings"
+	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
+
+	"slowlane/farm"
+	"slowlane/farm/auditreport"
+	"slowlane/farm/client"
+	"slowlane/farm/sweep"
 )
 
-func sweepCommands() []*cobra.Command { return nil }
-
 // startSweeps has this worker take the runs of sweeps.
-func (n *node) startSweeps(context.Context) error { return nil }
+func (n *node) startSweeps(ctx context.Context) error {
+	runner, err := sweep.New(n.service).Serve(ctx, n.pool.Info().Slots)
+	if err == nil {
+		n.onClose(runner.Close)
+	}
+	return err
+}
+
+// sweepFlags are what slowlane sweep FILE is told.
+type sweepFlags struct {
+	sweepOutput
+	dryRun, detach bool
+	name, key      string
+	headers        []string
+}
+
+func sweepCommands() []*cobra.Command {
+	cmd := &cobra.Command{
+		Use: "sweep FILE", Short: "Measure many pages under many conditions, and check budgets", Args: cobra.ExactArgs(1),
+		Long: "Measure the pages of a plan, in YAML or JSON, under each of its conditions. It uses the farm at SLOWLANE_URL, where the\n" +
+			"sweep goes on if this command ends, or else a private one. It exits with 1 if a budget is missed.",
+		Example: "  slowlane sweep plan.yaml --dry-run\n  slowlane sweep plan.yaml --out sweep/",
+	}
+	s := &sweepFlags{sweepOutput: sweepOutput{remote: newRemoteOrPrivate(cmd)}}
+	s.flags(cmd)
+	f := cmd.Flags()
+	f.BoolVar(&s.dryRun, "dry-run", false, "check the plan, count its runs and estimate its time, but start nothing")
+	f.BoolVar(&s.detach, "detach", false, "print the sweep's id and leave it to the farm")
+	f.StringVar(&s.name, "name", "", "a name for the sweep, in place of the plan's")
+	f.StringVar(&s.key, "key", "", "running again with the same key and plan attaches to the same sweep")
+	f.StringArrayVar(&s.headers, "header", nil, "'NAME: VALUE' to add to the plan's headers, or @FILE with one a line; repeatable")
+	cmd.RunE = s.run
+	cmd.AddCommand(sweepAttachCommand(), sweepReportCommand(), sweepCancelCommand(), sweepListCommand())
+	return []*cobra.Command{cmd}
+}
+
+// plan reads the plan, and refuses what can be refused without a farm.
+func (s *sweepFlags) plan(path string) (plan sweep.Plan, lines sweep.Lines, err error) {
+	if plan, lines, err = sweep.LoadPlan(path); err != nil {
+		return plan, nil, err
+	}
+	if s.url == "" && (s.detach || s.key != "" || plan.StateID != "") {
+		return plan, nil, farm.Invalid("a private farm ends with this command, so it has no use for --detach, --key or state_id").
+			WithHint("Name a farm with SLOWLANE_URL or --farm.")
+	}
+	headers, err := parseHeaders(s.headers)
+	if err != nil {
+		return plan, nil, err
+	}
+	for name := range headers {
+		maps.DeleteFunc(plan.Headers, func(other, _ string) bool { return strings.EqualFold(name, other) })
+	}
+	maps.Copy(headers, plan.Headers)
+	plan.Headers, plan.Name, plan.DryRun = headers, cmp.Or(s.name, plan.Name), plan.DryRun || s.dryRun
+	return plan, lines, plan.Check()
+}
+
+func (s *sweepFlags) run(cmd *cobra.Command, args []string) error {
+	plan, lines, err := s.plan(args[0])
+	if err != nil {
+		return err
+	}
+	undo, err := s.prepare()
+	if err != nil {
+		return err
+	}
+	defer undo()
+	ctx := cmd.Context()
+	c, done, err := s.clientOrPrivate(ctx, false)
+	if err != nil {
+		return err
+	}
+	defer done()
+	started, err := c.StartSweep(client.WithIdempotencyKey(ctx, s.key), plan)
+	if err != nil {
+		refusal := *farm.AsError(lines.Locate(err))
+		if refusal.Message = auditreport.Plain(refusal.Message); strings.HasPrefix(refusal.Message, "line ") { // it may quote a sitemap
+			refusal.Message = args[0] + ": " + refusal.Message
+		}
+		return &refusal
+	}
+	if plan.DryRun {
+		return s.print(cmd, started, func(w io.Writer) { describeSweep(w, started) })
+	}
+	if describeSweep(cmd.ErrOrStderr(), started); s.detach {
+		return s.print(cmd, started, func(w io.Writer) { fmt.Fprintln(w, started.ID) })
+	}
+	return s.follow(cmd, c, started.ID)
+}
+
+func describeSweep(w io.Writer, s sweep.Sweep) {
+	fmt.Fprintf(w, "%s: %d runs in %d cells on %d pages, about %s. CPU engine %s, network engine %s.\n",
+		cmp.Or(s.ID, "Dry run"), s.Runs, s.Cells, s.Pages, farm.Seconds(s.EstimateS), s.CPUEngine, s.NetworkEngine)
+	for _, warning := range s.Warnings {
+		fmt.Fprintln(w, auditreport.Plain(warning))
+	}
+}
+
+// follow shows a sweep's progress until it has ended, and then its results.
+func (o *sweepOutput) follow(cmd *cobra.Command, c *client.Client, id string) error {
+	const logEvery = 10 * time.Second
+	ctx, stderr := cmd.Context(), cmd.ErrOrStderr()
+	show, stop := showProgress(stderr)
+	var shown time.Time
+	_, err := c.AwaitSweep(ctx, id, func(s sweep.Sweep) {
+		if isTerminal(stderr) || time.Since(shown) >= logEvery {
+			show(sweepProgress(s))
+			shown = time.Now()
+		}
+	})
+	stop()
+	switch {
+	case err != nil && ctx.Err() != nil && o.url == "": // What it has measured would end with the private farm.
+		ctx = context.WithoutCancel(ctx)
+		_, err = c.CancelSweep(ctx, id, sweep.CancelRequest{})
+	case err != nil && ctx.Err() != nil:
+		return farm.Errorf(http.StatusServiceUnavailable, "interrupted", "this command was interrupted, and the sweep goes on").
+			WithHint("slowlane sweep attach %s follows it again, and slowlane sweep cancel %[1]s stops it.", id)
+	}
+	if err != nil {
+		return err
+	}
+	r, err := o.write(ctx, cmd, c, id)
+	if err != nil {
+		return err
+	}
+	return verdictOf(r)
+}
+
+func sweepProgress(s sweep.Sweep) farm.Progress {
+	p := s.Progress
+	if s.FailedRuns > 0 {
+		p.Message += fmt.Sprintf(", %d failed", s.FailedRuns)
+	}
+	if retried := s.RetriedContended + s.RetriedLost; retried > 0 {
+		p.Message += fmt.Sprintf(", %d retried", retried)
+	}
+	return p
+}
+
+// onSweep makes a command that acts on one sweep of a farm.
+func onSweep(cmd *cobra.Command, run func(o *sweepOutput, c *client.Client, id string) error) *sweepOutput {
+	o := &sweepOutput{remote: newRemote(cmd)}
+	cmd.Args, cmd.RunE = cobra.ExactArgs(1), func(_ *cobra.Command, args []string) error {
+		c, err := o.client()
+		if err != nil {
+			return err
+		}
+		o.url = c.URL()
+		undo, err := o.prepare()
+		if err != nil {
+			return err
+		}
+		defer undo()
+		return run(o, c, args[0])
+	}
+	return o
+}
+
+func sweepAttachCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "attach ID", Short: "Follow a sweep to its end, as if it had been started here", Example: "  slowlane sweep attach sweep_abc --out sweep/"}
+	onSweep(cmd, func(o *sweepOutput, c *client.Client, id string) error { return o.follow(cmd, c, id) }).flags(cmd)
+	return cmd
+}
+
+func sweepReportCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "report ID", Short: "Print or save what a sweep has measured so far", Example: "  slowlane sweep report sweep_abc --format markdown"}
+	onSweep(cmd, func(o *sweepOutput, c *client.Client, id string) error {
+		_, err := o.write(cmd.Context(), cmd, c, id)
+		return err
+	}).flags(cmd)
+	return cmd
+}
+
+func sweepCancelCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "cancel ID", Short: "Stop a sweep, and keep its runs so far", Example: "  slowlane sweep cancel sweep_abc"}
+	purge := cmd.Flags().Bool("purge", false, "also forget the sweep, its runs and its audits")
+	onSweep(cmd, func(o *sweepOutput, c *client.Client, id string) error {
+		s, err := c.CancelSweep(cmd.Context(), id, sweep.CancelRequest{Purge: *purge})
+		if err != nil {
+			return err
+		}
+		return o.print(cmd, s, func(w io.Writer) {
+			fmt.Fprintf(w, "%s is %s, after %d of %d runs.\n", s.ID, s.State, s.Progress.Done, s.Runs)
+		})
+	})
+	return cmd
+}
+
+func sweepListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List sweeps, newest first", Args: cobra.NoArgs, Example: "  slowlane sweep list --limit 10"}
+	r := newRemote(cmd)
+	var page farm.PageRequest
+	cmd.Flags().IntVar(&page.Limit, "limit", 0, "how many, from 1 to 500 (default 100)")
+	cmd.Flags().StringVar(&page.Cursor, "cursor", "", "the cursor of the page before")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		c, err := r.client()
+		if err != nil {
+			return err
+		}
+		list, err := c.Sweeps(cmd.Context(), page)
+		if err != nil {
+			return err
+		}
+		return r.print(cmd, list, func(w io.Writer) {
+			table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+			fmt.Fprintln(table, "ID\tSTATE\tRUNS\tFAILED\tCREATED\tNAME")
+			for _, s := range list.Sweeps {
+				fmt.Fprintf(table, "%s\t%s\t%d/%d\t%d\t%s\t%s\n", s.ID, s.State, s.Progress.Done, s.Runs, s.FailedRuns, s.CreatedAt.Local().Format(time.DateTime), auditreport.Plain(s.Name))
+			}
+			if _ = table.Flush(); list.Cursor != "" {
+				fmt.Fprintln(w, "There are more: add --cursor", list.Cursor)
+			}
+		})
+	}
+	return cmd
+}

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"slowlane/farm"
+	"slowlane/farm/client"
+	"slowlane/farm/sweep/report"
+	"slowlane/farm/sweep/results"
+)
+
+// sweepOutput is where a sweep's results go.
+type sweepOutput struct {
+	*remote
+	out, formatName string
+	format          report.Format
+}
+
+func (o *sweepOutput) flags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&o.out, "out", "", "a directory for report.html, results.json, runs.csv, junit.xml and each cell's audit")
+	cmd.Flags().StringVar(&o.formatName, "format", "", "what to print: text (the default), markdown, json, csv, junit or html")
+}
+
+// prepare finds out before the sweep whether its results can be written. undo removes --out if it was
+// made here and has stayed empty.
+func (o *sweepOutput) prepare() (undo func(), err error) {
+	if o.asJSON && o.formatName != "" && o.formatName != "json" {
+		return nil, farm.Invalid("--json and --format %.40s disagree", o.formatName).WithHint("Give one of the two.")
+	} else if o.asJSON {
+		o.formatName = "json"
+	}
+	if o.format, err = report.Lookup(cmp.Or(o.formatName, "text")); err != nil {
+		return nil, err
+	}
+	undo = func() {}
+	if _, err := os.Stat(o.out); o.out != "" && errors.Is(err, os.ErrNotExist) {
+		undo = func() { _ = os.Remove(o.out) }
+	}
+	if err := prepareOut(o.out); err != nil {
+		return nil, farm.Invalid("--out: %v", err).WithHint("Name a directory that you may write to.")
+	}
+	return undo, nil
+}
+
+// write prints a sweep's results so far, and saves them to --out.
+func (o *sweepOutput) write(ctx context.Context, cmd *cobra.Command, c *client.Client, id string) (*results.Results, error) {
+	r, err := c.SweepResults(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if unsaved := o.placeAudits(ctx, c, r); unsaved > 0 {
+		fmt.Fprintf(cmd.ErrOrStderr(), "%d audits could not be saved; they may have expired.\n", unsaved)
+	}
+	var saveErr error
+	where := "Add --out DIR to keep the HTML report and the runs."
+	if o.out != "" {
+		where, saveErr = o.save(r)
+	}
+	if err := errors.Join(saveErr, o.format.Write(cmd.OutOrStdout(), r)); err != nil {
+		return nil, farm.Errorf(http.StatusInternalServerError, "not_saved", "%v", err).WithHint("Check the disk and --out.")
+	}
+	fmt.Fprintln(cmd.ErrOrStderr(), where)
+	return r, nil
+}
+
+// placeAudits saves the cells' audits beside the report and links to them there. Links to a private farm
+// would lead nowhere.
+func (o *sweepOutput) placeAudits(ctx context.Context, c *client.Client, r *results.Results) (unsaved int) {
+	for i, cell := range r.Cells {
+		for j := range cell.Runs {
+			run := &cell.Runs[j]
+			if run.AuditID == "" || o.out == "" && o.url != "" {
+				continue
+			}
+			run.AuditURL = ""
+			if name := fmt.Sprintf("audits/%d-%d.html", i+1, j+1); o.out == "" {
+				run.AuditID = ""
+			} else if os.MkdirAll(filepath.Join(o.out, "audits"), 0o777) == nil && saveArtifact(ctx, c, run.AuditID, filepath.Join(o.out, name)) == nil {
+				run.AuditURL = name
+			} else {
+				unsaved++
+			}
+		}
+	}
+	return unsaved
+}
+
+func (o *sweepOutput) save(r *results.Results) (where string, err error) {
+	var names []string
+	for _, format := range report.Files() {
+		var content bytes.Buffer
+		if err := format.Write(&content, r); err != nil {
+			return "", err
+		}
+		if _, err := saveFile(filepath.Join(o.out, format.FileName), &content); err != nil {
+			return "", err
+		}
+		names = append(names, format.FileName)
+	}
+	return fmt.Sprintf("Saved in %s: %s", o.out, strings.Join(names, ", ")), nil
+}
+
+// verdictOf is the exit code of a sweep that has ended.
+func verdictOf(r *results.Results) error {
+	switch {
+	case r.State != farm.SweepDone:
+		return exitCode(exitFarmFailed)
+	case slices.ContainsFunc(r.Cells, func(c results.Cell) bool { return len(c.Verdicts) > 0 && !c.Passed() }):
+		return exitCode(exitCheckFailed)
+	case !r.Summary.Passed:
+		return exitCode(exitFarmFailed)
+	}
+	return nil
+}

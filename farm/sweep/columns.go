@@ -1,0 +1,143 @@
+package sweep
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"slowlane/emulation"
+	"slowlane/farm"
+	"slowlane/farm/sweep/results"
+)
+
+// column is one device, network and CPU: what a run's lease is asked for, and how reports name it.
+type column struct {
+	Name       results.Condition    `json:"name"`
+	Conditions emulation.Conditions `json:"conditions"`
+}
+
+// entry is one value of an axis.
+type entry struct {
+	place, name string
+	conditions  emulation.Conditions
+}
+
+// columns crosses the plan's axes, with the engines pinned.
+func (p Plan) columns(maxCPURate float64, governor bool) ([]column, error) {
+	common, err := p.common(governor)
+	if err != nil {
+		return nil, err
+	}
+	defaults := farm.DefaultAuditConditions()
+	var devices, networks, cpus []entry
+	for i, name := range orElse(p.Devices, defaults.Device) {
+		devices = append(devices, entry{fmt.Sprintf("devices[%d]", i), "", emulation.Conditions{Device: cmp.Or(name, " ")}})
+	}
+	if len(p.CustomNetworks) == 0 {
+		p.Networks = orElse(p.Networks, defaults.Network)
+	}
+	for i, name := range p.Networks {
+		networks = append(networks, entry{fmt.Sprintf("networks[%d]", i), "", emulation.Conditions{Network: cmp.Or(name, " ")}})
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.CustomNetworks)) {
+		if strings.TrimSpace(name) == "" || len(name) > maxName || strings.ContainsFunc(name, unicode.IsControl) {
+			return nil, farm.Invalid("custom_networks: %.80q is not a name of 1 to %d characters", name, maxName).WithHint("Reports show it as a column's title.")
+		}
+		networks = append(networks, entry{"custom_networks." + name, name, emulation.Conditions{CustomNetwork: new(p.CustomNetworks[name])}})
+	}
+	if len(p.CPUTiers) == 0 {
+		p.CPURates = orElse(p.CPURates, min(*defaults.CPURate, maxCPURate))
+	}
+	for i, rate := range p.CPURates {
+		cpus = append(cpus, entry{fmt.Sprintf("cpu_rates[%d]", i), "", emulation.Conditions{CPURate: &rate}})
+	}
+	for i, tier := range p.CPUTiers {
+		cpus = append(cpus, entry{fmt.Sprintf("cpu_tiers[%d]", i), "", emulation.Conditions{CPUTier: cmp.Or(tier, " ")}})
+	}
+	if len(devices)*len(networks)*len(cpus) > maxConditions {
+		return nil, farm.Invalid("%d devices, %d networks and %d CPUs make more than %d conditions", len(devices), len(networks), len(cpus), maxConditions).WithHint("List fewer.")
+	}
+
+	resolve := func(c emulation.Conditions) (emulation.Profile, error) {
+		return common.With(c).Resolve(emulation.Host{MaxCPURate: maxCPURate})
+	}
+	if err := cmp.Or(
+		nameEntries(devices, resolve, func(p emulation.Profile) string { return p.Device.Name }),
+		nameEntries(networks, resolve, func(p emulation.Profile) string { return p.Network.Name }),
+		nameEntries(cpus, resolve, func(p emulation.Profile) string { return cmp.Or(p.CPU.Tier, fmt.Sprint(p.CPU.Rate)) }),
+	); err != nil {
+		return nil, err
+	}
+	var all []column
+	for _, device := range devices {
+		for _, network := range networks {
+			for _, cpu := range cpus {
+				c := column{results.Condition{Device: device.name, Network: network.name}, device.conditions.With(network.conditions).With(cpu.conditions).With(common)}
+				if c.Conditions.CPURate != nil {
+					c.Name.CPURate = *c.Conditions.CPURate
+				} else {
+					c.Name.CPUTier = cpu.name
+				}
+				all = append(all, c)
+			}
+		}
+	}
+	return all, nil
+}
+
+// common is the conditions that all cells share.
+func (p Plan) common(governor bool) (c emulation.Conditions, err error) {
+	for _, e := range []entry{
+		{place: "cpu_engine", conditions: emulation.Conditions{CPUEngine: p.CPUEngine}},
+		{place: "network_engine", conditions: emulation.Conditions{NetworkEngine: p.NetworkEngine}},
+		{place: "user_agent", conditions: emulation.Conditions{UserAgent: p.UserAgent}},
+		{place: "locale", conditions: emulation.Conditions{Locale: p.Locale}},
+		{place: "timezone", conditions: emulation.Conditions{Timezone: p.Timezone}},
+		{place: "color_scheme", conditions: emulation.Conditions{ColorScheme: p.ColorScheme}},
+	} {
+		if _, err := e.conditions.Resolve(emulation.Host{}); err != nil {
+			return c, at(err, "%s", e.place)
+		}
+		c = c.With(e.conditions)
+	}
+	if p.CPUEngine == "" && governor {
+		c.CPUEngine = emulation.EngineGovernor
+	}
+	forCDP := func(name string) bool {
+		_, err := emulation.Conditions{Network: name, NetworkEngine: emulation.EngineCDP}.Resolve(emulation.Host{})
+		return err == nil
+	}
+	if p.NetworkEngine == "" && len(p.Networks) > 0 && len(p.CustomNetworks) == 0 && !slices.ContainsFunc(p.Networks, forCDP) {
+		c.NetworkEngine = emulation.EngineLink
+	}
+	resolved, err := c.Resolve(emulation.Host{})
+	c.CPUEngine, c.NetworkEngine = resolved.CPU.Engine, resolved.Network.Engine
+	return c, err
+}
+
+// nameEntries checks the values of one axis, and gives each the name that reports use.
+func nameEntries(axis []entry, resolve func(emulation.Conditions) (emulation.Profile, error), name func(emulation.Profile) string) error {
+	seen := map[string]bool{}
+	for i := range axis {
+		e := &axis[i]
+		profile, err := resolve(e.conditions)
+		if err != nil {
+			return at(err, "%s", e.place)
+		}
+		if e.name = cmp.Or(e.name, name(profile)); seen[e.name] {
+			return at(farm.Invalid("%s is listed twice", e.name).WithHint("List each once; runs sets how often a cell is measured."), "%s", e.place)
+		}
+		seen[e.name] = true
+	}
+	return nil
+}
+
+func orElse[T any](list []T, fallback T) []T {
+	if len(list) == 0 {
+		return []T{fallback}
+	}
+	return list
+}

@@ -1,0 +1,123 @@
+package sweep
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"slowlane/farm"
+	"slowlane/farm/sweep/results"
+)
+
+// grid is a plan as it is stored: its defaults filled in and its pages known. Together with the order of
+// its turns, it is part of farm.SweepFormat.
+type grid struct {
+	Slowlane string   `json:"slowlane"`
+	URLs     []string `json:"urls"`
+	// Lanes lists the pages of each origin, by their place in URLs.
+	Lanes    [][]int         `json:"lanes"`
+	Columns  []column        `json:"columns"`
+	Users    []int           `json:"users"`
+	Rounds   int             `json:"rounds"`
+	StateID  string          `json:"state_id,omitempty"`
+	Cache    string          `json:"cache"`
+	TimeoutS int             `json:"timeout_s"`
+	Retries  int             `json:"retries"`
+	Audits   bool            `json:"audits,omitempty"`
+	Budgets  results.Budgets `json:"budgets,omitempty"`
+
+	secret
+}
+
+// secret is what may hold a password.
+type secret struct {
+	Headers map[string]string `json:"headers,omitempty"`
+	Steps   []farm.Step       `json:"steps,omitempty"`
+}
+
+func (g grid) content() (c farm.SweepContent, err error) {
+	if c.Secret, err = json.Marshal(g.secret); err == nil {
+		g.secret = secret{}
+		c.Plan, err = json.Marshal(g)
+	}
+	return c, err
+}
+
+func gridOf(c farm.SweepContent) (*grid, error) {
+	var g grid
+	err := json.Unmarshal(c.Plan, &g)
+	if err == nil && len(c.Secret) > 0 {
+		err = json.Unmarshal(c.Secret, &g.secret)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("a stored sweep is damaged: %w", err)
+	}
+	return &g, nil
+}
+
+func lanesOf(urls []string) (lanes [][]int) {
+	numbers := map[string]int{}
+	for i, page := range urls {
+		o := origin(page)
+		if _, known := numbers[o]; !known {
+			numbers[o], lanes = len(lanes), append(lanes, nil)
+		}
+		lanes[numbers[o]] = append(lanes[numbers[o]], i)
+	}
+	return lanes
+}
+
+func (g *grid) cells() int { return len(g.URLs) * len(g.Columns) * len(g.Users) }
+
+func (g *grid) runs() (n int) {
+	for _, users := range g.Users {
+		n += users * len(g.URLs) * len(g.Columns) * g.Rounds
+	}
+	return n
+}
+
+func (g *grid) layout() farm.SweepLanes {
+	l := farm.SweepLanes{Browsers: g.Users}
+	for _, pages := range g.Lanes {
+		l.Turns = append(l.Turns, len(pages)*len(g.Columns)*len(g.Users)*g.Rounds)
+	}
+	return l
+}
+
+// spot is what one turn measures. page is a place in its lane.
+type spot struct{ lane, page, column, step, round int }
+
+// spotOf orders a lane's turns so that drift spreads evenly. Every cell has had a round before any has its
+// next, and from one turn to the next the page and the column both move on.
+func (g *grid) spotOf(t farm.SweepTurn) spot {
+	pages, i := len(g.Lanes[t.Lane]), t.Index/len(g.Users)
+	s := spot{lane: t.Lane, step: t.Index % len(g.Users), page: i % pages, round: i / pages / len(g.Columns)}
+	s.column = (i/pages + s.page + s.round) % len(g.Columns)
+	return s
+}
+
+// turnOf is the inverse of spotOf.
+func (g *grid) turnOf(id string, s spot) farm.SweepTurn {
+	n := len(g.Columns)
+	pass := s.round*n + ((s.column-s.page-s.round)%n+n)%n
+	return farm.SweepTurn{Sweep: id, Lane: s.lane, Index: (pass*len(g.Lanes[s.lane])+s.page)*len(g.Users) + s.step}
+}
+
+func (g *grid) url(s spot) string { return g.URLs[g.Lanes[s.lane][s.page]] }
+
+// cell is the place of a spot's cell among keys.
+func (g *grid) cell(s spot) int {
+	return (g.Lanes[s.lane][s.page]*len(g.Columns)+s.column)*len(g.Users) + s.step
+}
+
+// keys names the cells in the plan's order.
+func (g *grid) keys() []results.CellKey {
+	keys := make([]results.CellKey, 0, g.cells())
+	for _, page := range g.URLs {
+		for _, c := range g.Columns {
+			for _, c.Name.Users = range g.Users {
+				keys = append(keys, results.CellKey{URL: page, Condition: c.Name})
+			}
+		}
+	}
+	return keys
+}

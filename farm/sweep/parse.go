@@ -1,0 +1,240 @@
+package sweep
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"slowlane/farm"
+)
+
+// Bounds on a document, which YAML's aliases could else make vast.
+const (
+	maxValues = 3 * MaxRuns
+	maxDepth  = 16
+	maxPlace  = 400
+)
+
+// Lines says on which line each place of a document, such as urls[3], begins.
+type Lines map[string]int
+
+var placeInMessage = regexp.MustCompile(`^(?:unknown field ")?([^":]+)`)
+
+// Locate puts the line before the message of an error about a place. Other errors pass.
+func (l Lines) Locate(err error) error {
+	e, ours := errors.AsType[*farm.Error](err)
+	if !ours {
+		return err
+	}
+	if match := placeInMessage.FindStringSubmatch(e.Message); match != nil {
+		for place := match[1]; place != ""; place = place[:max(0, strings.LastIndexAny(place, " .["))] {
+			if line := l[place]; line > 0 {
+				return onLine(e, line)
+			}
+		}
+	}
+	return err
+}
+
+func onLine(err error, line int) error { return at(err, "line %d", line) }
+
+// ParsePlan reads a plan in YAML or JSON. It does not check the values: Plan.Check does, and Lines.Locate
+// adds the line to its errors.
+func ParsePlan(data []byte) (p Plan, lines Lines, err error) {
+	tree, lines, err := readDocument(data, "")
+	if err != nil {
+		return p, nil, err
+	}
+	object, isObject := tree.(map[string]any)
+	if !isObject {
+		return p, nil, farm.Invalid("the plan is empty, or is not a set of keys and values").WithHint("Begin with a line such as urls: [https://shop.example/].")
+	}
+	for _, f := range farm.Fields(reflect.TypeFor[Plan]()) {
+		switch v := object[f.Name].(type) {
+		case string, json.Number: // one value stands for a list of one
+			if f.Type.Kind() == reflect.Slice {
+				object[f.Name] = []any{v}
+			}
+		case []any:
+			if i := slices.Index(v, nil); i >= 0 {
+				return p, nil, lines.Locate(farm.Invalid("%s[%d] is empty", f.Name, i).WithHint("Give it a value, or remove it."))
+			}
+		}
+	}
+	if data, err = json.Marshal(object); err == nil {
+		err = farm.Decode(data, &p)
+	}
+	return p, lines, lines.Locate(err)
+}
+
+// plainText undoes what editors and spreadsheets do to a text file: a byte order mark, UTF-16 or
+// Windows-1252, and line ends of CR or CRLF.
+func plainText(data []byte) []byte {
+	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
+		data = decoded
+	}
+	if !utf8.Valid(data) {
+		data, _ = charmap.Windows1252.NewDecoder().Bytes(data) // every byte has a meaning there
+	}
+	return bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+}
+
+// readDocument reads YAML or JSON as the tree that encoding/json would give. root is the place of the whole.
+func readDocument(data []byte, root string) (tree any, lines Lines, err error) {
+	if len(data) > MaxPlanBytes {
+		return nil, nil, farm.Errorf(http.StatusRequestEntityTooLarge, "too_large", "it is over %d MiB", MaxPlanBytes>>20).WithHint("Split the sweep.")
+	}
+	data = plainText(data)
+	var node *yaml.Node
+	if json.Valid(data) { // YAML does not take all of JSON
+		node, err = (&jsonReader{Decoder: json.NewDecoder(bytes.NewReader(data)), data: data, line: 1}).node(0)
+	} else {
+		node, err = yamlNode(data)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	w := walker{lines: Lines{}}
+	if tree, err = w.value(node, root, 0); !bytes.Contains(bytes.TrimSpace(data), []byte("\n")) {
+		w.lines = nil // all is on line 1
+	}
+	return tree, w.lines, err
+}
+
+func yamlNode(data []byte) (*yaml.Node, error) {
+	var first *yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF) && first == nil:
+			return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}, nil
+		case errors.Is(err, io.EOF):
+			return first, nil
+		case err != nil:
+			return nil, farm.Invalid("%.200s", strings.TrimPrefix(err.Error(), "yaml: ")).
+				WithHint("This is neither YAML nor JSON. Indent with spaces, and put quotes round a value that has ?, #, [ or a colon and a space.")
+		case len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null":
+		case first != nil:
+			return nil, onLine(farm.Invalid("a second document begins").WithHint("Keep one plan in a file."), document.Line)
+		default:
+			first = document.Content[0]
+		}
+	}
+}
+
+// jsonReader gives valid JSON the form of parsed YAML, lines included.
+type jsonReader struct {
+	*json.Decoder
+	data         []byte
+	counted      int64
+	line, values int
+}
+
+var errTooDeep = farm.Invalid("it has too many values, or they are nested too deeply").WithHint("A sweep has at most %d runs.", MaxRuns)
+
+func (r *jsonReader) node(depth int) (*yaml.Node, error) {
+	if r.values++; depth > maxDepth || r.values > 2*maxValues {
+		return nil, errTooDeep
+	}
+	r.UseNumber()
+	token, err := r.Token()
+	r.line += bytes.Count(r.data[r.counted:r.InputOffset()], []byte("\n"))
+	r.counted = r.InputOffset()
+	n := &yaml.Node{Kind: yaml.ScalarNode, Line: r.line, Value: fmt.Sprint(token)}
+	switch token := token.(type) {
+	case nil:
+		n.Tag = "!!null"
+	case string:
+		n.Tag = "!!str"
+	case json.Delim:
+		if n.Kind = yaml.SequenceNode; token == '{' {
+			n.Kind = yaml.MappingNode
+		}
+		for r.More() {
+			child, err := r.node(depth + 1)
+			if err != nil {
+				return nil, err
+			}
+			n.Content = append(n.Content, child)
+		}
+		_, err = r.Token()
+	}
+	return n, err
+}
+
+type walker struct {
+	lines         Lines
+	values, bytes int
+}
+
+// textPlaces are where 007 or true is meant as it is written.
+var textPlaces = regexp.MustCompile(`^(name|headers\..*|steps\[\d+]\.value)$`)
+
+func (w *walker) value(n *yaml.Node, place string, depth int) (any, error) {
+	if w.values, w.bytes = w.values+1, w.bytes+len(n.Value); w.values > maxValues || w.bytes > MaxPlanBytes || depth > maxDepth || len(place) > maxPlace {
+		return nil, errTooDeep
+	}
+	if w.lines[place] == 0 {
+		w.lines[place] = n.Line
+	}
+	switch n.Kind {
+	case yaml.AliasNode:
+		return w.value(n.Alias, place, depth+1)
+	case yaml.MappingNode:
+		return w.object(n, place, depth)
+	case yaml.SequenceNode:
+		list := make([]any, len(n.Content))
+		for i, child := range n.Content {
+			var err error
+			if list[i], err = w.value(child, fmt.Sprintf("%s[%d]", place, i), depth+1); err != nil {
+				return nil, err
+			}
+		}
+		return list, nil
+	}
+	var number float64
+	var truth bool
+	switch tag := n.ShortTag(); {
+	case tag == "!!null":
+		return nil, nil
+	case tag == "!!str" || textPlaces.MatchString(place):
+	case tag == "!!bool" && n.Decode(&truth) == nil:
+		return truth, nil
+	case (tag == "!!int" || tag == "!!float") && n.Decode(&number) == nil && !math.IsInf(number, 0) && !math.IsNaN(number):
+		return json.Number(fmt.Sprint(number)), nil
+	}
+	return n.Value, nil
+}
+
+func (w *walker) object(n *yaml.Node, place string, depth int) (object map[string]any, err error) {
+	object = map[string]any{}
+	for pair := range slices.Chunk(n.Content, 2) {
+		key, inner := pair[0].Value, place+"."+pair[0].Value
+		if place == "" {
+			key = strings.ToLower(strings.TrimSpace(key))
+			inner = key
+		}
+		if _, twice := object[key]; twice {
+			return nil, onLine(farm.Invalid("%.80q is given twice", key).WithHint("It is on line %d too. Give it once.", w.lines[inner]), pair[0].Line)
+		}
+		w.lines[inner], w.bytes = pair[0].Line, w.bytes+len(key)
+		if object[key], err = w.value(pair[1], inner, depth+1); err != nil {
+			return nil, err
+		}
+	}
+	return object, nil
+}

@@ -1,0 +1,168 @@
+// Package sweep measures pages under a grid of conditions, on all of a farm's workers.
+//
+//	plan file ──ParsePlan──> Plan ──Sweeper.Start──> grid in the store ──Runner──> runs ──Sweeper.Results
+//
+// Package results holds the statistics, and package report the formats.
+package sweep
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"slowlane/emulation"
+	"slowlane/farm"
+	"slowlane/farm/sweep/results"
+)
+
+// Defaults and limits of plans.
+const (
+	MaxRuns = 100_000
+	// MaxPlanBytes bounds a plan, a URL list, and all of a sweep's URLs together.
+	MaxPlanBytes = 16 << 20
+
+	DefaultRuns      = 5
+	DefaultRetries   = 2
+	DefaultPerOrigin = 8
+
+	maxRetries    = 10
+	maxConditions = 1000
+	maxName       = 200
+	maxStepBytes  = 1 << 20
+	// maxAuditedCells is the largest sweep that keeps an audit for each cell.
+	maxAuditedCells = 2000
+)
+
+// The values of Plan.Audits.
+const (
+	AuditsMedian = "median"
+	AuditsNone   = "none"
+)
+
+// Plan asks for a sweep: every page under every device, network, CPU and number of users.
+type Plan struct {
+	Name     string   `json:"name,omitempty" doc:"Your own note, of at most 200 characters"`
+	URLs     []string `json:"urls,omitempty" doc:"The pages, as a list of http(s) URLs"`
+	Sitemap  string   `json:"sitemap,omitempty" doc:"The URL of a sitemap or a sitemap index, whose pages are added"`
+	URLsFile string   `json:"urls_file,omitempty" doc:"A text or CSV file of URLs; only the command line reads it"`
+
+	Devices        []string                           `json:"devices,omitempty" doc:"A list of device names; [mobile] by default"`
+	Networks       []string                           `json:"networks,omitempty" doc:"A list of preset names; [Slow 4G] by default"`
+	CustomNetworks map[string]emulation.CustomNetwork `json:"custom_networks,omitempty" doc:"More networks by name, each with download and upload in bytes/s and latency in ms"`
+	CPURates       []float64                          `json:"cpu_rates,omitempty" doc:"A list of slowdowns, such as [1, 4]; [4] by default"`
+	CPUTiers       []string                           `json:"cpu_tiers,omitempty" doc:"A list of mid-tier-mobile and low-tier-mobile"`
+	Users          []int                              `json:"users,omitempty" doc:"Load steps: how many browsers start on the page together, such as [1, 5, 10]"`
+	Runs           *int                               `json:"runs,omitempty" doc:"How often each cell is measured; 5 by default"`
+
+	CPUEngine     string `json:"cpu_engine,omitempty" enum:"cdp,governor" doc:"governor by default, where the workers have it"`
+	NetworkEngine string `json:"network_engine,omitempty" enum:"cdp,link" doc:"cdp by default"`
+	UserAgent     string `json:"user_agent,omitempty" doc:"The User-Agent of every device"`
+	Locale        string `json:"locale,omitempty" doc:"A BCP 47 tag, such as de-DE"`
+	Timezone      string `json:"timezone,omitempty" doc:"An IANA time zone, such as Asia/Tokyo"`
+	ColorScheme   string `json:"color_scheme,omitempty" enum:"light,dark"`
+
+	StateID  string            `json:"state_id,omitempty" doc:"A saved login state to load the pages with"`
+	Headers  map[string]string `json:"headers,omitempty" doc:"Extra request headers for each page's own registrable domain; at most 50"`
+	Cache    string            `json:"cache,omitempty" enum:"cold,warm" doc:"warm loads the page once before each run; cold by default"`
+	Steps    []farm.Step       `json:"steps,omitempty" doc:"Steps after each load, which give INP"`
+	TimeoutS *float64          `json:"timeout_s,omitempty" doc:"Seconds that a page gets to load and go quiet, from 1 to 180; 45 by default"`
+
+	Retries     *int   `json:"retries,omitempty" doc:"How often a contended run is taken again, from 0 to 10; 2 by default"`
+	PerOrigin   *int   `json:"per_origin,omitempty" doc:"The most runs at once on one origin; 8 by default"`
+	Concurrency *int   `json:"concurrency,omitempty" doc:"The most browsers at once; by default what the farm has room for"`
+	Audits      string `json:"audits,omitempty" enum:"median,none" doc:"Whether each cell keeps its median run's report; median by default, up to 2000 cells"`
+
+	Budgets     results.Budgets `json:"budgets,omitempty" doc:"Limits on each cell's medians: {lcp: 2500}, or a list of rules"`
+	BudgetsFile string          `json:"budgets_file,omitempty" doc:"A file of budgets, such as Lighthouse's budget.json; only the command line reads it"`
+	DryRun      bool            `json:"dry_run,omitempty" doc:"Check the plan, count its runs and estimate its time, but start nothing"`
+}
+
+// at makes err an error about one place in a plan, such as urls[3]. Lines.Locate finds it by that prefix.
+func at(err error, place string, args ...any) error {
+	if err == nil {
+		return nil
+	}
+	e := *farm.AsError(err)
+	e.Message = fmt.Sprintf(place, args...) + ": " + e.Message
+	return &e
+}
+
+// checkPage accepts the URL of a page to measure.
+func checkPage(raw string) error {
+	if u, err := url.Parse(raw); err == nil && u.User != nil {
+		return farm.Invalid("a URL has a user name or a password, which reports would show").WithHint("Send them in headers, as Authorization.")
+	}
+	return farm.CheckURL(raw)
+}
+
+// Check refuses what no farm could do. Its errors begin with the place in the plan.
+func (p Plan) Check() error {
+	if len(p.URLs) == 0 && p.Sitemap == "" && p.URLsFile == "" {
+		return farm.Invalid("the plan names no pages").WithHint("Give urls, sitemap or urls_file.")
+	}
+	for i, page := range p.URLs {
+		if err := checkPage(strings.TrimSpace(page)); err != nil {
+			return at(err, "urls[%d]", i)
+		}
+	}
+	for i, n := range p.Users {
+		if n < 1 || n > farm.MaxGroup || slices.Contains(p.Users[:i], n) {
+			return at(farm.Invalid("%d is not from 1 to %d, or is listed twice", n, farm.MaxGroup).WithHint("List each number of browsers once, as in [1, 5, 10]."), "users[%d]", i)
+		}
+	}
+	timeout := *cmp.Or(p.TimeoutS, new(1.0))
+	switch {
+	case utf8.RuneCountInString(p.Name) > maxName || strings.ContainsFunc(p.Name, unicode.IsControl):
+		return farm.Invalid("name: it must be one line of at most %d characters", maxName).WithHint("Shorten it.")
+	case !(timeout >= 1 && timeout <= farm.MaxAuditTimeout.Seconds()):
+		return farm.Invalid("timeout_s: it must be from 1 to %g, not %g", farm.MaxAuditTimeout.Seconds(), timeout).WithHint("Give it in seconds.")
+	case len(p.Users) > 0 && slices.Max(p.Users) > 1 && p.PerOrigin != nil && *p.PerOrigin < slices.Max(p.Users):
+		return farm.Invalid("per_origin: %d is less than the %d users of a load step", *p.PerOrigin, slices.Max(p.Users)).WithHint("Leave it out: an origin gets one load step at a time.")
+	case len(p.Users) > 0 && p.Concurrency != nil && *p.Concurrency < slices.Max(p.Users):
+		return farm.Invalid("concurrency: %d is less than the %d users of a load step", *p.Concurrency, slices.Max(p.Users)).WithHint("Raise it, or leave it out.")
+	}
+	_, err := p.columns(emulation.HighestCPURate, false)
+	return cmp.Or(err,
+		within("runs", p.Runs, 1, MaxRuns), within("retries", p.Retries, 0, maxRetries),
+		within("per_origin", p.PerOrigin, 1, MaxRuns), within("concurrency", p.Concurrency, 1, MaxRuns),
+		oneOf("cache", p.Cache, farm.CacheCold, farm.CacheWarm), oneOf("audits", p.Audits, AuditsMedian, AuditsNone),
+		at(farm.CheckHeaders(p.Headers), "headers"), p.checkSteps())
+}
+
+func within(field string, value *int, low, high int) error {
+	if value == nil || *value >= low && *value <= high {
+		return nil
+	}
+	return farm.Invalid("%s: it must be from %d to %d, not %d", field, low, high, *value).WithHint("Give a number in that range, or leave it out.")
+}
+
+func oneOf(field, value string, allowed ...string) error {
+	if value == "" || slices.Contains(allowed, strings.ToLower(value)) {
+		return nil
+	}
+	return farm.Invalid("%s: unknown value %.80q", field, value).WithHint("Use %s.", strings.Join(allowed, " or "))
+}
+
+func (p Plan) checkSteps() error {
+	size := 0
+	for i, step := range p.Steps {
+		// The steps before this one have passed, so the error is its own.
+		if err := (farm.StepsRequest{Steps: p.Steps[:i+1]}).Validate(); err != nil {
+			return at(err, "steps[%d]", i)
+		}
+		size += len(step.Value)
+		for _, f := range step.Files {
+			if size += len(f.Text) + len(f.Base64); f.ArtifactID != "" {
+				return at(farm.Invalid("a sweep cannot upload an artifact").WithHint("Give the file as text or base64."), "steps[%d]", i)
+			}
+		}
+	}
+	if size > maxStepBytes {
+		return farm.Invalid("steps: their values and files are over %d MiB", maxStepBytes>>20).WithHint("Every run gets a copy, so use smaller ones.")
+	}
+	return nil
+}
