@@ -44,6 +44,9 @@ func ParseRequestPattern(s string) (RequestPattern, error) {
 // Socket reports whether the pattern is for WebSockets, which no other pattern matches.
 func (p RequestPattern) Socket() bool { return p.scheme == "ws" || p.scheme == "wss" }
 
+// Origin is the pattern's scheme and host.
+func (p RequestPattern) Origin() string { return p.scheme + "://" + p.host }
+
 // Matches reports whether a request fits the pattern.
 func (p RequestPattern) Matches(method string, u *url.URL) bool {
 	if p.Socket() != (u.Scheme == "ws" || u.Scheme == "wss") || p.method != "" && !glob(p.method, strings.ToUpper(method)) {

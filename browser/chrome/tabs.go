@@ -127,8 +127,18 @@ func (b *Browser) DefaultContext() cdp.BrowserContextID { return b.defaultContex
 // tab number and are hidden from raw clients. dispose closes it and its tabs,
 // also after ctx has ended.
 func (b *Browser) NewPrivateContext(ctx context.Context) (id cdp.BrowserContextID, dispose func(), err error) {
+	return b.newPrivateContext(ctx, nil)
+}
+
+// NewPrivateContextVia is NewPrivateContext with proxy rules of its own, written as for
+// --proxy-server. They must lead to the browser's proxy in the end.
+func (b *Browser) NewPrivateContextVia(ctx context.Context, rules string) (id cdp.BrowserContextID, dispose func(), err error) {
+	return b.newPrivateContext(ctx, map[string]string{"proxyServer": rules, "proxyBypassList": "<-loopback>"})
+}
+
+func (b *Browser) newPrivateContext(ctx context.Context, params any) (id cdp.BrowserContextID, dispose func(), err error) {
 	var created target.CreateBrowserContextResult
-	if err := b.Root().Call(ctx, target.CommandCreateBrowserContext, nil, &created); err != nil {
+	if err := b.Root().Call(ctx, target.CommandCreateBrowserContext, params, &created); err != nil {
 		return "", nil, fmt.Errorf("making a browser context: %w", err)
 	}
 	id = created.BrowserContextID

@@ -1,81 +1,189 @@
-// Package gate is the network side of speculation.
 package gate
 
 import (
 	"context"
 	"errors"
-	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/chromedp/cdproto/cdp"
 
 	"slowlane/browser/chrome"
-	"slowlane/browser/emulate"
-	"slowlane/browser/observe"
+	"slowlane/browser/speculate/cache"
 	"slowlane/farm"
 )
 
-var errNotBuilt = errors.New("the write gate is not built yet")
+// Limits of a report.
+const (
+	maxListed = 100
+	maxURL    = 1000
+	maxMethod = 40
+)
 
-// Options are what a Network works with.
-type Options struct {
-	Browser  *chrome.Browser
-	Emulator *emulate.Emulator
-	Recorder *observe.Recorder
-	Logger   *slog.Logger
+// closeWithin bounds the wait for tabs to go. The gate holds for longer.
+const closeWithin = 10 * time.Second
+
+// Gate holds back the writes of a browser context, or of one tab.
+type Gate struct {
+	// Context is the browser context that the gate is in.
+	Context cdp.BrowserContextID
+
+	// Fixed after construction.
+	network        *Network
+	scope          *Scope
+	identity       string
+	policy         *policy
+	life           context.Context // ends as Close begins
+	end            context.CancelFunc
+	door           *door // nil for a tab's gate, as are the two below
+	dispose, unpin func()
+	tab            *chrome.Target // nil for a context's gate
+	fresh          bool           // the tab was made for the gate
+
+	misses  atomic.Int64
+	closing sync.Once
+
+	// mu is taken on the goroutine that reads from Chrome: never wait under it.
+	mu      sync.Mutex
+	opened  time.Time // zero while the gate holds
+	members map[*chrome.Target]*member
+	report  farm.GateReport
+	onceURL string
+	once    *cache.Response
 }
 
-// Network is one for a lease.
-type Network struct{}
-
-// New is called as the agent starts.
-func New(Options) *Network { return &Network{} }
-
-// Close is called after Chrome has been killed.
-func (n *Network) Close() {}
-
-// Scope is one fork's share of the Network.
-type Scope struct{}
-
-// NewScope checks a fork's settings.
-func (n *Network) NewScope(_ *chrome.Target, s farm.ForkNetwork) (*Scope, error) {
-	return &Scope{}, s.Validate()
+// holds reports whether a write that was made at that time is held back.
+func (g *Gate) holds(at time.Time) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.opened.IsZero() || at.Before(g.opened)
 }
 
-// Prefetch queues likely next URLs.
-func (s *Scope) Prefetch(...string) {}
+// Open lets a tab's writes through from now on. Those that were held back are never sent.
+func (g *Gate) Open(ctx context.Context) error {
+	if g.tab == nil || g.life.Err() != nil {
+		return errors.New("only the gate of a tab can be opened, and only before it is closed")
+	}
+	// A request that a page has made but that has not paused yet must meet the closed gate. On
+	// its way it leaves the renderer, and then has its cookies looked up; these follow it.
+	if err := g.flush(ctx); err != nil {
+		return err
+	}
+	if err := g.tab.Call(ctx, "Network.getCookies", params{"urls": []string{"http://localhost/"}}, nil); err != nil {
+		return err
+	}
+	g.mu.Lock()
+	if g.opened.IsZero() {
+		g.opened = time.Now()
+	}
+	g.mu.Unlock()
+	return g.release(ctx, func(*chrome.Target) bool { return true })
+}
 
-// PrefetchSteps queues the pages that steps lead to.
-func (s *Scope) PrefetchSteps(...[]farm.Step) {}
+// Close disposes of a gated context, or closes the tabs of a gate that was never opened, and lets
+// nothing out meanwhile. The tab of an opened gate stays. Close may be called again.
+func (g *Gate) Close() {
+	g.closing.Do(func() {
+		n, held := g.network, g.holds(time.Now())
+		ctx, cancel := context.WithTimeout(context.Background(), closeWithin)
+		defer cancel()
+		switch {
+		case g.door != nil:
+			g.end()
+			g.door.shut()
+			g.dispose()
+			g.door.close()
+			g.unpin()
+		case held:
+			g.closeTabs(ctx)
+			g.end()
+			_ = g.release(ctx, func(t *chrome.Target) bool { return t.Tab == nil })
+		default:
+			g.end()
+		}
+		g.dismiss(ctx)
+		if !held {
+			n.remove(g)
+			return
+		}
+		n.spawn(func() {
+			select {
+			case <-time.After(linger):
+			case <-n.life.Done():
+			}
+			n.remove(g)
+		})
+	})
+}
 
-// PausePrefetch holds or resumes the prefetcher.
-func (s *Scope) PausePrefetch(bool) {}
+func (g *Gate) closeTabs(ctx context.Context) {
+	for open := true; open && ctx.Err() == nil; { // Again, as a closing page may open another.
+		open = false
+		for _, t := range g.network.targetsOf(g) {
+			if t.Type == chrome.TypePage && g.network.Browser.CloseTab(ctx, t) == nil {
+				open = true
+			}
+		}
+	}
+}
 
-// Traffic sums up the scope so far.
-func (s *Scope) Traffic() farm.ForkTraffic { return farm.ForkTraffic{} }
+// Report is what the gate has seen so far.
+func (g *Gate) Report() farm.GateReport {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	r := g.report
+	r.HeldBack, r.Sent = append([]farm.GatedRequest{}, r.HeldBack...), append([]farm.GatedRequest{}, r.Sent...)
+	if g.door != nil {
+		r.NetworkBytes = g.door.bytes.Load()
+	}
+	return r
+}
 
-// Close closes every gate.
-func (s *Scope) Close() {}
+func (g *Gate) count(change func(*farm.GateReport)) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	change(&g.report)
+}
 
-// Gate holds back the writes of a context or a tab.
-type Gate struct{ Context cdp.BrowserContextID }
+func (g *Gate) record(r farm.GatedRequest) {
+	if u, err := parseURL(r.URL); err == nil && u.User != nil {
+		u.User = nil
+		r.URL = u.String()
+	}
+	r.URL, r.Method = clip(r.URL, maxURL), clip(r.Method, maxMethod)
+	g.count(func(report *farm.GateReport) {
+		list, total := &report.HeldBack, &report.HeldBackCount
+		if r.Outcome == farm.OutcomeSent || r.Outcome == farm.OutcomeAllowed {
+			list, total = &report.Sent, &report.SentCount
+		} else if r.Reason != farm.ReasonAnalytics {
+			report.BlockedWrites++
+		}
+		if *total++; len(*list) < maxListed {
+			*list = append(*list, r)
+		}
+	})
+}
 
-// NewContext makes a private, gated browser context.
-func (s *Scope) NewContext(context.Context, string, *farm.WritePolicy) (*Gate, error) { return nil, errNotBuilt }
+// admitSocket judges a WebSocket at the door, where only its host and port are known.
+// One that is refused here has got past hold.js, and so is not in the report yet.
+func (g *Gate) admitSocket(hostPort string) bool {
+	for _, scheme := range []string{"ws", "wss"} {
+		if g.policy.judge(http.MethodGet, scheme+"://"+hostPort+"/", nil).outcome == farm.OutcomeAllowed {
+			return true
+		}
+	}
+	g.record(farm.GatedRequest{
+		Method: http.MethodGet, URL: "ws://" + hostPort, Channel: "websocket", Source: "page", Reason: farm.ReasonSocket, Outcome: farm.OutcomeBlocked,
+	})
+	return false
+}
 
-// GateTab gates a blank tab.
-func (s *Scope) GateTab(context.Context, *chrome.Target) (*Gate, error) { return nil, errNotBuilt }
-
-// WatchTab lists a tab's writes without holding them back.
-func (s *Scope) WatchTab(context.Context, *chrome.Target) (*Gate, error) { return nil, errNotBuilt }
-
-// Open lets a tab's later writes through.
-func (g *Gate) Open(context.Context) error { return errNotBuilt }
-
-// Close ends the gate.
-func (g *Gate) Close() {}
-
-// Report is what the gate has seen.
-func (g *Gate) Report() farm.GateReport { return farm.GateReport{} }
-
-// AnswerOnce answers the next load of the recorded request's URL with its response.
-func (g *Gate) AnswerOnce(observe.Request, []byte) {}
+func clip(s string, n int) string {
+	if len(s) <= n {
+		return s
+	}
+	return strings.ToValidUTF8(s[:n], "") + "…"
+}

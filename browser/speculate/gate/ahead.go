@@ -1,0 +1,129 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/network"
+
+	"slowlane/browser/speculate/cache"
+	"slowlane/browser/speculate/prefetch"
+	"slowlane/emulation"
+	"slowlane/farm"
+)
+
+const (
+	acceptPage = "text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,image/apng,*/*;q=0.8,application/signed-exchange;v=b3;q=0.7"
+	// askWithin is how long the prefetcher waits for a busy parent.
+	askWithin = 10 * time.Second
+)
+
+// newPrefetcher returns nil if there is to be no prefetching.
+func (s *Scope) newPrefetcher() *prefetch.Prefetcher {
+	n, settings := s.network, cmp.Or(s.settings.Prefetch, &farm.Prefetch{})
+	page, err := parseURL(s.parent.URL())
+	if err != nil || settings.Off || !s.caching || n.Browser.Proxy() == nil {
+		return nil
+	}
+	origin, policy := farm.OriginOf(page), newPolicy(s.settings.Writes)
+	common := sync.OnceValues(s.commonHeaders)
+	p := prefetch.New(prefetch.Options{
+		Cache: n.cache, Robots: &n.robots, Proxy: n.Browser.Proxy().Addr(), Seed: s.sow,
+		Origins: parseAll([]string{origin}, settings.Origins, farm.ParseOrigin), RatePerS: cmp.Or(settings.RatePerS, prefetch.DefaultRate),
+		Forbids: func(u *url.URL) bool { return policy.reason(http.MethodGet, u, nil) != "" },
+		Header: func(ctx context.Context, u *url.URL) (http.Header, error) {
+			header, err := common()
+			// Which cookies may go to another origin only the browser knows, so none do.
+			if header = header.Clone(); err != nil || farm.OriginOf(u) != origin {
+				return header, err
+			}
+			return header, s.addCookies(ctx, header, u)
+		},
+		Throttle: func() emulation.Network {
+			if net := s.profile().Network; net.Engine != emulation.EngineLink {
+				return net
+			}
+			return emulation.Network{}
+		},
+	})
+	p.Add(settings.URLs...)
+	return p
+}
+
+// ask evaluates an expression in the parent, which the page must not be able to notice.
+func (s *Scope) ask(expression string) (string, error) {
+	ctx, cancel := context.WithTimeout(s.life, askWithin)
+	defer cancel()
+	var world struct {
+		ID int `json:"executionContextId"`
+	}
+	if err := s.parent.Call(ctx, "Page.createIsolatedWorld", params{"frameId": s.parent.ID, "worldName": "slowlane-prefetch"}, &world); err != nil {
+		return "", err
+	}
+	var reply struct {
+		Result struct {
+			Type  string `json:"type"`
+			Value string `json:"value"`
+		} `json:"result"`
+	}
+	err := s.parent.Call(ctx, "Runtime.evaluate", params{"expression": expression, "contextId": world.ID, "silent": true}, &reply)
+	if err == nil && reply.Result.Type != "string" {
+		err = errors.New("the page gave no text")
+	}
+	return reply.Result.Value, err
+}
+
+func (s *Scope) commonHeaders() (http.Header, error) {
+	text, err := s.ask(`navigator.userAgent + "\n" + navigator.languages`)
+	agent, languages, _ := strings.Cut(text, "\n")
+	return http.Header{"User-Agent": {agent}, "Accept-Language": {cmp.Or(s.place().Locale, languages)}, "Accept": {acceptPage}}, err
+}
+
+func (s *Scope) addCookies(ctx context.Context, header http.Header, u *url.URL) error {
+	jar, err := cdp.Call(ctx, s.parent, network.GetCookies, network.GetCookiesParams{URLs: []string{u.String()}})
+	var pairs []string
+	for _, c := range jar.Cookies {
+		pairs = append(pairs, strings.TrimPrefix(c.Name+"="+c.Value, "="))
+	}
+	if len(pairs) > 0 {
+		header.Set("Cookie", strings.Join(pairs, "; "))
+	}
+	return err
+}
+
+// Prefetch queues likely next pages, by their whole URLs.
+func (s *Scope) Prefetch(urls ...string) {
+	if s.prefetcher != nil {
+		s.prefetcher.Add(urls...)
+	}
+}
+
+// PrefetchSteps queues the pages to which each list of steps leads from the parent's page. It returns at once.
+func (s *Scope) PrefetchSteps(branches ...[]farm.Step) {
+	at, err := parseURL(s.parent.URL())
+	if s.prefetcher == nil || err != nil {
+		return
+	}
+	s.network.spawn(func() {
+		source, _ := s.ask("document.documentElement.outerHTML.slice(0, " + strconv.Itoa(cache.MaxBody) + ")") // Without it, navigate steps still count.
+		page := prefetch.Parse(at, []byte(source))
+		for _, steps := range branches {
+			s.prefetcher.Follow(page, steps)
+		}
+	})
+}
+
+// PausePrefetch stops or resumes the starting of prefetches.
+func (s *Scope) PausePrefetch(paused bool) {
+	if s.prefetcher != nil {
+		s.prefetcher.Pause(paused)
+	}
+}

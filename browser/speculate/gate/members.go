@@ -1,0 +1,249 @@
+package gate
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/chromedp/cdproto/cdp"
+
+	"slowlane/browser/chrome"
+	"slowlane/farm"
+)
+
+//go:embed hold.js
+var holdScript string
+
+const (
+	binding     = "slowlaneHeld"
+	releaseCall = `globalThis[Symbol.for("slowlane.release")]?.()`
+	// workerPatience is how long a worker is waited for. It may never yield, and gets its commands in order anyway.
+	workerPatience = 3 * time.Second
+)
+
+// member is a target behind a gate. Its fields are guarded by the gate's mu.
+type member struct {
+	// hold and pins are the commands that added those scripts to its new documents, or nil.
+	hold, pins *chrome.Pending
+	worlds     map[int]bool // the main worlds of its frames
+	cancels    []func()
+}
+
+func invoke(script string, argument any) string {
+	literal, _ := json.Marshal(argument) // only plain values
+	return "(" + strings.TrimRight(script, ";\r\n") + ")(" + string(literal) + ")"
+}
+
+// inject runs a script in a target before any of its own, in each of its documents.
+func inject(t *chrome.Target, script string) *chrome.Pending {
+	if t.HasDOM() {
+		return t.Send("Page.addScriptToEvaluateOnNewDocument", params{"source": script, "runImmediately": true})
+	}
+	return t.Send("Runtime.evaluate", params{"expression": script, "silent": true})
+}
+
+// event is what is read of the events that a member sends.
+type event struct {
+	frameEvent
+	RequestID string `json:"requestId"`
+	URL       string `json:"url"`
+	Name      string `json:"name"`
+	Payload   string `json:"payload"`
+	WorldID   int    `json:"executionContextId"`
+	World     struct {
+		ID  int `json:"id"`
+		Aux struct {
+			Main bool `json:"isDefault"`
+		} `json:"auxData"`
+	} `json:"context"`
+}
+
+// adopt sets a target up. It only queues commands, and returns those that must be in force.
+func (g *Gate) adopt(t *chrome.Target) (sent []*chrome.Pending) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	holds := g.opened.IsZero()
+	if g.members[t] != nil || g.life.Err() != nil && !holds {
+		return nil
+	}
+	m := &member{worlds: map[int]bool{}}
+	g.members[t] = m
+	g.listen(t, m)
+	if t.EnableNetwork(); t.HasDOM() {
+		t.Send("Page.enable", nil)
+	}
+	if holds {
+		t.Send("Runtime.enable", nil)
+		t.Send("Runtime.addBinding", params{"name": binding})
+		m.hold = inject(t, g.holdCall())
+		sent = append(sent, m.hold)
+	}
+	// The parent's workers have started without the pins, and keep running after the commit.
+	if g.scope.pins != "" && (g.tab == nil || g.fresh && t.Tab != nil) {
+		m.pins = inject(t, g.scope.pins)
+		sent = append(sent, m.pins)
+	}
+	return sent
+}
+
+func (g *Gate) holdCall() string {
+	return invoke(holdScript, params{"binding": binding, "allowed": g.policy.socketOrigins()})
+}
+
+func (g *Gate) listen(t *chrome.Target, m *member) {
+	n := g.network
+	on := func(method string, handle func(event)) {
+		m.cancels = append(m.cancels, chrome.On(t.Session, cdp.Event[event]{Method: method}, handle))
+	}
+	locked := func(handle func(event)) func(event) {
+		return func(e event) {
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			handle(e)
+		}
+	}
+	socket := func(url, channel, outcome string) {
+		g.record(farm.GatedRequest{Method: http.MethodGet, URL: url, Channel: channel, Source: sourceOf(t).kind, Reason: farm.ReasonSocket, Outcome: outcome})
+	}
+	on("Runtime.bindingCalled", func(e event) {
+		channel, url, _ := strings.Cut(e.Payload, " ")
+		if e.Name == binding && slices.Contains([]string{"websocket", "webtransport", "webrtc"}, channel) {
+			socket(url, channel, farm.OutcomeBlocked)
+		}
+	})
+	on("Network.webSocketCreated", func(e event) {
+		switch {
+		case strings.HasPrefix(e.URL, "wss://held.invalid:1/"): // hold.js has reported it
+		case !g.holds(time.Now()):
+			socket(e.URL, "websocket", farm.OutcomeSent)
+		case g.policy.judge(http.MethodGet, e.URL, nil).outcome == farm.OutcomeAllowed:
+			socket(e.URL, "websocket", farm.OutcomeAllowed)
+		}
+	})
+	on("Runtime.executionContextCreated", locked(func(e event) {
+		if e.World.Aux.Main {
+			m.worlds[e.World.ID] = true
+		}
+	}))
+	on("Runtime.executionContextDestroyed", locked(func(e event) { delete(m.worlds, e.WorldID) }))
+	on("Runtime.executionContextsCleared", locked(func(event) { clear(m.worlds) }))
+	on("Network.loadingFailed", func(e event) { n.abandon(func(m *miss) bool { return m.networkID == e.RequestID }) })
+	on("Page.frameStartedNavigating", func(e event) {
+		if !strings.HasSuffix(e.NavigationType, "ameDocument") {
+			n.abandon(func(m *miss) bool { return m.frame == e.FrameID })
+		}
+	})
+}
+
+func (g *Gate) drop(t *chrome.Target) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.members, t)
+}
+
+func (n *Network) targetsOf(g *Gate) []*chrome.Target {
+	all := n.Browser.Targets()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.DeleteFunc(all, func(t *chrome.Target) bool { return n.gateOf(sourceOf(t)) != g })
+}
+
+// adoptExisting sets up the targets that were there before a tab's gate.
+func (g *Gate) adoptExisting(ctx context.Context) error {
+	for _, t := range g.network.targetsOf(g) {
+		if t.Type == chrome.TypeServiceWorker || t.HasDOM() && !g.fresh {
+			// This makes Chrome rebuild the target's loaders, which then lead through the browser's Fetch.
+			if err := waitAll(ctx, []*chrome.Pending{t.Send("Fetch.enable", nothing), t.Send("Fetch.disable", nil)}); err != nil {
+				return err
+			}
+		}
+		if err := settle(ctx, t, g.adopt(t)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// settle waits for commands to t, but not for long unless t is a tab.
+func settle(ctx context.Context, t *chrome.Target, commands []*chrome.Pending) error {
+	if t.Type == chrome.TypePage {
+		return waitAll(ctx, commands)
+	}
+	brief, cancel := context.WithTimeout(ctx, workerPatience)
+	defer cancel()
+	_ = waitAll(brief, commands)
+	return ctx.Err()
+}
+
+func (g *Gate) memberList() map[*chrome.Target]*member {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return maps.Clone(g.members)
+}
+
+// flush waits until every member has finished what it was doing.
+func (g *Gate) flush(ctx context.Context) (err error) {
+	for t := range g.memberList() {
+		err = errors.Join(err, settle(ctx, t, []*chrome.Pending{t.Send("Runtime.evaluate", params{"expression": "0"})}))
+	}
+	return err
+}
+
+// eject keeps a script out of t's later documents. added may be nil.
+func eject(ctx context.Context, t *chrome.Target, added *chrome.Pending) error {
+	var script struct {
+		Identifier string `json:"identifier"`
+	}
+	if added == nil || !t.HasDOM() || added.Wait(ctx, &script) != nil {
+		return ctx.Err()
+	}
+	return settle(ctx, t, []*chrome.Pending{t.Send("Page.removeScriptToEvaluateOnNewDocument", script)})
+}
+
+// release undoes hold.js in the chosen members.
+func (g *Gate) release(ctx context.Context, choose func(*chrome.Target) bool) error {
+	for t, m := range g.memberList() {
+		g.mu.Lock()
+		hold := m.hold
+		if choose(t) {
+			m.hold = nil
+		}
+		g.mu.Unlock()
+		if hold == nil || !choose(t) {
+			continue
+		}
+		if err := eject(ctx, t, hold); err != nil {
+			return err
+		}
+		g.mu.Lock()
+		for id := range m.worlds { // which may have gone meanwhile
+			t.Send("Runtime.evaluate", params{"expression": releaseCall, "contextId": id, "silent": true})
+		}
+		g.mu.Unlock()
+		t.Send("Runtime.removeBinding", params{"name": binding})
+		if err := settle(ctx, t, []*chrome.Pending{t.Send("Runtime.evaluate", params{"expression": releaseCall, "silent": true})}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dismiss lets go of the members that outlive the gate. Their documents keep the pins; later ones get none.
+func (g *Gate) dismiss(ctx context.Context) {
+	g.mu.Lock()
+	members := g.members
+	g.members, g.once = map[*chrome.Target]*member{}, nil
+	g.mu.Unlock()
+	for t, m := range members {
+		for _, cancel := range m.cancels {
+			cancel()
+		}
+		_ = eject(ctx, t, m.pins)
+	}
+}
