@@ -24,6 +24,8 @@ type browser struct {
 	status farm.AgentStatus
 	// unwatch ends the checks on it while it is warm.
 	unwatch context.CancelFunc
+	// kept stays warm even if the pool has no room for it.
+	kept bool
 }
 
 type launched struct {
@@ -72,12 +74,14 @@ func newBrowsers(driver Driver, worker string, warm, launches int, log *slog.Log
 
 // open begins to fill the warm pool. first, unless it is nil, joins it if there is room or keep is set.
 func (b *browsers) open(first *browser, keep bool) {
-	if keep = first != nil && (keep || b.target > 0); first != nil && !keep {
+	if first != nil && !keep && b.target == 0 {
 		b.discard(first.ref.ID)
+		first = nil
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if keep {
+	if first != nil {
+		first.kept = keep
 		b.offer(launched{browser: first})
 	}
 	b.fill()
@@ -230,24 +234,32 @@ func (b *browsers) offer(l launched) {
 	b.background.Go(func() { b.keepWarm(ctx, l.browser) })
 }
 
-// keepWarm checks on an agent, which would exit otherwise, and replaces it if it dies or grows old.
+// keepWarm checks on an agent, which would exit otherwise, until it is taken or must go.
 func (b *browsers) keepWarm(ctx context.Context, warm *browser) {
 	status, err := warm.status, error(nil)
-	for since := time.Now(); err == nil && status.EndReason == "" && (b.place.WarmFor == 0 || time.Since(since) < b.place.WarmFor); {
+	for since := time.Now(); ; {
 		status, err = check(ctx, warm.ref, status.Seq)
-	}
-	b.mu.Lock()
-	died := ctx.Err() == nil
-	if died {
-		warm.unwatch()
-		b.warm = slices.DeleteFunc(b.warm, func(w *browser) bool { return w == warm })
-		b.putOff(refillAfter)
-	}
-	b.mu.Unlock()
-	if died {
-		if err != nil || status.EndReason != "" {
-			b.log.Warn("a warm browser died", "agent", warm.ref.ID, "reason", status.EndReason, "error", err)
+		died := err != nil || status.EndReason != ""
+		old := b.place.WarmFor > 0 && time.Since(since) >= b.place.WarmFor
+		b.mu.Lock()
+		taken := ctx.Err() != nil
+		// A waiter that gave up leaves its browser to the pool.
+		surplus := len(b.warm) > b.target && !warm.kept
+		goes := !taken && (died || old || surplus)
+		if goes {
+			warm.unwatch()
+			b.warm = slices.DeleteFunc(b.warm, func(w *browser) bool { return w == warm })
+			b.putOff(refillAfter)
 		}
-		b.discard(warm.ref.ID)
+		b.mu.Unlock()
+		if goes {
+			if died {
+				b.log.Warn("a warm browser died", "agent", warm.ref.ID, "reason", status.EndReason, "error", err)
+			}
+			b.discard(warm.ref.ID)
+		}
+		if taken || goes {
+			return
+		}
 	}
 }
