@@ -12,6 +12,7 @@ import (
 	"net/url"
 
 	"slowlane/emulation"
+	"slowlane/farm/artifact"
 )
 
 // Error is a failure as users see it, on every interface.
@@ -55,6 +56,14 @@ func AsError(err error) *Error {
 	}
 	if e, ok := errors.AsType[*emulation.Error](err); ok {
 		return &Error{Status: http.StatusBadRequest, Code: "invalid_conditions", Message: e.Message, Hint: e.Hint}
+	}
+	if errors.Is(err, artifact.ErrFull) {
+		return Errorf(http.StatusInsufficientStorage, "artifact_store_full", "%v", err).
+			WithHint("Free some space or delete artifacts, and set --artifact-max-mb below what the disk or the bucket holds.")
+	}
+	if errors.Is(err, artifact.ErrUnavailable) {
+		return Errorf(http.StatusServiceUnavailable, "artifacts_unavailable", "%v", err).
+			WithHint("Try again. If it lasts, check the bucket and the API's --s3-* flags.")
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return Errorf(http.StatusGatewayTimeout, "timeout", "no answer in time: %v", err).

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
 	"path/filepath"
 	"sync"
 	"time"
@@ -13,22 +14,65 @@ import (
 
 	"slowlane/farm"
 	"slowlane/farm/artifact"
+	"slowlane/farm/artifact/s3"
 	"slowlane/farm/client"
 )
 
-const pruneEvery = 10 * time.Minute
+const (
+	pruneEvery = 10 * time.Minute
+	// bucketTimeout bounds the first listing of a bucket.
+	bucketTimeout = 2 * time.Minute
+)
 
 type artifactSettings struct {
 	retention time.Duration
 	maxMB     int64
+	s3        s3.Config
 }
 
 func (s *artifactSettings) flags(f *pflag.FlagSet) {
 	f.DurationVar(&s.retention, "artifact-retention", 7*24*time.Hour, "how long HARs, PDFs, downloads and audit files are kept")
 	f.Int64Var(&s.maxMB, "artifact-max-mb", 5120, "the size of the artifact store; the oldest files make room")
+	f.StringVar(&s.s3.Bucket, "s3-bucket", "", "keep artifacts in this S3 bucket instead of --data-dir, as several API replicas must")
+	f.StringVar(&s.s3.Endpoint, "s3-endpoint", "", "the URL of the S3 server, if it is not AWS")
+	f.StringVar(&s.s3.Region, "s3-region", "", "the bucket's region; by default the server is asked")
+	f.StringVar(&s.s3.Prefix, "s3-prefix", "slowlane/", "the folder in the bucket; give each farm its own")
+	f.StringVar(&s.s3.AccessKey, "s3-access-key", "", "the bucket's access key; by default that of the AWS variables, credentials file or web identity")
+	f.StringVar(&s.s3.SecretKey, "s3-secret-key", "", "the secret of that access key")
+	f.BoolVar(&s.s3.InstanceRole, "s3-instance-role", false, "sign in with the AWS role of this machine or container")
 }
 
-// openArtifacts gives the API its directory, and a lone worker a way to the API's.
+// open opens the bucket, or else the directory in dataDir.
+func (s *artifactSettings) open(ctx context.Context, dataDir string) (artifact.Store, error) {
+	if s.retention < time.Second || s.maxMB < 1 || s.maxMB > 1<<30 {
+		return nil, farm.Invalid("--artifact-retention must be at least 1s, and --artifact-max-mb from 1 to %d", 1<<30).WithHint("Leave them out for the defaults.")
+	}
+	bucket := s.s3
+	bucket.Limits = artifact.Limits{Retention: s.retention, MaxTotalBytes: s.maxMB << 20}
+	if bucket.Bucket == "" {
+		if bucket.Endpoint+bucket.AccessKey+bucket.SecretKey != "" || bucket.InstanceRole {
+			return nil, farm.Invalid("S3 is set up, but --s3-bucket is missing").WithHint("Name the bucket, or leave out the other --s3-* flags to keep artifacts in --data-dir.")
+		}
+		dir, err := artifact.OpenDir(filepath.Join(dataDir, "artifacts"), bucket.Limits)
+		if err != nil {
+			return nil, dataDirError(err)
+		}
+		return dir, nil
+	}
+	if err := bucket.Check(); err != nil {
+		return nil, farm.Invalid("S3: %v", err).WithHint("See the --s3-* flags in --help.")
+	}
+	ctx, cancel := context.WithTimeout(ctx, bucketTimeout)
+	defer cancel()
+	store, err := s3.Open(ctx, bucket)
+	if err != nil {
+		return nil, farm.Errorf(http.StatusServiceUnavailable, "artifacts_unavailable", "bucket %q: %v", bucket.Bucket, err).
+			WithHint("Check --s3-endpoint and the keys. The bucket must exist, and they must allow listing, reading, writing and deleting in it.")
+	}
+	return store, nil
+}
+
+// openArtifacts gives the API its store, and a lone worker a way to the API's.
 func (n *node) openArtifacts(ctx context.Context) (artifact.Store, error) {
 	if !n.api {
 		return apiStore{n.reachAPI}, nil
@@ -36,18 +80,15 @@ func (n *node) openArtifacts(ctx context.Context) (artifact.Store, error) {
 	if err := n.store.SetAPIAddress(ctx, cmp.Or(n.publicURL, n.url)); err != nil {
 		return nil, err
 	}
-	if s := n.artifacts; s.retention < time.Second || s.maxMB < 1 || s.maxMB > 1<<30 {
-		return nil, farm.Invalid("--artifact-retention must be at least 1s, and --artifact-max-mb from 1 to %d", 1<<30).WithHint("Leave them out for the defaults.")
-	}
-	dir, err := artifact.OpenDir(filepath.Join(n.dataDir, "artifacts"), artifact.Limits{Retention: n.artifacts.retention, MaxTotalBytes: n.artifacts.maxMB << 20})
+	store, err := n.artifacts.open(ctx, n.dataDir)
 	if err != nil {
-		return nil, dataDirError(err)
+		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var pruning sync.WaitGroup
 	pruning.Go(func() {
 		for farm.Sleep(ctx, min(pruneEvery, n.artifacts.retention)) {
-			if err := dir.Prune(ctx); err != nil {
+			if err := store.Prune(ctx); err != nil && ctx.Err() == nil {
 				n.log.Warn("expired artifacts were not removed", "error", err)
 			}
 		}
@@ -56,7 +97,7 @@ func (n *node) openArtifacts(ctx context.Context) (artifact.Store, error) {
 		cancel()
 		pruning.Wait()
 	})
-	return dir, nil
+	return store, nil
 }
 
 // reachAPI finds the API at --public-url, or else where the last one to start said it is.

@@ -39,6 +39,10 @@ var (
 	ErrNotFound = errors.New("no such artifact")
 	// ErrTooLarge reports content above Limits.MaxFileBytes.
 	ErrTooLarge = errors.New("artifact is too large")
+	// ErrFull reports a disk or a bucket with no room left, below Limits.MaxTotalBytes.
+	ErrFull = errors.New("the artifact store has no space left")
+	// ErrUnavailable reports a back end that cannot be reached, or that refuses the farm.
+	ErrUnavailable = errors.New("the artifact store is unavailable")
 )
 
 // Meta describes an artifact. The store sets Size, CreatedAt and ExpiresAt.
@@ -65,7 +69,8 @@ type Limits struct {
 	MaxFileBytes int64
 }
 
-func (l Limits) withDefaults() (Limits, error) {
+// WithDefaults fills in the limits, and checks them.
+func (l Limits) WithDefaults() (Limits, error) {
 	l.Retention = cmp.Or(l.Retention, 7*24*time.Hour)
 	l.MaxTotalBytes = cmp.Or(l.MaxTotalBytes, 5<<30)
 	l.MaxFileBytes = cmp.Or(l.MaxFileBytes, min(512<<20, l.MaxTotalBytes/2))
@@ -78,6 +83,9 @@ func (l Limits) withDefaults() (Limits, error) {
 	}
 	return l, nil
 }
+
+// BlockBytes is the least that an artifact counts toward the cap, which also bounds their number.
+const BlockBytes = 4096
 
 const idPrefix = "art_"
 
@@ -117,8 +125,8 @@ func CleanName(name string) string {
 	return name
 }
 
-// complete fills in what every back end adds to a new artifact.
-func complete(meta Meta, now time.Time) (Meta, error) {
+// Complete fills in what every back end adds to a new artifact.
+func Complete(meta Meta, now time.Time) (Meta, error) {
 	if meta.ID == "" {
 		meta.ID = NewID()
 	}

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -22,8 +23,6 @@ const (
 	partialPrefix  = "partial-"
 	// A partial file that has not grown for this long lost its writer.
 	partialMaxAge = time.Hour
-	// Each file counts as at least one block, which also bounds their number.
-	blockBytes = 4096
 )
 
 // header is the first line of an artifact's file; the content follows it.
@@ -47,7 +46,7 @@ type Dir struct {
 func OpenDir(path string, limits Limits) (*Dir, error) { return openDir(path, limits, time.Now) }
 
 func openDir(path string, limits Limits, now func() time.Time) (*Dir, error) {
-	limits, err := limits.withDefaults()
+	limits, err := limits.WithDefaults()
 	if err != nil {
 		return nil, err
 	}
@@ -60,21 +59,21 @@ func openDir(path string, limits Limits, now func() time.Time) (*Dir, error) {
 
 // Put implements Store.
 func (d *Dir) Put(ctx context.Context, meta Meta, content io.Reader) (Meta, error) {
-	meta, err := complete(meta, d.now())
+	meta, err := Complete(meta, d.now())
 	if err != nil {
 		return Meta{}, err
 	}
 	partial, err := os.CreateTemp(d.path, partialPrefix)
 	if err != nil {
-		return Meta{}, pathless(err)
+		return Meta{}, FileError(err)
 	}
 	defer os.Remove(partial.Name())
 	size, err := d.write(partial, meta, content)
-	if err = errors.Join(pathless(err), pathless(partial.Close()), ctx.Err()); err != nil {
+	if err = errors.Join(FileError(err), FileError(partial.Close()), ctx.Err()); err != nil {
 		return Meta{}, err
 	}
 	if err := d.publish(partial.Name(), meta, size); err != nil {
-		return Meta{}, pathless(err)
+		return Meta{}, FileError(err)
 	}
 	return d.stat(meta.ID)
 }
@@ -109,7 +108,7 @@ func (d *Dir) publish(partial string, meta Meta, size int64) error {
 	if _, err := d.stat(meta.ID); err == nil {
 		return nil
 	}
-	size = max(size, blockBytes)
+	size = max(size, BlockBytes)
 	if d.used+size > d.limits.MaxTotalBytes {
 		if err := d.shrink(d.limits.MaxTotalBytes - size); err != nil {
 			return err
@@ -134,12 +133,12 @@ func (d *Dir) open(id string) (Meta, io.ReadSeekCloser, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return Meta{}, nil, ErrNotFound
 	} else if err != nil {
-		return Meta{}, nil, pathless(err)
+		return Meta{}, nil, FileError(err)
 	}
 	meta, offset, err := d.readHeader(f)
 	if err != nil {
 		_ = f.Close()
-		return Meta{}, nil, fmt.Errorf("artifact %s: %w", id, pathless(err))
+		return Meta{}, nil, fmt.Errorf("artifact %s: %w", id, FileError(err))
 	}
 	return meta, struct {
 		io.ReadSeeker
@@ -173,14 +172,14 @@ func (d *Dir) stat(id string) (Meta, error) {
 	if err != nil {
 		return Meta{}, err
 	}
-	return meta, pathless(content.Close())
+	return meta, FileError(content.Close())
 }
 
 // List implements Store. It passes over files that it cannot read.
 func (d *Dir) List(ctx context.Context, keep func(Meta) bool) ([]Meta, error) {
 	entries, err := os.ReadDir(d.path)
 	if err != nil {
-		return nil, pathless(err)
+		return nil, FileError(err)
 	}
 	var list []Meta
 	for _, e := range entries {
@@ -200,14 +199,14 @@ func (d *Dir) Delete(_ context.Context, id string) error {
 	if !ValidID(id) {
 		return nil
 	}
-	return pathless(d.remove(id))
+	return FileError(d.remove(id))
 }
 
 // Prune implements Store.
 func (d *Dir) Prune(context.Context) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return pathless(d.shrink(d.limits.MaxTotalBytes))
+	return FileError(d.shrink(d.limits.MaxTotalBytes))
 }
 
 // shrink removes what has expired, then the oldest artifacts until at most
@@ -225,7 +224,7 @@ func (d *Dir) shrink(room int64) error {
 		case err != nil: // removed since the listing
 		case ValidID(e.Name()):
 			files = append(files, info)
-			d.used += max(info.Size(), blockBytes)
+			d.used += max(info.Size(), BlockBytes)
 		case strings.HasPrefix(e.Name(), partialPrefix) && time.Since(info.ModTime()) > partialMaxAge:
 			if err := d.remove(e.Name()); err != nil {
 				return err
@@ -240,7 +239,7 @@ func (d *Dir) shrink(room int64) error {
 		if err := d.remove(f.Name()); err != nil {
 			return err
 		}
-		d.used -= max(f.Size(), blockBytes)
+		d.used -= max(f.Size(), BlockBytes)
 	}
 	return nil
 }
@@ -252,8 +251,11 @@ func (d *Dir) remove(name string) error {
 	return nil
 }
 
-// pathless drops the server's path from a file error, since errors reach users.
-func pathless(err error) error {
+// FileError drops the server's path from a file error, since errors reach users. A full disk becomes ErrFull.
+func FileError(err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok && (errno == syscall.ENOSPC || errno == syscall.EDQUOT) {
+		return fmt.Errorf("%w: the server's disk is full (%v)", ErrFull, errno) //nolint:errorlint // wrapping it would map it twice
+	}
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
 		return fmt.Errorf("artifact store: %s: %w", e.Op, e.Err)
 	}

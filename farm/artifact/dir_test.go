@@ -1,4 +1,4 @@
-package artifact
+package artifact_test
 
 import (
 	"os"
@@ -7,11 +7,14 @@ import (
 	"testing"
 	"time"
 	"unicode/utf8"
+
+	"slowlane/farm/artifact"
+	"slowlane/farm/artifact/artifacttest"
 )
 
-func mustOpenDir(t *testing.T, path string, limits Limits, now func() time.Time) *Dir {
+func mustOpenDir(t *testing.T, path string, limits artifact.Limits, now func() time.Time) *artifact.Dir {
 	t.Helper()
-	d, err := openDir(path, limits, now)
+	d, err := artifact.OpenDirAt(path, limits, now)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,23 +32,23 @@ func writeFile(t *testing.T, path, content string, age time.Duration) {
 }
 
 func TestDirConforms(t *testing.T) {
-	testStore(t, func(t *testing.T, limits Limits, now func() time.Time) Store {
+	artifacttest.Run(t, func(t *testing.T, limits artifact.Limits, now func() time.Time) artifact.Store {
 		return mustOpenDir(t, t.TempDir(), limits, now)
 	})
 }
 
 func TestDirAfterRestart(t *testing.T) {
-	path, c := t.TempDir(), new(clock)
-	limits := Limits{MaxTotalBytes: 25_000, Retention: time.Hour}
+	path, c := t.TempDir(), new(artifacttest.Clock)
+	limits := artifact.Limits{MaxTotalBytes: 25_000, Retention: time.Hour}
 	for _, name := range []string{"a", "b", "c"} {
-		put(t, mustOpenDir(t, path, limits, c.now), Meta{Name: name}, strings.Repeat("x", 10_000))
+		artifacttest.Put(t, mustOpenDir(t, path, limits, c.Now), artifact.Meta{Name: name}, strings.Repeat("x", 10_000))
 	}
-	wantNames(t, mustOpenDir(t, path, limits, c.now), "c", "b")
+	artifacttest.WantNames(t, mustOpenDir(t, path, limits, c.Now), "c", "b")
 
-	writeFile(t, filepath.Join(path, partialPrefix+"1"), "left by a crash", 2*partialMaxAge)
+	writeFile(t, filepath.Join(path, artifact.PartialPrefix+"1"), "left by a crash", 2*artifact.PartialMaxAge)
 	writeFile(t, filepath.Join(path, "notes.txt"), "the operator's", 1000*time.Hour)
-	c.advance(time.Hour)
-	mustOpenDir(t, path, limits, c.now)
+	c.Advance(time.Hour)
+	mustOpenDir(t, path, limits, c.Now)
 	if left, _ := os.ReadDir(path); len(left) != 1 || left[0].Name() != "notes.txt" {
 		t.Errorf("left %v, want notes.txt alone", left)
 	}
@@ -53,9 +56,9 @@ func TestDirAfterRestart(t *testing.T) {
 
 func TestDirErrorsNameTheCauseAndNoPath(t *testing.T) {
 	path := t.TempDir()
-	d := mustOpenDir(t, path, Limits{}, time.Now)
+	d := mustOpenDir(t, path, artifact.Limits{}, time.Now)
 	for content, want := range map[string]string{"{\"version\":2}\nx": "format 2", "junk": "damaged"} {
-		id := NewID()
+		id := artifact.NewID()
 		writeFile(t, filepath.Join(path, id), content, 0)
 		if _, _, err := d.Open(t.Context(), id); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Open of %q = %v, want %q", content, err, want)
@@ -64,14 +67,14 @@ func TestDirErrorsNameTheCauseAndNoPath(t *testing.T) {
 	if err := os.RemoveAll(path); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := d.Put(t.Context(), Meta{}, strings.NewReader("x")); err == nil || strings.Contains(err.Error(), path) {
+	if _, err := d.Put(t.Context(), artifact.Meta{}, strings.NewReader("x")); err == nil || strings.Contains(err.Error(), path) {
 		t.Errorf("Put without a directory = %v, want an error with no path", err)
 	}
 }
 
 func TestBadLimits(t *testing.T) {
-	for _, limits := range []Limits{{Retention: -1}, {MaxTotalBytes: -1}, {MaxTotalBytes: 10, MaxFileBytes: 11}} {
-		if _, err := OpenDir(t.TempDir(), limits); err == nil {
+	for _, limits := range []artifact.Limits{{Retention: -1}, {MaxTotalBytes: -1}, {MaxTotalBytes: 10, MaxFileBytes: 11}} {
+		if _, err := artifact.OpenDir(t.TempDir(), limits); err == nil {
 			t.Errorf("OpenDir took %+v", limits)
 		}
 	}
@@ -82,9 +85,9 @@ func FuzzCleanName(f *testing.F) {
 		f.Add(name)
 	}
 	f.Fuzz(func(t *testing.T, name string) {
-		got := CleanName(name)
+		got := artifact.CleanName(name)
 		if !filepath.IsLocal(got) || strings.ContainsAny(got, "/\\\r\n\x00\u202e") || !utf8.ValidString(got) ||
-			len(got) > maxNameBytes || CleanName(got) != got {
+			len(got) > artifact.MaxNameBytes || artifact.CleanName(got) != got {
 			t.Errorf("CleanName(%q) = %q", name, got)
 		}
 	})
