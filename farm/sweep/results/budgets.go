@@ -110,6 +110,21 @@ func (b Budgets) For(k CellKey) map[string]float64 {
 	return limits
 }
 
+// CheckNetworks refuses a rule whose network is neither a preset nor one of the plan's own.
+func (b Budgets) CheckNetworks(custom []string) error {
+	known := byFolded(custom, func(name string) []string { return []string{name} })
+	maps.Copy(known, networkNames)
+	for i, rule := range b {
+		if rule.Network == "" {
+			continue
+		}
+		if _, err := (node{fmt.Sprintf("budgets[%d].network", i), rule.Network}).oneOf(known); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Warnings names the limits that will not be checked on these cells: a misspelt pattern would else pass in silence.
 func (b Budgets) Warnings(cells []CellKey) (warnings []string) {
 	targets := make([]target, len(cells))

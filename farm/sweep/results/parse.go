@@ -2,6 +2,7 @@ package results
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -196,7 +197,7 @@ var (
 	metricNames  = byFolded(MetricIDs(), func(id string) []string { return []string{id} })
 	deviceNames  = byFolded(emulation.Devices(), func(d emulation.Device) []string { return []string{d.Name} })
 	tierNames    = byFolded(emulation.Tiers(), func(t emulation.Tier) []string { return []string{t.Name} })
-	networkNames = byFolded(append(emulation.Presets(), emulation.Preset{Name: "Custom"}), func(p emulation.Preset) []string { return append([]string{p.Name}, p.Aliases...) })
+	networkNames = byFolded(emulation.Presets(), func(p emulation.Preset) []string { return append([]string{p.Name}, p.Aliases...) })
 )
 
 func parseRule(at node, fields []field) (rule BudgetRule, err error) {
@@ -208,7 +209,8 @@ func parseRule(at node, fields []field) (rule BudgetRule, err error) {
 		case "device":
 			rule.Device, err = f.oneOf(deviceNames)
 		case "network":
-			rule.Network, err = f.oneOf(networkNames)
+			rule.Network, err = f.text()
+			rule.Network = cmp.Or(networkNames[fold(rule.Network)], rule.Network) // a plan may name networks of its own
 		case "cputier":
 			rule.CPUTier, err = f.oneOf(tierNames)
 		case "cpurate":
