@@ -20,6 +20,7 @@ import (
 	"slowlane/browser/proof"
 	"slowlane/emulation"
 	"slowlane/emulation/egress"
+	"slowlane/emulation/governor"
 	"slowlane/emulation/link"
 	"slowlane/farm"
 )
@@ -174,6 +175,7 @@ func (a *Agent) start() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.status.Browser, a.status.Sandbox = b.Version().Product, b.Sandboxed()
+	a.status.NoGovernor = governor.Available() != nil
 	a.announce()
 	return nil
 }

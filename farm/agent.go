@@ -53,6 +53,7 @@ type AgentStatus struct {
 	Seq               int64            `json:"seq"`
 	Browser           string           `json:"browser,omitempty"`
 	Sandbox           bool             `json:"sandbox"`
+	NoGovernor        bool             `json:"no_governor,omitempty"`
 	EndReason         string           `json:"end_reason,omitempty"`
 	Failure           *Error           `json:"failure,omitempty"`
 	Emulation         emulation.Report `json:"emulation"`
