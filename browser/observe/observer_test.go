@@ -53,6 +53,15 @@ func newLease(t *testing.T, path string) *lease {
 
 func (l *lease) CurrentTab() int { return 1 }
 
+func (l *lease) Tab(id int) (*chrome.Target, error) { return l.browser.Tab(max(id, 1)) }
+
+func (l *lease) TabIDs() (ids []int) {
+	for _, t := range l.browser.Tabs() {
+		ids = append(ids, t.TabID)
+	}
+	return ids
+}
+
 func (l *lease) Blocked(int) error {
 	if l.dialog.Load() {
 		return farm.Errorf(http.StatusConflict, "dialog_open", "a dialog is open")
