@@ -19,7 +19,7 @@ const (
 
 // Run returns the finished result of the load.
 func (l *Load) Run(metadata farm.AuditMetadata) *farm.AuditRun {
-	run := &farm.AuditRun{Waterfall: l.waterfall(), Filmstrip: l.filmstrip()}
+	run := &farm.AuditRun{Waterfall: l.waterfall(), Filmstrip: l.filmstrip(), Changes: l.changes()}
 	run.Metadata = metadata
 	r := &run.Report
 	r.Metrics = l.metrics()

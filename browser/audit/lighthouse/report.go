@@ -19,6 +19,7 @@ const (
 // run turns the result into a finished report.
 func (r *result) run(formFactor string) *farm.AuditRun {
 	run := &farm.AuditRun{Filmstrip: r.filmstrip()}
+	run.Changes = run.Filmstrip
 	run.Metadata = farm.AuditMetadata{
 		URL: r.RequestedURL, FinalURL: r.FinalURL, Timestamp: r.FetchTime.UTC(),
 		FormFactor: formFactor, Engine: farm.EngineLighthouse, LighthouseVersion: r.Version,
