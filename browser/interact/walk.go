@@ -14,6 +14,9 @@ import (
 // Walk is a Run whose caller takes the steps one by one, and may change or stop
 // them on the way. It holds the driver's turn until End.
 type Walk struct {
+	// Length is how many steps there will be; at first, those of the request.
+	Length int
+
 	run   *run
 	end   func()
 	mark  uint64
@@ -26,7 +29,7 @@ func (d *Driver) Walk(ctx context.Context, request farm.StepsRequest) (*Walk, er
 	if err != nil {
 		return nil, err
 	}
-	w := &Walk{run: r, end: end}
+	w := &Walk{Length: len(request.Steps), run: r, end: end}
 	if d.opts.Events != nil {
 		w.mark = d.opts.Events.Mark()
 	}
@@ -40,7 +43,7 @@ func Validate(request farm.StepsRequest) error { return validate(request) }
 // A failure also goes into the reply.
 func (w *Walk) Step(ctx context.Context, s farm.Step) (farm.Action, error) {
 	r := w.run
-	value, err := r.step(ctx, s, w.taken == len(r.request.Steps)-1)
+	value, err := r.step(ctx, s, w.taken == w.Length-1)
 	if err != nil {
 		w.Fail(s, err)
 	} else {
@@ -103,23 +106,11 @@ func RefNumber(target string) int {
 	return 0
 }
 
-// LastRef is the highest number that a ref has been given.
-func (d *Driver) LastRef() int {
+// StartRefsAbove makes a new driver's refs differ from those of other drivers.
+func (d *Driver) StartRefsAbove(last int) {
 	d.refs.mu.Lock()
 	defer d.refs.mu.Unlock()
-	return d.refs.last
-}
-
-// SkipRefs makes new refs start above last, so that one from another driver's
-// snapshot is stale here and does not name something else.
-func (d *Driver) SkipRefs(last int) {
-	d.refs.mu.Lock()
-	defer d.refs.mu.Unlock()
-	for ; d.refs.last < last; d.refs.last++ { // forgetting old ones as refTable.of does
-		old := d.refs.last + 1 - maxRefs
-		delete(d.refs.numbers, d.refs.bound[old].node)
-		delete(d.refs.bound, old)
-	}
+	d.refs.last = last
 }
 
 // Locate returns the way to a target's element in any copy of the tab's page,

@@ -1,0 +1,177 @@
+package speculate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"slowlane/browser/chrome"
+	"slowlane/browser/observe"
+	"slowlane/browser/state"
+	"slowlane/farm"
+	"slowlane/farm/savedstate"
+)
+
+const (
+	blank = "about:blank"
+	// captureWithin bounds a snapshot, which a busy page or an open transaction can hold up.
+	captureWithin = time.Minute
+	// maxDocument is the largest document that a snapshot keeps.
+	maxDocument = 8 << 20
+	// maxLateWrite is how long after a load began its own writes are waited for.
+	maxLateWrite = 3 * time.Second
+)
+
+// boundary is the snapshot of a page from which branches start. It does not change.
+type boundary struct {
+	url   string
+	state *savedstate.State
+	// entered holds the form values, the focus and the scroll positions, as boundary.js writes them.
+	entered string
+	// lines are the text of the DOM, to tell when a restored page differs.
+	lines []string
+	// document and its body stand in for the server's answer; body is nil if they may not.
+	document observe.Request
+	body     []byte
+	// loadWrites counts the writes that loading the page caused, the last after loadWritesEnd.
+	loadWrites    int
+	loadWritesEnd time.Duration
+	// stepWrites is set if the page wrote later, as one does that saves what is typed.
+	stepWrites bool
+}
+
+func originOf(url string) string { return cmp.Or(savedstate.OriginOf(url), blank) }
+
+func errUnforkable(code, format string, a ...any) *farm.Error {
+	return farm.Errorf(http.StatusConflict, code, format, a...)
+}
+
+// capture takes a snapshot of p, whose scripts notice nothing of it. Warnings name what was left out.
+func capture(ctx context.Context, keeper *state.Keeper, p page, tab *chrome.Target) (b *boundary, warnings []string, err error) {
+	var tree struct {
+		Tree struct {
+			Frame struct {
+				LoaderID    string `json:"loaderId"`
+				URL         string `json:"url"`
+				Fragment    string `json:"urlFragment"`
+				Unreachable string `json:"unreachableUrl"`
+			} `json:"frame"`
+		} `json:"frameTree"`
+	}
+	if err := tab.Call(ctx, "Page.getFrameTree", nil, &tree); err != nil {
+		return nil, nil, err
+	}
+	top := tree.Tree.Frame
+	b = &boundary{url: top.URL + top.Fragment}
+	if top.Unreachable != "" || b.url != blank && farm.CheckURL(b.url) != nil {
+		return nil, nil, errUnforkable("page_not_forkable", "the tab shows no web page: %.200s", cmp.Or(top.Unreachable, b.url)).WithHint("Navigate to one first.")
+	}
+	requests, _ := p.observer.Network().Requests()
+	for _, q := range requests {
+		if string(q.ChromeID) == top.LoaderID {
+			b.document = q // the last hop of a redirect
+		}
+	}
+	if method := b.document.Method; method != "" && method != http.MethodGet {
+		return nil, nil, errUnforkable("page_reached_by_post", "the page was reached by %s, and loading it again would repeat that", method).
+			WithHint("Fork before the form is sent, or navigate to a page that a GET gives.")
+	}
+	if b.document.Method == "" && b.url != blank {
+		warnings = append(warnings, "the request for this page is no longer on record; branches load it by GET")
+	}
+	var shown struct {
+		Entered, Charset string
+		Lines            []string
+		LeftOut          int
+	}
+	if err := callBoundary(ctx, tab, "capture", nil, &shown); err != nil {
+		return nil, nil, err
+	}
+	if b.entered, b.lines = shown.Entered, shown.Lines; shown.LeftOut > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d form values were too large to copy", shown.LeftOut))
+	}
+	var more []string
+	if b.state, more, err = keeper.CaptureInPlace(ctx, tab); errors.Is(err, savedstate.ErrTooLarge) {
+		return nil, nil, farm.StateError(err)
+	} else if err != nil {
+		return nil, nil, err
+	}
+	later := slices.DeleteFunc(requests, func(q observe.Request) bool { return q.ID <= b.document.ID || reads(q) })
+	b.countWrites(p, later)
+	// Chrome gives a document's body as UTF-8, whatever it was sent in.
+	if len(later) == 0 && shown.Charset == "UTF-8" && b.document.URL == top.URL {
+		b.keepDocument(ctx, p, tab)
+	}
+	return b, append(warnings, more...), nil
+}
+
+func reads(q observe.Request) bool {
+	return q.Method == http.MethodGet || q.Method == http.MethodHead || q.Method == http.MethodOptions
+}
+
+// countWrites tells the page's own writes from those that steps caused.
+func (b *boundary) countWrites(p page, writes []observe.Request) {
+	loaded := b.document.StartedAt
+	ownUntil := loaded.Add(maxLateWrite)
+	actions, _ := p.driver.Unmasked()
+	for _, a := range actions {
+		if a.Action != "wait" && a.Time.After(loaded) && a.Time.Before(ownUntil) {
+			ownUntil = a.Time
+		}
+	}
+	for _, q := range writes {
+		switch {
+		case q.LoaderID != b.document.LoaderID:
+		case q.StartedAt.Before(ownUntil):
+			b.loadWrites, b.loadWritesEnd = b.loadWrites+1, q.StartedAt.Sub(loaded)
+		default:
+			b.stepWrites = true
+		}
+	}
+}
+
+// keepDocument keeps the page's HTML where the back button would use it again,
+// and the cookies are still those that it was made for.
+func (b *boundary) keepDocument(ctx context.Context, p page, tab *chrome.Target) {
+	q := &b.document
+	if q.Status != http.StatusOK || !q.Done() || q.Failure != "" || q.BodyBytes > maxDocument {
+		return
+	}
+	cookies := map[string]string{}
+	sent, _ := http.ParseCookie(q.RequestHeaders.Get("Cookie"))
+	for _, c := range sent {
+		cookies[c.Name] = c.Value
+	}
+	var headers observe.Headers
+	for _, h := range q.ResponseHeaders {
+		switch name := strings.ToLower(h.Name); {
+		case name == "cache-control" && strings.Contains(strings.ToLower(h.Value), "no-store"), name == "clear-site-data":
+			return
+		case name == "set-cookie": // The snapshot has it already.
+			if c, err := http.ParseSetCookie(h.Value); err == nil {
+				cookies[c.Name] = c.Value
+			}
+		default:
+			headers = append(headers, h)
+		}
+	}
+	type cookie struct {
+		Name  string `json:"name"`
+		Value string `json:"value"`
+	}
+	var now struct {
+		Cookies []cookie `json:"cookies"`
+	}
+	if tab.Call(ctx, "Network.getCookies", args{"urls": []string{q.URL}}, &now) != nil || len(now.Cookies) != len(cookies) ||
+		slices.ContainsFunc(now.Cookies, func(c cookie) bool { return cookies[c.Name] != strings.Trim(c.Value, `"`) }) {
+		return
+	}
+	if body, err := p.observer.Network().Body(ctx, q.ID); err == nil && len(body) > 0 {
+		q.ResponseHeaders, b.body = headers, body
+	}
+}

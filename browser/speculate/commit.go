@@ -1,0 +1,130 @@
+package speculate
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"slowlane/farm"
+)
+
+// commit is the one replay of a fork.
+type commit struct {
+	// Fixed once it has begun.
+	branch  *branch
+	request farm.AgentCommitRequest
+	done    chan struct{}
+
+	// Guarded by Forks.mu, and fixed once done is closed.
+	took  time.Duration
+	reply farm.CommitReply
+	err   error
+}
+
+// Commit replays a branch. The replay goes on if its caller gives up, and a
+// repeat of the call waits for it and gets the same reply.
+func (m *Forks) Commit(ctx context.Context, ref farm.ForkRef, request farm.AgentCommitRequest) (taught farm.Taught[farm.CommitReply], err error) {
+	c, repeated, err := m.beginCommit(ref, request)
+	if err != nil {
+		return taught, err
+	}
+	select {
+	case <-c.done:
+	case <-ctx.Done():
+		return taught, context.Cause(ctx)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	taught.Reply = c.reply
+	taught.Reply.Repeated = repeated
+	if b := c.branch; c.reply.State == farm.ForkCommitted && !b.taught {
+		b.taught, taught.Lesson = true, &farm.Lesson{Origin: originOf(b.url), Won: []string{b.key}}
+	}
+	return taught, c.err
+}
+
+func (m *Forks) beginCommit(ref farm.ForkRef, request farm.AgentCommitRequest) (c *commit, repeated bool, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	f, b, err := m.find(ref)
+	switch {
+	case err != nil:
+		return nil, false, err
+	case f.commit != nil && (b == nil || b == f.commit.branch):
+		return f.commit, true, nil
+	case f.state != farm.ForkOpen:
+		return nil, false, f.errEnded()
+	case b == nil:
+		b = f.winner
+	}
+	if err := f.checkCommit(b, request); err != nil {
+		return nil, false, err
+	}
+	c = &commit{branch: b, request: request, done: make(chan struct{})}
+	r := &replay{fork: f, commit: c, from: f.root, moves: slices.Concat(b.path, b.plan), notes: b.commitNotes(request)}
+	f.state, f.commit = farm.ForkCommitting, c
+	// The replay gets the link and the CPU; closing the branches can wait.
+	f.scope.PausePrefetch(true)
+	for _, other := range f.branches {
+		other.interrupt(f.errEnded())
+	}
+	m.work.Go(func() {
+		defer close(c.done)
+		began := time.Now()
+		reply, err := r.run(m.life)
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if c.took, c.err = time.Since(began), err; err != nil {
+			f.end(farm.ForkFailed)
+			return
+		}
+		f.end(reply.State)
+		reply.Telemetry = f.telemetry()
+		c.reply = reply
+	})
+	return c, false, nil
+}
+
+// checkCommit needs mu. A refusal leaves the fork open.
+func (f *fork) checkCommit(b *branch, request farm.AgentCommitRequest) error {
+	conflict := func(code, format string, a ...any) *farm.Error {
+		return farm.Errorf(http.StatusConflict, code, format, a...)
+	}
+	switch {
+	case f.calls > 0:
+		return conflict("fork_busy", "another call is at work on fork %s", f.id).WithHint("Commit when it has answered.")
+	case b == nil:
+		return conflict("no_winner", "no branch of fork %s has won", f.id).WithHint("Name one of %v as branch_id, or discard the fork.", ids(f.branches))
+	case b.state == farm.BranchFailed && b.done == 0:
+		return conflict("branch_failed", "branch %s has no step to replay: %s", b.id, b.failure.Message).WithHint("Give it steps that work, or commit another.")
+	case request.In == farm.CommitInParent && (f.Browser.Target(f.parent.ID) == nil || f.parent.URL() != f.url):
+		return conflict("parent_changed", "tab %d has left the page that was forked", f.parent.TabID).WithHint("Leave in out to replay in a fresh tab.")
+	case request.In == farm.CommitInParent:
+		if err := f.Driver.Blocked(f.parent.TabID); err != nil {
+			return err
+		}
+	}
+	if slices.ContainsFunc(slices.Concat(b.path, b.plan), func(m move) bool { return m.Action == "eval" }) {
+		return farm.Caller{NoEval: request.NoEval}.CheckEval()
+	}
+	return nil
+}
+
+// commitNotes says where a replay is not what the branch tried. It needs mu.
+func (b *branch) commitNotes(request farm.AgentCommitRequest) (notes []string) {
+	if len(b.plan) > 0 {
+		notes = append(notes, fmt.Sprintf("the branch had not come to its last %d steps; they ran untried", len(b.plan)))
+	}
+	if b.state == farm.BranchFailed {
+		notes = append(notes, "the step that failed in the branch, and those after it, did not run")
+	}
+	if b.identity != "" {
+		notes = append(notes, "the replay ran with the session's own cookies and storage, not with the branch's state_id")
+	}
+	if b.settings.Determinism != nil && request.In == farm.CommitInParent {
+		notes = append(notes, "determinism does not apply in the parked tab")
+	}
+	return notes
+}

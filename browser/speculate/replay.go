@@ -1,0 +1,178 @@
+package speculate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"slowlane/browser/interact"
+	"slowlane/browser/speculate/gate"
+	"slowlane/farm"
+	"slowlane/farm/savedstate"
+)
+
+const (
+	// autosaveWithin is how long a page that writes is given to react to its restored form values.
+	autosaveWithin = 1500 * time.Millisecond
+	// lateWriteMargin allows for a load that is slower than the parent's was.
+	lateWriteMargin = time.Second
+	// arriveWithin is how long a replay waits to be on the page that its branch was on.
+	arriveWithin = 3 * time.Second
+	pollEvery    = 20 * time.Millisecond
+)
+
+// replay takes a branch's moves for real.
+type replay struct {
+	*fork
+	commit *commit
+	from   *boundary
+	moves  []move
+	notes  []string
+
+	page page
+	tabs tabOrder
+}
+
+// run fails only before a move was taken. From then on trouble is a divergence.
+func (r *replay) run(ctx context.Context) (reply farm.CommitReply, err error) {
+	reply = farm.CommitReply{ForkID: r.id, BranchID: r.commit.branch.id, State: farm.ForkCommitted, ParkedTabID: r.parent.TabID}
+	r.page = r.parentPage()
+	var g *gate.Gate
+	if r.commit.request.In == farm.CommitInParent {
+		g, err = r.scope.WatchTab(ctx, r.parent)
+	} else {
+		g, reply.Differences, err = r.freshTab(ctx)
+	}
+	if err != nil {
+		return reply, err
+	}
+	defer g.Close()
+	request := farm.StepsRequest{Steps: []farm.Step{{Action: "wait"}}, TabID: r.page.tabID, Snapshot: r.commit.request.Snapshot}
+	w, err := r.Driver.Walk(ctx, request)
+	if err != nil {
+		return reply, err
+	}
+	w.Length, r.tabs = len(r.moves), tabOrder{ids: []int{r.page.tabID}, newest: slices.Max(append(r.Driver.TabIDs(), 0))}
+	r.page.tabID = 0 // The moves choose the tab from here on.
+	strayed := r.takeAll(ctx, w)
+	reply.StepsReply = w.End(ctx)
+	if strayed != nil {
+		e := farm.StepError(len(r.moves)-1, r.moves[len(r.moves)-1].Action, strayed)
+		reply.Code, reply.Message, reply.FailedStep = e.Code, e.Message, len(r.moves)
+	}
+	report := g.Report()
+	reply.Sent, reply.SentCount, reply.HeldBack = append([]farm.GatedRequest{}, report.Sent...), report.SentCount, report.HeldBack
+	reply.Errors, reply.Notes = ownErrors(reply.Errors, report.HeldBackCount > 0), append(reply.Notes, r.notes...)
+	if reply.Code != "" {
+		reply.State, reply.Code, reply.Message = farm.ForkDiverged, "diverged", "the replay diverged at "+reply.Message
+		reply.Hint = fmt.Sprintf("Writes already sent: %d; sent lists them. The tab is open as the replay left it: go on there with steps.", reply.SentCount)
+	} else if goal := r.commit.branch.goal; goal != nil && (goal.Script == "" || !r.commit.request.NoEval) {
+		url, _ := r.page.where(ctx)
+		reply.GoalReached = new(allMet(r.page.judge(ctx, goal, url, report.Sent)))
+	}
+	return reply, nil
+}
+
+// freshTab loads the boundary behind the gate in a new tab of the parent's
+// context, and opens the gate. If it fails, the tab is gone.
+func (r *replay) freshTab(ctx context.Context) (_ *gate.Gate, differences []string, err error) {
+	active, _ := r.Driver.Tab(0)
+	tab, err := r.Browser.NewTab(ctx, r.parent.Context)
+	if err != nil {
+		return nil, nil, err
+	}
+	g, err := r.scope.GateTab(ctx, tab)
+	if err != nil {
+		_ = r.Browser.CloseTab(ctx, tab) // It is blank, and at worst stays.
+		return nil, nil, err
+	}
+	defer func() {
+		if err != nil {
+			g.Close()
+			r.Browser.SetActive(active)
+		}
+	}()
+	// All else that the snapshot holds belongs to the context, and is there already.
+	own := new(savedstate.State)
+	for _, o := range r.from.state.Origins {
+		own.Origins = append(own.Origins, savedstate.Origin{Origin: o.Origin, SessionStorage: o.SessionStorage})
+	}
+	if err := r.Keeper.Restore(ctx, tab, own); err != nil {
+		return nil, nil, err
+	}
+	r.page.tabID = tab.TabID
+	began := time.Now()
+	loaded, err := r.from.load(ctx, r.page, true)
+	if err != nil {
+		return nil, nil, err
+	}
+	// What the parent sent on a timer would otherwise be sent again once the gate is open.
+	await(ctx, time.Until(began.Add(r.from.loadWritesEnd+lateWriteMargin)), func() bool { return g.Report().HeldBackCount >= r.from.loadWrites })
+	if loaded.entered && r.from.stepWrites {
+		farm.Sleep(ctx, autosaveWithin)
+	}
+	return g, loaded.differences, g.Open(ctx)
+}
+
+// await polls until done or for d, and returns done's last answer.
+func await(ctx context.Context, d time.Duration, done func() bool) bool {
+	for deadline := time.Now().Add(d); !done(); {
+		if time.Now().After(deadline) || !farm.Sleep(ctx, pollEvery) {
+			return false
+		}
+	}
+	return true
+}
+
+// takeAll stops at the first move that fails, which w then reports. It returns
+// an error only if the last move succeeded, but led to another page.
+func (r *replay) takeAll(ctx context.Context, w *interact.Walk) error {
+	for _, m := range r.moves {
+		if err := r.prepare(ctx, w, &m); err != nil {
+			w.Fail(m.Step, err)
+			return nil
+		}
+		if _, err := take(ctx, r.Driver, w, m); err != nil {
+			return nil //nolint:nilerr // w has it
+		}
+		r.tabs.update(r.Driver)
+	}
+	// After a write that was held back, the branch cannot know where the page goes.
+	if n := len(r.moves); n > 0 && r.moves[n-1].taken && !slices.ContainsFunc(r.moves, func(m move) bool { return m.heldBack }) {
+		return r.arrive(ctx, r.moves[n-1].to)
+	}
+	return nil
+}
+
+// prepare goes to the tab on which the branch took m, and checks that it shows the same page.
+func (r *replay) prepare(ctx context.Context, w *interact.Walk, m *move) error {
+	if !m.taken || m.Action == "tab_new" {
+		return nil
+	}
+	id, err := r.tabs.id(m.tab)
+	if err == nil {
+		err = w.Switch(id)
+	}
+	if err != nil {
+		return err
+	}
+	switch m.Action {
+	case "tab_close":
+		id, err = r.tabs.id(m.closes)
+		m.Value = farm.StepValue(strconv.Itoa(id))
+		return err
+	case "navigate", "wait", "dialog":
+		return nil
+	}
+	return r.arrive(ctx, m.from)
+}
+
+func (r *replay) arrive(ctx context.Context, want string) error {
+	var url string
+	if want == "" || await(ctx, arriveWithin, func() bool { url, _ = r.page.where(ctx); return url == want }) {
+		return nil
+	}
+	return farm.Errorf(farm.StepFailed, "page_differs", "the tab is at %s, where the branch was at %s", clip(url, 300), clip(want, 300))
+}

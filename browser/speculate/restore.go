@@ -1,0 +1,121 @@
+package speculate
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"slowlane/farm"
+)
+
+const (
+	// restorePasses bounds how often form values are entered as the page reacts.
+	restorePasses = 3
+	restoreWithin = time.Minute
+	maxQuoted     = 3
+)
+
+// restored is how a load of the boundary turned out.
+type restored struct {
+	differences []string
+	entered     bool // form values were entered
+}
+
+// pass is what boundary.js says after one pass.
+type pass struct {
+	Changed         int
+	Scrolled, Short bool
+	Missed, Lines   []string
+	URL             string
+}
+
+// load brings p, a blank tab that has the storage already, to the boundary.
+// Without secrets, passwords stay empty.
+func (b *boundary) load(ctx context.Context, p page, secrets bool) (r restored, err error) {
+	if b.url == blank {
+		return r, nil
+	}
+	open := []farm.Step{{Action: "navigate", Value: farm.StepValue(b.url)}}
+	for range 3 {
+		reply, err := p.driver.Run(ctx, farm.StepsRequest{Steps: open, TabID: p.tabID, Snapshot: "none"})
+		if err != nil {
+			return r, err
+		}
+		if reply.Code != "" {
+			return r, farm.Errorf(farm.StepFailed, "boundary_failed", "the forked page did not load again: %s", reply.Message).WithHint("%s", reply.Hint)
+		}
+		if !farm.HasCode(p.driver.Blocked(p.tabID), "dialog_open") {
+			break
+		}
+		open = []farm.Step{{Action: "dialog", Value: "dismiss"}}
+		r.differences = []string{"the page asked a question as it loaded, which was dismissed"}
+	}
+	tab, err := p.driver.Tab(p.tabID)
+	if err != nil {
+		return r, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, restoreWithin)
+	defer cancel()
+	var last pass
+	for i := 0; ; i++ {
+		if err := p.driver.Blocked(p.tabID); err != nil {
+			return r, err
+		}
+		if err := callBoundary(ctx, tab, "restore", args{"entered": b.entered, "secrets": secrets, "write": i < restorePasses}, &last); err != nil {
+			return r, fmt.Errorf("restoring the form values: %w", err)
+		}
+		if last.Changed == 0 && !last.Scrolled {
+			break
+		}
+		r.entered = r.entered || last.Changed > 0
+		if err := p.driver.Settle(ctx, p.tabID); err != nil {
+			return r, err
+		}
+	}
+	tab.Send("Page.resetNavigationHistory", nil) // or back would lead to the blank page
+	r.differences = append(r.differences, b.compare(last)...)
+	return r, nil
+}
+
+// compare says how a restored page differs from the one that was forked.
+func (b *boundary) compare(now pass) (differences []string) {
+	add := func(what string, list []string) {
+		if len(list) == 0 {
+			return
+		}
+		quoted := make([]string, min(len(list), maxQuoted))
+		for i := range quoted {
+			quoted[i] = strconv.Quote(clip(list[i], 80))
+		}
+		if len(list) > maxQuoted {
+			quoted = append(quoted, fmt.Sprintf("and %d more", len(list)-maxQuoted))
+		}
+		differences = append(differences, what+": "+strings.Join(quoted, ", "))
+	}
+	if now.URL != b.url {
+		differences = append(differences, "it is at "+clip(now.URL, 300))
+	}
+	add("text is missing", without(b.lines, now.Lines))
+	add("text is new", without(now.Lines, b.lines))
+	add("fields were not restored", now.Missed)
+	if now.Short {
+		differences = append(differences, "it does not scroll to the same place")
+	}
+	return differences
+}
+
+// without returns the lines of a that b lacks, counting repeats.
+func without(a, b []string) (rest []string) {
+	left := make(map[string]int, len(b))
+	for _, line := range b {
+		left[line]++
+	}
+	for _, line := range a {
+		if left[line]--; left[line] < 0 {
+			rest = append(rest, line)
+		}
+	}
+	return rest
+}
