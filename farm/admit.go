@@ -24,6 +24,32 @@ func (s *Service) explainer(ctx context.Context) func(*Record) string {
 	}
 }
 
+// queueViewer returns a function that says where one of records stands in the
+// queue, and what it waits for. However many there are, it reads the store at most twice.
+func (s *Service) queueViewer(ctx context.Context, records ...*Record) func(*Record) (position int, waitingFor string) {
+	var (
+		positions map[string]int
+		reasons   map[string]string
+		idle      string
+	)
+	read := sync.OnceFunc(func() {
+		ids := make([]string, len(records))
+		for i, r := range records {
+			ids[i] = r.ID
+		}
+		positions, _ = s.Store.QueuePositions(ctx, ids)
+		if ledger, err := s.Store.Ledger(ctx); err == nil {
+			_, reasons = ledger.Plan(time.Now())
+			idle = ledger.idleReason()
+		}
+	})
+	return func(r *Record) (int, string) {
+		read()
+		// It may have left the queue since it was read: it was then at the front.
+		return max(1, positions[r.ID]), cmp.Or(reasons[r.ID], idle, "its turn in the queue")
+	}
+}
+
 // admission lets a burst of callers share one pass over the ledger.
 type admission struct {
 	mu             sync.Mutex

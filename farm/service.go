@@ -67,6 +67,8 @@ type SessionStore interface {
 	Sessions(ctx context.Context, withEnded bool, cursor string, limit int) ([]*Record, string, error)
 	// QueuePosition counts from 1, and is 0 for a session that is not queued.
 	QueuePosition(ctx context.Context, id string) (int, error)
+	// QueuePositions count from 1, and leave out sessions that are not queued.
+	QueuePositions(ctx context.Context, ids []string) (map[string]int, error)
 	// Queued is the length of the queue.
 	Queued(ctx context.Context) (int, error)
 	Ledger(ctx context.Context) (Ledger, error)

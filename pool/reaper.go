@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	tidyEvery = 2 * time.Second
+	tidyEvery      = 2 * time.Second
+	reapAgainAfter = 15 * time.Second
 	// steadyFor is how long Redis must have been back before a missing
 	// heartbeat means anything: the other workers need time to beat again.
 	steadyFor = 3 * beatEvery
@@ -115,9 +116,15 @@ func (w *Worker) reap(ctx context.Context, found []Found, ledger farm.Ledger, al
 		}
 		orphans = slices.DeleteFunc(orphans, func(f Found) bool { return f.ID == r.Agent.ID })
 	}
+	reaped := map[string]time.Time{}
 	for _, orphan := range orphans {
-		w.log.Debug("removing an orphaned browser", "agent", orphan.ID, "started_by", orphan.Worker)
-		w.browsers.discard(orphan.ID)
+		// An engine may be unable to remove what is left of one that does not run.
+		if reaped[orphan.ID] = w.reaped[orphan.ID]; orphan.Running || time.Since(reaped[orphan.ID]) >= reapAgainAfter {
+			w.log.Debug("removing an orphaned browser", "agent", orphan.ID, "started_by", orphan.Worker)
+			w.browsers.discard(orphan.ID)
+			reaped[orphan.ID] = time.Now()
+		}
 	}
+	w.reaped = reaped
 	return nil
 }

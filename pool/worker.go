@@ -64,6 +64,9 @@ type Worker struct {
 	background sync.WaitGroup
 	stopTaking []func()
 
+	// reaped is when each orphan that is still listed was last stopped. Owned by tidy.
+	reaped map[string]time.Time
+
 	// calibrating is taken before mu.
 	calibrating sync.Mutex
 
@@ -156,7 +159,10 @@ func (w *Worker) Info() farm.WorkerInfo {
 	info := w.info
 	w.mu.Unlock()
 	info.Warm, info.Problem = w.browsers.state()
-	info.Browser, info.Sandbox = w.browsers.chrome()
+	w.browsers.mu.Lock()
+	defer w.browsers.mu.Unlock()
+	newest := w.browsers.newest
+	info.Browser, info.Sandbox, info.NoGovernor = newest.Browser, newest.Sandbox, newest.NoGovernor
 	return info
 }
 

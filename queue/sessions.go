@@ -162,6 +162,26 @@ func (s *Store) QueuePosition(ctx context.Context, id string) (int, error) {
 	return int(rank) + 1, s.failed(ctx, err)
 }
 
+// QueuePositions implements farm.SessionStore.
+func (s *Store) QueuePositions(ctx context.Context, ids []string) (map[string]int, error) {
+	positions := map[string]int{}
+	ranks, err := s.redis.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+		for _, id := range ids {
+			pipe.ZRank(ctx, keyLine, id)
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(err, redis.Nil) {
+		return positions, s.failed(ctx, err)
+	}
+	for i, reply := range ranks {
+		if rank, err := reply.(*redis.IntCmd).Result(); err == nil {
+			positions[ids[i]] = int(rank) + 1
+		}
+	}
+	return positions, nil
+}
+
 // Queued implements farm.SessionStore.
 func (s *Store) Queued(ctx context.Context) (int, error) {
 	n, err := s.redis.ZCard(ctx, keyLine).Result()
