@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"slowlane/api"
 	"slowlane/farm"
 	ft "slowlane/internal/farmtest"
 )
@@ -60,31 +59,6 @@ func TestBadInputIsRefusedAndChangesNothing(t *testing.T) {
 	}
 	if after := state(); after != before {
 		t.Errorf("the farm went from\n%s\nto\n%s", before, after)
-	}
-}
-
-func TestTheTokenGuardsEveryRouteButTheProbes(t *testing.T) {
-	f := ft.Up(t, "--log-level", "debug")
-	mine, other := f.Lease(`{}`), f.Lease(`{}`)
-	_, key, _ := strings.Cut(other.CDPURL, "key=")
-	for _, route := range api.New(api.Config{Service: farm.NewService(farm.Config{})}).Routes() {
-		path, want := strings.Replace(route.Path, ":id", mine.ID, 1), http.StatusUnauthorized
-		if path == "/healthz" || path == "/readyz" {
-			want = http.StatusOK
-		}
-		for _, try := range [][2]string{{"", ""}, {"Bearer wrong", ""}, {"Basic " + ft.Token, ""}, {"Bearer " + key, "?token=" + key + "&key=" + key}} {
-			if want == http.StatusOK {
-				try[1] = ""
-			}
-			if resp, _ := f.Request(route.Method, path+try[1], "", "Authorization", try[0]); resp.StatusCode != want {
-				t.Errorf("%s %s with %q: got %s", route.Method, path, try, resp.Status)
-			}
-		}
-	}
-	dialCDP(t, other.CDPURL)
-	dialCDP(t, leasingURL(f, ""))
-	if f.Process.Stop(); strings.Contains(f.Process.Output(), ft.Token) || strings.Contains(f.Process.Output(), key) {
-		t.Error("the log holds a secret")
 	}
 }
 

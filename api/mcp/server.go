@@ -75,15 +75,42 @@ func Handler(s *farm.Service) http.Handler {
 	server := newServer()
 	for _, t := range tools() {
 		server.AddTool(t.Tool, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+			ctx, stop := untilRevoked(ctx)
+			defer stop()
 			result := t.call(ctx, s, req)
 			t.logActivity(ctx, s, req, result)
 			return result, nil
 		})
 	}
-	return sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{
+	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{
 		Stateless: true, DisableLocalhostProtection: true, PropagateRequestCancellation: true,
 		MaxRequestBodyBytes: maxRequest, StreamKeepAlive: 15 * time.Second,
 	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), requestKey{}, r.Context())))
+	})
+}
+
+// requestKey holds the context of the HTTP request that carries a call.
+type requestKey struct{}
+
+// untilRevoked ends a call when its token does. Under the older revisions of MCP
+// a call does not end with its request, so the SDK passes no cancellation on.
+func untilRevoked(ctx context.Context) (_ context.Context, stop func()) {
+	request, ok := ctx.Value(requestKey{}).(context.Context)
+	if !ok {
+		return ctx, func() {}
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	unwatch := context.AfterFunc(request, func() {
+		if cause := context.Cause(request); farm.HasCode(cause, farm.ErrUnauthorized.Code) {
+			cancel(cause)
+		}
+	})
+	return ctx, func() {
+		unwatch()
+		cancel(nil)
+	}
 }
 
 func (t tool) call(ctx context.Context, s *farm.Service, req *sdk.CallToolRequest) *sdk.CallToolResult {
