@@ -27,13 +27,13 @@ func (s *Service) List(ctx context.Context, req ListRequest) (SessionList, error
 		return list, err
 	}
 	list.Cursor = cursor
-	explain := s.explainer(ctx)
+	inQueue := s.queueViewer(ctx, records...)
 	for _, r := range records {
 		if r, err = s.Settle(ctx, r); err != nil {
 			return list, err
 		}
 		if req.State == "all" || req.State == r.State || req.State == "" && r.State != StateEnded {
-			list.Sessions = append(list.Sessions, s.viewWith(ctx, r, explain))
+			list.Sessions = append(list.Sessions, s.viewWith(ctx, r, inQueue))
 		}
 	}
 	return list, nil
@@ -68,10 +68,10 @@ func (s *Service) ownSessions(ctx context.Context, withEnded bool, cursor string
 }
 
 func (s *Service) view(ctx context.Context, r *Record) Session {
-	return s.viewWith(ctx, r, s.explainer(ctx))
+	return s.viewWith(ctx, r, s.queueViewer(ctx, r))
 }
 
-func (s *Service) viewWith(ctx context.Context, r *Record, explain func(*Record) string) Session {
+func (s *Service) viewWith(ctx context.Context, r *Record, inQueue func(*Record) (int, string)) Session {
 	v := Session{
 		ID: r.ID, State: r.State, EndReason: r.EndReason, Failure: r.Failure,
 		CreatedAt: r.CreatedAt, ReadyAt: r.ReadyAt, ExpiresAt: r.ExpiresAt, EndedAt: r.EndedAt,
@@ -90,9 +90,7 @@ func (s *Service) viewWith(ctx context.Context, r *Record, explain func(*Record)
 		v.WaitingFor = r.Delay
 	}
 	if r.State == StateQueued {
-		// It may have left the queue since it was read: it was then at the front.
-		position, _ := s.Store.QueuePosition(ctx, r.ID)
-		v.QueuePosition, v.WaitingFor = max(1, position), explain(r)
+		v.QueuePosition, v.WaitingFor = inQueue(r)
 	}
 	return v
 }
