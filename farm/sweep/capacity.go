@@ -20,7 +20,10 @@ func capacity(workers []farm.WorkerInfo, perCore float64) (browsers int) {
 		slots[w.Host], cores[w.Host] = slots[w.Host]+w.Slots, max(cores[w.Host], w.Cores)
 	}
 	for host := range slots {
-		browsers += min(slots[host], max(1, int(math.Min(cores[host]*perCore, MaxRuns))))
+		if cores[host] > 0 { // else a cluster keeps the count of CPU
+			slots[host] = min(slots[host], max(1, int(math.Min(cores[host]*perCore, MaxRuns))))
+		}
+		browsers += slots[host]
 	}
 	return browsers
 }

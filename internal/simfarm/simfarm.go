@@ -1,0 +1,55 @@
+// Package simfarm runs real workers, on a real Redis, with simulated browsers. It is for testing and
+// measuring the farm's own work at a size or a speed that Chrome would not allow.
+package simfarm
+
+import (
+	"context"
+	"slices"
+
+	"slowlane/farm"
+	"slowlane/farm/sweep"
+	"slowlane/pool"
+	"slowlane/queue"
+)
+
+// Node is what one process of a farm would hold: its own connections and its own Service.
+type Node struct {
+	sweep.Sweeper
+	store   *queue.Store
+	closers []func()
+}
+
+// Open is a node that is no worker, as an API is. c needs no Store, and must have a Logger.
+func Open(ctx context.Context, redisURL string, c farm.Config) (*Node, error) {
+	store, err := queue.Open(ctx, redisURL, c.Logger)
+	if err != nil {
+		return nil, err
+	}
+	c.Store = store
+	service := farm.NewService(c)
+	return &Node{sweep.New(service), store, []func(){func() { _ = store.Close() }, service.Close}}, nil
+}
+
+// Work makes the node a worker on a host of its own, which takes the runs of sweeps.
+func (n *Node) Work(ctx context.Context, host string, cores float64, pages Pages) error {
+	d := newDriver(host, cores, pages)
+	n.closers = append(n.closers, d.server.Close)
+	worker, err := pool.Start(ctx, pool.Config{Service: n.Service, Store: n.store, Driver: d, EndLeases: pool.EndAlways})
+	if err != nil {
+		return err
+	}
+	n.closers = append(n.closers, worker.Close)
+	runner, err := n.Serve(ctx, worker.Info().Slots)
+	if err == nil {
+		n.closers = append(n.closers, runner.Close)
+	}
+	return err
+}
+
+// Close stops the node. Calling it again does nothing.
+func (n *Node) Close() {
+	for _, f := range slices.Backward(n.closers) {
+		f()
+	}
+	n.closers = nil
+}
