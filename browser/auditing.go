@@ -108,6 +108,9 @@ func (a *Agent) audit(ctx context.Context, req farm.RunRequest, adjust func(*aud
 	if req.Artifacts {
 		run.Report.Artifacts, err = a.keepAuditFiles(dir)
 	}
+	if err == nil && req.Artifacts && req.Filmstrip {
+		err = a.keepFilmstrip(run)
+	}
 	return run, withoutPath(err)
 }
 

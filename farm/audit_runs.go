@@ -104,7 +104,7 @@ func (s Auditor) runOn(ctx context.Context, r *Record, req StartAuditRequest) (*
 	var run AuditRun
 	if err := r.Agent.Call(ctx, AgentAudit, RunRequest{
 		URL: req.URL, TabID: req.TabID, Engine: req.Engine, Cache: req.Cache, Headers: req.Headers,
-		TimeoutS: int(math.Ceil(*req.TimeoutS)), Artifacts: s.Artifacts != nil,
+		TimeoutS: int(math.Ceil(*req.TimeoutS)), Artifacts: s.Artifacts != nil, Filmstrip: req.Filmstrip,
 	}, &run); err != nil {
 		return nil, s.Explain(ctx, r, err)
 	}
