@@ -202,6 +202,18 @@ func TestAConfinedFarmSaysWhatItDeniesAndWhy(t *testing.T) {
 	raw.call("Page.navigate", map[string]any{"url": denied.url}, &made)
 	wantText(t, "a context with an empty proxy", made.ErrorText, "ERR_SOCKS_")
 
+	// No command names this file: the page does.
+	file := filepath.Join(t.TempDir(), "private.html")
+	ft.Must(t, os.WriteFile(file, []byte("<title>The operator's</title>"), 0o600))
+	raw.call("Page.navigate", map[string]any{"url": "about:blank"}, nil)
+	if got := raw.eval(`fetch("file://` + file + `").then(() => "read", () => "refused")`); got != "refused" {
+		t.Errorf("a script's fetch of a file was %v", got)
+	}
+	raw.call("Runtime.evaluate", map[string]any{"expression": `window.popup = open("file://` + file + `"); location = "file://` + file + `"`, "userGesture": true}, nil)
+	if got := raw.eval(`new Promise((done) => setTimeout(() => done(location.href + " " + (popup?.location.protocol ?? "about:")), 300))`); !strings.HasPrefix(got.(string), "about:blank") || !strings.HasSuffix(got.(string), " about:") {
+		t.Errorf("a script went to %v", got)
+	}
+
 	r := f.CLI("audit", denied.url, "--json")
 	wantText(t, "an audit", r.Stdout, append(why, farm.CodeEgressDenied)...)
 	r = f.CLI("audit", withPart, "--json", "--cpu-rate", "1", "--network", "No Throttle")
@@ -213,6 +225,26 @@ func TestAConfinedFarmSaysWhatItDeniesAndWhy(t *testing.T) {
 	if strings.Contains(f.Process.Output(), "proxy-password") {
 		t.Error("the log has the proxy's password")
 	}
+}
+
+func TestALoneAPIFetchesSitemapsWhereItsWorkersPagesGo(t *testing.T) {
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, "<urlset><url><loc>http://"+r.Host+"/</loc></url></urlset>")
+	}))
+	defer site.Close()
+	f := ft.API(t)
+	plan := func(base string) string {
+		_, reply := f.Request(http.MethodPost, "/v1/sweeps?dry_run=true", `{"sitemap": "`+base+`/sitemap.xml"}`)
+		return reply
+	}
+	wantText(t, "with no worker", plan(site.URL), farm.CodeEgressDenied, "--allow-net 127.0.0.1")
+	f.Worker("--warm", "0")
+	wantText(t, "with a local worker", plan(site.URL), `"pages":1`)
+	wantText(t, "the API itself", plan(f.URL()), farm.CodeEgressDenied, "the farm's own ports")
+	confined := f.Worker("--warm", "0", "--confine")
+	wantText(t, "with a confined worker too", plan(site.URL), farm.CodeEgressDenied)
+	confined.Stop()
+	wantText(t, "when that has left", plan(site.URL), `"pages":1`)
 }
 
 func TestBadEgressFlagsAreNamed(t *testing.T) {
