@@ -1,3 +1,35 @@
 package api
 
-func (s *Server) webRoutes() {}
+import (
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"slowlane/api/web"
+	"slowlane/farm"
+	"slowlane/farm/auditreport"
+)
+
+func (s *Server) webRoutes() {
+	s.home = func(c echo.Context) error {
+		web.Home(c.Response(), c.Request())
+		return nil
+	}
+	s.handle(http.MethodGet, "/live/:id", byAnyone, func(c echo.Context) error {
+		web.Live(c.Response(), c.Request())
+		return nil
+	})
+	s.handle(http.MethodGet, "/assets/:version/*", byAnyone, func(c echo.Context) error {
+		if !web.Asset(c.Response(), c.Request(), c.Param("version"), c.Param("*")) {
+			return echo.ErrNotFound
+		}
+		return nil
+	})
+	s.liveRoutes()
+
+	auditor := farm.Auditor{Service: s.farm, HTML: auditreport.HTML}
+	route(s, operation{Method: http.MethodGet, Path: "/v1/audits", ID: "listAudits", Summary: "List audits, newest first"},
+		func(c echo.Context, req farm.PageRequest) (farm.AuditList, error) {
+			return auditor.List(c.Request().Context(), req)
+		})
+}

@@ -1,0 +1,120 @@
+// Calls the farm's public API. Credentials go in a header and never in a cookie, so no other site can borrow them.
+
+/** Where the farm is: this file is at assets/VERSION/ under it. */
+export const base = new URL("../../", import.meta.url);
+
+const linked = location.pathname.slice(base.pathname.length).match(/^live\/([\w-]+)$/);
+/** On a live_url or view_url, its session and key. That page uses no token. */
+export const link = linked && { id: linked[1], key: new URLSearchParams(location.hash.slice(1)).get("key") ?? "" };
+
+const tokenName = `slowlane token for ${base.pathname}`;
+let token = "";
+try {
+  token = sessionStorage.getItem(tokenName) ?? localStorage.getItem(tokenName) ?? "";
+} catch {
+  // Storage is turned off: the token lasts as long as the page.
+}
+
+export const hasToken = () => token !== "";
+
+/** @param {string} value "" signs out. @param {boolean} [remember] Keep it after the tab closes. */
+export function setToken(value, remember = false) {
+  token = value;
+  try {
+    sessionStorage.removeItem(tokenName);
+    localStorage.removeItem(tokenName);
+    if (value) (remember ? localStorage : sessionStorage).setItem(tokenName, value);
+  } catch {
+    // As above.
+  }
+}
+
+export class ApiError extends Error {
+  /** @param {number} status 0 if the farm did not answer. @param {{error: string, message: string, hint?: string}} body */
+  constructor(status, body) {
+    super(body.message);
+    this.status = status;
+    this.code = body.error;
+    this.hint = body.hint ?? "";
+  }
+
+  /** Whether asking again may work. */
+  get passing() {
+    return this.status === 0 || this.status === 429 || this.status >= 500;
+  }
+}
+
+/** Tells the app of "unauthorized", "lost" and "found". */
+export const events = new EventTarget();
+
+/** @typedef {{method?: string, body?: unknown, signal?: AbortSignal, token?: string}} Options */
+
+/** @param {string} path Relative to base. @param {Options} [options] */
+export async function request(path, { method = "GET", body, signal, token: trial } = {}) {
+  const headers = new Headers({ Accept: "application/json" });
+  if (link) headers.set("Slowlane-Key", link.key.replace(/[^!-~]/g, ""));
+  else if (trial ?? token) headers.set("Authorization", `Bearer ${trial ?? token}`);
+  if (body !== undefined) headers.set("Content-Type", "application/json");
+  let response;
+  try {
+    response = await fetch(new URL(path, base), { method, headers, body: JSON.stringify(body), signal });
+  } catch (error) {
+    if (signal?.aborted) throw error;
+    throw new ApiError(0, { error: "unreachable", message: "the farm does not answer", hint: "Check your connection, and that the farm is running." });
+  }
+  if (response.ok) return response;
+  const reply = await response.json().catch(() => null);
+  if (response.status === 401 && trial === undefined) events.dispatchEvent(new Event("unauthorized"));
+  throw new ApiError(response.status, reply?.error ? reply : { error: "unexpected_reply", message: `the answer was HTTP ${response.status}`, hint: "A proxy may be in the way." });
+}
+
+/** @param {string} path @param {Options} [options] @returns {Promise<any>} */
+export const call = async (path, options) => (await request(path, options)).json();
+
+/** A path with its values escaped. @param {TemplateStringsArray} parts @param {(string | number)[]} values */
+export const path = (parts, ...values) => String.raw({ raw: parts }, ...values.map(encodeURIComponent));
+
+/** Reads a route that is the same for every session; a key must name its own. @param {string} route @param {AbortSignal} signal */
+const general = (route, signal) => call(link ? route + path`?session_id=${link.id}` : route, { signal });
+
+/** @param {AbortSignal} signal @returns {Promise<import("./types.js").Presets>} */
+export const presets = (signal) => general("v1/presets", signal);
+
+/** @param {AbortSignal} signal @returns {Promise<import("./types.js").Caller>} */
+export const whoami = (signal) => general("v1/whoami", signal);
+
+/** Waits, and then until the page is in view. @param {number} ms @param {AbortSignal} signal */
+export async function pause(ms, signal) {
+  do await new Promise((resolve) => setTimeout(resolve, document.hidden ? Math.max(ms, 500) : ms));
+  while (document.hidden && !signal.aborted);
+}
+
+/**
+ * Runs step again and again, until it returns false or signal aborts. It outlasts a farm that is away, and rejects on other errors.
+ * @param {AbortSignal} signal @param {number} everyMs @param {() => Promise<boolean | void>} step
+ */
+export async function poll(signal, everyMs, step) {
+  for (let failures = 0; !signal.aborted; await pause(Math.min(everyMs * 2 ** failures, Math.max(everyMs, 8000)), signal)) {
+    try {
+      const more = await step();
+      if (failures) events.dispatchEvent(new Event("found"));
+      failures = 0;
+      if (more === false) return;
+    } catch (error) {
+      if (signal.aborted) return;
+      if (!(error instanceof ApiError && error.passing)) throw error;
+      failures++;
+      events.dispatchEvent(new CustomEvent("lost", { detail: error }));
+    }
+  }
+}
+
+/** Saves a file. It is never opened here, where a page could act with the viewer's rights. @param {string} route @param {string} name */
+export async function download(route, name) {
+  const bytes = await (await request(route)).blob();
+  const anchor = document.createElement("a");
+  anchor.href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
+  anchor.download = name;
+  anchor.click();
+  setTimeout(() => URL.revokeObjectURL(anchor.href), 60_000);
+}

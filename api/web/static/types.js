@@ -1,0 +1,38 @@
+// The parts of the API's replies that the page reads; /openapi.json has them whole. Nothing loads this file.
+
+/**
+ * @typedef {{error: string, message: string, hint?: string}} Failure
+ * @typedef {{done: number, total?: number, message?: string}} Progress
+ * @typedef {{owner: string, admin?: boolean, open?: boolean, view_only?: boolean, quotas?: {max_ttl_s?: number},
+ *   grants: {emulation: boolean, cdp: boolean}}} Caller
+ * @typedef {{download_bytes_per_s: number, latency_ms: number}} Speed
+ * @typedef {{networks: {name: string, cdp?: Speed, link: Speed}[], devices: {name: string, width: number, height: number}[],
+ *   cpu_tiers: {name: string}[], max_cpu_rate: number, max_ttl_s: number}} Presets
+ * @typedef {{cpu: {rate: number, tier?: string, engine: string},
+ *   network: {profile: string, download_kbps: number, upload_kbps: number, latency_ms: number, engine: string},
+ *   device?: string, viewport?: {width: number, height: number, mobile?: boolean, touch?: boolean},
+ *   locale?: string, timezone?: string, color_scheme?: string, warning?: string}} Emulation
+ * @typedef {{id: string, state: string, end_reason?: string, failure?: Failure, queue_position?: number, waiting_for?: string,
+ *   created_at: string, ready_at?: string, expires_at?: string, ended_at?: string, cdp_url?: string, live_url?: string, view_url?: string,
+ *   owner?: string, emulation: Emulation, labels?: Record<string, string>, browser?: string, worker?: string, warning?: string}} Session
+ * @typedef {{id: string, driver: string, host: string, slots: number, leased: number, warm: number, browser: string, sandbox: boolean, problem?: string}} Worker
+ * @typedef {{name: string, cores: number, charged_cores: number, reserved_cores: number}} Host
+ * @typedef {{status: string, version: string, workers: Worker[], hosts: Host[], queue: {queued: number, running: number, limit: number}}} Health
+ * @typedef {{tab_id: number, url: string, title: string, current?: boolean}} Tab
+ * @typedef {{type: string, message: string}} Dialog
+ * @typedef {{tab_id: number, tabs: Tab[], loading: boolean, crashed?: boolean, dialog?: Dialog, emulation: Emulation, viewers: number}} LiveState
+ * @typedef {{id: string, value_ms: number | null}} Metric
+ * @typedef {{id: string, state: string, progress?: Progress, failure?: Failure, metadata?: {url: string, conditions: Emulation, fidelity: {status: string}},
+ *   report?: {score: number | null, metrics: Metric[], artifacts?: {kind: string, id: string}[], prioritized_recommendations: string[], warnings?: string[]}}} Audit
+ * @typedef {{id: string, state: string, url?: string, session_id?: string, owner?: string, created_at: string, conditions?: Emulation,
+ *   progress?: Progress, failure?: Failure, score: number | null, metrics?: Record<string, number | null>}} AuditSummary
+ * @typedef {{id: string, name?: string, state: string, progress: Progress, pages: number, cells: number, runs: number, failed_runs: number,
+ *   running: number, estimate_s: number, eta_s?: number, created_at: string, owner?: string, warnings?: string[]}} Sweep
+ *
+ * @typedef {object} Context What a view is given.
+ * @property {AbortSignal} signal Aborts when the user leaves the view.
+ * @property {string} id The id in the address.
+ * @property {URLSearchParams} query
+ * @property {Promise<Caller>} me
+ */
+export {};

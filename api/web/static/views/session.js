@@ -1,0 +1,103 @@
+// A session: its live view while it runs, and what it waits for or why it ended.
+
+import { base, call, link, path, poll, presets } from "../api.js";
+import { h, icon, render } from "../dom.js";
+import { clock, ending, sentence } from "../format.js";
+import { button, chips, confirmed, copyButton, empty, loading, modal, pill, problem, toast } from "../ui.js";
+
+/** @typedef {import("../types.js").Session} Session */
+
+/** @param {HTMLElement} root @param {import("../types.js").Context} context */
+export default async function session(root, context) {
+  const { signal, id } = context;
+  const route = path`v1/sessions/${id}`;
+  const [top, body] = [h("div", "heading session-head"), h("div", "stack", h("div", "card", loading()))];
+  root.classList.add("roomy");
+  root.append(top, body);
+  document.title = `${id} · Slowlane`;
+
+  /** @type {Session} */
+  let current;
+  /** @type {AbortController | undefined} */
+  let watching;
+  const parts = Promise.all([import("../live/workbench.js"), presets(signal), context.me]);
+  parts.catch(() => {}); // It is awaited below.
+
+  /** @param {Session} s */
+  async function show(s) {
+    if (current?.state === "ended") return; // an answer that was overtaken
+    current = s;
+    drawTop();
+    if (s.state !== "ready") {
+      watching?.abort();
+      render(body, h("div", { class: "card", "data-key": s.state }, standby(s)));
+    } else if (!watching) {
+      watching = new AbortController();
+      const until = AbortSignal.any([signal, watching.signal]);
+      const [{ workbench }, offered, me] = await parts;
+      if (!until.aborted) body.replaceChildren(...workbench({ session: s, presets: offered, me, signal: until, refresh }));
+    }
+  }
+  const refresh = async () => show(await call(route, { signal }));
+
+  function drawTop() {
+    const s = current;
+    const left = s.state === "ready" && s.expires_at ? Date.parse(s.expires_at) - Date.now() : null;
+    const mine = !link || Boolean(s.live_url);
+    render(top,
+      h("div", "session-name", h("h1", "id", s.id), s.state === "ready" ? pill("good", "Live") : pill(s.state === "ended" ? "" : "busy", s.state), chips(s.emulation)),
+      h("div", "actions",
+        left !== null && h("span", left < 60_000 ? "time-left poor" : "time-left", icon("clock"), `${clock(left)} left`),
+        left !== null && mine && button("Extend", extend, "", { title: "Add 15 minutes" }),
+        left !== null && !link && button([icon("gauge"), "Audit"], audit, "", { title: "Audit this page, with its login and conditions" }),
+        s.state !== "ended" && button([icon("share"), "Share"], () => share(s)),
+        s.state !== "ended" && mine && button("Release", release, "danger")));
+  }
+
+  async function extend() {
+    const [, offered, me] = await parts;
+    const life = (Date.parse(current.expires_at ?? "") - Date.parse(current.ready_at ?? "")) / 1000;
+    const room = Math.floor(Math.min(offered.max_ttl_s, me.quotas?.max_ttl_s ?? Infinity) - life);
+    const added = room >= 1 ? Math.min(900, room) : 900; // With no room left, the farm says why.
+    await show(await call(`${route}/extend`, { method: "POST", body: { ttl_s: added } }));
+    toast(`Extended by ${clock(added * 1000)}.`);
+  }
+  async function audit() {
+    location.hash = path`#/audits/${(await call("v1/audits", { method: "POST", body: { session_id: id, wait_s: 0 } })).id}`;
+  }
+  const release = () =>
+    confirmed("Release this session?", "It ends at once for everybody, and its browser is thrown away.", "Release", async () => show(await call(route, { method: "DELETE" })));
+
+  const ticking = setInterval(() => current && drawTop(), 1000);
+  signal.addEventListener("abort", () => clearInterval(ticking));
+  await poll(signal, 400, () => refresh().then(() => current.state === "queued" || current.state === "starting"));
+  await poll(signal, 3000, async () => current.state !== "ended" && refresh());
+}
+
+/** @param {Session} s */
+function standby(s) {
+  if (s.state === "ended") {
+    return [
+      empty("clock", "This session has ended", ending(s.end_reason), !link && h("a", { class: "button", href: `${base}#/` }, "Back to the lab")),
+      s.failure && h("div", "card-body", problem(s.failure)),
+    ];
+  }
+  const [title, text] = s.state === "queued"
+    ? [`Number ${s.queue_position} in the queue`, sentence(`it waits for ${s.waiting_for ?? "a browser"}`)]
+    : ["Starting a browser", "It gets its conditions, and loads the first page under them."];
+  return h("div", { class: "empty", role: "status" }, h("i", "spinner"), h("p", "empty-title", title), h("p", "", text));
+}
+
+/** @param {Session} s */
+function share(s) {
+  const links = [
+    ["View-only link", "Shows the screen, console, requests and actions. It cannot steer.", s.view_url],
+    ["Steering link", "Whoever has it can do in this session all that you can.", s.live_url],
+    ["CDP address", "For Puppeteer, Playwright or chromedp.", s.cdp_url],
+  ];
+  modal("Share this session", h("div", "form", links.map(([name = "", text, url]) => url &&
+    h("div", "field", h("span", "", name),
+      h("div", "joined", h("input", { readonly: true, value: url, "aria-label": name, onfocus: (/** @type {any} */ e) => e.target.select() }), copyButton(() => url, name)),
+      h("p", "note", text))),
+  h("p", "note", "No token is needed. Each opens this session only, and ends with it.")));
+}
