@@ -153,10 +153,3 @@ func (w *Worker) fate(ctx context.Context, agent farm.AgentRef, reason string) *
 	}
 	return w.browsers.cluster.Fate(ctx, agent.ID)
 }
-
-// chrome describes the browser that started last, if any has.
-func (b *browsers) chrome() (name string, sandbox bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.newest.Browser, b.newest.Sandbox
-}
