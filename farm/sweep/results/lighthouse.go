@@ -1,8 +1,10 @@
 package results
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"slowlane/farm"
 )
@@ -40,7 +42,7 @@ func parseLighthouse(_ node, fields []field) (rule BudgetRule, err error) {
 			var options []field
 			options, err = f.fields()
 			for _, option := range options {
-				rule.Unchecked = append(rule.Unchecked, option.key[:min(len(option.key), 80)])
+				rule.Unchecked = append(rule.Unchecked, strings.TrimSpace(fmt.Sprintf("%.80s", option.key)))
 			}
 		default:
 			err = f.unknown([]string{"path", "timings", "resourceSizes", "resourceCounts", "options"})
