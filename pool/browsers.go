@@ -56,6 +56,7 @@ type browsers struct {
 	launching int
 	pause     *time.Timer // set while launches for the warm pool are put off
 	problem   string
+	failures  int              // in a row
 	newest    farm.AgentStatus // of the browser that started last
 	// starved counts the leases that wait for room in the cluster. Meanwhile nothing is kept warm.
 	starved int
@@ -193,6 +194,15 @@ func (b *browsers) putOff(d time.Duration) {
 	}
 }
 
+// backOff counts a failed launch, and returns the pause before the next. It
+// grows on a cluster, where each try may be a pull from a registry. The caller holds mu.
+func (b *browsers) backOff() time.Duration {
+	if b.failures++; b.cluster == nil {
+		return retryAfter
+	}
+	return retryAfter * time.Duration(min(b.failures, 12))
+}
+
 // fill starts the launches that are due. The caller holds mu.
 func (b *browsers) fill() {
 	want := len(b.waiters)
@@ -209,7 +219,7 @@ func (b *browsers) fill() {
 			if err != nil && ctx.Err() == nil {
 				b.log.Error("a browser did not start", "error", err)
 				b.problem = err.Error()
-				b.putOff(retryAfter)
+				b.putOff(b.backOff())
 			}
 			b.offer(launched{next, err})
 			b.fill()

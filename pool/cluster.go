@@ -21,6 +21,15 @@ const (
 	calibratedFor = 6 * time.Hour
 )
 
+// pendingFor is the time that a start gets on top of the usual, so that an
+// agent that finds room at the last moment can still start its Chrome.
+func (b *browsers) pendingFor() time.Duration {
+	if b.cluster == nil {
+		return 0
+	}
+	return launchTimeout
+}
+
 // takeShare is take for a cluster. A lease that needs more CPU than a warm
 // agent has, or that finds none, gets an agent of its own size.
 func (b *browsers) takeShare(ctx context.Context, share float64, delayed func(*Delay)) (*browser, error) {

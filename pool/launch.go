@@ -42,10 +42,12 @@ func (b *browsers) launch(ctx context.Context) (*browser, error) {
 
 // start starts an agent and waits for its Chrome. See Spec for share and delayed.
 func (b *browsers) start(ctx context.Context, share float64, delayed func(*Delay)) (_ *browser, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, launchTimeout,
-		farm.Errorf(http.StatusServiceUnavailable, "start_failed", "a browser did not start within %s", launchTimeout).
-			WithHint("The host may be overloaded. Run slowlane doctor on the worker."))
+	tooSlow := farm.Errorf(http.StatusServiceUnavailable, "start_failed", "a browser did not start within %s", launchTimeout).
+		WithHint("The host may be overloaded. Run slowlane doctor on the worker.")
+	ctx, cancel := context.WithTimeoutCause(ctx, b.pendingFor()+launchTimeout, tooSlow)
 	defer cancel()
+	placing, placed := context.WithTimeoutCause(ctx, launchTimeout, tooSlow)
+	defer placed()
 	ref := farm.AgentRef{ID: farm.NewID("agt"), Secret: rand.Text()}
 	b.own(ref.ID, true)
 	defer func() {
@@ -54,7 +56,7 @@ func (b *browsers) start(ctx context.Context, share float64, delayed func(*Delay
 		}
 	}()
 	spec := Spec{Instance: Instance{ref.ID, b.worker}, Secret: ref.Secret, Share: share, Delayed: delayed}
-	if ref.Addr, err = b.driver.Start(ctx, spec); err != nil {
+	if ref.Addr, err = b.driver.Start(placing, spec); err != nil {
 		return nil, err
 	}
 	status, err := AwaitAgent(ctx, b.driver, ref)
@@ -70,7 +72,7 @@ func (b *browsers) start(ctx context.Context, share float64, delayed func(*Delay
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.newest, b.problem = status, ""
+	b.newest, b.problem, b.failures = status, "", 0
 	return started, nil
 }
 

@@ -111,6 +111,8 @@ metadata:
     {{- toYaml ($browser.podAnnotations | default dict) | nindent 4 }}
 spec:
   serviceAccountName: {{ include "slowlane.fullname" . }}-browser
+  # With the default of 5, a site's name is first tried in every search domain, and the page is timed for it.
+  dnsConfig: {options: [{name: ndots, value: "1"}]}
   securityContext:
     {{- with pick (.Values.podSecurityContext | default dict) "runAsUser" "runAsGroup" "seLinuxOptions" }}
     {{- toYaml . | nindent 4 }}
