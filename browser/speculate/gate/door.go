@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"slowlane/emulation/egress"
 )
 
 // maxDoorConnections is above the 256 sockets and as many WebSockets that Chrome keeps.
@@ -23,6 +25,7 @@ type door struct {
 	proxy        string
 	web, sockets net.Listener
 	admit        func(hostPort string) bool // judges a WebSocket
+	unclaim      func()
 	life         context.Context
 	// shut cuts every connection and refuses new ones. The ports stay taken until close.
 	shut context.CancelFunc
@@ -41,6 +44,10 @@ func newDoor(proxy string, admit func(string) bool) (d *door, err error) {
 	if d.sockets, err = config.Listen(context.Background(), "tcp", "127.0.0.1:0"); err != nil {
 		return nil, errors.Join(err, d.web.Close())
 	}
+	// No page may use them as a proxy, as none may the lease's own.
+	if d.unclaim, err = egress.Claim(egress.Leases, d.web.Addr().String(), d.sockets.Addr().String()); err != nil {
+		return nil, errors.Join(err, d.web.Close(), d.sockets.Close())
+	}
 	d.life, d.shut = context.WithCancel(context.Background())
 	d.running.Go(func() { d.accept(d.web) })
 	d.running.Go(func() { d.accept(d.sockets) })
@@ -56,6 +63,7 @@ func (d *door) close() {
 	d.shut()
 	_, _ = d.web.Close(), d.sockets.Close()
 	d.running.Wait()
+	d.unclaim()
 }
 
 func (d *door) accept(l net.Listener) {

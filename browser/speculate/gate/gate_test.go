@@ -2,6 +2,7 @@ package gate
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	ct "slowlane/browser/chrome/chrometest"
@@ -9,8 +10,18 @@ import (
 	"slowlane/internal/writesite"
 )
 
-func TestEveryChannel(t *testing.T) {
+// TestInChrome shares one browser between all that needs one.
+func TestInChrome(t *testing.T) {
 	r := newRig(t)
+	t.Run("channels", r.testChannels)
+	t.Run("reports", r.testReports)
+	t.Run("policy", r.testPolicy)
+	t.Run("pins", r.testPins)
+	t.Run("cache", r.testCache)
+	t.Run("prefetch", r.testPrefetch)
+}
+
+func (r *rig) testChannels(t *testing.T) {
 	for name, origin := range map[string]string{"http": r.site.URL, "https": r.site.SecureURL} {
 		// The parent and its workers are older than the gate, as in a real fork.
 		ct.Navigate(t, r.parent, origin+"/?"+name)
@@ -32,11 +43,25 @@ func TestEveryChannel(t *testing.T) {
 			if report.BlockedWrites != len(writesite.Channels) || report.SentCount != 0 || report.NetworkBytes == 0 {
 				t.Errorf("the report is %+v", report)
 			}
+			ct.Navigate(t, tab, origin+"/?next")
+			awaitHeld(t, g, "closing-beacon", "closing-keepalive")
+			ct.Eval[any](t, tab, `addEventListener("pagehide", () => navigator.sendBeacon("/write/last")); fetchLater("/write/later", {method: "POST"}); setInterval(() => post("flood"))`)
 			g.Close()
 			r.noWrites(t)
-			if left := r.targetsOf(g); len(left) > 0 {
-				eventually(t, "the branch's targets to go", func() bool { return len(r.targetsOf(g)) == 0 })
+			eventually(t, "the branch's targets to go", func() bool { return len(r.targetsOf(g)) == 0 })
+		})
+
+		t.Run(name+" sockets are held by the door alone", func(t *testing.T) {
+			g, tab := r.branch(t, r.scope(t, ""), "")
+			ct.Navigate(t, tab, origin)
+			ct.Eval[any](t, tab, releaseCall)
+			if ct.Eval[bool](t, tab, `socket("websocket")`) {
+				t.Error("the socket opened")
 			}
+			if held := g.Report().HeldBack; len(held) != 1 || held[0].Channel != "websocket" || strings.Contains(held[0].URL, "/write/") {
+				t.Errorf("the door reported %+v", held)
+			}
+			r.noWrites(t)
 		})
 
 		t.Run(name+" is held in a commit's tab that never opens", func(t *testing.T) {
@@ -71,5 +96,24 @@ func TestEveryChannel(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func (r *rig) testReports(t *testing.T) {
+	r.start(t, r.site.URL)
+	g, tab := r.branch(t, r.scope(t, ""), "")
+	ct.Navigate(t, tab, r.site.SecureURL+"/reporting")
+	if state := ct.Eval[string](t, tab, `navigator.permissions.query({name: "background-sync"}).then(p => p.state)`); state != "denied" {
+		t.Errorf("background-sync is %s in a branch", state)
+	}
+
+	// The parent's report is younger, so the branch's would have come by the time that it has.
+	// Full Chrome grants this by default, and the headless shell does not.
+	ct.Must(t, r.Browser.Root().Call(ct.Context(t), "Browser.setPermission", params{"permission": params{"name": "background-sync"}, "setting": "granted"}, nil))
+	ct.Navigate(t, r.parent, r.site.SecureURL+"/reporting")
+	r.site.Await(t, writesite.ReportChannel)
+	g.Close()
+	if writes := r.site.Writes(); len(writes) != 1 || writes[writesite.ReportChannel] != 1 {
+		t.Errorf("the server got %v, and should have the parent's report alone", writes)
 	}
 }

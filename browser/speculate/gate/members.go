@@ -133,6 +133,7 @@ func (g *Gate) listen(t *chrome.Target, m *member) {
 	}))
 	on("Runtime.executionContextDestroyed", locked(func(e event) { delete(m.worlds, e.WorldID) }))
 	on("Runtime.executionContextsCleared", locked(func(event) { clear(m.worlds) }))
+	m.cancels = append(m.cancels, chrome.On(t.Session, wireReceived, n.sawWire))
 	on("Network.loadingFailed", func(e event) { n.abandon(func(m *miss) bool { return m.networkID == e.RequestID }) })
 	on("Page.frameStartedNavigating", func(e event) {
 		if !strings.HasSuffix(e.NavigationType, "ameDocument") {

@@ -1,39 +1,18 @@
 package gate
 
 import (
-	"context"
-	"maps"
 	"net/http"
 	"slices"
 	"strconv"
 	"time"
-
-	"github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/fetch"
 
 	"slowlane/browser/observe"
 	"slowlane/browser/speculate/cache"
 	"slowlane/farm"
 )
 
-const (
-	// missWithin bounds a fetch for the cache, whose cancelling Chrome does not always tell.
-	missWithin = 2 * time.Minute
-	// headWithin is how long a request waits for another's response to begin. It may be a long poll.
-	headWithin = 10 * time.Second
-)
-
-// miss is a request on its way to the server, whose response the cache will look at.
-type miss struct {
-	gate             *Gate
-	request          cache.Request
-	frame, networkID string
-	asked            time.Time
-	stale            *cache.Entry // which the server is asked to confirm
-	flight           *cache.Flight
-	life             context.Context
-	end              context.CancelFunc
-}
+// headWithin is how long a request waits for another's response to begin. It may be a long poll.
+const headWithin = 10 * time.Second
 
 func kindOf(resourceType string) cache.Kind {
 	switch resourceType {
@@ -138,110 +117,4 @@ func (g *Gate) serve(r *request, s cache.Response, used func()) {
 	header.Del("Set-Cookie")
 	header.Set("Age", strconv.Itoa(int(s.Age(time.Now()).Seconds())))
 	g.network.fulfil(r, s.Status, header, s.Body)
-}
-
-// fetch lets a request go, and asks to see its response. stale and flight may be nil.
-func (g *Gate) fetch(r *request, q cache.Request, stale *cache.Entry, flight *cache.Flight) {
-	n := g.network
-	m := &miss{gate: g, request: q, frame: r.Frame, networkID: r.NetworkID, asked: time.Now(), flight: flight}
-	m.life, m.end = context.WithTimeout(g.life, missWithin)
-	defer m.end()
-	changes := params{"interceptResponse": true}
-	if stale != nil && len(stale.Validators()) > 0 {
-		header := r.header.Clone()
-		maps.Copy(header, stale.Validators())
-		m.stale, changes["headers"] = stale, listed(header, "Cookie")
-	}
-	n.mu.Lock()
-	n.misses[r.ID] = m
-	n.mu.Unlock()
-	n.pass(r, changes)
-
-	<-m.life.Done()
-	if flight != nil {
-		flight.Land()
-	}
-	// The page did not ask for a 304, so a request that may still get one is remembered for longer.
-	if m.stale == nil {
-		n.takeMiss(r.ID)
-	}
-}
-
-func (n *Network) takeMiss(id string) *miss {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	m := n.misses[id]
-	delete(n.misses, id)
-	if len(n.misses) > maxWaiting {
-		maps.DeleteFunc(n.misses, func(_ string, old *miss) bool { return old.life.Err() != nil })
-	}
-	return m
-}
-
-// abandon frees those who wait for requests that may never be answered.
-func (n *Network) abandon(gone func(*miss) bool) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	for _, m := range n.misses {
-		if gone(m) {
-			m.end()
-		}
-	}
-}
-
-func (n *Network) responded(r *request) {
-	n.mu.Lock()
-	m := n.misses[r.ID]
-	n.mu.Unlock()
-	if m == nil {
-		n.pass(r, nil)
-		return
-	}
-	n.spawn(func() {
-		defer n.takeMiss(r.ID)
-		defer m.end()
-		m.gate.store(r, m)
-	})
-}
-
-func (g *Gate) store(r *request, m *miss) {
-	n := g.network
-	s := cache.Response{Status: r.Status, Header: mapped(r.ResponseHeaders), Asked: m.asked}
-	if r.Status == http.StatusNotModified && m.stale != nil {
-		s = m.stale.Confirmed(s.Header, m.asked)
-		n.cache.Put(m.request, s, m.stale.Used)
-		g.serve(r, s, m.stale.Used)
-		return
-	}
-	defer n.pass(r, nil)
-	g.misses.Add(1)
-	if n.cache.Learn(m.request, s); !cache.Storable(m.request, s) {
-		if m.stale != nil && r.Failure == "" {
-			n.cache.Forget(g.identity, m.request.URL, m.asked)
-		}
-		return
-	}
-	if m.flight != nil {
-		m.flight.Head()
-	}
-	if s.Status/100 != 3 { // Chrome gives no body of a redirect.
-		got, err := n.body(m, r.ID)
-		if err != nil {
-			return
-		}
-		s.Body = got
-	}
-	n.cache.Put(m.request, s, nil)
-}
-
-// body waits for a whole body. Chrome takes no other command for the request meanwhile,
-// so an abandoned miss waits on, although nobody waits for it.
-func (n *Network) body(m *miss, id string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(n.life, missWithin)
-	defer cancel()
-	if m.life.Err() != nil {
-		return nil, m.life.Err()
-	}
-	got, err := cdp.Call(ctx, n.Browser.Root(), fetch.GetResponseBody, fetch.GetResponseBodyParams{RequestID: fetch.RequestID(id)})
-	return got.Body, err
 }

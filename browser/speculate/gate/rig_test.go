@@ -1,7 +1,9 @@
 package gate
 
 import (
+	"io"
 	"log/slog"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -104,4 +106,29 @@ func (r *rig) noWrites(t *testing.T) {
 		t.Errorf("the server got %v, and should have the parent's write alone", writes)
 	}
 	r.site.Reset()
+}
+
+// start shows a page in the parent, and sets the site's counts to 0.
+func (r *rig) start(t *testing.T, url string) {
+	t.Helper()
+	ct.Navigate(t, r.parent, url)
+	eventually(t, "the parent's URL", func() bool { return strings.HasPrefix(r.parent.URL(), url) })
+	r.site.Reset()
+}
+
+// page adds a page to the site. headers are names and values in turn.
+func (r *rig) page(path, body string, headers ...string) {
+	r.site.Mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
+		for pair := range slices.Chunk(headers, 2) {
+			w.Header().Set(pair[0], pair[1])
+		}
+		_, _ = io.WriteString(w, body)
+	})
+}
+
+func want[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
 }

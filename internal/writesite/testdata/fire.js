@@ -51,7 +51,7 @@ self.fire = async () => {
   const stream = new WebSocketStream(socketURL("websocket-stream"));
   stream.closed.catch(() => {});
 
-  await Promise.allSettled([
+  const tries = [
     new Promise((done) => (xhr.onloadend = done)),
     new Promise((done) => (strict.onload = done)),
     post("fetch"),
@@ -71,6 +71,11 @@ self.fire = async () => {
     inWorker(new Worker("/worker.js"), "nested-worker"),
     self.viaSharedWorker("shared-worker"),
     self.viaServiceWorker("service-worker"),
-  ]);
+  ];
+  const open = new Set(tries.keys());
+  await new Promise((done, fail) => {
+    Promise.all(tries.map((t, i) => t.catch(() => {}).then(() => open.delete(i)))).then(done);
+    setTimeout(() => fail(new Error(`no outcome of the tries numbered ${[...open]}`)), 15_000);
+  });
   show("fired");
 };
