@@ -30,6 +30,7 @@ func (s *Server) authorized(next echo.HandlerFunc) echo.HandlerFunc {
 			return next(c)
 		}
 		r := c.Request()
+		c.Response().Header().Set("Cache-Control", "no-store") // Caches know to leave Authorization alone, but not a key.
 		if s.token == "" {
 			if err := s.checkLocal(r); err != nil {
 				return err

@@ -13,7 +13,6 @@ func (s *Server) tokenRoutes() {
 		Method: http.MethodPost, Path: "/v1/tokens", ID: "createToken", Summary: "Make a token; only this reply holds its secret",
 		Statuses: []int{http.StatusCreated}, Idempotent: true, Access: byAdmin,
 	}, func(c echo.Context, req farm.TokenRequest) (farm.NewToken, error) {
-		c.Response().Header().Set("Cache-Control", "no-store")
 		made, err := s.farm.CreateToken(c.Request().Context(), req, idempotencyKey(c))
 		if s.token == "" {
 			made.Warning = "this farm has no --token, so a call without any token is the admin's"

@@ -88,6 +88,19 @@ func (l *lab) lease(t *testing.T, who tenant, req farm.OpenRequest) farm.Session
 	return s
 }
 
+// sweep starts one that needs no grant, always under the same idempotency key. It is cancelled with the test.
+func (l *lab) sweep(t *testing.T, who tenant, runs int) string {
+	t.Helper()
+	plan := fmt.Sprintf(`{"urls": [%q], "cpu_rates": [1], "networks": ["No Throttle"], "runs": %d, "retries": 0, "concurrency": 1}`, l.site, runs)
+	reply := l.call(t, who.Secret, "POST", "/v1/sweeps", plan, "Idempotency-Key", "same key")
+	var started struct{ ID string }
+	if json.Unmarshal([]byte(reply.body), &started) != nil || started.ID == "" {
+		t.Fatalf("a sweep gave %+v", reply)
+	}
+	t.Cleanup(func() { l.Request("DELETE", "/v1/sweeps/"+started.ID, "") })
+	return started.ID
+}
+
 func keyIn(link string) string {
 	_, key, _ := strings.Cut(link, "key=")
 	return key

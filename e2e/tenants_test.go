@@ -28,7 +28,9 @@ func (l *lab) testKeys(t *testing.T, s farm.Session) {
 	if !strings.Contains(seen.body, s.ID) || strings.Contains(seen.body, key) || strings.Contains(seen.body, "cdp_url") || strings.Contains(seen.body, "live_url") {
 		t.Errorf("a viewer reads %s", seen.body)
 	}
-	for _, what := range []string{"storage", "har", "pdf", "snapshot", "network_body?target=r1", "network_waterfall?secrets=true", "network_waterfall?target=r1"} {
+	for _, what := range []string{
+		"storage", "har", "pdf", "snapshot", "network_body?target=r1", "network_waterfall?secrets=true", "network_waterfall?target=r1", "network_waterfall?cursor=1.1",
+	} {
 		wantCode(t, "a viewer's "+what, with(view, "GET", session+"/observe/"+what, ""), "view_only")
 	}
 	wantCode(t, "a viewer's tabs", with(view, "GET", session+"/observe/tabs", ""), "")
@@ -68,6 +70,8 @@ func (l *lab) testGrants(t *testing.T) {
 		}
 	}
 	wantCode(t, "an audit's defaults", l.call(t, plain.Secret, "POST", "/v1/audits", `{"url": "`+l.site+`"}`), "emulation_disabled")
+	wantCode(t, "a sweep's defaults", l.call(t, plain.Secret, "POST", "/v1/sweeps", `{"urls": ["`+l.site+`"]}`), "emulation_disabled")
+	wantCode(t, "the sweep tool's defaults", l.tool(t, plain.Secret, "sweep", `{"action": "start", "urls": ["`+l.site+`"]}`), "emulation_disabled")
 	wantCode(t, "the audit tool's defaults", l.tool(t, plain.Secret, "runPerformanceAudit", `{"url": "`+l.site+`"}`), "emulation_disabled")
 	for _, path := range []string{"/chromium", "/", "/json/version"} {
 		wantCode(t, path, l.call(t, "", "GET", path+"?cpu_rate=4&token="+plain.Secret, "", upgradeHeaders...), "emulation_disabled")
@@ -111,6 +115,14 @@ func (l *lab) testGrants(t *testing.T) {
 			wantCode(t, "eval", l.call(t, weak.Secret, "POST", session+"/steps", evalStep), "eval_disabled")
 			wantCode(t, "eval by key", l.call(t, "", "POST", session+"/steps?key="+key, evalStep), "eval_disabled")
 			wantCode(t, "eval by tool", l.tool(t, weak.Secret, "interact", `{"session_id": "`+s.ID+`", `+evalStep[1:]), "eval_disabled")
+			for _, c := range [][2]string{
+				{"/v1/sweeps", `{"urls": ["` + l.site + `"], "cpu_rates": [1], "networks": ["No Throttle"], ` + evalStep[1:]},
+				{session + "/forks", `{"branches": [` + evalStep + `]}`},
+				{session + "/forks", `{"branches": [{"steps": []}], "goal": {"script": "true"}}`},
+				{session + "/forks/f1/branches/b1/steps", evalStep},
+			} {
+				wantCode(t, c[0]+c[1], l.call(t, weak.Secret, "POST", c[0], c[1]), "eval_disabled")
+			}
 			script := `{"steps": [{"action": "navigate", "value": "javascript:document.title = 'changed'"}]}`
 			wantCode(t, "a javascript: URL", l.call(t, weak.Secret, "POST", session+"/steps", script), "invalid_url")
 		}
@@ -121,7 +133,9 @@ func (l *lab) testGrants(t *testing.T) {
 }
 
 func (l *lab) testQuotas(t *testing.T) {
-	brief := l.tenant(t, `{"owner": "dave", "max_ttl_s": 600, "sessions": 1, "queued": 1, "storage_mb": 1}`)
+	brief := l.tenant(t, `{"owner": "dave", "max_ttl_s": 600, "sessions": 1, "queued": 1, "storage_mb": 1, "sweep_runs": 2}`)
+	plan := `{"urls": ["` + l.site + `"], "cpu_rates": [1], "networks": ["No Throttle"], "runs": 3}`
+	wantCode(t, "a large sweep", l.call(t, brief.Secret, "POST", "/v1/sweeps", plan), "quota_exceeded")
 	wantCode(t, "a long life", l.call(t, brief.Secret, "POST", "/v1/sessions", `{"ttl_s": 601}`), "invalid_request")
 	wantCode(t, "a long timeout", l.call(t, brief.Secret, "GET", "/chromium?timeout=601000", "", upgradeHeaders...), "invalid_request")
 	s := l.lease(t, brief, farm.OpenRequest{})
@@ -202,7 +216,13 @@ func (l *lab) testRevoking(t *testing.T) {
 	mustGet(sender.Write(make([]byte, 16<<20)))(t) // more than a socket's buffers, so the farm is reading
 	stays.eval(`new Promise(done => setInterval(() => window.begun && done(), 20))`)
 
+	events := labRequest(t, "GET", l.replica+"/v1/sweeps/"+l.sweep(t, erin, 25)+"/events", erin.Secret, "")
+	defer events.Body.Close()
+
 	mustGet(l.RevokeToken(t.Context(), erin.Secret))(t)
+	if stream, _ := io.ReadAll(events.Body); !strings.Contains(string(stream), "event: progress") || strings.Contains(string(stream), "event: end") {
+		t.Errorf("the sweep's events were %s", stream)
+	}
 	for _, c := range []*rawCDP{byKey, byToken} {
 		if err := c.awaitClose(); c.ctx.Err() != nil {
 			t.Errorf("a socket stayed open: %v", err)

@@ -74,6 +74,8 @@ func (l *lab) belongingsOf(t *testing.T, who tenant, s farm.Session) belongings 
 	for _, file := range done.Report.Artifacts { // The worker sent them with the admin's token.
 		wantCode(t, "the owner's own "+file.Kind, l.call(t, who.Secret, "GET", "/v1/artifacts/"+file.ID, ""), "")
 	}
+	b["sweeps"] = l.sweep(t, who, 1)
+	wantCode(t, "the sweep", l.call(t, who.Secret, "GET", "/v1/sweeps/"+b["sweeps"]+"?wait_s=110", ""), "")
 	return b
 }
 
@@ -85,11 +87,17 @@ func (l *lab) testWalk(t *testing.T) {
 	mustGet(l.RevokeToken(t.Context(), revoked.ID))(t)
 	ghosts, asHers := hers.ghosts()
 	inventory := func() (all string) {
-		for _, path := range []string{"/v1/sessions", "/v1/audits/" + hers["audits"], "/v1/artifacts/" + hers["artifacts"], "/v1/states/" + hers["states"]} {
+		for _, path := range []string{"/v1/sessions", "/v1/audits/" + hers["audits"], "/v1/artifacts/" + hers["artifacts"], "/v1/states/" + hers["states"], "/v1/sweeps/" + hers["sweeps"]} {
 			all += l.call(t, alice.Secret, "GET", path, "").body
 		}
 		return all
 	}
+	ft.Eventually(t, func() error {
+		if list := mustGet(alice.Sessions(t.Context(), farm.ListRequest{}))(t); len(list.Sessions) != 2 {
+			return fmt.Errorf("the sweep's browser is still there: %+v", list)
+		}
+		return nil
+	})
 	before := inventory()
 	noLeak := func(t *testing.T, what, asked string, reply labReply) {
 		t.Helper()
@@ -188,11 +196,10 @@ func (l *lab) testWalk(t *testing.T) {
 				for kind, id := range hers {
 					ghost = strings.ReplaceAll(ghost, id, ghosts[kind])
 				}
-				if noLeak(t, tool.Name+arguments, arguments, real); real.code() == "" {
-					continue
-				}
-				if other := asHers.Replace(l.tool(t, bob.Secret, tool.Name, ghost).body); real.body != other {
-					t.Errorf("%s %s: another owner got %s, and for what does not exist %s", tool.Name, arguments, real.body, other)
+				noLeak(t, tool.Name+arguments, arguments, real)
+				// Replies that ignore the id, such as health, differ from call to call.
+				if other := l.tool(t, bob.Secret, tool.Name, ghost); real.code()+other.code() != "" && real.body != asHers.Replace(other.body) {
+					t.Errorf("%s %s: another owner got %s, and for what does not exist %s", tool.Name, arguments, real.body, other.body)
 				}
 				missing = missing || strings.HasSuffix(real.code(), "_not_found")
 			}
@@ -208,12 +215,18 @@ func (l *lab) testWalk(t *testing.T) {
 		for _, c := range [][3]string{
 			{"/v1/sessions", `{"state_id": "` + hers["states"] + `"}`, "state_not_found"},
 			{"/v1/audits", `{"url": "` + l.site + `", "state_id": "` + hers["states"] + `"}`, "state_not_found"},
+			{"/v1/sweeps", `{"urls": ["` + l.site + `"], "state_id": "` + hers["states"] + `"}`, "state_not_found"},
 			{"/v1/audits", `{"session_id": "` + s.ID + `"}`, "session_not_found"},
 			{"/v1/sessions/" + own.ID + "/steps", upload, "artifact_not_found"},
 			{"/v1/artifacts?id=" + hers["artifacts"], "x", "invalid_request"},
 			{"/v1/artifacts?owner=alice", "x", "invalid_request"},
 		} {
 			wantCode(t, c[0]+c[1], l.call(t, bob.Secret, "POST", c[0], c[1]), c[2])
+		}
+		his := l.sweep(t, bob, 1)
+		wantCode(t, "another's sweep as the base", l.call(t, bob.Secret, "GET", "/v1/sweeps/"+his+"/compare?base="+hers["sweeps"], ""), "sweep_not_found")
+		if reply := l.call(t, bob.Secret, "GET", "/v1/sweeps/"+his+"?wait_s=110", ""); his == hers["sweeps"] || !strings.Contains(reply.body, `"done"`) {
+			t.Errorf("his sweep under the same key is %s", reply.body)
 		}
 		wantCode(t, "a key, for a file of no session", l.call(t, "", "POST", "/v1/sessions/"+s.ID+"/steps?key="+key, upload), "artifact_not_found")
 		var made []string
@@ -233,9 +246,12 @@ func (l *lab) testWalk(t *testing.T) {
 				wantCode(t, "deleting "+id, l.call(t, token, "DELETE", path+"/"+id, ""), "")
 			}
 		}
-		if health := mustGet(bob.Health(t.Context()))(t); len(health.Sessions) != 1 || health.Sessions[0].ID != own.ID || health.Queue.Running != 3 {
-			t.Errorf("health shows %+v, want one session and a total of 3", health)
-		}
+		ft.Eventually(t, func() error { // the sweep's browser may still be ending
+			if health := mustGet(bob.Health(t.Context()))(t); len(health.Sessions) != 1 || health.Sessions[0].ID != own.ID || health.Queue.Running != 3 {
+				return fmt.Errorf("health shows %+v, want one session and a total of 3", health)
+			}
+			return nil
+		})
 		page := mustGet(alice.Sessions(t.Context(), farm.ListRequest{Limit: 1}))(t)
 		rest := mustGet(alice.Sessions(t.Context(), farm.ListRequest{Limit: 1, Cursor: page.Cursor}))(t)
 		if len(page.Sessions) != 1 || page.Sessions[0].ID != second.ID || len(rest.Sessions) != 1 || rest.Sessions[0].ID != s.ID || rest.Cursor != "" {

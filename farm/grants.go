@@ -65,7 +65,9 @@ var ErrViewOnly = Errorf(http.StatusForbidden, "view_only", "this key may only w
 // secret: no cookies, headers or bodies, and no file.
 func (c Caller) CheckObserve(req ObserveRequest) error {
 	harmless := []string{"screenshot", "text", "tabs", "logs", "errors", "network_waterfall", "vitals", "performance", "actions"}
-	if c.ViewOnly && (!slices.Contains(harmless, req.What) || req.Secrets || req.FullPage || req.Target != "") {
+	// Cursors can be guessed, and these two may continue a reply that a viewer could not ask for.
+	continues := req.Cursor != "" && (req.What == "network_waterfall" || req.What == "screenshot")
+	if c.ViewOnly && (continues || !slices.Contains(harmless, req.What) || req.Secrets || req.FullPage || req.Target != "") {
 		return ErrViewOnly
 	}
 	return nil

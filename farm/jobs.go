@@ -27,6 +27,8 @@ const (
 	JobRetention = 7 * 24 * time.Hour
 	// CallRetention is how long the reply to a long or keyed call can be read.
 	CallRetention = 30 * time.Minute
+	// MaxOwnerCalls is how many such replies one owner may have kept.
+	MaxOwnerCalls = 10_000
 	// JobLapse is how long a running job may go without a sign of life.
 	JobLapse = 15 * time.Second
 
@@ -68,7 +70,8 @@ type JobStore interface {
 	AuditIndex
 	// CreateJob stores j, and queues it if it is durable. If its id is taken it
 	// returns that job instead; if limit durable jobs are unfinished, or as many of
-	// its owner's as Quotas.Queued, it fails with queue_full.
+	// its owner's as Quotas.Queued, it fails with queue_full. Other jobs fail with
+	// too_many_calls beyond MaxOwnerCalls.
 	CreateJob(ctx context.Context, j *Job, limit int) (stored *Job, created bool, err error)
 	// Job fails with job_not_found.
 	Job(ctx context.Context, id string) (*Job, error)

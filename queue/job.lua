@@ -1,10 +1,17 @@
 -- Stores a job if its revision is still the one that was read. Answers 0 when
 -- stored, 1 on a conflict, 2 when too many are unfinished and 3 when too many
--- of its owner's are. A quota of "" means that it has no owner.
-local record, unfinished, owned = unpack(KEYS)
-local id, rev, data, open, limit, retention, channel, quota, created = unpack(ARGV)
+-- of its owner's are, or 4 when its owner has too many calls kept. A quota of ""
+-- means that it has no owner.
+local record, unfinished, owned, calls = unpack(KEYS)
+local id, rev, data, open, limit, retention, channel, quota, created, most_calls = unpack(ARGV)
 
 if (redis.call("HGET", record, "rev") or "0") ~= rev then return 1 end
+if rev == "0" and open ~= "1" and quota ~= "" then
+  redis.call("ZREMRANGEBYSCORE", calls, "-inf", string.format("%.0f", created - retention * 1000000))
+  if redis.call("ZCARD", calls) >= tonumber(most_calls) then return 4 end
+  redis.call("ZADD", calls, created, id)
+  redis.call("EXPIRE", calls, retention)
+end
 if open == "1" then
   if rev == "0" and redis.call("SCARD", unfinished) >= tonumber(limit) then return 2 end
   if quota ~= "" then

@@ -15,9 +15,10 @@ import (
 )
 
 const (
-	keyOwnerJobs = "slowlane:jobs:" // + owner: its durable jobs that have not finished, by age
-	// ownerFull is an answer of job.lua.
-	ownerFull = 3
+	keyOwnerJobs  = "slowlane:jobs:"  // + owner: its durable jobs that have not finished, by age
+	keyOwnerCalls = "slowlane:calls:" // + owner: its other jobs, by age
+	// Further answers of job.lua.
+	ownerFull, callsFull = 3, 4
 	// jobsAtOnce is the most jobs of one owner that have a ticket, unless its quota of sessions says otherwise.
 	jobsAtOnce = 4
 )
@@ -42,8 +43,8 @@ func (s *Store) writeJob(ctx context.Context, j *farm.Job, limit int) (int, erro
 	if j.Caller.Owner != "" {
 		quota = strconv.Itoa(j.Caller.Quotas.Queued)
 	}
-	outcome, err := jobScript.Run(ctx, s.redis, []string{keyJob + j.ID, keyJobs, keyOwnerJobs + j.Caller.Owner},
-		j.ID, j.Rev-1, data, j.Durable && !j.Finished(), limit, int(retention.Seconds()), keyChanges, quota, j.CreatedAt.UnixMicro()).Int()
+	outcome, err := jobScript.Run(ctx, s.redis, []string{keyJob + j.ID, keyJobs, keyOwnerJobs + j.Caller.Owner, keyOwnerCalls + j.Caller.Owner},
+		j.ID, j.Rev-1, data, j.Durable && !j.Finished(), limit, int(retention.Seconds()), keyChanges, quota, j.CreatedAt.UnixMicro(), farm.MaxOwnerCalls).Int()
 	return outcome, s.failed(ctx, err)
 }
 
@@ -60,6 +61,9 @@ func (s *Store) CreateJob(ctx context.Context, j *farm.Job, limit int) (*farm.Jo
 	case outcome == ownerFull:
 		return nil, false, farm.Errorf(http.StatusTooManyRequests, "queue_full", "%s has %d unfinished jobs already", j.Caller.Owner, j.Caller.Quotas.Queued).
 			WithHint("Try again when some have finished, or ask the admin for a token with a higher --queued.")
+	case outcome == callsFull:
+		return nil, false, farm.Errorf(http.StatusTooManyRequests, "too_many_calls", "the replies of %d keyed or long calls of %s are being kept", farm.MaxOwnerCalls, j.Caller.Owner).
+			WithHint("Each is kept for 30 minutes. Try again later, or send fewer calls with a key.")
 	case j.Durable:
 		// The job is stored; ReviveJobs sends its ticket if this does not.
 		_ = s.offerJob(ctx, j)

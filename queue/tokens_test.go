@@ -138,6 +138,24 @@ func TestOneOwnersJobsLeaveRoomAndTurnsForOthers(t *testing.T) {
 	}
 }
 
+func TestTheRepliesKeptForOneOwnerAreBounded(t *testing.T) {
+	store, service := open(t, ft.StartRedis(t).URL)
+	kept := []redis.Z{{Score: float64(time.Now().Add(-2 * farm.CallRetention).UnixMicro()), Member: "expired"}}
+	for i := range farm.MaxOwnerCalls - 1 {
+		kept = append(kept, redis.Z{Score: float64(time.Now().UnixMicro()), Member: i})
+	}
+	ft.Must(t, store.redis.ZAdd(t.Context(), keyOwnerCalls+"greedy", kept...).Err())
+	call := func(owner, key string) error {
+		_, err := farm.Once(asOwner(t.Context(), owner, farm.Quotas{}), service, "session", key, nil, func(context.Context) (int, error) { return 1, nil })
+		return err
+	}
+	ft.Must(t, call("greedy", "the last"))
+	if err := call("greedy", "one more"); !farm.HasCode(err, "too_many_calls") {
+		t.Errorf("a call over the limit gave %v", err)
+	}
+	ft.Must(t, errors.Join(call("greedy", "the last"), call("modest", "one more")))
+}
+
 func TestOneOwnerCannotFillTheSavedStates(t *testing.T) {
 	store, _ := open(t, ft.StartRedis(t).URL)
 	create := func(owner string, n int) error {
