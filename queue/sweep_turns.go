@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +17,9 @@ import (
 const (
 	taskTurn  = "sweep:turn"
 	turnQueue = "slowlane-sweeps"
+	// keyTurnBell gets an element for each ticket, which wakes one worker. Waiting on asynq's own list would wake them all.
+	keyTurnBell = "slowlane:sweeps:bell"
+	maxRings    = 1000
 	// turnBatch is how many recorded turns are read at a time, so that Redis stays free for others.
 	turnBatch = 1000
 )
@@ -47,6 +51,11 @@ func (s *Store) sendTurns(ctx context.Context, turns []string) {
 			return
 		}
 	}
+	_, _ = s.redis.Pipelined(ctx, func(pipe redis.Pipeliner) error { // else the workers look again by themselves
+		pipe.LPush(ctx, keyTurnBell, slices.Repeat([]any{""}, len(turns))...)
+		pipe.LTrim(ctx, keyTurnBell, 0, maxRings-1)
+		return nil
+	})
 }
 
 // ServeTurns implements farm.SweepStore.

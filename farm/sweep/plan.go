@@ -8,6 +8,7 @@ package sweep
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -130,7 +131,7 @@ func (p Plan) Check() error {
 		within("runs", p.Runs, 1, MaxRuns), within("retries", p.Retries, 0, maxRetries),
 		within("per_origin", p.PerOrigin, 1, MaxRuns), within("concurrency", p.Concurrency, 1, MaxRuns),
 		oneOf("cache", p.Cache, farm.CacheCold, farm.CacheWarm), oneOf("audits", p.Audits, AuditsMedian, AuditsNone),
-		at(farm.CheckHeaders(p.Headers), "headers"), p.checkSteps())
+		at(farm.CheckHeaders(p.Headers), "headers"), p.checkSteps(), p.Budgets.CheckNetworks(slices.Collect(maps.Keys(p.CustomNetworks))))
 }
 
 func within(field string, value *int, low, high int) error {
