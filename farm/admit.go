@@ -7,23 +7,6 @@ import (
 	"time"
 )
 
-// explainer returns a function that says what a queued session waits for. It
-// reads the ledger at most once.
-func (s *Service) explainer(ctx context.Context) func(*Record) string {
-	plan := sync.OnceValues(func() (map[string]string, string) {
-		ledger, err := s.Store.Ledger(ctx)
-		if err != nil {
-			return nil, ""
-		}
-		_, waitingFor := ledger.Plan(time.Now())
-		return waitingFor, ledger.idleReason()
-	})
-	return func(r *Record) string {
-		waitingFor, idle := plan()
-		return cmp.Or(waitingFor[r.ID], idle, "its turn in the queue")
-	}
-}
-
 // queueViewer returns a function that says where one of records stands in the
 // queue, and what it waits for. However many there are, it reads the store at most twice.
 func (s *Service) queueViewer(ctx context.Context, records ...*Record) func(*Record) (position int, waitingFor string) {

@@ -65,8 +65,6 @@ type SessionStore interface {
 	UpdateSession(ctx context.Context, id string, change func(*Record) bool) (*Record, error)
 	// Sessions returns up to limit records, newest first, and a cursor for more.
 	Sessions(ctx context.Context, withEnded bool, cursor string, limit int) ([]*Record, string, error)
-	// QueuePosition counts from 1, and is 0 for a session that is not queued.
-	QueuePosition(ctx context.Context, id string) (int, error)
 	// QueuePositions count from 1, and leave out sessions that are not queued.
 	QueuePositions(ctx context.Context, ids []string) (map[string]int, error)
 	// Queued is the length of the queue.

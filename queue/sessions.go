@@ -153,15 +153,6 @@ func (s *Store) Sessions(ctx context.Context, withEnded bool, cursor string, lim
 	return records, cursor, nil
 }
 
-// QueuePosition implements farm.SessionStore.
-func (s *Store) QueuePosition(ctx context.Context, id string) (int, error) {
-	rank, err := s.redis.ZRank(ctx, keyLine, id).Result()
-	if errors.Is(err, redis.Nil) {
-		return 0, nil
-	}
-	return int(rank) + 1, s.failed(ctx, err)
-}
-
 // QueuePositions implements farm.SessionStore.
 func (s *Store) QueuePositions(ctx context.Context, ids []string) (map[string]int, error) {
 	positions := map[string]int{}
