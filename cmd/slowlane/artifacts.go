@@ -100,15 +100,15 @@ func (n *node) openArtifacts(ctx context.Context) (artifact.Store, error) {
 	return store, nil
 }
 
-// reachAPI finds the API at --public-url, or else where the last one to start said it is.
+// reachAPI finds the API at --api-url or --public-url, or else where the last one to start said it is.
 func (n *node) reachAPI(ctx context.Context) (_ *client.Client, err error) {
-	url := n.publicURL
+	url := cmp.Or(n.apiURL, n.publicURL)
 	if url == "" {
 		if url, err = n.store.APIAddress(ctx); err != nil {
 			return nil, err
 		}
 	}
-	return client.New(cmp.Or(url, "http://"+defaultListen), n.token)
+	return n.tls.client(cmp.Or(url, "http://"+defaultListen), n.token)
 }
 
 // apiStore is the artifact store as a worker has it. It can add and delete;
@@ -125,7 +125,7 @@ func (s apiStore) Put(ctx context.Context, m artifact.Meta, content io.Reader) (
 	req := farm.UploadRequest{ID: m.ID, Name: m.Name, Kind: m.Kind, SessionID: m.SessionID, Owner: m.Owner}
 	stored, err := api.Upload(ctx, req, m.ContentType, io.NopCloser(content))
 	if farm.HasCode(err, "farm_unreachable") {
-		err = farm.AsError(err).WithHint("A worker stores its files through the API: give it that address as --public-url.")
+		err = farm.AsError(err).WithHint("A worker stores its files through the API: give it that address as --api-url.")
 	}
 	m.ID, m.Name, m.ContentType, m.Size, m.CreatedAt, m.ExpiresAt = stored.ID, stored.Name, stored.ContentType, stored.Bytes, stored.CreatedAt, stored.ExpiresAt
 	return m, err
