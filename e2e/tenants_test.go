@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/coder/websocket"
 
@@ -182,6 +183,14 @@ func (l *lab) testQuotas(t *testing.T) {
 	}
 }
 
+// awaitHangUp reads a WebSocket's bytes, and reports whether it was the farm that ended them.
+func awaitHangUp(resp *http.Response) bool {
+	defer resp.Body.Close()
+	impatience := time.AfterFunc(ft.Patience/4, func() { _ = resp.Body.Close() })
+	_, _ = io.Copy(io.Discard, resp.Body)
+	return impatience.Stop()
+}
+
 func (l *lab) testRevoking(t *testing.T) {
 	erin, successor := l.tenant(t, `{"owner": "erin"}`), l.tenant(t, `{"owner": "erin"}`)
 	s := l.lease(t, erin, farm.OpenRequest{URL: l.site})
@@ -216,12 +225,17 @@ func (l *lab) testRevoking(t *testing.T) {
 	mustGet(sender.Write(make([]byte, 16<<20)))(t) // more than a socket's buffers, so the farm is reading
 	stays.eval(`new Promise(done => setInterval(() => window.begun && done(), 20))`)
 
+	viewer := labRequest(t, "GET", l.replica+"/v1/sessions/"+s.ID+"/live?key="+keyIn(s.ViewURL), "", "", upgradeHeaders...)
+	defer viewer.Body.Close()
 	events := labRequest(t, "GET", l.replica+"/v1/sweeps/"+l.sweep(t, erin, 25)+"/events", erin.Secret, "")
 	defer events.Body.Close()
 
 	mustGet(l.RevokeToken(t.Context(), erin.Secret))(t)
 	if stream, _ := io.ReadAll(events.Body); !strings.Contains(string(stream), "event: progress") || strings.Contains(string(stream), "event: end") {
 		t.Errorf("the sweep's events were %s", stream)
+	}
+	if viewer.StatusCode != http.StatusSwitchingProtocols || !awaitHangUp(viewer) {
+		t.Errorf("the live view got %s, or stayed open", viewer.Status)
 	}
 	for _, c := range []*rawCDP{byKey, byToken} {
 		if err := c.awaitClose(); c.ctx.Err() != nil {
@@ -246,6 +260,7 @@ func (l *lab) testRevoking(t *testing.T) {
 	log := mustGet(l.Activity(t.Context(), farm.ActivityRequest{Owner: "erin"}))(t).Activity
 	for _, want := range []farm.Activity{
 		{Via: "token", Action: "POST /v1/sessions", Target: s.ID}, {Via: "session_key", Action: "GET /devtools/browser/{id}", Target: s.ID},
+		{Via: "view_key", Action: "GET /v1/sessions/{id}/live", Target: s.ID},
 		{Via: "token", Action: "GET /chromium", Target: byToken.lease}, {Via: "token", Action: "MCP interact", Target: s.ID, Error: "unauthorized"},
 	} {
 		if !slices.ContainsFunc(log, func(a farm.Activity) bool {
@@ -259,8 +274,9 @@ func (l *lab) testRevoking(t *testing.T) {
 	for life := 2; ; life *= 2 {
 		brief := l.tenant(t, `{"owner": "erin", "expires_in_s": `+strconv.Itoa(life)+`}`)
 		resp := labRequest(t, "GET", l.replica+"/devtools/browser/"+s.ID, brief.Secret, "", upgradeHeaders...)
-		_, _ = io.Copy(io.Discard, resp.Body)
-		_ = resp.Body.Close()
+		if !awaitHangUp(resp) {
+			t.Error("a socket outlived its token's expiry")
+		}
 		wantCode(t, "an expired token", l.call(t, brief.Secret, "GET", "/v1/sessions", ""), "unauthorized")
 		if resp.StatusCode != http.StatusUnauthorized || life > 30 {
 			if resp.StatusCode != http.StatusSwitchingProtocols {

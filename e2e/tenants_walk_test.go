@@ -182,6 +182,11 @@ func (l *lab) testWalk(t *testing.T) {
 		}
 	}
 
+	if home := l.call(t, "", "GET", "/", "", "Accept", "text/html"); home.status != http.StatusOK || !strings.Contains(home.body, "<html") {
+		t.Errorf("a browser gets %.200v at /", home)
+	}
+	wantCode(t, "a WebSocket that accepts HTML", l.call(t, "", "GET", "/", "", append([]string{"Accept", "text/html"}, upgradeHeaders...)...), "unauthorized")
+
 	t.Run("tools", func(t *testing.T) {
 		for _, tool := range l.listTools(t) {
 			for who, has := range strangers {
