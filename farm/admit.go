@@ -3,6 +3,7 @@ package farm
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"sync"
 	"time"
 )
@@ -33,42 +34,38 @@ func (s *Service) queueViewer(ctx context.Context, records ...*Record) func(*Rec
 	}
 }
 
-// admission lets a burst of callers share one pass over the ledger.
-type admission struct {
-	mu             sync.Mutex
-	running, again bool
-}
-
 // Admit places every waiting session that fits. Anyone may call it at any time:
 // after a session is made or ends, and with every heartbeat, which makes up for
 // a pass that failed.
+//
+// One process of the farm makes passes at a time, for all who ask meanwhile. The
+// ledger's version would keep many correct, but each would read the whole ledger
+// and all but one lose the race.
 func (s *Service) Admit(ctx context.Context) {
-	a := &s.admitting
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.again = true; a.running {
-		return
+	token := rand.Text()
+	first, cancel := lastly(ctx)
+	defer cancel()
+	if may, _ := s.Store.MayAdmit(first, token, false); may && s.pass(ctx, token) {
+		s.Go(ctx, func(ctx context.Context) { // A busy farm must not hold up this caller.
+			for ctx.Err() == nil && s.pass(ctx, token) {
+			}
+		})
 	}
-	a.running = true
+}
+
+// pass admits once, and reports whether token's holder is to do so again.
+func (s *Service) pass(ctx context.Context, token string) (again bool) {
 	ctx, cancel := lastly(ctx)
 	defer cancel()
-	for a.again && ctx.Err() == nil {
-		a.again = false
-		a.mu.Unlock()
-		raced, err := s.admit(ctx)
-		if err != nil {
-			s.Logger.Debug("admission failed", "error", err)
-		}
-		a.mu.Lock()
-		a.again = a.again || raced
+	raced, err := s.admit(ctx)
+	if err != nil {
+		s.Logger.Debug("admission failed", "error", err)
 	}
-	a.running = false
+	again, _ = s.Store.MayAdmit(ctx, token, raced)
+	return again
 }
 
 func (s *Service) admit(ctx context.Context) (raced bool, err error) {
-	if queued, err := s.Store.Queued(ctx); err != nil || queued == 0 {
-		return false, err
-	}
 	ledger, err := s.Store.Ledger(ctx)
 	if err != nil {
 		return false, err

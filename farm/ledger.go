@@ -108,6 +108,14 @@ func (c Claim) Lane() string {
 }
 
 func (c Claim) shareOn(w WorkerInfo) float64 {
+	if engine := c.CPU.CPUEngine; c.CPU.CPUTier == "" && (engine == "" || engine == emulation.EngineCDP || engine == emulation.EngineGovernor) {
+		// Resolving is too slow to do for every claim on every worker.
+		rate := 1.0
+		if c.CPU.CPURate != nil {
+			rate = *c.CPU.CPURate
+		}
+		return share(engine, rate, 0, c.Reserve)
+	}
 	p, _ := c.CPU.Resolve(emulation.Host{MaxCPURate: emulation.HighestCPURate, Index: w.Index}) // checked when it was made
 	return share(p.CPU.Engine, p.CPU.Rate, 0, c.Reserve)
 }

@@ -67,9 +67,10 @@ type SessionStore interface {
 	Sessions(ctx context.Context, withEnded bool, cursor string, limit int) ([]*Record, string, error)
 	// QueuePositions count from 1, and leave out sessions that are not queued.
 	QueuePositions(ctx context.Context, ids []string) (map[string]int, error)
-	// Queued is the length of the queue.
-	Queued(ctx context.Context) (int, error)
 	Ledger(ctx context.Context) (Ledger, error)
+	// MayAdmit reports whether the holder of token is to place sessions now. After
+	// each pass it asks again, until the answer is no; raced says that the pass was cut short.
+	MayAdmit(ctx context.Context, token string, raced bool) (bool, error)
 	// Place moves a queued session to its worker and sends that worker the
 	// ticket. It reports false, and does nothing, if the session has left the
 	// queue or anything was placed since the ledger had this version.
@@ -86,7 +87,6 @@ type Service struct {
 	// background holds the work that outlives its request.
 	background sync.WaitGroup
 	closing    chan struct{}
-	admitting  admission
 	files      fileWatches
 	draining   atomic.Bool
 }

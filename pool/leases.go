@@ -114,7 +114,7 @@ func requeue(r *farm.Record) {
 
 // lease gives r a browser. If it fails, no browser is left over.
 func (w *Worker) lease(ctx context.Context, r *farm.Record) (_ farm.AgentRef, reply farm.AgentLeaseReply, err error) {
-	ctx, cancel := context.WithTimeout(ctx, farm.StartTimeout)
+	ctx, cancel := context.WithTimeout(ctx, farm.StartTimeout+w.browsers.pendingFor())
 	defer cancel()
 	req := farm.AgentLeaseRequest{
 		SessionID: r.ID, Conditions: r.Request.Conditions, URL: r.Request.URL, TTLS: *r.Request.TTLS, IdleS: *r.Request.IdleS,

@@ -173,12 +173,6 @@ func (s *Store) QueuePositions(ctx context.Context, ids []string) (map[string]in
 	return positions, nil
 }
 
-// Queued implements farm.SessionStore.
-func (s *Store) Queued(ctx context.Context) (int, error) {
-	n, err := s.redis.ZCard(ctx, keyLine).Result()
-	return int(n), s.failed(ctx, err)
-}
-
 // Ledger implements farm.SessionStore.
 func (s *Store) Ledger(ctx context.Context) (ledger farm.Ledger, err error) {
 	data, err := ledgerScript.Run(ctx, s.redis, []string{keyPlaced, keyLine, keyLanes, keyClaims, keyHeld, keyWorkers}, keyBeat, front).Text()

@@ -114,7 +114,9 @@ func (b blockingDequeue) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 			return err
 		}
 		waitErr := err
-		if errors.Is(err, redis.Nil) {
+		if errors.Is(err, redis.Nil) && strings.Contains(pending, turnQueue) {
+			waitErr = b.waiter.BRPop(ctx, 2*time.Second, keyTurnBell).Err()
+		} else if errors.Is(err, redis.Nil) {
 			// Moving the last element onto its own place changes nothing.
 			waitErr = b.waiter.BLMove(ctx, pending, pending, "RIGHT", "RIGHT", 2*time.Second).Err()
 		}
