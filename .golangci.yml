@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [docker]
+  build-tags: [docker, kube]
 linters:
   default: standard
   enable: [errorlint, misspell, nilerr, nolintlint, unconvert, usestdlibvars, wastedassign]

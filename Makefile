@@ -1,11 +1,11 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 export VERSION
-export PATH := $(CURDIR)/.tools/node/bin:$(CURDIR)/.tools/bin:$(PATH):/usr/sbin
+export PATH := $(CURDIR)/.tools/node/bin:$(CURDIR)/.tools/bin:$(PATH):/usr/sbin:$(CURDIR)/.tools/deploy/bin:$(CURDIR)/.tools/kube/bin
 # One static binary serves the host and the image, and one build cache serves all targets.
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -trimpath
 
-.PHONY: run build image image-lighthouse test lint bench
+.PHONY: run build image image-lighthouse image-server dist test test-compose test-kube chaos lint bench
 
 # Install what is missing, build, and start a farm. ARGS go to slowlane up.
 run:
@@ -23,14 +23,36 @@ image:
 image-lighthouse:
 	scripts/image.sh --target lighthouse --tag slowlane-browser:lighthouse $(IMAGE_ARGS)
 
+image-server:
+	scripts/image.sh --target server --tag slowlane $(IMAGE_ARGS)
+
+# Release archives, their checksums and the packaged chart, in dist/.
+dist:
+	@scripts/setup.sh dist
+	scripts/dist.sh $(DIST_ARGS)
+
 # Two packages at a time: each starts real browsers, and some judge throttles by the clock.
 test:
 	@scripts/setup.sh test
 	scripts/with-docker.sh go test -tags docker -p 2 -timeout 20m $(TEST_ARGS) ./...
 
+test-compose:
+	@scripts/setup.sh compose
+	scripts/with-docker.sh scripts/test-compose.sh $(COMPOSE_ARGS)
+
+test-kube:
+	@scripts/setup.sh kube
+	scripts/test-kube.sh $(TEST_ARGS)
+
+# The faults, the soak and the burst at full size. It restarts its Docker engine, so it names one that is not yours.
+SEED ?= 1
+chaos:
+	@scripts/setup.sh test
+	DOCKER_HOST=unix:///nonexistent scripts/with-docker.sh go test -tags docker ./e2e -count=1 -timeout 40m -v -run '^Test(Chaos|Soak|Burst)$$' -full -seed $(SEED)
+
 lint:
 	@scripts/setup.sh lint
-	go vet -tags docker ./...
+	go vet -tags docker,kube ./...
 	GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/slowlane
 	golangci-lint run
 	npx eslint

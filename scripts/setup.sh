@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # Installs what is missing, and says so first.
 #
-#   scripts/setup.sh run|test|lint|bench
+#   scripts/setup.sh run|test|lint|bench|dist|compose|kube
 #
-# System packages come from apt-get or Homebrew. Node and golangci-lint go to
-# .tools/ in the checkout, which the Makefile puts on PATH.
+# System packages come from apt-get or Homebrew. Node, golangci-lint and the
+# deployment tools go to .tools/ in the checkout, which the Makefile puts on PATH.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=$PWD/.tools
-export PATH=$tools/node/bin:$tools/bin:$PATH
+export PATH=$tools/node/bin:$tools/bin:$PATH:/usr/sbin:$tools/deploy/bin:$tools/kube/bin
 golangci_version=2.15.0
 
 have() { for name; do command -v "$name" >/dev/null && return; done; return 1; }
@@ -26,12 +26,26 @@ need_farm() {
   have redis-server valkey-server || { apt+=(redis-server) brew+=(redis); }
 }
 
+need_debian() {
+  have apt-get || fail "the tests and benchmarks need Debian 12"
+  for package; do
+    dpkg-query --show --showformat '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || apt+=("$package")
+  done
+}
+
+# need_conda PROGRAM DIRECTORY PACKAGE... installs from conda-forge, unless PROGRAM is on PATH.
+need_conda() {
+  local program=$1 prefix=$tools/$2 verb=create && shift 2
+  have "$program" && return
+  have micromamba || fail "$program is needed: put it on PATH, or install micromamba, which then fetches it"
+  echo "setup: installing $* into .tools/ with micromamba"
+  [ ! -d "$prefix" ] || verb=install
+  micromamba $verb --yes --quiet --prefix "$prefix" --channel conda-forge "$@" >/dev/null
+}
+
 # The tests use both of Debian's Chromes, Docker, and the Python manual as a real site.
 need_testbed() {
-  have apt-get || fail "the tests and benchmarks need Debian 12"
-  for package in chromium chromium-headless-shell fonts-liberation redis-server python3.11-doc debootstrap; do
-    dpkg-query --show --showformat '${Status}' $package 2>/dev/null | grep -q 'ok installed' || apt+=("$package")
-  done
+  need_debian chromium chromium-headless-shell fonts-liberation redis-server python3.11-doc debootstrap openssl
   docker info >/dev/null 2>&1 || have dockerd /usr/sbin/dockerd || apt+=(docker.io)
 }
 
@@ -72,11 +86,17 @@ need_linter() {
 }
 
 need_go
+helm="need_conda helm deploy kubernetes-helm"
+tests=(need_testbed install_packages need_node "need_modules ." "$helm")
 case ${1:-} in
 run) steps=(need_farm install_packages) ;;
-test) steps=(need_testbed install_packages need_node "need_modules .") ;;
+test) steps=("${tests[@]}") ;;
+dist) steps=("$helm") ;;
+compose) steps=(need_testbed "need_debian jq curl" install_packages "need_conda docker-compose deploy docker-compose") ;;
+kube) steps=("need_debian containerd runc containernetworking-plugins iptables iproute2 dnsmasq-base" "${tests[@]}"
+  "need_conda kubelet kube kubernetes-server=1.34 kubernetes-client=1.34 etcd") ;;
 lint) steps=(need_node "need_modules ." "need_modules bench" need_linter) ;;
 bench) steps=(need_testbed install_packages need_node "need_modules ." "need_modules bench") ;;
-*) fail "say run, test, lint or bench" ;;
+*) fail "say run, test, lint, bench, dist, compose or kube" ;;
 esac
 for step in "${steps[@]}"; do $step; done
