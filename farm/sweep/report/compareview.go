@@ -30,8 +30,8 @@ type comparisonView struct {
 
 type changeRow struct {
 	*results.Change
-	Anchor, Page, Moved string
-	Strip               *pairStrip
+	Anchor, Page, Under, Moved string
+	Strip                      *pairStrip
 }
 
 func comparisonViewOf(c *results.Comparison) *comparisonView {
@@ -48,13 +48,15 @@ func comparisonViewOf(c *results.Comparison) *comparisonView {
 		v.Banner.Tiles = append(v.Banner.Tiles, alarm(strings.ToUpper(name[:1])+name[1:], c.Counts[outcome], []string{"poor", "fair", "", "good", ""}[i]))
 	}
 
-	var listed []results.Change
+	var listed [][]*results.Change
 	listed, v.MoreRows = first(notable(c), maxChangeRows)
 	anchors := map[*results.Change]string{}
-	for i := range listed {
-		ch := &listed[i]
-		anchors[ch] = fmt.Sprint("sl-change-", i+1)
-		v.Rows = append(v.Rows, changeRow{ch, anchors[ch], clip(pageName(ch.URL, origin), 90), delta(ch), newPairStrip(ch)})
+	for i, group := range listed {
+		for _, ch := range group {
+			anchors[ch] = fmt.Sprint("sl-change-", i+1)
+		}
+		ch := group[0]
+		v.Rows = append(v.Rows, changeRow{ch, anchors[ch], clip(pageName(ch.URL, origin), 90), conditions(ch.Condition, len(group)), delta(ch), newPairStrip(ch)})
 	}
 	v.drawGrid(anchors, origin)
 
@@ -87,7 +89,7 @@ func (v *comparisonView) drawGrid(anchors map[*results.Change]string, origin str
 		metrics = []string{farm.MetricLCP}
 	}
 	ids := results.MetricIDs()
-	slices.SortFunc(metrics[min(len(notable(v.Comparison)), 1):], func(a, b string) int { return slices.Index(ids, a) - slices.Index(ids, b) })
+	slices.SortFunc(metrics[min(len(v.Rows), 1):], func(a, b string) int { return slices.Index(ids, a) - slices.Index(ids, b) })
 	v.Grid = newGrid("sl-changed", ranked, slices.SortedFunc(slices.Values(ranked), func(a, b results.CellKey) int {
 		return cmp.Or(cmp.Compare(b.Device, a.Device), cmp.Compare(b.Network, a.Network))
 	}))
@@ -101,11 +103,12 @@ func (v *comparisonView) drawGrid(anchors map[*results.Change]string, origin str
 			if ch == nil {
 				return gridCell{}
 			}
-			cell := gridCell{Text: outcomeName(ch.Outcome), Class: ch.Outcome, Anchor: anchors[ch]}
+			cell := gridCell{Text: "no data", Class: ch.Outcome, Anchor: anchors[ch], Alarm: ch.Outcome == results.Regressed && ch.Metric == id}
 			if ch.Delta != nil {
-				if cell.Text, _, _ = strings.Cut(delta(ch), " ("); ch.Outcome != results.Unchanged {
-					cell.Says = outcomeName(ch.Outcome)
-				}
+				cell.Text, _, _ = strings.Cut(delta(ch), " (")
+			}
+			if ch.Outcome != results.Unchanged {
+				cell.Says = outcomeName(ch.Outcome)
 			}
 			return cell
 		})

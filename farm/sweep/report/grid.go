@@ -36,6 +36,8 @@ type gridLayer struct {
 	Metric string
 	Rows   []gridRow
 	Legend []gridCell
+	// Alarms counts the cells that fail by this metric, so that the switch tells where to look.
+	Alarms int
 }
 
 type gridRow struct {
@@ -46,7 +48,8 @@ type gridRow struct {
 type gridCell struct {
 	Text, Class, Anchor string
 	// Says is what the colour and the marks mean, for those who cannot see them.
-	Says string
+	Says  string
+	Alarm bool
 }
 
 // newGrid lays out the cells, which come worst first. Columns are in the order of planned.
@@ -115,7 +118,10 @@ func (g *grid) addLayer(metric, origin string, legend []gridCell, draw func(resu
 	for _, page := range g.pages {
 		row := gridRow{Name: clip(pageName(page, origin), 70), URL: clip(pageName(page, ""), 300)}
 		for _, condition := range g.columns {
-			row.Cells = append(row.Cells, draw(results.CellKey{URL: page, Condition: condition}))
+			cell := draw(results.CellKey{URL: page, Condition: condition})
+			if row.Cells = append(row.Cells, cell); cell.Alarm {
+				layer.Alarms++
+			}
 		}
 		layer.Rows = append(layer.Rows, row)
 	}

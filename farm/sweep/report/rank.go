@@ -94,6 +94,61 @@ func first[T any](all []T, n int) ([]T, int) {
 	return all[:n], len(all) - n
 }
 
+// fold groups the items that share a key, in the order of each group's first. An empty key stands alone.
+func fold[T any](all []T, key func(T) string) (groups [][]T) {
+	place := map[string]int{}
+	for _, item := range all {
+		k := key(item)
+		if i, ok := place[k]; ok && k != "" {
+			groups[i] = append(groups[i], item)
+		} else {
+			place[k], groups = len(groups), append(groups, []T{item})
+		}
+	}
+	return groups
+}
+
+// foldCells gives a page that fails in one way one entry, so that it does not crowd out all the others.
+func foldCells(cells []*results.Cell) [][]*results.Cell {
+	return fold(cells, func(c *results.Cell) string {
+		if c.Status != results.CellFailed {
+			return ""
+		}
+		return c.URL + " " + c.Runs[0].Failure.Code
+	})
+}
+
+// notable is foldCells for the changes that are not "unchanged".
+func notable(c *results.Comparison) [][]*results.Change {
+	var changes []*results.Change
+	for i := range c.Changes {
+		if c.Changes[i].Outcome != results.Unchanged {
+			changes = append(changes, &c.Changes[i])
+		}
+	}
+	return fold(changes, func(ch *results.Change) string {
+		if ch.Metric != "" {
+			return ""
+		}
+		return ch.URL + " " + ch.Reason
+	})
+}
+
+// conditions names the condition of an entry that stands for n cells.
+func conditions(first results.Condition, n int) string {
+	if n > 1 {
+		return plural(n, "condition")
+	}
+	return clip(first.String(), 70)
+}
+
+func total[T any](groups [][]T) (n int) {
+	for _, group := range groups {
+		n += len(group)
+	}
+	return n
+}
+
 // loadSeries is one page under one condition, at each number of users.
 type loadSeries struct {
 	// Key has no users.

@@ -13,10 +13,11 @@ import (
 
 // What the HTML report shows in full. The rest is counted.
 const (
-	maxCards      = 150
-	openCards     = 3
-	maxLoadCharts = 24
-	maxFailures   = 20
+	maxCards       = 150
+	openCards      = 3
+	maxLoadCharts  = 48
+	openLoadCharts = 3
+	maxFailures    = 20
 )
 
 // sweepView is what the templates draw of a sweep.
@@ -27,8 +28,8 @@ type sweepView struct {
 	Grid         *grid
 	Cards        []card
 	MoreCards    int
-	LoadMetrics  []string
 	Loads        []loadView
+	FoldedLoads  []loadView
 	MoreLoads    int
 	Failures     []*failureGroup
 	MoreFailures int
@@ -37,11 +38,11 @@ type sweepView struct {
 // card is a cell in full.
 type card struct {
 	*results.Cell
-	Anchor, Page, Tone, Gist string
-	Open                     bool
-	Problems, Notes          []string
-	Rows                     []cardRow
-	Link, LinkText           string
+	Anchor, Page, Under, Tone, Gist string
+	Open                            bool
+	Problems, Notes                 []string
+	Rows                            []cardRow
+	Link, LinkText                  string
 }
 
 type cardRow struct {
@@ -62,6 +63,7 @@ func (r cardRow) Interval() string {
 
 type loadView struct {
 	Page, Condition, Growth string
+	Metrics                 []string
 	Chart                   *loadChart
 	Rows                    [][]string
 }
@@ -83,13 +85,17 @@ func viewOf(r *results.Results) *sweepView {
 	}
 
 	worst := worstFirst(r)
-	cards, more := first(worst[:len(worst)-t.CellsPending], maxCards)
+	cards, _ := first(foldCells(worst[:len(worst)-t.CellsPending]), maxCards)
 	anchors := map[*results.Cell]string{}
-	for i, c := range cards {
-		anchors[c] = fmt.Sprint("sl-cell-", i+1)
-		v.Cards = append(v.Cards, cardOf(c, origin, anchors[c], i < openCards))
+	for i, group := range cards {
+		k := cardOf(group, origin)
+		k.Anchor, k.Open = fmt.Sprint("sl-cell-", i+1), i < openCards
+		for _, c := range group {
+			anchors[c] = k.Anchor
+		}
+		v.Cards = append(v.Cards, k)
 	}
-	v.MoreCards = more
+	v.MoreCards = len(worst) - total(cards)
 	v.drawGrid(worst, anchors, origin)
 	v.drawLoads(origin)
 	v.Failures, v.MoreFailures = first(failures(r), maxFailures)
@@ -134,13 +140,14 @@ func gridCellOf(c *results.Cell, id, anchor string) gridCell {
 		g.Text += "*"
 	}
 	if c.Status == results.CellOverBudget && slices.ContainsFunc(c.Verdicts, func(v results.Verdict) bool { return v.Metric == id && !v.Met }) {
-		g.Class, g.Says = g.Class+" over", "over budget"
+		g.Class, g.Says, g.Alarm = g.Class+" over", "over budget", true
 	}
 	return g
 }
 
-func cardOf(c *results.Cell, origin, anchor string, open bool) card {
-	k := card{Cell: c, Anchor: anchor, Open: open && c.Valid > 0, Page: clip(pageName(c.URL, origin), 120), Problems: problems(c), Tone: "poor"}
+func cardOf(group []*results.Cell, origin string) card {
+	c := group[0]
+	k := card{Cell: c, Under: conditions(c.Condition, len(group)), Page: clip(pageName(c.URL, origin), 120), Problems: problems(c), Tone: "poor"}
 	k.Link, k.LinkText = auditLink(c)
 	k.Link = safeLink(k.Link)
 	hottest := 0
@@ -167,6 +174,9 @@ func cardOf(c *results.Cell, origin, anchor string, open bool) card {
 	if k.Gist = strings.Join(gist, " · "); c.Status == results.CellOK {
 		k.Tone = []string{"good", "fair", "poor"}[hottest/2]
 	}
+	if c.Valid == 0 {
+		return k
+	}
 	facts := fmt.Sprintf("%d of %s valid", c.Valid, plural(c.Planned, "run"))
 	if c.Contended > 0 {
 		facts += fmt.Sprintf(", %d on a contended CPU", c.Contended)
@@ -181,19 +191,23 @@ func cardOf(c *results.Cell, origin, anchor string, open bool) card {
 func (v *sweepView) drawLoads(origin string) {
 	var series []*loadSeries
 	series, v.MoreLoads = first(loadSteps(v.Results), maxLoadCharts)
-	v.LoadMetrics = measured(v.Results, []string{farm.MetricLCP, farm.MetricTTFB, farm.MetricTBT, results.MetricINP})
+	metrics := measured(v.Results, []string{farm.MetricLCP, farm.MetricTTFB, farm.MetricTBT, results.MetricINP})
 	for _, s := range series {
-		load := loadView{Page: clip(pageName(s.Key.URL, origin), 70), Condition: clip(s.Key.Condition.String(), 80), Chart: newLoadChart(s.Steps)}
+		load := loadView{Page: clip(pageName(s.Key.URL, origin), 70), Condition: clip(s.Key.Condition.String(), 80), Metrics: metrics, Chart: newLoadChart(s.Steps)}
 		if s.Growth > 0 {
 			load.Growth = fmt.Sprintf("LCP ×%.2f", s.Growth)
 		}
 		for _, c := range s.Steps {
 			row := []string{count(c.Users)}
-			for _, id := range v.LoadMetrics {
+			for _, id := range metrics {
 				row = append(row, medianOf(c, id))
 			}
 			load.Rows = append(load.Rows, append(row, runCount(c)))
 		}
-		v.Loads = append(v.Loads, load)
+		if len(v.Loads) < openLoadCharts {
+			v.Loads = append(v.Loads, load)
+		} else {
+			v.FoldedLoads = append(v.FoldedLoads, load)
+		}
 	}
 }

@@ -63,9 +63,10 @@ func digestOf(r *results.Results, maxRows int) *digest {
 		d.columns = append(d.columns, column{label(id), true})
 	}
 	d.columns = append(d.columns, column{"Runs", true}, column{name: "Result"})
-	cells, more := first(worstFirst(r), maxRows)
-	for _, c := range cells {
-		row := []string{clip(pageName(c.URL, origin), 60), clip(c.Condition.String(), 70)}
+	shown, _ := first(foldCells(worstFirst(r)), maxRows)
+	for _, group := range shown {
+		c := group[0]
+		row := []string{clip(pageName(c.URL, origin), 60), conditions(c.Condition, len(group))}
 		for _, id := range metrics {
 			row = append(row, medianOf(c, id))
 		}
@@ -76,8 +77,8 @@ func digestOf(r *results.Results, maxRows int) *digest {
 		link, _ := auditLink(c)
 		d.rows, d.links = append(d.rows, append(row, runCount(c), result)), append(d.links, link)
 	}
-	if more > 0 {
-		d.notes = append(d.notes, fmt.Sprintf("These are the worst %d. The JSON and CSV reports have the other %s.", len(cells), plural(more, "cell")))
+	if more := len(r.Cells) - total(shown); more > 0 {
+		d.notes = append(d.notes, "The JSON and CSV reports have the other "+plural(more, "cell")+".")
 	}
 	series, _ := first(loadSteps(r), maxSeries)
 	for _, s := range series {
@@ -97,15 +98,16 @@ func comparisonDigest(c *results.Comparison, maxRows int) *digest {
 	d.columns = append(d.columns, column{name: "Metric"}, column{"Base", true}, column{"Head", true}, column{"Change", true}, column{"Adjusted p", true}, column{name: "Result"})
 	origin := changesOrigin(c)
 	changes, more := first(notable(c), maxRows)
-	for _, ch := range changes {
+	for _, group := range changes {
+		ch := group[0]
 		result := outcomeName(ch.Outcome)
 		if ch.Reason != "" {
 			result += ": " + clip(ch.Reason, 120)
 		}
 		d.links = append(d.links, "")
 		d.rows = append(d.rows, []string{
-			clip(pageName(ch.URL, origin), 60), clip(ch.Condition.String(), 70), label(ch.Metric),
-			optional(ch.Metric, ch.Base), optional(ch.Metric, ch.Head), delta(&ch), pValue(ch.AdjustedP), result,
+			clip(pageName(ch.URL, origin), 60), conditions(ch.Condition, len(group)), label(ch.Metric),
+			optional(ch.Metric, ch.Base), optional(ch.Metric, ch.Head), delta(ch), pValue(ch.AdjustedP), result,
 		})
 	}
 	if more > 0 {

@@ -268,7 +268,11 @@ func delta(c *results.Change) string {
 	if *c.Delta < 0 {
 		sign = "-"
 	}
-	text := sign + value(c.Metric, math.Abs(*c.Delta))
+	text := value(c.Metric, math.Abs(*c.Delta))
+	if text == value(c.Metric, 0) {
+		return text
+	}
+	text = sign + text
 	if *c.Base > 0 {
 		text += fmt.Sprintf(" (%s%.0f%%)", sign, math.Abs(*c.Delta) / *c.Base * 100)
 	}
@@ -283,11 +287,6 @@ func pValue(p *float64) string {
 		return "<0.001"
 	}
 	return fmt.Sprintf("%.3f", *p)
-}
-
-// notable returns the changes that are not "unchanged", which come first.
-func notable(c *results.Comparison) []results.Change {
-	return c.Changes[:len(c.Changes)-c.Counts[results.Unchanged]]
 }
 
 func changesOrigin(c *results.Comparison) string {

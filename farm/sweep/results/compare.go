@@ -47,7 +47,7 @@ func Compare(base, head *Results, options CompareOptions) (*Comparison, error) {
 			c.Verdict = outcome
 		}
 	}
-	if c.Counts[TooFewRuns] > 0 {
+	if slices.ContainsFunc(c.Changes, func(ch Change) bool { return ch.Outcome == TooFewRuns && ch.Delta != nil }) {
 		for c.RunsNeeded = 1; bestP(c.RunsNeeded, c.RunsNeeded)*float64(max(c.Tests, 1)) > c.Alpha+slack; {
 			c.RunsNeeded++
 		}

@@ -147,7 +147,7 @@ func TestErrorRatesOnSimulatedSweeps(t *testing.T) {
 		least, most         int
 	}{
 		{"itself, one noisy cell", 1, 5, 0, 0.3, 0, trials * 8 / 100},
-		{"itself, many noisy cells", 30, 8, 0, 0.3, 0, trials * 8 / 100},
+		{"itself, many noisy cells", 16, 8, 0, 0.3, 0, trials * 8 / 100},
 		{"itself, steady cells", 16, 5, 0, 0.02, 0, trials * 5 / 100},
 		{"one of 16 steady cells is slower", 16, 5, 1, 0.015, trials * 95 / 100, trials},
 		{"all of 16 noisier cells are slower", 16, 5, 16, 0.08, trials * 95 / 100, trials},

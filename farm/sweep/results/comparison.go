@@ -41,7 +41,7 @@ type Comparison struct {
 	Counts  map[string]int `json:"counts" doc:"Changes by outcome"`
 	Alpha   float64        `json:"alpha"`
 	Tests   int            `json:"tests" doc:"The tests for a regression that the correction counts"`
-	// RunsNeeded is set only beside a change with too few runs.
+	// RunsNeeded is set only if more runs would settle a change.
 	RunsNeeded int       `json:"runs_needed,omitempty" doc:"The fewest runs a cell with which one regression alone could be told"`
 	Warnings   []string  `json:"warnings,omitempty" doc:"Why the two sweeps may not be comparable"`
 	Changes    []Change  `json:"changes" doc:"One for each cell and metric, worst first"`
