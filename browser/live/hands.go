@@ -34,6 +34,7 @@ type hands struct {
 	buttons  int
 	pointer  params
 	touching bool
+	keys     map[int]params // by key code, each as its keyUp
 
 	stepping sync.WaitGroup
 	overtake context.CancelFunc
@@ -142,6 +143,9 @@ func (h *hands) translate(shown screen, in farm.LiveInput) (method string, p par
 		return "Input.insertText", params{"text": in.Text}
 	case "key":
 		p = params{"type": "keyUp", "key": in.Key, "code": in.Code, "windowsVirtualKeyCode": in.KeyCode}
+		if delete(h.keys, in.KeyCode); in.Action == "down" {
+			h.keys[in.KeyCode] = maps.Clone(p)
+		}
 		if in.Action == "down" && in.Text != "" {
 			p["type"], p["text"] = "keyDown", in.Text
 		} else if in.Action == "down" {
@@ -188,7 +192,10 @@ func (h *hands) release() {
 	if h.touching {
 		h.holding.Send("Input.dispatchTouchEvent", params{"type": "touchCancel", "touchPoints": []params{}})
 	}
-	h.buttons, h.touching = 0, false
+	for _, up := range h.keys {
+		h.holding.Send("Input.dispatchKeyEvent", up)
+	}
+	h.buttons, h.touching, h.keys = 0, false, map[int]params{}
 }
 
 // letGo ends all that the viewer began.

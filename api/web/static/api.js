@@ -1,5 +1,7 @@
 // Calls the farm's public API. Credentials go in a header and never in a cookie, so no other site can borrow them.
 
+import { setClock } from "./format.js";
+
 /** Where the farm is: this file is at assets/VERSION/ under it. */
 export const base = new URL("../../", import.meta.url);
 
@@ -57,11 +59,12 @@ export async function request(path, { method = "GET", body, signal, token: trial
   if (body !== undefined) headers.set("Content-Type", "application/json");
   let response;
   try {
-    response = await fetch(new URL(path, base), { method, headers, body: JSON.stringify(body), signal });
+    response = await fetch(new URL(path, base), { method, headers, body: JSON.stringify(body), signal, cache: path.startsWith("v1/") ? "no-store" : "default" });
   } catch (error) {
     if (signal?.aborted) throw error;
     throw new ApiError(0, { error: "unreachable", message: "the farm does not answer", hint: "Check your connection, and that the farm is running." });
   }
+  if (path.startsWith("v1/")) setClock(response.headers.get("Date"));
   if (response.ok) return response;
   const reply = await response.json().catch(() => null);
   if (response.status === 401 && trial === undefined) events.dispatchEvent(new Event("unauthorized"));

@@ -82,7 +82,7 @@ const icons = {
   close: "M6 6l12 12M18 6 6 18",
   back: "M19 12H5m6-6-6 6 6 6",
   forward: "M5 12h14m-6-6 6 6-6 6",
-  reload: "M19 12a7 7 0 1 1-2.300-5.200L19 9m0-5v5h-5",
+  reload: "M19 12a7 7 0 1 1-2.3-5.2L19 9m0-5v5h-5",
   copy: "M9 9h11v11H9zM5 15H4V4h11v1",
   share: "M12 15V4M8 8l4-4 4 4M5 13v7h14v-7",
   eye: "M2 12q4-7 10-7t10 7q-4 7-10 7T2 12m10-3a3 3 0 1 0 .01 0",

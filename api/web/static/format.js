@@ -1,5 +1,16 @@
 // Numbers, times and conditions in words.
 
+let skew = 0;
+
+/** The time on the farm, by which its deadlines count. */
+export const now = () => Date.now() + skew;
+
+/** Follows the farm's clock where this machine's is plainly another. @param {string | null} date A reply's Date header. */
+export function setClock(date) {
+  const ahead = Date.parse(date ?? "") + 500 - Date.now();
+  if (Math.abs(ahead - skew) > 5000) skew = ahead;
+}
+
 /** @param {number | null | undefined} ms */
 export function duration(ms) {
   if (ms == null) return "–";
@@ -32,7 +43,7 @@ export function span(ms) {
 }
 
 /** @param {string} time */
-export const ago = (time) => (Date.now() - Date.parse(time) < 10_000 ? "just now" : `${span(Date.now() - Date.parse(time))} ago`);
+export const ago = (time) => (now() - Date.parse(time) < 10_000 ? "just now" : `${span(now() - Date.parse(time))} ago`);
 
 /** @param {number} n @param {string} noun @param {string} [nouns] */
 export const count = (n, noun, nouns = `${noun}s`) => `${n.toLocaleString("en")} ${n === 1 ? noun : nouns}`;

@@ -14,9 +14,9 @@ import { card, pill, problem } from "../ui.js";
  *   telemetry: {speculation_ms: number}}} Fork
  */
 
-/** @param {string} sessionID @param {AbortSignal} signal */
-export function forks(sessionID, signal) {
-  const element = h("div", "stack");
+/** @param {string} sessionID @param {AbortSignal} signal @param {(count: number) => void} counted */
+export function forks(sessionID, signal, counted) {
+  const element = h("div", { class: "stack", id: "forks", tabindex: -1 });
   const route = path`v1/sessions/${sessionID}/forks`;
   let [seen, pictured] = ["", /** @type {Fork[]} */ ([])];
   poll(signal, 2000, async () => {
@@ -26,6 +26,7 @@ export function forks(sessionID, signal) {
     const now = JSON.stringify(all.map((f) => [f.id, f.state, f.winner, f.branches.map((b) => [b.state, b.steps_done, b.url, b.score])]));
     if (now !== seen && all.length) pictured = (await call(`${route}?thumbnails=true`, { signal })).forks;
     seen = now;
+    counted(pictured.length);
     render(element, pictured.map(tree));
   }).catch((error) => error.status !== 410 && render(element, problem(error)));
   return element;

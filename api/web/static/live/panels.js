@@ -27,7 +27,7 @@ export function vitals(source) {
     }));
     const starved = reply?.fidelity.status === "contended";
     render(fidelity,
-      reply?.warning && pill("", "Reload to retime", sentence(reply.warning)), " ",
+      reply?.warning && pill("", "Conditions changed", sentence(reply.warning)), " ",
       reply && pill(starved ? "fair" : "good", starved ? "Fidelity: contended" : "Fidelity: ok", sentence(reply.fidelity.reason ?? "the page had the CPU that it was due")));
   };
   draw(null);

@@ -16,10 +16,11 @@ import { browserWindow } from "./window.js";
  * @property {import("../types.js").Caller} me
  * @property {AbortSignal} signal
  * @property {() => Promise<void>} refresh Reads the session again.
+ * @property {(count: number) => void} forked Told how many forks are drawn below.
  */
 
 /** @param {Options} options */
-export function workbench({ session, presets, me, signal, refresh }) {
+export function workbench({ session, presets, me, signal, refresh, forked }) {
   const steers = !me.view_only;
   const route = path`v1/sessions/${session.id}/emulation`;
   const fields = conditionFields(presets, {}, me.grants.emulation);
@@ -62,7 +63,7 @@ export function workbench({ session, presets, me, signal, refresh }) {
   return [
     ...(session.warning ? [warning(sentence(`the first ${session.warning}`))] : []),
     h("div", "workbench", screen, h("div", "beside", conditions, vitals(source), records(source))),
-    ...(link ? [] : [forks(session.id, signal)]),
+    ...(link ? [] : [forks(session.id, signal, forked)]),
   ];
 }
 

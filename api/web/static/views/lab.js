@@ -2,7 +2,7 @@
 
 import { call, path, poll } from "../api.js";
 import { h, icon, render } from "../dom.js";
-import { ago, brief, clock, count, ending, span } from "../format.js";
+import { ago, brief, clock, count, ending, now, span } from "../format.js";
 import { button, card, chips, confirmed, empty, heading, loading, pill, table, warning } from "../ui.js";
 
 /** @typedef {import("../types.js").Session} Session */
@@ -20,8 +20,9 @@ export default function lab(root, context) {
 
   const refresh = async () => {
     /** @type {[Health, {sessions: Session[], cursor?: string}, {sessions: Session[]}]} */
-    const [health, live, ended] = await Promise.all(
-      ["v1/health", `v1/sessions?limit=${shownSessions}`, "v1/sessions?state=ended&limit=30"].map((route) => call(route, { signal }))).then(([a, b, c]) => [a, b, c]);
+    const [health, live, ended] = await Promise.all([
+      call("v1/health", { signal }), call(`v1/sessions?limit=${shownSessions}`, { signal }), call("v1/sessions?state=ended&limit=30", { signal }),
+    ]);
     const held = live.sessions.filter((s) => s.state !== "queued");
     const queued = live.sessions.filter((s) => s.state === "queued").sort((a, b) => (a.queue_position ?? 0) - (b.queue_position ?? 0));
     const unseen = health.queue.running + health.queue.queued - live.sessions.length;
@@ -53,7 +54,7 @@ function figures(health) {
     ["Leased", sum(workers, (w) => w.leased), `of ${count(sum(workers, (w) => w.slots), "slot")}`],
     ["Warm", sum(workers, (w) => w.warm), "started and waiting"],
     ["Queued", queue?.queued, `room for ${queue?.limit.toLocaleString("en")}`],
-    ["CPU charged", brief(sum(hosts, (host) => host.charged_cores)), `of ${count(sum(hosts, (host) => host.cores), "core")}`],
+    ["CPU charged", brief(sum(hosts, (host) => host.charged_cores)), hosts.some((host) => host.cores === 0) ? "cores, counted by the cluster" : `of ${count(sum(hosts, (host) => host.cores), "core")}`],
   ].map(([name, value, note]) => h("div", "card", h("dt", "", name), h("dd", "figure", health ? value : "–"), h("dd", "note", health ? note : "\u00a0")));
 }
 
@@ -73,15 +74,15 @@ const heldTable = (sessions, refresh) =>
   table([["Session and owner", "lead"], ["Conditions"], ["Worker", "wide"], ["Held for", "number wide"], ["Time left", "number"], [" Actions", "end wide"]], sessions.map((s) => ({
     key: s.id,
     cells: [
-      named(s), chips(s.emulation), h("span", "id note", s.worker), s.ready_at ? span(Date.now() - Date.parse(s.ready_at)) : "–",
-      s.expires_at ? clock(Date.parse(s.expires_at) - Date.now()) : pill("busy", "Starting"), release(s, refresh),
+      named(s), chips(s.emulation), h("span", "id note", s.worker), s.ready_at ? span(now() - Date.parse(s.ready_at)) : "–",
+      s.expires_at ? clock(Date.parse(s.expires_at) - now()) : pill("busy", "Starting"), release(s, refresh),
     ],
   })));
 
 /** @param {Session[]} sessions @param {() => Promise<void>} refresh */
 const queueTable = (sessions, refresh) =>
   table([["Session and owner", "lead"], ["Conditions", "wide"], ["Waits for"], ["Place", "number"], ["Waited", "number wide"], [" Actions", "end wide"]], sessions.map((s) => ({
-    key: s.id, cells: [named(s), chips(s.emulation), s.waiting_for, s.queue_position, span(Date.now() - Date.parse(s.created_at)), release(s, refresh)],
+    key: s.id, cells: [named(s), chips(s.emulation), s.waiting_for, s.queue_position, span(now() - Date.parse(s.created_at)), release(s, refresh)],
   })));
 
 /** @param {Session[]} sessions */
@@ -99,10 +100,10 @@ function ledger(host, health) {
   return h("div", { class: "host", "data-key": host.name },
     h("div", "ledger",
       h("div", "spread", h("h3", "clipped", host.name),
-        host.cores > 0 && host.charged_cores > host.cores + 0.001 ? pill("fair", "Overcharged", "Timings may be too slow") : h("span", "note", count(host.cores, "core"))),
+        host.cores > 0 && host.charged_cores > host.cores + 0.001 ? pill("fair", "Overcharged", "Timings may be too slow") : h("span", "note", host.cores ? count(host.cores, "core") : "counted by the cluster")),
       h("div", "bar thick", share("reserved", host.reserved_cores), share("casual", casual)),
       h("p", "key", h("span", "reserved", `${brief(host.reserved_cores)} reserved`), h("span", "casual", `${brief(casual)} shared`),
-        h("span", "", `${brief(Math.max(0, host.cores - host.charged_cores))} free`))),
+        host.cores > 0 && h("span", "", `${brief(Math.max(0, host.cores - host.charged_cores))} free`))),
     h("ul", "workers", health.workers.filter((w) => w.host === host.name).map(worker)));
 }
 

@@ -20,7 +20,8 @@ export async function openSession({ signal, me }) {
     h("div", "fields", field("Keep for", life), field("Note", note, "double")),
   ], "Open session", async () => {
     const labels = note.value.trim() ? { note: note.value.trim() } : undefined;
-    const body = { ...conditions.read(), url: address(url.value) || undefined, ttl_s: Number(life.value), labels, wait_s: 0 };
+    // It is kept as long as asked, also while its owner looks at another tab.
+    const body = { ...conditions.read(), url: address(url.value) || undefined, ttl_s: Number(life.value), labels, idle_s: 0, wait_s: 0 };
     location.hash = path`#/sessions/${(await call("v1/sessions", { method: "POST", body })).id}`;
   }));
 }

@@ -1,8 +1,8 @@
 // A session: its live view while it runs, and what it waits for or why it ended.
 
 import { base, call, link, path, poll, presets } from "../api.js";
-import { h, icon, render } from "../dom.js";
-import { clock, ending, sentence } from "../format.js";
+import { h, icon, part, render } from "../dom.js";
+import { clock, count, ending, now, sentence } from "../format.js";
 import { button, chips, confirmed, copyButton, empty, loading, modal, pill, problem, toast } from "../ui.js";
 
 /** @typedef {import("../types.js").Session} Session */
@@ -20,6 +20,7 @@ export default async function session(root, context) {
   let current;
   /** @type {AbortController | undefined} */
   let watching;
+  let forks = 0;
   const parts = Promise.all([import("../live/workbench.js"), presets(signal), context.me]);
   parts.catch(() => {}); // It is awaited below.
 
@@ -35,17 +36,18 @@ export default async function session(root, context) {
       watching = new AbortController();
       const until = AbortSignal.any([signal, watching.signal]);
       const [{ workbench }, offered, me] = await parts;
-      if (!until.aborted) body.replaceChildren(...workbench({ session: s, presets: offered, me, signal: until, refresh }));
+      if (!until.aborted) body.replaceChildren(...workbench({ session: s, presets: offered, me, signal: until, refresh, forked: (n) => (forks = n) }));
     }
   }
   const refresh = async () => show(await call(route, { signal }));
 
   function drawTop() {
     const s = current;
-    const left = s.state === "ready" && s.expires_at ? Date.parse(s.expires_at) - Date.now() : null;
+    const left = s.state === "ready" && s.expires_at ? Date.parse(s.expires_at) - now() : null;
     const mine = !link || Boolean(s.live_url);
     render(top,
-      h("div", "session-name", h("h1", "id", s.id), s.state === "ready" ? pill("good", "Live") : pill(s.state === "ended" ? "" : "busy", s.state), chips(s.emulation)),
+      h("div", "session-name", h("h1", "id", s.id), s.state === "ready" ? pill("good", "Live") : pill(s.state === "ended" ? "" : "busy", s.state), chips(s.emulation),
+        left !== null && forks > 0 && button([icon("fork"), count(forks, "fork")], () => part("forks").focus(), "small")),
       h("div", "actions",
         left !== null && h("span", left < 60_000 ? "time-left poor" : "time-left", icon("clock"), `${clock(left)} left`),
         left !== null && mine && button("Extend", extend, "", { title: "Add 15 minutes" }),
