@@ -26,10 +26,10 @@ image-lighthouse:
 image-server:
 	scripts/image.sh --target server --tag slowlane $(IMAGE_ARGS)
 
-# Release archives, their checksums and the packaged chart, in dist/.
+# Release archives, their checksums and the packaged chart, in dist/. PLATFORMS=linux/amd64 builds only that one.
 dist:
 	@scripts/setup.sh dist
-	scripts/dist.sh $(DIST_ARGS)
+	scripts/dist.sh $(PLATFORMS)
 
 # Two packages at a time: each starts real browsers, and some judge throttles by the clock.
 test:
@@ -59,7 +59,7 @@ lint:
 	npx tsc --project .
 
 # Prints the tables of docs/performance.md. Run it on a quiet machine.
-BENCH ?= lease agents link governor audit
+BENCH ?= lease agents link governor audit sweep compare scale speculate web growth
 bench: build
 	@scripts/setup.sh bench
 	@for name in $(BENCH); do scripts/bench.sh $$name || exit; done

@@ -87,7 +87,7 @@ need_linter() {
 
 need_go
 helm="need_conda helm deploy kubernetes-helm"
-tests=(need_testbed install_packages need_node "need_modules ." "$helm")
+tests=(need_testbed install_packages need_node "need_modules ." "$helm" "need_conda minio deploy minio-server")
 case ${1:-} in
 run) steps=(need_farm install_packages) ;;
 test) steps=("${tests[@]}") ;;

@@ -1,28 +1,16 @@
-// How fast a lease is handed out, beside browserless; how fast conditions change; and what an idle farm holds.
+// How fast leases are handed out and what they cost, beside browserless, and how fast conditions change.
 // Run it under scripts/with-docker.sh. The argument is the number of connects for each server.
 import { once } from "node:events";
-import fs from "node:fs";
 import http from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
-import puppeteer from "puppeteer-core";
-import { browserless, slowlane, until } from "./servers.js";
+import { agentsOf, memoryMB, quantile, table, timed, verdict } from "../measure.js";
+import { browserless, slowlane, until } from "../servers.js";
+import { compareIdleLeases, compareRoundTrips, compareThroughput, connect } from "./load.js";
 
-/** @typedef {import("./servers.js").Server} Server */
+/** @typedef {import("../servers.js").Server} Server */
 
 const rounds = Number(process.argv[2] ?? 20);
 const warm = 2;
-
-/** @param {number[]} values @param {number} q */
-const quantile = (values, q) => values.toSorted((a, b) => a - b)[Math.ceil(q * values.length) - 1];
-/** @param {boolean} met */
-const verdict = (met) => (met ? "met" : "**missed**");
-/** @param {number} pid @param {string} field */
-const memoryMB = (pid, field) => Number(new RegExp(`${field}:\\s+(\\d+)`).exec(fs.readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
-
-/** @param {string[][]} rows the first is the head */
-function table([head, ...rows]) {
-  console.log([head, head.map(() => "---"), ...rows].map((row) => `| ${row.join(" | ")} |`).join("\n") + "\n");
-}
 
 /** @param {Server} farm */
 const awaitWarm = (farm) => until(async () => (await farm.call("GET", "/v1/health")).workers[0].warm === warm);
@@ -30,9 +18,7 @@ const awaitWarm = (farm) => until(async () => (await farm.call("GET", "/v1/healt
 /** @param {Server} server */
 async function connectToFirstEvaluate(server) {
   const start = performance.now();
-  const browser = await puppeteer.connect({ browserWSEndpoint: server.endpoint });
-  const [page] = await browser.pages();
-  if ((await page.evaluate("6 * 7")) !== 42) throw new Error("the page cannot multiply");
+  const browser = await connect(server.endpoint);
   const ms = performance.now() - start;
   const version = await browser.version();
   await browser.close();
@@ -53,10 +39,10 @@ async function compareConnects(peer, farms) {
   }
   const base = quantile(sides[0].ms, 0.5);
   table([
-    ["Server", "Chrome", "Median", "p95", "Ratio", "Target: 0.25"],
+    ["Server", "Chrome", "Median", "p95", "Ratio", "Target: 0.15"],
     ...sides.map(({ name, build, version, ms, server }) => {
       const ratio = quantile(ms, 0.5) / base;
-      return [name, `${build} ${version}`, `${quantile(ms, 0.5).toFixed(0)} ms`, `${quantile(ms, 0.95).toFixed(0)} ms`, ratio.toFixed(2), server === peer ? "" : verdict(ratio <= 0.25)];
+      return [name, `${build} ${version}`, `${quantile(ms, 0.5).toFixed(0)} ms`, `${quantile(ms, 0.95).toFixed(0)} ms`, ratio.toFixed(2), server === peer ? "" : verdict(ratio <= 0.15)];
     }),
   ]);
 }
@@ -72,18 +58,14 @@ async function timeChanges(farm) {
   const { id } = await farm.call("POST", "/v1/sessions", { url: `http://127.0.0.1:${/** @type {any} */ (site.address()).port}/` });
   await awaitWarm(farm);
   /** @param {string} method @param {object} [body] */
-  const timed = async (method, body) => {
-    const start = performance.now();
-    await farm.call(method, `/v1/sessions/${id}/emulation`, body);
-    return performance.now() - start;
-  };
+  const change = (method, body) => timed(() => farm.call(method, `/v1/sessions/${id}/emulation`, body));
   const rows = [["Change", "Engines", "Median", "p95", "Target"]];
   for (const [cpu_engine, network_engine] of [["cdp", "cdp"], ["governor", "link"]]) {
     /** @type {number[][]} */
     const [applying, resetting] = [[], []];
     for (let i = 0; i < 100; i++) {
-      applying.push(await timed("PATCH", { device: "mobile", cpu_rate: 4, network: "Slow 4G", cpu_engine, network_engine }));
-      resetting.push(await timed("DELETE"));
+      applying.push(await change("PATCH", { device: "mobile", cpu_rate: 4, network: "Slow 4G", cpu_engine, network_engine }));
+      resetting.push(await change("DELETE"));
     }
     for (const [name, ms, target] of /** @type {const} */ ([["Apply", applying, 500], ["Reset", resetting, 200]])) {
       const p95 = quantile(ms, 0.95);
@@ -99,10 +81,7 @@ async function timeChanges(farm) {
 async function compareMemory(peer, farm) {
   const { id } = await farm.call("POST", "/v1/sessions", { device: "mobile", cpu_rate: 4, network: "Slow 4G" });
   await sleep(3000);
-  const agents = fs
-    .readdirSync(`/proc/${farm.pid}/task`)
-    .flatMap((task) => fs.readFileSync(`/proc/${farm.pid}/task/${task}/children`, "utf8").split(" ").filter(Boolean).map(Number))
-    .filter((pid) => fs.readFileSync(`/proc/${pid}/cmdline`, "utf8").split("\0")[1] === "agent");
+  const agents = agentsOf(farm.pid);
   const [agent] = agents.toSorted((a, b) => memoryMB(b, "VmRSS") - memoryMB(a, "VmRSS"));
   /** @param {string} name @param {number} pid @param {number} [target] */
   const row = (name, pid, target) => {
@@ -135,6 +114,10 @@ try {
   await compareConnects(peer, farms);
   await timeChanges(farms[0].server);
   await compareMemory(peer, farms[0].server);
+  const local = [{ name: "browserless", build: "chromium", server: peer }, farms[0], farms[1]];
+  await compareRoundTrips(local);
+  await compareIdleLeases(local);
+  await compareThroughput(local, rounds / 2);
 } finally {
   await Promise.all(running.map((server) => server.stop()));
 }

@@ -1,4 +1,4 @@
-// Starts and stops the two farms that the lease benchmark compares.
+// Starts and stops the two farms that the Node benchmarks measure.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
@@ -8,12 +8,13 @@ import os from "node:os";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
-const root = path.resolve(import.meta.dirname, "../..");
+const root = path.resolve(import.meta.dirname, "..");
 const token = "bench";
 
 /**
  * @typedef {object} Server
  * @property {number} pid
+ * @property {number} warm how many browsers it starts ahead
  * @property {string} url
  * @property {string} endpoint the WebSocket that leases on connect
  * @property {(method: string, route: string, body?: object) => Promise<any>} call
@@ -38,9 +39,10 @@ async function freePort() {
 /**
  * @param {(dir: string, port: number) => import("node:child_process").ChildProcess} launch
  * @param {string} readyRoute
+ * @param {number} [warm]
  * @returns {Promise<Server>}
  */
-async function start(launch, readyRoute) {
+async function start(launch, readyRoute, warm = 0) {
   const dir = fs.mkdtempSync(path.join(os.tmpdir(), "bench-"));
   const port = await freePort();
   const child = launch(dir, port);
@@ -49,6 +51,7 @@ async function start(launch, readyRoute) {
   /** @type {Server} */
   const server = {
     pid: child.pid ?? 0,
+    warm,
     url,
     endpoint: `ws://127.0.0.1:${port}/chromium?token=${token}`,
     async call(method, route, body) {
@@ -69,7 +72,7 @@ async function start(launch, readyRoute) {
   return server;
 }
 
-/** @param {string[]} flags */
+/** @param {string[]} flags with --warm */
 export const slowlane = (flags) =>
   start(
     (dir, port) =>
@@ -77,6 +80,7 @@ export const slowlane = (flags) =>
         stdio: ["ignore", "ignore", "inherit"],
       }),
     "/v1/health",
+    Number(flags[flags.indexOf("--warm") + 1]),
   );
 
 /** Runs a copy of browserless, laid out as its image has it, on the installed chromium. */
