@@ -186,13 +186,13 @@ func loadSteps(r *results.Results) []*loadSeries {
 
 // failureGroup is the failed runs that share an error code.
 type failureGroup struct {
-	// Example is the first of them, and URL its page.
+	// Example is the first of them, and Page is where it happened.
 	Example     *farm.Error
-	URL         string
+	Page        string
 	Runs, Cells int
 }
 
-func failures(r *results.Results) []*failureGroup {
+func failures(r *results.Results, origin string) []*failureGroup {
 	var groups []*failureGroup
 	byCode := map[string]*failureGroup{}
 	for i := range r.Cells {
@@ -204,7 +204,7 @@ func failures(r *results.Results) []*failureGroup {
 				continue
 			}
 			if byCode[e.Code] == nil {
-				byCode[e.Code] = &failureGroup{Example: e, URL: c.URL}
+				byCode[e.Code] = &failureGroup{Example: e, Page: pageName(c.URL, origin)}
 				groups = append(groups, byCode[e.Code])
 			}
 			if byCode[e.Code].Runs++; !counted[e.Code] {

@@ -98,7 +98,7 @@ func viewOf(r *results.Results) *sweepView {
 	v.MoreCards = len(worst) - total(cards)
 	v.drawGrid(worst, anchors, origin)
 	v.drawLoads(origin)
-	v.Failures, v.MoreFailures = first(failures(r), maxFailures)
+	v.Failures, v.MoreFailures = first(failures(r, origin), maxFailures)
 	return v
 }
 
