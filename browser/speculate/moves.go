@@ -24,8 +24,12 @@ type move struct {
 	// tab and closes are places in a tabOrder.
 	tab, closes int
 	from, to    string // the active tab's address before and after
-	// heldBack is set if the gate kept a write of this move from its server.
-	heldBack bool
+	// wrote is set if it tried a write, to which the replay will get another answer.
+	wrote bool
+}
+
+func anyWrote(moves []move) bool {
+	return slices.ContainsFunc(moves, func(m move) bool { return m.wrote })
 }
 
 // tabOrder lists a driver's tabs as they appeared since the boundary, whose own

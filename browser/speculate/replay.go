@@ -139,8 +139,8 @@ func (r *replay) takeAll(ctx context.Context, w *interact.Walk) error {
 		}
 		r.tabs.update(r.Driver)
 	}
-	// After a write that was held back, the branch cannot know where the page goes.
-	if n := len(r.moves); n > 0 && r.moves[n-1].taken && !slices.ContainsFunc(r.moves, func(m move) bool { return m.heldBack }) {
+	// After a write, the branch cannot know where the page goes.
+	if n := len(r.moves); n > 0 && r.moves[n-1].taken && !anyWrote(r.moves) {
 		return r.arrive(ctx, r.moves[n-1].to)
 	}
 	return nil

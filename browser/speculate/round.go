@@ -98,7 +98,7 @@ func (r *round) plan(ctx context.Context, asked farm.BranchRequest, source *bran
 		if err := json.Unmarshal(r.request.States[asked.StateID], b.storage); err != nil {
 			return nil, farm.StateError(err)
 		}
-	} else if source == nil { // The prefetcher starts from the parent's page, with its cookies.
+	} else if source == nil && asked.Writes == nil { // The prefetcher starts from the parent's page, with its cookies.
 		r.hints = append(r.hints, hints)
 	}
 	b.key = priorKey(b.goal, b.label, slices.Concat(b.path, plan))

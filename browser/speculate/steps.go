@@ -80,7 +80,8 @@ func (b *branch) follow(ctx context.Context, request farm.StepsRequest, more fun
 
 // step takes the first move of the plan, and reports whether it succeeded.
 func (b *branch) step(ctx context.Context, w *interact.Walk, m move) bool {
-	began, held := time.Now(), b.gate.Report().BlockedWrites
+	writes := func() int { r := b.gate.Report(); return r.BlockedWrites + r.SentCount }
+	began, before := time.Now(), writes()
 	b.pictured = false
 	logged, err := take(ctx, b.page.driver, w, m)
 	b.tabs.update(b.page.driver)
@@ -94,15 +95,15 @@ func (b *branch) step(ctx context.Context, w *interact.Walk, m move) bool {
 	if b.seen = seen; err != nil {
 		return false
 	}
-	m = m.record(logged, &b.tabs, slices.ContainsFunc(b.path, func(m move) bool { return m.heldBack }))
-	m.to, m.heldBack = seen.url, b.gate.Report().BlockedWrites > held
+	m = m.record(logged, &b.tabs, anyWrote(b.path))
+	m.to, m.wrote = seen.url, writes() > before
 	b.path, b.plan, b.done = append(b.path, m), b.plan[1:], b.done+1
 	return true
 }
 
 // carry turns steps into moves for a copy of from's page, or the parent's for
-// nil. A ref of that page or an ancestor's becomes a locator; so does the rest
-// of the way to a link, as a step that the prefetcher can follow.
+// nil. A ref of that page or an ancestor's becomes a locator. hints are the
+// steps as the prefetcher can follow them, with a link's address for its ref.
 func (f *fork) carry(ctx context.Context, from *branch, steps []farm.Step) (plan []move, hints []farm.Step, err error) {
 	hints = slices.Clone(steps)
 	for i, s := range steps {
