@@ -19,11 +19,11 @@ func forkScheduling(t *testing.T, l *forkLab) {
 	for _, test := range []struct{ name, request, endedBy, outcomes, winner string }{
 		{"first leaves a slow branch behind", `"goal": {"url": "/forks/item.html", "text": "about  COFFEE", "selector": "#buy"}, ` + branches(wait, clicks("#coffee")),
 			"goal", "stopped 0, done 1", "1"},
-		{"greedy leaves a branch that goes wrong", `"strategy": "greedy", "goal": {"script": "(window.count ?? 0) / 3"}, ` + branches(clicks("#broken", "#more"), counting, counting),
+		{"greedy leaves a branch that goes wrong", `"strategy": "greedy", "goal": {"script": "(window.clicks ?? 0) / 3"}, ` + branches(clicks("#broken", "#more"), counting, counting),
 			"goal", "stopped 1, done 3, stopped 0", "1"},
-		{"beam drops the weak", `"strategy": "beam", "beam_width": 1, "goal": {"script": "() => (window.count ?? 0) / 3"}, ` + branches(clicks("#tea", "#buy"), counting),
+		{"beam drops the weak", `"strategy": "beam", "beam_width": 1, "goal": {"script": "() => (window.clicks ?? 0) / 3"}, ` + branches(clicks("#tea", "#buy"), counting),
 			"done", "pruned 1, done 3", "1"},
-		{"ucb1 tries each before one again", `"strategy": "ucb1", "budget": {"parallel": 1, "steps": 3}, "goal": {"script": "(window.count ?? 0) / 3"}, ` + branches(clicks("#more", "#more"), counting),
+		{"ucb1 tries each before one again", `"strategy": "ucb1", "budget": {"parallel": 1, "steps": 3}, "goal": {"script": "(window.clicks ?? 0) / 3"}, ` + branches(clicks("#more", "#more"), counting),
 			"steps", "stopped 1, stopped 2", ""},
 		{"priors order the turns", `"budget": {"parallel": 1}, "goal": {"url": "*item*"}, "branches": [{"steps": [` + clicks("#tea") + `]}, {"prior": 0.9, "steps": [` + clicks("#coffee") + `]}]`,
 			"goal", "stopped 0, done 1", "1"},
@@ -88,7 +88,7 @@ func forkBadInput(t *testing.T, l *forkLab) {
 		{`"goal": {}, ` + one, "invalid_goal", "no condition"},
 		{`"goal": {"url": "cart"}, ` + one, "invalid_goal", "goal.url"},
 		{`"goal": {"selector": "a[["}, ` + one, "invalid_goal", "not valid CSS"},
-		{`"goal": {"script": "window.count++ +"}, ` + one, "invalid_goal", "SyntaxError"},
+		{`"goal": {"script": "window.clicks++ +"}, ` + one, "invalid_goal", "SyntaxError"},
 		{`"strategy": "best", ` + one, "invalid_request", "strategy"},
 		{`"budget": {"steps": -1}, ` + one, "invalid_request", "negative"},
 		{`"tab_id": 9, ` + one, "tab_not_found", "9"},
@@ -126,7 +126,7 @@ func forkBadInput(t *testing.T, l *forkLab) {
 	})
 	_, err = s.f.Commit(ctx, s.ID, f.ID, farm.CommitRequest{})
 	wantForkError(t, err, "fork_expired", f.ID)
-	if errs := s.observe("errors"); s.eval("String(window.count)") != "1" || len(s.observe("tabs").Tabs) != 1 || len(errs.Errors) > 0 {
+	if errs := s.observe("errors"); s.eval("String(window.clicks)") != "1" || len(s.observe("tabs").Tabs) != 1 || len(errs.Errors) > 0 {
 		t.Errorf("the parent is not as it was: %s", &errs)
 	}
 

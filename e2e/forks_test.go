@@ -35,7 +35,7 @@ func TestForks(t *testing.T) {
 }
 
 func forkWritesOnce(t *testing.T, s forking) {
-	request := "{" + branches(clicks("#fire")+`, {"action": "wait", "target": "#fired", "timeout_ms": 120000}`, clicks("#form"), clicks("#buy")) + "}"
+	request := "{" + branches(clicks("#fire")+`, {"action": "wait", "target": "#fired", "timeout_ms": 60000}`, clicks("#form"), clicks("#buy")) + "}"
 	f := s.fork("%s", request)
 	if outcomes(f) != "done 2, done 1, done 1" || f.Branches[1].BlockedWrites != 1 || f.Branches[2].BlockedWrites != 1 {
 		t.Fatalf("%s", f)
@@ -208,7 +208,7 @@ func forkCommits(t *testing.T, l *forkLab) {
 		tabs := len(s.observe("tabs").Tabs)
 		f := s.fork("{%s}", branches(clicks("#count", "#more", "#secret")))
 		reply := s.commit(f, farm.CommitRequest{In: farm.CommitInParent})
-		if reply.TabID != f.TabID || reply.SentCount != 1 || s.eval("String(window.count)") != "2" || len(s.observe("tabs").Tabs) != tabs {
+		if reply.TabID != f.TabID || reply.SentCount != 1 || s.eval("String(window.clicks)") != "2" || len(s.observe("tabs").Tabs) != tabs {
 			t.Errorf("the reply is %+v", reply)
 		}
 		s.wantWrites("secret")

@@ -54,6 +54,9 @@ func (b Branch) String() string {
 	return strings.Join(lines, "\n  ")
 }
 
+// String is the reply as an AI agent reads it.
+func (r CommitReply) String() string { return strings.TrimSpace(r.Message + "\n" + r.News()) }
+
 // News is all that is worth reading in the reply besides its error.
 func (r CommitReply) News() string {
 	head := fmt.Sprintf("%s %s in tab %d, with %d writes", r.BranchID, r.State, r.TabID, r.SentCount)
@@ -66,6 +69,9 @@ func (r CommitReply) News() string {
 	lines := slices.Concat([]string{head}, tellWrites("sent", r.Sent, r.SentCount), tellDifferences(r.Differences), []string{r.StepsReply.News()})
 	return strings.TrimSpace(strings.Join(lines, "\n"))
 }
+
+// String is the reply as an AI agent reads it.
+func (r BranchStepsReply) String() string { return strings.TrimSpace(r.Message + "\n" + r.News()) }
 
 // News is all that is worth reading in the reply besides its error.
 func (r BranchStepsReply) News() string {

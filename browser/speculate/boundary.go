@@ -35,6 +35,8 @@ type boundary struct {
 	entered string
 	// lines are the text of the DOM, to tell when a restored page differs.
 	lines []string
+	// failed holds the URLs that did not load for the forked page either.
+	failed []string
 	// document and its body stand in for the server's answer; body is nil if they may not.
 	document observe.Request
 	body     []byte
@@ -100,6 +102,11 @@ func capture(ctx context.Context, keeper *state.Keeper, p page, tab *chrome.Targ
 		return nil, nil, farm.StateError(err)
 	} else if err != nil {
 		return nil, nil, err
+	}
+	for _, q := range requests {
+		if q.LoaderID == b.document.LoaderID && q.Failure != "" {
+			b.failed = append(b.failed, q.URL)
+		}
 	}
 	later := slices.DeleteFunc(requests, func(q observe.Request) bool { return q.ID <= b.document.ID || reads(q) })
 	b.countWrites(p, later)

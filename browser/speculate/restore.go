@@ -3,6 +3,8 @@ package speculate
 import (
 	"context"
 	"fmt"
+	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -75,12 +77,25 @@ func (b *boundary) load(ctx context.Context, p page, secrets bool) (r restored, 
 		}
 	}
 	tab.Send("Page.resetNavigationHistory", nil) // or back would lead to the blank page
-	r.differences = append(r.differences, b.compare(last)...)
+	r.differences = append(r.differences, b.compare(last, b.lost(p))...)
 	return r, nil
 }
 
+// lost lists what the restored page asked for in vain, unlike the one that was forked.
+func (b *boundary) lost(p page) (lost []string) {
+	requests, _ := p.observer.Network().Requests()
+	for _, q := range requests {
+		own := q.TabID == p.tabID && reads(q) && strings.HasPrefix(q.URL, "http")
+		if own && q.Failure != "" && !q.Canceled && !strings.Contains(q.Failure, blockedByGate) && !slices.Contains(b.failed, q.URL) {
+			address, _, _ := strings.Cut(q.URL, "?")
+			lost = append(lost, path.Base(address)+" "+q.Failure)
+		}
+	}
+	return lost
+}
+
 // compare says how a restored page differs from the one that was forked.
-func (b *boundary) compare(now pass) (differences []string) {
+func (b *boundary) compare(now pass, lost []string) (differences []string) {
 	add := func(what string, list []string) {
 		if len(list) == 0 {
 			return
@@ -97,6 +112,7 @@ func (b *boundary) compare(now pass) (differences []string) {
 	if now.URL != b.url {
 		differences = append(differences, "it is at "+clip(now.URL, 300))
 	}
+	add("requests failed", lost)
 	add("text is missing", without(b.lines, now.Lines))
 	add("text is new", without(now.Lines, b.lines))
 	add("fields were not restored", now.Missed)

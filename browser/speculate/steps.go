@@ -36,10 +36,13 @@ func (b *branch) look(ctx context.Context) (s sight) {
 	return s
 }
 
+// blockedByGate is how Chrome names the failure of a request that was held back.
+const blockedByGate = "ERR_BLOCKED_BY_CLIENT"
+
 // ownErrors leaves out the errors that the gate caused.
 func ownErrors(lines []string, heldBack bool) (own []string) {
 	for _, line := range lines {
-		gates := slices.ContainsFunc([]string{"ERR_BLOCKED_BY_CLIENT", "Failed to fetch", "WebSocket", "ws://", "wss://"}, func(s string) bool { return strings.Contains(line, s) })
+		gates := slices.ContainsFunc([]string{blockedByGate, "Failed to fetch", "WebSocket", "ws://", "wss://"}, func(s string) bool { return strings.Contains(line, s) })
 		if !gates || !heldBack {
 			own = append(own, clip(line, 200))
 		}
