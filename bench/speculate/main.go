@@ -1,0 +1,120 @@
+// Command speculate measures forks beside trying the candidates in turn and going back, on a shop
+// and on the Python docs, and prints Markdown tables. Run it from the repository's root, on a quiet machine:
+//
+//	go run ./bench/speculate [-rounds 1] [-tasks shop] [-variants=false] [-smoke]
+//
+// It needs Linux and Debian's python3.11-doc. Trials run one at a time.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"slowlane/emulation"
+	"slowlane/farm"
+)
+
+// The methods that every task is done with. The others are run on the sample.
+var (
+	baseline    = method{k: 4, sequential: true}
+	speculation = method{k: 4}
+	inParent    = method{k: 4, in: farm.CommitInParent}
+)
+
+type variant struct {
+	name string
+	method
+}
+
+var variants = []variant{
+	{"No prefetch", method{k: 4, noPrefetch: true}},
+	{"No cache, and so no prefetch", method{k: 4, noCache: true}},
+	{"One branch at a time", method{k: 4, serial: true}},
+	{"`greedy`", method{k: 4, strategy: farm.StrategyGreedy}},
+	{"`beam`", method{k: 4, strategy: farm.StrategyBeam}},
+	{"`ucb1`", method{k: 4, strategy: farm.StrategyUCB1}},
+}
+
+func methodsFor(t task, withVariants bool) []method {
+	methods := []method{baseline, speculation, inParent}
+	if !t.sample || !withVariants {
+		return methods
+	}
+	for _, v := range variants {
+		methods = append(methods, v.method)
+	}
+	for k := 1; k <= maxK; k++ {
+		if k != baseline.k {
+			methods = append(methods, method{k: k, sequential: true}, method{k: k})
+		}
+	}
+	return methods
+}
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench/speculate:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	rounds := flag.Int("rounds", 1, "times to do each task in each way, with the right path placed anew")
+	only := flag.String("tasks", "", "do only tasks whose name contains this")
+	withVariants := flag.Bool("variants", true, "also run the ablations, the strategies and K from 1 to 5, on four of the tasks")
+	smoke := flag.Bool("smoke", false, "do one task, without variants")
+	network := flag.String("network", "Slow 4G", "the preset of the link")
+	cpuRate := flag.Float64("cpu-rate", 4, "the governor's slowdown")
+	seed := flag.Uint64("seed", 1, "seeds the placing of the right paths and the order of the trials")
+	binary := flag.String("slowlane", "", "the binary to run (default: build one)")
+	flag.Parse()
+	if *smoke {
+		*only, *withVariants = "add to cart", false
+	}
+	tasks := slices.DeleteFunc(allTasks(), func(t task) bool { return !strings.Contains(t.name, *only) })
+	if len(tasks) == 0 || *rounds < 1 {
+		return errors.New("there is nothing to do: check -tasks and -rounds")
+	}
+	if _, err := os.Stat(pythonDocs); err != nil {
+		return fmt.Errorf("%w; install python3.11-doc", err)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	r, err := startFarm(ctx, *binary)
+	if err != nil {
+		return err
+	}
+	defer r.close()
+	r.conditions = emulation.Conditions{Network: *network, NetworkEngine: emulation.EngineLink, CPURate: cpuRate, CPUEngine: emulation.EngineGovernor}
+
+	var done trials
+	random := rand.New(rand.NewPCG(*seed, 0))
+	for round := range *rounds {
+		place := places(tasks, random)
+		for _, task := range tasks {
+			methods := methodsFor(task, *withVariants)
+			// In no fixed order, so that no method always meets another's leftovers.
+			for _, i := range random.Perm(len(methods)) {
+				t := trial{task: task, method: methods[i], round: round}
+				if err := errors.Join(r.run(ctx, &t, place[task.name]), ctx.Err()); err != nil {
+					return fmt.Errorf("%s: %w", task.name, err)
+				}
+				fmt.Fprintf(os.Stderr, "%s, %+v: %.1f s, failure: %v\n", task.name, t.method, t.took.Seconds(), t.err)
+				done = append(done, t)
+			}
+		}
+	}
+	fmt.Printf("`go run ./bench/speculate` on %d cores: %s on `link`, %gx on `governor`, %d tasks, %d trials.\n",
+		runtime.NumCPU(), *network, *cpuRate, len(tasks), len(done))
+	fmt.Print(done.tables(tasks))
+	return nil
+}

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"slowlane/emulation"
+	"slowlane/farm"
+)
+
+// method is one way to do a task.
+type method struct {
+	k          int
+	sequential bool
+	// The rest changes speculation's defaults.
+	in, strategy                string
+	noPrefetch, noCache, serial bool
+}
+
+// trial is one task done once in one way, in a session of its own.
+type trial struct {
+	task   task
+	method method
+	round  int
+	right  int // the index of the right path
+
+	err error
+	// took is the time until the session's active tab shows the result.
+	took time.Duration
+	usage
+	bytes       int64 // of bodies that the server sent
+	wastedSteps int
+	telemetry   farm.ForkTelemetry
+}
+
+func (r *rig) run(ctx context.Context, t *trial, place float64) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
+	defer cancel()
+	s := serve()
+	defer s.Close()
+	// The first page is not part of the task, so it loads before the throttles.
+	session, err := r.Open(ctx, farm.OpenRequest{URL: s.URL + t.task.start, WaitS: new(120.0)})
+	if err != nil {
+		return err
+	}
+	defer func() { _, _ = r.Release(context.WithoutCancel(ctx), session.ID) }()
+	if _, err := r.steps(ctx, session.ID, farm.Step{Action: "wait"}); err != nil {
+		return err
+	}
+	if _, err := r.Emulate(ctx, session.ID, emulation.Change{Conditions: r.conditions}); err != nil {
+		return err
+	}
+
+	var paths [][]farm.Step
+	paths, t.right = t.task.candidates(t.method.k, place)
+	sent, stop, began := s.bytes.Load(), watchUsage(r.farm.Process.Pid), time.Now()
+	if t.method.sequential {
+		t.err = r.tryInTurn(ctx, session.ID, s.URL+t.task.start, t, paths)
+	} else {
+		t.err = r.speculate(ctx, session.ID, t, paths)
+	}
+	t.took = time.Since(began)
+	t.usage, t.bytes = stop(), s.bytes.Load()-sent
+
+	// Both methods are judged by the active tab and by the server, not by what they reported.
+	if t.err == nil {
+		if found, err := r.steps(ctx, session.ID, t.task.look()); err != nil || !found {
+			t.err = errors.Join(errors.New("the active tab does not show the result"), err)
+		} else if s.written() != t.task.write {
+			t.err = fmt.Errorf("the server was sent %q, not %q", s.written(), t.task.write)
+		}
+	}
+	return nil
+}
+
+func (t task) look() farm.Step {
+	return farm.Step{Action: "eval", Value: farm.StepValue(fmt.Sprintf("document.querySelector(%q) !== null", t.found))}
+}
+
+// steps reports whether the last step gave true.
+func (r *rig) steps(ctx context.Context, id string, steps ...farm.Step) (bool, error) {
+	reply, err := r.Steps(ctx, id, farm.StepsRequest{Steps: steps, Snapshot: "none"})
+	return err == nil && reply.Results[len(steps)-1].Value == true, err
+}
+
+// tryInTurn is the baseline at its best: one call for each try, no time to think, Chrome's own
+// cache, and one step to go back however long the path was.
+func (r *rig) tryInTurn(ctx context.Context, id, start string, t *trial, paths [][]farm.Step) error {
+	var back []farm.Step
+	for _, path := range paths {
+		found, err := r.steps(ctx, id, slices.Concat(back, path, []farm.Step{t.task.look()})...)
+		if found && len(t.task.finish) > 0 {
+			_, err = r.steps(ctx, id, t.task.finish...)
+		}
+		if found || err != nil {
+			return err
+		}
+		t.wastedSteps += len(path) + 1
+		if back = []farm.Step{{Action: "back"}}; len(path) > 1 && path[0].Action == "click" {
+			back[0] = farm.Step{Action: "navigate", Value: farm.StepValue(start)}
+		}
+	}
+	return errors.New("no path led to the result")
+}
+
+func (r *rig) speculate(ctx context.Context, id string, t *trial, paths [][]farm.Step) error {
+	m := t.method
+	req := farm.ForkRequest{
+		ForkRound:   farm.ForkRound{Goal: &farm.Goal{Selector: t.task.found}, Strategy: m.strategy},
+		ForkNetwork: farm.ForkNetwork{Cache: new(!m.noCache), Prefetch: &farm.Prefetch{Off: m.noPrefetch}},
+	}
+	if m.serial {
+		req.Budget.Parallel = 1
+	}
+	for _, path := range paths {
+		req.Branches = append(req.Branches, farm.BranchRequest{Steps: slices.Concat(path, t.task.finish)})
+	}
+	fork, err := r.Fork(ctx, id, req)
+	if err != nil {
+		return err
+	}
+	reply, err := r.Commit(ctx, id, fork.ID, farm.CommitRequest{In: m.in, Snapshot: "none"})
+	t.telemetry, t.wastedSteps = reply.Telemetry, reply.Telemetry.WastedSteps
+	return err
+}
