@@ -14,14 +14,11 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
-	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 
-	"slowlane/browser/chrome"
+	"slowlane/bench/internal/rig"
 )
 
 // sample is one run of one tool on one page, and one line of the raw file.
@@ -50,7 +47,7 @@ func run() error {
 	raw := flag.String("raw", "", "append each run to this file, and skip the runs that it already holds")
 	chromeName := flag.String("chrome", os.Getenv("SLOWLANE_CHROME"), "the Chrome of both tools (default the one that Slowlane finds)")
 	flag.Parse()
-	chosen, err := choose(*only)
+	chosen, err := rig.Choose(*only)
 	if err != nil {
 		return err
 	}
@@ -63,26 +60,26 @@ func run() error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	r, err := newRig(ctx, *chromeName)
+	r, err := rig.New(ctx, *chromeName)
 	if err != nil {
 		return err
 	}
-	defer r.close()
+	defer r.Close()
 
 	for round := range *runs {
 		for i, p := range chosen {
 			// The tools take turns to go first, so that neither always meets the other's leftovers.
 			for j := range tools {
 				tool := tools[(round+i+j)%len(tools)]
-				if slices.ContainsFunc(samples, func(s sample) bool { return s.Page == p.name && s.Tool == tool && s.Round == round }) {
+				if slices.ContainsFunc(samples, func(s sample) bool { return s.Page == p.Name && s.Tool == tool && s.Round == round }) {
 					continue
 				}
-				s, err := r.measure(ctx, tool, r.site.URL+p.path)
+				s, err := measure(ctx, r, tool, r.Site.URL+p.Path)
 				if err != nil {
-					return fmt.Errorf("%s on %s: %w", tool, p.name, err)
+					return fmt.Errorf("%s on %s: %w", tool, p.Name, err)
 				}
-				s.Page, s.Tool, s.Round = p.name, tool, round
-				fmt.Fprintf(os.Stderr, "round %d, %s, %s: %.1f s\n", round+1, p.name, tool, s.Values[wall])
+				s.Page, s.Tool, s.Round = p.Name, tool, round
+				fmt.Fprintf(os.Stderr, "round %d, %s, %s: %.1f s\n", round+1, p.Name, tool, s.Values[wall])
 				if err := save(*raw, s); err != nil {
 					return err
 				}
@@ -92,20 +89,6 @@ func run() error {
 	}
 	fmt.Print(tables(chosen, slices.DeleteFunc(samples, func(s sample) bool { return s.Round >= *runs }), *runs))
 	return nil
-}
-
-func choose(names string) (chosen []page, err error) {
-	if names == "" {
-		return pages, nil
-	}
-	for name := range strings.SplitSeq(names, ",") {
-		i := slices.IndexFunc(pages, func(p page) bool { return p.name == name })
-		if i < 0 {
-			return nil, fmt.Errorf("there is no page %q; the pages are %v", name, pages)
-		}
-		chosen = append(chosen, pages[i])
-	}
-	return chosen, nil
 }
 
 func load(path string) (samples []sample, err error) {
@@ -132,26 +115,4 @@ func save(path string, s sample) error {
 		return err
 	}
 	return errors.Join(json.NewEncoder(file).Encode(s), file.Close())
-}
-
-func newRig(ctx context.Context, chromeName string) (r *rig, err error) {
-	r = &rig{}
-	if err := adoptOrphans(); err != nil {
-		return nil, err
-	}
-	if r.chrome, err = chrome.Find(chromeName); err != nil {
-		return nil, err
-	}
-	if r.site, err = serve(); err != nil {
-		return nil, err
-	}
-	if r.dir, err = os.MkdirTemp("", "audit"); err != nil {
-		return nil, err
-	}
-	r.slowlane = filepath.Join(r.dir, "slowlane")
-	if out, err := exec.CommandContext(ctx, "go", "build", "-o", r.slowlane, "./cmd/slowlane").CombinedOutput(); err != nil {
-		r.close()
-		return nil, fmt.Errorf("building slowlane: %w: %s", err, out)
-	}
-	return r, nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"slowlane/bench/internal/rig"
 	"slowlane/farm"
 )
 
@@ -69,7 +70,7 @@ func (t *table) row(cells ...string) {
 	}
 }
 
-func tables(pages []page, samples series, runs int) string {
+func tables(pages []rig.Page, samples series, runs int) string {
 	var goals []string
 	heads, costHeads := []string{"Page"}, []string{"Page"}
 	for _, t := range targets {
@@ -90,16 +91,16 @@ func tables(pages []page, samples series, runs int) string {
 			if met {
 				return cell
 			}
-			missed[goal] = append(missed[goal], p.name)
+			missed[goal] = append(missed[goal], p.Name)
 			return "**" + cell + "**"
 		}
-		ours, theirs := samples.of(p.name, slowlane), samples.of(p.name, lighthouse)
+		ours, theirs := samples.of(p.Name, slowlane), samples.of(p.Name, lighthouse)
 		for _, run := range ours {
 			if run.Contended {
 				contended++
 			}
 		}
-		cells := []string{p.name}
+		cells := []string{p.Name}
 		for _, t := range targets {
 			a, b := ours.median(t.id), theirs.median(t.id)
 			cells = append(cells, judge(t.text, math.Abs(a-b) <= max(t.share*b, t.absolute), fmt.Sprintf(t.format+" / "+t.format, a, b)))
@@ -111,7 +112,7 @@ func tables(pages []page, samples series, runs int) string {
 		}
 		metrics.row(append(cells, judge(sameElement, cell == "same", cell))...)
 
-		cells = []string{p.name}
+		cells = []string{p.Name}
 		for i, c := range costs {
 			a, b := ours.median(c.id), theirs.median(c.id)
 			cells = append(cells, fmt.Sprintf("%.1f / %.1f", a, b), judge(goals[len(targets)+1+i], a/b <= c.limit, fmt.Sprintf("%.2f", a/b)))
@@ -131,6 +132,6 @@ func tables(pages []page, samples series, runs int) string {
 		"Both use %s as `mobile` on Slow 4G at 4x, on %d cores. Medians of %d interleaved runs; a bold cell misses its target. "+
 		"Slowlane called %d of its %d runs contended.\n\n%s\n"+
 		"Each time is that of the whole command, with starting Chrome and writing the reports. CPU time includes Chrome's.\n\n%s\n%s",
-		samples.of(pages[0].name, lighthouse)[0].Version, samples.of(pages[0].name, slowlane)[0].Version, runtime.NumCPU(), runs,
+		samples.of(pages[0].Name, lighthouse)[0].Version, samples.of(pages[0].Name, slowlane)[0].Version, runtime.NumCPU(), runs,
 		contended, runs*len(pages), &metrics, &cost, &verdicts)
 }

@@ -1,4 +1,4 @@
-package main
+package rig
 
 import (
 	"bytes"
@@ -13,16 +13,18 @@ import (
 	"net/http/httptest"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 )
 
-type page struct{ name, path string }
+// Page is one page of the site.
+type Page struct{ Name, Path string }
 
-func (p page) String() string { return p.name }
+func (p Page) String() string { return p.Name }
 
 // The first five pages are other people's, as they are shipped.
-var pages = []page{
+var pages = []Page{
 	{"swagger", "/swagger/index.html"},
 	{"reveal", "/reveal/index.html"},
 	{"python-index", "/python/index.html"},
@@ -31,6 +33,21 @@ var pages = []page{
 	{"shop", "/own/shop.html"},
 	{"app", "/own/app.html"},
 	{"news", "/own/news.html"},
+}
+
+// Choose returns the pages with the given names, separated by commas, or all for "".
+func Choose(names string) (chosen []Page, err error) {
+	if names == "" {
+		return pages, nil
+	}
+	for name := range strings.SplitSeq(names, ",") {
+		i := slices.IndexFunc(pages, func(p Page) bool { return p.Name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("there is no page %q; the pages are %v", name, pages)
+		}
+		chosen = append(chosen, pages[i])
+	}
+	return chosen, nil
 }
 
 var roots = map[string]string{
