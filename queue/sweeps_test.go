@@ -1,0 +1,192 @@
+package queue
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"pgregory.net/rapid"
+
+	"slowlane/farm"
+	ft "slowlane/internal/farmtest"
+)
+
+// sweepBench drives sweep.lua by hand, in place of workers.
+type sweepBench struct {
+	*Store
+	t *testing.T
+}
+
+func (b sweepBench) create(id, owner string, perOrigin int, lanes farm.SweepLanes) {
+	r := &farm.SweepRecord{Format: farm.SweepFormat, ID: id, Caller: farm.Caller{Owner: owner}, CreatedAt: farm.Now(), PerOrigin: perOrigin}
+	for _, length := range lanes.Turns {
+		for i := range length {
+			r.Runs += lanes.Browsers[i%len(lanes.Browsers)]
+		}
+	}
+	_, err := b.CreateSweep(b.t.Context(), r, farm.SweepContent{Plan: []byte("{}")}, lanes)
+	ft.Must(b.t, err)
+}
+
+func (b sweepBench) tend(window int) {
+	ft.Must(b.t, b.TendSweeps(b.t.Context(), true, func() (int, error) { return window, nil }))
+}
+
+// sent lists the turns in the window.
+func (b sweepBench) sent() (turns []farm.SweepTurn) {
+	for _, name := range slices.Sorted(slices.Values(b.redis.HKeys(b.t.Context(), "slowlane:sweeps:turns").Val())) {
+		id, place, _ := strings.Cut(name, "/")
+		turn, err := turnAt(id, place)
+		ft.Must(b.t, err)
+		turns = append(turns, turn)
+	}
+	return turns
+}
+
+// lapse makes it seem that a turn has given no sign of life for long, on a farm that was up all the while.
+func (b sweepBench) lapse(turn farm.SweepTurn) {
+	b.redis.ZAdd(b.t.Context(), "slowlane:sweeps:due", redis.Z{Member: turnName(turn)})
+	b.redis.HSet(b.t.Context(), "slowlane:sweeps:shared", "steady", 0, "tended", time.Now().Add(time.Hour).UnixMilli())
+}
+
+func (b sweepBench) finish(turn farm.SweepTurn) {
+	claim, err := b.ClaimTurn(b.t.Context(), turn)
+	ft.Must(b.t, err)
+	_, err = b.RecordTurn(b.t.Context(), *claim, farm.SweepOutcome{Runs: []byte("[]")})
+	ft.Must(b.t, err)
+}
+
+func TestEveryTurnIsRecordedOnceWhateverHappens(t *testing.T) {
+	store, _ := open(t, ft.StartRedis(t).URL)
+	b, ctx := sweepBench{store, t}, t.Context()
+	rapid.Check(t, func(r *rapid.T) {
+		b.redis.FlushAll(ctx)
+		perOrigin, window := rapid.IntRange(1, 3).Draw(r, "per origin"), rapid.IntRange(1, 5).Draw(r, "window")
+		lanes := farm.SweepLanes{Turns: rapid.SliceOfN(rapid.IntRange(1, 4), 1, 3).Draw(r, "lanes"), Browsers: rapid.SliceOfN(rapid.IntRange(1, 2), 1, 2).Draw(r, "browsers")}
+		b.create("s", "", perOrigin, lanes)
+		b.tend(window)
+		var claims []farm.SweepClaim // stale ones too
+		holder, recorded := map[farm.SweepTurn]int64{}, map[farm.SweepTurn]string{}
+		record := func(c farm.SweepClaim) {
+			ok, err := b.RecordTurn(ctx, c, farm.SweepOutcome{Runs: fmt.Append(nil, c.Token)})
+			if holder[c.SweepTurn] == c.Token {
+				recorded[c.SweepTurn] = fmt.Sprint(c.Token)
+				delete(holder, c.SweepTurn)
+			}
+			if err != nil || ok != (recorded[c.SweepTurn] == fmt.Sprint(c.Token)) {
+				r.Fatalf("recording %+v gave %t, %v", c, ok, err)
+			}
+		}
+		for step, sent := 0, b.sent(); len(sent) > 0; step, sent = step+1, b.sent() {
+			perLane := map[int]int{}
+			for _, turn := range sent {
+				if perLane[turn.Lane]++; perLane[turn.Lane] > perOrigin || len(sent) > window {
+					r.Fatalf("%v are open", sent)
+				}
+			}
+			turn, action := rapid.SampledFrom(sent).Draw(r, "turn"), rapid.IntRange(0, 3).Draw(r, "action")
+			switch {
+			case step > 12 && holder[turn] != 0:
+				record(farm.SweepClaim{SweepTurn: turn, Token: holder[turn]})
+			case step > 12 || action == 0 || len(claims) == 0:
+				c, err := b.ClaimTurn(ctx, turn)
+				if err != nil || (c != nil) != (holder[turn] == 0) {
+					r.Fatalf("claiming %+v gave %+v, %v", turn, c, err)
+				} else if c != nil {
+					claims, holder[turn] = append(claims, *c), c.Token
+				}
+			case action == 1:
+				record(rapid.SampledFrom(claims).Draw(r, "claim"))
+			case action == 2:
+				c := rapid.SampledFrom(claims).Draw(r, "claim")
+				if held, err := b.RetryTurn(ctx, c, farm.RetryContended); err != nil || held != (holder[c.SweepTurn] == c.Token) {
+					r.Fatalf("retrying %+v gave %t, %v", c, held, err)
+				} else if held {
+					delete(holder, c.SweepTurn)
+				}
+			default:
+				b.lapse(turn)
+				b.tend(window)
+				delete(holder, turn)
+			}
+		}
+		stored := map[farm.SweepTurn]string{}
+		ft.Must(t, b.EachTurn(ctx, "s", func(s farm.StoredTurn) error { stored[s.SweepTurn] = string(s.Runs); return nil }))
+		if s, err := b.Sweep(ctx, "s"); err != nil || s.State != farm.SweepDone || s.Recorded != s.Runs || s.Open != 0 || !maps.Equal(stored, recorded) {
+			r.Fatalf("it ended as %+v, %v with %v, want %v", s, err, stored, recorded)
+		}
+	})
+}
+
+func TestSweepsShareTheWindow(t *testing.T) {
+	inMemory, err := startInMemory()
+	ft.Must(t, err)
+	t.Cleanup(inMemory.Stop)
+	for name, url := range map[string]string{"Redis": ft.StartRedis(t).URL, "in memory": inMemory.URL} {
+		t.Run(name, func(t *testing.T) {
+			store, _ := open(t, url)
+			b, ctx := sweepBench{store, t}, t.Context()
+			want := func(when, shares string) {
+				t.Helper()
+				got := ""
+				for _, turn := range b.sent() {
+					got += turn.Sweep
+				}
+				if got != shares {
+					t.Errorf("%s the window holds %q, want %q", when, got, shares)
+				}
+			}
+			long := farm.SweepLanes{Turns: []int{100}, Browsers: []int{1}}
+			b.create("a", "ann", 100, long)
+			b.tend(8)
+			want("at first", "aaaaaaaa")
+			b.create("b", "ann", 100, long)
+			b.create("c", "bob", 100, long)
+			for _, turn := range b.sent() {
+				b.finish(turn)
+			}
+			want("with two owners", "aabbcccc")
+			ft.Must(t, b.CancelSweep(ctx, "c"))
+			want("after a cancel", "aaaabbbb")
+			ft.Must(t, b.CancelSweep(ctx, "a"))
+			ft.Must(t, b.CancelSweep(ctx, "b"))
+
+			// A window of one goes round, and an origin at its cap holds up no other.
+			b.tend(0)
+			b.create("d", "", 1, farm.SweepLanes{Turns: []int{50, 50}, Browsers: []int{1}})
+			b.create("e", "", 1, long)
+			b.tend(1)
+			for _, next := range "dede" {
+				want("in turn", string(next))
+				b.finish(b.sent()[0])
+			}
+			b.tend(8)
+			want("at the caps", "dde")
+
+			b.redis.ZAdd(ctx, "slowlane:sweeps:ended", redis.Z{Member: "a", Score: float64(time.Now().Add(-farm.SweepRetention - time.Hour).UnixMilli())})
+			b.tend(8)
+			if kept, _, err := b.Sweeps(ctx, "ann", "", 10); err != nil || len(kept) != 1 || kept[0].ID != "b" || len(b.redis.Keys(ctx, keySweep+"a*").Val()) > 0 {
+				t.Errorf("after a's retention ann has %v, %v", kept, err)
+			}
+		})
+	}
+}
+
+func TestNoTurnIsLostForAnOutageOfRedis(t *testing.T) {
+	store, _ := open(t, ft.StartRedis(t).URL)
+	b, ctx := sweepBench{store, t}, t.Context()
+	b.create("s", "", 1, farm.SweepLanes{Turns: []int{1}, Browsers: []int{1}})
+	b.tend(1)
+	claim, err := b.ClaimTurn(ctx, b.sent()[0])
+	ft.Must(t, err)
+	b.lapse(claim.SweepTurn)
+	b.redis.HSet(ctx, "slowlane:sweeps:shared", "tended", time.Now().Add(-time.Minute).UnixMilli())
+	b.tend(1)
+	if held, err := b.KeepTurn(ctx, *claim); err != nil || !held {
+		t.Errorf("the claim was taken away: %v", err)
+	}
+}
