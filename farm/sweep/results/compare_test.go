@@ -177,6 +177,15 @@ func TestItSaysWhenTheCorrectionHidesAChange(t *testing.T) {
 	}
 }
 
+func TestRunsThatCouldShowNothingDoNotCallAChangeNoise(t *testing.T) {
+	sweep := func(lcp ...float64) *Results {
+		return sweepOf(cellOf("/", "lcp", lcp...), cellOf("/cart", "lcp", lcp...))
+	}
+	if c := mustCompare(t, sweep(1000, 1100, 1900), sweep(1800, 2000, 2100), CompareOptions{}); c.Verdict != TooFewRuns || c.RunsNeeded != 4 {
+		t.Errorf("%d runs needed for %+v", c.RunsNeeded, c.Changes)
+	}
+}
+
 func TestItSaysWhenSweepsAreNotAlike(t *testing.T) {
 	newSweep := func() *Results {
 		r := sweepOf(cellOf("/", "lcp", 1, 2, 3), cellOf("/cart", "lcp", 1, 2, 3))

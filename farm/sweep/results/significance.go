@@ -94,7 +94,7 @@ func (c *Comparison) judge(o CompareOptions) {
 			change.Outcome = Unchanged
 		case t != nil && t.adjusted <= alpha:
 			change.Outcome = outcome
-		case t != nil && outcome == Regressed && t.p <= alpha && bestP(n, m)*float64(c.Tests) > alpha:
+		case t != nil && outcome == Regressed && bestP(n, m)*float64(c.Tests) > alpha:
 			change.Outcome, change.Reason = TooFewRuns, fmt.Sprintf("it looks worse, but among %d tests, %d against %d runs cannot tell", c.Tests, n, m)
 		default:
 			change.Outcome = Noise
