@@ -47,8 +47,11 @@ type Gate struct {
 	closing sync.Once
 
 	// mu is taken on the goroutine that reads from Chrome: never wait under it.
-	mu      sync.Mutex
-	opened  time.Time // zero while the gate holds
+	mu     sync.Mutex
+	opened time.Time // zero while the gate holds
+	// begun has the latest writes that pages began while the gate held, by their network ids, in
+	// two generations. A beacon may take its time to reach the gate.
+	begun   [2]map[string]bool
 	members map[*chrome.Target]*member
 	report  farm.GateReport
 	onceURL string
@@ -62,17 +65,34 @@ func (g *Gate) holds(at time.Time) bool {
 	return g.opened.IsZero() || at.Before(g.opened)
 }
 
+// noteBegun remembers a write, if the gate holds.
+func (g *Gate) noteBegun(networkID string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.opened.IsZero() {
+		return
+	}
+	if g.begun[0] == nil || len(g.begun[0]) >= maxWaiting {
+		g.begun = [2]map[string]bool{{}, g.begun[0]}
+	}
+	g.begun[0][networkID] = true
+}
+
+// stops reports whether a write was made while the gate held, whenever it arrives.
+func (g *Gate) stops(r *request) bool {
+	g.mu.Lock()
+	begun := g.begun[0][r.NetworkID] || g.begun[1][r.NetworkID]
+	g.mu.Unlock()
+	return begun || g.holds(r.at)
+}
+
 // Open lets a tab's writes through from now on. Those that were held back are never sent.
 func (g *Gate) Open(ctx context.Context) error {
 	if g.tab == nil || g.life.Err() != nil {
 		return errors.New("only the gate of a tab can be opened, and only before it is closed")
 	}
-	// A request that a page has made but that has not paused yet must meet the closed gate. On
-	// its way it leaves the renderer, and then has its cookies looked up; these follow it.
+	// After this, every write that has begun is known.
 	if err := g.flush(ctx); err != nil {
-		return err
-	}
-	if err := g.tab.Call(ctx, "Network.getCookies", params{"urls": []string{"http://localhost/"}}, nil); err != nil {
 		return err
 	}
 	g.mu.Lock()
@@ -105,7 +125,7 @@ func (g *Gate) Close() {
 			g.end()
 		}
 		g.dismiss(ctx)
-		if !held {
+		if !held && !g.fresh {
 			n.remove(g)
 			return
 		}

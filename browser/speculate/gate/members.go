@@ -56,7 +56,12 @@ type event struct {
 	Name      string `json:"name"`
 	Payload   string `json:"payload"`
 	WorldID   int    `json:"executionContextId"`
-	World     struct {
+	Request   struct {
+		URL     string            `json:"url"`
+		Method  string            `json:"method"`
+		Headers map[string]string `json:"headers"`
+	} `json:"request"`
+	World struct {
 		ID  int `json:"id"`
 		Aux struct {
 			Main bool `json:"isDefault"`
@@ -126,6 +131,13 @@ func (g *Gate) listen(t *chrome.Target, m *member) {
 			socket(e.URL, "websocket", farm.OutcomeAllowed)
 		}
 	})
+	if g.fresh {
+		on("Network.requestWillBeSent", func(e event) {
+			if g.policy.judge(e.Request.Method, e.Request.URL, headerOf(e.Request.Headers)).reason != "" {
+				g.noteBegun(e.RequestID)
+			}
+		})
+	}
 	on("Runtime.executionContextCreated", locked(func(e event) {
 		if e.World.Aux.Main {
 			m.worlds[e.World.ID] = true
@@ -188,10 +200,14 @@ func (g *Gate) memberList() map[*chrome.Target]*member {
 	return maps.Clone(g.members)
 }
 
-// flush waits until every member has finished what it was doing.
+// flush waits until every member has finished what it was doing: pages first, as they give workers work.
 func (g *Gate) flush(ctx context.Context) (err error) {
-	for t := range g.memberList() {
-		err = errors.Join(err, settle(ctx, t, []*chrome.Pending{t.Send("Runtime.evaluate", params{"expression": "0"})}))
+	for _, pages := range []bool{true, false} {
+		for t := range g.memberList() {
+			if t.HasDOM() == pages {
+				err = errors.Join(err, settle(ctx, t, []*chrome.Pending{t.Send("Runtime.evaluate", params{"expression": "0"})}))
+			}
+		}
 	}
 	return err
 }

@@ -44,10 +44,7 @@ func (n *Network) paused(r *request) {
 		n.responded(r)
 		return
 	}
-	r.at, r.header = time.Now(), http.Header{}
-	for name, value := range r.Request.Headers {
-		r.header.Set(name, value)
-	}
+	r.at, r.header = time.Now(), headerOf(r.Request.Headers)
 	n.mu.Lock()
 	from, g, known := n.find(r.Frame)
 	n.mu.Unlock()
@@ -63,7 +60,7 @@ func (n *Network) paused(r *request) {
 
 func (n *Network) anyGateObjects(r *request) bool {
 	return slices.ContainsFunc(n.allGates(), func(g *Gate) bool {
-		return g.holds(r.at) && g.policy.judge(r.Request.Method, r.Request.URL, r.header).reason != ""
+		return g.stops(r) && g.policy.judge(r.Request.Method, r.Request.URL, r.header).reason != ""
 	})
 }
 
@@ -83,7 +80,7 @@ func (n *Network) decideStranger(r *request) {
 func (g *Gate) decide(r *request, from source) {
 	n, method := g.network, r.Request.Method
 	g.count(func(report *farm.GateReport) { report.Requests++ })
-	holds := g.holds(r.at)
+	holds := g.stops(r)
 	if asked := r.header.Get("Access-Control-Request-Method"); method == http.MethodOptions && asked != "" && holds {
 		// A write that waited for the real preflight could outlast the gate.
 		if v := g.policy.judge(asked, r.Request.URL, nil); v.reason != "" && v.outcome != farm.OutcomeAllowed {
@@ -180,6 +177,14 @@ func listed(header http.Header, without ...string) observe.Headers {
 		}
 	}
 	return list
+}
+
+func headerOf(values map[string]string) http.Header {
+	header := http.Header{}
+	for name, value := range values {
+		header.Set(name, value)
+	}
+	return header
 }
 
 func mapped(list observe.Headers) http.Header {

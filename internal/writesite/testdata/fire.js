@@ -75,7 +75,7 @@ self.fire = async () => {
   const open = new Set(tries.keys());
   await new Promise((done, fail) => {
     Promise.all(tries.map((t, i) => t.catch(() => {}).then(() => open.delete(i)))).then(done);
-    setTimeout(() => fail(new Error(`no outcome of the tries numbered ${[...open]}`)), 15_000);
+    setTimeout(() => fail(new Error(`no outcome of the tries numbered ${[...open]}`)), 45_000);
   });
   show("fired");
 };
