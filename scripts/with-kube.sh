@@ -49,10 +49,9 @@ isolate() {
   mount -t tmpfs none /sys/fs/cgroup
   local controllers name setting
   while IFS=: read -r _ controllers _; do
-    [[ -n $controllers && $controllers != name=* ]] || continue
     for name in ${controllers//,/ }; do
-      mkdir "/sys/fs/cgroup/$name"
-      mount -t cgroup -o "$controllers" none "/sys/fs/cgroup/$name"
+      mkdir "/sys/fs/cgroup/${name#name=}"
+      mount -t cgroup -o "${controllers/#name=/none,name=}" none "/sys/fs/cgroup/${name#name=}"
     done
   done </proc/self/cgroup
   local -A wanted=([vm/overcommit_memory]=1 [vm/panic_on_oom]=0 [kernel/panic]=10 [kernel/panic_on_oops]=1

@@ -24,7 +24,7 @@ type story struct {
 	// held is a governed session that lives through it all, in pod.
 	held   farm.Session
 	pod    corev1.Pod
-	workMS float64
+	clicks int
 }
 
 func TestTheChart(t *testing.T) {
@@ -84,9 +84,7 @@ func (s *story) hasLeastPrivilege(t *testing.T) {
 func (s *story) drivesASession(t *testing.T) {
 	s.pod = s.warmPod(t)
 	s.held = s.lease(t, `{"device": "mobile", "cpu_rate": 4, "cpu_engine": "governor"}`)
-	if seen := drive(t, s.held.CDPURL, s.site); seen.Clicks != 1 || seen.Width != 412 {
-		t.Errorf("the page saw %+v", seen)
-	}
+	s.click(t, s.site)
 	s.warmPod(t, agent(s.pod)) // which shows that the first was taken
 
 	spec, resources := s.pod.Spec, s.pod.Spec.Containers[0].Resources
@@ -106,21 +104,26 @@ func (s *story) drivesASession(t *testing.T) {
 	}
 }
 
-// isAdopted checks that the held session has a new worker, and the same page.
-func (s *story) isAdopted(t *testing.T, clicks int) {
+// click checks that the held session still has its page and its conditions.
+func (s *story) click(t *testing.T, url string) {
+	t.Helper()
+	s.clicks++
+	if seen := drive(t, s.held.CDPURL, url); seen.Clicks != s.clicks || seen.Width != 412 || seen.Slowdown < 2 {
+		t.Errorf("at click %d the page saw %+v", s.clicks, seen)
+	}
+}
+
+func (s *story) isAdopted(t *testing.T) {
 	t.Helper()
 	s.held.Worker = s.await(t, s.held.ID, func(now farm.Session) bool { return ready(now) && now.Worker != s.held.Worker }).Worker
-	seen := drive(t, s.held.CDPURL)
-	if s.workMS = seen.WorkMS; seen.Clicks != clicks {
-		t.Errorf("the page saw %+v", seen)
-	}
+	s.click(t, "")
 }
 
 // The old token still opens the API afterwards, which shows that the secrets were kept.
 func (s *story) lastsThroughAnUpgrade(t *testing.T) {
 	kubetest.InstallSeccomp(t)
 	s.upgrade(t, "browser.sandbox=localhostProfile", "clusterDNS=false", "farm.publicURL=https://slowlane.invalid")
-	s.isAdopted(t, 2)
+	s.isAdopted(t)
 	s.warmPod(t, agent(s.pod))
 	if health, err := s.Health(t.Context()); err != nil || !health.Workers[0].Sandbox || health.Workers[0].Index <= 0 {
 		t.Errorf("want the sandbox on and the node calibrated, got %+v, %v", health.Workers, err)
@@ -129,24 +132,20 @@ func (s *story) lastsThroughAnUpgrade(t *testing.T) {
 
 func (s *story) lastsThroughDeletedPods(t *testing.T) {
 	s.Kubectl(t, "delete", "pod", "--selector", workers, "--grace-period", "0", "--force")
-	s.isAdopted(t, 3)
+	s.isAdopted(t)
 
 	s.Kubectl(t, "delete", "pod", "slowlane-redis-0")
-	s.Kubectl(t, "rollout", "status", "statefulset/slowlane-redis", "--timeout", "5m")
-	eventually(t, func() error {
-		_, err := s.Emulate(t.Context(), s.held.ID, emulation.Change{Reset: true})
-		return err
-	})
-	if free := drive(t, s.held.CDPURL); free.Clicks != 4 || s.workMS < 1.5*free.WorkMS {
-		t.Errorf("the work took %.1f ms at 4x; after a reset the page saw %+v", s.workMS, free)
-	}
+	s.Kubectl(t, "wait", "pod/slowlane-redis-0", "--for", "create", "--timeout", "5m")
+	s.Kubectl(t, "wait", "pods", "--selector", "app.kubernetes.io/component in (api,worker,redis)", "--for", "condition=Ready", "--timeout", "5m")
+	s.await(t, s.held.ID, ready)
+	s.click(t, "")
 }
 
 func (s *story) audits(t *testing.T) {
 	req := farm.StartAuditRequest{URL: s.site, TimeoutS: new(120.0)}
 	req.CPUEngine = emulation.EngineGovernor
 	audit, err := s.RunAudit(t.Context(), req, func(farm.Progress) {})
-	if ft.Must(t, err); audit.Report == nil || len(audit.Metadata.Artifacts) == 0 {
+	if ft.Must(t, err); audit.Report == nil || len(audit.Report.Artifacts) == 0 {
 		t.Fatalf("the audit is %+v", audit)
 	}
 	for _, artifact := range audit.Report.Artifacts {

@@ -157,7 +157,7 @@ func (r *release) awaitNoPods(t *testing.T, selector string) {
 // page is what testdata/drive.mjs saw.
 type page struct {
 	Clicks, Width int
-	WorkMS        float64
+	Slowdown      float64
 }
 
 func drive(t *testing.T, args ...string) (p page) {

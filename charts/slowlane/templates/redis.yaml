@@ -54,8 +54,8 @@ spec:
           ports:
             - {name: redis, containerPort: 6379}
           readinessProbe:
-            exec: {command: [sh, -c, "redis-cli ping | grep -q PONG"]}
-            periodSeconds: 5
+            tcpSocket: {port: redis}
+            periodSeconds: 3
             timeoutSeconds: 5
           livenessProbe:
             tcpSocket: {port: redis}

@@ -7,15 +7,18 @@ const [page] = await browser.pages();
 if (url) await page.goto(url, { timeout: 120_000 });
 await page.click("button");
 const seen = await page.evaluate(() => {
-  // The quickest of many rounds of fixed work is the one that a busy machine disturbed least.
-  let quickest = Infinity;
+  // Many short rounds of fixed work fall between two of the governor's pauses, and give the work's own
+  // cost. A busy machine only adds to the slowdown.
+  const rounds = [];
   let sum = 0;
-  for (let round = 0; round < 20; round++) {
+  while (rounds.length < 4100) {
     const start = performance.now();
-    for (let i = 0; i < 8e6; i++) sum = (sum * 31 + i) | 0;
-    quickest = Math.min(quickest, performance.now() - start);
+    for (let i = 0; i < 2e5; i++) sum = (sum * 31 + i) | 0;
+    rounds.push(performance.now() - start);
   }
-  return { clicks: Number(document.querySelector("button")?.textContent), width: screen.width, workMS: quickest, sum };
+  const warmed = rounds.slice(100).sort((a, b) => a - b);
+  const slowdown = warmed.reduce((a, b) => a + b) / warmed.length / warmed[warmed.length / 4];
+  return { clicks: Number(document.querySelector("button")?.textContent), width: screen.width, slowdown, sum };
 });
 await browser.disconnect();
 console.log(JSON.stringify(seen));
