@@ -111,6 +111,8 @@ type AgentRef struct {
 	Secret string `json:"secret"`
 	// Protocol is the agent's. It is 0 until that is known, and in records from before version 2.
 	Protocol int `json:"protocol,omitempty"`
+	// NodeIndex is the benchmark index of its node in a cluster. Elsewhere the worker's holds.
+	NodeIndex float64 `json:"node_index,omitempty"`
 }
 
 // ErrAgentUnreachable wraps a call that got no answer from its agent.
