@@ -165,7 +165,7 @@ func (s *Service) enqueue(ctx context.Context, r *Record, patience time.Duration
 func (s *Service) awaitStart(ctx context.Context, id string, patience time.Duration) (*Record, error) {
 	return await(ctx, s, id, patience, func() (*Record, bool, error) {
 		r, err := s.record(ctx, id)
-		if err == nil && r.Run && (r.State == StateQueued || r.State == StateStarting && r.Delay != "") {
+		if heard := ctx.Value(progressKey{}) != nil; heard && err == nil && r.Run && (r.State == StateQueued || r.State == StateStarting && r.Delay != "") {
 			ReportProgress(ctx, Progress{Message: "waiting for " + s.view(ctx, r).WaitingFor})
 		}
 		return r, err == nil && (r.State == StateReady || r.State == StateEnded), err
