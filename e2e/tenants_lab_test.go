@@ -16,8 +16,8 @@ import (
 	ft "slowlane/internal/farmtest"
 )
 
-// lab is a shared farm: two API replicas, and a worker that sends its files through them.
-type lab struct {
+// sharedLab is a farm of two API replicas, and a worker that sends its files through them.
+type sharedLab struct {
 	*ft.Farm
 	replica   string
 	site      string
@@ -35,7 +35,7 @@ type tenant struct {
 func TestASharedLab(t *testing.T) {
 	site := httptest.NewServer(leaseSite())
 	t.Cleanup(site.Close)
-	l := &lab{Farm: ft.API(t, "--log-level", "debug"), site: site.URL + "/page.html", secrets: []string{ft.Token}}
+	l := &sharedLab{Farm: ft.API(t, "--log-level", "debug"), site: site.URL + "/page.html", secrets: []string{ft.Token}}
 	l.replica, l.processes = l.URL(), []*ft.Process{l.Process}
 	l.Serve("api", "--log-level", "debug")
 	l.processes = append(l.processes, l.Process, l.Worker("--log-level", "debug", "--cpus", "8"))
@@ -65,7 +65,7 @@ func TestASharedLab(t *testing.T) {
 }
 
 // tenant makes a token from a request written as JSON.
-func (l *lab) tenant(t *testing.T, request string) tenant {
+func (l *sharedLab) tenant(t *testing.T, request string) tenant {
 	t.Helper()
 	req := farm.TokenRequest{RequestsPerS: new(0.0)}
 	ft.Must(t, farm.Decode([]byte(request), &req))
@@ -78,7 +78,7 @@ func (l *lab) tenant(t *testing.T, request string) tenant {
 }
 
 // lease opens a session for who, which ends with the test.
-func (l *lab) lease(t *testing.T, who tenant, req farm.OpenRequest) farm.Session {
+func (l *sharedLab) lease(t *testing.T, who tenant, req farm.OpenRequest) farm.Session {
 	t.Helper()
 	req.WaitS, req.IdleS = new(ft.Patience.Seconds()), new(0.0)
 	s, err := who.Open(t.Context(), req)
@@ -89,7 +89,7 @@ func (l *lab) lease(t *testing.T, who tenant, req farm.OpenRequest) farm.Session
 }
 
 // sweep starts one that needs no grant, always under the same idempotency key. It is cancelled with the test.
-func (l *lab) sweep(t *testing.T, who tenant, runs int) string {
+func (l *sharedLab) sweep(t *testing.T, who tenant, runs int) string {
 	t.Helper()
 	plan := fmt.Sprintf(`{"urls": [%q], "cpu_rates": [1], "networks": ["No Throttle"], "runs": %d, "retries": 0, "concurrency": 1}`, l.site, runs)
 	reply := l.call(t, who.Secret, "POST", "/v1/sweeps", plan, "Idempotency-Key", "same key")
@@ -135,7 +135,7 @@ func labRequest(t *testing.T, method, url, token, body string, headers ...string
 }
 
 // call makes a request with this token, or with none.
-func (l *lab) call(t *testing.T, token, method, path, body string, headers ...string) labReply {
+func (l *sharedLab) call(t *testing.T, token, method, path, body string, headers ...string) labReply {
 	t.Helper()
 	resp := labRequest(t, method, l.URL()+path, token, body, headers...)
 	defer resp.Body.Close()
@@ -157,7 +157,7 @@ func toolCall(name, arguments string) string {
 }
 
 // tool calls an MCP tool. The body of its reply is the tool's text, if it was reached.
-func (l *lab) tool(t *testing.T, token, name, arguments string, headers ...string) labReply {
+func (l *sharedLab) tool(t *testing.T, token, name, arguments string, headers ...string) labReply {
 	t.Helper()
 	reply := l.call(t, token, http.MethodPost, "/mcp", toolCall(name, arguments), slices.Concat(mcpHeaders, headers)...)
 	var message struct {

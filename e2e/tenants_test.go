@@ -20,7 +20,7 @@ import (
 const evalStep = `{"steps": [{"action": "eval", "value": "document.title = 'changed'"}]}`
 
 // testKeys uses the keys of s, whose token has no emulation, and so ends it.
-func (l *lab) testKeys(t *testing.T, s farm.Session) {
+func (l *sharedLab) testKeys(t *testing.T, s farm.Session) {
 	session, key, view := "/v1/sessions/"+s.ID, keyIn(s.LiveURL), keyIn(s.ViewURL)
 	with := func(key, method, path, body string) labReply {
 		return l.call(t, "", method, path, body, "Slowlane-Key", key)
@@ -50,7 +50,7 @@ func (l *lab) testKeys(t *testing.T, s farm.Session) {
 	wantCode(t, "the admin's file", with(keyIn(admins.LiveURL), "GET", "/v1/artifacts/"+file.ID+"?session_id="+admins.ID, ""), "artifact_not_found")
 }
 
-func (l *lab) testGrants(t *testing.T) {
+func (l *sharedLab) testGrants(t *testing.T) {
 	full, plain := l.tenant(t, `{"owner": "carol", "allow_emulation": true}`), l.tenant(t, `{"owner": "carol"}`)
 	s := l.lease(t, full, farm.OpenRequest{URL: l.site})
 	session := "/v1/sessions/" + s.ID
@@ -133,7 +133,7 @@ func (l *lab) testGrants(t *testing.T) {
 	}
 }
 
-func (l *lab) testQuotas(t *testing.T) {
+func (l *sharedLab) testQuotas(t *testing.T) {
 	brief := l.tenant(t, `{"owner": "dave", "max_ttl_s": 600, "sessions": 1, "queued": 1, "storage_mb": 1, "sweep_runs": 2}`)
 	plan := `{"urls": ["` + l.site + `"], "cpu_rates": [1], "networks": ["No Throttle"], "runs": 3}`
 	wantCode(t, "a large sweep", l.call(t, brief.Secret, "POST", "/v1/sweeps", plan), "quota_exceeded")
@@ -191,7 +191,7 @@ func awaitHangUp(resp *http.Response) bool {
 	return impatience.Stop()
 }
 
-func (l *lab) testRevoking(t *testing.T) {
+func (l *sharedLab) testRevoking(t *testing.T) {
 	erin, successor := l.tenant(t, `{"owner": "erin"}`), l.tenant(t, `{"owner": "erin"}`)
 	s := l.lease(t, erin, farm.OpenRequest{URL: l.site})
 	elsewhere := func(url string) string {
@@ -287,7 +287,7 @@ func (l *lab) testRevoking(t *testing.T) {
 	}
 }
 
-func (l *lab) testCommands(t *testing.T) {
+func (l *sharedLab) testCommands(t *testing.T) {
 	var made farm.NewToken
 	created := l.CLI("token", "create", " Frank ", "--json", "--allow-emulation", "--no-eval", "--expires-in", "1.5d", "--sessions", "0", "--max-ttl", "10m", "--sweep-runs", "7")
 	ft.Must(t, json.Unmarshal([]byte(created.Stdout), &made))

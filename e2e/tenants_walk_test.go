@@ -61,7 +61,7 @@ func (b belongings) fill(t *testing.T, path string) string {
 }
 
 // belongingsOf makes one thing of each kind.
-func (l *lab) belongingsOf(t *testing.T, who tenant, s farm.Session) belongings {
+func (l *sharedLab) belongingsOf(t *testing.T, who tenant, s farm.Session) belongings {
 	keyed := client.WithIdempotencyKey(t.Context(), "same key")
 	b := belongings{"sessions": s.ID, "browser": s.ID, "live": s.ID, "tokens": who.ID}
 	b["states"] = mustGet(who.SaveState(keyed, s.ID, farm.SaveStateRequest{}))(t).ID
@@ -79,7 +79,7 @@ func (l *lab) belongingsOf(t *testing.T, who tenant, s farm.Session) belongings 
 	return b
 }
 
-func (l *lab) testWalk(t *testing.T) {
+func (l *sharedLab) testWalk(t *testing.T) {
 	alice, bob, revoked := l.tenant(t, `{"owner": "Alice"}`), l.tenant(t, `{"owner": "bob", "allow_emulation": true}`), l.tenant(t, `{"owner": "alice"}`)
 	s, second := l.lease(t, alice, farm.OpenRequest{URL: l.site}), l.lease(t, alice, farm.OpenRequest{})
 	hers, key, view := l.belongingsOf(t, alice, s), keyIn(s.LiveURL), keyIn(s.ViewURL)
@@ -277,7 +277,7 @@ type listedTool struct {
 	}
 }
 
-func (l *lab) listTools(t *testing.T) []listedTool {
+func (l *sharedLab) listTools(t *testing.T) []listedTool {
 	_, data, _ := strings.Cut(l.call(t, ft.Token, "POST", "/mcp", `{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}`, mcpHeaders...).body, "data: ")
 	var list struct{ Result struct{ Tools []listedTool } }
 	if ft.Must(t, json.Unmarshal([]byte(data), &list)); len(list.Result.Tools) < 5 {
