@@ -128,8 +128,8 @@ func Run(ctx context.Context, c Config) {
 		_ = server.Close()
 	}
 	serving.Wait()
-	a.relays.Wait()
 	a.unclaim()
+	a.relays.Wait()
 }
 
 // start launches Chrome and all that works on it.
@@ -147,8 +147,13 @@ func (a *Agent) start() error {
 		return err
 	}
 	a.onClose(func() { _ = proxy.Close() })
-	release, err := egress.Claim(egress.Leases, proxy.Addr(), a.Listener.Addr().String())
+	release, err := egress.Claim(egress.Leases, proxy.Addr())
 	if err != nil {
+		return err
+	}
+	a.onClose(release)
+	// The agent's own port outlasts the rest, while it waits to tell why it ended.
+	if release, err = egress.Claim(egress.Leases, a.Listener.Addr().String()); err != nil {
 		return err
 	}
 	a.unclaim = release

@@ -86,6 +86,8 @@ if [ "${1:-}" = --quick ]; then
 elif [ "$BASE_IMAGE" = slowlane-test/debian ]; then
   make_go_image
 fi
+# The classic builder would compile for each image at once, unless the first is in its cache.
+[ "${1:-}" = --quick ] || [ "${DOCKER_BUILDKIT:-}" != 0 ] || quietly compose build api
 up
 token=$(compose exec -T api cat /shared/token)
 [ ${#token} -ge 32 ] || fail "the token is short"

@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -38,6 +39,9 @@ func (t *tunnel) cut(cause error) {
 // reset closes c so that its peer sees an error. After a plain close it could
 // take half a reply for the whole.
 func reset(c net.Conn) {
+	if secure, ok := c.(*tls.Conn); ok { // to an upstream proxy; its Close would wait to say goodbye
+		c = secure.NetConn()
+	}
 	if tcp, ok := c.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0)
 	}
