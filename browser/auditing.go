@@ -30,6 +30,9 @@ const (
 // auditCopyWithin bounds copying a session's login, which a page's open transaction can hold up.
 const auditCopyWithin = time.Minute
 
+// auditTries bounds the loads of one run that the machine, and not the page, spoils.
+const auditTries = 3
+
 func (a *Agent) auditRoutes() {
 	turn := make(chan struct{}, 1) // Chrome records one trace at a time, and runs would disturb each other
 	measure := func(ctx context.Context, req farm.RunRequest, adjust func(*audit.Options)) (*farm.AuditRun, error) {
@@ -43,12 +46,12 @@ func (a *Agent) auditRoutes() {
 	}
 	handle(a, farm.AgentAudit, func(ctx context.Context, req farm.RunRequest) (*farm.AuditRun, error) {
 		defer debug.FreeOSMemory()
-		asIs := func(*audit.Options) {}
-		run, err := measure(ctx, req, asIs)
-		if errors.Is(err, audit.ErrTraceIncomplete) {
-			return measure(ctx, req, asIs)
+		for try := 1; ; try++ {
+			run, err := measure(ctx, req, func(*audit.Options) {})
+			if try == auditTries || !errors.Is(err, audit.ErrTraceIncomplete) && !errors.Is(err, audit.ErrNetworkChanged) {
+				return run, err
+			}
 		}
-		return run, err
 	})
 	a.sweepRoutes(measure)
 }

@@ -125,7 +125,11 @@ func yamlNode(data []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return first, nil
 		case err != nil:
-			return nil, farm.Invalid("%.200s", strings.TrimPrefix(err.Error(), "yaml: ")).
+			cause := strings.TrimPrefix(err.Error(), "yaml: ")
+			if strings.HasPrefix(cause, "found ") { // the library names every line but the first
+				cause = "line 1: " + cause
+			}
+			return nil, farm.Invalid("%.200s", cause).
 				WithHint("This is neither YAML nor JSON. Indent with spaces, and put quotes round a value that has ?, #, [ or a colon and a space.")
 		case len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null":
 		case first != nil:

@@ -132,6 +132,7 @@ func TestURLLists(t *testing.T) {
 		"\ufeff# pages\r\n" + a + "  # home\r\n\r\n  " + b + "\r\n": false,
 		"URL\n" + a + "\n" + b: true,
 		"Top pages, May\n\nname,url\nHome," + a + "\n,\nCart,\"" + b + "\"\n": true,
+		"name,url\n\"Our\nhome\"," + a + "\n#2 by views,\"" + b + "\"":        true,
 		"sep=;\nSeite;Aufrufe\n" + a + ";1,5\n" + b + ";2":                    true,
 		"1\t" + a + "\n2\t" + b: false,
 		"referrer,URL\nhttps://x.example/," + a + "\n,\"" + b + "\"": true,

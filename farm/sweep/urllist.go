@@ -12,10 +12,14 @@ import (
 	"slowlane/farm"
 )
 
+const maxRowLines = 50
+
 var (
 	// meantAsURL tells a mistyped URL from a title or a header, so that it is refused and not skipped.
 	meantAsURL = regexp.MustCompile(`(?i):/|//|(^|[,;|\t"])\s*(/\w*|www\.\S+|https?:\S+|[a-z0-9-]+(\.[a-z]{2,})+(:\d+)?(/\S*)?)\s*($|[,;|\t"])`)
 	urlTitle   = regexp.MustCompile(`(?i)^((page|full)[ _-]?)?(urls?|address|loc|link|pages?)$`)
+	// remark is a line that begins with #, unless that numbers a table's rows.
+	remark     = regexp.MustCompile(`^#($|[^\d,;\t])`)
 	lastRemark = regexp.MustCompile(`\s+#(\s.*)?$`)
 )
 
@@ -25,8 +29,12 @@ var (
 func ParseURLList(data []byte, table bool) ([]string, error) {
 	lines := strings.Split(string(plainText(data)), "\n")
 	for i, line := range lines {
-		if line = trim(line); strings.HasPrefix(line, "#") && (!strings.ContainsAny(line[1:min(2, len(line))], ",;\t")) || strings.Trim(line, ",;|\t\" ") == "" {
+		if line = trim(line); remark.MatchString(line) || strings.Trim(line, ",;|\t\" ") == "" {
 			lines[i] = ""
+		}
+		// A quoted field may go on over several lines, which are one row.
+		for next := i + 1; next < min(len(lines), i+maxRowLines) && strings.Count(lines[i], `"`)%2 == 1; next++ {
+			lines[i], lines[next] = lines[i]+" "+lines[next], ""
 		}
 	}
 	first := slices.IndexFunc(lines, meantAsURL.MatchString)
@@ -112,8 +120,8 @@ func readTable(lines []string, from int, hasHeader bool, separator rune) (urls [
 		case err != nil:
 		case len(row) != width && !hasHeader || len(row) > width && strings.Join(row[width:], "") != "":
 			err = farm.Invalid("this row has %d fields, and the first has %d", len(row), width).WithHint("Put quotes round a URL that has %q in it.", separator)
-		case column >= len(row):
-			err = checkListed("")
+		case column >= len(row) || row[column] == "":
+			err = farm.Invalid("this row has no URL in field %d", column+1).WithHint("Give it one, or remove the row.")
 		default:
 			urls, err = append(urls, row[column]), checkListed(row[column])
 		}
