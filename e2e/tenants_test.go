@@ -208,7 +208,7 @@ func (l *sharedLab) testRevoking(t *testing.T) {
 	defer sender.Close()
 	ended := make(chan string, 2)
 	for path, body := range map[string]io.Reader{"/mcp": strings.NewReader(forever), "/v1/artifacts": endless} {
-		req := mustGet(http.NewRequestWithContext(t.Context(), "POST", l.replica+path, body))(t)
+		req := mustGet(http.NewRequestWithContext(t.Context(), http.MethodPost, l.replica+path, body))(t)
 		for pair := range slices.Chunk(mcpHeaders, 2) {
 			req.Header.Set(pair[0], pair[1])
 		}

@@ -61,7 +61,7 @@ func TestTLSWithAPrivateAuthority(t *testing.T) {
 	defer f.CLI("session", "close", s.ID, "--tls-ca", cert)
 	socket, _, err := websocket.Dial(t.Context(), s.CDPURL, &websocket.DialOptions{HTTPClient: first})
 	ft.Must(t, err)
-	defer socket.CloseNow()
+	defer func() { _ = socket.CloseNow() }()
 	ft.Must(t, socket.Write(t.Context(), websocket.MessageText, []byte(`{"id": 1, "method": "Browser.getVersion"}`)))
 	if _, reply, err := socket.Read(t.Context()); err != nil || !strings.Contains(string(reply), "Chrome") || !strings.HasPrefix(s.CDPURL, "wss://") {
 		t.Errorf("%s answered %s, %v", s.CDPURL, reply, err)
