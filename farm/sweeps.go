@@ -22,8 +22,8 @@ const (
 const (
 	// SweepRetention is how long a sweep can be read after it has ended.
 	SweepRetention = 30 * 24 * time.Hour
-	// MaxKeptSweepRuns bounds the runs of all ended sweeps together. The oldest sweeps make room.
-	MaxKeptSweepRuns = 1_000_000
+	// MaxKeptSweepBytes bounds the plans and runs of all ended sweeps together. The oldest sweeps make room.
+	MaxKeptSweepBytes = 512 << 20
 	// MaxOpenSweeps bounds the sweeps that have not ended, and MaxOwnerSweeps those of one owner.
 	MaxOpenSweeps  = 200
 	MaxOwnerSweeps = 50

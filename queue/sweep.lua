@@ -117,14 +117,14 @@ local function finish(id, state)
   redis.call("UNLINK", key .. ":lanes", key .. ":ready")
   redis.call("ZREM", open, id)
   redis.call("ZADD", ended, whole(now), id)
-  redis.call("HINCRBY", shared, "kept", number(key, "runs"))
+  redis.call("HINCRBY", shared, "kept", number(key, "bytes"))
   redis.call("PUBLISH", channel, id)
 end
 
 local function delete(id)
   if redis.call("ZREM", ended, id) == 0 then return end
   local key = prefix .. id
-  local f = redis.call("HMGET", key, "entry", "owner", "runs")
+  local f = redis.call("HMGET", key, "entry", "owner", "bytes")
   if f[1] then
     redis.call("ZREM", list, f[1])
     redis.call("ZREM", list .. ":" .. f[2], f[1])
@@ -250,6 +250,7 @@ function operations.record()
   end
   local browsers = numbers(redis.call("HGET", turns, turn))
   redis.call("HSET", key .. ":runs", place, token .. " " .. arg(3))
+  redis.call("HINCRBY", key, "bytes", #arg(3))
   redis.call("HINCRBY", key, "failed", arg(4))
   redis.call("HINCRBY", key, "contended", arg(5))
   if arg(6) ~= "" then redis.call("HSET", key .. ":audits", place, arg(6)) end

@@ -19,6 +19,9 @@ import (
 const (
 	keySweep     = "slowlane:sweep:"      // + id
 	keySweepList = "slowlane:sweeps:list" // every sweep, by age; with ":" + owner, that owner's
+
+	// sweepOverhead is about what Redis needs for a sweep beside its JSON.
+	sweepOverhead = 1000
 )
 
 var (
@@ -51,7 +54,7 @@ func (s *Store) CreateSweep(ctx context.Context, r *farm.SweepRecord, content fa
 	}
 	outcome, err := s.changeSweep(ctx, "create", r.ID, r.Caller.Owner, entry(r.CreatedAt, r.ID), farm.MaxOpenSweeps, farm.MaxOwnerSweeps, fmt.Sprint(lanes.Turns),
 		"data", data, "plan", []byte(content.Plan), "secret", []byte(content.Secret), "runs", r.Runs, "browsers", fmt.Sprint(lanes.Browsers),
-		"per_origin", r.PerOrigin, "at_once", r.AtOnce, "quota", r.Caller.Quotas.Sessions)
+		"bytes", sweepOverhead+len(data)+len(content.Plan), "per_origin", r.PerOrigin, "at_once", r.AtOnce, "quota", r.Caller.Quotas.Sessions)
 	if err != nil {
 		return nil, err
 	}
@@ -160,7 +163,7 @@ func (s *Store) DeleteSweep(ctx context.Context, id string) error {
 
 // TendSweeps implements farm.SweepStore.
 func (s *Store) TendSweeps(ctx context.Context, now bool, window func() (int, error)) error {
-	goOn, err := s.changeSweep(ctx, "tend", now, farm.SweepRetention.Milliseconds(), farm.MaxKeptSweepRuns)
+	goOn, err := s.changeSweep(ctx, "tend", now, farm.SweepRetention.Milliseconds(), farm.MaxKeptSweepBytes)
 	if err != nil || goOn != "1" {
 		return err
 	}

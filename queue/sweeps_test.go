@@ -172,6 +172,11 @@ func TestSweepsShareTheWindow(t *testing.T) {
 			if kept, _, err := b.Sweeps(ctx, "ann", "", 10); err != nil || len(kept) != 1 || kept[0].ID != "b" || len(b.redis.Keys(ctx, keySweep+"a*").Val()) > 0 {
 				t.Errorf("after a's retention ann has %v, %v", kept, err)
 			}
+			b.redis.HIncrBy(ctx, "slowlane:sweeps:shared", "kept", farm.MaxKeptSweepBytes)
+			b.tend(8)
+			if kept, _, err := b.Sweeps(ctx, "", "", 10); err != nil || len(kept) != 2 || kept[0].Ended() || kept[1].Ended() {
+				t.Errorf("a full store keeps %v, %v", kept, err)
+			}
 		})
 	}
 }

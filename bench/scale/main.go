@@ -242,7 +242,7 @@ func tables(samples []sample, workers int, load time.Duration) string {
 	perSecond, bytes := float64(large.runs)/large.redisCPU, large.sweepBytes/float64(large.runs)
 	fmt.Fprintf(&out, "\nWhere one Redis runs out: at this cost a run, its one core is full at %.0f runs a second. Real runs of %g s come that fast from %.0f browsers at once, "+
 		"or %.0f cores of workers; the cost a run grows with the number of workers, so that is an upper bound. "+
-		"The %d runs that a farm keeps at most would take %.0f MB.\n",
-		perSecond, realRunS, perSecond*realRunS, perSecond*realRunS/2, farm.MaxKeptSweepRuns, bytes*farm.MaxKeptSweepRuns/1e6)
+		"A gigabyte holds %.0f runs.\n",
+		perSecond, realRunS, perSecond*realRunS, perSecond*realRunS/2, 1e9/bytes)
 	return out.String()
 }
