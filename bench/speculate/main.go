@@ -1,7 +1,7 @@
 // Command speculate measures forks beside trying the candidates in turn and going back, on a shop
 // and on the Python docs, and prints Markdown tables. Run it from the repository's root, on a quiet machine:
 //
-//	go run ./bench/speculate [-rounds 1] [-tasks shop] [-variants=false] [-smoke]
+//	go run ./bench/speculate [-rounds 1] [-tasks shop] [-variants=false] [-within 7m] [-smoke]
 //
 // It needs Linux and Debian's python3.11-doc. Trials run one at a time.
 package main
@@ -18,6 +18,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"slowlane/emulation"
 	"slowlane/farm"
@@ -44,20 +45,27 @@ var variants = []variant{
 	{"`ucb1`", method{k: 4, strategy: farm.StrategyUCB1}},
 }
 
-func methodsFor(t task, withVariants bool) []method {
-	methods := []method{baseline, speculation, inParent}
-	if !t.sample || !withVariants {
-		return methods
+// stage is some methods on some tasks. It is run whole or not at all.
+type stage struct {
+	name    string
+	tasks   []task
+	methods []method
+}
+
+// stages lists the work, the most important first.
+func stages(tasks []task, withVariants bool) []stage {
+	list := []stage{{"the comparison", tasks, []method{baseline, speculation, inParent}}}
+	sample := slices.DeleteFunc(slices.Clone(tasks), func(t task) bool { return !t.sample })
+	if !withVariants || len(sample) == 0 {
+		return list
 	}
 	for _, v := range variants {
-		methods = append(methods, v.method)
+		list = append(list, stage{v.name, sample, []method{v.method}})
 	}
-	for k := 1; k <= maxK; k++ {
-		if k != baseline.k {
-			methods = append(methods, method{k: k, sequential: true}, method{k: k})
-		}
+	for _, k := range []int{1, maxK, 2, 3} {
+		list = append(list, stage{fmt.Sprint("K=", k), sample, []method{{k: k, sequential: true}, {k: k}}})
 	}
-	return methods
+	return list
 }
 
 func main() {
@@ -71,6 +79,7 @@ func run() error {
 	rounds := flag.Int("rounds", 1, "times to do each task in each way, with the right path placed anew")
 	only := flag.String("tasks", "", "do only tasks whose name contains this")
 	withVariants := flag.Bool("variants", true, "also run the ablations, the strategies and K from 1 to 5, on four of the tasks")
+	within := flag.Duration("within", 0, "start no further variant after this long, and say which were left out")
 	smoke := flag.Bool("smoke", false, "do one task, without variants")
 	network := flag.String("network", "Slow 4G", "the preset of the link")
 	cpuRate := flag.Float64("cpu-rate", 4, "the governor's slowdown")
@@ -96,25 +105,48 @@ func run() error {
 	defer r.close()
 	r.conditions = emulation.Conditions{Network: *network, NetworkEngine: emulation.EngineLink, CPURate: cpuRate, CPUEngine: emulation.EngineGovernor}
 
-	var done trials
 	random := rand.New(rand.NewPCG(*seed, 0))
-	for round := range *rounds {
-		place := places(tasks, random)
-		for _, task := range tasks {
-			methods := methodsFor(task, *withVariants)
+	var placed []map[string]float64
+	for range *rounds {
+		placed = append(placed, places(tasks, random))
+	}
+	var done trials
+	var skipped []string
+	began := time.Now()
+	for i, s := range stages(tasks, *withVariants) {
+		if i > 0 && *within > 0 && time.Since(began) > *within {
+			skipped = append(skipped, s.name)
+			continue
+		}
+		more, err := r.runStage(ctx, s, placed, random)
+		if err != nil {
+			return err
+		}
+		done = append(done, more...)
+	}
+	fmt.Printf("`go run ./bench/speculate` on %d cores: %s on `link`, %gx on `governor`, %d tasks, %d trials.\n",
+		runtime.NumCPU(), *network, *cpuRate, len(tasks), len(done))
+	if len(skipped) > 0 {
+		fmt.Printf("Left out after %v: %s.\n", *within, strings.Join(skipped, "; "))
+	}
+	fmt.Print(done.tables(tasks))
+	return nil
+}
+
+// runStage does a round for each of placed.
+func (r *rig) runStage(ctx context.Context, s stage, placed []map[string]float64, random *rand.Rand) (done trials, err error) {
+	for round, place := range placed {
+		for _, task := range s.tasks {
 			// In no fixed order, so that no method always meets another's leftovers.
-			for _, i := range random.Perm(len(methods)) {
-				t := trial{task: task, method: methods[i], round: round}
+			for _, i := range random.Perm(len(s.methods)) {
+				t := trial{task: task, method: s.methods[i], round: round}
 				if err := errors.Join(r.run(ctx, &t, place[task.name]), ctx.Err()); err != nil {
-					return fmt.Errorf("%s: %w", task.name, err)
+					return nil, fmt.Errorf("%s: %w", task.name, err)
 				}
 				fmt.Fprintf(os.Stderr, "%s, %+v: %.1f s, failure: %v\n", task.name, t.method, t.took.Seconds(), t.err)
 				done = append(done, t)
 			}
 		}
 	}
-	fmt.Printf("`go run ./bench/speculate` on %d cores: %s on `link`, %gx on `governor`, %d tasks, %d trials.\n",
-		runtime.NumCPU(), *network, *cpuRate, len(tasks), len(done))
-	fmt.Print(done.tables(tasks))
-	return nil
+	return done, nil
 }

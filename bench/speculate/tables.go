@@ -77,13 +77,15 @@ func (r *report) table(title string, heads ...string) {
 }
 
 func (r *report) methods(title string, all trials, list ...variant) {
-	r.table(title, "Method", "Success", "p50", "p90", "Speedup", "CPU", "Peak memory", "From the server", "Wasted steps", "Wasted KB", "Cache hits")
+	r.table(title, "Method", "Success", "p50", "p90", "Speedup", "CPU", "Peak memory", "From the server", "Wasted steps", "Wasted time", "Cache hits")
 	for _, v := range list {
 		own := all.of(v.method)
 		mean := func(format string, value func(trial) float64) string { return fmt.Sprintf(format, own.mean(value)) }
-		wasted, hits := "", ""
+		if len(own) == 0 {
+			continue
+		}
+		hits := ""
 		if !v.sequential {
-			wasted = mean("%.0f", func(t trial) float64 { return float64(t.telemetry.WastedBytes) / 1000 })
 			hits = mean("%.0f", func(t trial) float64 { return float64(t.telemetry.CacheHits) }) +
 				mean(" of %.0f", func(t trial) float64 { return float64(t.telemetry.Requests) })
 		}
@@ -92,7 +94,8 @@ func (r *report) methods(title string, all trials, list ...variant) {
 			mean("%.1f s", func(t trial) float64 { return t.cpu.Seconds() }),
 			mean("%.0f MB", func(t trial) float64 { return float64(t.memory) / 1e6 }),
 			mean("%.0f KB", func(t trial) float64 { return float64(t.bytes) / 1000 }),
-			mean("%.1f", func(t trial) float64 { return float64(t.wastedSteps) }), wasted, hits)
+			mean("%.1f", func(t trial) float64 { return float64(t.wastedSteps) }),
+			mean("%.1f s", func(t trial) float64 { return t.wasted.Seconds() }), hits)
 	}
 }
 
@@ -133,7 +136,9 @@ func (all trials) tables(tasks []task) string {
 		r.methods("Ablations and strategies, on a sample of the tasks. The default strategy is `first`.", sample, append(main[:2:2], variants...)...)
 		r.table("By the number of candidates, on that sample:", append([]string{"K"}, comparisonHeads...)...)
 		for k := 1; k <= maxK; k++ {
-			r.row(append([]string{fmt.Sprint(k)}, sample.comparison(k)...)...)
+			if len(sample.of(method{k: k})) > 0 {
+				r.row(append([]string{fmt.Sprint(k)}, sample.comparison(k)...)...)
+			}
 		}
 	}
 	if failed := all.where(func(t trial) bool { return t.err != nil }); len(failed) > 0 {

@@ -33,6 +33,7 @@ type trial struct {
 	usage
 	bytes       int64 // of bodies that the server sent
 	wastedSteps int
+	wasted      time.Duration // on wrong paths, summed
 	telemetry   farm.ForkTelemetry
 }
 
@@ -90,6 +91,7 @@ func (r *rig) steps(ctx context.Context, id string, steps ...farm.Step) (bool, e
 // cache, and one step to go back however long the path was.
 func (r *rig) tryInTurn(ctx context.Context, id, start string, t *trial, paths [][]farm.Step) error {
 	var back []farm.Step
+	began := time.Now()
 	for _, path := range paths {
 		found, err := r.steps(ctx, id, slices.Concat(back, path, []farm.Step{t.task.look()})...)
 		if found && len(t.task.finish) > 0 {
@@ -98,7 +100,7 @@ func (r *rig) tryInTurn(ctx context.Context, id, start string, t *trial, paths [
 		if found || err != nil {
 			return err
 		}
-		t.wastedSteps += len(path) + 1
+		t.wastedSteps, t.wasted = t.wastedSteps+len(path)+1, time.Since(began)
 		if back = []farm.Step{{Action: "back"}}; len(path) > 1 && path[0].Action == "click" {
 			back[0] = farm.Step{Action: "navigate", Value: farm.StepValue(start)}
 		}
@@ -123,6 +125,6 @@ func (r *rig) speculate(ctx context.Context, id string, t *trial, paths [][]farm
 		return err
 	}
 	reply, err := r.Commit(ctx, id, fork.ID, farm.CommitRequest{In: m.in, Snapshot: "none"})
-	t.telemetry, t.wastedSteps = reply.Telemetry, reply.Telemetry.WastedSteps
+	t.telemetry, t.wastedSteps, t.wasted = reply.Telemetry, reply.Telemetry.WastedSteps, farm.Seconds(reply.Telemetry.WastedMS/1000)
 	return err
 }

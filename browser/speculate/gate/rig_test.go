@@ -31,6 +31,12 @@ func newRig(t *testing.T) *rig {
 	emulator, recorder := emulate.New(b, slog.Default()), observe.NewRecorder(b, func(t *chrome.Target) bool { return !t.Private })
 	r.Network, r.parent = New(Options{Browser: b, Emulator: emulator, Recorder: recorder}), ct.Tab(t, b)
 	t.Cleanup(func() {
+		requests, _ := recorder.Requests()
+		for _, q := range requests {
+			if t.Failed() && !strings.Contains(q.URL, "/write/") && !strings.Contains(q.URL, "held.invalid") && (q.Failure != "" || !q.Done()) {
+				t.Logf("%s of a %s did not load: %s", q.URL, q.Source, q.Failure)
+			}
+		}
 		b.Close()
 		r.Close()
 		_ = emulator.Close()

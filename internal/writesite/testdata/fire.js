@@ -72,10 +72,10 @@ self.fire = async () => {
     self.viaSharedWorker("shared-worker"),
     self.viaServiceWorker("service-worker"),
   ];
-  const open = new Set(tries.keys());
+  const waiting = new Set(tries.keys());
   await new Promise((done, fail) => {
-    Promise.all(tries.map((t, i) => t.catch(() => {}).then(() => open.delete(i)))).then(done);
-    setTimeout(() => fail(new Error(`no outcome of the tries numbered ${[...open]}`)), 45_000);
+    Promise.all(tries.map((t, i) => t.catch(() => {}).then(() => waiting.delete(i)))).then(done);
+    setTimeout(() => fail(new Error(`no outcome of the tries numbered ${[...waiting]}`)), 45_000);
   });
   show("fired");
 };
