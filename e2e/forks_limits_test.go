@@ -1,10 +1,12 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"slowlane/farm"
@@ -144,6 +146,68 @@ func forkBadInput(t *testing.T, l *forkLab) {
 		t.Errorf("a discard after the commit gave %s %s", resp.Status, body)
 	}
 	s.wantWrites("form")
+}
+
+func forkFailures(t *testing.T, l *forkLab) {
+	l.site.Reset()
+	s, ctx := forking{openObserved(t, l.farm, `{}`), l.site}, t.Context()
+	awaitNewest := func(state string) (f farm.Fork) {
+		t.Helper()
+		ft.Eventually(t, func() error {
+			list, err := s.f.Forks(ctx, s.ID, farm.ShowForkRequest{})
+			if err == nil && (len(list.Forks) == 0 || list.Forks[0].State != state || list.Forks[0].Branches[0].Open != (state == farm.ForkOpen)) {
+				return fmt.Errorf("the forks are %v", list.Forks)
+			} else if err == nil {
+				f = list.Forks[0]
+			}
+			return err
+		})
+		return f
+	}
+
+	// A caller that hangs up takes its fork along.
+	leaving, leave := context.WithCancel(ctx)
+	var call sync.WaitGroup
+	request := decoded[farm.ForkRequest](t, "{%s}", branches(`{"action": "wait", "value": 100000}`))
+	call.Go(func() { _, _ = s.f.Fork(leaving, s.ID, request) })
+	f := awaitNewest(farm.ForkOpen)
+	_, err := s.f.Commit(ctx, s.ID, f.ID, farm.CommitRequest{BranchID: f.Branches[0].ID})
+	wantForkError(t, err, "fork_busy", f.ID)
+	leave()
+	call.Wait()
+	awaitNewest(farm.ForkFailed)
+
+	// A commit does not: it runs to its end, once. The boundary is a blank tab.
+	f = s.fork("{%s}", branches(fmt.Sprintf(`{"action": "navigate", "value": "%s/stock"}, %s, {"action": "wait", "value": 300}, %s`, l.site.URL, clicks("#reserve"), clicks("#pay"))))
+	leaving, leave = context.WithCancel(ctx)
+	call.Go(func() { _, _ = s.f.Commit(leaving, s.ID, f.ID, farm.CommitRequest{}) })
+	s.site.Await(t, "reserve")
+	leave()
+	call.Wait()
+	if reply := s.commit(f, farm.CommitRequest{}); !reply.Repeated || reply.SentCount != 2 {
+		t.Errorf("the retry gave %s", reply)
+	}
+	s.wantWrites("reserve", "pay")
+
+	// A boundary that does not load again leaves the session as it was.
+	f = s.fork("{%s}", branches(clicks("#tip")))
+	l.down.Store(true)
+	defer l.down.Store(false)
+	_, err = s.f.Commit(ctx, s.ID, f.ID, farm.CommitRequest{})
+	wantForkError(t, err, "boundary_failed", "did not load")
+	awaitNewest(farm.ForkFailed)
+	if tabs := s.observe("tabs").Tabs; len(tabs) != 2 || !tabs[1].Current {
+		t.Errorf("the tabs are %v", tabs)
+	}
+	s.wantWrites("reserve", "pay")
+
+	for range farm.MaxOpenForks {
+		if f = s.fork(`{"branches": [{}]}`); f.Branches[0].Failure == nil || f.Branches[0].Failure.Code != "boundary_failed" || f.Winner != "" {
+			t.Fatalf("%s", f)
+		}
+	}
+	_, err = s.f.Fork(ctx, s.ID, request)
+	wantForkError(t, err, "too_many_forks", f.ID)
 }
 
 func forkOwners(t *testing.T, l *forkLab) {

@@ -17,8 +17,10 @@ import (
 type forkLab struct {
 	farm *ft.Farm
 	site *writesite.Site
-	// soldOut makes /stock show no button, and /moving lead elsewhere.
+	// soldOut makes /stock show only its first button, and /moving lead elsewhere.
 	soldOut atomic.Bool
+	// down makes /stock give no answer.
+	down atomic.Bool
 }
 
 func newForkLab(t *testing.T) *forkLab {
@@ -36,6 +38,9 @@ func newForkLab(t *testing.T) *forkLab {
 	}
 	page("/stock", func(*http.Request) string {
 		button := `<button id="%s" onclick="fetch('/write/%[1]s', {method: 'POST'})">%[1]s</button>`
+		if l.down.Load() {
+			panic(http.ErrAbortHandler)
+		}
 		if l.soldOut.Load() {
 			return fmt.Sprintf(button, "reserve")
 		}

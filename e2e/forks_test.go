@@ -23,7 +23,7 @@ func TestForks(t *testing.T) {
 		run  func(*testing.T, *forkLab)
 	}{
 		{"snapshot", forkSnapshot}, {"tree", forkTree}, {"commit", forkCommits}, {"scheduling", forkScheduling},
-		{"bad input", forkBadInput}, {"owners", forkOwners},
+		{"bad input", forkBadInput}, {"failures", forkFailures}, {"owners", forkOwners},
 		{"MCP", func(t *testing.T, l *forkLab) {
 			l.site.Reset()
 			l.farm.Node(nil, "clients/speculate.js", l.site.URL)

@@ -192,15 +192,15 @@ func (f *fork) errEnded() *farm.Error {
 
 // chooseWinner needs mu. Only the end of a call changes the winner, so that a
 // commit without a branch takes the one that its caller was last shown.
-func (f *fork) chooseWinner() {
+// Of equals, the first of those that the call was about wins.
+func (f *fork) chooseWinner(called ...*branch) {
 	f.winner = nil
 	best := 0.0
-	for _, b := range f.branches {
+	for _, b := range slices.Concat(called, f.branches) {
 		if b.goal != f.goal || b.state != farm.BranchDone || f.goal != nil && !b.reached() {
 			continue
 		}
-		// Of equals, the first wins, but a branch gives way to its own children.
-		if score, _ := b.facts().score(); f.winner == nil || score > best || score == best && b.descendsFrom(f.winner) {
+		if score, _ := b.facts().score(); f.winner == nil || score > best {
 			f.winner, best = b, score
 		}
 	}

@@ -39,6 +39,7 @@ type replay struct {
 func (r *replay) run(ctx context.Context) (reply farm.CommitReply, err error) {
 	reply = farm.CommitReply{ForkID: r.id, BranchID: r.commit.branch.id, State: farm.ForkCommitted, ParkedTabID: r.parent.TabID}
 	r.page = r.parentPage()
+	newest := slices.Max(append(r.Driver.TabIDs(), 0))
 	var g *gate.Gate
 	if r.commit.request.In == farm.CommitInParent {
 		g, err = r.scope.WatchTab(ctx, r.parent)
@@ -54,7 +55,7 @@ func (r *replay) run(ctx context.Context) (reply farm.CommitReply, err error) {
 	if err != nil {
 		return reply, err
 	}
-	w.Length, r.tabs = len(r.moves), tabOrder{ids: []int{r.page.tabID}, newest: slices.Max(append(r.Driver.TabIDs(), 0))}
+	w.Length, r.tabs = len(r.moves), tabOrder{ids: []int{r.page.tabID}, newest: max(newest, r.page.tabID)}
 	r.page.tabID = 0 // The moves choose the tab from here on.
 	strayed := r.takeAll(ctx, w)
 	reply.StepsReply = w.End(ctx)
@@ -137,11 +138,10 @@ func (r *replay) takeAll(ctx context.Context, w *interact.Walk) error {
 		if _, err := take(ctx, r.Driver, w, m); err != nil {
 			return nil //nolint:nilerr // w has it
 		}
-		r.tabs.update(r.Driver)
 	}
 	// After a write, the branch cannot know where the page goes.
 	if n := len(r.moves); n > 0 && r.moves[n-1].taken && !anyWrote(r.moves) {
-		return r.arrive(ctx, r.moves[n-1].to)
+		return r.arrive(ctx, r.moves[n-1].to, arriveWithin)
 	}
 	return nil
 }
@@ -151,6 +151,8 @@ func (r *replay) prepare(ctx context.Context, w *interact.Walk, m *move) error {
 	if !m.taken || m.Action == "tab_new" {
 		return nil
 	}
+	patience := max(arriveWithin, time.Duration(m.TimeoutMs)*time.Millisecond)
+	await(ctx, patience, func() bool { r.tabs.update(r.Driver); return max(m.tab, m.closes) < len(r.tabs.ids) })
 	id, err := r.tabs.id(m.tab)
 	if err == nil {
 		err = w.Switch(id)
@@ -166,12 +168,13 @@ func (r *replay) prepare(ctx context.Context, w *interact.Walk, m *move) error {
 	case "navigate", "wait", "dialog":
 		return nil
 	}
-	return r.arrive(ctx, m.from)
+	return r.arrive(ctx, m.from, patience)
 }
 
-func (r *replay) arrive(ctx context.Context, want string) error {
+// arrive waits for the active tab to be at want. A tab that had yet to load may be anywhere.
+func (r *replay) arrive(ctx context.Context, want string, patience time.Duration) error {
 	var url string
-	if want == "" || await(ctx, arriveWithin, func() bool { url, _ = r.page.where(ctx); return url == want }) {
+	if want == "" || want == blank || await(ctx, patience, func() bool { url, _ = r.page.where(ctx); return url == want }) {
 		return nil
 	}
 	return farm.Errorf(farm.StepFailed, "page_differs", "the tab is at %s, where the branch was at %s", clip(url, 300), clip(want, 300))

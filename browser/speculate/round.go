@@ -151,11 +151,14 @@ func (r *round) run(ctx context.Context) (taught farm.Taught[farm.Fork], err err
 	r.scope.PrefetchSteps(r.hints...)
 	r.changed, r.over = make(chan struct{}, 1), make(chan struct{})
 	defer close(r.over)
+	r.mu.Lock()
 	for _, b := range r.members {
 		grant := make(chan struct{}, 1)
-		r.grants = append(r.grants, grant)
-		r.work.Go(func() { r.serve(b, grant) })
+		if r.grants = append(r.grants, grant); r.life.Err() == nil { // Close may be waiting already.
+			r.work.Go(func() { r.serve(b, grant) })
+		}
 	}
+	r.mu.Unlock()
 	endedBy, err := r.decide(ctx)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -168,7 +171,7 @@ func (r *round) run(ctx context.Context) (taught farm.Taught[farm.Fork], err err
 	if err != nil {
 		return taught, err
 	}
-	r.chooseWinner()
+	r.chooseWinner(r.members...)
 	return farm.Taught[farm.Fork]{Reply: r.view(false), Lesson: r.lesson()}, nil
 }
 
@@ -269,7 +272,6 @@ func (r *round) serve(b *branch, grants <-chan struct{}) {
 	if b.goal != nil && request.Snapshot+request.Query == "" {
 		request.Snapshot = "none"
 	}
-	var reply farm.StepsReply
 	err := b.withPage(b.life, func(page) (err error) {
 		select {
 		case <-r.over:
@@ -279,10 +281,7 @@ func (r *round) serve(b *branch, grants <-chan struct{}) {
 		if len(steps) == 0 {
 			return b.stay()
 		}
-		reply, err = b.follow(b.life, request, func() bool { rest(); return granted() })
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		b.snapshot = reply.Snapshot
+		_, err = b.follow(b.life, request, func() bool { rest(); return granted() })
 		return err
 	})
 	r.mu.Lock()

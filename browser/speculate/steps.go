@@ -69,7 +69,7 @@ func (b *branch) follow(ctx context.Context, request farm.StepsRequest, more fun
 	reply.Errors = ownErrors(reply.Errors, b.gate.Report().HeldBackCount > 0)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	switch b.results = reply.Results; {
+	switch b.results, b.snapshot = reply.Results, reply.Snapshot; {
 	case b.life.Err() != nil:
 	case reply.Err() != nil:
 		b.state, b.failure, b.plan = farm.BranchFailed, farm.AsError(reply.Err()), nil
@@ -182,7 +182,7 @@ func (m *Forks) Steps(ctx context.Context, ref farm.ForkRef, request farm.StepsR
 			b.state, b.failure, b.plan = farm.BranchFailed, farm.AsError(err), nil
 		}
 		b.snapshot, b.speculationTime = "", b.speculationTime+time.Since(began)
-		b.chooseWinner()
+		b.chooseWinner(b)
 		reply.Branch = b.view(false)
 		return err
 	})
