@@ -207,7 +207,7 @@ func forkFailures(t *testing.T, l *forkLab) {
 		}
 	}
 	_, err = s.f.Fork(ctx, s.ID, request)
-	wantForkError(t, err, "too_many_forks", f.ID)
+	wantForkError(t, err, "too_many_forks", "4 forks are open")
 }
 
 func forkOwners(t *testing.T, l *forkLab) {
