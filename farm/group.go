@@ -2,13 +2,17 @@ package farm
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // MaxGroup is the most browsers that can be reserved together.
 const MaxGroup = 128
+
+var errGroupReady = errors.New("the whole group is ready")
 
 // CheckGroup refuses n leases at once that the farm's workers could not hold
 // even if they were idle. With no worker there is nothing to judge by.
@@ -53,6 +57,8 @@ func (s *Service) LeaseGroup(ctx context.Context, req OpenRequest, n int) ([]*Re
 	}
 	all, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
+	var starting atomic.Int64
+	starting.Store(int64(n))
 	var waiting sync.WaitGroup
 	for i, r := range records {
 		waiting.Go(func() {
@@ -60,13 +66,20 @@ func (s *Service) LeaseGroup(ctx context.Context, req OpenRequest, n int) ([]*Re
 			if err == nil {
 				records[i], err = ready, ready.usable()
 			}
-			if err != nil {
-				fail(err)
+			if err == nil && starting.Add(-1) == 0 {
+				err = errGroupReady
 			}
+			if err == nil { // If it ends while others start, the group can never be whole.
+				_, err = await(all, s, r.ID, -1, func() (*Record, bool, error) {
+					_, err := s.Ready(all, r.ID)
+					return nil, false, err
+				})
+			}
+			fail(err)
 		})
 	}
 	waiting.Wait()
-	if err := context.Cause(all); err != nil {
+	if err := context.Cause(all); !errors.Is(err, errGroupReady) {
 		for _, r := range records {
 			_, _ = s.End(ctx, r.ID, EndReleased) // its deadlines end it if this fails
 		}

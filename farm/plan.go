@@ -123,20 +123,22 @@ func (p *planner) holdBack(claims []Claim, nearest string) {
 	if c.Group != "" {
 		hosts = slices.Collect(maps.Keys(p.room.hosts))
 	}
+	keep := p.keptFromRuns
 	if p.aged(c) {
-		for _, host := range hosts {
-			p.kept[host] = true
-		}
+		keep = p.kept
+	}
+	if !slices.ContainsFunc(hosts, func(host string) bool { return !keep[host] }) {
 		return
 	}
-	if !slices.ContainsFunc(hosts, func(host string) bool { return !p.keptFromRuns[host] }) {
-		return
-	}
-	afterRuns := newRoom(p.Workers, slices.DeleteFunc(slices.Clone(p.Held), func(c Claim) bool { return c.Run }))
-	if _, refused := afterRuns.take(claims, func(host string) bool { return !slices.Contains(hosts, host) }); refused == nil {
-		for _, host := range hosts {
-			p.keptFromRuns[host] = true
+	// Runs end soon, and sessions may not for hours. Only a single aged request waits even for those.
+	if !p.aged(c) || c.Group != "" {
+		afterRuns := newRoom(p.Workers, slices.DeleteFunc(slices.Clone(p.Held), func(c Claim) bool { return c.Run }))
+		if _, refused := afterRuns.take(claims, func(host string) bool { return !slices.Contains(hosts, host) }); refused != nil {
+			return
 		}
+	}
+	for _, host := range hosts {
+		keep[host] = true
 	}
 }
 
@@ -155,6 +157,10 @@ type room struct {
 }
 
 func newRoom(workers []WorkerInfo, held []Claim) room {
+	// A worker that cannot start browsers has the most room, and would be given everything.
+	if slices.ContainsFunc(workers, func(w WorkerInfo) bool { return w.Problem == "" && w.Slots > 0 }) {
+		workers = slices.DeleteFunc(slices.Clone(workers), func(w WorkerInfo) bool { return w.Problem != "" })
+	}
 	r := room{workers, map[string]int{}, map[string]HostLoad{}}
 	for _, w := range workers {
 		if h, known := r.hosts[w.Host]; !known || w.Cores < h.Cores {

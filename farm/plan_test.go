@@ -96,6 +96,7 @@ func TestWhoGoesFirst(t *testing.T) {
 		return claims
 	}
 	session := farm.Claim{ID: "session", Since: ledgerNow.Add(time.Minute), CPU: cpuOf("cdp", 4)}
+	broken := farm.WorkerInfo{ID: "broken", Host: "b", Cores: 8, Slots: 8, Problem: "no Docker"}
 	threeRuns := slices.Repeat([]farm.Claim{holding(run("old", ""))}, 3)
 	for name, c := range map[string]struct {
 		l    farm.Ledger
@@ -112,6 +113,12 @@ func TestWhoGoesFirst(t *testing.T) {
 			farm.Ledger{Workers: oneWorker(2, 9), Held: threeRuns, Waiting: append(group(3), run("run", ""))}, 0, nil},
 		"unless the group could not start without them either": {
 			farm.Ledger{Workers: oneWorker(2, 9), Held: threeRuns, Waiting: append(group(5), run("run", ""))}, 0, []string{"run"}},
+		"however long that group has waited": {
+			farm.Ledger{Workers: oneWorker(2, 9), Held: []farm.Claim{holding(session)}, Waiting: append(group(4), run("run", ""))}, time.Minute, []string{"run"}},
+		"a worker that cannot start browsers gets nothing while another can": {
+			farm.Ledger{Workers: append(oneWorker(8, 3), broken), Held: threeRuns, Waiting: []farm.Claim{session}}, 0, nil},
+		"but alone it does, so that the session hears why": {
+			farm.Ledger{Workers: []farm.WorkerInfo{broken}, Waiting: []farm.Claim{session}}, 0, []string{"session"}},
 		"a group that is half placed is finished first": {
 			farm.Ledger{Workers: oneWorker(8, 2), Held: []farm.Claim{holding(group(2)[0])}, Waiting: []farm.Claim{session, group(2)[1]}}, 0, []string{"g1"}},
 		"the sweep of an owner who holds less goes first": {

@@ -146,6 +146,9 @@ func (w *Worker) join(ctx context.Context) error {
 	w.info.Slots = slots
 	w.mu.Unlock()
 	w.every(tidyEvery, w.tidy)
+	if w.Warm == 0 {
+		w.every(retryAfter, w.probe)
+	}
 	if err := w.beat(ctx); err != nil {
 		return err
 	}
@@ -164,6 +167,16 @@ func (w *Worker) Info() farm.WorkerInfo {
 	newest := w.browsers.newest
 	info.Browser, info.Sandbox, info.NoGovernor = newest.Browser, newest.Sandbox, newest.NoGovernor
 	return info
+}
+
+// probe finds out whether a worker's problem is over. It is given no sessions
+// meanwhile, and without a warm pool nothing else would start a browser.
+func (w *Worker) probe(ctx context.Context) {
+	if _, problem := w.browsers.state(); problem != "" {
+		if b, err := w.browsers.take(ctx); err == nil {
+			w.browsers.discard(b.ref.ID)
+		}
+	}
 }
 
 // every runs task until the worker closes.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -57,6 +59,25 @@ func TestAGroupThatIsGivenUpLeavesNothing(t *testing.T) {
 	giveUp()
 	if err := <-done; !errors.Is(err, context.Canceled) || held(0) != nil {
 		t.Errorf("got %v, and %v", err, held(0))
+	}
+}
+
+func TestAGroupFailsWhenAMemberEndsBeforeAllAreReady(t *testing.T) {
+	store, service := open(t, ft.StartRedis(t).URL)
+	ft.Must(t, store.Heartbeat(t.Context(), worker("w", 3), time.Hour))
+	var first sync.Once // becomes ready and expires; the other never starts
+	stop, err := store.ServeTickets("w", 1, func(ctx context.Context, id string) {
+		first.Do(func() {
+			_, _ = store.UpdateSession(ctx, id, func(r *farm.Record) bool {
+				r.State, r.ExpiresAt = farm.StateReady, farm.Now()
+				return true
+			})
+		})
+	})
+	ft.Must(t, err)
+	defer stop()
+	if _, err := service.LeaseGroup(t.Context(), noWait, 2); !farm.HasCode(err, "session_ended") || !strings.Contains(err.Error(), farm.EndExpired) {
+		t.Errorf("got %v", err)
 	}
 }
 

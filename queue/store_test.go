@@ -74,9 +74,15 @@ func TestReplicasNeverOverfillAWorkerOrTheQueue(t *testing.T) {
 		})
 	}
 	callers.Wait()
-	ledger, err := store.Ledger(t.Context())
-	if err != nil || len(ledger.Held) != 3 || ledger.Queued > 50 || len(ledger.Held)+ledger.Queued+int(refused.Load()) != 100 {
-		t.Errorf("%d held, %d queued, %d refused, %v", len(ledger.Held), ledger.Queued, refused.Load(), err)
+	var ledger farm.Ledger
+	ft.Eventually(t, func() (err error) { // The last pass of admission may still run.
+		if ledger, err = store.Ledger(t.Context()); len(ledger.Held) < 3 {
+			return fmt.Errorf("%d are held: %w", len(ledger.Held), err)
+		}
+		return nil
+	})
+	if len(ledger.Held) != 3 || ledger.Queued > 50 || len(ledger.Held)+ledger.Queued+int(refused.Load()) != 100 {
+		t.Errorf("%d held, %d queued, %d refused", len(ledger.Held), ledger.Queued, refused.Load())
 	}
 }
 
