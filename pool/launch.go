@@ -60,13 +60,16 @@ func (b *browsers) start(ctx context.Context, share float64, delayed func(*Delay
 		return nil, err
 	}
 	status, err := AwaitAgent(ctx, b.driver, ref)
+	if b.cluster != nil && farm.HasCode(err, "sandbox_unavailable") {
+		err = farm.AsError(err).WithHint("The pod's seccomp profile and its node must allow user namespaces. See the chart's browser.sandbox.")
+	}
 	if err != nil {
 		return nil, err
 	}
 	ref.Protocol = status.Protocol
 	started := &browser{ref: ref, status: status}
 	if b.cluster != nil {
-		if _, err := b.nodeIndex(ctx, ref); err != nil && ctx.Err() == nil {
+		if started.ref.NodeIndex, err = b.nodeIndex(ctx, ref); err != nil && ctx.Err() == nil {
 			b.log.Warn("a node's calibration failed; its next browser tries again", "error", err)
 		}
 	}

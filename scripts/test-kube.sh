@@ -29,4 +29,4 @@ docker save --output "$archive" "${names[@]}" $pause
 packages=(./pool/kubernetes ./e2e/kube)
 go list -tags kube -deps -test "${packages[@]}" >/dev/null
 echo "Starting the node." >&2
-scripts/with-kube.sh "$archive" go test -tags kube -count 1 -p 1 -timeout 40m "$@" "${packages[@]}"
+scripts/with-kube.sh "$archive" go test -tags kube -count 1 -p 1 -timeout 30m "$@" "${packages[@]}"
