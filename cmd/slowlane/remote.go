@@ -24,6 +24,8 @@ type remote struct {
 	tls        tlsSettings
 	// private is for the farm that a command starts when url is unset.
 	private *settings
+	// warm is how many browsers that farm starts ahead.
+	warm int
 }
 
 // newRemote adds the client flags to cmd.
@@ -62,7 +64,7 @@ func (r *remote) clientOrPrivate(ctx context.Context, measuresOnly bool) (c *cli
 	if s.dataDir, err = os.MkdirTemp("", "slowlane-private-"); err != nil {
 		return nil, nil, err
 	}
-	s.listen, s.token, s.warm, s.logLevel = "127.0.0.1:0", rand.Text(), 0, "error"
+	s.listen, s.token, s.warm, s.logLevel = "127.0.0.1:0", rand.Text(), r.warm, "error"
 	n, err := startNode(ctx, s, roles{api: true, worker: true, private: true, measuresOnly: measuresOnly})
 	if err != nil {
 		_ = os.RemoveAll(s.dataDir)
