@@ -23,10 +23,8 @@ const certificateAge = time.Second
 
 type tlsSettings struct {
 	cert, key, ca string
-
-	trusting  sync.Once
-	transport http.RoundTripper
-	caErr     error
+	// trust returns the transport that trusts ca, which is read once. clientFlags sets it.
+	trust func() (http.RoundTripper, error)
 }
 
 func (s *tlsSettings) serverFlags(f *pflag.FlagSet) {
@@ -36,6 +34,7 @@ func (s *tlsSettings) serverFlags(f *pflag.FlagSet) {
 
 func (s *tlsSettings) clientFlags(f *pflag.FlagSet) {
 	f.StringVar(&s.ca, "tls-ca", "", "PEM certificates to trust for the farm's address, beside the system's")
+	s.trust = sync.OnceValues(s.readCA)
 }
 
 // secure returns listener with TLS if that was asked for, and the scheme that it then speaks.
@@ -100,28 +99,24 @@ func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	return c.current, nil
 }
 
-// trust returns the transport that trusts --tls-ca, which is read once.
-func (s *tlsSettings) trust() (http.RoundTripper, error) {
-	s.trusting.Do(func() {
-		if s.transport = http.DefaultTransport; s.ca == "" {
-			return
-		}
-		roots, err := x509.SystemCertPool()
-		if err != nil {
-			roots = x509.NewCertPool()
-		}
-		data, err := readPEM(s.ca)
-		if err == nil && !roots.AppendCertsFromPEM(data) {
-			err = errors.New("it holds no PEM certificate")
-		}
-		if err != nil {
-			s.caErr = farm.Invalid("--tls-ca cannot be used: %v", err).WithHint("Name the PEM certificate of the authority that signed the farm's.")
-		}
-		transport := http.DefaultTransport.(*http.Transport).Clone()
-		transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
-		s.transport = transport
-	})
-	return s.transport, s.caErr
+func (s *tlsSettings) readCA() (http.RoundTripper, error) {
+	if s.ca == "" {
+		return http.DefaultTransport, nil
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool()
+	}
+	data, err := readPEM(s.ca)
+	if err == nil && !roots.AppendCertsFromPEM(data) {
+		err = errors.New("it holds no PEM certificate")
+	}
+	if err != nil {
+		return nil, farm.Invalid("--tls-ca cannot be used: %v", err).WithHint("Name the PEM certificate of the authority that signed the farm's.")
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+	return transport, nil
 }
 
 // client is client.New that trusts --tls-ca.
