@@ -5,7 +5,9 @@ import (
 	"io"
 	"net/http"
 	"reflect"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -13,12 +15,36 @@ import (
 	"slowlane/farm"
 )
 
+// liveProtocol is the live view's WebSocket subprotocol. Asking for it is optional.
+const liveProtocol = "slowlane.live"
+
+func offeredProtocols(r *http.Request) []string {
+	return strings.Fields(strings.ReplaceAll(strings.Join(r.Header.Values("Sec-WebSocket-Protocol"), " "), ",", " "))
+}
+
+// keyFromProtocol takes the subprotocol key.KEY for the key's header. A web page can
+// set no other header on a WebSocket, and proxies write a URL's query to their logs.
+func keyFromProtocol(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		offered := offeredProtocols(c.Request())
+		for _, protocol := range offered {
+			if key, ok := strings.CutPrefix(protocol, "key."); ok && slices.Contains(offered, liveProtocol) {
+				c.Request().Header.Set(keyHeader, key)
+			}
+		}
+		return next(c)
+	}
+}
+
 func (s *Server) liveRoutes() {
+	s.Pre(keyFromProtocol)
+	const path = "/v1/sessions/{id}/live"
 	rawRoute(s, operation{
-		Method: http.MethodGet, Path: "/v1/sessions/{id}/live", ID: "watchSession", Access: byViewKey, Statuses: []int{http.StatusSwitchingProtocols},
+		Method: http.MethodGet, Path: path, ID: "watchSession", Access: byViewKey, Statuses: []int{http.StatusSwitchingProtocols},
 		Summary: "A WebSocket that sends the screen as JPEGs with LiveEvent messages, and takes LiveInput messages",
 	}, reflect.TypeFor[none](), reflect.TypeFor[farm.LiveEvent](), s.watch)
-	s.openAPI.Components.Schemas.Schema(reflect.TypeFor[farm.LiveInput](), true, "")
+	input := s.openAPI.Components.Schemas.Schema(reflect.TypeFor[farm.LiveInput](), true, "")
+	s.openAPI.Paths[path].Get.Extensions = map[string]any{"x-websocket-input": input}
 }
 
 // watch joins a viewer to its lease agent. As for raw CDP, it copies bytes and parses nothing.
@@ -53,8 +79,11 @@ func (s *Server) watch(c echo.Context) error {
 	// From here on no error may be written: the viewer reads frames, not HTTP.
 	defer client.Close()
 	_ = client.SetDeadline(time.Time{})
-	_, _ = fmt.Fprintf(client, "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Accept: %s\r\n\r\n",
-		resp.Header.Get("Sec-WebSocket-Accept"))
+	handshake := "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Accept: " + resp.Header.Get("Sec-WebSocket-Accept")
+	if slices.Contains(offeredProtocols(r), liveProtocol) {
+		handshake += "\r\nSec-WebSocket-Protocol: " + liveProtocol
+	}
+	_, _ = io.WriteString(client, handshake+"\r\n\r\n")
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)

@@ -67,7 +67,7 @@ export async function request(path, { method = "GET", body, signal, token: trial
   if (path.startsWith("v1/")) setClock(response.headers.get("Date"));
   if (response.ok) return response;
   const reply = await response.json().catch(() => null);
-  if (response.status === 401 && trial === undefined) events.dispatchEvent(new Event("unauthorized"));
+  if (response.status === 401 && trial === undefined && !signal?.aborted) events.dispatchEvent(new Event("unauthorized"));
   throw new ApiError(response.status, reply?.error ? reply : { error: "unexpected_reply", message: `the answer was HTTP ${response.status}`, hint: "A proxy may be in the way." });
 }
 

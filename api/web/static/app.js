@@ -71,6 +71,7 @@ function greet(me) {
 
 function signIn() {
   if (link) return deadEnd("This link does not work", empty("alert", "Its key is missing, wrong or revoked", "Ask for the whole link again, with the part after the #."));
+  if (main.querySelector(".sign-in")) return; // Several calls were refused at once.
   const refused = hasToken();
   setToken("");
   part("who").replaceChildren();

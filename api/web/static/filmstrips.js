@@ -46,7 +46,7 @@ export function filmstrips(lanes) {
     : times.map((ms) => h("td", "", picture(lane, ms, frameAt(lane, ms) !== frameAt(lane, ms - step) && ms >= (value(lane, "fcp") ?? 0) ? "changed" : ""),
       h("span", "paints", paints(lane, ms).map((id) => h("b", id, id.toUpperCase())))));
   return card("Filmstrips",
-    h("div", { class: "scrolls", tabindex: 0, role: "group", "aria-label": "Filmstrips" }, h("table", "filmstrips",
+    h("div", { class: "scrolls", tabindex: 0, role: "group", "aria-label": "Filmstrips" }, h("table", { class: "filmstrips", style: { "--columns": times.length } },
       h("thead", "", h("tr", "", h("th", { scope: "col" }, "Conditions"), times.map((ms) => h("th", { scope: "col" }, `${brief(ms / 1000)} s`)))),
       h("tbody", "", lanes.map((lane) => h("tr", "", about(lane), cells(lane)))))),
     h("span", "note", "An outline marks a change"));

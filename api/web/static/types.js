@@ -15,7 +15,8 @@
  * @typedef {{id: string, state: string, end_reason?: string, failure?: Failure, queue_position?: number, waiting_for?: string,
  *   created_at: string, ready_at?: string, expires_at?: string, ended_at?: string, cdp_url?: string, live_url?: string, view_url?: string,
  *   owner?: string, emulation: Emulation, labels?: Record<string, string>, browser?: string, worker?: string, warning?: string}} Session
- * @typedef {{id: string, driver: string, host: string, slots: number, leased: number, warm: number, browser: string, sandbox: boolean, problem?: string}} Worker
+ * @typedef {{id: string, driver: string, host: string, slots: number, leased: number, warm: number, browser: string, sandbox: boolean,
+ *   draining?: boolean, problem?: string}} Worker
  * @typedef {{name: string, cores: number, charged_cores: number, reserved_cores: number}} Host
  * @typedef {{status: string, version: string, workers: Worker[], hosts: Host[], queue: {queued: number, running: number, limit: number}}} Health
  * @typedef {{tab_id: number, url: string, title: string, current?: boolean}} Tab

@@ -43,12 +43,12 @@ export function toast(what) {
   setTimeout(() => shown.remove(), typeof what === "string" ? 4000 : 9000);
 }
 
-/** Runs work unless element's last is still going on. @param {HTMLElement} element @param {() => unknown} work @param {(error: unknown) => void} fail */
+/** Runs work unless element's last is still going on. @param {HTMLElement} element @param {(element: HTMLElement) => unknown} work @param {(error: unknown) => void} fail */
 async function once(element, work, fail) {
   if (element.classList.contains("working")) return;
   element.classList.add("working");
   try {
-    await work();
+    await work(element);
   } catch (error) {
     fail(error);
   } finally {
@@ -56,7 +56,7 @@ async function once(element, work, fail) {
   }
 }
 
-/** @param {Child} content @param {() => unknown} act @param {string} [kind] @param {import("./dom.js").Props} [props] */
+/** @param {Child} content @param {(pressed: HTMLElement) => unknown} act @param {string} [kind] @param {import("./dom.js").Props} [props] */
 export const button = (content, act, kind = "", props = {}) =>
   h("button", { type: "button", class: `button ${kind}`, onclick: (/** @type {Event} */ e) => once(/** @type {HTMLElement} */ (e.currentTarget), act, toast), ...props }, content);
 
@@ -81,6 +81,7 @@ export function form(content, action, submit, ...beside) {
 
 /** @param {string} title @param {Child} content */
 export function modal(title, content) {
+  /** @type {HTMLDialogElement} */
   const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() },
     h("div", "card-head", h("h2", "", title), iconButton("close", "Close", () => dialog.close())), h("div", "card-body", content));
   part("main").append(dialog);
@@ -96,14 +97,15 @@ export function confirmed(title, text, action, act) {
 
 /** @param {() => string} text @param {string} label */
 export function copyButton(text, label) {
-  return button([icon("copy"), "Copy"], async () => {
+  return button([icon("copy"), "Copy"], async (pressed) => {
     if (navigator.clipboard) {
       await navigator.clipboard.writeText(text());
     } else { // A farm on plain HTTP has no clipboard API.
       document.addEventListener("copy", (e) => (e.clipboardData?.setData("text/plain", text()), e.preventDefault()), { once: true });
       if (!document.execCommand("copy")) throw new ApiError(0, { error: "no_clipboard", message: "this browser did not copy it", hint: "Select the text and copy it yourself." });
     }
-    toast("Copied.");
+    render(pressed, icon("copy"), "Copied");
+    setTimeout(() => render(pressed, icon("copy"), "Copy"), 2000);
   }, "small", { "aria-label": `Copy ${label}` });
 }
 

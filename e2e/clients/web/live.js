@@ -1,6 +1,6 @@
 // The tour's stops in the lab and the live view. Each judges by what the lease's page or the API saw.
 import assert from "node:assert/strict";
-import { api, farm, inLease, inspect, requests, shots, site, token, until, visitor } from "./rig.js";
+import { api, farm, inLease, inspect, requests, shots, site, sockets, token, until, visitor } from "./rig.js";
 
 /** @typedef {import("./rig.js").Page} Page */
 
@@ -172,9 +172,8 @@ export const stops = {
     await guest.context().close();
 
     const secrets = [token, ...[view, steer].map((link) => link.split("#key=")[1])];
-    for (const request of requests) {
-      const told = request.url().split("#")[0] + (request.headers().referer ?? "");
-      assert.ok(told.startsWith(farm) && !secrets.some((secret) => told.includes(secret)), told);
+    for (const told of [...sockets, ...requests.map((request) => request.url().split("#")[0] + (request.headers().referer ?? ""))]) {
+      assert.ok(told.replace(/^ws/, "http").startsWith(farm) && !secrets.some((secret) => told.includes(secret)), told);
     }
   },
 
@@ -183,7 +182,14 @@ export const stops = {
     await page.locator(".vitals > div", { hasText: "LCP" }).getByText(/\d m?s/).waitFor();
     await page.getByText("Fidelity:").waitFor();
     if (shots) await until(() => page.locator(".toasts .notice").count(), 0);
+    await until(() => page.getByRole("tabpanel").getByText("…").count(), 0);
     await inspect(page, "live");
+    if (shots) { // It takes long, and has tests of its own.
+      await press(page, "Verify");
+      await page.getByText("CPU slowdown").waitFor();
+      await inspect(page, "verify");
+      await page.keyboard.press("Escape");
+    }
     await api("PATCH", `sessions/${id}/emulation`, { network: "No Throttle" });
     const fork = await api("POST", `sessions/${id}/forks`, {
       goal: { text: "The pack is in" }, strategy: "beam", branches: ["tent", "pack"].map((label) => ({ label, steps: [{ action: "click", target: `#${label}` }] })),
@@ -208,6 +214,38 @@ export const stops = {
     await page.context().setOffline(false);
     await page.getByText("Reconnecting").waitFor({ state: "detached" });
     await row.getByRole("link").click();
+  },
+
+  async "a token with no grant, the queue, and a revocation"() {
+    const made = await api("POST", "tokens", { owner: "qa", sessions: 1 });
+    const page = await visitor();
+    await page.addInitScript(() => {
+      window.WebSocket = new Proxy(WebSocket, { construct: (real, args) => Object.assign(window, { socket: Reflect.construct(real, args) }).socket });
+    });
+    await page.goto(farm);
+    await page.getByLabel("Token").fill(made.token);
+    await page.keyboard.press("Enter");
+    await page.getByText("and 1 of other owners").waitFor();
+    for (const sign of ["Click the screen to steer", "Number 1 in the queue"]) {
+      await page.getByRole("link", { name: "Lab", exact: true }).click();
+      await press(page, "New session");
+      await page.getByText("Your token may not throttle").waitFor();
+      await press(page, "Open session");
+      await page.getByText(sign).waitFor();
+    }
+    await inspect(page, "queued");
+    await page.getByRole("link", { name: "Lab", exact: true }).click();
+    await page.getByRole("heading", { name: "Queue" }).waitFor();
+    await inspect(page, "lab-queue");
+    await page.getByRole("link", { name: /^ses_/ }).first().click();
+    await page.locator(".tab.current").waitFor();
+    await page.evaluate(() => Reflect.get(window, "socket").close());
+    await until(() => page.evaluate(() => Reflect.get(window, "socket").readyState), 1);
+    await go(page, "/shop.html", "Fernweh");
+    await api("DELETE", `tokens/${made.id}`);
+    await page.getByText("Your token is no longer accepted").waitFor();
+    await page.context().close();
+    for (const s of (await api("GET", "sessions")).sessions) if (s.id !== id) await api("DELETE", `sessions/${s.id}`);
   },
 
   async releasing(page) {

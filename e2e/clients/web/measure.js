@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { text } from "node:stream/consumers";
 import { promisify } from "node:util";
-import { api, farm, inspect, shots, site, token, until } from "./rig.js";
+import { api, farm, faults, inspect, shots, site, token, until } from "./rig.js";
 
 /** @typedef {import("./rig.js").Page} Page */
 
@@ -64,6 +64,8 @@ export const stops = {
     assert.equal(await page.locator(".report").locator("script, iframe, form, input, use, [onclick], [onerror], [src], [href]").count(), 0);
     assert.equal(await page.evaluate(() => Reflect.get(window, "planted")), undefined);
     await page.unrouteAll();
+    // Its handlers are reported as they are parsed, which shows that the policy is a second line.
+    for (const fault of faults.splice(0)) assert.match(fault, /inline event handler/);
   },
 
   async "starting, reading and comparing sweeps"(page) {

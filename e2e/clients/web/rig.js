@@ -30,6 +30,8 @@ const browser = await chromium.launch({ executablePath: process.argv[2] });
 export const faults = [];
 /** @type {import("playwright-core").Request[]} */
 export const requests = [];
+/** @type {string[]} */
+export const sockets = [];
 
 /** A page of somebody who has never been here. */
 export async function visitor() {
@@ -38,6 +40,7 @@ export async function visitor() {
   const page = await context.newPage();
   page.on("pageerror", (error) => faults.push(String(error.stack)));
   page.on("console", (message) => /Content.Security.Policy|Trusted/i.test(message.text()) && faults.push(message.text()));
+  page.on("websocket", (socket) => sockets.push(socket.url()));
   page.on("request", (request) => requests.push(request));
   return page;
 }

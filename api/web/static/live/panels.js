@@ -35,7 +35,7 @@ export function vitals(source) {
     try {
       if (source.tab()) draw(await observer(source, source.signal)("vitals", `tab_id=${source.tab()}`));
     } catch (error) { // No page yet, a dialog, a navigation: the next look may do better.
-      if (error instanceof ApiError) draw(null, sentence(error.message));
+      if (error instanceof ApiError && error.code === "no_page") draw(null, sentence(error.message));
     }
   });
   return card("Vitals", list, fidelity);

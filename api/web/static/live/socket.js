@@ -13,7 +13,7 @@ import { base, link, path } from "../api.js";
 /** @param {import("../types.js").Session} session @param {AbortSignal} signal @param {Listener} on @returns {Send} */
 export function connect(session, signal, on) {
   const key = link?.key ?? new URLSearchParams((session.live_url ?? session.view_url ?? "").split("#")[1]).get("key") ?? "";
-  const url = new URL(path`v1/sessions/${session.id}/live?key=${key}`, base);
+  const url = new URL(path`v1/sessions/${session.id}/live`, base);
   url.protocol = url.protocol.replace("http", "ws");
   /** @type {WebSocket | undefined} */
   let socket;
@@ -21,7 +21,7 @@ export function connect(session, signal, on) {
 
   function open() {
     if (socket || signal.aborted || document.hidden) return;
-    const mine = (socket = new WebSocket(url));
+    const mine = (socket = new WebSocket(url, ["slowlane.live", `key.${key}`]));
     let drawn = Promise.resolve();
     mine.onopen = () => on.status(true);
     mine.onmessage = ({ data }) => {

@@ -16,6 +16,8 @@ export function browserWindow(session, steers, signal, on) {
   /** @type {LiveState | undefined} */
   let state;
   let [connected, painted, edited] = [false, false, false];
+  /** @type {string | undefined} */
+  let addressed;
   const screen = h("canvas", { class: "screen", role: "img", "aria-label": "The session's screen" });
   const keyboard = h("textarea", { class: "keyboard", "aria-label": "Type into the page. Press Escape twice to leave.", autocapitalize: "off", autocomplete: "off", spellcheck: "false" });
   const device = h("div", "device", screen, steers && keyboard);
@@ -48,7 +50,9 @@ export function browserWindow(session, steers, signal, on) {
 
   function showAddress() {
     const url = state?.tabs.find((tab) => tab.current)?.url ?? "";
-    if (!edited && bar.value !== url) bar.value = url === "about:blank" ? "" : url;
+    if (edited || url === addressed) return; // What was entered stays while it loads.
+    addressed = url;
+    bar.value = url === "about:blank" ? "" : url;
   }
 
   function draw() {
@@ -61,6 +65,7 @@ export function browserWindow(session, steers, signal, on) {
     showAddress();
     render(strip, state?.tabs.map(tab), steers && iconButton("plus", "New tab", () => (send({ type: "tab_new" }), bar.focus())));
     render(veil, cover());
+    if (state?.dialog && document.activeElement === keyboard) /** @type {HTMLElement | null} */ (veil.querySelector("input, button"))?.focus();
     render(status,
       h("span", "", viewport ? `${viewport.width} × ${viewport.height}${viewport.touch ? ", touch" : ""}` : "No device"),
       h("span", "hint", steers ? [h("span", "idle", "Click the screen to steer"), h("span", "typing", "Keys go to the page. Esc twice leaves")] : "You can only watch"),
@@ -99,7 +104,10 @@ export function browserWindow(session, steers, signal, on) {
 
   bar.oninput = () => (edited = true);
   bar.onfocus = () => bar.select();
-  bar.onblur = () => ((edited = false), showAddress());
+  bar.onblur = () => {
+    [edited, addressed] = [false, undefined];
+    showAddress();
+  };
   /** @param {Event} event */
   const onsubmit = (event) => {
     event.preventDefault();

@@ -111,7 +111,8 @@ function ledger(host, health) {
 function worker(w) {
   const slots = Array.from({ length: Math.min(w.slots, 64) }, (_, i) => h("i", i < w.leased ? "reserved" : i < w.leased + w.warm ? "warm" : ""));
   return h("li", { "data-key": w.id },
-    h("div", "spread", h("span", "id clipped", w.id), h("span", "note clipped", [w.driver, w.browser, w.sandbox ? "sandboxed" : "no sandbox"].filter(Boolean).join(" · "))),
+    h("div", "spread", h("span", "id clipped", w.id), w.draining && pill("fair", "Draining"),
+      h("span", "note clipped", [w.driver, w.browser, w.sandbox ? "sandboxed" : "no sandbox"].filter(Boolean).join(" · "))),
     h("div", "slots", slots),
     h("p", "key", h("span", "reserved", `${w.leased} leased`), h("span", "warm", `${w.warm} warm`), h("span", "", `${Math.max(0, w.slots - w.leased - w.warm)} empty`)),
     w.problem && warning(`Its last browser did not start: ${w.problem}`));

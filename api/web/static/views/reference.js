@@ -9,7 +9,7 @@ import { button, card, empty, heading, loading } from "../ui.js";
  *   properties?: Record<string, Schema>, additionalProperties?: Schema | boolean}} Schema */
 /** @typedef {Record<string, {schema?: Schema}>} Content */
 /** @typedef {{summary: string, parameters?: {name: string, in: string, required?: boolean, description?: string, schema: Schema}[],
- *   requestBody?: {content: Content}, responses: Record<string, {content?: Content}>}} Operation */
+ *   requestBody?: {content: Content}, "x-websocket-input"?: Schema, responses: Record<string, {content?: Content}>}} Operation */
 
 const methods = ["get", "post", "put", "patch", "delete"];
 /** @type {[RegExp, string][]} */
@@ -80,6 +80,6 @@ function operation(op, schemas) {
     op.parameters?.length && [h("h3", "", "Parameters"), h("ul", "schema", op.parameters.map((p) => row(p.name, { ...p.schema, description: p.description }, `in the ${p.in}`)))],
     message("Body", op.requestBody?.content),
     message(`Reply, ${statuses.join(" or ")}`, op.responses[statuses[0]]?.content),
-    "101" in op.responses && [h("h3", "", "Messages to send"), fields(schemas.LiveInput)],
+    op["x-websocket-input"] && [h("h3", "", "Messages to send"), fields(resolve(op["x-websocket-input"]))],
     h("p", "note", "A failure has the fields error, message and hint."));
 }
