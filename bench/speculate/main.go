@@ -1,7 +1,7 @@
 // Command speculate measures forks beside trying the candidates in turn and going back, on a shop
 // and on the Python docs, and prints Markdown tables. Run it from the repository's root, on a quiet machine:
 //
-//	go run ./bench/speculate [-rounds 1] [-tasks shop] [-variants=false] [-within 7m] [-smoke]
+//	go run ./bench/speculate [-rounds 1] [-tasks shop] [-variants=false] [-within 0] [-smoke]
 //
 // It needs Linux and Debian's python3.11-doc. Trials run one at a time.
 package main
@@ -24,11 +24,11 @@ import (
 	"slowlane/farm"
 )
 
-// The methods that every task is done with. The others are run on the sample.
+// Every task is done with the first two. All other methods are run on the sample.
 var (
 	baseline    = method{k: 4, sequential: true}
 	speculation = method{k: 4}
-	inParent    = method{k: 4, in: farm.CommitInParent}
+	fullSpeed   = method{k: 4, fullSpeed: true}
 )
 
 type variant struct {
@@ -37,6 +37,7 @@ type variant struct {
 }
 
 var variants = []variant{
+	{"Commit `in: parent`", method{k: 4, in: farm.CommitInParent}},
 	{"No prefetch", method{k: 4, noPrefetch: true}},
 	{"No cache, and so no prefetch", method{k: 4, noCache: true}},
 	{"One branch at a time", method{k: 4, serial: true}},
@@ -54,7 +55,7 @@ type stage struct {
 
 // stages lists the work, the most important first.
 func stages(tasks []task, withVariants bool) []stage {
-	list := []stage{{"the comparison", tasks, []method{baseline, speculation, inParent}}}
+	list := []stage{{"the comparison", tasks, []method{baseline, speculation}}}
 	sample := slices.DeleteFunc(slices.Clone(tasks), func(t task) bool { return !t.sample })
 	if !withVariants || len(sample) == 0 {
 		return list
@@ -65,7 +66,7 @@ func stages(tasks []task, withVariants bool) []stage {
 	for _, k := range []int{1, maxK, 2, 3} {
 		list = append(list, stage{fmt.Sprint("K=", k), sample, []method{{k: k, sequential: true}, {k: k}}})
 	}
-	return list
+	return append(list, stage{"no CPU slowdown", sample, []method{fullSpeed.peer(), fullSpeed}})
 }
 
 func main() {
@@ -79,7 +80,7 @@ func run() error {
 	rounds := flag.Int("rounds", 1, "times to do each task in each way, with the right path placed anew")
 	only := flag.String("tasks", "", "do only tasks whose name contains this")
 	withVariants := flag.Bool("variants", true, "also run the ablations, the strategies and K from 1 to 5, on four of the tasks")
-	within := flag.Duration("within", 0, "start no further variant after this long, and say which were left out")
+	within := flag.Duration("within", 450*time.Second, "start no further variant after this long, and say which were left out; 0 for no limit")
 	smoke := flag.Bool("smoke", false, "do one task, without variants")
 	network := flag.String("network", "Slow 4G", "the preset of the link")
 	cpuRate := flag.Float64("cpu-rate", 4, "the governor's slowdown")
@@ -118,14 +119,12 @@ func run() error {
 			skipped = append(skipped, s.name)
 			continue
 		}
-		more, err := r.runStage(ctx, s, placed, random)
-		if err != nil {
+		if done, err = r.runStage(ctx, s, placed, random, done); err != nil {
 			return err
 		}
-		done = append(done, more...)
 	}
-	fmt.Printf("`go run ./bench/speculate` on %d cores: %s on `link`, %gx on `governor`, %d tasks, %d trials.\n",
-		runtime.NumCPU(), *network, *cpuRate, len(tasks), len(done))
+	fmt.Printf("`go run ./bench/speculate` on %d cores: %s on `link`, %gx on `governor`, %d tasks.\n",
+		runtime.NumCPU(), *network, *cpuRate, len(tasks))
 	if len(skipped) > 0 {
 		fmt.Printf("Left out after %v: %s.\n", *within, strings.Join(skipped, "; "))
 	}
@@ -133,14 +132,20 @@ func run() error {
 	return nil
 }
 
-// runStage does a round for each of placed.
-func (r *rig) runStage(ctx context.Context, s stage, placed []map[string]float64, random *rand.Rand) (done trials, err error) {
+// runStage does a round for each of placed, and adds its trials to done.
+func (r *rig) runStage(ctx context.Context, s stage, placed []map[string]float64, random *rand.Rand, done trials) (trials, error) {
 	for round, place := range placed {
 		for _, task := range s.tasks {
 			// In no fixed order, so that no method always meets another's leftovers.
 			for _, i := range random.Perm(len(s.methods)) {
 				t := trial{task: task, method: s.methods[i], round: round}
-				if err := errors.Join(r.run(ctx, &t, place[task.name]), ctx.Err()); err != nil {
+				t.paths, t.right = task.candidates(t.method.k, place[task.name])
+				if same := done.where(t.repeats); len(same) > 0 {
+					same[0].method = t.method
+					done = append(done, same[0])
+					continue
+				}
+				if err := errors.Join(r.run(ctx, &t), ctx.Err()); err != nil {
 					return nil, fmt.Errorf("%s: %w", task.name, err)
 				}
 				fmt.Fprintf(os.Stderr, "%s, %+v: %.1f s, failure: %v\n", task.name, t.method, t.took.Seconds(), t.err)

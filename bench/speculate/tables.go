@@ -47,7 +47,7 @@ func (all trials) mean(value func(trial) float64) (sum float64) {
 func (all trials) speedup(m method) string {
 	var theirs, ours float64
 	for _, t := range all.of(m) {
-		for _, peer := range all.of(method{k: m.k, sequential: true}) {
+		for _, peer := range all.of(m.peer()) {
 			if peer.task.name == t.task.name && peer.round == t.round && peer.err == nil && t.err == nil {
 				theirs, ours = theirs+peer.seconds(), ours+t.seconds()
 			}
@@ -112,17 +112,17 @@ func (all trials) comparison(k int) []string {
 
 func (all trials) tables(tasks []task) string {
 	var r report
-	main := []variant{{"In turn, going back", baseline}, {"Speculation", speculation}, {"Speculation, `in: parent`", inParent}}
+	main := []variant{{"In turn, going back", baseline}, {"Speculation", speculation}}
 	r.methods("With 4 candidates. Costs are means for a task; a speedup is the ratio of summed times, and below 1 speculation loses. The target is 2x.", all, main...)
 
-	r.table("By task:", slices.Concat([]string{"Task", "Right candidate"}, comparisonHeads, []string{"`in: parent`"})...)
+	r.table("By task:", slices.Concat([]string{"Task", "Right candidate"}, comparisonHeads)...)
 	for _, task := range tasks {
 		own := all.where(func(t trial) bool { return t.task.name == task.name })
 		var places []string
 		for _, t := range own.of(baseline) {
 			places = append(places, fmt.Sprint(t.right+1))
 		}
-		r.row(slices.Concat([]string{task.name, strings.Join(places, ", ")}, own.comparison(baseline.k), []string{own.speedup(inParent)})...)
+		r.row(slices.Concat([]string{task.name, strings.Join(places, ", ")}, own.comparison(baseline.k))...)
 	}
 
 	r.table("By the place of the right candidate:", append([]string{"Place"}, comparisonHeads...)...)
@@ -133,7 +133,8 @@ func (all trials) tables(tasks []task) string {
 	}
 
 	if sample := all.where(func(t trial) bool { return t.task.sample }); len(sample.of(variants[0].method)) > 0 {
-		r.methods("Ablations and strategies, on a sample of the tasks. The default strategy is `first`.", sample, append(main[:2:2], variants...)...)
+		r.methods("Ablations and strategies, on a sample of the tasks. The default strategy is `first`.", sample,
+			slices.Concat(main, variants, []variant{{"No CPU slowdown: in turn", fullSpeed.peer()}, {"No CPU slowdown: speculation", fullSpeed}})...)
 		r.table("By the number of candidates, on that sample:", append([]string{"K"}, comparisonHeads...)...)
 		for k := 1; k <= maxK; k++ {
 			if len(sample.of(method{k: k})) > 0 {

@@ -15,16 +15,21 @@ import (
 type method struct {
 	k          int
 	sequential bool
+	fullSpeed  bool // the CPU is not slowed
 	// The rest changes speculation's defaults.
 	in, strategy                string
 	noPrefetch, noCache, serial bool
 }
+
+// peer is the baseline that m is compared with.
+func (m method) peer() method { return method{k: m.k, sequential: true, fullSpeed: m.fullSpeed} }
 
 // trial is one task done once in one way, in a session of its own.
 type trial struct {
 	task   task
 	method method
 	round  int
+	paths  [][]farm.Step
 	right  int // the index of the right path
 
 	err error
@@ -37,7 +42,14 @@ type trial struct {
 	telemetry   farm.ForkTelemetry
 }
 
-func (r *rig) run(ctx context.Context, t *trial, place float64) error {
+// repeats reports whether t would take the very steps of another trial. Trying in turn
+// never comes to the candidates after the right one, however many there are.
+func (t trial) repeats(o trial) bool {
+	return t.method.sequential && o.method.sequential && t.method.fullSpeed == o.method.fullSpeed &&
+		t.task.name == o.task.name && t.round == o.round && t.right == o.right
+}
+
+func (r *rig) run(ctx context.Context, t *trial) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
 	s := serve()
@@ -51,17 +63,19 @@ func (r *rig) run(ctx context.Context, t *trial, place float64) error {
 	if _, err := r.steps(ctx, session.ID, farm.Step{Action: "wait"}); err != nil {
 		return err
 	}
-	if _, err := r.Emulate(ctx, session.ID, emulation.Change{Conditions: r.conditions}); err != nil {
+	conditions := r.conditions
+	if t.method.fullSpeed {
+		conditions.CPURate = new(1.0)
+	}
+	if _, err := r.Emulate(ctx, session.ID, emulation.Change{Conditions: conditions}); err != nil {
 		return err
 	}
 
-	var paths [][]farm.Step
-	paths, t.right = t.task.candidates(t.method.k, place)
 	sent, stop, began := s.bytes.Load(), watchUsage(r.farm.Process.Pid), time.Now()
 	if t.method.sequential {
-		t.err = r.tryInTurn(ctx, session.ID, s.URL+t.task.start, t, paths)
+		t.err = r.tryInTurn(ctx, session.ID, s.URL+t.task.start, t)
 	} else {
-		t.err = r.speculate(ctx, session.ID, t, paths)
+		t.err = r.speculate(ctx, session.ID, t)
 	}
 	t.took = time.Since(began)
 	t.usage, t.bytes = stop(), s.bytes.Load()-sent
@@ -89,10 +103,10 @@ func (r *rig) steps(ctx context.Context, id string, steps ...farm.Step) (bool, e
 
 // tryInTurn is the baseline at its best: one call for each try, no time to think, Chrome's own
 // cache, and one step to go back however long the path was.
-func (r *rig) tryInTurn(ctx context.Context, id, start string, t *trial, paths [][]farm.Step) error {
+func (r *rig) tryInTurn(ctx context.Context, id, start string, t *trial) error {
 	var back []farm.Step
 	began := time.Now()
-	for _, path := range paths {
+	for _, path := range t.paths {
 		found, err := r.steps(ctx, id, slices.Concat(back, path, []farm.Step{t.task.look()})...)
 		if found && len(t.task.finish) > 0 {
 			_, err = r.steps(ctx, id, t.task.finish...)
@@ -108,7 +122,7 @@ func (r *rig) tryInTurn(ctx context.Context, id, start string, t *trial, paths [
 	return errors.New("no path led to the result")
 }
 
-func (r *rig) speculate(ctx context.Context, id string, t *trial, paths [][]farm.Step) error {
+func (r *rig) speculate(ctx context.Context, id string, t *trial) error {
 	m := t.method
 	req := farm.ForkRequest{
 		ForkRound:   farm.ForkRound{Goal: &farm.Goal{Selector: t.task.found}, Strategy: m.strategy},
@@ -117,7 +131,7 @@ func (r *rig) speculate(ctx context.Context, id string, t *trial, paths [][]farm
 	if m.serial {
 		req.Budget.Parallel = 1
 	}
-	for _, path := range paths {
+	for _, path := range t.paths {
 		req.Branches = append(req.Branches, farm.BranchRequest{Steps: slices.Concat(path, t.task.finish)})
 	}
 	fork, err := r.Fork(ctx, id, req)

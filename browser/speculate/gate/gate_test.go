@@ -1,10 +1,13 @@
 package gate
 
 import (
+	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"testing"
 
+	"slowlane/browser/chrome"
 	ct "slowlane/browser/chrome/chrometest"
 	"slowlane/farm"
 	"slowlane/internal/writesite"
@@ -62,6 +65,7 @@ func (r *rig) testChannels(t *testing.T) {
 				t.Errorf("the door reported %+v", held)
 			}
 			r.noWrites(t)
+			noWebTransport(t, tab)
 		})
 
 		t.Run(name+" is held in a commit's tab that never opens", func(t *testing.T) {
@@ -98,6 +102,20 @@ func (r *rig) testChannels(t *testing.T) {
 			}
 		})
 	}
+}
+
+// noWebTransport holds that the first datagram at a port is the test's own, sent after the page's try.
+func noWebTransport(t *testing.T, tab *chrome.Target) {
+	port, err := new(net.ListenConfig).ListenPacket(t.Context(), "udp", "127.0.0.1:0")
+	ct.Must(t, err)
+	defer port.Close()
+	ct.Eval[any](t, tab, fmt.Sprintf(`new WebTransport("https://%s/").ready.catch(() => {})`, port.LocalAddr()))
+	_, err = port.WriteTo([]byte("own"), port.LocalAddr())
+	ct.Must(t, err)
+	first := make([]byte, 16)
+	n, _, err := port.ReadFrom(first)
+	ct.Must(t, err)
+	want(t, "the first datagram", string(first[:n]), "own")
 }
 
 func (r *rig) testReports(t *testing.T) {

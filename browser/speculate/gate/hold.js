@@ -64,7 +64,7 @@
       return Reflect.construct(real, args, type);
     },
   });
-  // A peer connection sends nothing until it has a description, or gathers candidates ahead.
+  // A peer connection carries no data until it has descriptions.
   for (const name of ["setLocalDescription", "setRemoteDescription"]) {
     wrap(scope.RTCPeerConnection?.prototype, name, {
       apply(real, peer, args) {
