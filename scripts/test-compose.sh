@@ -5,7 +5,7 @@
 #
 # Compose builds the images as it would for a user, on stand-ins if the official
 # base images are not there. --quick builds them around a binary that this host
-# compiles, which saves minutes and skips the Dockerfiles' build stage.
+# compiles, and so skips the Dockerfiles' build stage.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export BASE_IMAGE=${SLOWLANE_TEST_BASE_IMAGE:?run this under scripts/with-docker.sh}
@@ -34,14 +34,19 @@ finish() {
 trap finish EXIT
 trap 'echo "FAIL: line $LINENO" >&2' ERR
 
-# The stand-in for the Go image holds this host's Go, and the modules that go.mod lists.
+# The stand-in for the Go image holds this host's Go, the modules that go.mod
+# lists, and their compiled packages, which would else take minutes.
 make_go_image() {
-  mkdir -p "$work/go/proxy"
+  mkdir -p "$work/go/proxy" "$work/go/cache"
   cp -a "$(go env GOROOT)/." "$work/go/root"
   go mod download -json | jq -r '.Info, .GoMod, .Zip' | sed "s|^$(go env GOMODCACHE)/cache/download/||" >"$work/modules"
   (cd "$(go env GOMODCACHE)/cache/download" && find . -name '*.mod') >>"$work/modules"
   tar -C "$(go env GOMODCACHE)/cache/download" -c -T "$work/modules" | tar -C "$work/go/proxy" -x
-  printf 'FROM %s\nCOPY root /usr/local/go\nCOPY proxy /proxy\nENV PATH=/usr/local/go/bin:$PATH\n' "$BASE_IMAGE" >"$work/go/Dockerfile"
+  CGO_ENABLED=0 go list -trimpath -export -deps -f '{{if not (and .Module .Module.Main)}}{{.Export}}{{end}}' ./cmd/slowlane |
+    sed -n "s|^$(go env GOCACHE)/||p" >"$work/compiled"
+  (cd "$(go env GOCACHE)" && find . -name '*-a') >>"$work/compiled"
+  tar -C "$(go env GOCACHE)" -c -T "$work/compiled" --ignore-failed-read | tar -C "$work/go/cache" -x
+  printf 'FROM %s\nCOPY root /usr/local/go\nCOPY proxy /proxy\nCOPY cache /cache\nENV GOCACHE=/cache PATH=/usr/local/go/bin:$PATH\n' "$BASE_IMAGE" >"$work/go/Dockerfile"
   go_stand_in=$project-go
   quietly docker build --tag $go_stand_in "$work/go"
   export GO_IMAGE=$go_stand_in GOPROXY=file:///proxy

@@ -76,6 +76,9 @@ func statusError(url string, status int) *farm.Error {
 func documentFailure(requests []observe.Request) error {
 	var documents []*observe.Request
 	for i := range requests {
+		if strings.Contains(requests[i].Failure, networkChanged) { // whichever it was, the load is not the page's own
+			return ErrNetworkChanged
+		}
 		// A navigation that a page begins and that is called off, such as a download, leaves the page in place.
 		if q := &requests[i]; q.Navigation && q.RedirectURL == "" && !q.Canceled {
 			documents = append(documents, q)
@@ -103,6 +106,8 @@ type LoadFailure struct {
 // Err names the failure, the same for every engine. It is nil if nothing in f is one.
 func (f LoadFailure) Err() error {
 	switch {
+	case strings.Contains(f.NetError, networkChanged):
+		return ErrNetworkChanged
 	case f.Status >= 400:
 		return statusError(f.URL, f.Status)
 	case f.NetError == "net::ERR_ABORTED":
