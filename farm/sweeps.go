@@ -22,7 +22,8 @@ const (
 const (
 	// SweepRetention is how long a sweep can be read after it has ended.
 	SweepRetention = 30 * 24 * time.Hour
-	// MaxKeptSweepBytes bounds the plans and runs of all ended sweeps together. The oldest sweeps make room.
+	// MaxKeptSweepBytes bounds the plans and runs of all ended sweeps together. The oldest sweeps of the
+	// owner who keeps most make room.
 	MaxKeptSweepBytes = 512 << 20
 	// MaxOpenSweeps bounds the sweeps that have not ended, and MaxOwnerSweeps those of one owner.
 	MaxOpenSweeps  = 200
@@ -77,7 +78,7 @@ func (t SweepTally) Ended() bool { return t.State == SweepDone || t.State == Swe
 type SweepContent struct {
 	Plan json.RawMessage
 	// Secret is what runs need and reports must not show. It is dropped when the sweep ends.
-	Secret json.RawMessage
+	Secret []byte
 }
 
 // SweepLanes lays out a sweep's turns. A turn is one run, or all the runs of one load step. A lane is
@@ -87,6 +88,14 @@ type SweepLanes struct {
 	Turns []int
 	// Browsers is what the turns of every lane take: turn i takes Browsers[i % len(Browsers)].
 	Browsers []int
+}
+
+// SweepWindow is the room that a farm has for sweeps.
+type SweepWindow struct {
+	// Browsers is how many all sweeps may ask for at once.
+	Browsers int
+	// Sessions counts, by owner, what takes from a quota beside its sweeps.
+	Sessions map[string]int
 }
 
 // SweepTurn names a turn.
@@ -99,6 +108,8 @@ type SweepTurn struct {
 type SweepClaim struct {
 	SweepTurn
 	Token int64
+	// Instance tells apart the sweeps that have had this id: a key leads to it again after a purge.
+	Instance string
 	// How many earlier tries were contended, and how many were lost.
 	Contended, Lost int
 }
@@ -146,9 +157,8 @@ type SweepStore interface {
 	DeleteSweep(ctx context.Context, id string) error
 
 	// TendSweeps sends the tickets of lapsed turns and of those that the window has room for, and forgets
-	// old sweeps. window says how many browsers all sweeps may ask for at once. Unless now is set, it does
-	// nothing if anyone has done so within the last second.
-	TendSweeps(ctx context.Context, now bool, window func() (int, error)) error
+	// old sweeps. Unless now is set, it does nothing if anyone has done so within the last second.
+	TendSweeps(ctx context.Context, now bool, window func() (SweepWindow, error)) error
 	// ServeTurns calls run for each ticket that this process takes. A ticket may come twice, or late.
 	ServeTurns(atOnce int, run func(context.Context, SweepTurn)) (stop func(), err error)
 	// ClaimTurn returns nil unless the turn is sent and not claimed.

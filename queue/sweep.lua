@@ -9,9 +9,11 @@
 -- open               the sweeps that have not ended, by when each last sent a turn
 -- turns              hash: each sent or claimed turn -> "browsers token contended lost"; token 0 is unclaimed
 -- due                the same turns, by when they lapse
--- ended              the sweeps that have ended, by when
+-- ended              the sweeps that have ended, by when; with ":OWNER", that owner's
+-- keepers            the owners, by the bytes of their ended sweeps
+-- sessions           hash: owner -> the browsers that it holds as sessions
 -- shared             hash: the window, the browsers in it, counters and when it was last tended
-local open, turns, due, ended, shared, list = unpack(KEYS)
+local open, turns, due, ended, keepers, sessions, shared, list = unpack(KEYS)
 local operation, prefix, channel, lapse = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])
 local function arg(i) return ARGV[4 + i] end
 
@@ -60,13 +62,12 @@ local function moveLane(key, lane, moreSent, moreOpen)
 end
 
 -- upcoming is the lane of a sweep's next turn and the browsers that it takes, if its limits leave room.
-local function upcoming(s, held)
+local function upcoming(s)
   local lane = redis.call("ZRANGE", s.key .. ":ready", 0, 0)[1]
   if not lane then return end
   local _, sent = numbers(redis.call("HGET", s.key .. ":lanes", lane))
   local browsers = s.browsers[sent % #s.browsers + 1]
-  local function within(limit, used) return limit == 0 or used == 0 or used + browsers <= limit end
-  if within(s.atOnce, s.open) and within(s.quota, held) then return lane, browsers end
+  if s.atOnce == 0 or s.open + browsers <= s.atOnce then return lane, browsers end
 end
 
 -- feed fills the window. The next turn goes to the owner, and then the sweep, that has the fewest
@@ -74,7 +75,7 @@ end
 local function feed()
   local room = number(shared, "window") - number(shared, "open")
   if room <= 0 then return end
-  local sweeps, held, served = {}, {}, {}
+  local sweeps, held, served, full = {}, {}, {}, {}
   local order = redis.call("ZRANGE", open, 0, -1, "WITHSCORES")
   for i = 1, #order, 2 do
     local key = prefix .. order[i]
@@ -96,8 +97,11 @@ local function feed()
       if before(sweeps[i], sweeps[first]) then first = i end
     end
     local s = sweeps[first]
-    local lane, browsers = upcoming(s, held[s.owner])
-    if lane then
+    local lane, browsers = upcoming(s)
+    -- A turn beyond its owner's quota would only sit in the window. The owner's other sweeps wait with
+    -- it, or a load step would never find its room.
+    if lane and s.quota > 0 and number(sessions, s.owner) + held[s.owner] + browsers > s.quota then full[s.owner] = true end
+    if lane and not full[s.owner] then
       send(s.id .. "/" .. lane .. "/" .. whole(moveLane(s.key, lane, 1, 1) - 1), browsers, 0, 0)
       s.served = redis.call("HINCRBY", shared, "sent", 1)
       redis.call("ZADD", open, whole(s.served), s.id)
@@ -117,7 +121,10 @@ local function finish(id, state)
   redis.call("UNLINK", key .. ":lanes", key .. ":ready")
   redis.call("ZREM", open, id)
   redis.call("ZADD", ended, whole(now), id)
-  redis.call("HINCRBY", shared, "kept", number(key, "bytes"))
+  local owner, bytes = redis.call("HGET", key, "owner"), number(key, "bytes")
+  redis.call("ZADD", ended .. ":" .. owner, whole(now), id)
+  redis.call("ZINCRBY", keepers, bytes, owner)
+  redis.call("HINCRBY", shared, "kept", bytes)
   redis.call("PUBLISH", channel, id)
 end
 
@@ -128,6 +135,8 @@ local function delete(id)
   if f[1] then
     redis.call("ZREM", list, f[1])
     redis.call("ZREM", list .. ":" .. f[2], f[1])
+    redis.call("ZREM", ended .. ":" .. f[2], id)
+    if tonumber(redis.call("ZINCRBY", keepers, -tonumber(f[3]), f[2])) <= 0 then redis.call("ZREM", keepers, f[2]) end
     redis.call("HINCRBY", shared, "kept", -tonumber(f[3]))
   end
   redis.call("UNLINK", key, key .. ":runs", key .. ":audits")
@@ -202,21 +211,25 @@ function operations.tend()
       retry(turn, holds(turn, 0) and "later" or "lost")
     end
   end
-  for _ = 1, 100 do
-    local oldest = redis.call("ZRANGE", ended, 0, 0, "WITHSCORES")
-    if not oldest[1] or tonumber(oldest[2]) > now - retention and number(shared, "kept") <= mostKept then break end
-    delete(oldest[1])
+  for _, id in ipairs(redis.call("ZRANGEBYSCORE", ended, "-inf", whole(now - retention), "LIMIT", 0, 100)) do delete(id) end
+  for _ = 1, 100 do -- Whoever keeps most makes room.
+    local owner = number(shared, "kept") > mostKept and redis.call("ZREVRANGE", keepers, 0, 0)[1]
+    local oldest = owner and redis.call("ZRANGE", ended .. ":" .. owner, 0, 0)[1]
+    if not oldest then break end
+    delete(oldest)
   end
   return math.min(1, redis.call("ZCARD", open))
 end
 
 function operations.fill()
   redis.call("HSET", shared, "window", arg(1))
+  redis.call("DEL", sessions)
+  for i = 6, #ARGV, 2 do redis.call("HSET", sessions, ARGV[i], ARGV[i + 1]) end
   feed()
   return 1
 end
 
--- claim answers "browsers token contended lost", or 0.
+-- claim answers "browsers token contended lost entry", or 0.
 function operations.claim()
   local turn = arg(1)
   local browsers, token, contended, lost = numbers(redis.call("HGET", turns, turn))
@@ -226,7 +239,7 @@ function operations.claim()
   expect(turn)
   local key = prefix .. split(turn)
   if redis.call("HSETNX", key, "started", whole(now)) == 1 then redis.call("HSET", key, "state", "running") end
-  return claim
+  return claim .. " " .. redis.call("HGET", key, "entry")
 end
 
 function operations.keep()

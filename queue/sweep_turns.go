@@ -75,7 +75,7 @@ func (s *Store) ClaimTurn(ctx context.Context, turn farm.SweepTurn) (*farm.Sweep
 		return nil, err
 	}
 	c := &farm.SweepClaim{SweepTurn: turn}
-	_, err = fmt.Sscan(reply, new(int), &c.Token, &c.Contended, &c.Lost)
+	_, err = fmt.Sscan(reply, new(int), &c.Token, &c.Contended, &c.Lost, &c.Instance)
 	return c, err
 }
 

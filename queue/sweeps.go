@@ -29,7 +29,8 @@ var (
 	sweepLua    string
 	sweepScript = redis.NewScript(sweepLua)
 	sweepKeys   = []string{
-		"slowlane:sweeps:open", "slowlane:sweeps:turns", "slowlane:sweeps:due", "slowlane:sweeps:ended", "slowlane:sweeps:shared", keySweepList,
+		"slowlane:sweeps:open", "slowlane:sweeps:turns", "slowlane:sweeps:due", "slowlane:sweeps:ended",
+		"slowlane:sweeps:keepers", "slowlane:sweeps:sessions", "slowlane:sweeps:shared", keySweepList,
 	}
 	// sweepFields are what sweepOf reads.
 	sweepFields = []string{"data", "state", "started", "ended", "recorded", "failed", "contended", "open", "retried_contended", "retried_lost"}
@@ -53,7 +54,7 @@ func (s *Store) CreateSweep(ctx context.Context, r *farm.SweepRecord, content fa
 		return nil, err
 	}
 	outcome, err := s.changeSweep(ctx, "create", r.ID, r.Caller.Owner, entry(r.CreatedAt, r.ID), farm.MaxOpenSweeps, farm.MaxOwnerSweeps, fmt.Sprint(lanes.Turns),
-		"data", data, "plan", []byte(content.Plan), "secret", []byte(content.Secret), "runs", r.Runs, "browsers", fmt.Sprint(lanes.Browsers),
+		"data", data, "plan", []byte(content.Plan), "secret", content.Secret, "runs", r.Runs, "browsers", fmt.Sprint(lanes.Browsers),
 		"bytes", sweepOverhead+len(data)+len(content.Plan), "per_origin", r.PerOrigin, "at_once", r.AtOnce, "quota", r.Caller.Quotas.Sessions)
 	if err != nil {
 		return nil, err
@@ -162,14 +163,19 @@ func (s *Store) DeleteSweep(ctx context.Context, id string) error {
 }
 
 // TendSweeps implements farm.SweepStore.
-func (s *Store) TendSweeps(ctx context.Context, now bool, window func() (int, error)) error {
+func (s *Store) TendSweeps(ctx context.Context, now bool, window func() (farm.SweepWindow, error)) error {
 	goOn, err := s.changeSweep(ctx, "tend", now, farm.SweepRetention.Milliseconds(), farm.MaxKeptSweepBytes)
 	if err != nil || goOn != "1" {
 		return err
 	}
-	size, err := window()
-	if err == nil {
-		_, err = s.changeSweep(ctx, "fill", size)
+	w, err := window()
+	if err != nil {
+		return err
 	}
+	args := []any{w.Browsers}
+	for owner, n := range w.Sessions {
+		args = append(args, owner, n)
+	}
+	_, err = s.changeSweep(ctx, "fill", args...)
 	return err
 }

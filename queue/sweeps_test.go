@@ -18,11 +18,13 @@ import (
 // sweepBench drives sweep.lua by hand, in place of workers.
 type sweepBench struct {
 	*Store
-	t *testing.T
+	t        *testing.T
+	quota    int
+	sessions map[string]int
 }
 
 func (b sweepBench) create(id, owner string, perOrigin int, lanes farm.SweepLanes) {
-	r := &farm.SweepRecord{Format: farm.SweepFormat, ID: id, Caller: farm.Caller{Owner: owner}, CreatedAt: farm.Now(), PerOrigin: perOrigin}
+	r := &farm.SweepRecord{Format: farm.SweepFormat, ID: id, Caller: farm.Caller{Owner: owner, Quotas: farm.Quotas{Sessions: b.quota}}, CreatedAt: farm.Now(), PerOrigin: perOrigin}
 	for _, length := range lanes.Turns {
 		for i := range length {
 			r.Runs += lanes.Browsers[i%len(lanes.Browsers)]
@@ -33,7 +35,9 @@ func (b sweepBench) create(id, owner string, perOrigin int, lanes farm.SweepLane
 }
 
 func (b sweepBench) tend(window int) {
-	ft.Must(b.t, b.TendSweeps(b.t.Context(), true, func() (int, error) { return window, nil }))
+	ft.Must(b.t, b.TendSweeps(b.t.Context(), true, func() (farm.SweepWindow, error) {
+		return farm.SweepWindow{Browsers: window, Sessions: b.sessions}, nil
+	}))
 }
 
 // sent lists the turns in the window.
@@ -62,7 +66,7 @@ func (b sweepBench) finish(turn farm.SweepTurn) {
 
 func TestEveryTurnIsRecordedOnceWhateverHappens(t *testing.T) {
 	store, _ := open(t, ft.StartRedis(t).URL)
-	b, ctx := sweepBench{store, t}, t.Context()
+	b, ctx := sweepBench{Store: store, t: t}, t.Context()
 	rapid.Check(t, func(r *rapid.T) {
 		b.redis.FlushAll(ctx)
 		perOrigin, window := rapid.IntRange(1, 3).Draw(r, "per origin"), rapid.IntRange(1, 5).Draw(r, "window")
@@ -129,7 +133,7 @@ func TestSweepsShareTheWindow(t *testing.T) {
 	for name, url := range map[string]string{"Redis": ft.StartRedis(t).URL, "in memory": inMemory.URL} {
 		t.Run(name, func(t *testing.T) {
 			store, _ := open(t, url)
-			b, ctx := sweepBench{store, t}, t.Context()
+			b, ctx := sweepBench{Store: store, t: t}, t.Context()
 			want := func(when, shares string) {
 				t.Helper()
 				got := ""
@@ -172,18 +176,35 @@ func TestSweepsShareTheWindow(t *testing.T) {
 			if kept, _, err := b.Sweeps(ctx, "ann", "", 10); err != nil || len(kept) != 1 || kept[0].ID != "b" || len(b.redis.Keys(ctx, keySweep+"a*").Val()) > 0 {
 				t.Errorf("after a's retention ann has %v, %v", kept, err)
 			}
-			b.redis.HIncrBy(ctx, "slowlane:sweeps:shared", "kept", farm.MaxKeptSweepBytes)
+			// The newest to end is so large that the store is full. Others' sweeps do not pay for it.
+			b.redis.HIncrBy(ctx, keySweep+"e", "bytes", farm.MaxKeptSweepBytes)
+			ft.Must(t, b.CancelSweep(ctx, "e"))
 			b.tend(8)
-			if kept, _, err := b.Sweeps(ctx, "", "", 10); err != nil || len(kept) != 2 || kept[0].Ended() || kept[1].Ended() {
+			if kept, _, err := b.Sweeps(ctx, "", "", 10); err != nil || len(kept) != 3 || slices.ContainsFunc(kept, func(r *farm.SweepRecord) bool { return r.ID == "e" }) {
 				t.Errorf("a full store keeps %v, %v", kept, err)
 			}
+			ft.Must(t, b.CancelSweep(ctx, "d"))
+
+			// Sessions take from the quota, and a load step gets its room beside a long sweep.
+			b.quota, b.sessions = 4, map[string]int{"cy": 4}
+			b.create("f", "cy", 100, long)
+			b.tend(8)
+			want("with the quota in sessions", "")
+			b.sessions = nil
+			b.tend(8)
+			want("with the quota free", "ffff")
+			b.create("g", "cy", 1, farm.SweepLanes{Turns: []int{1}, Browsers: []int{4}})
+			for _, turn := range b.sent() {
+				b.finish(turn)
+			}
+			want("for a load step", "g")
 		})
 	}
 }
 
 func TestNoTurnIsLostForAnOutageOfRedis(t *testing.T) {
 	store, _ := open(t, ft.StartRedis(t).URL)
-	b, ctx := sweepBench{store, t}, t.Context()
+	b, ctx := sweepBench{Store: store, t: t}, t.Context()
 	b.create("s", "", 1, farm.SweepLanes{Turns: []int{1}, Browsers: []int{1}})
 	b.tend(1)
 	claim, err := b.ClaimTurn(ctx, b.sent()[0])

@@ -45,9 +45,12 @@ func (c *Client) AwaitSweep(ctx context.Context, id string, progress func(sweep.
 		if progress != nil {
 			progress(s)
 		}
+		asked := time.Now()
 		next, pollErr := c.Sweep(ctx, id, sweep.Query{WaitS: pollSeconds})
 		if pollErr == nil {
-			s, answered = next, time.Now()
+			if s, answered = next, time.Now(); !s.Ended() { // a server that is stopping does not wait
+				farm.Sleep(ctx, farm.Seconds(pollSeconds)-time.Since(asked))
+			}
 			continue
 		}
 		status := farm.AsError(pollErr).Status

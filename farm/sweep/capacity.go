@@ -29,9 +29,15 @@ func capacity(workers []farm.WorkerInfo, perCore float64) (browsers int) {
 }
 
 func (s Sweeper) tend(ctx context.Context, now bool) error {
-	return s.Store.TendSweeps(ctx, now, func() (int, error) {
+	return s.Store.TendSweeps(ctx, now, func() (farm.SweepWindow, error) {
 		ledger, err := s.Store.Ledger(ctx)
-		return capacity(ledger.Workers, windowPerCore), err
+		window := farm.SweepWindow{Browsers: capacity(ledger.Workers, windowPerCore), Sessions: map[string]int{}}
+		for _, c := range ledger.Held {
+			if !c.Run && c.Owner != "" {
+				window.Sessions[c.Owner]++
+			}
+		}
+		return window, err
 	})
 }
 

@@ -3,8 +3,10 @@ package sweep
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 
 	"slowlane/farm"
+	"slowlane/farm/savedstate"
 	"slowlane/farm/sweep/results"
 )
 
@@ -34,24 +36,39 @@ type secret struct {
 	Steps   []farm.Step       `json:"steps,omitempty"`
 }
 
-func (g grid) content() (c farm.SweepContent, err error) {
-	if c.Secret, err = json.Marshal(g.secret); err == nil {
-		g.secret = secret{}
+// content is g's stored form. Its secret is sealed if the farm has a key.
+func (g grid) content(id, key string) (c farm.SweepContent, err error) {
+	if len(g.Headers)+len(g.Steps) > 0 {
+		if c.Secret, err = json.Marshal(g.secret); err == nil && key != "" {
+			c.Secret, err = savedstate.Seal(key, id, c.Secret)
+		}
+	}
+	if g.secret = (secret{}); err == nil {
 		c.Plan, err = json.Marshal(g)
 	}
 	return c, err
 }
 
+// gridOf reads a stored grid, without its secret.
 func gridOf(c farm.SweepContent) (*grid, error) {
 	var g grid
-	err := json.Unmarshal(c.Plan, &g)
-	if err == nil && len(c.Secret) > 0 {
-		err = json.Unmarshal(c.Secret, &g.secret)
-	}
-	if err != nil {
+	if err := json.Unmarshal(c.Plan, &g); err != nil {
 		return nil, fmt.Errorf("a stored sweep is damaged: %w", err)
 	}
 	return &g, nil
+}
+
+func (g *grid) openSecret(stored []byte, id, key string) (err error) {
+	if len(stored) == 0 {
+		return nil
+	}
+	if stored[0] != '{' {
+		if stored, err = savedstate.Unseal(key, id, stored); err != nil {
+			return farm.Errorf(http.StatusServiceUnavailable, "secret_unreadable", "a worker cannot open the sweep's headers and steps").
+				WithHint("Give every API and worker the same --secret-key.")
+		}
+	}
+	return json.Unmarshal(stored, &g.secret)
 }
 
 func lanesOf(urls []string) (lanes [][]int) {

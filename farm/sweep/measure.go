@@ -76,11 +76,9 @@ func (r *Runner) measure(ctx context.Context, g *grid, at spot, loads []load) er
 
 func (r *Runner) lease(ctx context.Context, n int, req farm.OpenRequest) ([]*farm.Record, error) {
 	if n > 1 {
-		// A farm that has shrunk would keep the step waiting for ever. It may grow again, so this counts as a loss.
-		if err := r.CheckGroup(ctx, req, n); farm.HasCode(err, "group_too_large") {
-			shrunk := *farm.AsError(err)
-			shrunk.Status = http.StatusServiceUnavailable
-			return nil, &shrunk
+		// On a farm that has shrunk, the step would wait in the queue for ever.
+		if err := r.CheckGroup(ctx, req, n); err != nil {
+			return nil, err
 		}
 		return r.LeaseGroup(ctx, req, n)
 	}

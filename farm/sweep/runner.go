@@ -20,8 +20,6 @@ const (
 	maxLosses = 4
 	// pause keeps a turn that cannot start from spinning, and from using up its tries in one moment.
 	pause = 2 * time.Second
-	// forgetAfter is how long a worker keeps the grid of a sweep of which it gets no turn.
-	forgetAfter = time.Minute
 )
 
 // Runner takes turns of sweeps in one worker. The browsers that it uses may be any worker's.
@@ -30,15 +28,8 @@ type Runner struct {
 	stop func()
 
 	mu      sync.Mutex
-	known   map[string]*known  // by sweep
+	known   map[string]*known  // by SweepClaim.Instance
 	indexes map[string]float64 // by worker
-}
-
-// known is what a worker remembers of a sweep between its turns.
-type known struct {
-	*grid
-	caller farm.Caller
-	used   time.Time
 }
 
 // Serve takes up to atOnce turns at a time, until Close.
@@ -69,60 +60,10 @@ func (s Sweeper) Serve(ctx context.Context, atOnce int) (*Runner, error) {
 // Close hands back the turns that are under way, and waits for their browsers to end.
 func (r *Runner) Close() { r.stop() }
 
-func (r *Runner) forget() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for id, k := range r.known {
-		if time.Since(k.used) > forgetAfter {
-			delete(r.known, id)
-		}
-	}
-}
-
-func (r *Runner) recall(ctx context.Context, id string) (*known, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.known[id] == nil {
-		record, err := r.Store.Sweep(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		g, err := r.grid(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		r.known[id] = &known{grid: g, caller: record.Caller}
-	}
-	r.known[id].used = time.Now()
-	return r.known[id], nil
-}
-
-// indexOf is a worker's calibration, or 0 if it is not known.
-func (r *Runner) indexOf(ctx context.Context, worker string) float64 {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.indexes[worker] == 0 {
-		if ledger, err := r.Store.Ledger(ctx); err == nil {
-			r.indexes = map[string]float64{}
-			for _, w := range ledger.Workers {
-				r.indexes[w.ID] = w.Index
-			}
-		}
-	}
-	return r.indexes[worker]
-}
-
 // take handles a ticket. Whatever goes wrong here, the turn lapses and is sent again.
 func (r *Runner) take(ctx context.Context, turn farm.SweepTurn) {
-	k, err := r.recall(ctx, turn.Sweep)
-	var claim *farm.SweepClaim
-	if err == nil {
-		claim, err = r.Store.ClaimTurn(ctx, turn)
-	}
+	claim, err := r.Store.ClaimTurn(ctx, turn)
 	if err != nil || claim == nil {
-		if err != nil && ctx.Err() == nil && !farm.HasCode(err, "sweep_not_found") {
-			r.Logger.Warn("a sweep's run could not be taken", "sweep", turn.Sweep, "error", err)
-		}
 		return
 	}
 	if r.Accepting() != nil {
@@ -130,9 +71,15 @@ func (r *Runner) take(ctx context.Context, turn farm.SweepTurn) {
 		<-ctx.Done() // so that the ticket goes to another worker
 		return
 	}
-	ctx, stop := r.keep(farm.WithCaller(ctx, k.caller), *claim)
+	ctx, stop := r.keep(ctx, *claim)
 	defer stop()
-	if why := r.try(ctx, k.grid, *claim); why != "" {
+	why := farm.RetryLater
+	if k, err := r.recall(ctx, *claim); err == nil {
+		why = r.try(farm.WithCaller(ctx, k.caller), k, *claim)
+	} else if farm.Sleep(ctx, pause) {
+		r.Logger.Warn("a sweep could not be read", "sweep", turn.Sweep, "error", err)
+	}
+	if why != "" {
 		r.retry(ctx, *claim, why)
 	}
 }
@@ -169,19 +116,20 @@ func (r *Runner) retry(ctx context.Context, claim farm.SweepClaim, why string) {
 }
 
 // try measures a turn and records it, or says why it is to be tried again.
-func (r *Runner) try(ctx context.Context, g *grid, claim farm.SweepClaim) (why string) {
-	at := g.spotOf(claim.SweepTurn)
+func (r *Runner) try(ctx context.Context, k *known, claim farm.SweepClaim) (why string) {
+	g, at := k.grid, k.spotOf(claim.SweepTurn)
 	loads := make([]load, g.Users[at.step])
-	var err error
+	err := k.unreadable
 	if claim.Lost >= maxLosses {
 		err = farm.Errorf(http.StatusServiceUnavailable, "run_lost", "its worker was lost in each of %d tries", claim.Lost).WithHint("Check the workers' logs and memory.")
-	} else {
+	} else if err == nil {
 		err = r.measure(ctx, g, at, loads)
 	}
 	if ctx.Err() != nil {
 		return farm.RetryLater
 	}
-	if slices.ContainsFunc([]string{"queue_full", "queue_timeout", "quota_exceeded", "redis_unavailable", "draining"}, func(code string) bool { return farm.HasCode(err, code) }) {
+	busy := slices.ContainsFunc([]string{"queue_full", "queue_timeout", "redis_unavailable", "draining"}, func(code string) bool { return farm.HasCode(err, code) })
+	if busy || r.mayRegrow(k, at, farm.HasCode(err, "group_too_large")) {
 		farm.Sleep(ctx, pause)
 		return farm.RetryLater
 	}

@@ -35,7 +35,7 @@ func newLab(t *testing.T) *lab {
 	t.Parallel()
 	files, err := artifact.OpenDir(t.TempDir(), artifact.Limits{})
 	ft.Must(t, err)
-	l := &lab{t: t, redis: ft.StartRedis(t), config: farm.Config{Artifacts: files, Logger: slog.New(slog.DiscardHandler)}, visits: map[string]int{}}
+	l := &lab{t: t, redis: ft.StartRedis(t), config: farm.Config{Artifacts: files, SecretKey: "a key", Logger: slog.New(slog.DiscardHandler)}, visits: map[string]int{}}
 	l.Node = l.open()
 	return l
 }
@@ -193,13 +193,16 @@ func TestOnlyTheMedianRunsAuditIsKept(t *testing.T) {
 func TestCancelStopsTheBrowsersAndKeepsTheRuns(t *testing.T) {
 	l := newLab(t)
 	l.worker(func(ctx context.Context, v simfarm.Visit, nth int) (*farm.AuditRun, error) {
-		if nth >= 3 && v.URL == "http://a/" {
+		if nth >= 3 && v.Headers["X-Token"] == "hunter2" {
 			<-ctx.Done()
 		}
 		return simfarm.Load(v, 1000), ctx.Err()
 	})
 	id := l.start("{urls: [http://a/], runs: 50, headers: {X-Token: hunter2}}")
 	l.await(id, func(s sweep.Sweep) bool { return s.Progress.Done == 3 && l.visited("http://a/") == 7 })
+	if content, err := l.Store.SweepContent(t.Context(), id); err != nil || strings.Contains(string(content.Plan)+string(content.Secret), "hunter2") {
+		t.Errorf("the header is stored in clear: %v", err)
+	}
 	// The farm is full of runs, and more wait. A session goes ahead of those.
 	session, err := l.Open(t.Context(), farm.OpenRequest{WaitS: new(0.0)}, "")
 	if ft.Must(t, err); session.QueuePosition != 1 {
@@ -214,7 +217,7 @@ func TestCancelStopsTheBrowsersAndKeepsTheRuns(t *testing.T) {
 	if ft.Must(t, err); s.State != farm.SweepCancelled || s.Running != 0 || r.Summary.Runs != 3 || r.Cells[0].Stats["lcp"].Median != 1000 {
 		t.Errorf("got %+v and %+v", s, r.Summary)
 	}
-	if content, err := l.Store.SweepContent(t.Context(), id); err != nil || strings.Contains(string(content.Plan)+string(content.Secret), "hunter2") {
+	if content, err := l.Store.SweepContent(t.Context(), id); err != nil || len(content.Secret) > 0 {
 		t.Errorf("the header outlived the sweep: %v", err)
 	}
 }
@@ -234,6 +237,34 @@ func TestASweepOutlastsItsWorkerAndARestartOfRedis(t *testing.T) {
 	l.redis.Restart()
 	l.worker(quick)
 	if s, _ := l.finished(id); s.FailedRuns != 0 {
+		t.Errorf("got %+v", s)
+	}
+}
+
+func TestAKeyThatIsUsedAgainAfterAPurgeRunsItsNewPlan(t *testing.T) {
+	l := newLab(t)
+	l.worker(quick)
+	for _, url := range []string{"http://a/", "http://b/"} {
+		s, err := l.try(t.Context(), "{urls: ["+url+"], runs: 2}", "key")
+		ft.Must(t, err)
+		if l.finished(s.ID); l.visited(url) != 2 {
+			t.Errorf("%s was loaded %d times", url, l.visited(url))
+		}
+		_, err = l.Cancel(t.Context(), s.ID, sweep.CancelRequest{Purge: true})
+		ft.Must(t, err)
+	}
+}
+
+func TestALoadStepWaitsForAFarmThatHasShrunk(t *testing.T) {
+	l := newLab(t)
+	id := l.start("{urls: [http://a/], users: [6], runs: 1}") // with no worker, nothing speaks against it
+	l.worker(quick)
+	l.await(id, func(s sweep.Sweep) bool { return s.State == farm.SweepRunning })
+	if s, err := l.Get(t.Context(), id, sweep.Query{WaitS: 1}); err != nil || s.Progress.Done+s.RetriedLost > 0 {
+		t.Fatalf("on one worker: %+v, %v", s, err)
+	}
+	l.worker(quick)
+	if s, _ := l.finished(id); s.FailedRuns > 0 {
 		t.Errorf("got %+v", s)
 	}
 }

@@ -51,7 +51,7 @@ func (s Sweeper) Start(ctx context.Context, p Plan, key string) (Sweep, error) {
 		r.ID, r.State = "", StateDryRun
 		return s.view(ctx, r), nil
 	}
-	content, err := g.content()
+	content, err := g.content(r.ID, s.SecretKey)
 	if err != nil {
 		return Sweep{}, err
 	}

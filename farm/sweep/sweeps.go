@@ -186,7 +186,11 @@ func (s Sweeper) Results(ctx context.Context, id string) (*results.Results, erro
 	if err != nil {
 		return nil, err
 	}
-	g, err := s.grid(ctx, id)
+	content, err := s.Store.SweepContent(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	g, err := gridOf(content)
 	if err != nil {
 		return nil, err
 	}
@@ -227,14 +231,6 @@ func (s Sweeper) Compare(ctx context.Context, base, id string, options results.C
 		return nil, err
 	}
 	return results.Compare(before, after, options)
-}
-
-func (s Sweeper) grid(ctx context.Context, id string) (*grid, error) {
-	content, err := s.Store.SweepContent(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	return gridOf(content)
 }
 
 func runsOf(t farm.StoredTurn) (runs []results.Run, err error) {

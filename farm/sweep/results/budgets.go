@@ -144,7 +144,7 @@ func (b Budgets) Warnings(cells []CellKey) (warnings []string) {
 // check holds one limit against the cell's median.
 func (c *Cell) check(id string, limit float64) Verdict {
 	v := Verdict{Metric: id, Limit: limit}
-	// A run that has no value, or only a lower bound, could have been as bad as any.
+	// A run that has no value, only a lower bound, or a page that failed, could have been as bad as any.
 	sign := 1.0
 	if HigherIsBetter(id) {
 		sign = -1
@@ -153,6 +153,9 @@ func (c *Cell) check(id string, limit float64) Verdict {
 	var doubt string
 	for i := range c.Runs {
 		run := &c.Runs[i]
+		if run.pageFailed() {
+			worst, doubt = append(worst, math.Inf(1)), cmp.Or(doubt, "the page failed: "+run.Failure.Message)
+		}
 		if run.Failure != nil {
 			continue
 		}
@@ -162,7 +165,7 @@ func (c *Cell) check(id string, limit float64) Verdict {
 		}
 		worst = append(worst, sign*value)
 	}
-	if len(worst) == 0 {
+	if c.Valid == 0 {
 		v.Reason = "no valid run"
 		return v
 	}

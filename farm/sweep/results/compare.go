@@ -142,9 +142,13 @@ func changesOf(base, head *Cell, o CompareOptions) (changes []Change) {
 	whole := func(outcome, reason string) []Change {
 		return []Change{{CellKey: head.CellKey, Outcome: outcome, Reason: reason}}
 	}
+	failure, headFails := head.mostlyFails()
+	_, baseFails := base.mostlyFails()
 	switch {
 	case base.Valid > 0 && head.Status == CellFailed:
 		return whole(Regressed, "every run fails now: "+head.Runs[0].Failure.Message)
+	case base.Valid > 0 && headFails && !baseFails:
+		return whole(Regressed, "most runs fail now: "+failure)
 	case base.Status == CellFailed && head.Valid > 0:
 		return whole(Improved, "every run of the base failed")
 	case head.Valid == 0:
