@@ -7,7 +7,7 @@ export const quantile = (values, q) => values.toSorted((a, b) => a - b)[Math.cei
 /** @param {boolean} met */
 export const verdict = (met) => (met ? "met" : "**missed**");
 
-/** @param {string[][]} rows the first is the head */
+/** @param {(string | number)[][]} rows the first is the head */
 export function table([head, ...rows]) {
   console.log([head, head.map(() => "---"), ...rows].map((row) => `| ${row.join(" | ")} |`).join("\n") + "\n");
 }

@@ -1,5 +1,5 @@
 // Command audit runs `slowlane audit` beside the Lighthouse CLI, with the same Chrome and conditions, and
-// prints Markdown tables of their metrics and costs. Run it from the repository's root, on a quiet machine:
+// prints Markdown tables of their metrics and costs. Run it after make build, on a quiet machine:
 //
 //	go run ./bench/audit [-runs 5] [-pages swagger,shop] [-raw FILE]
 //
@@ -60,7 +60,7 @@ func run() error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	r, err := rig.New(ctx, *chromeName)
+	r, err := rig.New(*chromeName)
 	if err != nil {
 		return err
 	}

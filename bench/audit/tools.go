@@ -31,7 +31,7 @@ func measure(ctx context.Context, r *rig.Rig, tool, url string) (sample, error) 
 		err := r.Lighthouse(ctx, url, out, &s)
 		return sample{Values: s.Values, Element: s.Element, Version: s.Version}, err
 	}
-	stdout, err := r.Timed(ctx, &s, r.Slowlane, "audit", url, "--json", "--out", out, "--chrome", r.Chrome)
+	stdout, err := r.Timed(ctx, &s, rig.Binary, "audit", url, "--json", "--out", out, "--chrome", r.Chrome)
 	if err != nil {
 		return sample{}, err
 	}

@@ -8,27 +8,23 @@
 package main
 
 import (
-	"bufio"
 	"context"
-	"crypto/rand"
 	"embed"
 	"errors"
 	"flag"
 	"fmt"
 	"html/template"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"os/signal"
-	"regexp"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"slowlane/bench/internal/rig"
 	"slowlane/farm/client"
 	"slowlane/farm/sweep"
 	"slowlane/farm/sweep/results"
@@ -56,18 +52,17 @@ func run() error {
 	count := flag.Int("trials", 20, "comparisons of each kind")
 	runs := flag.Int("runs", sweep.DefaultRuns, "runs in each sweep")
 	together := flag.Int("together", 2, "trials at once, which keeps the farm busy between sweeps")
-	binary := flag.String("slowlane", "bin/slowlane", "the binary to measure")
 	flag.Parse()
 	if *count < 1 || *runs < 1 || *together < 1 {
 		return errors.New("-trials, -runs and -together must be 1 or more")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	farm, closeFarm, err := startFarm(*binary)
+	farm, err := rig.StartFarm(ctx, "up")
 	if err != nil {
 		return err
 	}
-	defer closeFarm()
+	defer farm.Stop()
 
 	began := time.Now()
 	trials := make([]trial, *count)
@@ -76,7 +71,7 @@ func run() error {
 	for i := range trials {
 		trials[i].added = []string{"before", "after"}[i%2]
 		group.Go(func() error {
-			if err := trials[i].run(ctx, farm, *runs); err != nil {
+			if err := trials[i].run(ctx, farm.Client, *runs); err != nil {
 				return err
 			}
 			fmt.Fprintf(os.Stderr, "trial %d at %.0f s: itself %s, slower %s\n", i+1, time.Since(began).Seconds(), trials[i].same.Verdict, trials[i].slower.Verdict)
@@ -126,41 +121,4 @@ func (t *trial) run(ctx context.Context, farm *client.Client, runs int) error {
 	}
 	t.slower, err = results.Compare(sweeps[0], sweeps[2], results.CompareOptions{})
 	return err
-}
-
-// startFarm runs slowlane up until stop is called.
-func startFarm(binary string) (c *client.Client, stop func(), err error) {
-	dir, err := os.MkdirTemp("", "bench-compare")
-	if err != nil {
-		return nil, nil, err
-	}
-	token := rand.Text()
-	output, into := io.Pipe()
-	cmd := exec.Command(binary, "up", "--listen", "127.0.0.1:0", "--data-dir", dir, "--token", token)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = into, into, time.Second
-	if err := cmd.Start(); err != nil {
-		return nil, nil, errors.Join(err, os.RemoveAll(dir))
-	}
-	exited := make(chan struct{})
-	go func() {
-		defer close(exited)
-		into.CloseWithError(cmd.Wait())
-	}()
-	stop = func() {
-		_ = cmd.Process.Signal(syscall.SIGTERM)
-		<-exited
-		_ = os.RemoveAll(dir)
-	}
-	var said string
-	for lines := bufio.NewScanner(output); lines.Scan(); said += lines.Text() + "\n" {
-		if m := regexp.MustCompile(`REST +(\S+)`).FindStringSubmatch(lines.Text()); m != nil {
-			go func() { _, _ = io.Copy(io.Discard, output) }()
-			if c, err = client.New(m[1], token); err != nil {
-				stop()
-			}
-			return c, stop, err
-		}
-	}
-	stop()
-	return nil, nil, fmt.Errorf("the farm did not start:\n%s", said)
 }

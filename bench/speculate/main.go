@@ -1,5 +1,5 @@
 // Command speculate measures forks beside trying the candidates in turn and going back, on a shop
-// and on the Python docs, and prints Markdown tables. Run it from the repository's root, on a quiet machine:
+// and on the Python docs, and prints Markdown tables. Run it after make build, on a quiet machine:
 //
 //	go run ./bench/speculate [-rounds 1] [-tasks shop] [-variants=false] [-within 0] [-smoke]
 //
@@ -20,6 +20,7 @@ import (
 	"syscall"
 	"time"
 
+	"slowlane/bench/internal/rig"
 	"slowlane/emulation"
 	"slowlane/farm"
 )
@@ -44,6 +45,12 @@ var variants = []variant{
 	{"`greedy`", method{k: 4, strategy: farm.StrategyGreedy}},
 	{"`beam`", method{k: 4, strategy: farm.StrategyBeam}},
 	{"`ucb1`", method{k: 4, strategy: farm.StrategyUCB1}},
+}
+
+// lab is where trials run.
+type lab struct {
+	*rig.Farm
+	conditions emulation.Conditions
 }
 
 // stage is some methods on some tasks. It is run whole or not at all.
@@ -85,7 +92,6 @@ func run() error {
 	network := flag.String("network", "Slow 4G", "the preset of the link")
 	cpuRate := flag.Float64("cpu-rate", 4, "the governor's slowdown")
 	seed := flag.Uint64("seed", 1, "seeds the placing of the right paths and the order of the trials")
-	binary := flag.String("slowlane", "", "the binary to run (default: build one)")
 	flag.Parse()
 	if *smoke {
 		*only, *withVariants = "add to cart", false
@@ -99,12 +105,12 @@ func run() error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	r, err := startFarm(ctx, *binary)
+	f, err := rig.StartFarm(ctx, "up", "SLOWLANE_WARM=0") // so that no browser starts while a trial runs
 	if err != nil {
 		return err
 	}
-	defer r.close()
-	r.conditions = emulation.Conditions{Network: *network, NetworkEngine: emulation.EngineLink, CPURate: cpuRate, CPUEngine: emulation.EngineGovernor}
+	defer f.Stop()
+	r := &lab{f, emulation.Conditions{Network: *network, NetworkEngine: emulation.EngineLink, CPURate: cpuRate, CPUEngine: emulation.EngineGovernor}}
 
 	random := rand.New(rand.NewPCG(*seed, 0))
 	var placed []map[string]float64
@@ -133,7 +139,7 @@ func run() error {
 }
 
 // runStage does a round for each of placed, and adds its trials to done.
-func (r *rig) runStage(ctx context.Context, s stage, placed []map[string]float64, random *rand.Rand, done trials) (trials, error) {
+func (r *lab) runStage(ctx context.Context, s stage, placed []map[string]float64, random *rand.Rand, done trials) (trials, error) {
 	for round, place := range placed {
 		for _, task := range s.tasks {
 			// In no fixed order, so that no method always meets another's leftovers.

@@ -49,7 +49,7 @@ func (t trial) repeats(o trial) bool {
 		t.task.name == o.task.name && t.round == o.round && t.right == o.right
 }
 
-func (r *rig) run(ctx context.Context, t *trial) error {
+func (r *lab) run(ctx context.Context, t *trial) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
 	s := serve()
@@ -71,7 +71,7 @@ func (r *rig) run(ctx context.Context, t *trial) error {
 		return err
 	}
 
-	sent, stop, began := s.bytes.Load(), watchUsage(r.farm.Process.Pid), time.Now()
+	sent, stop, began := s.bytes.Load(), watchUsage(r.Processes[0].Process.Pid), time.Now()
 	if t.method.sequential {
 		t.err = r.tryInTurn(ctx, session.ID, s.URL+t.task.start, t)
 	} else {
@@ -96,14 +96,14 @@ func (t task) look() farm.Step {
 }
 
 // steps reports whether the last step gave true.
-func (r *rig) steps(ctx context.Context, id string, steps ...farm.Step) (bool, error) {
+func (r *lab) steps(ctx context.Context, id string, steps ...farm.Step) (bool, error) {
 	reply, err := r.Steps(ctx, id, farm.StepsRequest{Steps: steps, Snapshot: "none"})
 	return err == nil && reply.Results[len(steps)-1].Value == true, err
 }
 
 // tryInTurn is the baseline at its best: one call for each try, no time to think, Chrome's own
 // cache, and one step to go back however long the path was.
-func (r *rig) tryInTurn(ctx context.Context, id, start string, t *trial) error {
+func (r *lab) tryInTurn(ctx context.Context, id, start string, t *trial) error {
 	var back []farm.Step
 	began := time.Now()
 	for _, path := range t.paths {
@@ -122,7 +122,7 @@ func (r *rig) tryInTurn(ctx context.Context, id, start string, t *trial) error {
 	return errors.New("no path led to the result")
 }
 
-func (r *rig) speculate(ctx context.Context, id string, t *trial) error {
+func (r *lab) speculate(ctx context.Context, id string, t *trial) error {
 	m := t.method
 	req := farm.ForkRequest{
 		ForkRound:   farm.ForkRound{Goal: &farm.Goal{Selector: t.task.found}, Strategy: m.strategy},

@@ -1,6 +1,5 @@
 // Command survive runs a sweep in real browsers on two workers, kills one of them with SIGKILL a third of
-// the way in, checks that every run was recorded exactly once, and saves the report. Run it from the
-// repository's root:
+// the way in, checks that every run was recorded exactly once, and saves the report. Run it after make build:
 //
 //	go run ./bench/survive [-runs 5] [-pages shop,app,news,python-index,python-json] [-out DIR]
 //
@@ -8,25 +7,20 @@
 package main
 
 import (
-	"bufio"
 	"context"
-	"crypto/rand"
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"regexp"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"slowlane/bench/internal/rig"
-	"slowlane/farm/client"
 	"slowlane/farm/sweep"
 	"slowlane/farm/sweep/results"
 	"slowlane/queue"
@@ -36,42 +30,6 @@ func main() {
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "bench/survive:", err)
 		os.Exit(1)
-	}
-}
-
-// lab is a farm of separate processes.
-type lab struct {
-	*rig.Rig
-	env       []string
-	processes []*exec.Cmd
-}
-
-// start runs a role, and returns what pattern matches in its first words.
-func (l *lab) start(role, pattern string, flags ...string) (*exec.Cmd, string, error) {
-	cmd := exec.Command(l.Slowlane, append([]string{role}, flags...)...)
-	cmd.Env = l.env
-	stdout, err := cmd.StdoutPipe()
-	if cmd.Stderr = cmd.Stdout; err != nil {
-		return nil, "", err
-	}
-	if err := cmd.Start(); err != nil {
-		return nil, "", err
-	}
-	l.processes = append(l.processes, cmd)
-	said := ""
-	for lines := bufio.NewScanner(stdout); lines.Scan(); said += lines.Text() + "\n" {
-		if match := regexp.MustCompile(pattern).FindStringSubmatch(lines.Text()); match != nil {
-			go func() { _, _ = io.Copy(io.Discard, stdout) }() // until it exits
-			return cmd, match[1], nil
-		}
-	}
-	return nil, "", fmt.Errorf("slowlane %s exited: %s", role, said)
-}
-
-func (l *lab) close() {
-	for i := len(l.processes) - 1; i >= 0; i-- {
-		_ = l.processes[i].Process.Signal(syscall.SIGTERM)
-		_ = l.processes[i].Wait()
 	}
 }
 
@@ -86,7 +44,7 @@ func run() error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	r, err := rig.New(ctx, os.Getenv("SLOWLANE_CHROME"))
+	r, err := rig.New(os.Getenv("SLOWLANE_CHROME"))
 	if err != nil {
 		return err
 	}
@@ -96,24 +54,19 @@ func run() error {
 		return err
 	}
 	defer redis.Stop()
-	token := rand.Text()
-	l := &lab{Rig: r, env: append(rig.Environment(), "SLOWLANE_REDIS="+redis.URL, "SLOWLANE_TOKEN="+token, "SLOWLANE_CHROME="+r.Chrome, "SLOWLANE_DATA_DIR="+r.Dir)}
-	defer l.close()
-	_, url, err := l.start("api", `REST +(\S+)`, "--listen", "127.0.0.1:0")
+	f, err := rig.StartFarm(ctx, "api", "SLOWLANE_REDIS="+redis.URL, "SLOWLANE_CHROME="+r.Chrome)
 	if err != nil {
 		return err
 	}
-	victim, victimID, err := l.start("worker", `Worker +(\w+)`)
+	defer f.Stop()
+	victimID, err := f.AddWorker(ctx)
+	if err == nil {
+		_, err = f.AddWorker(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	if _, _, err := l.start("worker", `Worker +(\w+)`); err != nil {
-		return err
-	}
-	c, err := client.New(url, token)
-	if err != nil {
-		return err
-	}
+	victim := f.Processes[1]
 
 	plan := sweep.Plan{
 		Name: "A sweep that loses a worker", Devices: []string{"mobile", "desktop"}, Networks: []string{"4G", "Fast 4G"}, CPURates: []float64{4, 6}, Runs: runs,
@@ -130,12 +83,12 @@ func run() error {
 		}
 		site.ServeHTTP(w, req)
 	})
-	s, err := c.StartSweep(ctx, plan)
+	s, err := f.StartSweep(ctx, plan)
 	if err != nil {
 		return err
 	}
 	killedAt := -1
-	if s, err = c.AwaitSweep(ctx, s.ID, func(now sweep.Sweep) {
+	if s, err = f.AwaitSweep(ctx, s.ID, func(now sweep.Sweep) {
 		if fmt.Fprintf(os.Stderr, "\r%d of %d runs, %s   ", now.Progress.Done, now.Runs, now.Progress.Message); killedAt < 0 && now.Progress.Done >= now.Runs/3 {
 			killedAt = now.Progress.Done
 			_ = victim.Process.Kill()
@@ -143,12 +96,12 @@ func run() error {
 	}); err != nil {
 		return err
 	}
-	got, err := c.SweepResults(ctx, s.ID)
+	got, err := f.SweepResults(ctx, s.ID)
 	if err != nil {
 		return err
 	}
-	save := exec.CommandContext(ctx, r.Slowlane, "sweep", "report", s.ID, "--out", *out, "--farm", url)
-	if save.Env, save.Stderr = l.env, os.Stderr; save.Run() != nil {
+	save := exec.CommandContext(ctx, rig.Binary, "sweep", "report", s.ID, "--out", *out, "--farm", f.URL)
+	if save.Env, save.Stderr = f.Env, os.Stderr; save.Run() != nil {
 		return errors.New("the report was not saved")
 	}
 	byVictim, err := check(got, victimID)

@@ -1,5 +1,5 @@
 // Command sweep measures how many runs a minute `slowlane sweep` takes beside serial Lighthouse, and what
-// running them side by side does to their metrics. Run it from the repository's root, on a quiet machine:
+// running them side by side does to their metrics. Run it after make build, on a quiet machine:
 //
 //	go run ./bench/sweep [-runs 5] [-serial-runs 3] [-lighthouse-runs 1] [-pages swagger,shop]
 //
@@ -28,7 +28,7 @@ import (
 	"slowlane/farm/sweep/results"
 )
 
-const targetSpeedup = 5
+const targetSpeedup = 7
 
 // way is one way to measure all pages.
 type way struct {
@@ -75,7 +75,7 @@ func run() error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	r, err := rig.New(ctx, *chromeName)
+	r, err := rig.New(*chromeName)
 	if err != nil {
 		return err
 	}
@@ -128,7 +128,7 @@ func runSweep(ctx context.Context, r *rig.Rig, name string, plan sweep.Plan) (w 
 		return w, err
 	}
 	var s rig.Sample
-	stdout, err := r.Timed(ctx, &s, r.Slowlane, "sweep", file, "--json", "--out", filepath.Join(r.Dir, "out"), "--chrome", r.Chrome)
+	stdout, err := r.Timed(ctx, &s, rig.Binary, "sweep", file, "--json", "--out", filepath.Join(r.Dir, "out"), "--chrome", r.Chrome)
 	if err != nil {
 		return w, err
 	}

@@ -3,21 +3,13 @@
 import { execFileSync } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
+import { quantile, table, verdict } from "../measure.js";
 import { slowlane } from "../servers.js";
 import { site } from "./site.js";
 
 const [runs, clicks] = process.argv.includes("--smoke") ? [1, 4] : [5, 40];
 /** Between clicks, so that each finds the screen at rest and none makes a double click. */
 const restMs = 600;
-
-/** @param {number[]} values @param {number} q */
-const quantile = (values, q) => values.toSorted((a, b) => a - b)[Math.ceil(q * values.length) - 1];
-/** @param {boolean} met */
-const verdict = (met) => (met ? "met" : "**missed**");
-/** @param {(string | number)[][]} rows the first is the head */
-function table([head, ...rows]) {
-  console.log([head, head.map(() => "---"), ...rows].map((row) => `| ${row.join(" | ")} |`).join("\n") + "\n");
-}
 
 /** A lease cannot reach its own farm, so a second one audits the first. */
 async function audits() {

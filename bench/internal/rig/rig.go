@@ -1,4 +1,4 @@
-// Package rig is what the benchmarks of audits and sweeps share: a built slowlane, a site, and Lighthouse.
+// Package rig is what the benchmarks share: a farm, a site, and Lighthouse.
 package rig
 
 import (
@@ -38,12 +38,12 @@ type Sample struct {
 
 // Rig is what all runs share.
 type Rig struct {
-	Dir, Slowlane, Chrome string
-	Site                  *httptest.Server
+	Dir, Chrome string
+	Site        *httptest.Server
 }
 
-// New builds slowlane and serves the site. chromeName may be "".
-func New(ctx context.Context, chromeName string) (r *Rig, err error) {
+// New serves the site. chromeName may be "".
+func New(chromeName string) (r *Rig, err error) {
 	r = &Rig{}
 	if err := adoptOrphans(); err != nil {
 		return nil, err
@@ -56,11 +56,6 @@ func New(ctx context.Context, chromeName string) (r *Rig, err error) {
 	}
 	if r.Dir, err = os.MkdirTemp("", "bench"); err != nil {
 		return nil, err
-	}
-	r.Slowlane = filepath.Join(r.Dir, "slowlane")
-	if out, err := exec.CommandContext(ctx, "go", "build", "-o", r.Slowlane, "./cmd/slowlane").CombinedOutput(); err != nil {
-		r.Close()
-		return nil, fmt.Errorf("building slowlane: %w: %s", err, out)
 	}
 	return r, nil
 }
@@ -134,7 +129,7 @@ func (r *Rig) Timed(ctx context.Context, s *Sample, name string, args ...string)
 	cmd.Stderr, cmd.WaitDelay = &stderr, 10*time.Second
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // so that it ends its Chrome
 	// The kernel drops the CPU time of processes that die with a sandbox's namespace, so neither has one.
-	cmd.Env = append(Environment(), "CHROME_PATH="+r.Chrome, "SLOWLANE_NO_SANDBOX=true")
+	cmd.Env = append(environment(), "CHROME_PATH="+r.Chrome, "SLOWLANE_NO_SANDBOX=true")
 	s.Values = map[string]float64{}
 	before, start := reapedCPU(), time.Now()
 	stdout, err := cmd.Output()
@@ -158,7 +153,7 @@ func reapedCPU() time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-// Environment is this process's, without a developer's own farm.
-func Environment() []string {
+// environment is this process's, without a developer's own farm.
+func environment() []string {
 	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SLOWLANE_") })
 }
