@@ -47,7 +47,7 @@ func ServeStdio(ctx context.Context, reach func() (*client.Client, error)) error
 			return result, nil
 		})
 	}
-	err := server.Run(ctx, &sdk.StdioTransport{})
+	err := server.Run(ctx, &sdk.StdioTransport{MaxLineLength: maxRequest})
 	b.close(context.WithoutCancel(ctx))
 	if errors.Is(err, context.Canceled) || errors.Is(err, io.EOF) {
 		return nil
@@ -106,6 +106,9 @@ func (b *bridge) call(ctx context.Context, t tool, req *sdk.CallToolRequest) (*s
 		defer b.locked(func() { delete(b.calls, token) })
 	}
 	result, err := upstream.CallTool(ctx, params)
+	if err != nil && ctx.Err() != nil { // The connection is sound, and other calls share it.
+		return nil, context.Cause(ctx)
+	}
 	if err != nil {
 		b.locked(func() { b.upstream = nil }) // The next call connects afresh.
 		_ = upstream.Close()
