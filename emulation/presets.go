@@ -68,8 +68,8 @@ func Tiers() []Tier {
 func (p Preset) names() []string { return append([]string{p.Name}, p.Aliases...) }
 func (t Tier) names() []string   { return []string{t.Name} }
 
-// fold drops what does not matter in a name: case, spaces, - and _.
-func fold(name string) string {
+// Fold drops what does not matter in a name: case, spaces, - and _.
+func Fold(name string) string {
 	return strings.Map(func(r rune) rune {
 		if r == ' ' || r == '-' || r == '_' {
 			return -1
@@ -82,7 +82,7 @@ func fold(name string) string {
 func lookup[T interface{ names() []string }](field, name string, all []T) (T, error) {
 	known := make([]string, len(all))
 	for i, entry := range all {
-		if slices.ContainsFunc(entry.names(), func(n string) bool { return fold(n) == fold(name) }) {
+		if slices.ContainsFunc(entry.names(), func(n string) bool { return Fold(n) == Fold(name) }) {
 			return entry, nil
 		}
 		known[i] = entry.names()[0]

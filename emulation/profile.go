@@ -96,7 +96,7 @@ func within(v, low, high float64) bool { return v >= low && v <= high }
 
 // choice returns the allowed value that value spells, or "" for "".
 func choice(field, value string, allowed ...string) (string, error) {
-	if v := fold(value); value == "" || slices.Contains(allowed, v) {
+	if v := Fold(value); value == "" || slices.Contains(allowed, v) {
 		return v, nil
 	}
 	return "", invalid("Use "+strings.Join(allowed, " or ")+".", "unknown %s %.80q", field, value)

@@ -58,13 +58,6 @@ type Job struct {
 	SeenAt      time.Time       `json:"seen_at,omitzero"`
 }
 
-// Progress is how far work has come. A zero Total means that it is not known.
-type Progress struct {
-	Done    int    `json:"done"`
-	Total   int    `json:"total,omitempty"`
-	Message string `json:"message,omitempty"`
-}
-
 // JobStore holds jobs.
 type JobStore interface {
 	AuditIndex
@@ -108,20 +101,6 @@ func (j *Job) finish(result any, err error) {
 	if err != nil {
 		j.State, j.Failure = JobFailed, AsError(err)
 		j.Status = j.Failure.Status
-	}
-}
-
-type progressKey struct{}
-
-// WithProgress makes ReportProgress under ctx call report.
-func WithProgress(ctx context.Context, report func(Progress)) context.Context {
-	return context.WithValue(ctx, progressKey{}, report)
-}
-
-// ReportProgress tells whoever waits for the work under ctx how far it has come.
-func ReportProgress(ctx context.Context, p Progress) {
-	if report, ok := ctx.Value(progressKey{}).(func(Progress)); ok {
-		report(p)
 	}
 }
 
@@ -231,16 +210,6 @@ func guarded[T any](ctx context.Context, work func(context.Context) (T, error)) 
 		}
 	}()
 	return work(ctx)
-}
-
-// Sleep waits for d, and reports false if ctx ended first.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // AwaitJob waits for a job to finish, passing its progress on to ctx. When

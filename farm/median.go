@@ -52,5 +52,5 @@ func spreadOf(id string, runs []AuditResult) *MetricSpread {
 	}
 	slices.Sort(values)
 	median := (values[(n-1)/2] + values[n/2]) / 2
-	return &MetricSpread{Min: values[0], Median: math.Round(median*1e4) / 1e4, Max: values[n-1], Runs: n}
+	return &MetricSpread{Min: values[0], Median: Round(median, 4), Max: values[n-1], Runs: n}
 }

@@ -170,11 +170,5 @@ func (r *Record) Learn(status AgentStatus) bool {
 	return true
 }
 
-// Now is the time as records hold it.
-func Now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
-
 // NewID returns a random name that starts with prefix.
 func NewID(prefix string) string { return prefix + "_" + strings.ToLower(rand.Text()[:16]) }
-
-// Seconds converts a field with the unit _s.
-func Seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }

@@ -1,15 +1,6 @@
 package farm
 
-import (
-	"cmp"
-	"context"
-	"fmt"
-)
-
-const (
-	defaultPage = 100
-	maxPage     = 500
-)
+import "context"
 
 // List returns a page of sessions. It asks no browser, so a frozen one cannot hold it up.
 func (s *Service) List(ctx context.Context, req ListRequest) (SessionList, error) {
@@ -19,10 +10,11 @@ func (s *Service) List(ctx context.Context, req ListRequest) (SessionList, error
 	default:
 		return list, Invalid("unknown state %.80q", req.State).WithHint("Use queued, starting, ready, ended or all.")
 	}
-	if req.Limit < 0 || req.Limit > maxPage {
-		return list, Invalid("limit must be from 1 to %d, not %d", maxPage, req.Limit).WithHint("Follow cursor for more.")
+	limit, err := PageSize(req.Limit)
+	if err != nil {
+		return list, err
 	}
-	records, cursor, err := s.ownSessions(ctx, req.State == "all" || req.State == StateEnded, req.Cursor, cmp.Or(req.Limit, defaultPage))
+	records, cursor, err := s.ownSessions(ctx, req.State == "all" || req.State == StateEnded, req.Cursor, limit)
 	if err != nil {
 		return list, err
 	}
@@ -57,7 +49,7 @@ func (s *Service) ownSessions(ctx context.Context, withEnded bool, cursor string
 			}
 			if len(own) == limit {
 				last := own[limit-1]
-				return own, fmt.Sprintf("%013d.%s", last.CreatedAt.UnixMilli(), last.ID), nil
+				return own, ListEntry(last.CreatedAt, last.ID), nil
 			}
 			own = append(own, r)
 		}

@@ -5,9 +5,7 @@ import (
 	_ "embed"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,13 +38,6 @@ var (
 	ledgerScript  = redis.NewScript(ledgerLua)
 )
 
-// entry is a session's member in the lists, which sort by text. It is also the cursor.
-func entry(created time.Time, id string) string {
-	return fmt.Sprintf("%013d.%s", created.UnixMilli(), id)
-}
-
-var entryForm = regexp.MustCompile(`^\d{13}\.\w+$`)
-
 // writeSession stores r as the next revision. version, if not "", is the
 // ledger's version that a placement relies on.
 func (s *Store) writeSession(ctx context.Context, r *farm.Record, limit int, version string) (int, error) {
@@ -67,7 +58,7 @@ func (s *Store) writeSession(ctx context.Context, r *farm.Record, limit int, ver
 	wait := r.ReadyAt.Sub(r.CreatedAt)
 	outcome, err := sessionScript.Run(ctx, s.redis,
 		[]string{keySession + r.ID, keyLine, keyLane + claim.Lane(), keyLanes, keyClaims, keyHeld, keyPlaced, keyLive, keyAll, keyEnded, keyEndedRuns, keyTallies},
-		r.ID, r.Rev-1, data, r.State, claimData, claim.Turn().UnixMicro(), entry(r.CreatedAt, r.ID), limit, r.QueuedQuota(limit), version,
+		r.ID, r.Rev-1, data, r.State, claimData, claim.Turn().UnixMicro(), farm.ListEntry(r.CreatedAt, r.ID), limit, r.QueuedQuota(limit), version,
 		s.SessionRetention.Milliseconds(), time.Now().UnixMilli(), keep, keySession, keyChanges,
 		tallyEnded+r.EndReason, tallyWait+waitBucket(wait), tallyWaitMS, wait.Milliseconds()).Int()
 	return outcome, s.failed(ctx, err)
@@ -109,28 +100,17 @@ func (s *Store) UpdateSession(ctx context.Context, id string, change func(*farm.
 
 // Sessions implements farm.SessionStore.
 func (s *Store) Sessions(ctx context.Context, withEnded bool, cursor string, limit int) ([]*farm.Record, string, error) {
-	list, before := keyLive, "+"
+	list := keyLive
 	if withEnded {
 		list = keyAll
 	}
-	if cursor != "" {
-		if !entryForm.MatchString(cursor) {
-			return nil, "", farm.Invalid("%.80q is not a cursor of this list", cursor).WithHint("Pass the cursor of the page before, unchanged.")
-		}
-		before = "(" + cursor
-	}
-	entries, err := s.redis.ZRangeArgs(ctx, redis.ZRangeArgs{Key: list, Start: before, Stop: "-", ByLex: true, Rev: true, Count: int64(limit) + 1}).Result()
+	ids, cursor, err := s.page(ctx, list, cursor, limit)
 	if err != nil {
-		return nil, "", s.failed(ctx, err)
+		return nil, "", err
 	}
-	if cursor = ""; len(entries) > limit {
-		entries = entries[:limit]
-		cursor = entries[limit-1]
-	}
-	reads := make([]*redis.StringCmd, len(entries))
+	reads := make([]*redis.StringCmd, len(ids))
 	_, _ = s.redis.Pipelined(ctx, func(pipe redis.Pipeliner) error { // each read has its own error
-		for i, e := range entries {
-			_, id, _ := strings.Cut(e, ".")
+		for i, id := range ids {
 			reads[i] = pipe.HGet(ctx, keySession+id, "data")
 		}
 		return nil
@@ -211,7 +191,7 @@ func (s *Store) ForgetSessions(ctx context.Context) error {
 			pipe.ZRem(ctx, keyEnded, e)
 		}
 		// Sessions that an earlier release ended are not in keyEnded.
-		pipe.ZRemRangeByLex(ctx, keyAll, "-", "("+entry(now.Add(-s.SessionRetention-longestLife), ""))
+		pipe.ZRemRangeByLex(ctx, keyAll, "-", "("+farm.ListEntry(now.Add(-s.SessionRetention-longestLife), ""))
 		return nil
 	})
 	return s.failed(ctx, err)

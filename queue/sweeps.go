@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -53,7 +52,8 @@ func (s *Store) CreateSweep(ctx context.Context, r *farm.SweepRecord, content fa
 	if err != nil {
 		return nil, err
 	}
-	outcome, err := s.changeSweep(ctx, "create", r.ID, r.Caller.Owner, entry(r.CreatedAt, r.ID), farm.MaxOpenSweeps, farm.MaxOwnerSweeps, fmt.Sprint(lanes.Turns),
+	outcome, err := s.changeSweep(ctx, "create", r.ID, r.Caller.Owner, farm.ListEntry(r.CreatedAt, r.ID),
+		farm.MaxOpenSweeps, farm.MaxOwnerSweeps, fmt.Sprint(lanes.Turns),
 		"data", data, "plan", []byte(content.Plan), "secret", content.Secret, "runs", r.Runs, "browsers", fmt.Sprint(lanes.Browsers),
 		"bytes", sweepOverhead+len(data)+len(content.Plan), "per_origin", r.PerOrigin, "at_once", r.AtOnce, "quota", r.Caller.Quotas.Sessions)
 	if err != nil {
@@ -109,27 +109,17 @@ func (s *Store) SweepContent(ctx context.Context, id string) (farm.SweepContent,
 
 // Sweeps implements farm.SweepStore.
 func (s *Store) Sweeps(ctx context.Context, owner, cursor string, limit int) ([]*farm.SweepRecord, string, error) {
-	list, before := keySweepList, "+"
+	list := keySweepList
 	if owner != "" {
 		list += ":" + owner
 	}
-	if cursor != "" {
-		if !entryForm.MatchString(cursor) {
-			return nil, "", farm.Invalid("%.80q is not a cursor of this list", cursor).WithHint("Pass the cursor of the page before, unchanged.")
-		}
-		before = "(" + cursor
-	}
-	entries, err := s.redis.ZRevRangeByLex(ctx, list, &redis.ZRangeBy{Min: "-", Max: before, Count: int64(limit) + 1}).Result()
+	ids, cursor, err := s.page(ctx, list, cursor, limit)
 	if err != nil {
-		return nil, "", s.failed(ctx, err)
+		return nil, "", err
 	}
-	if cursor = ""; len(entries) > limit {
-		entries, cursor = entries[:limit], entries[limit-1]
-	}
-	reads := make([]*redis.SliceCmd, len(entries))
+	reads := make([]*redis.SliceCmd, len(ids))
 	if _, err := s.redis.Pipelined(ctx, func(pipe redis.Pipeliner) error {
-		for i, e := range entries {
-			_, id, _ := strings.Cut(e, ".")
+		for i, id := range ids {
 			reads[i] = pipe.HMGet(ctx, keySweep+id, sweepFields...)
 		}
 		return nil

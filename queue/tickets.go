@@ -16,8 +16,8 @@ import (
 )
 
 // A ticket is an asynq task that holds one id. The record decides what it
-// means, so handlers are idempotent and a ticket is never retried: the farm
-// sends a new one when it needs to.
+// means, so handlers are idempotent and never fail: the farm sends a new ticket
+// when it needs to.
 const (
 	taskSession = "session:start"
 	taskJob     = "job:run"
@@ -34,7 +34,8 @@ func (s *Store) SendTicket(ctx context.Context, worker, sessionID string) error 
 	return s.failed(ctx, err)
 }
 
-// sendJobTicket sends at most one ticket for each attempt at a job.
+// sendJobTicket sends at most one ticket for each attempt at a job. It keeps asynq's retries: without them the
+// ticket of a worker that died before it took the job would be archived, and its id would bar every later one.
 func (s *Store) sendJobTicket(ctx context.Context, j *farm.Job) error {
 	_, err := s.tickets.EnqueueContext(ctx, asynq.NewTask(taskJob, []byte(j.ID)),
 		asynq.Queue(jobQueue), asynq.TaskID(fmt.Sprint(j.ID, "/", j.Attempts)), asynq.Timeout(24*time.Hour))

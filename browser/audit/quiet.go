@@ -15,6 +15,7 @@ import (
 	"slowlane/browser/audit/trace"
 	"slowlane/browser/chrome"
 	"slowlane/browser/observe"
+	"slowlane/farm"
 )
 
 // A load ends when the page has been quiet for quietWindow, as in Lighthouse, or sooner if it has
@@ -121,8 +122,6 @@ func (w *waiter) ask(ctx context.Context) (page activity, ok bool) {
 	return page, err == nil
 }
 
-func milliseconds(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }
-
 // waiter decides when one load is over.
 type waiter struct {
 	*run
@@ -208,19 +207,19 @@ func (w *waiter) check(ctx context.Context) (end ending, over bool, err error) {
 	if !ok {
 		return end, false, nil
 	}
-	idle := min(milliseconds(page.Idle), time.Since(life.loaded), time.Since(life.painted), time.Since(net.lastEnd))
+	idle := min(farm.Millis(page.Idle), time.Since(life.loaded), time.Since(life.painted), time.Since(net.lastEnd))
 	provable := net.open == 0 && !net.openEnded && page.Frames == 1+life.frames &&
 		!slices.ContainsFunc(w.browser.Targets(), func(t *chrome.Target) bool { return t != w.tab && w.owns(t) })
 	if life.painted.IsZero() {
 		deadline, _ := ctx.Deadline()
-		if provable && idle >= quietWindow && milliseconds(page.Next) > time.Until(deadline) {
+		if provable && idle >= quietWindow && farm.Millis(page.Next) > time.Until(deadline) {
 			return end, true, errNoPaint("it loaded, and has nothing left to do")
 		}
 		return end, false, nil
 	}
-	quiet := min(milliseconds(page.SinceLongTask), time.Since(life.loaded), time.Since(life.painted), time.Since(net.lastCrowded))
+	quiet := min(farm.Millis(page.SinceLongTask), time.Since(life.loaded), time.Since(life.painted), time.Since(net.lastCrowded))
 	left := max(w.window-quiet, urgentQuiet-time.Since(net.lastUrgent))
-	settled := provable && idle >= settleTime && milliseconds(page.Next) > max(left, quietWindow-quiet)
+	settled := provable && idle >= settleTime && farm.Millis(page.Next) > max(left, quietWindow-quiet)
 	if left > 0 && !settled {
 		return ending{}, false, nil
 	}
@@ -229,11 +228,11 @@ func (w *waiter) check(ctx context.Context) (end ending, over bool, err error) {
 	defer cancel()
 	_ = w.evaluate(flush, flushFrames, nil)
 	// Nothing may have begun since the look above.
-	if page, ok = w.ask(ctx); !ok || w.life() != life || milliseconds(page.SinceLongTask) < min(quiet, idle) {
+	if page, ok = w.ask(ctx); !ok || w.life() != life || farm.Millis(page.SinceLongTask) < min(quiet, idle) {
 		return ending{}, false, nil
 	}
 	after, _ := recorded(w.recorder)
-	return end, left <= 0 || len(after) == len(requests) && milliseconds(page.Idle) >= settleTime, nil
+	return end, left <= 0 || len(after) == len(requests) && farm.Millis(page.Idle) >= settleTime, nil
 }
 
 // traffic sums up the requests of a load.
@@ -256,7 +255,7 @@ func (w *waiter) traffic(requests []observe.Request) (t traffic) {
 		}
 		ended := now
 		if q.Done() {
-			ended = q.StartedAt.Add(milliseconds((q.End - q.Start) * 1000))
+			ended = q.StartedAt.Add(farm.Seconds(q.End - q.Start))
 		} else if t.open++; w.matters(q) && !w.stalled(q) {
 			t.awaited = q.URL
 		}

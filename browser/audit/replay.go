@@ -15,6 +15,7 @@ import (
 	"slowlane/browser/audit/diagnose"
 	"slowlane/browser/chrome"
 	"slowlane/browser/observe"
+	"slowlane/farm"
 )
 
 // replayPolicy stops what interception would miss: sockets, workers and other processes' frames.
@@ -83,8 +84,8 @@ func replay(ctx context.Context, tab *chrome.Target, recorder *observe.Recorder,
 				return err
 			}
 			page, left := reply.Result.Value, lingerFor(load)-time.Since(loaded)
-			idle := min(milliseconds(page.Idle), time.Since(lastRequest))
-			if asking = nil; left <= 0 || idle >= 2*pollEvery && milliseconds(page.Next) > left {
+			idle := min(farm.Millis(page.Idle), time.Since(lastRequest))
+			if asking = nil; left <= 0 || idle >= 2*pollEvery && farm.Millis(page.Next) > left {
 				return nil
 			}
 		}
@@ -104,7 +105,7 @@ func lingerFor(load *diagnose.Load) time.Duration {
 			last = max(last, q.End)
 		}
 	}
-	return min(milliseconds(max(0, last-load.Loaded))+settleTime, quietWindow)
+	return min(farm.Millis(max(0, last-load.Loaded))+settleTime, quietWindow)
 }
 
 // answer gives a paused request its recorded answer, or fails it.

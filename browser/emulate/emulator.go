@@ -25,6 +25,7 @@ import (
 	"slowlane/emulation"
 	"slowlane/emulation/governor"
 	"slowlane/emulation/link"
+	"slowlane/farm"
 )
 
 // confirmWithin is how long a change waits for busy pages. Their commands stay
@@ -191,7 +192,10 @@ func (e *Emulator) enter(ctx context.Context, s state) (confirmed bool, err erro
 		rate = cpu.Rate
 	}
 	if n := s.profile.Network; n.Engine == emulation.EngineLink {
-		shape = link.Shape{Down: n.Download, Up: n.Upload, RTT: millis(n.LatencyMs), Jitter: millis(n.JitterMs), Seed: n.JitterSeed, Offline: n.Offline}
+		shape = link.Shape{
+			Down: n.Download, Up: n.Upload, RTT: farm.Millis(n.LatencyMs),
+			Jitter: farm.Millis(n.JitterMs), Seed: n.JitterSeed, Offline: n.Offline,
+		}
 	}
 	if rate > 1 || governor.Available() == nil {
 		if err := e.governor.SetRate(rate); err != nil {
@@ -239,8 +243,6 @@ const (
 	codeNoSuchMethod  = -32601
 	codeInvalidParams = -32602
 )
-
-func millis(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }
 
 func (e *Emulator) attached(t *chrome.Target) {
 	e.governor.Rescan()

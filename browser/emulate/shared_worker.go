@@ -12,6 +12,7 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/emulation"
+	"slowlane/farm"
 )
 
 // sharedWorkerGate gives the cdp engine's network to a shared worker. Chrome
@@ -78,7 +79,7 @@ func (g *sharedWorkerGate) holdResponse(p fetch.EventRequestPaused, n emulation.
 		body, _ := cdp.Call(context.Background(), g.worker, fetch.GetResponseBody, fetch.GetResponseBodyParams{RequestID: p.RequestID})
 		size = len(body.Body)
 	}
-	g.pass(&g.down, sent.Add(millis(n.LatencyMs)), size, n.Download)
+	g.pass(&g.down, sent.Add(farm.Millis(n.LatencyMs)), size, n.Download)
 	g.worker.Send(fetch.CommandContinueRequest, params{"requestId": p.RequestID})
 }
 
@@ -89,7 +90,7 @@ func (g *sharedWorkerGate) pass(free *time.Time, from time.Time, size int, bytes
 		if free.After(from) {
 			from = *free
 		}
-		from = from.Add(time.Duration(float64(size) / bytesPerS * float64(time.Second)))
+		from = from.Add(farm.Seconds(float64(size) / bytesPerS))
 		*free = from
 		g.mu.Unlock()
 	}

@@ -162,13 +162,16 @@ func waitTime(s farm.Step) (time.Duration, bool) {
 	if s.Action != "wait" || s.Target != "" || err != nil || strings.ContainsAny(string(s.Value), "nN") { // NaN and Inf are words
 		return 0, false
 	}
-	return time.Duration(max(-1, min(ms, 1e9)) * float64(time.Millisecond)), true
+	return farm.Millis(max(-1, min(ms, 1e9))), true
 }
 
 // wait waits for a time, for text, or for the target to show, hide or hold text.
 func (s *step) wait(ctx context.Context) error {
 	if d, isTime := waitTime(s.Step); isTime {
-		return sleep(ctx, d)
+		if !farm.Sleep(ctx, d) {
+			return context.Cause(ctx)
+		}
+		return nil
 	}
 	text, gone := strings.CutPrefix(string(s.Value), "!")
 	if s.Target != "" && (text == "" || text == "visible" || text == "hidden") {

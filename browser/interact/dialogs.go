@@ -149,18 +149,6 @@ func (d *Driver) dialogError(t *tab) error {
 	return nil
 }
 
-// DismissDialogs unfreezes every tab, for work that cannot wait for an answer.
-// The next reply reports the dialogs.
-func (d *Driver) DismissDialogs() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, t := range d.tabs {
-		if t.dialog != nil && !t.dialog.answered {
-			d.answer(t, answer{})
-		}
-	}
-}
-
 // takeDialogs returns the dialogs that closed since the last reply, those that
 // are open, and how many more there were.
 func (d *Driver) takeDialogs() (list []farm.StepDialog, dropped int) {

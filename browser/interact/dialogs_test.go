@@ -32,8 +32,8 @@ func TestDialogsNeverHangACall(t *testing.T) {
 	f.do(dialog("dismiss"))
 	f.fail("no_dialog", "no dialog is open", briefly(dialog("accept")))
 	f.contains(f.do(step("eval", "", "confirm('From a script')")), "is open")
-	f.DismissDialogs()
-	f.contains(f.do(click("#guard"), f.goTo("other.html")), `"From a script" dismissed`, "beforeunload dialog", "Other page")
+	f.contains(f.do(dialog("dismiss")), `"From a script" dismissed`)
+	f.contains(f.do(click("#guard"), f.goTo("other.html")), "beforeunload dialog", "Other page")
 }
 
 func TestDialogDuringLoad(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"slowlane/browser/interact/outline"
 	"slowlane/farm"
@@ -136,14 +137,24 @@ func (o *op) locate(ctx context.Context, h *handle) (farm.Locator, located, erro
 	return append(outer, about.Hops...), about, err
 }
 
-// Find returns a ref to the element that a locator from the action log names
-// in this tab, which may hold another copy of the page. It waits for the element
-// as a step would, and fails rather than choose between look-alikes.
-func (d *Driver) Find(ctx context.Context, tabID int, locator farm.Locator) (ref string, err error) {
+// FindWithin returns a ref to the element that a locator from the action log names in this tab, which may hold
+// another copy of the page. It fails rather than choose between look-alikes, and waits for the element as a step
+// would: patience is the step's timeout_ms, where 0 is the usual one.
+func (d *Driver) FindWithin(ctx context.Context, tabID int, locator farm.Locator, patience time.Duration) (ref string, err error) {
 	if len(locator) == 0 {
 		return "", farm.Invalid("the locator is empty").WithHint("Take it from the action log.")
 	}
-	err = d.look(ctx, tabID, func(ctx context.Context, o *op) error {
+	t, err := d.tab(tabID)
+	if err != nil {
+		return "", err
+	}
+	err = d.do(ctx, t, patience+d.paceOf(t).look, func(ctx context.Context, o *op) error {
+		if err := d.blocked(t); err != nil {
+			return err
+		}
+		if patience != 0 {
+			o.patience = time.Now().Add(patience)
+		}
 		last := locator[len(locator)-1]
 		return o.retry(ctx, fmt.Sprintf("%s %q", last.CSS, last.Text), func(int) error {
 			h, err := o.follow(ctx, locator)

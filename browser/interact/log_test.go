@@ -19,7 +19,7 @@ func (f *fixture) lastLocator() (locator farm.Locator) {
 
 func (f *fixture) find(locator farm.Locator) string {
 	f.Helper()
-	ref, err := f.Find(chrometest.Context(f), 0, locator)
+	ref, err := f.FindWithin(chrometest.Context(f), 0, locator, 0)
 	chrometest.Must(f, err)
 	return ref
 }
@@ -31,7 +31,7 @@ func TestLocatorFindsTheElementInAnotherCopy(t *testing.T) {
 	g.do(g.goTo("list.html?ad&names=Dee,Cy,Ann,Bob"))
 	g.contains(g.do(click(g.find(bob))), "Removed Bob")
 	g.do(g.goTo("list.html?names=Ann,Cy"))
-	if ref, err := g.Find(t.Context(), 0, bob); !farm.HasCode(err, "no_match") {
+	if ref, err := g.FindWithin(t.Context(), 0, bob, 0); !farm.HasCode(err, "no_match") {
 		t.Errorf("without Bob: %s, %v", ref, err)
 	}
 

@@ -85,7 +85,7 @@ func (r *run) awaitDownloads(ctx context.Context, mark uint64) (errs []string, d
 	for start := time.Now(); ; {
 		errs, downloads = r.opts.Events.Since(mark)
 		running := slices.ContainsFunc(downloads, func(d farm.StepDownload) bool { return d.State == "in_progress" })
-		if !running || r.current == nil || time.Since(start) > r.paceOf(r.current).settle || sleep(ctx, 20*time.Millisecond) != nil {
+		if !running || r.current == nil || time.Since(start) > r.paceOf(r.current).settle || !farm.Sleep(ctx, 20*time.Millisecond) {
 			return errs, downloads
 		}
 	}
@@ -99,7 +99,7 @@ func (r *run) reportTabs(ctx context.Context) (more int) {
 	start := time.Now()
 	for _, t := range opened[:min(len(opened), maxListed)] {
 		// A tab has no URL until its first document commits.
-		for t.URL() == "" && time.Since(start) < r.paceOf(t).settle && sleep(ctx, 10*time.Millisecond) == nil {
+		for t.URL() == "" && time.Since(start) < r.paceOf(t).settle && farm.Sleep(ctx, 10*time.Millisecond) {
 			continue
 		}
 		r.reply.NewTabs = append(r.reply.NewTabs, farm.StepTab{TabID: t.id, URL: outline.Clip(t.URL(), 200)})

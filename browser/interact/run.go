@@ -73,7 +73,7 @@ func (d *Driver) Load(ctx context.Context, url string) error {
 
 // begin waits for the turn of a valid request. The caller must call end.
 func (d *Driver) begin(ctx context.Context, request farm.StepsRequest) (r *run, end func(), err error) {
-	if err := validate(request); err != nil {
+	if err := Validate(request); err != nil {
 		return nil, nil, err
 	}
 	select {
@@ -104,8 +104,8 @@ func (d *Driver) begin(ctx context.Context, request farm.StepsRequest) (r *run, 
 	}, nil
 }
 
-// validate adds the checks that need the driver's own parsers.
-func validate(request farm.StepsRequest) error {
+// Validate refuses what Run would refuse on any page. It adds the checks that need the driver's own parsers.
+func Validate(request farm.StepsRequest) error {
 	if err := request.Validate(); err != nil {
 		return err
 	}

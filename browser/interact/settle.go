@@ -9,6 +9,7 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/emulation"
+	"slowlane/farm"
 )
 
 // pace holds the waits that suit a tab's conditions.
@@ -38,7 +39,7 @@ func paceFor(p emulation.Profile) pace {
 		if p.Network.Download > 0 {
 			s += kilobytes * 1000 / p.Network.Download
 		}
-		return time.Duration(min(s, longest.Seconds()) * float64(time.Second))
+		return farm.Seconds(min(s, longest.Seconds()))
 	}
 	return pace{
 		action:     wait(5*time.Second, 4, 200),
@@ -270,14 +271,4 @@ func (o *op) quiet(ctx context.Context) error {
 		return context.Cause(resting)
 	}
 	return err
-}
-
-// sleep waits for d, or until ctx ends.
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/browser/interact/outline"
+	"slowlane/farm"
 )
 
 // maxRefs bounds the refs that are remembered. Older ones are stale.
@@ -207,8 +208,8 @@ func (o *op) retry(ctx context.Context, subject string, try func(attempt int) er
 		again := isProblem && p.Retry || documentGone(err) || frameGone
 		// Three attempts try every way of scrolling, however slow the machine.
 		if again && (attempt < 2 || time.Now().Before(o.patience)) {
-			if err := sleep(ctx, min(time.Duration(attempt)*20*time.Millisecond, 200*time.Millisecond)); err != nil {
-				return err
+			if !farm.Sleep(ctx, min(time.Duration(attempt)*20*time.Millisecond, 200*time.Millisecond)) {
+				return context.Cause(ctx)
 			}
 			continue
 		}

@@ -3,9 +3,7 @@ package interact
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
-	"time"
 
 	"slowlane/browser/chrome"
 	"slowlane/farm"
@@ -35,9 +33,6 @@ func (d *Driver) Walk(ctx context.Context, request farm.StepsRequest) (*Walk, er
 	}
 	return w, nil
 }
-
-// Validate refuses what Run would refuse on any page.
-func Validate(request farm.StepsRequest) error { return validate(request) }
 
 // Step takes the next step, and returns its entry in the action log, unmasked.
 // A failure also goes into the reply.
@@ -131,32 +126,6 @@ func (d *Driver) Locate(ctx context.Context, tabID int, target string) (locator 
 		return err
 	})
 	return locator, link, err
-}
-
-// FindWithin is Find with the patience of a step's timeout_ms, where 0 is the usual one.
-func (d *Driver) FindWithin(ctx context.Context, tabID int, locator farm.Locator, patience time.Duration) (ref string, err error) {
-	if patience == 0 || len(locator) == 0 {
-		return d.Find(ctx, tabID, locator)
-	}
-	t, err := d.tab(tabID)
-	if err != nil {
-		return "", err
-	}
-	err = d.do(ctx, t, patience+d.paceOf(t).look, func(ctx context.Context, o *op) error {
-		if err := d.blocked(t); err != nil {
-			return err
-		}
-		o.patience = time.Now().Add(patience)
-		last := locator[len(locator)-1]
-		return o.retry(ctx, fmt.Sprintf("%s %q", last.CSS, last.Text), func(int) error {
-			h, err := o.follow(ctx, locator)
-			if err == nil {
-				ref, err = o.refOf(ctx, h)
-			}
-			return err
-		})
-	})
-	return ref, err
 }
 
 // Settle waits, as after a step, until the tab's page rests.

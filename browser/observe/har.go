@@ -18,6 +18,8 @@ import (
 
 	"github.com/chromedp/cdproto/har"
 	"github.com/chromedp/cdproto/network"
+
+	"slowlane/farm"
 )
 
 // Limits on the bodies in one HAR.
@@ -162,10 +164,10 @@ func harPages(requests []Request) (pages []har.Page, pageOf map[int]string) {
 		page := pages[current[q.TabID]-1]
 		pageOf[q.ID] = page.ID
 		if q.ContentLoadedMS > 0 {
-			page.PageTimings.OnContentLoad = new(round(q.ContentLoadedMS, 3))
+			page.PageTimings.OnContentLoad = new(farm.Round(q.ContentLoadedMS, 3))
 		}
 		if q.LoadedMS > 0 {
-			page.PageTimings.OnLoad = new(round(q.LoadedMS, 3))
+			page.PageTimings.OnLoad = new(farm.Round(q.LoadedMS, 3))
 		}
 	}
 	return pages, pageOf
@@ -216,7 +218,7 @@ func harTimings(q *Request) (t *har.Timings, total float64) {
 	until := func(seconds float64) float64 {
 		from := at
 		at = min(max(at, seconds), end)
-		length := round((at-from)*1000, 3)
+		length := farm.Round((at-from)*1000, 3)
 		total += length
 		return length
 	}
@@ -237,13 +239,13 @@ func harTimings(q *Request) (t *har.Timings, total float64) {
 			*t.Connect = until(offset(m.ConnectEnd))
 		}
 		if m.SslStart >= 0 {
-			*t.Ssl = min(*t.Connect, round(m.SslEnd-m.SslStart, 3))
+			*t.Ssl = min(*t.Connect, farm.Round(m.SslEnd-m.SslStart, 3))
 		}
 		t.Send = until(offset(m.SendEnd))
 	}
 	t.Wait = until(cmp.Or(q.Response, end))
 	t.Receive = until(end)
-	return t, round(total, 3)
+	return t, farm.Round(total, 3)
 }
 
 // strictURL escapes what browsers leave bare in a path or a query, but RFC 3986,

@@ -12,6 +12,7 @@ import (
 	"github.com/chromedp/cdproto/page"
 
 	"slowlane/browser/chrome"
+	"slowlane/farm"
 )
 
 // wireEvent is what we read of both ExtraInfo events. Their lists of cookies
@@ -179,7 +180,7 @@ func (r *Recorder) onResponse(t *chrome.Target, e network.EventResponseReceived)
 		if e.Response.Timing != nil {
 			start = min(start, e.Response.Timing.RequestTime)
 		}
-		startedAt := time.Now().UTC().Add(-time.Duration((float64(e.Timestamp) - start) * float64(time.Second)))
+		startedAt := time.Now().UTC().Add(-farm.Seconds(float64(e.Timestamp) - start))
 		r.begin(t, Request{ChromeID: e.RequestID, URL: e.Response.URL, Method: "GET", Start: start, StartedAt: startedAt}, nil)
 	}
 	r.update(t, e.RequestID, func(h *hop) {

@@ -1,7 +1,6 @@
 package observe
 
 import (
-	"math"
 	"strings"
 	"unicode/utf8"
 
@@ -44,9 +43,4 @@ func topFrame(stack *runtime.StackTrace) runtime.CallFrame {
 		}
 	}
 	return runtime.CallFrame{}
-}
-
-func round(x float64, places int) float64 {
-	scale := math.Pow10(places)
-	return math.Round(x*scale) / scale
 }

@@ -70,7 +70,7 @@ func (c call) readTimings(ctx context.Context, tab *chrome.Target) (t timings, r
 		return t, reply, farm.Errorf(http.StatusConflict, "no_page", "tab %d has loaded no page to time", tab.TabID).WithHint("Navigate to one first.")
 	}
 	t.URL = clip(redactURL(t.URL), 500)
-	return t, c.timed(tab.TabID, time.Now().Add(-time.Duration(t.Age*float64(time.Millisecond)))), nil
+	return t, c.timed(tab.TabID, time.Now().Add(-farm.Millis(t.Age))), nil
 }
 
 func (c call) vitals(ctx context.Context) (result, error) {
@@ -107,9 +107,9 @@ func (t *timing) vital(unit string, good, fair float64, absent string) farm.Vita
 	if t == nil {
 		return farm.Vital{Unit: unit, Reason: absent}
 	}
-	v := farm.Vital{Value: new(round(t.Value, 4)), Unit: unit, Element: t.Selector, ElementURL: t.URL, ElementContent: t.Content}
+	v := farm.Vital{Value: new(farm.Round(t.Value, 4)), Unit: unit, Element: t.Selector, ElementURL: t.URL, ElementContent: t.Content}
 	if unit == "ms" {
-		*v.Value = round(t.Value, 1)
+		*v.Value = farm.Round(t.Value, 1)
 	}
 	switch {
 	case t.Value <= good:
@@ -146,15 +146,17 @@ func (c call) performance(ctx context.Context) (result, error) {
 		}
 		for _, ms := range []*float64{p.DOMContentLoadedMS, p.LoadMS} {
 			if ms != nil {
-				*ms = round(*ms, 1)
+				*ms = farm.Round(*ms, 1)
 			}
 		}
 		for _, task := range t.LongTasks {
-			p.LongTasks = append(p.LongTasks, farm.LongTask{StartMS: round(task.Start, 1), DurationMS: task.Duration, Script: clip(task.Script, 200)})
+			p.LongTasks = append(p.LongTasks, farm.LongTask{
+				StartMS: farm.Round(task.Start, 1), DurationMS: task.Duration, Script: clip(task.Script, 200),
+			})
 		}
 		for _, m := range counters.Metrics {
 			if name := metricNames[m.Name]; strings.HasSuffix(name, "_ms") {
-				p.Metrics[name] = round(m.Value*1000, 1)
+				p.Metrics[name] = farm.Round(m.Value*1000, 1)
 			} else if name != "" {
 				p.Metrics[name] = m.Value
 			}

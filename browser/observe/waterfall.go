@@ -23,17 +23,17 @@ import (
 func row(q *Request, origin float64) farm.NetworkRequest {
 	r := farm.NetworkRequest{
 		ID: "r" + strconv.Itoa(q.ID), TabID: q.TabID, Method: q.Method, URL: clip(redactURL(q.URL), 500),
-		Type: strings.ToLower(string(q.Type)), Status: q.Status, StartMS: round((q.Start-origin)*1000, 1),
+		Type: strings.ToLower(string(q.Type)), Status: q.Status, StartMS: farm.Round((q.Start-origin)*1000, 1),
 		Bytes: q.TransferBytes, Cache: q.Cache, Error: q.Failure,
 	}
 	if q.Source != chrome.TypePage {
 		r.Source = q.Source
 	}
 	if q.Response != 0 {
-		r.TTFBMS = new(round((q.Response-q.Start)*1000, 1))
+		r.TTFBMS = new(farm.Round((q.Response-q.Start)*1000, 1))
 	}
 	if q.Done() {
-		r.DurationMS = new(round((q.End-q.Start)*1000, 1))
+		r.DurationMS = new(farm.Round((q.End-q.Start)*1000, 1))
 	}
 	return r
 }

@@ -2,7 +2,6 @@ package proof
 
 import (
 	"fmt"
-	"math"
 	"time"
 
 	"slowlane/farm"
@@ -25,13 +24,13 @@ func judge(u usage, window time.Duration, cores int) farm.Fidelity {
 	busy := u.due + u.lost
 	loss, neighbours, steal := ratio(u.lost, busy), ratio(u.neighbours, busy), ratio(u.hostSteal, u.hostBusy+u.hostSteal)
 	f := farm.Fidelity{Status: farm.FidelityOK, Evidence: &farm.FidelityEvidence{
-		WindowMS:       round(window.Seconds()*1000, 0),
-		CPUMS:          round(u.cpu*1000, 0),
-		RunQueueMS:     round(u.queue*1000, 0),
-		LostMS:         round(u.lost*1000, 0),
-		LostPercent:    round(loss*100, 1),
-		StealPercent:   round(steal*100, 1),
-		NeighbourCores: round(neighbours, 2),
+		WindowMS:       farm.Round(window.Seconds()*1000, 0),
+		CPUMS:          farm.Round(u.cpu*1000, 0),
+		RunQueueMS:     farm.Round(u.queue*1000, 0),
+		LostMS:         farm.Round(u.lost*1000, 0),
+		LostPercent:    farm.Round(loss*100, 1),
+		StealPercent:   farm.Round(steal*100, 1),
+		NeighbourCores: farm.Round(neighbours, 2),
 		Cores:          cores,
 	}}
 
@@ -49,9 +48,4 @@ func judge(u usage, window time.Duration, cores int) farm.Fidelity {
 	f.Status = farm.FidelityContended
 	f.Reason = fmt.Sprintf("the pages lost %.0f ms, %.0f%% of their busy time, waiting for a core: %s", u.lost*1000, loss*100, cause)
 	return f
-}
-
-func round(x float64, places int) float64 {
-	unit := math.Pow10(places)
-	return math.Round(x*unit) / unit
 }

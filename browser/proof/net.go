@@ -14,6 +14,7 @@ import (
 	"slowlane/browser/chrome"
 	"slowlane/emulation"
 	"slowlane/emulation/link"
+	"slowlane/farm"
 )
 
 //go:embed net.js
@@ -121,7 +122,7 @@ func planNet(origin string, asked emulation.Network) netPlan {
 		case rate <= 0:
 			return netUnlimitedBytes, 0
 		case viaLink:
-			ramp = link.SlowStartBytes(rate, time.Duration(latency*float64(time.Second)))
+			ramp = link.SlowStartBytes(rate, farm.Seconds(latency))
 		}
 		return min(ramp+max(int(min(rate*netTransferTime, netMaxBytes)), least), netMaxBytes), ramp
 	}

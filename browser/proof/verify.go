@@ -97,7 +97,7 @@ func measureCPU(ctx context.Context, b *chrome.Browser, conditions Conditions, a
 	wall, baseline := median(walls), median(baselines)
 	return farm.CPUProof{
 		Engine: asked.Engine, Slowdown: compare(asked.Rate, wall/baseline, 0),
-		BaselineMS: round(baseline, 1), ThrottledMS: round(wall, 1),
+		BaselineMS: farm.Round(baseline, 1), ThrottledMS: farm.Round(wall, 1),
 	}, f, nil
 }
 
@@ -138,7 +138,7 @@ func median(values []float64) float64 {
 
 func compare(asked, delivered, slack float64) farm.Check {
 	return farm.Check{
-		Asked: new(round(asked, 2)), Delivered: new(round(delivered, 2)),
+		Asked: new(farm.Round(asked, 2)), Delivered: new(farm.Round(delivered, 2)),
 		OK: math.Abs(delivered-asked) <= asked*tolerance+slack,
 	}
 }

@@ -113,6 +113,32 @@ func call[Out any](ctx context.Context, c *Client, method, path string, in any) 
 	if err != nil {
 		return out, err
 	}
+	return readReply[Out](c, resp)
+}
+
+// postFile is call for a route that takes a file, and its fields in the query.
+func postFile[Out any](ctx context.Context, c *Client, path string, fields any, contentType string, content io.Reader) (out Out, err error) {
+	object, err := json.Marshal(fields)
+	if err != nil {
+		return out, err
+	}
+	resp, err := c.send(ctx, http.MethodPost, path+query(object), contentType, content)
+	if err != nil {
+		return out, err
+	}
+	return readReply[Out](c, resp)
+}
+
+func (c *Client) getFile(ctx context.Context, path string) (io.ReadCloser, error) {
+	resp, err := c.send(ctx, http.MethodGet, path, "", nil)
+	if err != nil {
+		return nil, err
+	}
+	return resp.Body, nil
+}
+
+// readReply decodes and closes a response's body.
+func readReply[Out any](c *Client, resp *http.Response) (out Out, err error) {
 	defer resp.Body.Close()
 	if err := json.NewDecoder(resp.Body).Decode(&out); err != nil {
 		return out, fmt.Errorf("reading the reply of %s: %w", c.base, err)

@@ -18,7 +18,6 @@ const (
 	StateDryRun = "dry_run"
 	// lookEvery is how often a follower reads a sweep's tally, and so bounds the rate of its news.
 	lookEvery = 500 * time.Millisecond
-	maxPage   = 500
 )
 
 // Sweep is a sweep as its caller sees it. Its size does not depend on the number of runs.
@@ -148,10 +147,11 @@ func (s Sweeper) Follow(ctx context.Context, id string, see func(Sweep) bool) er
 
 // List returns a page of the caller's sweeps.
 func (s Sweeper) List(ctx context.Context, req farm.PageRequest) (SweepList, error) {
-	if req.Limit < 0 || req.Limit > maxPage {
-		return SweepList{}, farm.Invalid("limit must be from 1 to %d, not %d", maxPage, req.Limit).WithHint("Follow cursor for more.")
+	limit, err := farm.PageSize(req.Limit)
+	if err != nil {
+		return SweepList{}, err
 	}
-	records, cursor, err := s.Store.Sweeps(ctx, farm.CallerOf(ctx).Owner, req.Cursor, cmp.Or(req.Limit, 100))
+	records, cursor, err := s.Store.Sweeps(ctx, farm.CallerOf(ctx).Owner, req.Cursor, limit)
 	list := SweepList{Sweeps: make([]Sweep, len(records)), Cursor: cursor}
 	for i, r := range records {
 		list.Sweeps[i] = s.view(ctx, r)

@@ -105,7 +105,7 @@ func finishOpportunities(r *farm.AuditReport, site string) {
 	r.Opportunities = append([]farm.Opportunity{}, r.Opportunities...) // never null
 	for i := range r.Opportunities {
 		o := &r.Opportunities[i]
-		o.SavingsMS, o.SavingsKB = Round(o.SavingsMS, 0), Round(o.SavingsKB, 1)
+		o.SavingsMS, o.SavingsKB = farm.Round(o.SavingsMS, 0), farm.Round(o.SavingsKB, 1)
 		slices.SortStableFunc(o.Resources, func(a, b farm.OpportunityResource) int {
 			return cmp.Or(cmp.Compare(b.SavingsMS, a.SavingsMS), cmp.Compare(b.SavingsKB, a.SavingsKB), cmp.Compare(b.SizeKB, a.SizeKB))
 		})
@@ -117,7 +117,7 @@ func finishOpportunities(r *farm.AuditReport, site string) {
 			res := &o.Resources[j]
 			res.IsThirdParty = thirdParty(res.URL, site)
 			res.URL = Shorten(res.URL, MaxURL)
-			res.SavingsMS, res.SizeKB, res.SavingsKB = Round(res.SavingsMS, 0), Round(res.SizeKB, 1), Round(res.SavingsKB, 1)
+			res.SavingsMS, res.SizeKB, res.SavingsKB = farm.Round(res.SavingsMS, 0), farm.Round(res.SizeKB, 1), farm.Round(res.SavingsKB, 1)
 		}
 	}
 	slices.SortStableFunc(r.Opportunities, func(a, b farm.Opportunity) int {
@@ -126,20 +126,20 @@ func finishOpportunities(r *farm.AuditReport, site string) {
 }
 
 func finishDiagnostics(d *farm.AuditDiagnostics, site string) {
-	d.ScriptTimeMS = Round(d.ScriptTimeMS, 0)
+	d.ScriptTimeMS = farm.Round(d.ScriptTimeMS, 0)
 	slices.SortStableFunc(d.LongTasks, func(a, b farm.ScriptTasks) int { return cmp.Compare(b.BlockingMS, a.BlockingMS) })
 	d.LongTasks = head(d.LongTasks, maxListed)
 	for i := range d.LongTasks {
 		t := &d.LongTasks[i]
 		t.IsThirdParty = thirdParty(t.URL, site)
 		t.URL = Shorten(t.URL, MaxURL)
-		t.TotalMS, t.LongestMS, t.BlockingMS = Round(t.TotalMS, 0), Round(t.LongestMS, 0), Round(t.BlockingMS, 0)
+		t.TotalMS, t.LongestMS, t.BlockingMS = farm.Round(t.TotalMS, 0), farm.Round(t.LongestMS, 0), farm.Round(t.BlockingMS, 0)
 	}
 	slices.SortStableFunc(d.LayoutShifts, func(a, b farm.LayoutShift) int { return cmp.Compare(b.Score, a.Score) })
 	d.LayoutShifts = head(d.LayoutShifts, maxListed)
 	for i := range d.LayoutShifts {
 		s := &d.LayoutShifts[i]
-		s.Score = Round(s.Score, 3)
+		s.Score = farm.Round(s.Score, 3)
 		s.Selector, s.CauseSelector = Shorten(s.Selector, maxSelector), Shorten(s.CauseSelector, maxSelector)
 		s.CauseURL = Shorten(s.CauseURL, MaxURL)
 	}
@@ -147,7 +147,7 @@ func finishDiagnostics(d *farm.AuditDiagnostics, site string) {
 
 // finishRequests derives the page stats from the whole waterfall, then caps it.
 func finishRequests(run *farm.AuditRun, site string) {
-	stats := farm.PageStats{MainThreadMS: Round(run.Report.PageStats.MainThreadMS, 0), TotalRequests: len(run.Waterfall)}
+	stats := farm.PageStats{MainThreadMS: farm.Round(run.Report.PageStats.MainThreadMS, 0), TotalRequests: len(run.Waterfall)}
 	parties := map[string]farm.ThirdParty{}
 	slices.SortStableFunc(run.Waterfall, func(a, b farm.AuditRequest) int { return cmp.Compare(a.StartMS, b.StartMS) })
 	for i := range run.Waterfall {
@@ -160,18 +160,18 @@ func finishRequests(run *farm.AuditRun, site string) {
 			parties[domain] = farm.ThirdParty{Domain: domain, Requests: p.Requests + 1, SizeKB: p.SizeKB + req.SizeKB}
 			stats.ThirdPartySizeKB += req.SizeKB
 		}
-		req.URL, req.SizeKB = Shorten(req.URL, MaxURL), Round(req.SizeKB, 1)
-		req.StartMS, req.ResponseMS, req.EndMS = Round(req.StartMS, 0), Round(req.ResponseMS, 0), Round(req.EndMS, 0)
+		req.URL, req.SizeKB = Shorten(req.URL, MaxURL), farm.Round(req.SizeKB, 1)
+		req.StartMS, req.ResponseMS, req.EndMS = farm.Round(req.StartMS, 0), farm.Round(req.ResponseMS, 0), farm.Round(req.EndMS, 0)
 	}
 	for _, p := range parties {
-		p.SizeKB = Round(p.SizeKB, 1)
+		p.SizeKB = farm.Round(p.SizeKB, 1)
 		stats.ThirdParties = append(stats.ThirdParties, p)
 	}
 	slices.SortFunc(stats.ThirdParties, func(a, b farm.ThirdParty) int {
 		return cmp.Or(cmp.Compare(b.SizeKB, a.SizeKB), cmp.Compare(a.Domain, b.Domain))
 	})
 	stats.ThirdParties = head(stats.ThirdParties, maxListed)
-	stats.TotalSizeKB, stats.ThirdPartySizeKB = Round(stats.TotalSizeKB, 1), Round(stats.ThirdPartySizeKB, 1)
+	stats.TotalSizeKB, stats.ThirdPartySizeKB = farm.Round(stats.TotalSizeKB, 1), farm.Round(stats.ThirdPartySizeKB, 1)
 	run.Report.PageStats, run.Waterfall = stats, head(run.Waterfall, maxWaterfall)
 }
 

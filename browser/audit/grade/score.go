@@ -106,18 +106,12 @@ func (rule metricRule) apply(m *farm.AuditMetric, desktop bool) {
 		c = rule.desktop
 	}
 	m.Score = new(c.score(*m.Value))
-	m.Value = new(Round(*m.Value, places))
+	m.Value = new(farm.Round(*m.Value, places))
 	if rule.vital {
 		m.PassesCoreWebVital = new(*m.Score >= Passing)
 	}
 	if p := m.Phases; p != nil {
-		p.TTFB, p.LoadDelay, p.LoadDuration = Round(p.TTFB, 0), Round(p.LoadDelay, 0), Round(p.LoadDuration, 0)
+		p.TTFB, p.LoadDelay, p.LoadDuration = farm.Round(p.TTFB, 0), farm.Round(p.LoadDelay, 0), farm.Round(p.LoadDuration, 0)
 		p.RenderDelay = max(0, *m.Value-p.TTFB-p.LoadDelay-p.LoadDuration)
 	}
-}
-
-// Round rounds v to the given number of decimal places.
-func Round(v float64, places int) float64 {
-	scale := math.Pow10(places)
-	return math.Round(v*scale) / scale
 }

@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"slowlane/emulation"
 )
 
 // Budgets is a list of rules. For each metric of a cell, the last rule that matches and names it decides.
@@ -52,7 +54,9 @@ func (b BudgetRule) matches(t target) bool {
 	if strings.HasPrefix(b.URL, "/") {
 		texts = t.paths
 	}
-	same := func(want, have string) bool { return want == "" || want == have || fold(want) == fold(have) }
+	same := func(want, have string) bool {
+		return want == "" || want == have || emulation.Fold(want) == emulation.Fold(have)
+	}
 	return slices.ContainsFunc(texts, func(text string) bool { return matchPattern(b.URL, text) }) &&
 		same(b.Device, t.Device) && same(b.Network, t.Network) && same(b.CPUTier, t.CPUTier) &&
 		(b.CPURate == 0 || t.CPUTier == "" && b.CPURate == max(t.CPURate, 1)) &&
@@ -69,16 +73,6 @@ func (b BudgetRule) selector() string {
 		parts = append(parts, fmt.Sprint(b.Users, " users"))
 	}
 	return cmp.Or(strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ", "), "all pages")
-}
-
-// fold drops what does not matter in a name: case, spaces, - and _.
-func fold(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r == ' ' || r == '-' || r == '_' {
-			return -1
-		}
-		return r
-	}, strings.ToLower(name))
 }
 
 // matchPattern follows robots.txt, as Lighthouse does.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"slowlane/emulation"
 	"slowlane/farm"
 )
 
@@ -77,7 +78,7 @@ type Change struct {
 // withDefaults checks the options and spells their metrics as ids.
 func (o CompareOptions) withDefaults() (CompareOptions, error) {
 	idOf := func(name string) (string, error) {
-		if id, ok := metricNames[fold(name)]; ok {
+		if id, ok := metricNames[emulation.Fold(name)]; ok {
 			return id, nil
 		}
 		return "", farm.Invalid("%.80q is not a metric", name).WithHint("%s", farm.Suggest(name, MetricIDs()))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"slowlane/emulation"
 	"slowlane/farm"
 )
 
@@ -69,7 +70,7 @@ func (b *BudgetRule) addLighthouse(list node, key string, ids map[string]string,
 		name, limit := node{path: item.path + "." + key}, node{path: item.path + ".budget"}
 		for _, f := range fields {
 			switch f.name {
-			case fold(key):
+			case emulation.Fold(key):
 				name = f.node
 			case "budget":
 				limit = f.node

@@ -1,7 +1,6 @@
 package results
 
 import (
-	"math"
 	"slices"
 	"strings"
 
@@ -158,4 +157,4 @@ func (c *Cell) samples(id string) []float64 {
 }
 
 // round drops the noise of floating-point sums; CLS, the finest metric, has three places.
-func round(v float64) float64 { return math.Round(v*1e4) / 1e4 }
+func round(v float64) float64 { return farm.Round(v, 4) }

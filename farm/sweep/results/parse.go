@@ -122,7 +122,7 @@ func (n node) fields() (fields []field, err error) {
 	}
 	seen := map[string]bool{}
 	for _, key := range slices.Sorted(maps.Keys(object)) {
-		f := field{node{fmt.Sprintf("%s.%.80s", n.path, key), object[key]}, fold(key), key}
+		f := field{node{fmt.Sprintf("%s.%.80s", n.path, key), object[key]}, emulation.Fold(key), key}
 		if seen[f.name] {
 			return nil, farm.Invalid("%s is given twice", f.path).WithHint("Keep one of the two.")
 		}
@@ -168,7 +168,7 @@ func (n node) number(least float64) (float64, error) {
 // oneOf returns the known name that n spells. names maps each spelling, folded, to its name.
 func (n node) oneOf(names map[string]string) (string, error) {
 	s, err := n.text()
-	if name, ok := names[fold(s)]; ok || err != nil {
+	if name, ok := names[emulation.Fold(s)]; ok || err != nil {
 		return name, err
 	}
 	return "", farm.Invalid("%s: %.80q is not known", n.path, s).WithHint("%s", farm.Suggest(s, slices.Compact(slices.Sorted(maps.Values(names)))))
@@ -187,7 +187,7 @@ func byFolded[T any](all []T, names func(T) []string) map[string]string {
 	folded := map[string]string{}
 	for _, entry := range all {
 		for _, name := range names(entry) {
-			folded[fold(name)] = names(entry)[0]
+			folded[emulation.Fold(name)] = names(entry)[0]
 		}
 	}
 	return folded
@@ -210,7 +210,7 @@ func parseRule(at node, fields []field) (rule BudgetRule, err error) {
 			rule.Device, err = f.oneOf(deviceNames)
 		case "network":
 			rule.Network, err = f.text()
-			rule.Network = cmp.Or(networkNames[fold(rule.Network)], rule.Network) // a plan may name networks of its own
+			rule.Network = cmp.Or(networkNames[emulation.Fold(rule.Network)], rule.Network) // a plan may name networks of its own
 		case "cputier":
 			rule.CPUTier, err = f.oneOf(tierNames)
 		case "cpurate":

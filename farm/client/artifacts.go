@@ -1,0 +1,33 @@
+package client
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+
+	"slowlane/farm"
+)
+
+func artifactPath(id string) string { return "/v1/artifacts/" + url.PathEscape(id) }
+
+// Artifact downloads an artifact. The caller closes it.
+func (c *Client) Artifact(ctx context.Context, id string) (io.ReadCloser, error) {
+	return c.getFile(ctx, artifactPath(id))
+}
+
+// Artifacts reads a page of artifacts, newest first.
+func (c *Client) Artifacts(ctx context.Context, req farm.ListArtifactsRequest) (farm.ArtifactList, error) {
+	return call[farm.ArtifactList](ctx, c, http.MethodGet, "/v1/artifacts", req)
+}
+
+// Upload stores a file as an artifact. With no contentType, its name decides.
+func (c *Client) Upload(ctx context.Context, req farm.UploadRequest, contentType string, content io.Reader) (farm.Artifact, error) {
+	return postFile[farm.Artifact](ctx, c, "/v1/artifacts", req, contentType, content)
+}
+
+// DeleteArtifact removes an artifact.
+func (c *Client) DeleteArtifact(ctx context.Context, id string) error {
+	_, err := call[struct{}](ctx, c, http.MethodDelete, artifactPath(id), nil)
+	return err
+}

@@ -1,0 +1,123 @@
+package farm
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+)
+
+// StepsReply says what the steps gave and what they changed. When a step
+// fails, it also has the fields of an Error.
+type StepsReply struct {
+	Code       string `json:"error,omitempty" doc:"Why a step failed"`
+	Message    string `json:"message,omitempty"`
+	Hint       string `json:"hint,omitempty"`
+	FailedStep int    `json:"failed_step,omitempty" doc:"The step that failed, counted from 1; none after it ran"`
+
+	Results   []StepResult   `json:"results" doc:"One for each step that succeeded"`
+	TabID     int            `json:"tab_id,omitempty" doc:"The active tab; absent when none is open"`
+	URL       string         `json:"url,omitempty"`
+	Title     string         `json:"title,omitempty"`
+	Navigated bool           `json:"navigated,omitempty" doc:"The tab or its URL is not that of the last reply"`
+	Snapshot  string         `json:"snapshot,omitempty" doc:"The start of a new page, the lines that changed, or those that match query"`
+	NewTabs   []StepTab      `json:"new_tabs,omitempty"`
+	Dialogs   []StepDialog   `json:"dialogs,omitempty"`
+	Errors    []string       `json:"errors,omitempty" doc:"Exceptions, console errors and failed requests during the steps"`
+	Downloads []StepDownload `json:"downloads,omitempty"`
+	Notes     []string       `json:"notes,omitempty"`
+}
+
+// StepResult is what one step gave.
+type StepResult struct {
+	Action string `json:"action"`
+	Value  any    `json:"value" doc:"The script's value for eval, the HTTP status for navigate, the number of a tab_new; else null"`
+}
+
+// StepTab is a tab that a page opened.
+type StepTab struct {
+	TabID int    `json:"tab_id"`
+	URL   string `json:"url"`
+}
+
+// StepDialog is an alert, confirm, prompt or beforeunload dialog.
+type StepDialog struct {
+	TabID   int    `json:"tab_id"`
+	Type    string `json:"type"`
+	Message string `json:"message"`
+	State   string `json:"state" enum:"open,accepted,dismissed"`
+}
+
+// StepDownload is a download that began during the steps.
+type StepDownload struct {
+	Name       string `json:"name"`
+	State      string `json:"state"`
+	ArtifactID string `json:"artifact_id,omitempty"`
+	Bytes      int64  `json:"bytes"`
+}
+
+// Err returns the error of the step that failed, or nil.
+func (r StepsReply) Err() error {
+	if r.Code == "" {
+		return nil
+	}
+	return &Error{Status: StepFailed, Code: r.Code, Message: r.Message, Hint: r.Hint}
+}
+
+// StepFailed is the HTTP status of a reply in which a step failed.
+const StepFailed = 422
+
+// String is the reply as an AI agent reads it.
+func (r StepsReply) String() string {
+	if err := r.Err(); err != nil {
+		return strings.TrimSpace(plainJSON(err) + "\n" + r.News())
+	}
+	return cmp.Or(r.News(), "done")
+}
+
+// News is all that is worth reading in the reply besides its error, unescaped.
+func (r StepsReply) News() string {
+	var lines []string
+	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
+	for i, result := range r.Results {
+		switch value := plainJSON(result.Value); {
+		case result.Action == "eval":
+			add("step %d: %s", i+1, value)
+		case result.Action == "tab_new":
+			add("step %d: tab %s", i+1, value)
+		case result.Value != nil && value != "200":
+			add("step %d: HTTP %s", i+1, value)
+		}
+	}
+	for _, t := range r.NewTabs {
+		add("new tab %d: %s", t.TabID, t.URL)
+	}
+	for _, d := range r.Dialogs {
+		if d.State == "open" {
+			d.State = "is open; answer with a dialog step"
+		}
+		add("%s dialog %q %s", d.Type, d.Message, d.State)
+	}
+	for _, d := range r.Downloads {
+		add("%s", strings.TrimSpace(fmt.Sprintf("download %q %s, %d bytes %s", d.Name, d.State, d.Bytes, d.ArtifactID)))
+	}
+	for _, e := range r.Errors {
+		add("page error: %s", e)
+	}
+	lines = append(lines, r.Notes...)
+	if r.Navigated {
+		add("tab %d %q %s", r.TabID, r.Title, r.URL)
+	}
+	if r.Snapshot != "" {
+		add("%s", r.Snapshot)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func plainJSON(v any) string {
+	var b strings.Builder
+	enc := json.NewEncoder(&b)
+	enc.SetEscapeHTML(false)
+	_ = enc.Encode(v) // v was decoded from JSON, or is an Error
+	return strings.TrimSuffix(b.String(), "\n")
+}
