@@ -1,0 +1,54 @@
+package queue
+
+import (
+	"encoding/json"
+	"testing"
+
+	"slowlane/farm"
+	ft "slowlane/internal/farmtest"
+)
+
+// The sample is the job of an audit that a real farm ran.
+func TestAnAuditOfFormat1StillOpens(t *testing.T) {
+	const id = "audit_7nggthnk242wbtyz"
+	store, service := open(t, ft.StartRedis(t).URL)
+	ft.Must(t, store.redis.HSet(t.Context(), keyJob+id, "data", sampleFile(t, "audit_v1.json")).Err())
+	a, err := farm.Auditor{Service: service}.Audit(t.Context(), id, farm.AuditQuery{})
+	if err != nil || a.Report == nil {
+		t.Fatalf("got %+v, %v", a, err)
+	}
+	if m := a.Metadata; m.Conditions.String() != "mobile, 4x CPU (cdp), Slow 4G (cdp)" || m.Fidelity.Status != "contended" {
+		t.Errorf("the metadata are %+v", m)
+	}
+	r, lcp := a.Report, a.Report.Metric(farm.MetricLCP)
+	if *r.Score != 100 || *lcp.Value != 1312 || lcp.Phases.TTFB != 577 || r.Opportunities[0].Resources[0].SavingsMS != 601 || len(r.Artifacts) != 4 {
+		t.Errorf("the report is %+v", r)
+	}
+}
+
+// The sample is the hashes of a real farm whose one slot was taken while another session waited.
+func TestALedgerOfFormat1StillOpens(t *testing.T) {
+	const worker, waiting = "wrk_xdlxlkdcqsxt3mki", "ses_hvjar3wurgd356gw"
+	ctx := t.Context()
+	store, _ := open(t, ft.StartRedis(t).URL)
+	var hashes map[string]map[string]json.RawMessage
+	ft.Must(t, json.Unmarshal(sampleFile(t, "ledger_v1.json"), &hashes))
+	for name, entries := range hashes {
+		for id, entry := range entries {
+			ft.Must(t, store.redis.HSet(ctx, "slowlane:"+name, id, []byte(entry)).Err())
+		}
+	}
+	ft.Must(t, store.redis.Set(ctx, "slowlane:beat:"+worker, "", 0).Err())
+	ft.Must(t, store.redis.Do(ctx, "ZADD", "slowlane:line", 1, waiting).Err())
+
+	ledger, err := store.Ledger(ctx)
+	if err != nil || len(ledger.Workers) != 1 || len(ledger.Waiting) != 1 {
+		t.Fatalf("got %+v, %v", ledger, err)
+	}
+	if host := ledger.Host("vm"); host.Cores != 2 || host.Charged != 0.5 || ledger.Leased(worker) != 1 || ledger.Workers[0].Slots != 1 {
+		t.Errorf("the host is %+v in %+v", host, ledger)
+	}
+	if claim := ledger.Waiting[0]; claim.ID != waiting || *claim.CPU.CPURate != 2 {
+		t.Errorf("the waiting claim is %+v", claim)
+	}
+}
