@@ -49,8 +49,8 @@ func TestServedSchemas(t *testing.T) {
 			}
 		}
 		ft.Must(t, json.Unmarshal([]byte(data), &list))
-		// The whole list is to stay under 12 KB, with room for two more tools.
-		if t.Logf("tools/list is %d bytes", len(data)); len(list.Result.Tools) != 5 || len(data) > 9000 {
+		// An agent reads the whole list in every conversation.
+		if t.Logf("tools/list is %d bytes", len(data)); len(list.Result.Tools) != 7 || len(data) > 12<<10 {
 			t.Errorf("%d tools take %d bytes", len(list.Result.Tools), len(data))
 		}
 		for _, tool := range list.Result.Tools {

@@ -27,7 +27,8 @@ func observeCommands() []*cobra.Command {
 func artifactCommands() []*cobra.Command {
 	artifacts := &cobra.Command{
 		Use: "artifact", Short: "Fetch HARs, PDFs and downloads from a running farm", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Example: "  slowlane session observe ses_... har\n  slowlane artifact get art_... session.har",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	artifacts.AddCommand(fetchCommand(&cobra.Command{
 		Use: "get ID FILE", Short: "Save an artifact as a file", Example: "  slowlane artifact get art_... session.har",

@@ -19,7 +19,8 @@ import (
 func sessionCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "session", Short: "Open, change and close sessions on a running farm", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Example: "  slowlane session open http://localhost:3000 --network 'Slow 4G'\n  slowlane session screenshot ses_... --out page.png",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(openCommand(), listCommand(), showCommand(), emulateCommand(), extendCommand(), closeCommand())
 	cmd.AddCommand(verifyCommands()...)

@@ -18,7 +18,8 @@ import (
 func stateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "state", Short: "Save, import and export login states on a running farm", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Example: "  slowlane state save ses_... --name shop\n  slowlane session open --state-id state_...",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	var req farm.SaveStateRequest
 	save := clientCommand(&cobra.Command{

@@ -21,7 +21,8 @@ import (
 func tokenCommands() []*cobra.Command {
 	cmd := &cobra.Command{
 		Use: "token", Short: "Make, list and revoke the tokens of a running farm, with the admin's --token", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Example: "  slowlane token create checkout-team --allow-emulation\n  slowlane token list",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	revoke := clientCommand(&cobra.Command{
 		Use: "revoke ID", Short: "Revoke a token by its id or its secret, and end its open connections", Args: cobra.ExactArgs(1),

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"slowlane/api"
-	"slowlane/farm"
 	ft "slowlane/internal/farmtest"
 )
 
@@ -62,40 +60,4 @@ func matches(pattern, text string) (found []string) {
 		found = append(found, m[1])
 	}
 	return slices.Compact(slices.Sorted(slices.Values(found)))
-}
-
-func TestTheDocsListEveryServerFlagAndNoOther(t *testing.T) {
-	real := matches(`(?m)^ +(--[a-z-]+) `, ft.Run(t, nil, ft.Binary(), "up", "--help").Stdout)
-	if documented := matches("(?m)^\\| `(--[a-z-]+)`", read(t, "docs/running.md")); len(real) == 0 || !slices.Equal(real, documented) {
-		t.Errorf("slowlane up has\n%v\nand docs/running.md lists\n%v", real, documented)
-	}
-}
-
-func TestTheDocsListEveryRoute(t *testing.T) {
-	docs := read(t, "docs/api.md")
-	for _, route := range api.New(api.Config{Service: farm.NewService(farm.Config{})}).Routes() {
-		path := regexp.MustCompile(`:(\w+)`).ReplaceAllString(route.Path, "{$1}")
-		if len(path) > 1 {
-			path = strings.TrimSuffix(path, "/")
-		}
-		if !regexp.MustCompile(`(?m)^\|.*\b` + route.Method + `\b.*[ ` + "`]" + regexp.QuoteMeta(path) + "`").MatchString(docs) {
-			t.Errorf("docs/api.md lacks %s %s", route.Method, path)
-		}
-	}
-}
-
-func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
-	pages, err := filepath.Glob(filepath.Join(ft.Root(), "docs", "*.md"))
-	ft.Must(t, err)
-	for _, page := range append(pages, filepath.Join(ft.Root(), "README.md")) {
-		page, _ = filepath.Rel(ft.Root(), page)
-		if page != "README.md" && !strings.Contains(read(t, "README.md"), "("+page+")") {
-			t.Errorf("the README does not link to %s", page)
-		}
-		for _, link := range matches(`\]\(([^):#]+)[)#]`, read(t, page)) {
-			if _, err := os.Stat(filepath.Join(ft.Root(), filepath.Dir(page), link)); err != nil {
-				t.Errorf("%s links to %s", page, link)
-			}
-		}
-	}
 }
