@@ -36,6 +36,7 @@ func compareCommands() []*cobra.Command {
 	options.Alpha = f.Float64("alpha", 0.05, "the highest chance of any alarm when nothing changed")
 	f.StringSliceVar(&options.Metrics, "metrics", nil, "what to compare (default lcp,fcp,tbt,cls,inp)")
 	f.BoolVar(&options.Strict, "strict", false, "also fail when there are too few runs to tell, or HEAD lacks cells of BASE")
+	f.String("chrome", "", "has no effect, as comparing needs no browser; a script may pass audit, sweep and compare the same")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if r.asJSON {

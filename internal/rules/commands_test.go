@@ -72,3 +72,14 @@ func TestEveryCommandHasAnExampleAndAllExamplesAreReal(t *testing.T) {
 		t.Error("no command was found in the docs")
 	}
 }
+
+func TestEveryMeasuringCommandTakesTheSameClientFlags(t *testing.T) {
+	for _, command := range []string{"audit", "sweep", "compare"} {
+		flags := section(help(t, command), "Flags")
+		for _, flag := range []string{"--json", "--farm", "--token", "--chrome", "--out"} {
+			if !strings.Contains(flags, " "+flag+" ") {
+				t.Errorf("slowlane %s has no %s", command, flag)
+			}
+		}
+	}
+}
