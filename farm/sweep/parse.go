@@ -130,7 +130,8 @@ func yamlNode(data []byte) (*yaml.Node, error) {
 				cause = "line 1: " + cause
 			}
 			return nil, farm.Invalid("%.200s", cause).
-				WithHint("This is neither YAML nor JSON. Indent with spaces, and put quotes round a value that has ?, #, [ or a colon and a space.")
+				WithHint("This is neither YAML nor JSON. Indent with plain spaces, begin a comment with # and not //, " +
+					"and put quotes round a value that has ?, #, [ or a colon and a space.")
 		case len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null":
 		case first != nil:
 			return nil, onLine(farm.Invalid("a second document begins").WithHint("Keep one plan in a file."), document.Line)

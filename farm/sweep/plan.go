@@ -118,7 +118,7 @@ func (p Plan) Check() error {
 	timeout := *cmp.Or(p.TimeoutS, new(1.0))
 	switch {
 	case utf8.RuneCountInString(p.Name) > maxName || strings.ContainsFunc(p.Name, unicode.IsControl):
-		return farm.Invalid("name: it must be one line of at most %d characters", maxName).WithHint("Shorten it.")
+		return farm.Invalid("name: it must be one line of at most %d characters", maxName).WithHint("Shorten it, and take out tabs and control codes.")
 	case !(timeout >= 1 && timeout <= farm.MaxAuditTimeout.Seconds()):
 		return farm.Invalid("timeout_s: it must be from 1 to %g, not %g", farm.MaxAuditTimeout.Seconds(), timeout).WithHint("Give it in seconds.")
 	case len(p.Users) > 0 && slices.Max(p.Users) > 1 && p.PerOrigin != nil && *p.PerOrigin < slices.Max(p.Users):
