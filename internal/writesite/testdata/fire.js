@@ -1,4 +1,4 @@
-/* global post, socket, socketURL, show, WebSocketStream, fetchLater */
+/* global post, socket, socketURL, show */
 self.show = (id) => document.body.append(Object.assign(document.createElement("p"), { id, textContent: id }));
 
 const add = (tag, properties) => document.body.appendChild(Object.assign(document.createElement(tag), properties));
