@@ -18,6 +18,7 @@ func forkScheduling(t *testing.T, l *forkLab) {
 	session := l.open(t, "/forks/shop.html")
 	const wait = `{"action": "wait", "value": 100000}`
 	counting := clicks("#count", "#count", "#count")
+	noise := evals(`Promise.allSettled(Array.from({length: 100}, () => fetch("/write/noise", {method: "POST"}))).then(() => 0)`)
 	for _, test := range []struct{ name, request, endedBy, outcomes, winner string }{
 		{"first leaves a slow branch behind", `"goal": {"url": "/forks/item.html", "text": "about  COFFEE", "selector": "#buy"}, ` + branches(wait, clicks("#coffee")),
 			"goal", "stopped 0, done 1", "1"},
@@ -31,6 +32,8 @@ func forkScheduling(t *testing.T, l *forkLab) {
 			"goal", "stopped 0, done 1", "1"},
 		{"time runs out", `"budget": {"time_s": 0.5}, ` + branches(wait), "time", "stopped 0", ""},
 		{"bytes run out", `"budget": {"bytes": 100000}, "prefetch": {"off": true}, ` + branches(fmt.Sprintf(`{"action": "navigate", "value": "%s/heavy"}, `, l.site.URL)+wait), "bytes", "pruned", ""},
+		{"a goal's write counts when the report is full", `"goal": {"write": "POST /write/buy-*"}, ` + branches(noise+", "+clicks("#tea", "#buy")),
+			"goal", "done 3", "0"},
 		{"a failed branch does not win", `"goal": {"text": "Shop"}, ` + branches(`{"action": "click", "target": "#none", "timeout_ms": 50}`), "done", "failed 0", ""},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -73,6 +76,22 @@ func forkScheduling(t *testing.T, l *forkLab) {
 			t.Errorf("the reply is %s", reply.News())
 		}
 		s.wantWrites("buy-tea")
+	})
+	t.Run("a ref's link is prefetched unless it looks like an action", func(t *testing.T) {
+		s := session.in(t)
+		s.steps(fmt.Sprintf(`{"action": "navigate", "value": "%s/account"}`, l.site.URL))
+		snapshot := s.observe("snapshot").Text
+		f := s.fork(`{"budget": {"parallel": 1, "steps": 1}, %s}`, branches(clicks(s.ref(snapshot, `link "Log out"`)), clicks(s.ref(snapshot, `link "Tea"`))))
+		ft.Eventually(t, func() error {
+			now, err := s.f.ShowFork(t.Context(), s.ID, f.ID, farm.ShowForkRequest{})
+			if m := now.Telemetry; err == nil && (m.PrefetchRefused == 0 || m.Prefetched == 0) {
+				err = fmt.Errorf("the telemetry is %+v", m)
+			}
+			return err
+		})
+		if s.discard(f); s.site.Reads("/bye") != 0 {
+			t.Error("the link that logs out was fetched")
+		}
 	})
 }
 
@@ -172,6 +191,8 @@ func forkFailures(t *testing.T, l *forkLab) {
 	call.Go(func() { _, _ = s.f.Fork(leaving, s.ID, request) })
 	f := awaitNewest(farm.ForkOpen)
 	_, err := s.f.Commit(ctx, s.ID, f.ID, farm.CommitRequest{BranchID: f.Branches[0].ID})
+	wantForkError(t, err, "fork_busy", f.ID)
+	_, err = s.f.BranchSteps(ctx, s.ID, f.ID, f.Branches[0].ID, decoded[farm.StepsRequest](t, `{"steps": [%s]}`, evals("1")))
 	wantForkError(t, err, "fork_busy", f.ID)
 	leave()
 	call.Wait()

@@ -46,6 +46,13 @@ func newForkLab(t *testing.T) *forkLab {
 		}
 		return fmt.Sprintf(button, "reserve") + fmt.Sprintf(button, "pay") + fmt.Sprintf(button, "tip")
 	})
+	page("/timer", func(*http.Request) string {
+		return `<img src="/pixel" alt=""><button id="idle">Idle</button><script>
+			setTimeout(() => fetch("/write/visit", {method: "POST"}).finally(() => document.body.id = "visited").catch(() => {}), 1000)</script>`
+	})
+	page("/account", func(*http.Request) string {
+		return `<a href="/bye" data-method="delete" onclick="return false">Log out</a> <a href="/forks/item.html?mate">Tea</a>`
+	})
 	page("/heavy", func(*http.Request) string { return "<!--" + strings.Repeat("x", 2<<20) + "-->" })
 	l.site.Mux.HandleFunc("/moving", func(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, map[bool]string{false: "/forks/item.html?tea", true: "/forks/item.html?coffee"}[l.soldOut.Load()], http.StatusFound)

@@ -221,6 +221,26 @@ func forkCommits(t *testing.T, l *forkLab) {
 		s.commit(f, farm.CommitRequest{})
 		s.wantWrites("asked", "buy-popup")
 	})
+	t.Run("without the write that the page made on a timer", func(t *testing.T) {
+		const visited = `{"action": "wait", "target": "#visited"}`
+		s := at(t, "/timer")
+		s.steps(clicks("#idle") + ", " + visited)
+		// Neither a step before the write nor another request that is held back hides it.
+		f := s.fork(`{"writes": {"unsafe_gets": ["/pixel"]}, %s}`, branches(visited))
+		if reply := s.commit(f, farm.CommitRequest{}); reply.SentCount != 0 || len(reply.HeldBack) != 2 {
+			t.Errorf("the reply is %+v", reply)
+		}
+		s.wantWrites("visit")
+	})
+	t.Run("closing the branch's own tab in a step that it had not come to", func(t *testing.T) {
+		s := at(t, "/forks/shop.html")
+		before := len(s.observe("tabs").Tabs)
+		f := s.fork(`{"budget": {"steps": 1}, %s}`, branches(`{"action": "tab_new", "value": "`+l.site.URL+`/stock?extra"}, {"action": "tab_close", "value": 2}`))
+		s.commit(f, farm.CommitRequest{BranchID: f.Branches[0].ID})
+		if tabs := s.observe("tabs"); len(tabs.Tabs) != before+1 || strings.Contains(tabs.String(), "?extra") {
+			t.Errorf("the tabs are %s", &tabs)
+		}
+	})
 	t.Run("with the same random numbers and clock", func(t *testing.T) {
 		s := at(t, "/forks/shop.html")
 		draw := evals("[Math.random(), Date.now()].join()")

@@ -23,8 +23,6 @@ const (
 	captureWithin = time.Minute
 	// maxDocument is the largest document that a snapshot keeps.
 	maxDocument = 8 << 20
-	// maxLateWrite is how long after a load began its own writes are waited for.
-	maxLateWrite = 3 * time.Second
 )
 
 // boundary is the snapshot of a page from which branches start. It does not change.
@@ -40,11 +38,8 @@ type boundary struct {
 	// document and its body stand in for the server's answer; body is nil if they may not.
 	document observe.Request
 	body     []byte
-	// loadWrites counts the writes that loading the page caused, the last after loadWritesEnd.
-	loadWrites    int
-	loadWritesEnd time.Duration
-	// stepWrites is set if the page wrote later, as one does that saves what is typed.
-	stepWrites bool
+	// earlier are the writes that the page has made, and that a commit must not make again.
+	earlier earlierWrites
 }
 
 func originOf(url string) string { return cmp.Or(savedstate.OriginOf(url), blank) }
@@ -109,7 +104,8 @@ func capture(ctx context.Context, keeper *state.Keeper, p page, tab *chrome.Targ
 		}
 	}
 	later := slices.DeleteFunc(requests, func(q observe.Request) bool { return q.ID <= b.document.ID || reads(q) })
-	b.countWrites(p, later)
+	actions, _ := p.driver.Unmasked()
+	b.earlier = sortWrites(b.document, later, actions)
 	// Chrome gives a document's body as UTF-8, whatever it was sent in.
 	if len(later) == 0 && shown.Charset == "UTF-8" && b.document.URL == top.URL {
 		b.keepDocument(ctx, p, tab)
@@ -119,27 +115,6 @@ func capture(ctx context.Context, keeper *state.Keeper, p page, tab *chrome.Targ
 
 func reads(q observe.Request) bool {
 	return q.Method == http.MethodGet || q.Method == http.MethodHead || q.Method == http.MethodOptions
-}
-
-// countWrites tells the page's own writes from those that steps caused.
-func (b *boundary) countWrites(p page, writes []observe.Request) {
-	loaded := b.document.StartedAt
-	ownUntil := loaded.Add(maxLateWrite)
-	actions, _ := p.driver.Unmasked()
-	for _, a := range actions {
-		if a.Action != "wait" && a.Time.After(loaded) && a.Time.Before(ownUntil) {
-			ownUntil = a.Time
-		}
-	}
-	for _, q := range writes {
-		switch {
-		case q.LoaderID != b.document.LoaderID:
-		case q.StartedAt.Before(ownUntil):
-			b.loadWrites, b.loadWritesEnd = b.loadWrites+1, q.StartedAt.Sub(loaded)
-		default:
-			b.stepWrites = true
-		}
-	}
 }
 
 // keepDocument keeps the page's HTML where the back button would use it again,

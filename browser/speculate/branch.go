@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"slowlane/browser/interact"
@@ -44,9 +45,11 @@ type branch struct {
 
 	// Owned by the turn.
 	tabs     tabOrder
-	mark     uint64          // in the observer, when the boundary had loaded
-	loadedAt farm.GateReport // likewise
+	mark     uint64 // in the observer, when the boundary had loaded
 	pictured bool
+
+	// wroteGoal is set once the steps on its path have tried the goal's write.
+	wroteGoal atomic.Bool
 
 	// Written with the turn and Forks.mu, and read with either.
 	page page
@@ -58,6 +61,7 @@ type branch struct {
 	path    []move // taken since the fork's boundary, the ancestors' included
 	plan    []move // still to take
 	state   string
+	inRound bool // the call that made it still shares out its steps
 	acting  bool
 	closing bool
 	pruned  bool
@@ -123,7 +127,12 @@ func (b *branch) open() (err error) {
 	began := time.Now()
 	r, err := b.restore(b.life, from, storage)
 	if err == nil {
-		b.mark, b.loadedAt = b.page.observer.Mark(), b.gate.Report()
+		b.mark = b.page.observer.Mark()
+		b.gate.Listen(func(q farm.GatedRequest) {
+			if isGoalWrite(b.goal, q) {
+				b.wroteGoal.Store(true)
+			}
+		})
 		b.tabs.update(b.page.driver)
 	}
 	b.mu.Lock()

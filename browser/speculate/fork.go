@@ -118,7 +118,7 @@ func (f *fork) list(r *round) error {
 	if len(open) >= farm.MaxOpenForks {
 		return farm.Errorf(http.StatusConflict, "too_many_forks", "%d forks are open", len(open)).WithHint("Commit or discard one of %s.", strings.Join(open, ", "))
 	}
-	if err := cmp.Or(f.life.Err(), r.admit()); err != nil {
+	if err := r.admit(); err != nil {
 		return err
 	}
 	if f.forks = append(f.forks, f); len(f.forks) > maxListed {
@@ -140,7 +140,7 @@ func (m *Forks) forkBranch(ctx context.Context, ref farm.ForkRef, r *round) (tau
 	err = source.withPage(inBranch, func(p page) error { return r.prepare(inBranch, p, source) })
 	if err == nil {
 		m.mu.Lock()
-		err = cmp.Or(context.Cause(r.alive), r.admit())
+		err = r.admit()
 		m.mu.Unlock()
 	}
 	if err != nil {

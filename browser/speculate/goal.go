@@ -72,8 +72,12 @@ func checkGoal(ctx context.Context, tab *chrome.Target, g *farm.Goal) error {
 	return nil
 }
 
-// judge tests a goal on the active tab, which is at url. writes are those of the steps.
-func (p page) judge(ctx context.Context, g *farm.Goal, url string, writes []farm.GatedRequest) (conditions []condition) {
+func isGoalWrite(g *farm.Goal, q farm.GatedRequest) bool {
+	return g != nil && g.Write != "" && g.MatchesWrite(q)
+}
+
+// judge tests a goal on the active tab, which is at url. wrote says that the steps have tried its write.
+func (p page) judge(ctx context.Context, g *farm.Goal, url string, wrote bool) (conditions []condition) {
 	if g == nil {
 		return nil
 	}
@@ -100,7 +104,7 @@ func (p page) judge(ctx context.Context, g *farm.Goal, url string, writes []farm
 		conditions = append(conditions, condition{"script", met, err})
 	}
 	if g.Write != "" {
-		add("write", slices.ContainsFunc(writes, g.MatchesWrite), nil)
+		add("write", wrote, nil)
 	}
 	return conditions
 }

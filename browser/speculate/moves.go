@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -19,14 +20,18 @@ type move struct {
 	// element and destination, where set, stand for the target and for a drag's value.
 	element, destination farm.Locator
 
+	// closes is the place in a tabOrder of the tab that a tab_close is for.
+	closes int
+
 	// The rest is known once a branch has taken it.
-	taken bool
-	// tab and closes are places in a tabOrder.
-	tab, closes int
-	from, to    string // the active tab's address before and after
+	taken    bool
+	tab      int    // a place in a tabOrder
+	from, to string // the active tab's address before and after
 	// wrote is set if it tried a write, to which the replay will get another answer.
 	wrote bool
 }
+
+func (m move) closesByNumber() bool { return m.Action == "tab_close" && m.Value != "" }
 
 func anyWrote(moves []move) bool {
 	return slices.ContainsFunc(moves, func(m move) bool { return m.wrote })
@@ -55,6 +60,19 @@ func (o *tabOrder) id(place int) (int, error) {
 		return 0, farm.Errorf(farm.StepFailed, "tab_not_found", "the tab that the branch used here has not opened")
 	}
 	return o.ids[place], nil
+}
+
+// aim gives each move that closes a tab by its number the place which that tab has, or will have.
+// The number means another tab in the session, where the move may run without the branch having taken it.
+func (o *tabOrder) aim(plan []move) {
+	for i, m := range plan {
+		if m.closesByNumber() {
+			id, _ := strconv.Atoi(string(m.Value)) // validated
+			if plan[i].closes = o.place(id); id > o.newest {
+				plan[i].closes = len(o.ids) - 1 + min(id-o.newest, math.MaxInt32)
+			}
+		}
+	}
 }
 
 // forked is the order of a new branch, whose only tab stands for the one numbered id here.
@@ -109,7 +127,7 @@ func (m move) record(logged farm.Action, tabs *tabOrder, afterWrite bool) move {
 	if m.destination == nil && m.Action == "drag" && byElement(string(m.Value)) {
 		m.destination = logged.To
 	}
-	if m.closes = m.tab; m.Action == "tab_close" && m.Value != "" {
+	if m.closes = m.tab; m.closesByNumber() {
 		id, _ := strconv.Atoi(string(m.Value))
 		m.closes = tabs.place(id)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"slowlane/browser/interact"
@@ -16,7 +17,7 @@ import (
 const (
 	// autosaveWithin is how long a page that writes is given to react to its restored form values.
 	autosaveWithin = 1500 * time.Millisecond
-	// lateWriteMargin allows for a load that is slower than the parent's was.
+	// lateWriteMargin is the least that a load is taken to last, as a page may go on after its load event.
 	lateWriteMargin = time.Second
 	// arriveWithin is how long a replay waits to be on the page that its branch was on.
 	arriveWithin = 3 * time.Second
@@ -50,6 +51,12 @@ func (r *replay) run(ctx context.Context) (reply farm.CommitReply, err error) {
 		return reply, err
 	}
 	defer g.Close()
+	goal, wrote := r.commit.branch.goal, new(atomic.Bool)
+	g.Listen(func(q farm.GatedRequest) {
+		if q.Outcome == farm.OutcomeSent && isGoalWrite(goal, q) {
+			wrote.Store(true)
+		}
+	})
 	request := farm.StepsRequest{Steps: []farm.Step{{Action: "wait"}}, TabID: r.page.tabID, Snapshot: r.commit.request.Snapshot}
 	w, err := r.Driver.Walk(ctx, request)
 	if err != nil {
@@ -69,9 +76,9 @@ func (r *replay) run(ctx context.Context) (reply farm.CommitReply, err error) {
 	if reply.Code != "" {
 		reply.State, reply.Code, reply.Message = farm.ForkDiverged, "diverged", "the replay diverged at "+reply.Message
 		reply.Hint = fmt.Sprintf("Writes already sent: %d; sent lists them. The tab is open as the replay left it: go on there with steps.", reply.SentCount)
-	} else if goal := r.commit.branch.goal; goal != nil && (goal.Script == "" || !r.commit.request.NoEval) {
+	} else if goal != nil && (goal.Script == "" || !r.commit.request.NoEval) {
 		url, _ := r.page.where(ctx)
-		reply.GoalReached = new(allMet(r.page.judge(ctx, goal, url, report.Sent)))
+		reply.GoalReached = new(allMet(r.page.judge(ctx, goal, url, wrote.Load())))
 	}
 	return reply, nil
 }
@@ -105,13 +112,14 @@ func (r *replay) freshTab(ctx context.Context) (_ *gate.Gate, differences []stri
 	}
 	r.page.tabID = tab.TabID
 	began := time.Now()
+	allCame, within := r.from.earlier.expect(g)
 	loaded, err := r.from.load(ctx, r.page, true)
 	if err != nil {
 		return nil, nil, err
 	}
 	// What the parent sent on a timer would otherwise be sent again once the gate is open.
-	await(ctx, time.Until(began.Add(r.from.loadWritesEnd+lateWriteMargin)), func() bool { return g.Report().HeldBackCount >= r.from.loadWrites })
-	if loaded.entered && r.from.stepWrites {
+	await(ctx, within+max(0, lateWriteMargin-time.Since(began)), allCame)
+	if loaded.entered && r.from.earlier.reacts {
 		farm.Sleep(ctx, autosaveWithin)
 	}
 	return g, loaded.differences, g.Open(ctx)
@@ -148,13 +156,13 @@ func (r *replay) takeAll(ctx context.Context, w *interact.Walk) error {
 
 // prepare goes to the tab on which the branch took m, and checks that it shows the same page.
 func (r *replay) prepare(ctx context.Context, w *interact.Walk, m *move) error {
-	if !m.taken || m.Action == "tab_new" {
+	if !m.taken && !m.closesByNumber() || m.Action == "tab_new" {
 		return nil
 	}
 	patience := max(arriveWithin, time.Duration(m.TimeoutMs)*time.Millisecond)
 	await(ctx, patience, func() bool { r.tabs.update(r.Driver); return max(m.tab, m.closes) < len(r.tabs.ids) })
 	id, err := r.tabs.id(m.tab)
-	if err == nil {
+	if err == nil && m.taken {
 		err = w.Switch(id)
 	}
 	if err != nil {

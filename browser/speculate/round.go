@@ -86,10 +86,12 @@ func (r *round) plan(ctx context.Context, asked farm.BranchRequest, source *bran
 	if source != nil {
 		b.identity, b.policy, b.goal = cmp.Or(b.identity, source.identity), cmp.Or(b.policy, source.policy), cmp.Or(b.goal, source.goal)
 		b.tabs = source.tabs.forked(source.page.driver.CurrentTab())
+		b.wroteGoal.Store(b.goal == source.goal && source.wroteGoal.Load())
 		r.mu.Lock()
 		b.path = slices.Clip(source.path)
 		r.mu.Unlock()
 	}
+	b.tabs.aim(plan)
 	if steps := len(b.path) + len(plan); steps > farm.MaxPathSteps {
 		return nil, errPathTooLong(steps)
 	}
@@ -106,8 +108,11 @@ func (r *round) plan(ctx context.Context, asked farm.BranchRequest, source *bran
 	return b, nil
 }
 
-// admit adds the round's branches to the fork, if there is room. It needs mu.
+// admit adds the round's branches to the fork, if it is open and there is room. It needs mu.
 func (r *round) admit() error {
+	if err := context.Cause(r.alive); err != nil {
+		return err
+	}
 	full := func(format string, a ...any) *farm.Error {
 		return farm.Errorf(http.StatusConflict, "too_many_branches", format, a...)
 	}
@@ -136,6 +141,7 @@ func (r *round) admit() error {
 		r.lastBranch++
 		b.id, b.block = fmt.Sprint("b", r.lastBranch), 1+(r.lastBranch-1)%refBlocks
 		b.life, b.kill = context.WithCancelCause(r.alive)
+		b.inRound = true
 	}
 	budget := r.request.Budget
 	r.pressure.maxBytes, r.pressure.maxMemory = cmp.Or(budget.Bytes, r.pressure.maxBytes), cmp.Or(min(int64(budget.MemoryMB), 1<<30)<<20, r.pressure.maxMemory)
@@ -163,7 +169,7 @@ func (r *round) run(ctx context.Context) (taught farm.Taught[farm.Fork], err err
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, b := range r.members {
-		if b.state == farm.BranchWaiting || b.state == farm.BranchRunning {
+		if b.inRound = false; b.state == farm.BranchWaiting || b.state == farm.BranchRunning {
 			b.state = farm.BranchStopped
 		}
 	}

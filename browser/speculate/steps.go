@@ -22,9 +22,8 @@ type sight struct {
 // look needs the turn.
 func (b *branch) look(ctx context.Context) (s sight) {
 	s.url, s.title = b.page.where(ctx)
-	report := b.gate.Report()
 	lines, _ := b.page.observer.Since(b.mark)
-	s.errors = ownErrors(lines, report.HeldBackCount > 0)
+	s.errors = ownErrors(lines, b.gate.Report().HeldBackCount > 0)
 	requests, _ := b.page.observer.Network().Requests()
 	address, _, _ := strings.Cut(s.url, "#")
 	for _, q := range requests {
@@ -32,7 +31,7 @@ func (b *branch) look(ctx context.Context) (s sight) {
 			s.status = q.Status
 		}
 	}
-	s.conditions = b.page.judge(ctx, b.goal, s.url, slices.Concat(report.HeldBack[len(b.loadedAt.HeldBack):], report.Sent[len(b.loadedAt.Sent):]))
+	s.conditions = b.page.judge(ctx, b.goal, s.url, b.wroteGoal.Load())
 	return s
 }
 
@@ -119,7 +118,7 @@ func (f *fork) carry(ctx context.Context, from *branch, steps []farm.Step) (plan
 			return nil, nil, farm.StepError(i, s.Action, err)
 		}
 		if s.Action == "click" && farm.CheckURL(link) == nil {
-			hints[i] = farm.Step{Action: "navigate", Value: farm.StepValue(link)}
+			hints[i].Target = link
 		}
 		plan = append(plan, m)
 	}
@@ -163,6 +162,13 @@ func (m *Forks) Steps(ctx context.Context, ref farm.ForkRef, request farm.StepsR
 		return reply, err
 	}
 	defer done()
+	m.mu.Lock()
+	inRound := b.inRound
+	m.mu.Unlock()
+	if inRound {
+		return reply, farm.Errorf(http.StatusConflict, "fork_busy", "the call that made branch %s is still at work on fork %s", b.id, b.fork.id).
+			WithHint("Give it more steps when that call has answered.")
+	}
 	began := time.Now()
 	err = b.withPage(ctx, func(p page) error {
 		plan, _, err := b.carry(ctx, b.source, request.Steps)
@@ -172,6 +178,7 @@ func (m *Forks) Steps(ctx context.Context, ref farm.ForkRef, request farm.StepsR
 		if _, err := p.driver.Tab(request.TabID); err != nil && request.TabID != 0 {
 			return err
 		}
+		b.tabs.aim(plan)
 		if err := b.replan(plan); err != nil {
 			return err
 		}

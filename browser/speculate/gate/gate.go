@@ -51,11 +51,12 @@ type Gate struct {
 	opened time.Time // zero while the gate holds
 	// begun has the latest writes that pages began while the gate held, by their network ids, in
 	// two generations. A beacon may take its time to reach the gate.
-	begun   [2]map[string]bool
-	members map[*chrome.Target]*member
-	report  farm.GateReport
-	onceURL string
-	once    *cache.Response
+	begun    [2]map[string]bool
+	members  map[*chrome.Target]*member
+	report   farm.GateReport
+	listener func(farm.GatedRequest)
+	onceURL  string
+	once     *cache.Response
 }
 
 // holds reports whether a write that was made at that time is held back.
@@ -162,6 +163,19 @@ func (g *Gate) Report() farm.GateReport {
 	return r
 }
 
+// Listen tells f, in place of any earlier listener, of all that is held back or sent from now on,
+// also when the report is full. f must neither wait nor call the gate.
+func (g *Gate) Listen(f func(farm.GatedRequest)) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.listener = f
+}
+
+// IsAnalytics reports whether the gate takes a URL for an analytics host's.
+func (g *Gate) IsAnalytics(url string) bool {
+	return g.policy.judge(http.MethodGet, url, nil).reason == farm.ReasonAnalytics
+}
+
 func (g *Gate) count(change func(*farm.GateReport)) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -183,6 +197,9 @@ func (g *Gate) record(r farm.GatedRequest) {
 		}
 		if *total++; len(*list) < maxListed {
 			*list = append(*list, r)
+		}
+		if g.listener != nil {
+			g.listener(r)
 		}
 	})
 }

@@ -95,6 +95,7 @@ func (r *rig) testCache(t *testing.T) {
 	gates[0].Close()
 	eventually(t, "another to take over", func() bool { return r.site.Reads("/c/slow/a.js") == 2 })
 	close(release)
+	ct.Eval[any](t, r.parent, `fetch("seed.js", {method: "POST"})`)
 	g, replay := r.commit(t, s)
 	requests, _ := r.Recorder.Requests()
 	g.AnswerOnce(requests[slices.IndexFunc(requests, func(q observe.Request) bool { return q.URL == home })], []byte("<title>Kept</title>"))
@@ -109,6 +110,8 @@ func (r *rig) testCache(t *testing.T) {
 	ct.Eval[any](t, replay, `fetch("plain", {method: "POST"})`)
 	text(t, replay, "plain")
 	want(t, "loads after a write to the URL", r.site.Reads("/c/plain"), 2)
+	text(t, replay, "seed.js")
+	want(t, "loads after the parent's write to the URL", r.site.Reads("/c/seed.js"), 1)
 	ct.Must(t, r.Browser.CloseTab(ct.Context(t), replay))
 	if traffic := s.Traffic(); traffic.Seeded != 1 || traffic.CacheHits < 10 || traffic.CacheBytes < 200_000 || traffic.CacheMisses < 10 {
 		t.Errorf("the traffic is %+v", traffic)
@@ -120,7 +123,7 @@ func (r *rig) testCache(t *testing.T) {
 	}{{s, "someone else"}, {r.scope(t, `{"cache": false}`), ""}} {
 		_, tab := r.branch(t, c.scope, c.identity)
 		ct.Navigate(t, tab, home)
-		want(t, "loads for another identity, then with no cache", r.site.Reads("/c/seed.js"), i+1)
+		want(t, "loads for another identity, then with no cache", r.site.Reads("/c/seed.js"), i+2)
 	}
 }
 

@@ -147,6 +147,7 @@ func (s *Scope) NewContext(ctx context.Context, identity string, own *farm.Write
 
 // GateTab gates a blank tab, its popups, and the shared and service workers of its context, until Open.
 func (s *Scope) GateTab(ctx context.Context, tab *chrome.Target) (*Gate, error) {
+	s.catchUp()
 	g := s.newGate("", nil)
 	g.Context, g.tab, g.fresh = tab.Context, tab, true
 	return s.start(ctx, g, func() error { return errors.Join(g.adoptExisting(ctx), s.pinTab(ctx, tab)) })
@@ -154,6 +155,7 @@ func (s *Scope) GateTab(ctx context.Context, tab *chrome.Target) (*Gate, error) 
 
 // WatchTab is a gate that is open from the start: it lists a tab's writes and serves it from the cache.
 func (s *Scope) WatchTab(ctx context.Context, tab *chrome.Target) (*Gate, error) {
+	s.catchUp()
 	g := s.newGate("", nil)
 	g.Context, g.tab, g.opened = tab.Context, tab, time.Unix(0, 0)
 	return s.start(ctx, g, func() error { return g.adoptExisting(ctx) })

@@ -21,6 +21,32 @@ type seed struct {
 	once     sync.Once
 }
 
+// isFromServer is false for a request that a cache answered, ours too: it has no connection.
+func isFromServer(r observe.Request) bool { return r.Cache == "" && r.ConnectionID != 0 }
+
+// supersede drops what is older than a request of the parent that wrote to its URL, or fetched it anew.
+func (n *Network) supersede(seeds map[string]*seed, r observe.Request) {
+	if isFromServer(r) && r.Status != http.StatusNotModified || !safe(r.Method) {
+		n.cache.Forget("", r.URL, r.StartedAt)
+		if sd := seeds[r.URL]; sd != nil && sd.recorded.ID < r.ID {
+			delete(seeds, r.URL)
+		}
+	}
+}
+
+// catchUp takes account of what the parent has done since the fork.
+func (s *Scope) catchUp() {
+	if s.network.Recorder == nil {
+		return
+	}
+	requests, _ := s.network.Recorder.Requests()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, r := range requests {
+		s.network.supersede(s.seeds, r)
+	}
+}
+
 // gatherSeeds also drops from the cache what the parent has since fetched again or written to.
 func (s *Scope) gatherSeeds() map[string]*seed {
 	n, seeds := s.network, map[string]*seed{}
@@ -29,12 +55,8 @@ func (s *Scope) gatherSeeds() map[string]*seed {
 	}
 	requests, _ := n.Recorder.Requests()
 	for _, r := range requests {
-		// One that a cache answered, ours too, has no connection.
-		fromServer := r.Cache == "" && r.ConnectionID != 0
-		if fromServer && r.Status != http.StatusNotModified || !safe(r.Method) {
-			n.cache.Forget("", r.URL, r.StartedAt)
-			delete(seeds, r.URL)
-		}
+		fromServer := isFromServer(r)
+		n.supersede(seeds, r)
 		q := cache.Request{URL: r.URL, Kind: kindOf(string(r.Type)), Header: mapped(r.RequestHeaders)}
 		q.Header.Del("Cache-Control") // which a reload adds
 		q.Header.Del("Pragma")

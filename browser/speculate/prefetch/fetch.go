@@ -15,6 +15,9 @@ import (
 	"slowlane/farm"
 )
 
+// purpose marks every request as a prefetch.
+const purpose = "prefetch"
+
 var (
 	errRobots  = errors.New("robots.txt forbids it")
 	errUseless = errors.New("the response is of no use")
@@ -52,6 +55,7 @@ func (p *Prefetcher) obtain(j job) (s cache.Response, err error) {
 	if q.Header, err = p.Header(p.life, j.url); err != nil {
 		return s, err
 	}
+	q.Header.Set("Sec-Purpose", purpose) // The cache must see it, as a response may vary by it.
 	if j.kind == cache.Asset {
 		q.Header.Set("Accept", "*/*")
 	}
@@ -92,7 +96,7 @@ func (p *Prefetcher) awaitTurn(u *url.URL, header http.Header) error {
 			return nil, err
 		}
 		time.AfterFunc(fetchWithin, cancel)
-		return p.get(ctx, at, http.Header{"User-Agent": header["User-Agent"]})
+		return p.get(ctx, at, http.Header{"User-Agent": header["User-Agent"], "Sec-Purpose": {purpose}})
 	})
 	if rules == nil || !rules.TestAgent(u.RequestURI(), robotName) {
 		return cmp.Or(p.life.Err(), errRobots)
@@ -147,7 +151,6 @@ func (p *Prefetcher) get(ctx context.Context, url string, header http.Header) (*
 		return nil, err
 	}
 	req.Header = header.Clone()
-	req.Header.Set("Sec-Purpose", "prefetch")
 	return p.transport.RoundTrip(req)
 }
 

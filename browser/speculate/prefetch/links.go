@@ -99,8 +99,25 @@ func name(a *html.Node) string {
 	return cmp.Or(attribute(a, "aria-label"), strings.Join(strings.Fields(text.String()), " "), attribute(a, "title"))
 }
 
-// link finds the link that a step's target names: by its name, or by a CSS selector for it or for something in it.
+func looksLikeAction(a *html.Node) bool { return actors(a) || soundsLikeAction(name(a)) }
+
+// linkTo finds a link by its address. Of several, one that looks like an action counts.
+func (p Page) linkTo(address *url.URL) (found *html.Node) {
+	want := address.String()
+	for _, a := range anchors.MatchAll(p.root) {
+		if to := p.resolve(attribute(a, "href")); to != nil && to.String() == want && (found == nil || looksLikeAction(a)) {
+			found = a
+		}
+	}
+	return found
+}
+
+// link finds the link that a step's target names: by its whole URL, by its name, or by a CSS selector
+// for it or for something in it.
 func (p Page) link(target string) *html.Node {
+	if address := (Page{base: &url.URL{}}).resolve(target); address != nil {
+		return p.linkTo(address)
+	}
 	if quoted, ok := strings.CutPrefix(target, "link "); ok {
 		if want, err := strconv.Unquote(quoted); err == nil {
 			return cascadia.Selector(func(n *html.Node) bool { return anchors(n) && name(n) == want }).MatchFirst(p.root)
@@ -128,7 +145,7 @@ func (p Page) next(steps []farm.Step) (to *url.URL, acts bool, rest []farm.Step)
 		case "click":
 			// A click on something else, such as a menu's button, may well leave the page in place.
 			if a := p.link(step.Target); a != nil && !strings.HasPrefix(attribute(a, "href"), "#") {
-				return p.resolve(attribute(a, "href")), actors(a) || soundsLikeAction(name(a)), steps[i+1:]
+				return p.resolve(attribute(a, "href")), looksLikeAction(a), steps[i+1:]
 			}
 		default:
 			return nil, false, nil

@@ -41,6 +41,9 @@ func newSite(t *testing.T, robots string, ratePerS float64) *site {
 			fmt.Fprint(w, robots)
 		case r.URL.Path == "/moved":
 			http.Redirect(w, r, "/account/logout", http.StatusFound)
+		case r.URL.Path == "/light":
+			w.Header().Set("Vary", "Sec-Purpose")
+			fmt.Fprint(w, "for ", r.Header.Get("Sec-Purpose"))
 		case r.URL.Path == "/away":
 			http.Redirect(w, r, s.other+"/elsewhere", http.StatusFound)
 		default:
@@ -92,6 +95,16 @@ func TestWhatIsLeftAlone(t *testing.T) {
 	}
 }
 
+func TestAnAnswerForPrefetchersIsNotServedToBranches(t *testing.T) {
+	s := newSite(t, "\n", 1000)
+	s.fetch(t, "/a", "/light")
+	for path, want := range map[string]bool{"/a": true, "/light": false} {
+		if _, fresh := s.Cache.Get(cache.Request{URL: s.url + path, Kind: cache.Document}, time.Now()); fresh != want {
+			t.Errorf("%s is served: %v", path, fresh)
+		}
+	}
+}
+
 func TestPace(t *testing.T) {
 	for name, s := range map[string]*site{"rate": newSite(t, "\n", 20), "Crawl-delay": newSite(t, "User-agent: slowlane\nCrawl-delay: 0.05\n", 1000)} {
 		start := time.Now()
@@ -124,6 +137,8 @@ func TestWhereAClickLeads(t *testing.T) {
 	for target, want := range map[string]string{
 		`link "Blue coat"`: "https://shop.example/en/a", "#b": "https://shop.example/en/a", `link "Home"`: "https://shop.example/",
 		"#x": "action", `a[href="y"]`: "action", "#top": "", "#js": "", "#menu": "", "e12": "", "[[": "",
+		"https://shop.example/en/a#more": "https://shop.example/en/a", "https://shop.example/en/x": "action", "https://shop.example/en/y": "action",
+		"https://shop.example/en/unseen": "",
 	} {
 		got := ""
 		if to, acts, _ := page.next([]farm.Step{{Action: "hover", Target: "#b"}, {Action: "click", Target: target}}); acts {
