@@ -1,10 +1,16 @@
 package egress
 
 import (
+	"context"
 	"errors"
 	"net"
+	"sync"
 	"syscall"
+	"time"
 )
+
+// takeOverEvery is how often a claim that another process still has is asked for.
+const takeOverEvery = 10 * time.Millisecond
 
 // A claim is an abstract socket. Those are no files, and like ports they belong
 // to a network namespace.
@@ -12,10 +18,28 @@ func socket(name string) *net.UnixAddr { return &net.UnixAddr{Net: "unixgram", N
 
 func hold(name string) (release func(), err error) {
 	conn, err := net.ListenUnixgram("unixgram", socket(name))
-	if errors.Is(err, syscall.EADDRINUSE) { // The port's last holder is still on its way out.
-		return func() {}, nil
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return takeOver(name), nil
 	}
 	return func() { _ = conn.Close() }, err
+}
+
+// takeOver holds name as soon as the port's last holder, who is on its way out, lets it go.
+func takeOver(name string) (release func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var holding sync.WaitGroup
+	holding.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(takeOverEvery) {
+			if conn, err := net.ListenUnixgram("unixgram", socket(name)); err == nil {
+				<-ctx.Done()
+				_ = conn.Close()
+			}
+		}
+	})
+	return func() {
+		cancel()
+		holding.Wait()
+	}
 }
 
 // held takes any doubt, such as running out of descriptors, for a claim.
