@@ -7,7 +7,7 @@ export const base = new URL("../../", import.meta.url);
 
 const linked = location.pathname.slice(base.pathname.length).match(/^live\/([\w-]+)$/);
 /** On a live_url or view_url, its session and key. That page uses no token. */
-export const link = linked && { id: linked[1], key: new URLSearchParams(location.hash.slice(1)).get("key") ?? "" };
+export const link = linked && { id: linked[1], key: new URLSearchParams(location.hash.slice(1)).get("key")?.replace(/[^\w.]/g, "") ?? "" };
 
 const tokenName = `slowlane token for ${base.pathname}`;
 let token = "";
@@ -16,6 +16,9 @@ try {
 } catch {
   // Storage is turned off: the token lasts as long as the page.
 }
+
+// Signing out ends every tab that shares the remembered token.
+addEventListener("storage", ({ key, oldValue }) => !link && key === tokenName && oldValue === token && location.reload());
 
 export const hasToken = () => token !== "";
 
@@ -54,7 +57,7 @@ export const events = new EventTarget();
 /** @param {string} path Relative to base. @param {Options} [options] */
 export async function request(path, { method = "GET", body, signal, token: trial } = {}) {
   const headers = new Headers({ Accept: "application/json" });
-  if (link) headers.set("Slowlane-Key", link.key.replace(/[^!-~]/g, ""));
+  if (link) headers.set("Slowlane-Key", link.key);
   else if (trial ?? token) headers.set("Authorization", `Bearer ${trial ?? token}`);
   if (body !== undefined) headers.set("Content-Type", "application/json");
   let response;

@@ -248,6 +248,20 @@ export const stops = {
     for (const s of (await api("GET", "sessions")).sessions) if (s.id !== id) await api("DELETE", `sessions/${s.id}`);
   },
 
+  async "signing out of every tab"() {
+    const page = await visitor();
+    await page.goto(farm);
+    await page.getByLabel("Token").fill(token);
+    await page.getByLabel("Stay signed in").check();
+    await press(page, "Sign in");
+    await page.getByRole("button", { name: "Sign out" }).waitFor();
+    const other = await page.context().newPage();
+    await other.goto(farm);
+    await press(other, "Sign out");
+    await page.getByLabel("Token").waitFor();
+    await page.context().close();
+  },
+
   async releasing(page) {
     await page.locator("canvas").waitFor();
     await press(page, "Release");

@@ -9,6 +9,8 @@ import { button, card, chips, confirmed, empty, heading, loading, pill, table, w
 /** @typedef {import("../types.js").Health} Health */
 
 const shownSessions = 200;
+/** To find an owner's ended sessions the farm may read all of the day's, so they are asked for only this often, or when one has ended. */
+const endedEveryMs = 30_000;
 
 /** @param {HTMLElement} root @param {import("../types.js").Context} context */
 export default function lab(root, context) {
@@ -18,11 +20,17 @@ export default function lab(root, context) {
   const rest = h("div", "stack", h("div", "card", loading()));
   root.append(heading("Lab", "Who holds which browser, who waits for one, and what the workers have left.", button([icon("plus"), "New session"], open, "primary")), tiles, rest);
 
+  let ended = { at: -Infinity, sessions: /** @type {Session[]} */ ([]) };
+  let shown = /** @type {Session[]} */ ([]);
+  const readEnded = async () => (ended = { at: performance.now(), sessions: (await call("v1/sessions?state=ended&limit=30", { signal })).sessions });
+
   const refresh = async () => {
-    /** @type {[Health, {sessions: Session[], cursor?: string}, {sessions: Session[]}]} */
-    const [health, live, ended] = await Promise.all([
-      call("v1/health", { signal }), call(`v1/sessions?limit=${shownSessions}`, { signal }), call("v1/sessions?state=ended&limit=30", { signal }),
+    /** @type {[Health, {sessions: Session[], cursor?: string}, unknown]} */
+    const [health, live] = await Promise.all([
+      call("v1/health", { signal }), call(`v1/sessions?limit=${shownSessions}`, { signal }), performance.now() - ended.at > endedEveryMs && readEnded(),
     ]);
+    if (shown.some(({ id }) => !live.sessions.some((s) => s.id === id))) await readEnded();
+    shown = live.sessions;
     const held = live.sessions.filter((s) => s.state !== "queued");
     const queued = live.sessions.filter((s) => s.state === "queued").sort((a, b) => (a.queue_position ?? 0) - (b.queue_position ?? 0));
     const unseen = health.queue.running + health.queue.queued - live.sessions.length;
