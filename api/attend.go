@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"path"
 	"reflect"
 	"regexp"
 	"sync"
@@ -60,7 +61,9 @@ func (s *Server) attend(c echo.Context, who farm.Identity, rule rule, next echo.
 	log := func(code string) {
 		logged = true
 		target, _ := c.Get("target").(string)
-		s.farm.LogActivity(ctx, fmt.Sprintf("%.10s ", c.Request().Method)+echoParameter.ReplaceAllString(c.Path(), "{$1}"), cmp.Or(target, c.Param("id")), code)
+		made := path.Base(c.Response().Header().Get("Location"))
+		action := fmt.Sprintf("%.10s ", c.Request().Method) + echoParameter.ReplaceAllString(c.Path(), "{$1}")
+		s.farm.LogActivity(ctx, action, cmp.Or(target, c.Param("id"), made), code)
 	}
 	conn := &connection{ResponseWriter: c.Response().Writer, upgraded: func() { log("") }}
 	if c.IsWebSocket() {
@@ -81,7 +84,8 @@ func (s *Server) attend(c echo.Context, who farm.Identity, rule rule, next echo.
 	refused := failure.Status == http.StatusUnauthorized || failure.Status == http.StatusForbidden
 	acts := c.Request().Method != http.MethodGet && c.Path() != mcpPath // tools log their own calls
 	if !unrouted && c.Path() != "" && !logged && (refused || acts || rule.sensitive || c.QueryParams().Has("secrets")) {
-		log(failure.Code)
+		failedStep, _ := c.Get("failure").(string)
+		log(cmp.Or(failure.Code, failedStep))
 	}
 	return err
 }
@@ -108,8 +112,11 @@ func (s *Server) untilRevoked(c echo.Context, who farm.Identity, conn *connectio
 
 var echoParameter = regexp.MustCompile(`:(\w+)`)
 
-// noteMade names, for the activity log, what a POST has made: the id in its reply.
-func noteMade(c echo.Context, reply any) {
+// noteReply keeps, for the activity log, the failure that a reply reports and the id of what a POST has made.
+func noteReply(c echo.Context, reply any) {
+	if steps, ok := reply.(interface{ Err() error }); ok && steps.Err() != nil {
+		c.Set("failure", farm.AsError(steps.Err()).Code)
+	}
 	v := reflect.Indirect(reflect.ValueOf(reply))
 	if c.Param("id") != "" || v.Kind() != reflect.Struct {
 		return

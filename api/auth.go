@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"crypto/subtle"
 	"math"
@@ -40,14 +41,8 @@ func (s *Server) authorized(next echo.HandlerFunc) echo.HandlerFunc {
 		if refusal != nil && who.TokenID == "" {
 			return refusal // Strangers write nothing to the activity log.
 		}
-		if wait, err := s.farm.Spend(r.Context(), who.Caller); err != nil {
-			if refusal != nil {
-				return refusal
-			}
-			if wait > 0 {
-				c.Response().Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
-			}
-			return err
+		if err := s.spend(c, who.Caller); err != nil {
+			return cmp.Or(refusal, err)
 		}
 		peer, _, _ := net.SplitHostPort(r.RemoteAddr)
 		c.SetRequest(r.WithContext(farm.WithPeer(farm.WithCaller(r.Context(), who.Caller), peer)))
@@ -61,9 +56,23 @@ func (s *Server) authorized(next echo.HandlerFunc) echo.HandlerFunc {
 			case rule.access < byViewKey && who.ViewOnly:
 				return farm.ErrViewOnly
 			}
+			leave, err := s.loads.enter(c, who.Caller)
+			if err != nil {
+				return err
+			}
+			defer leave()
 			return next(c)
 		})
 	}
+}
+
+// spend counts one call against who's rate.
+func (s *Server) spend(c echo.Context, who farm.Caller) error {
+	wait, err := s.farm.Spend(c.Request().Context(), who)
+	if wait > 0 {
+		c.Response().Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
+	}
+	return err
 }
 
 // identify finds out who calls. A right key wins over a token, so that a link

@@ -58,7 +58,7 @@ func fileRoute[In, Out any](s *Server, op operation, handle func(echo.Context, I
 		if err != nil {
 			return err
 		}
-		noteMade(c, out)
+		noteReply(c, out)
 		return writeJSON(c, http.StatusCreated, out)
 	})
 	described := s.openAPI.Paths[op.Path].Post
@@ -82,8 +82,10 @@ func asAttachment(c echo.Context, name, contentType string) {
 	h.Set("Cache-Control", "no-store")
 }
 
+const artifactsPath = "/v1/artifacts"
+
 func (s *Server) artifactRoutes() {
-	const all, one = "/v1/artifacts", "/v1/artifacts/{id}"
+	const all, one = artifactsPath, artifactsPath + "/{id}"
 	fileRoute(s, operation{Path: all, ID: "uploadArtifact", Summary: "Store the body as a file, for an upload step"},
 		func(c echo.Context, req farm.UploadRequest) (farm.Artifact, error) {
 			r := c.Request()

@@ -64,7 +64,7 @@ func route[In, Out any](s *Server, op operation, handle func(echo.Context, In) (
 		if err != nil {
 			return err
 		}
-		noteMade(c, out)
+		noteReply(c, out)
 		status, _ := c.Get("status").(int)
 		return writeJSON(c, cmp.Or(status, op.statuses()[0]), out)
 	})
@@ -101,6 +101,9 @@ func readBody(c echo.Context, limit int64) ([]byte, error) {
 	body, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, c.Request().Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, farm.Errorf(http.StatusRequestEntityTooLarge, "too_large", "the body is over %d bytes", limit).WithHint("Send less in one call.")
+	}
+	if refusal, ok := errors.AsType[*farm.Error](err); ok {
+		return nil, refusal
 	}
 	if err != nil {
 		return nil, farm.Invalid("the body was cut off: %v", err).WithHint("Send it again.")

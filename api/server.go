@@ -35,12 +35,13 @@ type Server struct {
 	// rules are by method and path. They are fixed once New returns.
 	rules map[string]rule
 	// home serves / to a browser, with no token.
-	home echo.HandlerFunc
+	home  echo.HandlerFunc
+	loads *loads
 }
 
 // New builds the routes.
 func New(c Config) *Server {
-	s := &Server{Echo: echo.New(), farm: c.Service, token: c.Token, openAPI: newOpenAPI(), rules: map[string]rule{}}
+	s := &Server{Echo: echo.New(), farm: c.Service, token: c.Token, openAPI: newOpenAPI(), rules: map[string]rule{}, loads: newLoads()}
 	s.HTTPErrorHandler = s.writeError
 	s.Use(s.logged, s.addressed, s.authorized)
 	s.farmRoutes()
@@ -56,7 +57,7 @@ func New(c Config) *Server {
 	s.cdpRoutes()
 	s.webRoutes()
 	tools := echo.WrapHandler(mcp.Handler(c.Service))
-	s.Match([]string{http.MethodPost, http.MethodGet, http.MethodDelete}, mcpPath, tools)
+	s.Match([]string{http.MethodPost, http.MethodGet, http.MethodDelete}, mcpPath, tools, s.batchCounted)
 	return s
 }
 

@@ -24,8 +24,8 @@ func (s *Server) tokenRoutes() {
 			return s.farm.ListTokens(c.Request().Context(), req)
 		})
 	route(s, operation{Method: http.MethodDelete, Path: "/v1/tokens/{id}", ID: "revokeToken", Summary: "Revoke a token, and end its open connections", Access: byAdmin},
-		func(c echo.Context, _ none) (farm.Token, error) {
-			return s.farm.RevokeToken(c.Request().Context(), c.Param("id"))
+		func(c echo.Context, req farm.RevokeRequest) (farm.RevokedToken, error) {
+			return s.farm.RevokeToken(c.Request().Context(), c.Param("id"), req)
 		})
 	route(s, operation{Method: http.MethodGet, Path: "/v1/activity", ID: "listActivity", Summary: "Who did what, newest first", Access: byAdmin},
 		func(c echo.Context, req farm.ActivityRequest) (farm.ActivityList, error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"slowlane/browser/relay"
 	"slowlane/farm"
 	ft "slowlane/internal/farmtest"
 )
@@ -36,6 +37,10 @@ func (l *sharedLab) testKeys(t *testing.T, s farm.Session) {
 	}
 	wantCode(t, "a viewer's tabs", with(view, "GET", session+"/observe/tabs", ""), "")
 	wantCode(t, "a key's steps", with(key, "POST", session+"/steps", evalStep), "")
+	failed := with(key, "POST", session+"/steps", `{"steps": [{"action": "eval", "value": "missing()"}]}`)
+	if last := mustGet(l.Activity(t.Context(), farm.ActivityRequest{Owner: "alice"}))(t).Activity[0]; last.Error == "" || last.Error != failed.code() {
+		t.Errorf("%s is logged as %+v", failed.body, last)
+	}
 	wantCode(t, "a key's throttle", with(key, "PATCH", session+"/emulation", `{"cpu_rate": 2}`), "emulation_disabled")
 	var har farm.Observation
 	if ft.Must(t, json.Unmarshal([]byte(with(key, "GET", session+"/observe/har", "").body), &har)); har.Artifact == nil || har.Artifact.Owner != "alice" {
@@ -145,6 +150,15 @@ func (l *sharedLab) testQuotas(t *testing.T) {
 	}
 	wantCode(t, "an extension", l.call(t, brief.Secret, "POST", "/v1/sessions/"+s.ID+"/extend", `{"ttl_s": 1}`), "invalid_request")
 	wantCode(t, "an extension by key", l.call(t, "", "POST", "/v1/sessions/"+s.ID+"/extend?key="+keyIn(s.LiveURL), `{"ttl_s": 1}`), "invalid_request")
+	connect := "/devtools/browser/" + s.ID
+	for range relay.MaxClients {
+		resp := labRequest(t, "GET", l.URL()+connect, brief.Secret, "", upgradeHeaders...)
+		t.Cleanup(func() { _ = resp.Body.Close() })
+		if resp.StatusCode != http.StatusSwitchingProtocols {
+			t.Fatalf("a raw client got %s", resp.Status)
+		}
+	}
+	wantCode(t, "one raw client too many", l.call(t, brief.Secret, "GET", connect, "", upgradeHeaders...), "too_many_clients")
 	waiting := mustGet(brief.Open(t.Context(), farm.OpenRequest{WaitS: new(0.0)}))(t)
 	if reply := l.call(t, brief.Secret, "POST", "/v1/sessions", `{"wait_s": 0}`); waiting.State != farm.StateQueued || reply.status != http.StatusTooManyRequests {
 		t.Errorf("a second session is %s, and a third got %+v", waiting.State, reply)
@@ -230,7 +244,7 @@ func (l *sharedLab) testRevoking(t *testing.T) {
 	events := labRequest(t, "GET", l.replica+"/v1/sweeps/"+l.sweep(t, erin, 25)+"/events", erin.Secret, "")
 	defer events.Body.Close()
 
-	mustGet(l.RevokeToken(t.Context(), erin.Secret))(t)
+	mustGet(l.RevokeToken(t.Context(), erin.Secret, farm.RevokeRequest{}))(t)
 	if stream, _ := io.ReadAll(events.Body); !strings.Contains(string(stream), "event: progress") || strings.Contains(string(stream), "event: end") {
 		t.Errorf("the sweep's events were %s", stream)
 	}
@@ -307,6 +321,7 @@ func (l *sharedLab) testCommands(t *testing.T) {
 		{"list --owner FRANK", 0, "active"},
 		{"revoke " + made.ID, 0, "revoked " + made.ID},
 		{"revoke " + made.Secret, 0, "revoked " + made.ID},
+		{"revoke --end-work " + made.ID, 0, "ended sessions=0 audits=0 sweeps=0"},
 		{"whoami --token " + made.Secret, 2, "is revoked"},
 		{"log --owner admin --limit 1", 0, "DELETE /v1/tokens/{id}  " + made.ID},
 		{"log --owner frank", 0, "admin_only"},

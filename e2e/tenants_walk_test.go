@@ -84,7 +84,7 @@ func (l *sharedLab) testWalk(t *testing.T) {
 	s, second := l.lease(t, alice, farm.OpenRequest{URL: l.site}), l.lease(t, alice, farm.OpenRequest{})
 	hers, key, view := l.belongingsOf(t, alice, s), keyIn(s.LiveURL), keyIn(s.ViewURL)
 	shown := mustGet(revoked.Session(t.Context(), s.ID))(t)
-	mustGet(l.RevokeToken(t.Context(), revoked.ID))(t)
+	mustGet(l.RevokeToken(t.Context(), revoked.ID, farm.RevokeRequest{}))(t)
 	ghosts, asHers := hers.ghosts()
 	inventory := func() (all string) {
 		for _, path := range []string{"/v1/sessions", "/v1/audits/" + hers["audits"], "/v1/artifacts/" + hers["artifacts"], "/v1/states/" + hers["states"], "/v1/sweeps/" + hers["sweeps"]} {

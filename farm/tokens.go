@@ -267,19 +267,24 @@ func (s *Service) ListTokens(ctx context.Context, req ListTokensRequest) (list T
 	return list, err
 }
 
-// RevokeToken stops a token and the session keys that it was shown, and ends
-// their open connections on every replica. Revoking it again changes nothing.
-func (s *Service) RevokeToken(ctx context.Context, id string) (Token, error) {
+// RevokeToken stops a token and the session keys that it was shown, and ends their
+// open connections on every replica. It may be called again, such as to end the token's work later.
+func (s *Service) RevokeToken(ctx context.Context, id string, req RevokeRequest) (RevokedToken, error) {
 	r, err := s.Store.Token(ctx, id)
 	if err != nil {
-		return Token{}, err
+		return RevokedToken{}, err
 	}
 	if r == nil { // id is not quoted, as it may be a secret
-		return Token{}, Errorf(http.StatusNotFound, "token_not_found", "there is no token with this id").WithHint("slowlane token list shows the ids, which start with tok_.")
+		return RevokedToken{}, Errorf(http.StatusNotFound, "token_not_found", "there is no token with this id").
+			WithHint("slowlane token list shows the ids, which start with tok_.")
 	}
 	if r.RevokedAt.IsZero() {
 		r.RevokedAt = Now()
 		err = s.Store.ReplaceToken(ctx, r)
 	}
-	return r.view(), err
+	if err != nil || !req.EndWork {
+		return RevokedToken{Token: r.view()}, err
+	}
+	ended, err := s.endWork(ctx, r.Token)
+	return RevokedToken{r.view(), &ended}, err
 }

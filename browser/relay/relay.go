@@ -20,7 +20,11 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/browser/emulate"
+	"slowlane/farm"
 )
+
+// MaxClients is how many raw clients one lease serves at once.
+const MaxClients = 64
 
 // Limits for one client.
 const (
@@ -93,6 +97,13 @@ type outgoing struct {
 // Serve upgrades the request and relays until the client leaves or ctx ends.
 // The cause of ctx is the reason in the close frame.
 func Serve(ctx context.Context, w http.ResponseWriter, r *http.Request, o Options) error {
+	if o.Only == "" {
+		defer o.Browser.RawClients.Add(-1)
+		if o.Browser.RawClients.Add(1) > MaxClients {
+			return farm.Errorf(http.StatusTooManyRequests, "too_many_clients", "%d raw CDP clients are connected to this session already", MaxClients).
+				WithHint("Disconnect one, or open another session.")
+		}
+	}
 	var attached target.AttachToBrowserTargetResult
 	if err := o.Browser.Root().Call(ctx, target.CommandAttachToBrowserTarget, nil, &attached); err != nil {
 		return err
@@ -112,10 +123,6 @@ func Serve(ctx context.Context, w http.ResponseWriter, r *http.Request, o Option
 		return nil // Accept has answered.
 	}
 	c.socket.SetReadLimit(chrome.MaxCommand - 1024)
-	if o.Only == "" {
-		o.Browser.RawClients.Add(1)
-		defer o.Browser.RawClients.Add(-1)
-	}
 	// Ending a read's or write's context would cut the socket without a close frame.
 	socketCtx, cut := context.WithCancel(context.WithoutCancel(ctx))
 	defer cut()

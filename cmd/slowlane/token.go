@@ -24,12 +24,18 @@ func tokenCommands() []*cobra.Command {
 		Example: "  slowlane token create checkout-team --allow-emulation\n  slowlane token list",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
+	var revocation farm.RevokeRequest
 	revoke := clientCommand(&cobra.Command{
 		Use: "revoke ID", Short: "Revoke a token by its id or its secret, and end its open connections", Args: cobra.ExactArgs(1),
 		Example: "  slowlane token revoke tok_...",
-	}, func(ctx context.Context, c *client.Client, args []string) (farm.Token, error) {
-		return c.RevokeToken(ctx, strings.TrimSpace(args[0]))
-	}, func(w io.Writer, t farm.Token) { fmt.Fprintf(w, "revoked %s of %s\n", t.ID, t.Owner) })
+	}, func(ctx context.Context, c *client.Client, args []string) (farm.RevokedToken, error) {
+		return c.RevokeToken(ctx, strings.TrimSpace(args[0]), revocation)
+	}, func(w io.Writer, t farm.RevokedToken) {
+		if fmt.Fprintf(w, "revoked %s of %s\n", t.ID, t.Owner); t.Ended != nil {
+			fmt.Fprintf(w, "ended sessions=%d audits=%d sweeps=%d\n", t.Ended.Sessions, t.Ended.Audits, t.Ended.Sweeps)
+		}
+	})
+	revoke.Flags().BoolVar(&revocation.EndWork, "end-work", false, "also end the sessions, audits and sweeps that the token began")
 	whoami := clientCommand(&cobra.Command{
 		Use: "whoami", Short: "Show the owner, grants and quotas of the token in use", Args: cobra.NoArgs, Example: "  slowlane token whoami",
 	}, func(ctx context.Context, c *client.Client, _ []string) (farm.Whoami, error) {

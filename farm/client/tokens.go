@@ -19,11 +19,11 @@ func (c *Client) Tokens(ctx context.Context, req farm.ListTokensRequest) (farm.T
 }
 
 // RevokeToken stops the token with this id or secret, and ends its open connections. It takes the admin's token.
-func (c *Client) RevokeToken(ctx context.Context, id string) (farm.Token, error) {
+func (c *Client) RevokeToken(ctx context.Context, id string, req farm.RevokeRequest) (farm.RevokedToken, error) {
 	if own := farm.TokenIDOf(id); own != "" {
 		id = own // a secret stays out of URLs
 	}
-	return call[farm.Token](ctx, c, http.MethodDelete, "/v1/tokens/"+url.PathEscape(id), nil)
+	return call[farm.RevokedToken](ctx, c, http.MethodDelete, "/v1/tokens/"+url.PathEscape(id), req)
 }
 
 // Activity reads a page of who did what, newest first. It takes the admin's token.
