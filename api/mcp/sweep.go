@@ -33,6 +33,7 @@ func sweepTools() []tool {
 			docs: map[string]string{"users": "Load steps: browsers on the page at once", "dry_run": "Only count runs and estimate the time"},
 			hidden: []string{
 				"name", "urls_file", "budgets_file", "custom_networks", "cpu_tiers", "cpu_engine", "network_engine", "user_agent", "locale", "timezone",
+				"device", "network", "offline", "custom_network", "cpu_rate", "cpu_tier", "jitter_ms", "jitter_seed", "viewport", "geolocation",
 				"color_scheme", "timeout_s", "retries", "per_origin", "concurrency", "audits", "wait_s", "metrics", "alpha", "min_effect_percent", "min_effects", "strict",
 			},
 			required: []string{"action"},

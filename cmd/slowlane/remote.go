@@ -110,3 +110,13 @@ func mcpCommand() *cobra.Command {
 	}
 	return cmd
 }
+
+// allPages reads a list to its end. page reads from cursor, which moves on after each call.
+func allPages[T any](cursor *string, page func() (items []T, next string, err error)) ([]T, error) {
+	for all := []T{}; ; {
+		items, next, err := page()
+		if all, *cursor = append(all, items...), next; err != nil || next == "" {
+			return all, err
+		}
+	}
+}

@@ -73,14 +73,11 @@ func listCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List sessions, newest first", Args: cobra.NoArgs, Example: "  slowlane session list --state all"}
 	cmd.Flags().StringVar(&req.State, "state", "", "queued, starting, ready, ended or all; by default those that have not ended")
 	return clientCommand(cmd, func(ctx context.Context, c *client.Client, _ []string) (farm.SessionList, error) {
-		all := farm.SessionList{Sessions: []farm.Session{}}
-		for {
+		all, err := allPages(&req.Cursor, func() ([]farm.Session, string, error) {
 			page, err := c.Sessions(ctx, req)
-			all.Sessions = append(all.Sessions, page.Sessions...)
-			if req.Cursor = page.Cursor; err != nil || page.Cursor == "" {
-				return all, err
-			}
-		}
+			return page.Sessions, page.Cursor, err
+		})
+		return farm.SessionList{Sessions: all}, err
 	}, func(w io.Writer, list farm.SessionList) {
 		table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "ID\tSTATE\tCONDITIONS")

@@ -60,14 +60,12 @@ func printState(w io.Writer, s farm.SavedState) {
 func listStatesCommand() *cobra.Command {
 	return clientCommand(&cobra.Command{Use: "list", Short: "List states, newest first", Args: cobra.NoArgs, Example: "  slowlane state list"},
 		func(ctx context.Context, c *client.Client, _ []string) (farm.SavedStateList, error) {
-			all, req := farm.SavedStateList{States: []farm.SavedState{}}, farm.PageRequest{}
-			for {
+			var req farm.PageRequest
+			all, err := allPages(&req.Cursor, func() ([]farm.SavedState, string, error) {
 				page, err := c.States(ctx, req)
-				all.States = append(all.States, page.States...)
-				if req.Cursor = page.Cursor; err != nil || page.Cursor == "" {
-					return all, err
-				}
-			}
+				return page.States, page.Cursor, err
+			})
+			return farm.SavedStateList{States: all}, err
 		}, func(w io.Writer, list farm.SavedStateList) {
 			table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 			fmt.Fprintln(table, "ID\tCOOKIES\tORIGINS\tEXPIRES\tNAME")

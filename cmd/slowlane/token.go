@@ -156,14 +156,11 @@ func listTokensCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List tokens, newest first", Args: cobra.NoArgs, Example: "  slowlane token list --owner checkout-team"}
 	cmd.Flags().StringVar(&req.Owner, "owner", "", "only this owner's")
 	return clientCommand(cmd, func(ctx context.Context, c *client.Client, _ []string) (farm.TokenList, error) {
-		all := farm.TokenList{Tokens: []farm.Token{}}
-		for {
+		all, err := allPages(&req.Cursor, func() ([]farm.Token, string, error) {
 			page, err := c.Tokens(ctx, req)
-			all.Tokens = append(all.Tokens, page.Tokens...)
-			if req.Cursor = page.Cursor; err != nil || page.Cursor == "" {
-				return all, err
-			}
-		}
+			return page.Tokens, page.Cursor, err
+		})
+		return farm.TokenList{Tokens: all}, err
 	}, func(w io.Writer, list farm.TokenList) {
 		table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "ID\tOWNER\tSTATE\tEXPIRES\tGRANTS\tQUOTAS\tNAME")

@@ -33,11 +33,8 @@ func (p Plan) columns(maxCPURate float64, governor bool) ([]column, error) {
 	}
 	defaults := farm.DefaultAuditConditions()
 	var devices, networks, cpus []entry
-	for i, name := range orElse(p.Devices, defaults.Device) {
+	for i, name := range p.Devices {
 		devices = append(devices, entry{fmt.Sprintf("devices[%d]", i), "", emulation.Conditions{Device: cmp.Or(name, " ")}})
-	}
-	if len(p.CustomNetworks) == 0 {
-		p.Networks = orElse(p.Networks, defaults.Network)
 	}
 	for i, name := range p.Networks {
 		networks = append(networks, entry{fmt.Sprintf("networks[%d]", i), "", emulation.Conditions{Network: cmp.Or(name, " ")}})
@@ -48,14 +45,28 @@ func (p Plan) columns(maxCPURate float64, governor bool) ([]column, error) {
 		}
 		networks = append(networks, entry{"custom_networks." + name, name, emulation.Conditions{CustomNetwork: new(p.CustomNetworks[name])}})
 	}
-	if len(p.CPUTiers) == 0 {
-		p.CPURates = orElse(p.CPURates, min(*defaults.CPURate, maxCPURate))
-	}
 	for i, rate := range p.CPURates {
 		cpus = append(cpus, entry{fmt.Sprintf("cpu_rates[%d]", i), "", emulation.Conditions{CPURate: &rate}})
 	}
 	for i, tier := range p.CPUTiers {
 		cpus = append(cpus, entry{fmt.Sprintf("cpu_tiers[%d]", i), "", emulation.Conditions{CPUTier: cmp.Or(tier, " ")}})
+	}
+	network, cpu := "network", "cpu_rate"
+	if p.CustomNetwork != nil {
+		network = "custom_network"
+	}
+	if p.Offline != nil && !*p.Offline {
+		p.Offline = nil
+	}
+	if p.CPUTier != "" {
+		cpu = "cpu_tier"
+	}
+	if err := cmp.Or(
+		orSingle(&devices, "device", emulation.Conditions{Device: p.Device}, emulation.Conditions{Device: defaults.Device}),
+		orSingle(&networks, network, emulation.Conditions{Network: p.Network, CustomNetwork: p.CustomNetwork, Offline: p.Offline}, emulation.Conditions{Network: defaults.Network}),
+		orSingle(&cpus, cpu, emulation.Conditions{CPURate: p.CPURate, CPUTier: p.CPUTier}, emulation.Conditions{CPURate: new(min(*defaults.CPURate, maxCPURate))}),
+	); err != nil {
+		return nil, err
 	}
 	if len(devices)*len(networks)*len(cpus) > maxConditions {
 		return nil, farm.Invalid("%d devices, %d networks and %d CPUs make more than %d conditions", len(devices), len(networks), len(cpus), maxConditions).WithHint("List fewer.")
@@ -90,19 +101,6 @@ func (p Plan) columns(maxCPURate float64, governor bool) ([]column, error) {
 
 // common is the conditions that all cells share.
 func (p Plan) common(governor bool) (c emulation.Conditions, err error) {
-	for _, e := range []entry{
-		{place: "cpu_engine", conditions: emulation.Conditions{CPUEngine: p.CPUEngine}},
-		{place: "network_engine", conditions: emulation.Conditions{NetworkEngine: p.NetworkEngine}},
-		{place: "user_agent", conditions: emulation.Conditions{UserAgent: p.UserAgent}},
-		{place: "locale", conditions: emulation.Conditions{Locale: p.Locale}},
-		{place: "timezone", conditions: emulation.Conditions{Timezone: p.Timezone}},
-		{place: "color_scheme", conditions: emulation.Conditions{ColorScheme: p.ColorScheme}},
-	} {
-		if _, err := e.conditions.Resolve(emulation.Host{}); err != nil {
-			return c, at(err, "%s", e.place)
-		}
-		c = c.With(e.conditions)
-	}
 	if p.CPUEngine == "" && governor {
 		c.CPUEngine = emulation.EngineGovernor
 	}
@@ -110,8 +108,24 @@ func (p Plan) common(governor bool) (c emulation.Conditions, err error) {
 		_, err := emulation.Conditions{Network: name, NetworkEngine: emulation.EngineCDP}.Resolve(emulation.Host{})
 		return err == nil
 	}
-	if p.NetworkEngine == "" && len(p.Networks) > 0 && len(p.CustomNetworks) == 0 && !slices.ContainsFunc(p.Networks, forCDP) {
+	if len(p.CustomNetworks) == 0 && !slices.ContainsFunc(orElse(p.Networks, p.Network), forCDP) {
 		c.NetworkEngine = emulation.EngineLink
+	}
+	for _, e := range []entry{
+		{place: "cpu_engine", conditions: emulation.Conditions{CPUEngine: p.CPUEngine}},
+		{place: "network_engine", conditions: emulation.Conditions{NetworkEngine: p.NetworkEngine}},
+		{place: "jitter_ms", conditions: emulation.Conditions{JitterMs: p.JitterMs, JitterSeed: p.JitterSeed}},
+		{place: "viewport", conditions: emulation.Conditions{Viewport: p.Viewport}},
+		{place: "user_agent", conditions: emulation.Conditions{UserAgent: p.UserAgent}},
+		{place: "locale", conditions: emulation.Conditions{Locale: p.Locale}},
+		{place: "timezone", conditions: emulation.Conditions{Timezone: p.Timezone}},
+		{place: "geolocation", conditions: emulation.Conditions{Geolocation: p.Geolocation}},
+		{place: "color_scheme", conditions: emulation.Conditions{ColorScheme: p.ColorScheme}},
+	} {
+		c = c.With(e.conditions)
+		if _, err := c.Resolve(emulation.Host{}); err != nil {
+			return c, at(err, "%s", e.place)
+		}
 	}
 	resolved, err := c.Resolve(emulation.Host{})
 	c.CPUEngine, c.NetworkEngine = resolved.CPU.Engine, resolved.Network.Engine
@@ -131,6 +145,16 @@ func nameEntries(axis []entry, resolve func(emulation.Conditions) (emulation.Pro
 			return at(farm.Invalid("%s is listed twice", e.name).WithHint("List each once; runs sets how often a cell is measured."), "%s", e.place)
 		}
 		seen[e.name] = true
+	}
+	return nil
+}
+
+// orSingle gives an axis that lists nothing the plan's single value, or else the default.
+func orSingle(axis *[]entry, place string, single, fallback emulation.Conditions) error {
+	if len(*axis) == 0 {
+		*axis = []entry{{place: place, conditions: cmp.Or(single, fallback)}}
+	} else if !single.IsZero() {
+		return farm.Invalid("%s: it cannot go with %s", place, (*axis)[0].place).WithHint("Put all the values in the list.")
 	}
 	return nil
 }

@@ -59,12 +59,9 @@ type Plan struct {
 	Users          []int                              `json:"users,omitempty" doc:"Load steps: how many browsers start on the page together, such as [1, 5, 10]"`
 	Runs           *int                               `json:"runs,omitempty" doc:"How often each cell is measured; 5 by default"`
 
-	CPUEngine     string `json:"cpu_engine,omitempty" enum:"cdp,governor" doc:"governor by default, where the workers have it"`
-	NetworkEngine string `json:"network_engine,omitempty" enum:"cdp,link" doc:"cdp by default"`
-	UserAgent     string `json:"user_agent,omitempty" doc:"The User-Agent of every device"`
-	Locale        string `json:"locale,omitempty" doc:"A BCP 47 tag, such as de-DE"`
-	Timezone      string `json:"timezone,omitempty" doc:"An IANA time zone, such as Asia/Tokyo"`
-	ColorScheme   string `json:"color_scheme,omitempty" enum:"light,dark"`
+	// Conditions are every cell's. A device, a network or a CPU stands for a list of one, and cpu_engine
+	// is governor by default where the workers have it.
+	emulation.Conditions
 
 	StateID  string            `json:"state_id,omitempty" doc:"A saved login state to load the pages with"`
 	Headers  map[string]string `json:"headers,omitempty" doc:"Extra request headers for each page's own registrable domain; at most 50"`

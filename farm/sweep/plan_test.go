@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
+	"slowlane/emulation"
 	"slowlane/farm"
 )
 
@@ -73,6 +74,9 @@ func TestAWrongPlanIsRefusedWithItsLine(t *testing.T) {
 		urls + "  -\nruns: 1":                                          `line 3: urls[1] is empty | remove`,
 		urls + "cpu_rates: [1, fast]":                                  `line 3: cpu_rates[1] must be a number | [1, 4]`,
 		urls + "cpu_rates: [.nan]":                                     `line 3: cpu_rates[0] must be a number | [1, 4]`,
+		urls + "device: mobile\ndevices: [desktop]":                    `line 3: device: it cannot go with devices[0] | list`,
+		urls + "network: Slow 5G":                                      `line 3: network: unknown network | Slow 4G`,
+		urls + "jitter_ms: 5":                                          `line 3: jitter_ms: | link`,
 		urls + "runs: 0":                                               `line 3: runs: it must be from 1 to 100000 | range`,
 		urls + "runs: 1\nruns: 2":                                      `line 4: "runs" is given twice | line 3`,
 		urls + "users: [1, 500]":                                       `line 3: users[1]: 500 is not from 1 to | once`,
@@ -107,13 +111,27 @@ func TestAliasesCannotBlowAPlanUp(t *testing.T) {
 	}
 }
 
+func TestAPlanTakesTheConditionsOfASession(t *testing.T) {
+	p, err := checkedPlan("{urls: [http://a/], device: desktop, network: wpt-dsl, cpu_rate: 2, jitter_ms: 5, viewport: {width: 800, height: 600}}")
+	must(t, err)
+	columns, err := p.columns(6, false)
+	must(t, err)
+	want := emulation.Conditions{
+		Device: "desktop", Network: "wpt-dsl", NetworkEngine: "link", CPURate: new(2.0), CPUEngine: "cdp",
+		JitterMs: new(5.0), Viewport: &emulation.Viewport{Width: 800, Height: 600},
+	}
+	if len(columns) != 1 || !cmp.Equal(columns[0].Conditions, want) {
+		t.Errorf("got %+v", columns)
+	}
+}
+
 func TestEnginesArePinned(t *testing.T) {
 	for _, c := range []struct {
 		plan     Plan
 		governor bool
 		want     string
 	}{
-		{Plan{}, true, "governor cdp"}, {Plan{}, false, "cdp cdp"}, {Plan{CPUEngine: "CDP", NetworkEngine: "link"}, true, "cdp link"},
+		{Plan{}, true, "governor cdp"}, {Plan{}, false, "cdp cdp"}, {Plan{Conditions: emulation.Conditions{CPUEngine: "CDP", NetworkEngine: "link"}}, true, "cdp link"},
 		{Plan{Networks: []string{"wpt-dsl", "wpt-3g"}, CPURates: []float64{1, 4}}, true, "governor link"},
 	} {
 		columns, err := c.plan.columns(6, c.governor)
