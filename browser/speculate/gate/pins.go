@@ -50,9 +50,9 @@ func (s *Scope) place() emulation.Conditions {
 	return emulation.Conditions{}
 }
 
-// profile is the parent's conditions in the pinned place.
+// profile is the lease's conditions in the pinned place. Those of the parent's tab alone are not copied.
 func (s *Scope) profile() emulation.Profile {
-	p := s.network.Emulator.Profile(s.parent.TabID)
+	p := s.network.Emulator.Profile(0)
 	place, _ := s.place().Resolve(emulation.Host{}) // validated
 	p.Timezone, p.Locale = cmp.Or(place.Timezone, p.Timezone), cmp.Or(place.Locale, p.Locale)
 	return p

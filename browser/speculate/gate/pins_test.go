@@ -10,6 +10,7 @@ import (
 
 	"slowlane/browser/chrome"
 	ct "slowlane/browser/chrome/chrometest"
+	"slowlane/emulation"
 )
 
 // sight is what testdata/pins/look.js sees at its first line.
@@ -56,6 +57,15 @@ func (r *rig) testPins(t *testing.T) {
 		t.Errorf("a page after the commit is still pinned: %+v", after)
 	}
 	ct.Must(t, r.Browser.CloseTab(ct.Context(t), tab))
+
+	_, err := r.Emulator.Apply(ct.Context(t), emulation.Change{Conditions: emulation.Conditions{ColorScheme: "dark"}, TabID: &r.parent.TabID})
+	ct.Must(t, err)
+	const dark = `matchMedia("(prefers-color-scheme: dark)").matches`
+	_, tab = r.branch(t, r.scope(t, `{"determinism": {"timezone": "Asia/Tokyo"}}`), "")
+	ct.Navigate(t, tab, r.site.URL)
+	want(t, "a condition of the parent's tab, there and in a branch", [2]bool{ct.Eval[bool](t, r.parent, dark), ct.Eval[bool](t, tab, dark)}, [2]bool{true, false})
+	_, err = r.Emulator.Apply(ct.Context(t), emulation.Change{Reset: true, TabID: &r.parent.TabID})
+	ct.Must(t, err)
 
 	other := look(r.branch(t, r.scope(t, `{"determinism": {"seed": 8}}`), ""))["page"]
 	if other.Random == first["page"].Random || other.Random < 0 || other.Random >= 1 || other.Now == first["page"].Now || other.Zone == "Asia/Tokyo" {
