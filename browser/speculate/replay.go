@@ -36,13 +36,20 @@ type replay struct {
 	tabs tabOrder
 }
 
-// run fails only before a move was taken. From then on trouble is a divergence.
+// run fails only before a move was taken, and then leaves the tabs as they were. From then on trouble is a divergence.
 func (r *replay) run(ctx context.Context) (reply farm.CommitReply, err error) {
 	reply = farm.CommitReply{ForkID: r.id, BranchID: r.commit.branch.id, State: farm.ForkCommitted, ParkedTabID: r.parent.TabID}
 	r.page = r.parentPage()
 	newest := slices.Max(append(r.Driver.TabIDs(), 0))
+	active, _ := r.Driver.Tab(0)
+	defer func() {
+		if err != nil {
+			r.Browser.SetActive(active)
+		}
+	}()
 	var g *gate.Gate
-	if r.commit.request.In == farm.CommitInParent {
+	inParent := r.commit.request.In == farm.CommitInParent
+	if inParent {
 		g, err = r.scope.WatchTab(ctx, r.parent)
 	} else {
 		g, reply.Differences, err = r.freshTab(ctx)
@@ -50,7 +57,7 @@ func (r *replay) run(ctx context.Context) (reply farm.CommitReply, err error) {
 	if err != nil {
 		return reply, err
 	}
-	defer g.Close()
+	defer g.Close() // which closes a fresh tab, unless the gate has opened
 	goal, wrote := r.commit.branch.goal, new(atomic.Bool)
 	g.Listen(func(q farm.GatedRequest) {
 		if q.Outcome == farm.OutcomeSent && isGoalWrite(goal, q) {
@@ -61,6 +68,12 @@ func (r *replay) run(ctx context.Context) (reply farm.CommitReply, err error) {
 	w, err := r.Driver.Walk(ctx, request)
 	if err != nil {
 		return reply, err
+	}
+	if !inParent {
+		if err := g.Open(ctx); err != nil {
+			w.End(ctx)
+			return reply, err
+		}
 	}
 	w.Length, r.tabs = len(r.moves), tabOrder{ids: []int{r.page.tabID}, newest: max(newest, r.page.tabID)}
 	r.page.tabID = 0 // The moves choose the tab from here on.
@@ -84,9 +97,8 @@ func (r *replay) run(ctx context.Context) (reply farm.CommitReply, err error) {
 }
 
 // freshTab loads the boundary behind the gate in a new tab of the parent's
-// context, and opens the gate. If it fails, the tab is gone.
+// context, and returns when the gate may open. If it fails, the tab is gone.
 func (r *replay) freshTab(ctx context.Context) (_ *gate.Gate, differences []string, err error) {
-	active, _ := r.Driver.Tab(0)
 	tab, err := r.Browser.NewTab(ctx, r.parent.Context)
 	if err != nil {
 		return nil, nil, err
@@ -99,7 +111,6 @@ func (r *replay) freshTab(ctx context.Context) (_ *gate.Gate, differences []stri
 	defer func() {
 		if err != nil {
 			g.Close()
-			r.Browser.SetActive(active)
 		}
 	}()
 	// All else that the snapshot holds belongs to the context, and is there already.
@@ -122,7 +133,7 @@ func (r *replay) freshTab(ctx context.Context) (_ *gate.Gate, differences []stri
 	if loaded.entered && r.from.earlier.reacts {
 		farm.Sleep(ctx, autosaveWithin)
 	}
-	return g, loaded.differences, g.Open(ctx)
+	return g, loaded.differences, nil
 }
 
 // await polls until done or for d, and returns done's last answer.

@@ -88,6 +88,7 @@ func (g *Gate) stops(r *request) bool {
 }
 
 // Open lets a tab's writes through from now on. Those that were held back are never sent.
+// If it fails, the gate holds as before, and so Close closes the tab.
 func (g *Gate) Open(ctx context.Context) error {
 	if g.tab == nil || g.life.Err() != nil {
 		return errors.New("only the gate of a tab can be opened, and only before it is closed")
@@ -97,11 +98,18 @@ func (g *Gate) Open(ctx context.Context) error {
 		return err
 	}
 	g.mu.Lock()
-	if g.opened.IsZero() {
+	before := g.opened
+	if before.IsZero() {
 		g.opened = time.Now()
 	}
 	g.mu.Unlock()
-	return g.release(ctx, func(*chrome.Target) bool { return true })
+	err := g.release(ctx, func(*chrome.Target) bool { return true })
+	if err != nil {
+		g.mu.Lock()
+		g.opened = before
+		g.mu.Unlock()
+	}
+	return err
 }
 
 // Close disposes of a gated context, or closes the tabs of a gate that was never opened, and lets

@@ -1,8 +1,10 @@
 package gate
 
 import (
+	"context"
 	"fmt"
 	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -21,6 +23,8 @@ func TestInChrome(t *testing.T) {
 	t.Run("policy", r.testPolicy)
 	t.Run("pins", r.testPins)
 	t.Run("cache", r.testCache)
+	t.Run("bodies of unknown size", r.testUnsized)
+	t.Run("an opening that fails", r.testFailedOpen)
 	t.Run("prefetch", r.testPrefetch)
 }
 
@@ -135,4 +139,23 @@ func (r *rig) testReports(t *testing.T) {
 	if writes := r.site.Writes(); len(writes) != 1 || writes[writesite.ReportChannel] != 1 {
 		t.Errorf("the server got %v, and should have the parent's report alone", writes)
 	}
+}
+
+func (r *rig) testFailedOpen(t *testing.T) {
+	ctx, cancel := context.WithCancel(ct.Context(t))
+	defer cancel()
+	r.site.Mux.HandleFunc("/halfway", func(http.ResponseWriter, *http.Request) { cancel() })
+	r.start(t, r.site.URL+"/")
+	g, tab := r.commit(t, r.scope(t, ""))
+	ct.Navigate(t, tab, r.site.URL+"/")
+	// The caller gives up while the page is being released.
+	ct.Eval[any](t, tab, `Object.defineProperty(self, Symbol.for("slowlane.release"), {value() {
+		const x = new XMLHttpRequest(); x.open("GET", "/halfway", false); x.send();
+	}}); onpagehide = () => navigator.sendBeacon("/write/leaving"); 0`)
+	if g.Open(ctx) == nil {
+		t.Fatal("the gate opened")
+	}
+	g.Close()
+	want(t, "the tab is gone", r.Browser.Target(tab.ID) == nil, true)
+	r.noWrites(t)
 }

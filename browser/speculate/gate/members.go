@@ -56,6 +56,7 @@ type event struct {
 	Name      string `json:"name"`
 	Payload   string `json:"payload"`
 	WorldID   int    `json:"executionContextId"`
+	Bytes     int64  `json:"dataLength"`
 	Request   struct {
 		URL     string            `json:"url"`
 		Method  string            `json:"method"`
@@ -146,6 +147,8 @@ func (g *Gate) listen(t *chrome.Target, m *member) {
 	on("Runtime.executionContextDestroyed", locked(func(e event) { delete(m.worlds, e.WorldID) }))
 	on("Runtime.executionContextsCleared", locked(func(event) { clear(m.worlds) }))
 	m.cancels = append(m.cancels, chrome.On(t.Session, wireReceived, n.sawWire))
+	on("Network.dataReceived", func(e event) { n.delivered(e.RequestID, e.Bytes, nil) })
+	on("Network.loadingFinished", func(e event) { n.delivered(e.RequestID, 0, t) })
 	on("Network.loadingFailed", func(e event) { n.abandon(func(m *miss) bool { return m.networkID == e.RequestID }) })
 	on("Page.frameStartedNavigating", func(e event) {
 		if !strings.HasSuffix(e.NavigationType, "ameDocument") {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/fetch"
 
 	"slowlane/browser/speculate/cache"
 )
@@ -31,6 +30,7 @@ type miss struct {
 	stale            *cache.Entry // which the server is asked to confirm
 	flight           *cache.Flight
 	wire             chan wireHead
+	delivery         delivery
 	life             context.Context
 	end              context.CancelFunc
 }
@@ -73,6 +73,7 @@ func (m *miss) setsNoCookie(status int) bool {
 func (g *Gate) fetch(r *request, q cache.Request, stale *cache.Entry, flight *cache.Flight) {
 	n := g.network
 	m := &miss{gate: g, request: q, frame: r.Frame, networkID: r.NetworkID, asked: time.Now(), flight: flight, wire: make(chan wireHead, 4)}
+	m.delivery.moved = make(chan struct{}, 1)
 	m.life, m.end = context.WithTimeout(g.life, missWithin)
 	defer m.end()
 	changes := params{"interceptResponse": true}
@@ -150,25 +151,14 @@ func (g *Gate) store(r *request, m *miss) {
 	}
 	if keep && s.Status/100 != 3 { // Chrome gives no body of a redirect.
 		var err error
-		s.Body, err = n.body(m, r.ID)
+		s.Body, err = n.passAndCopy(r, m, s.Header)
 		keep = err == nil
+	} else {
+		n.pass(r, nil)
 	}
-	n.pass(r, nil)
 	if keep && m.setsNoCookie(s.Status) {
 		n.cache.Put(m.request, s, nil)
 	} else if m.stale != nil && r.Failure == "" {
 		n.cache.Forget(g.identity, m.request.URL, m.asked)
 	}
-}
-
-// body waits for a whole body. Chrome takes no other command for the request meanwhile,
-// so an abandoned miss waits on, although nobody waits for it.
-func (n *Network) body(m *miss, id string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(n.life, missWithin)
-	defer cancel()
-	if m.life.Err() != nil {
-		return nil, m.life.Err()
-	}
-	got, err := cdp.Call(ctx, n.Browser.Root(), fetch.GetResponseBody, fetch.GetResponseBodyParams{RequestID: fetch.RequestID(id)})
-	return got.Body, err
 }
