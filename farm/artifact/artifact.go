@@ -18,7 +18,7 @@ import (
 )
 
 // A Store keeps artifacts until they pass its retention, or until it needs
-// their room: the oldest go first. It is safe for concurrent use.
+// their room: see Evict. It is safe for concurrent use.
 type Store interface {
 	// Put stores content and returns the completed Meta. It makes an id unless
 	// meta has one; if that id is taken, it returns the artifact that holds it.

@@ -40,6 +40,14 @@ type Dir struct {
 
 	mu   sync.Mutex
 	used int64 // bytes at the last scan, plus what was put since
+	// owners holds whose the files were when the store was last full, so that each header is read once.
+	owners map[fileVersion]string
+}
+
+// fileVersion tells a file from a later one under the same id.
+type fileVersion struct {
+	id      string
+	written int64
 }
 
 // OpenDir opens the store at path, creating it if need be.
@@ -110,7 +118,7 @@ func (d *Dir) publish(partial string, meta Meta, size int64) error {
 	}
 	size = max(size, BlockBytes)
 	if d.used+size > d.limits.MaxTotalBytes {
-		if err := d.shrink(d.limits.MaxTotalBytes - size); err != nil {
+		if err := d.shrink(Holding{meta.ID, meta.Owner, size}); err != nil {
 			return err
 		}
 	}
@@ -206,42 +214,62 @@ func (d *Dir) Delete(_ context.Context, id string) error {
 func (d *Dir) Prune(context.Context) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return FileError(d.shrink(d.limits.MaxTotalBytes))
+	return FileError(d.shrink(Holding{}))
 }
 
-// shrink removes what has expired, then the oldest artifacts until at most
-// room bytes are used. It leaves files that are not the store's.
-func (d *Dir) shrink(room int64) error {
+// shrink removes what has expired, then what Evict chooses until there is
+// room for incoming. It leaves files that are not the store's.
+func (d *Dir) shrink(incoming Holding) error {
 	entries, err := os.ReadDir(d.path)
 	if err != nil {
 		return err
 	}
 	var files []fs.FileInfo
 	d.used = 0
+	now := d.now()
 	for _, e := range entries {
 		info, err := e.Info()
 		switch {
 		case err != nil: // removed since the listing
-		case ValidID(e.Name()):
+		case ValidID(e.Name()) && now.Sub(info.ModTime()) < d.limits.Retention:
 			files = append(files, info)
 			d.used += max(info.Size(), BlockBytes)
-		case strings.HasPrefix(e.Name(), partialPrefix) && time.Since(info.ModTime()) > partialMaxAge:
+		case ValidID(e.Name()), strings.HasPrefix(e.Name(), partialPrefix) && time.Since(info.ModTime()) > partialMaxAge:
 			if err := d.remove(e.Name()); err != nil {
 				return err
 			}
 		}
 	}
-	slices.SortFunc(files, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
-	for _, f := range files {
-		if d.used <= room && d.now().Sub(f.ModTime()) < d.limits.Retention {
-			break
-		}
-		if err := d.remove(f.Name()); err != nil {
+	if d.used+incoming.Bytes <= d.limits.MaxTotalBytes {
+		return nil
+	}
+	for _, h := range Evict(append(d.holdings(files), incoming), d.limits.MaxTotalBytes, incoming.ID) {
+		if err := d.remove(h.ID); err != nil {
 			return err
 		}
-		d.used -= max(f.Size(), BlockBytes)
+		d.used -= h.Bytes
 	}
 	return nil
+}
+
+// holdings weighs files, oldest first. One that cannot be read has no owner.
+func (d *Dir) holdings(files []fs.FileInfo) []Holding {
+	slices.SortFunc(files, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
+	list, owners := make([]Holding, len(files)), make(map[fileVersion]string, len(files))
+	for i, f := range files {
+		version := fileVersion{f.Name(), f.ModTime().UnixNano()}
+		owner, known := d.owners[version]
+		if !known {
+			meta, err := d.stat(f.Name())
+			owner, known = meta.Owner, err == nil
+		}
+		if known {
+			owners[version] = owner
+		}
+		list[i] = Holding{f.Name(), owner, max(f.Size(), BlockBytes)}
+	}
+	d.owners = owners
+	return list
 }
 
 func (d *Dir) remove(name string) error {

@@ -210,6 +210,22 @@ func Run(t *testing.T, open func(t *testing.T, limits artifact.Limits, now func(
 		WantNames(t, s, "e", "d", "c")
 	})
 
+	run("the owner who holds most makes room", artifact.Limits{MaxTotalBytes: 55_000}, func(t *testing.T, s artifact.Store, _ *Clock) {
+		put := func(owner string, names ...string) {
+			for _, name := range names {
+				Put(t, s, artifact.Meta{Owner: owner, Name: name}, strings.Repeat("x", 10_000))
+			}
+		}
+		put("ann", "a1")
+		put("bob", "b1", "b2", "b3", "b4", "b5", "b6")
+		WantNames(t, s, "b6", "b5", "b4", "b3", "a1")
+		put("cy", "c1")
+		WantNames(t, s, "c1", "b6", "b5", "b4", "a1")
+		// A new file counts for its owner, and is never the one to go.
+		Put(t, s, artifact.Meta{Owner: "cy", Name: "c2"}, strings.Repeat("x", 26_000))
+		WantNames(t, s, "c2", "b6", "a1")
+	})
+
 	run("a failed put changes nothing", artifact.Limits{MaxTotalBytes: 20_000}, func(t *testing.T, s artifact.Store, _ *Clock) {
 		Put(t, s, artifact.Meta{Name: "kept"}, strings.Repeat("x", 10_000))
 		if _, err := s.Put(t.Context(), artifact.Meta{}, bytes.NewReader(make([]byte, 10_001))); !errors.Is(err, artifact.ErrTooLarge) {

@@ -126,6 +126,22 @@ func (s *Store) List(ctx context.Context, keep func(artifact.Meta) bool) ([]arti
 		return nil, err
 	}
 	objects, _ := s.index.oldestFirst()
+	if err := s.describe(ctx, objects); err != nil {
+		return nil, err
+	}
+	var list []artifact.Meta
+	now := s.now()
+	for _, o := range objects {
+		if now.Before(o.meta.ExpiresAt) && keep(*o.meta) {
+			list = append(list, *o.meta)
+		}
+	}
+	slices.SortStableFunc(list, func(a, b artifact.Meta) int { return b.CreatedAt.Compare(a.CreatedAt) })
+	return list, nil
+}
+
+// describe fetches the descriptions that objects lack.
+func (s *Store) describe(ctx context.Context, objects []object) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallel)
 	for i, o := range objects {
@@ -142,18 +158,7 @@ func (s *Store) List(ctx context.Context, keep func(artifact.Meta) bool) ([]arti
 			return nil
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	var list []artifact.Meta
-	now := s.now()
-	for _, o := range objects {
-		if now.Before(o.meta.ExpiresAt) && keep(*o.meta) {
-			list = append(list, *o.meta)
-		}
-	}
-	slices.SortStableFunc(list, func(a, b artifact.Meta) int { return b.CreatedAt.Compare(a.CreatedAt) })
-	return list, nil
+	return group.Wait()
 }
 
 // Prune implements artifact.Store.
@@ -179,20 +184,32 @@ func (s *Store) makeRoom(ctx context.Context, added string) error {
 	return s.shrink(ctx, added)
 }
 
-// shrink removes what has expired, then the oldest artifacts until the rest fit the cap.
+// shrink removes what has expired, then what artifact.Evict chooses until the rest fit the cap.
 func (s *Store) shrink(ctx context.Context, spare string) error {
 	objects, used := s.index.oldestFirst()
+	var doomed []string
+	for now := s.now(); len(objects) > 0 && now.Sub(objects[0].written) >= s.limits.Retention; objects = objects[1:] {
+		doomed, used = append(doomed, objects[0].id), used-objects[0].room()
+	}
+	if used > s.limits.MaxTotalBytes {
+		if err := s.describe(ctx, objects); err != nil {
+			return err
+		}
+		holdings := make([]artifact.Holding, len(objects))
+		for i, o := range objects {
+			holdings[i] = artifact.Holding{ID: o.id, Owner: o.meta.Owner, Bytes: o.room()}
+		}
+		for _, h := range artifact.Evict(holdings, s.limits.MaxTotalBytes, spare) {
+			doomed = append(doomed, h.ID)
+		}
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallel)
-	now := s.now()
-	for _, o := range objects {
-		if ctx.Err() != nil || used <= s.limits.MaxTotalBytes && now.Sub(o.written) < s.limits.Retention {
+	for _, id := range doomed {
+		if ctx.Err() != nil {
 			break
 		}
-		if o.id != spare {
-			used -= o.room()
-			group.Go(func() error { return s.Delete(ctx, o.id) })
-		}
+		group.Go(func() error { return s.Delete(ctx, id) })
 	}
 	return group.Wait()
 }
