@@ -3,6 +3,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"log/slog"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hibiken/asynq"
@@ -50,6 +52,7 @@ type Store struct {
 	redis     *redis.Client
 	tickets   *asynq.Client
 	log       *slog.Logger
+	loggedAt  atomic.Int64 // when a failure was last logged, in Unix milliseconds
 
 	changes   *redis.PubSub
 	listening sync.WaitGroup
@@ -67,11 +70,14 @@ func Open(ctx context.Context, rawURL string, log *slog.Logger) (*Store, error) 
 		return nil, err
 	}
 	quietRedis()
+	log = cmp.Or(log, slog.Default())
 	s := &Store{SessionRetention: DefaultSessionRetention, newClient: server.newClient, log: log, watchers: map[string]map[chan struct{}]bool{}}
 	s.redis = s.newClient()
-	if err := s.Ping(ctx); err != nil {
+	if err := s.redis.Ping(ctx).Err(); err != nil {
 		_ = s.redis.Close()
-		return nil, err
+		// Only the operator reads this one, so it holds the cause.
+		return nil, cmp.Or(callersEnd(ctx), error(farm.Errorf(http.StatusServiceUnavailable, "redis_unavailable", "Redis cannot be used: %v", err).
+			WithHint("Start Redis or correct --redis, then try again. Without --redis, slowlane up runs its own.")))
 	}
 	s.tickets = asynq.NewClientFromRedisClient(s.redis)
 	s.changes = s.redis.Subscribe(ctx, keyChanges)
@@ -96,17 +102,30 @@ func (s *Store) Close() error {
 // Ping checks that Redis answers.
 func (s *Store) Ping(ctx context.Context) error { return s.failed(ctx, s.redis.Ping(ctx).Err()) }
 
-// failed gives an error from Redis the form that users see.
+// logFailuresEvery keeps an outage from flooding the log.
+const logFailuresEvery = 10 * time.Second
+
+// failed gives an error from Redis the form that users see. The cause may hold Redis's address, so only the log gets it.
 func (s *Store) failed(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
-	// A bare deadline was set to find out whether Redis answers; any other end is the caller's own.
-	if cause := context.Cause(ctx); cause != nil && !errors.Is(cause, context.DeadlineExceeded) {
+	if end := callersEnd(ctx); end != nil {
+		return end
+	}
+	if last, now := s.loggedAt.Load(), time.Now().UnixMilli(); now-last >= logFailuresEvery.Milliseconds() && s.loggedAt.CompareAndSwap(last, now) {
+		s.log.Error("Redis cannot be used", "error", err)
+	}
+	return farm.Errorf(http.StatusServiceUnavailable, "redis_unavailable", "Redis cannot be used").
+		WithHint("Try again later. The farm's log has the cause.")
+}
+
+// callersEnd is why the caller gave up, if it did. A bare deadline was set to find out whether Redis answers.
+func callersEnd(ctx context.Context) error {
+	if cause := context.Cause(ctx); !errors.Is(cause, context.DeadlineExceeded) {
 		return cause
 	}
-	return farm.Errorf(http.StatusServiceUnavailable, "redis_unavailable", "Redis cannot be used: %v", err).
-		WithHint("Start Redis or correct --redis, then try again. Without --redis, slowlane up runs its own.")
+	return nil
 }
 
 // FarmID names this farm. It is made on first use and shared by all that use this Redis.

@@ -224,3 +224,24 @@ func TestABadRedisIsAQuickErrorWithoutThePassword(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheOperatorLearnsWhyRedisFails(t *testing.T) {
+	server := ft.StartRedis(t)
+	_, address, _ := strings.Cut(server.URL, "://")
+	var log strings.Builder
+	store, err := Open(t.Context(), server.URL, slog.New(slog.NewTextHandler(&log, nil)))
+	ft.Must(t, err)
+	defer store.Close()
+	server.Stop()
+	for range 2 {
+		if e := farm.AsError(store.Ping(t.Context())); e.Code != "redis_unavailable" || strings.Contains(e.Message+e.Hint, address) {
+			t.Errorf("a caller gets %+v", *e)
+		}
+	}
+	if !strings.Contains(log.String(), address) {
+		t.Errorf("the log has %q", log.String())
+	}
+	if _, err := Open(t.Context(), server.URL, slog.Default()); err == nil || !strings.Contains(err.Error(), address) {
+		t.Errorf("starting gives %v", err)
+	}
+}
