@@ -19,7 +19,7 @@ type AgentLiveOptions struct {
 
 // Limits of a live view.
 const (
-	MaxViewers     = 32
+	MaxViewers     = 32 // of those who steer, and as many of those who only watch
 	MaxLiveMessage = 256 << 10
 	maxTouchPoints = 10
 )

@@ -69,7 +69,7 @@ func TestChromeCastsOnlyWhileSomebodyWatches(t *testing.T) {
 	var serving sync.WaitGroup
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		defer serving.Done()
-		if err := stage.Serve(context.WithoutCancel(ctx), w, r, false); err != nil {
+		if err := stage.Serve(context.WithoutCancel(ctx), w, r, r.URL.Path == "/steer"); err != nil {
 			w.WriteHeader(farm.AsError(err).Status)
 		}
 	}))
@@ -94,6 +94,12 @@ func TestChromeCastsOnlyWhileSomebodyWatches(t *testing.T) {
 			if _, resp, err := websocket.Dial(ctx, server.URL, nil); err == nil || resp.StatusCode != http.StatusTooManyRequests {
 				t.Fatalf("one viewer too many got %v", err)
 			}
+			serving.Add(1)
+			owner, _, err := websocket.Dial(ctx, server.URL+"/steer", nil)
+			if err != nil {
+				t.Fatalf("those who only watch have locked out one who steers: %v", err)
+			}
+			sockets = append(sockets, owner)
 		}
 		for _, socket := range sockets {
 			_ = socket.CloseNow()

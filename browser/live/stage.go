@@ -66,8 +66,15 @@ func (s *Stage) join(v *viewer) error {
 	defer s.doorMu.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.viewers) == farm.MaxViewers {
-		return farm.Errorf(http.StatusTooManyRequests, "too_many_viewers", "%d are watching this session already", farm.MaxViewers).
+	// Those who steer have seats of their own, so that a shared view_url cannot lock them out.
+	alike := 0
+	for _, other := range s.viewers {
+		if other.steers == v.steers {
+			alike++
+		}
+	}
+	if alike == farm.MaxViewers {
+		return farm.Errorf(http.StatusTooManyRequests, "too_many_viewers", "%d are watching this session by such a link already", alike).
 			WithHint("Close one of its live views.")
 	}
 	if s.viewers = append(s.viewers, v); len(s.viewers) == 1 {

@@ -25,7 +25,8 @@ var errViewOnly = farm.Errorf(http.StatusForbidden, "view_only", "this link only
 
 // viewer is one connection. It holds only the newest of what it has not been sent yet.
 type viewer struct {
-	wake chan struct{}
+	wake   chan struct{}
+	steers bool
 
 	mu           sync.Mutex
 	state, frame []byte
@@ -85,6 +86,7 @@ func (v *viewer) next() (kind websocket.MessageType, data []byte) {
 // ends. The cause of life is the reason in the close frame.
 func (s *Stage) Serve(life context.Context, w http.ResponseWriter, r *http.Request, steer bool) error {
 	v := newViewer()
+	v.steers = steer
 	if err := s.join(v); err != nil {
 		return err
 	}
