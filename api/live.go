@@ -1,17 +1,15 @@
 package api
 
 import (
-	"fmt"
-	"io"
 	"net/http"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/labstack/echo/v4"
 
+	"slowlane/api/cdp"
 	"slowlane/farm"
 )
 
@@ -65,33 +63,12 @@ func (s *Server) watch(c echo.Context) error {
 		return s.farm.Explain(ctx, session, err)
 	}
 	defer resp.Body.Close()
-	agent, upgraded := resp.Body.(io.ReadWriter)
-	if !upgraded {
-		return fmt.Errorf("the lease agent answered a WebSocket handshake with %s", resp.Status)
-	}
 	if steer {
 		s.farm.WatchFiles(ctx, session) // A click may download.
 	}
-	client, buffered, err := http.NewResponseController(c.Response()).Hijack()
-	if err != nil {
-		return err
-	}
-	// From here on no error may be written: the viewer reads frames, not HTTP.
-	defer client.Close()
-	_ = client.SetDeadline(time.Time{})
-	handshake := "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Accept: " + resp.Header.Get("Sec-WebSocket-Accept")
+	headers := []string{"Sec-WebSocket-Accept: " + resp.Header.Get("Sec-WebSocket-Accept")}
 	if slices.Contains(offeredProtocols(r), liveProtocol) {
-		handshake += "\r\nSec-WebSocket-Protocol: " + liveProtocol
+		headers = append(headers, "Sec-WebSocket-Protocol: "+liveProtocol)
 	}
-	_, _ = io.WriteString(client, handshake+"\r\n\r\n")
-	sent := make(chan struct{})
-	go func() {
-		defer close(sent)
-		_, _ = io.Copy(agent, buffered)
-		_ = resp.Body.Close()
-	}()
-	_, _ = io.Copy(client, agent)
-	_, _ = client.Close(), resp.Body.Close()
-	<-sent
-	return nil
+	return cdp.Relay(c.Response(), r, resp, headers...)
 }

@@ -92,14 +92,15 @@ func (s *Service) LogActivity(ctx context.Context, action, target, errorCode str
 
 // ListActivity returns a page of the activity log.
 func (s *Service) ListActivity(ctx context.Context, req ActivityRequest) (list ActivityList, err error) {
-	if req.Limit < 0 || req.Limit > maxPage {
-		return list, Invalid("limit must be from 1 to %d, not %d", maxPage, req.Limit).WithHint("Follow cursor for more.")
+	limit, err := PageSize(req.Limit)
+	if err != nil {
+		return list, err
 	}
 	if req.Owner != "" {
 		if req.Owner, err = ownerName(req.Owner); err != nil {
 			return list, err
 		}
 	}
-	list.Activity, list.Cursor, err = s.Store.Activity(ctx, req.Owner, req.Cursor, cmp.Or(req.Limit, defaultPage))
+	list.Activity, list.Cursor, err = s.Store.Activity(ctx, req.Owner, req.Cursor, limit)
 	return list, err
 }

@@ -46,7 +46,7 @@ func (s *Store) Activity(ctx context.Context, owner, cursor string, limit int) (
 	}
 	if cursor != "" {
 		if from = cursor; !streamID.MatchString(cursor) {
-			return nil, "", farm.Invalid("%.80q is not a cursor of this list", cursor).WithHint("Pass the cursor of the page before, unchanged.")
+			return nil, "", farm.ErrCursor(cursor)
 		}
 	}
 	entries, err := s.redis.XRevRangeN(ctx, key, from, oldestActivity(), int64(limit)+1).Result()

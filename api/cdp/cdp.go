@@ -7,8 +7,6 @@ import (
 	"crypto/rand"
 	"crypto/sha1"
 	"encoding/base64"
-	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -150,30 +148,6 @@ func splice(s *farm.Service, w http.ResponseWriter, r *http.Request, session *fa
 	}
 	defer resp.Body.Close()
 	s.WatchFiles(r.Context(), session)
-	agent, upgraded := resp.Body.(io.ReadWriter)
-	if !upgraded {
-		return fmt.Errorf("the lease agent answered a WebSocket handshake with %s", resp.Status)
-	}
-	client, buffered, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		return err
-	}
-	// From here on no error may be written: the client reads frames, not HTTP.
-	defer client.Close()
-	defer context.AfterFunc(r.Context(), func() { _, _ = client.Close(), resp.Body.Close() })() // the token has ended
-	_ = client.SetDeadline(time.Time{})
 	accept := sha1.Sum([]byte(key + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11")) // RFC 6455
-	_, _ = fmt.Fprintf(client, "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"+
-		"Sec-WebSocket-Accept: %s\r\nSlowlane-Session: %s\r\n\r\n", base64.StdEncoding.EncodeToString(accept[:]), session.ID)
-
-	sent := make(chan struct{})
-	go func() {
-		defer close(sent)
-		_, _ = io.Copy(agent, buffered)
-		_ = resp.Body.Close()
-	}()
-	_, _ = io.Copy(client, agent)
-	_, _ = client.Close(), resp.Body.Close()
-	<-sent
-	return nil
+	return Relay(w, r, resp, "Sec-WebSocket-Accept: "+base64.StdEncoding.EncodeToString(accept[:]), "Slowlane-Session: "+session.ID)
 }
