@@ -32,14 +32,14 @@ func (s *Server) forkRoutes() {
 		req.RequestKey = cmp.Or(req.RequestKey, idempotencyKey(c))
 		return s.farm.Fork(c.Request().Context(), c.Param("id"), req)
 	})
-	route(s, operation{Method: http.MethodGet, Path: forksPath, ID: "listForks", Summary: "List a session's open and recent forks, newest first"},
-		func(c echo.Context, req farm.ShowForkRequest) (farm.ForkList, error) {
-			c.Response().Header().Set("Cache-Control", "no-store")
-			return s.farm.Forks(c.Request().Context(), c.Param("id"), req)
-		})
-	route(s, operation{Method: http.MethodGet, Path: forkPath, ID: "getFork", Summary: "Read a fork and its branches"},
+	// Not by the view key: a branch holds its steps' results and a snapshot, of pages that were never on the screen.
+	route(s, operation{
+		Method: http.MethodGet, Path: forksPath, ID: "listForks", Access: bySessionKey, Summary: "List a session's open and recent forks, newest first",
+	}, func(c echo.Context, req farm.ShowForkRequest) (farm.ForkList, error) {
+		return s.farm.Forks(c.Request().Context(), c.Param("id"), req)
+	})
+	route(s, operation{Method: http.MethodGet, Path: forkPath, ID: "getFork", Access: bySessionKey, Summary: "Read a fork and its branches"},
 		func(c echo.Context, req farm.ShowForkRequest) (farm.Fork, error) {
-			c.Response().Header().Set("Cache-Control", "no-store")
 			return s.farm.ShowFork(c.Request().Context(), c.Param("id"), c.Param("fork"), req)
 		})
 	route(s, operation{

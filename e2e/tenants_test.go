@@ -36,6 +36,7 @@ func (l *sharedLab) testKeys(t *testing.T, s farm.Session) {
 		wantCode(t, "a viewer's "+what, with(view, "GET", session+"/observe/"+what, ""), "view_only")
 	}
 	wantCode(t, "a viewer's tabs", with(view, "GET", session+"/observe/tabs", ""), "")
+	wantCode(t, "a key's forks", with(key, "GET", session+"/forks?thumbnails=true", ""), "")
 	wantCode(t, "a key's steps", with(key, "POST", session+"/steps", evalStep), "")
 	failed := with(key, "POST", session+"/steps", `{"steps": [{"action": "eval", "value": "missing()"}]}`)
 	if last := mustGet(l.Activity(t.Context(), farm.ActivityRequest{Owner: "alice"}))(t).Activity[0]; last.Error == "" || last.Error != failed.code() {

@@ -22,7 +22,8 @@ var (
 	publicRoutes = regexp.MustCompile(`^GET /(healthz|readyz|assets/.*|live/:id)$`)
 	adminRoutes  = regexp.MustCompile(`^\w+ /(metrics|v1/activity|v1/tokens.*)$`)
 	viewRoutes   = regexp.MustCompile(`^GET /v1/(whoami|presets|sessions/:id(/emulation|/live|/observe/:what)?)$`)
-	keyRoutes    = regexp.MustCompile(`^(\w+ /v1/sessions/:id(/emulation|/emulation/verify|/extend|/steps)?|GET /v1/artifacts/:id|GET /devtools/browser/:id)$`)
+	keyRoutes    = regexp.MustCompile(`^(\w+ /v1/sessions/:id(/emulation|/emulation/verify|/extend|/steps)?|` +
+		`GET /v1/sessions/:id/forks(/:fork)?|GET /v1/artifacts/:id|GET /devtools/browser/:id)$`)
 )
 
 // walkBodies are tried on every route and tool, so that one gets past its check of the input.

@@ -199,6 +199,10 @@ export const stops = {
     await winner.getByText("/basket/pack").waitFor();
     await winner.getByAltText("The page of pack").waitFor();
     await inspect(page, "fork");
+    const guest = await visitor();
+    await guest.goto((await api("GET", `sessions/${id}`)).live_url);
+    await guest.getByAltText("The page of pack").waitFor();
+    await guest.close();
     await api("DELETE", `sessions/${id}/forks/${fork.id}`);
   },
 

@@ -1,6 +1,6 @@
 // The live view of a running session: its window, and beside it the conditions and what the page does.
 
-import { call, link, path } from "../api.js";
+import { call, path } from "../api.js";
 import { conditionFields, grantNote } from "../conditions.js";
 import { h } from "../dom.js";
 import { brief, sentence } from "../format.js";
@@ -63,7 +63,7 @@ export function workbench({ session, presets, me, signal, refresh, forked }) {
   return [
     ...(session.warning ? [warning(sentence(`the first ${session.warning}`))] : []),
     h("div", "workbench", screen, h("div", "beside", conditions, vitals(source), records(source))),
-    ...(link ? [] : [forks(session.id, signal, forked)]),
+    ...(steers ? [forks(session.id, signal, forked)] : []),
   ];
 }
 
