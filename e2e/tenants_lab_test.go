@@ -44,6 +44,7 @@ func TestASharedLab(t *testing.T) {
 	t.Run("grants", l.testGrants)
 	t.Run("quotas", l.testQuotas)
 	t.Run("revoking", l.testRevoking)
+	t.Run("ending work that runs", l.testEndWork)
 	t.Run("the command line", l.testCommands)
 	t.Run("no log holds a secret", func(t *testing.T) {
 		var logs []string
