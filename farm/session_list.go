@@ -1,6 +1,13 @@
 package farm
 
-import "context"
+import (
+	"context"
+	"slices"
+	"strings"
+)
+
+// searchPages is how many full pages of everybody's sessions one call reads to find an owner's ended ones.
+const searchPages = 4
 
 // List returns a page of sessions. It asks no browser, so a frozen one cannot hold it up.
 func (s *Service) List(ctx context.Context, req ListRequest) (SessionList, error) {
@@ -31,14 +38,14 @@ func (s *Service) List(ctx context.Context, req ListRequest) (SessionList, error
 	return list, nil
 }
 
-// ownSessions is SessionStore.Sessions for the caller's sessions. The cursor too
-// names one of those, and so tells nothing of another owner's.
+// ownSessions is SessionStore.Sessions for the caller's sessions. With the ended ones a page may be short, or empty,
+// and still have a cursor. A cursor never names another owner's session.
 func (s *Service) ownSessions(ctx context.Context, withEnded bool, cursor string, limit int) (own []*Record, _ string, err error) {
 	c := CallerOf(ctx)
 	if c.Admin() {
 		return s.Store.Sessions(ctx, withEnded, cursor, limit)
 	}
-	for {
+	for pages := 1; ; pages++ {
 		var records []*Record
 		if records, cursor, err = s.Store.Sessions(ctx, withEnded, cursor, maxPage); err != nil {
 			return nil, "", err
@@ -55,6 +62,12 @@ func (s *Service) ownSessions(ctx context.Context, withEnded bool, cursor string
 		}
 		if cursor == "" {
 			return own, "", nil
+		}
+		if withEnded && pages == searchPages {
+			// The next page begins with the whole of the millisecond that this one ends in: every id sorts before z.
+			millisecond, _, _ := strings.Cut(cursor, ".")
+			cursor = millisecond + ".z"
+			return slices.DeleteFunc(own, func(r *Record) bool { return ListEntry(r.CreatedAt, r.ID) < cursor }), cursor, nil
 		}
 	}
 }

@@ -37,6 +37,35 @@ func TestALongQueueOfOneOwnerHidesNobody(t *testing.T) {
 	}
 }
 
+func TestOneCallReadsOnlySoManyOfOtherOwnersSessions(t *testing.T) {
+	store, service := open(t, ft.StartRedis(t).URL)
+	var want, got []string
+	began := farm.Now()
+	for i := range 2100 { // newest first, seven in each millisecond
+		r := &farm.Record{ID: fmt.Sprintf("ses_%04d", 9999-i), State: farm.StateEnded, EndReason: farm.EndReleased}
+		r.CreatedAt, r.Caller.Owner = began.Add(-time.Duration(i/7)*time.Millisecond), "busy"
+		if i == 0 || i == 1996 || i == 2000 || i == 2099 {
+			r.Caller.Owner, want = "ann", append(want, r.ID)
+		}
+		_, err := store.CreateSession(t.Context(), r, 50)
+		ft.Must(t, err)
+	}
+	ann, calls := farm.WithCaller(t.Context(), farm.Caller{Owner: "ann"}), 0
+	for req := (farm.ListRequest{State: "all"}); calls == 0 || req.Cursor != "" && calls < 5; calls++ {
+		page, err := service.List(ann, req)
+		ft.Must(t, err)
+		for _, s := range page.Sessions {
+			got = append(got, s.ID)
+		}
+		if req.Cursor = page.Cursor; strings.Contains(page.Cursor, "ses_") {
+			t.Errorf("the cursor %s names a session", page.Cursor)
+		}
+	}
+	if calls != 2 || !slices.Equal(got, want) {
+		t.Errorf("%d calls gave %v, want 2 and %v", calls, got, want)
+	}
+}
+
 func TestAGroupThatIsGivenUpLeavesNothing(t *testing.T) {
 	store, service := open(t, ft.StartRedis(t).URL)
 	ft.Must(t, store.Heartbeat(t.Context(), worker("w", 3), time.Hour))
