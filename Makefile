@@ -31,10 +31,9 @@ dist:
 	@scripts/setup.sh dist
 	scripts/dist.sh $(PLATFORMS)
 
-# Two packages at a time: each starts real browsers, and some judge throttles by the clock.
 test:
 	@scripts/setup.sh test
-	scripts/with-docker.sh go test -tags docker -p 2 -timeout 20m $(TEST_ARGS) ./...
+	scripts/with-docker.sh scripts/test.sh $(TEST_ARGS)
 
 test-compose:
 	@scripts/setup.sh compose

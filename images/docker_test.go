@@ -10,7 +10,7 @@ import (
 	ft "slowlane/internal/farmtest"
 )
 
-func TestTheBrowserImageIsNotRootAndHasFontsForCJKAndEmoji(t *testing.T) {
+func TestDockerImageIsNotRootAndHasFontsForCJKAndEmoji(t *testing.T) {
 	r := ft.Run(t, nil, "docker", "run", "--rm", "--network", "none", "--entrypoint", "sh", os.Getenv("SLOWLANE_TEST_IMAGE"), "-c", `
 		id -u
 		for letter in 4e2d 3042 d55c; do fc-list ":charset=$letter" | grep -q . && echo $letter; done

@@ -36,7 +36,7 @@ func docker(t *testing.T, args ...string) string {
 	return r.Stdout
 }
 
-func TestConformance(t *testing.T) {
+func TestDockerConformance(t *testing.T) {
 	drivertest.Run(t, drivertest.Subject{
 		New: func(t *testing.T, farmID, chrome string) pool.Driver {
 			return newDriver(t, Config{FarmID: farmID, Image: image(t), Args: []string{"--chrome", chrome}})
@@ -49,7 +49,7 @@ func TestConformance(t *testing.T) {
 	})
 }
 
-func TestTheContainerIsLockedDown(t *testing.T) {
+func TestDockerContainersAreLockedDown(t *testing.T) {
 	network := farm.NewID("slowlane-test")
 	docker(t, "network", "create", network)
 	t.Cleanup(func() { _ = exec.Command("docker", "network", "rm", network).Run() })
