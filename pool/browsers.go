@@ -246,8 +246,9 @@ func (b *browsers) offer(l launched) {
 
 // keepWarm checks on an agent, which would exit otherwise, until it is taken or must go.
 func (b *browsers) keepWarm(ctx context.Context, warm *browser) {
-	status, err := warm.status, error(nil)
+	status := warm.status
 	for since := time.Now(); ; {
+		var err error
 		status, err = check(ctx, warm.ref, status.Seq)
 		died := err != nil || status.EndReason != ""
 		old := b.place.WarmFor > 0 && time.Since(since) >= b.place.WarmFor

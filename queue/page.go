@@ -5,8 +5,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/redis/go-redis/v9"
-
 	"slowlane/farm"
 )
 
@@ -21,7 +19,7 @@ func (s *Store) page(ctx context.Context, list, cursor string, limit int) (ids [
 		}
 		before = "(" + cursor
 	}
-	entries, err := s.redis.ZRevRangeByLex(ctx, list, &redis.ZRangeBy{Min: "-", Max: before, Count: int64(limit) + 1}).Result()
+	entries, err := s.redis.Do(ctx, "ZRANGE", list, before, "-", "BYLEX", "REV", "LIMIT", 0, limit+1).StringSlice()
 	if err != nil {
 		return nil, "", s.failed(ctx, err)
 	}

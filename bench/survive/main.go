@@ -126,7 +126,7 @@ func check(got *results.Results, victim string) (byVictim int, err error) {
 		}
 		for round, run := range cell.Runs {
 			if run.Round != round || run.Failure != nil {
-				return 0, fmt.Errorf("run %d of %v is %+v (%v)", round, cell.CellKey, run, run.Failure)
+				return 0, fmt.Errorf("run %d of %v is %+v (%w)", round, cell.CellKey, run, run.Failure)
 			}
 			if run.Worker == victim {
 				byVictim++

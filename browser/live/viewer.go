@@ -94,7 +94,7 @@ func (s *Stage) Serve(life context.Context, w http.ResponseWriter, r *http.Reque
 	// The caller has checked the secret, so the Origin does not matter.
 	socket, err := websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
 	if err != nil {
-		return nil //nolint:nilerr // Accept has answered.
+		return nil // Accept has answered.
 	}
 	socket.SetReadLimit(farm.MaxLiveMessage)
 	ctx, drop := context.WithCancel(life)

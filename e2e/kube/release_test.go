@@ -134,7 +134,7 @@ func (r *release) warmPod(t *testing.T, others ...string) (pod corev1.Pod) {
 		health, err := r.Health(t.Context())
 		pods := r.Pods(t, selector)
 		if err != nil || len(health.Workers) != 1 || health.Workers[0].Warm != 1 || len(pods) != 1 {
-			return fmt.Errorf("%d pods, %+v, %v", len(pods), health.Workers, err)
+			return fmt.Errorf("%d pods, %+v, %w", len(pods), health.Workers, err)
 		}
 		pod = pods[0]
 		return nil
