@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -97,7 +98,6 @@ func Run(ctx context.Context, c Config) {
 	a.clock = newClock(abandonedAfter, a.endWith)
 	defer a.clock.stop()
 
-	unmapStartup()
 	a.controlRoutes()
 	server := &http.Server{Handler: a.guard(a.routes), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
 	var serving sync.WaitGroup
@@ -106,6 +106,8 @@ func Run(ctx context.Context, c Config) {
 	if err := a.start(); err != nil {
 		a.end(ending{farm.EndStartFailed, farm.AsError(err)})
 	} else {
+		debug.FreeOSMemory()
+		unmapStartup()
 		select {
 		case <-a.life.Done():
 		case <-a.browser.Done():

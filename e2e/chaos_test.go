@@ -164,7 +164,9 @@ func TestChaos(t *testing.T) {
 		}
 		table += fmt.Sprintf("| %s | %d | %d | %s | %s | %.0f s |\n", f.name, len(load.sessions), len(load.audits), counts(reasons), fate, took.Seconds())
 	}
-	l.Lease(`{}`)
+	for _, id := range append(bystanders, l.Lease(`{}`).ID) {
+		l.release(id)
+	}
 	report(t, table+fmt.Sprintf("\nDead containers that the restarted engine could not remove: %d.\n", l.dead))
 }
 

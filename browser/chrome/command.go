@@ -42,6 +42,8 @@ var disabledFeatures = []string{
 	"AimEnabled", "AutofillServerCommunication", "CertificateTransparencyComponentUpdater", "DialMediaRouteProvider",
 	"GlobalMediaControls", "HttpsUpgrades", "InterestFeedContentSuggestions", "LensOverlay", "MediaRouter",
 	"NetworkTimeServiceQuerying", "OptimizationHints", "PreconnectToSearch", "PrivacySandboxSettings4", "Translate",
+	// The full browser draws its address bar's popups ahead, in a renderer that takes more CPU than all the rest of a start.
+	"WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "WebUIOmniboxPopup",
 }
 
 func commandLine(o Options, sandboxed bool) []string {

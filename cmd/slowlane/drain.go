@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
@@ -10,6 +11,9 @@ import (
 
 // defaultDrainTimeout ends within the 30 s that Kubernetes grants by default.
 const defaultDrainTimeout = 20 * time.Second
+
+// errDrainOver stands for a bare deadline, which the store would log as a failure of Redis.
+var errDrainOver = errors.New("the time to drain is over")
 
 // counted keeps n.calls. http.Server.Shutdown would not wait for WebSockets.
 func (n *node) counted(next http.Handler) http.Handler {
@@ -25,7 +29,7 @@ func (n *node) counted(next http.Handler) http.Handler {
 
 // drain refuses new leases, and gives what is under way --drain-timeout to finish.
 func (n *node) drain() {
-	ctx, cancel := context.WithTimeout(context.Background(), n.drainTimeout)
+	ctx, cancel := context.WithTimeoutCause(context.Background(), n.drainTimeout, errDrainOver)
 	defer cancel()
 	n.service.Drain()
 	if n.worker {
