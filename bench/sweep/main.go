@@ -1,9 +1,9 @@
 // Command sweep measures how many runs a minute `slowlane sweep` takes beside serial Lighthouse, and what
 // running them side by side does to their metrics. Run it after make build, on a quiet machine:
 //
-//	go run ./bench/sweep [-runs 5] [-serial-runs 3] [-lighthouse-runs 1] [-pages swagger,shop]
+//	go run ./bench/sweep [-rounds 3] [-runs 5] [-serial-runs 2] [-lighthouse-runs 1] [-pages swagger,shop]
 //
-// -runs 2 -serial-runs 1 -pages news is a smoke run. It needs what bench/audit needs.
+// -rounds 1 -runs 2 -serial-runs 1 -pages news is a smoke run. It needs what bench/audit needs.
 package main
 
 import (
@@ -60,8 +60,9 @@ func main() {
 }
 
 func run() error {
+	rounds := flag.Int("rounds", 3, "how often each of the two sweeps is run, in turns, as the host's speed drifts")
 	runs := flag.Int("runs", 5, "runs of each page in the sweep")
-	serialRuns := flag.Int("serial-runs", 3, "runs of each page in the sweep that takes one at a time")
+	serialRuns := flag.Int("serial-runs", 2, "runs of each page in the sweep that takes one at a time")
 	lighthouseRuns := flag.Int("lighthouse-runs", 1, "Lighthouse runs of each page")
 	only := flag.String("pages", "", "the pages to measure, separated by commas (default all)")
 	chromeName := flag.String("chrome", os.Getenv("SLOWLANE_CHROME"), "the Chrome of both tools (default the one that Slowlane finds)")
@@ -70,7 +71,7 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	if min(*runs, *serialRuns, *lighthouseRuns) < 1 {
+	if min(*rounds, *runs, *serialRuns, *lighthouseRuns) < 1 {
 		return errors.New("each number of runs must be 1 or more")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -89,15 +90,17 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	serial, err := runSweep(ctx, r, "`slowlane sweep`, one at a time", sweep.Plan{URLs: urls, Runs: serialRuns, Concurrency: new(1)})
-	if err != nil {
-		return err
+	serial, parallel := way{name: "`slowlane sweep`, one at a time"}, way{name: "`slowlane sweep`"}
+	for range *rounds {
+		if err := serial.sweep(ctx, r, sweep.Plan{URLs: urls, Runs: serialRuns, Concurrency: new(1)}); err != nil {
+			return err
+		}
+		if err := parallel.sweep(ctx, r, sweep.Plan{URLs: urls, Runs: runs}); err != nil {
+			return err
+		}
 	}
-	parallel, err := runSweep(ctx, r, "`slowlane sweep`", sweep.Plan{URLs: urls, Runs: runs})
-	if err == nil {
-		fmt.Print(tables(pages, peer, serial, parallel))
-	}
-	return err
+	fmt.Print(tables(pages, peer, serial, parallel))
+	return nil
 }
 
 func runLighthouse(ctx context.Context, r *rig.Rig, urls []string, runs int) (way, error) {
@@ -120,31 +123,34 @@ func runLighthouse(ctx context.Context, r *rig.Rig, urls []string, runs int) (wa
 	return w, nil
 }
 
-// runSweep times the whole command, with starting its private farm and writing its reports.
-func runSweep(ctx context.Context, r *rig.Rig, name string, plan sweep.Plan) (w way, err error) {
+// sweep adds a sweep to w. It times the whole command, with starting its private farm and writing its reports.
+func (w *way) sweep(ctx context.Context, r *rig.Rig, plan sweep.Plan) error {
 	file := filepath.Join(r.Dir, "plan.json")
 	data, err := json.Marshal(plan)
 	if err := errors.Join(err, os.WriteFile(file, data, 0o600)); err != nil {
-		return w, err
+		return err
 	}
 	var s rig.Sample
 	stdout, err := r.Timed(ctx, &s, rig.Binary, "sweep", file, "--json", "--out", filepath.Join(r.Dir, "out"), "--chrome", r.Chrome)
 	if err != nil {
-		return w, err
+		return err
 	}
 	got, err := results.Read(bytes.NewReader(stdout))
 	if err != nil {
-		return w, err
+		return err
 	}
-	w = way{
-		name: name, runs: got.Summary.Runs - got.Summary.FailedRuns, wallS: s.Values[rig.Wall], cpuS: s.Values[rig.CPU],
-		retried: got.Summary.Retries, contended: got.Summary.ContendedRuns, version: strings.Join(got.Setup.Browsers, ", "),
+	w.runs, w.wallS, w.cpuS = w.runs+got.Summary.Runs-got.Summary.FailedRuns, w.wallS+s.Values[rig.Wall], w.cpuS+s.Values[rig.CPU]
+	w.retried, w.contended, w.version = w.retried+got.Summary.Retries, w.contended+got.Summary.ContendedRuns, strings.Join(got.Setup.Browsers, ", ")
+	for i, cell := range got.Cells {
+		if i == len(w.values) {
+			w.values = append(w.values, map[string][]float64{})
+		}
+		for _, metric := range []string{farm.MetricLCP, farm.MetricTBT} {
+			w.values[i][metric] = append(w.values[i][metric], cell.Values(metric)...)
+		}
+		fmt.Fprintf(os.Stderr, "%s, %s: TBT %.0f\n", w.name, cell.URL, cell.Values(farm.MetricTBT))
 	}
-	for _, cell := range got.Cells {
-		w.values = append(w.values, map[string][]float64{farm.MetricLCP: cell.Values(farm.MetricLCP), farm.MetricTBT: cell.Values(farm.MetricTBT)})
-	}
-	fmt.Fprintf(os.Stderr, "%s: %d runs in %.1f s\n", name, w.runs, w.wallS)
-	return w, nil
+	return nil
 }
 
 func tables(pages []rig.Page, peer, serial, parallel way) string {
