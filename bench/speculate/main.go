@@ -1,7 +1,7 @@
 // Command speculate measures forks beside trying the candidates in turn and going back, on a shop
 // and on the Python docs, and prints Markdown tables. Run it after make build, on a quiet machine:
 //
-//	go run ./bench/speculate [-rounds 1] [-tasks shop] [-variants=false] [-within 0] [-smoke]
+//	go run ./bench/speculate [-rounds 1] [-tasks shop] [-variants=false] [-smoke]
 //
 // It needs Linux and Debian's python3.11-doc. Trials run one at a time.
 package main
@@ -18,7 +18,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"slowlane/bench/internal/rig"
 	"slowlane/emulation"
@@ -53,27 +52,25 @@ type lab struct {
 	conditions emulation.Conditions
 }
 
-// stage is some methods on some tasks. It is run whole or not at all.
+// stage is some methods on some tasks.
 type stage struct {
-	name    string
 	tasks   []task
 	methods []method
 }
 
-// stages lists the work, the most important first.
 func stages(tasks []task, withVariants bool) []stage {
-	list := []stage{{"the comparison", tasks, []method{baseline, speculation}}}
+	list := []stage{{tasks, []method{baseline, speculation}}}
 	sample := slices.DeleteFunc(slices.Clone(tasks), func(t task) bool { return !t.sample })
 	if !withVariants || len(sample) == 0 {
 		return list
 	}
 	for _, v := range variants {
-		list = append(list, stage{v.name, sample, []method{v.method}})
+		list = append(list, stage{sample, []method{v.method}})
 	}
 	for _, k := range []int{1, maxK, 2, 3} {
-		list = append(list, stage{fmt.Sprint("K=", k), sample, []method{{k: k, sequential: true}, {k: k}}})
+		list = append(list, stage{sample, []method{{k: k, sequential: true}, {k: k}}})
 	}
-	return append(list, stage{"no CPU slowdown", sample, []method{fullSpeed.peer(), fullSpeed}})
+	return append(list, stage{sample, []method{fullSpeed.peer(), fullSpeed}})
 }
 
 func main() {
@@ -87,7 +84,6 @@ func run() error {
 	rounds := flag.Int("rounds", 1, "times to do each task in each way, with the right path placed anew")
 	only := flag.String("tasks", "", "do only tasks whose name contains this")
 	withVariants := flag.Bool("variants", true, "also run the ablations, the strategies and K from 1 to 5, on four of the tasks")
-	within := flag.Duration("within", 450*time.Second, "start no further variant after this long, and say which were left out; 0 for no limit")
 	smoke := flag.Bool("smoke", false, "do one task, without variants")
 	network := flag.String("network", "Slow 4G", "the preset of the link")
 	cpuRate := flag.Float64("cpu-rate", 4, "the governor's slowdown")
@@ -118,22 +114,13 @@ func run() error {
 		placed = append(placed, places(tasks, random))
 	}
 	var done trials
-	var skipped []string
-	began := time.Now()
-	for i, s := range stages(tasks, *withVariants) {
-		if i > 0 && *within > 0 && time.Since(began) > *within {
-			skipped = append(skipped, s.name)
-			continue
-		}
+	for _, s := range stages(tasks, *withVariants) {
 		if done, err = r.runStage(ctx, s, placed, random, done); err != nil {
 			return err
 		}
 	}
 	fmt.Printf("`go run ./bench/speculate` on %d cores: %s on `link`, %gx on `governor`, %d tasks.\n",
 		runtime.NumCPU(), *network, *cpuRate, len(tasks))
-	if len(skipped) > 0 {
-		fmt.Printf("Left out after %v: %s.\n", *within, strings.Join(skipped, "; "))
-	}
 	fmt.Print(done.tables(tasks))
 	return nil
 }
