@@ -57,15 +57,16 @@ func (s *Service) Admit(ctx context.Context) {
 func (s *Service) pass(ctx context.Context, token string) (again bool) {
 	ctx, cancel := lastly(ctx)
 	defer cancel()
-	raced, err := s.admit(ctx)
+	unfinished, err := s.admit(ctx)
 	if err != nil {
 		s.Logger.Debug("admission failed", "error", err)
 	}
-	again, _ = s.Store.MayAdmit(ctx, token, raced)
+	again, _ = s.Store.MayAdmit(ctx, token, unfinished)
 	return again
 }
 
-func (s *Service) admit(ctx context.Context) (raced bool, err error) {
+// admit is unfinished if it lost a race, or placed the whole front of a longer queue.
+func (s *Service) admit(ctx context.Context) (unfinished bool, err error) {
 	ledger, err := s.Store.Ledger(ctx)
 	if err != nil {
 		return false, err
@@ -76,7 +77,7 @@ func (s *Service) admit(ctx context.Context) (raced bool, err error) {
 			return err == nil, err
 		}
 	}
-	return false, nil
+	return len(placements) > 0 && len(placements) == len(ledger.Waiting) && ledger.Queued > len(placements), nil
 }
 
 // QueuedQuota is how many of its lane may wait when r joins a queue of this

@@ -21,11 +21,14 @@ local function take(key, count)
     seen[id] = true
   end
 end
-take(line, front)
+-- Every caller who is told to wait reads this, so sessions, which come in bursts, get a shorter front.
+local short = front / 4
+take(line, short)
 local all = redis.call("SMEMBERS", lanes)
 for _, lane in ipairs(all) do
   -- A group is read whole; the other lanes share the front.
-  take(lane, string.find(lane, ":lane:group:", 1, true) and front or math.max(4, math.floor(front / #all)))
+  local shared = string.find(lane, ":lane:sessions:", 1, true) and short or front
+  take(lane, string.find(lane, ":lane:group:", 1, true) and front or math.max(4, math.floor(shared / #all)))
 end
 return '{"Version":' .. (redis.call("GET", placed) or "0") .. ',"Queued":' .. redis.call("ZCARD", line)
   .. ',"Workers":[' .. table.concat(alive, ",") .. '],"Held":[' .. table.concat(redis.call("HVALS", held), ",")
