@@ -85,7 +85,7 @@ func (s Auditor) run(ctx context.Context, req StartAuditRequest) (run *AuditRun,
 
 func (s Auditor) runAlone(ctx context.Context, req StartAuditRequest) (*AuditRun, error) {
 	ReportProgress(ctx, Progress{Message: "starting a browser"})
-	r, err := s.Lease(ctx, s.leaseFor(req), true)
+	r, err := s.LeaseRun(ctx, s.leaseFor(req), 0)
 	if err != nil {
 		return nil, err
 	}

@@ -66,7 +66,8 @@ type Claim struct {
 	Group     string `json:"group,omitempty"`
 	GroupSize int    `json:"group_size,omitempty"`
 	// While it waits: what its share follows from.
-	CPU emulation.Conditions `json:"cpu,omitzero"`
+	CPU      emulation.Conditions `json:"cpu,omitzero"`
+	MinShare float64              `json:"min_share_cores,omitempty"`
 	// Once it is placed.
 	Worker string  `json:"worker,omitempty"`
 	Host   string  `json:"host,omitempty"`
@@ -80,6 +81,7 @@ func (r *Record) Claim() Claim {
 		Owner: r.Caller.Owner, Quota: r.Caller.Quotas.Sessions, Group: r.Group, GroupSize: r.GroupSize,
 	}
 	if r.State == StateQueued {
+		c.MinShare = r.MinShare
 		c.CPU = emulation.Conditions{CPURate: r.Request.CPURate, CPUTier: r.Request.CPUTier, CPUEngine: r.Request.CPUEngine}
 	} else {
 		c.Worker, c.Host, c.Share = r.Worker, r.Host, r.Share
@@ -114,10 +116,10 @@ func (c Claim) shareOn(w WorkerInfo) float64 {
 		if c.CPU.CPURate != nil {
 			rate = *c.CPU.CPURate
 		}
-		return share(engine, rate, 0, c.Reserve)
+		return max(c.MinShare, share(engine, rate, 0, c.Reserve))
 	}
 	p, _ := c.CPU.Resolve(emulation.Host{MaxCPURate: emulation.HighestCPURate, Index: w.Index}) // checked when it was made
-	return share(p.CPU.Engine, p.CPU.Rate, 0, c.Reserve)
+	return max(c.MinShare, share(p.CPU.Engine, p.CPU.Rate, 0, c.Reserve))
 }
 
 // Ledger is one consistent view of who holds and who waits for what.

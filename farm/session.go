@@ -124,12 +124,14 @@ type Record struct {
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
 
-	Worker  string   `json:"worker,omitempty"`
-	Host    string   `json:"host,omitempty"`
-	Backend string   `json:"backend,omitempty"`
-	Share   float64  `json:"share_cores,omitempty"`
-	Agent   AgentRef `json:"agent,omitzero"`
-	Browser string   `json:"browser,omitempty"`
+	Worker  string  `json:"worker,omitempty"`
+	Host    string  `json:"host,omitempty"`
+	Backend string  `json:"backend,omitempty"`
+	Share   float64 `json:"share_cores,omitempty"`
+	// MinShare is the least that it is charged, whatever its conditions.
+	MinShare float64  `json:"min_share_cores,omitempty"`
+	Agent    AgentRef `json:"agent,omitzero"`
+	Browser  string   `json:"browser,omitempty"`
 
 	// Emulation is a copy of the agent's, as of its status number AgentSeq, so
 	// that lists need not ask any browser.
@@ -166,7 +168,7 @@ func (r *Record) Learn(status AgentStatus) bool {
 		return false
 	}
 	r.AgentSeq, r.Emulation = status.Seq, status.Emulation
-	r.Share = share(status.Emulation.CPU.Engine, status.Emulation.CPU.Rate, status.SpinningRenderers, r.Request.ReserveCPU)
+	r.Share = max(r.MinShare, share(status.Emulation.CPU.Engine, status.Emulation.CPU.Rate, status.SpinningRenderers, r.Request.ReserveCPU))
 	return true
 }
 

@@ -114,18 +114,26 @@ func (s *Service) Open(ctx context.Context, req OpenRequest, key string) (Sessio
 	return s.view(ctx, r), nil
 }
 
-// Lease waits as long as the queue allows for a ready session. run marks one
-// that the farm takes for a measurement. The caller ends it with End.
-func (s *Service) Lease(ctx context.Context, req OpenRequest, run bool) (*Record, error) {
-	prepare := s.newSession
-	if run {
-		prepare = s.newRecord
-	}
-	r, err := prepare(ctx, req)
+// Lease waits as long as the queue allows for a ready session. The caller ends it with End.
+func (s *Service) Lease(ctx context.Context, req OpenRequest) (*Record, error) {
+	r, err := s.newSession(ctx, req)
 	if err != nil {
 		return nil, err
 	}
-	r.Run = run
+	return s.awaitLease(ctx, r)
+}
+
+// LeaseRun is Lease for a measurement of the farm's own, which is charged at least minShare cores.
+func (s *Service) LeaseRun(ctx context.Context, req OpenRequest, minShare float64) (*Record, error) {
+	r, err := s.newRecord(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	r.Run, r.MinShare = true, minShare
+	return s.awaitLease(ctx, r)
+}
+
+func (s *Service) awaitLease(ctx context.Context, r *Record) (_ *Record, err error) {
 	if r, err = s.enqueue(ctx, r, -1, true); err != nil {
 		return nil, err
 	}

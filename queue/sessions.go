@@ -23,7 +23,7 @@ const (
 	longestLife = 30 * 24 * time.Hour
 	// endedRuns is how many ended leases of runs are kept. A sweep makes up to 100,000.
 	endedRuns = 1000
-	// front is how many waiting sessions of one lane a pass of admission looks at.
+	// front is how many waiting claims of one lane a pass of admission looks at; of sessions, a quarter as many.
 	// It holds the largest group.
 	front = max(128, farm.MaxGroup)
 )

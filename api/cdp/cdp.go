@@ -99,7 +99,7 @@ func Lease(s *farm.Service, w http.ResponseWriter, r *http.Request, opened func(
 			farm.Errorf(http.StatusTooManyRequests, "queue_timeout", "no browser was ready within wait_s").WithHint("Try again, or leave wait_s out."))
 		defer cancel()
 	}
-	session, err := s.Lease(ctx, req, false)
+	session, err := s.Lease(ctx, req)
 	if err != nil {
 		return err
 	}

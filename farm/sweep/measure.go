@@ -33,10 +33,10 @@ func (l load) lost() bool {
 }
 
 // measure fills loads, each on a fresh browser with its own CPU share. Its error means that they got none.
-func (r *Runner) measure(ctx context.Context, g *grid, at spot, loads []load) error {
+func (r *Runner) measure(ctx context.Context, g *grid, at spot, loads []load, minShare float64) error {
 	life := min(2*time.Duration(g.TimeoutS)*time.Second+runSlack, r.MaxTTL)
 	idle := min(runIdle+time.Duration(len(loads)-1)*idlePerUser, farm.DefaultIdle)
-	leases, err := r.lease(ctx, len(loads), farm.OpenRequest{
+	leases, err := r.lease(ctx, len(loads), minShare, farm.OpenRequest{
 		Conditions: g.Columns[at.column].Conditions, StateID: g.StateID, ReserveCPU: true, TTLS: new(life.Seconds()), IdleS: new(idle.Seconds()),
 	})
 	if err != nil {
@@ -74,7 +74,7 @@ func (r *Runner) measure(ctx context.Context, g *grid, at spot, loads []load) er
 	return nil
 }
 
-func (r *Runner) lease(ctx context.Context, n int, req farm.OpenRequest) ([]*farm.Record, error) {
+func (r *Runner) lease(ctx context.Context, n int, minShare float64, req farm.OpenRequest) ([]*farm.Record, error) {
 	if n > 1 {
 		// On a farm that has shrunk, the step would wait in the queue for ever.
 		if err := r.CheckGroup(ctx, req, n); err != nil {
@@ -82,6 +82,6 @@ func (r *Runner) lease(ctx context.Context, n int, req farm.OpenRequest) ([]*far
 		}
 		return r.LeaseGroup(ctx, req, n)
 	}
-	lease, err := r.Lease(ctx, req, true)
+	lease, err := r.LeaseRun(ctx, req, minShare)
 	return []*farm.Record{lease}, err
 }

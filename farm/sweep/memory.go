@@ -12,6 +12,8 @@ const (
 	forgetAfter = 10 * time.Minute
 	// regrowWithin is how long load steps wait for a farm that has become too small for them.
 	regrowWithin = 5 * time.Minute
+	// strainStep is how many quiet turns make up for a contended one.
+	strainStep = 8
 )
 
 // known is what a worker remembers of a sweep between its turns.
@@ -24,6 +26,7 @@ type known struct {
 	// Guarded by Runner.mu.
 	used     time.Time
 	tooLarge map[stepKind]time.Time // since when
+	strain   int                    // rises by strainStep with each contended turn, and falls by 1 with any other
 }
 
 // stepKind is what decides whether a load step fits the farm.
@@ -76,6 +79,27 @@ func (r *Runner) mayRegrow(k *known, at spot, tooLarge bool) bool {
 		k.tooLarge[kind] = time.Now()
 	}
 	return tooLarge && time.Since(k.tooLarge[kind]) < regrowWithin
+}
+
+func (r *Runner) noteContention(k *known, contended bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if contended {
+		k.strain = min(k.strain+strainStep, 4*strainStep)
+	} else {
+		k.strain = max(k.strain-1, 0)
+	}
+}
+
+// minShare gives a run a whole core if it was contended, or if its sweep's runs often are. Short runs
+// start browsers so often that the governor's smaller share leaves too little for that.
+func (r *Runner) minShare(k *known, claim farm.SweepClaim) float64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if claim.Contended > 0 || k.strain > strainStep {
+		return 1
+	}
+	return 0
 }
 
 // indexOf is a worker's calibration, or 0 if it is not known.

@@ -123,7 +123,7 @@ func (r *Runner) try(ctx context.Context, k *known, claim farm.SweepClaim) (why 
 	if claim.Lost >= maxLosses {
 		err = farm.Errorf(http.StatusServiceUnavailable, "run_lost", "its worker was lost in each of %d tries", claim.Lost).WithHint("Check the workers' logs and memory.")
 	} else if err == nil {
-		err = r.measure(ctx, g, at, loads)
+		err = r.measure(ctx, g, at, loads, r.minShare(k, claim))
 	}
 	if ctx.Err() != nil {
 		return farm.RetryLater
@@ -141,7 +141,8 @@ func (r *Runner) try(ctx context.Context, k *known, claim farm.SweepClaim) (why 
 		farm.Sleep(ctx, pause*time.Duration(claim.Lost))
 		return farm.RetryLost
 	}
-	if slices.ContainsFunc(loads, load.contended) && claim.Contended < g.Retries {
+	contended := slices.ContainsFunc(loads, load.contended)
+	if r.noteContention(k, contended); contended && claim.Contended < g.Retries {
 		return farm.RetryContended
 	}
 	r.store(ctx, g, claim, loads)

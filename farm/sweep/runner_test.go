@@ -159,6 +159,31 @@ func TestRetriesAreBoundedAndCounted(t *testing.T) {
 	}
 }
 
+func TestContendedRunsGetAWholeCore(t *testing.T) {
+	l := newLab(t)
+	shares := make(chan float64, 100)
+	l.worker(func(ctx context.Context, v simfarm.Visit, nth int) (*farm.AuditRun, error) {
+		ledger, err := l.Store.Ledger(ctx)
+		for _, c := range ledger.Held {
+			shares <- c.Share
+		}
+		run := simfarm.Load(v, 1000)
+		if nth == 0 || nth == 2 {
+			run.Metadata.Fidelity.Status = farm.FidelityContended
+		}
+		return run, err
+	})
+	l.finished(l.start("{urls: [http://a/], runs: 12, concurrency: 1}"))
+	var got []float64
+	for len(shares) > 0 {
+		got = append(got, <-shares)
+	}
+	// The first contention costs only its retry. After the second, first tries get a core too, for a while.
+	if len(got) != 14 || !slices.Equal(got[:5], []float64{0.5, 1, 0.5, 1, 1}) || got[13] != 0.5 {
+		t.Errorf("the shares were %v", got)
+	}
+}
+
 func TestOnlyTheMedianRunsAuditIsKept(t *testing.T) {
 	l := newLab(t)
 	orders := map[string][]float64{"http://a/": {3, 1, 2, 4, 5}, "http://b/": {1, 2, 3, 4, 5}, "http://c/": {5, 1, 4, 2, 3}, "http://d/": {1, 2, 5, 3, 4}}
