@@ -44,12 +44,12 @@ const (
 
 // sample is one sweep.
 type sample struct {
-	runs, retried      int
-	wall, results      time.Duration
-	redisCPU, ownCPU   float64 // seconds
-	sweepBytes, growth float64
-	reads              []time.Duration // of its progress, while it ran
-	readAfter          time.Duration   // the median, once the farm is idle
+	runs, retried    int
+	wall, results    time.Duration
+	redisCPU, ownCPU float64 // seconds
+	sweepBytes       float64
+	reads            []time.Duration // of its progress, while it ran
+	readAfter        time.Duration   // the median, once the farm is idle
 }
 
 func main() {
@@ -145,7 +145,6 @@ func measure(ctx context.Context, runs, workers int, load time.Duration) (s samp
 	s.redisCPU = after["used_cpu_user"] + after["used_cpu_sys"] - before["used_cpu_user"] - before["used_cpu_sys"]
 
 	closeAll(nodes[1:])
-	s.growth = info(ctx, probe)["used_memory_dataset"] - before["used_memory_dataset"]
 	for _, key := range probe.Keys(ctx, "*"+state.ID+"*").Val() {
 		s.sweepBytes += float64(probe.MemoryUsage(ctx, key, 0).Val())
 	}
@@ -235,9 +234,9 @@ func tables(samples []sample, workers int, load time.Duration) string {
 	}
 	small, large := samples[0], samples[len(samples)-1]
 	if len(samples) > 1 {
-		fmt.Fprintf(&out, "\nFor %.3gx the runs: %.1fx the time, %.1fx the sweep's memory, and %.1fx the time of a progress read. "+
-			"All of Redis's data grew by %.1f and %.1f MB.\n", float64(large.runs)/float64(small.runs), large.wall.Seconds()/small.wall.Seconds(),
-			large.sweepBytes/small.sweepBytes, large.readAfter.Seconds()/small.readAfter.Seconds(), small.growth/1e6, large.growth/1e6)
+		fmt.Fprintf(&out, "\nFor %.3gx the runs: %.1fx the time, %.1fx the sweep's memory, and %.1fx the time of a progress read.\n",
+			float64(large.runs)/float64(small.runs), large.wall.Seconds()/small.wall.Seconds(),
+			large.sweepBytes/small.sweepBytes, large.readAfter.Seconds()/small.readAfter.Seconds())
 	}
 	perSecond, bytes := float64(large.runs)/large.redisCPU, large.sweepBytes/float64(large.runs)
 	fmt.Fprintf(&out, "\nWhere one Redis runs out: at this cost a run, its one core is full at %.0f runs a second. Real runs of %g s come that fast from %.0f browsers at once, "+
