@@ -9,7 +9,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=$PWD/.tools
 export PATH=$tools/node/bin:$tools/bin:$PATH:/usr/sbin:$tools/deploy/bin:$tools/kube/bin
-golangci_version=2.15.0
+golangci_version=2.12.2
 
 have() { for name; do command -v "$name" >/dev/null && return; done; return 1; }
 fail() { echo "setup: $*" >&2 && exit 1; }
@@ -81,8 +81,13 @@ need_modules() {
 
 need_linter() {
   golangci-lint version 2>/dev/null | grep -q " $golangci_version " && return
-  echo "setup: building golangci-lint $golangci_version into .tools/"
-  GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_version"
+  echo "setup: installing golangci-lint $golangci_version into .tools/"
+  # Building it takes minutes, so a package is tried first.
+  if have micromamba && micromamba create --yes --quiet --prefix "$tools/lint" --channel conda-forge "golangci-lint=$golangci_version" >/dev/null; then
+    mkdir -p "$tools/bin" && ln -sf ../lint/bin/golangci-lint "$tools/bin/"
+  else
+    GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_version"
+  fi
 }
 
 need_go

@@ -10,7 +10,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 containers='^Test(Docker|Chaos)'
 # Two packages at a time: each starts real browsers, and some judge throttles by the clock.
-test=(go test -tags docker -p 2 -timeout 20m)
+test=(go test -tags docker -p 2 -timeout 20m -vet=off) # make lint runs go vet
 status=0
 "${test[@]}" -skip "$containers" "$@" ./e2e ./... || status=$? # the longest first
 "${test[@]}" -run "$containers" "$@" ./e2e ./images ./pool/docker || status=$?
