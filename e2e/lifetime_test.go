@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -291,6 +292,10 @@ func TestAChromeThatGoesMissingFailsTheRequestAndKeepsNoSlot(t *testing.T) {
 }
 
 func TestUpKeepsItsRecordsOverARestart(t *testing.T) {
+	// Under nohup the farm would inherit an ignored SIGHUP. A signal that is caught here is reset for it.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
 	f := ft.Up(t, "--slots", "1")
 	s, queued := f.Lease(`{}`), f.Ask(`{"wait_s": 0}`)
 	if second := ft.Run(t, nil, ft.Binary(), "up", "--listen", "127.0.0.1:0", "--data-dir", f.DataDir); second.Code != 2 || !strings.Contains(second.Stderr, "another slowlane up") {
