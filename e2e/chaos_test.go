@@ -149,13 +149,16 @@ func TestChaos(t *testing.T) {
 			fate, load.sessions, bystanders = "ended", append(load.sessions, bystanders...), nil
 		}
 		var reasons map[string]int
+		var last error
 		ft.Eventually(t, func() (err error) {
-			reasons, err = l.settled(load, len(bystanders))
+			if reasons, err = l.settled(load, len(bystanders)); err != nil {
+				last = err
+			}
 			return err
 		})
 		took := time.Since(over)
 		if *full && took > recoverWithin {
-			t.Errorf("%s: the farm was whole again after %s", f.name, took)
+			t.Errorf("%s: the farm was whole again after %s; until then, %v", f.name, took, last)
 		}
 		for _, id := range bystanders {
 			if got, err := evaluate(t.Context(), l.Client, id, "globalThis.holder"); err != nil || got != id {

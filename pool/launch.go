@@ -15,6 +15,8 @@ const (
 	launchTimeout = 60 * time.Second
 	// checkFor is how long one check on an agent waits for news.
 	checkFor = 5 * time.Second
+	// lookEvery is how often the driver is asked about a new agent that does not answer.
+	lookEvery = 500 * time.Millisecond
 )
 
 // check waits for a status newer than after, or returns the same one after checkFor.
@@ -81,7 +83,17 @@ func (b *browsers) start(ctx context.Context, share float64, delayed func(*Delay
 
 // AwaitAgent waits until a new agent's Chrome is up, or says why it is not.
 func AwaitAgent(ctx context.Context, driver Driver, ref farm.AgentRef) (farm.AgentStatus, error) {
-	for try := 1; ; try++ {
+	// gone goes by the clock: at the address of a dead container one try takes
+	// seconds, or another agent answers.
+	looked := time.Now()
+	gone := func() bool {
+		if time.Since(looked) < lookEvery {
+			return false
+		}
+		looked = time.Now()
+		return !running(ctx, driver, ref.ID)
+	}
+	for {
 		status, err := check(ctx, ref, 0)
 		switch {
 		case ctx.Err() != nil:
@@ -94,7 +106,7 @@ func AwaitAgent(ctx context.Context, driver Driver, ref farm.AgentRef) (farm.Age
 			return status, status.Failure
 		case err == nil && status.Seq > 0 && status.EndReason == "":
 			return status, nil
-		case status.EndReason != "" || errors.Is(err, farm.ErrAgentUnreachable) && try%50 == 0 && !running(ctx, driver, ref.ID):
+		case status.EndReason != "" || err != nil && gone():
 			if cluster, ok := driver.(Cluster); ok {
 				if fate := cluster.Fate(ctx, ref.ID); fate != nil {
 					return status, fate
