@@ -102,7 +102,7 @@ func (p *planner) admit(claims []Claim) []Placement {
 	case len(claims)+p.placedOf[c.Group] < c.GroupSize:
 		return wait("the rest of its group")
 	case c.Quota > 0 && p.holds[c.Owner]+len(claims) > c.Quota:
-		return wait(fmt.Sprintf("its owner's quota of %d browsers at once", c.Quota))
+		return wait(fmt.Sprintf("its owner's quota of browsers (%d at once)", c.Quota))
 	}
 	placements, refused := p.room.take(claims, func(host string) bool { return c.Reserve && p.kept[host] || c.Run && p.keptFromRuns[host] })
 	if refused == nil {

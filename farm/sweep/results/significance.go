@@ -89,7 +89,7 @@ func (c *Comparison) judge(o CompareOptions) {
 		n, m := len(change.BaseRuns), len(change.HeadRuns)
 		switch {
 		case bestP(n, m) > alpha:
-			change.Outcome, change.Reason = TooFewRuns, fmt.Sprintf("%d against %d runs cannot show any change", n, m)
+			change.Outcome, change.Reason = TooFewRuns, fmt.Sprintf("so few runs (%d against %d) cannot show any change", n, m)
 		case *change.Delta == 0 || math.Abs(*change.Delta) < change.MinEffect:
 			change.Outcome = Unchanged
 		case t != nil && t.adjusted <= alpha:
