@@ -52,6 +52,7 @@ need_testbed() {
 install_packages() {
   [ ${#apt[@]} -gt 0 ] || return 0
   if have apt-get; then
+    [ "$(id -u)" = 0 ] || have sudo || fail "there is no sudo. Run this as root, then try again: apt-get install ${apt[*]}"
     echo "setup: installing ${apt[*]} with apt-get"
     as_root=(env) && [ "$(id -u)" = 0 ] || as_root=(sudo env)
     "${as_root[@]}" apt-get update -qq || true # one broken source must not hide the others
