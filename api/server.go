@@ -99,6 +99,9 @@ func (s *Server) logged(next echo.HandlerFunc) echo.HandlerFunc {
 			if err != nil {
 				if c.Error(err); c.Response().Status >= http.StatusInternalServerError && c.Request().Context().Err() == nil {
 					log = s.farm.Logger.With("error", err).Warn
+				} else if c.IsWebSocket() && c.Response().Status == http.StatusBadRequest {
+					// Puppeteer shows its user the status alone. The message stays out, as it may quote the query.
+					log = s.farm.Logger.With("error", asError(err, c).Code).Info
 				}
 			}
 			log("request", "method", c.Request().Method, "path", c.Request().URL.Path, "status", c.Response().Status, "took", time.Since(start))
@@ -130,7 +133,11 @@ func (s *Server) addressed(next echo.HandlerFunc) echo.HandlerFunc {
 func asError(err error, c echo.Context) *farm.Error {
 	if routing, ok := errors.AsType[*echo.HTTPError](err); ok {
 		code := strings.ReplaceAll(strings.ToLower(http.StatusText(routing.Code)), " ", "_")
-		return farm.Errorf(routing.Code, code, "there is no %s %.200s", c.Request().Method, c.Request().URL.Path).WithHint("/openapi.json lists the routes.")
+		hint, path := "/openapi.json lists the routes.", c.Request().URL.Path
+		if strings.HasSuffix(path, "/playwright") { // as in browserless
+			hint = "Use Playwright's chromium.connectOverCDP, with the path /chromium."
+		}
+		return farm.Errorf(routing.Code, code, "there is no %s %.200s", c.Request().Method, path).WithHint("%s", hint)
 	}
 	return farm.AsError(err)
 }

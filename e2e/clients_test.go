@@ -151,6 +151,17 @@ func TestRawCDP(t *testing.T) {
 			t.Errorf("it ended as %s", reason)
 		}
 	})
+	t.Run("a script made for browserless is told what to change", func(t *testing.T) {
+		if resp, _ := f.Request("GET", "/chromium?launch=x", "", "Upgrade", "websocket"); resp.StatusCode != 400 {
+			t.Errorf("launch gave %s", resp.Status)
+		}
+		f.Process.Await(`error=unknown_field method=GET path=/chromium`)
+		for path, want := range map[string]string{"/json/version?launch=x": "launch", "/chromium/playwright": "connectOverCDP"} {
+			if _, body := f.Request("GET", path, ""); !strings.Contains(body, want) {
+				t.Errorf("%s gave %s", path, body)
+			}
+		}
+	})
 	t.Run("bad messages are answered and harm nobody", func(t *testing.T) {
 		s := f.Lease(`{}`)
 		c, neighbour := dialCDP(t, s.CDPURL), dialCDP(t, s.CDPURL)
