@@ -152,7 +152,7 @@ func TestRawCDP(t *testing.T) {
 		}
 	})
 	t.Run("a script made for browserless is told what to change", func(t *testing.T) {
-		if resp, _ := f.Request("GET", "/chromium?launch=x", "", "Upgrade", "websocket"); resp.StatusCode != 400 {
+		if resp, _ := f.Request("GET", "/chromium?launch=x", "", "Upgrade", "websocket"); resp.StatusCode != http.StatusBadRequest {
 			t.Errorf("launch gave %s", resp.Status)
 		}
 		f.Process.Await(`error=unknown_field method=GET path=/chromium`)
