@@ -4,6 +4,9 @@ export PATH := $(CURDIR)/.tools/node/bin:$(CURDIR)/.tools/bin:$(PATH):/usr/sbin:
 # One static binary serves the host and the image, and one build cache serves all targets.
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -trimpath
+# golangci-lint caches findings under their file's full path. A cache that checkouts share replays those of
+# a deleted one, whose nolint comments it can no longer read.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 
 .PHONY: run build image image-lighthouse image-server dist test test-compose test-kube chaos lint bench
 
