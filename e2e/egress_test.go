@@ -57,12 +57,13 @@ func wantText(t *testing.T, what, got string, parts ...string) {
 	}
 }
 
-// checkRawClients runs Puppeteer and Playwright. differences holds what is not as for every client.
-func checkRawClients(t *testing.T, f *ft.Farm, cdpURL, page string, differences map[string]string) {
+// checkRawClients runs Puppeteer and Playwright. They reach page, and not elsewhere.
+// differences holds what is not as for every client.
+func checkRawClients(t *testing.T, f *ft.Farm, cdpURL, page, elsewhere string, differences map[string]string) {
 	file := filepath.Join(t.TempDir(), "private.txt")
 	ft.Must(t, os.WriteFile(file, []byte("the operator's"), 0o600))
 	var got map[string]string
-	f.Node(&got, "clients/guard.js", cdpURL, page, file)
+	f.Node(&got, "clients/guard.js", cdpURL, page, elsewhere, file)
 	for _, want := range []map[string]string{differences, {
 		"puppeteer file": "cdp_denied", "puppeteer proxy": "cdp_denied", "playwright file": "cdp_denied", "playwright proxy": "cdp_denied",
 		"puppeteer load": "ok Guarded", "playwright load": "ok Guarded", "puppeteer no throttle": "ok ", "puppeteer trace": "ok true",
@@ -116,7 +117,10 @@ func TestTheLocalDriverReachesYourServerButNotTheFarm(t *testing.T) {
 	})
 
 	t.Run("the admin's clients use the admin's files", func(t *testing.T) {
-		checkRawClients(t, f, ours.CDPURL, site.url, map[string]string{
+		closed := httptest.NewServer(nil)
+		closed.Close()
+		checkRawClients(t, f, ours.CDPURL, site.url, closed.URL, map[string]string{
+			"puppeteer elsewhere": "ERR_CONNECTION_REFUSED", "playwright elsewhere": "ERR_CONNECTION_REFUSED",
 			"puppeteer upload": "ok the operator's", "playwright download": "ok the report", "puppeteer throttle": "ok ", "playwright throttle": "ok ",
 		})
 	})
@@ -128,7 +132,7 @@ func TestTheLocalDriverReachesYourServerButNotTheFarm(t *testing.T) {
 		ft.Must(t, err)
 		s, err := tenant.Open(t.Context(), farm.OpenRequest{WaitS: new(ft.Patience.Seconds())})
 		ft.Must(t, err)
-		checkRawClients(t, f, s.CDPURL, site.url, map[string]string{
+		checkRawClients(t, f, s.CDPURL, site.url, first, map[string]string{
 			"puppeteer upload": "cdp_denied", "playwright download": "ENOENT",
 			"puppeteer throttle": "emulation_disabled", "playwright throttle": "--allow-emulation",
 		})
@@ -191,7 +195,9 @@ func TestAConfinedFarmSaysWhatItDeniesAndWhy(t *testing.T) {
 	}
 	wantText(t, "what it refuses", visit(t, f, s.ID, unwanted.url), "--upstream-proxy answered with HTTP status 403")
 
-	checkRawClients(t, f, s.CDPURL, allowed.url, map[string]string{"puppeteer upload": "cdp_denied", "puppeteer throttle": "ok "})
+	checkRawClients(t, f, s.CDPURL, allowed.url, denied.url, map[string]string{
+		"puppeteer upload": "cdp_denied", "puppeteer throttle": "ok ", "puppeteer elsewhere": why[2], "playwright elsewhere": why[2],
+	})
 	raw := dialCDP(t, s.CDPURL)
 	raw.session = ""
 	var made struct{ BrowserContextID, TargetID, SessionID, ErrorText string }
@@ -200,7 +206,7 @@ func TestAConfinedFarmSaysWhatItDeniesAndWhy(t *testing.T) {
 	raw.call("Target.attachToTarget", map[string]any{"targetId": made.TargetID, "flatten": true}, &made)
 	raw.session = made.SessionID
 	raw.call("Page.navigate", map[string]any{"url": denied.url}, &made)
-	wantText(t, "a context with an empty proxy", made.ErrorText, "ERR_SOCKS_")
+	wantText(t, "a context with an empty proxy", made.ErrorText, why...)
 
 	// No command names this file: the page does.
 	file := filepath.Join(t.TempDir(), "private.html")

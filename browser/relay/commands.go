@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/chromedp/cdproto"
 	"github.com/chromedp/cdproto/cdp/jsonv2"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 )
 
@@ -78,7 +80,7 @@ func (c *client) fromClient(ctx context.Context, data []byte) <-chan struct{} {
 		return nil
 	}
 	key := commandID{cmp.Or(m.SessionID, c.root), *m.ID}
-	s, refusal := c.begin(key, m.Method)
+	s, refusal := c.begin(key, m)
 	if refusal != nil {
 		c.answer(m, nil, refusal)
 		return nil
@@ -120,7 +122,7 @@ func (c *client) fromClient(ctx context.Context, data []byte) <-chan struct{} {
 }
 
 // begin puts a command in flight, if its session is the client's own.
-func (c *client) begin(key commandID, method string) (session, *cdproto.Error) {
+func (c *client) begin(key commandID, m message) (session, *cdproto.Error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s, ours := c.sessions[key.session]
@@ -131,11 +133,15 @@ func (c *client) begin(key commandID, method string) (session, *cdproto.Error) {
 		return s, &cdproto.Error{Code: codeServer, Message: "too many commands are waiting for their answers"}
 	}
 	c.answered(key) // an id that is used twice is counted once
-	done := func() {}
+	cmd := command{method: m.Method, done: func() {}}
 	if c.Busy != nil {
-		done = c.Busy()
+		cmd.done = c.Busy()
 	}
-	c.inFlight[key] = command{method, done}
+	var to page.NavigateParams
+	if m.Method == page.CommandNavigate && jsonv2.Unmarshal(m.Params, &to, chromedp.DefaultUnmarshalOptions) == nil && strings.HasPrefix(to.URL, "http") {
+		cmd.url = to.URL
+	}
+	c.inFlight[key] = cmd
 	return s, nil
 }
 

@@ -36,8 +36,11 @@ func (c *client) fromChrome(data []byte) {
 	defer c.mu.Unlock()
 	m, show := outgoing{data: data}, !c.gone
 	if id, isAnswer := answerID(data); isAnswer {
-		if show = show && id != ownID; c.answered(commandID{sessionID, id}) == target.CommandGetTargets {
+		show = show && id != ownID
+		if cmd := c.answered(commandID{sessionID, id}); cmd.method == target.CommandGetTargets {
 			m.data = c.withoutHidden(data)
+		} else if cmd.url != "" {
+			m.data = c.withCause(cmd.url, data)
 		}
 	} else if show && bytes.HasPrefix(data, []byte(`{"method":"Target.`)) {
 		m.announces, show = c.targetEvent(sessionID, data)
@@ -102,6 +105,17 @@ func (c *client) targetEvent(via string, data []byte) (announces target.ID, show
 		delete(c.hidden, p.TargetID)
 	}
 	return announces, !hidden
+}
+
+// withCause puts into the answer to Page.navigate why the proxy did not connect to url.
+func (c *client) withCause(url string, data []byte) []byte {
+	const vague = "net::ERR_SOCKS_CONNECTION_FAILED"
+	field := []byte(`"errorText":"` + vague + `"`)
+	if !bytes.Contains(data, field) {
+		return data
+	}
+	cause, _ := jsonv2.Marshal(c.Browser.Explain(url, vague), chromedp.DefaultMarshalOptions) // a string always encodes
+	return bytes.Replace(data, field, append([]byte(`"errorText":`), cause...), 1)
 }
 
 // withoutHidden filters the answer to Target.getTargets.

@@ -1,10 +1,11 @@
 // Package relay lets raw CDP clients share the agent's one pipe to Chrome.
 //
 // Each client gets a browser session of its own and sees it as the root of its
-// connection. Messages pass as they are, but for four things: the Filter
+// connection. Messages pass as they are, but for five things: the Filter
 // refuses what would leave the lease, emulation commands go to the emulator, the
-// agent's private targets and Chrome's own are hidden, and a new target is
-// announced only after the lease's conditions are sent to it.
+// agent's private targets and Chrome's own are hidden, a new target is announced
+// only after the lease's conditions are sent to it, and a navigation that fails
+// at the proxy gets its cause.
 package relay
 
 import (
@@ -84,6 +85,7 @@ type commandID struct {
 
 type command struct {
 	method string
+	url    string // of a navigation
 	done   func()
 }
 
@@ -183,14 +185,14 @@ func (c *client) leave() {
 	c.untrack(c.root)
 }
 
-// answered ends a command's time in flight, and returns its method. The caller holds mu.
-func (c *client) answered(key commandID) string {
+// answered ends a command's time in flight, and returns it. The caller holds mu.
+func (c *client) answered(key commandID) command {
 	cmd, ok := c.inFlight[key]
 	if ok {
 		delete(c.inFlight, key)
 		cmd.done()
 	}
-	return cmd.method
+	return cmd
 }
 
 // send queues a message for the client. The caller holds mu.

@@ -1,10 +1,10 @@
-// guard.js CDP_URL PAGE_URL FILE: Puppeteer and Playwright try what a lease may refuse.
+// guard.js CDP_URL PAGE_URL OTHER_URL FILE: Puppeteer and Playwright try what a lease may refuse.
 // Prints each attempt's value or error.
 import { readFile } from "node:fs/promises";
 import { chromium } from "playwright-core";
 import puppeteer from "puppeteer-core";
 
-const [cdpURL, url, file] = process.argv.slice(2);
+const [cdpURL, url, elsewhere, file] = process.argv.slice(2);
 /** @type {Record<string, string>} */
 const outcomes = {};
 const chosen = "document.querySelector('#file').files[0].text()";
@@ -31,6 +31,7 @@ async function attempt(name, action) {
   await attempt("puppeteer no throttle", () => Promise.all([page.emulateCPUThrottling(null), page.emulateNetworkConditions(null), page.setOfflineMode(false)]));
   await attempt("puppeteer trace", () => page.tracing.start({ categories: ["loading"] }).then(() => page.tracing.stop()).then((trace) => Boolean(trace?.length)));
   await attempt("puppeteer throttle", () => page.emulateNetworkConditions({ download: 1e6, upload: 1e6, latency: 5 }));
+  await attempt("puppeteer elsewhere", () => page.goto(elsewhere));
   await browser.disconnect();
 }
 {
@@ -51,6 +52,7 @@ async function attempt(name, action) {
     const [download] = await Promise.all([page.waitForEvent("download"), page.click("#report")]);
     return readFile(await download.path(), "utf8");
   });
+  await attempt("playwright elsewhere", () => page.goto(elsewhere));
   await attempt("playwright throttle", () => context.setOffline(true));
   await browser.close();
 }
