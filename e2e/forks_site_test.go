@@ -46,9 +46,9 @@ func newForkLab(t *testing.T) *forkLab {
 		}
 		return fmt.Sprintf(button, "reserve") + fmt.Sprintf(button, "pay") + fmt.Sprintf(button, "tip")
 	})
-	page("/timer", func(*http.Request) string {
+	page("/timer", func(r *http.Request) string {
 		return `<img src="/pixel" alt=""><button id="idle">Idle</button><script>
-			setTimeout(() => fetch("/write/visit", {method: "POST"}).finally(() => document.body.id = "visited").catch(() => {}), 1000)</script>`
+			setTimeout(() => fetch("/write/visit", {method: "POST"}).finally(() => document.body.id = "visited").catch(() => {}), ` + r.URL.Query().Get("ms") + `)</script>`
 	})
 	page("/account", func(*http.Request) string {
 		return `<a href="/bye" data-method="delete" onclick="return false">Log out</a> <a href="/forks/item.html?mate">Tea</a>`

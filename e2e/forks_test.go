@@ -223,13 +223,24 @@ func forkCommits(t *testing.T, l *forkLab) {
 	})
 	t.Run("without the write that the page made on a timer", func(t *testing.T) {
 		const visited = `{"action": "wait", "target": "#visited"}`
-		s := at(t, "/timer")
+		s := at(t, "/timer?ms=1000")
 		s.steps(clicks("#idle") + ", " + visited)
 		// Neither a step before the write nor another request that is held back hides it.
 		f := s.fork(`{"writes": {"unsafe_gets": ["/pixel"]}, %s}`, branches(visited))
 		if reply := s.commit(f, farm.CommitRequest{}); reply.SentCount != 0 || len(reply.HeldBack) != 2 {
 			t.Errorf("the reply is %+v", reply)
 		}
+		s.wantWrites("visit")
+	})
+	t.Run("nor the one that came long after the load", func(t *testing.T) {
+		const visited = `{"action": "wait", "target": "#visited", "timeout_ms": 60000}`
+		s := at(t, "/timer?ms=4500")
+		s.steps(visited)
+		f := s.fork(`{"branches": [{"steps": []}]}`)
+		if reply := s.commit(f, farm.CommitRequest{}); reply.SentCount != 0 || len(reply.HeldBack) != 1 {
+			t.Errorf("the reply is %+v", reply)
+		}
+		s.steps(visited)
 		s.wantWrites("visit")
 	})
 	t.Run("closing the branch's own tab in a step that it had not come to", func(t *testing.T) {

@@ -93,6 +93,7 @@ func (m *Forks) forkTab(ctx context.Context, r *round) (_ *fork, err error) {
 	if f.scope, err = m.Network.NewScope(tab, req.ForkNetwork); err != nil {
 		return nil, err
 	}
+	r.warnings = append(r.warnings, r.from.earlier.warnings(f.scope)...)
 	f.alive, f.halt = context.WithCancelCause(m.life)
 	if err := f.list(r); err != nil {
 		f.halt(err)

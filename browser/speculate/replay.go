@@ -123,7 +123,7 @@ func (r *replay) freshTab(ctx context.Context) (_ *gate.Gate, differences []stri
 	}
 	r.page.tabID = tab.TabID
 	began := time.Now()
-	allCame, within := r.from.earlier.expect(g)
+	allCame, within := r.from.earlier.expect(r.scope, g)
 	loaded, err := r.from.load(ctx, r.page, true)
 	if err != nil {
 		return nil, nil, err

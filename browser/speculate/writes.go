@@ -1,6 +1,7 @@
 package speculate
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -11,8 +12,12 @@ import (
 	"slowlane/farm"
 )
 
-// maxLateWrite is how long after its load event a page's writes are taken for part of loading it.
-const maxLateWrite = 3 * time.Second
+const (
+	// followsWithin is how long after a load event or a step a write is taken to belong to it.
+	followsWithin = 3 * time.Second
+	// maxTimer is the longest that a commit waits for a write which the page made once, by itself.
+	maxTimer = 15 * time.Second
+)
 
 // earlierWrites is what a forked page has written since it began to load.
 type earlierWrites struct {
@@ -24,8 +29,14 @@ type earlierWrites struct {
 
 type earlierWrite struct {
 	method, url string
-	// delay is the longest, up to maxLateWrite, that a timer can have put it off.
+	// delay is the longest that a timer is taken to have put it off.
 	delay time.Duration
+}
+
+// writeName leaves out the query, which may well hold the time or a random number.
+func writeName(method, url string) string {
+	address, _, _ := strings.Cut(url, "?")
+	return method + " " + address
 }
 
 func sortWrites(document observe.Request, writes []observe.Request, actions []farm.Action) (e earlierWrites) {
@@ -34,39 +45,65 @@ func sortWrites(document observe.Request, writes []observe.Request, actions []fa
 	if document.Navigation && document.LoadedMS == 0 { // It is loading still.
 		loaded = time.Now()
 	}
-	firstStep := slices.IndexFunc(actions, func(a farm.Action) bool { return a.Action != "wait" && a.Time.After(began) })
+	afterStep := func(q observe.Request, within time.Duration) bool {
+		return slices.ContainsFunc(actions, func(a farm.Action) bool {
+			return a.Action != "wait" && a.Time.After(began) && q.StartedAt.After(a.Time) && q.StartedAt.Sub(a.Time) <= within
+		})
+	}
+	writes = slices.DeleteFunc(slices.Clone(writes), func(q observe.Request) bool { return q.LoaderID != document.LoaderID })
+	times := map[string]int{}
 	for _, q := range writes {
-		if q.LoaderID != document.LoaderID {
-			continue
-		}
-		late := q.StartedAt.After(loaded.Add(maxLateWrite))
+		times[writeName(q.Method, q.URL)]++
+	}
+	for _, q := range writes {
+		late, delay := q.StartedAt.After(loaded.Add(followsWithin)), q.StartedAt.Sub(began)
 		if !late {
-			e.loading = append(e.loading, earlierWrite{q.Method, q.URL, min(q.StartedAt.Sub(began), maxLateWrite)})
+			e.loading = append(e.loading, earlierWrite{q.Method, q.URL, min(delay, followsWithin)})
+		} else if times[writeName(q.Method, q.URL)] == 1 && !afterStep(q, followsWithin) { // What repeats is a heartbeat, and goes on.
+			e.loading = append(e.loading, earlierWrite{q.Method, q.URL, delay})
 		}
-		e.reacts = e.reacts || late || firstStep >= 0 && q.StartedAt.After(actions[firstStep].Time)
+		e.reacts = e.reacts || late || afterStep(q, delay)
 	}
 	return e
 }
 
-// expect tells when each write of loading has come to g again, and how long after a load that may take.
-// Those for analytics are not expected, as the gate keeps out the scripts that make them.
-func (e earlierWrites) expect(g *gate.Gate) (allCame func() bool, within time.Duration) {
-	// A query may well hold the time, or a random number.
-	name := func(method, url string) string {
-		address, _, _ := strings.Cut(url, "?")
-		return method + " " + address
-	}
-	var total atomic.Int64
-	due := map[string]int{}
+// awaited splits the writes of loading into those that a commit waits for and those that came too late.
+// Those for analytics are neither, as the gate keeps out the scripts that make them.
+func (e earlierWrites) awaited(isAnalytics func(url string) bool) (awaited, tooLate []earlierWrite) {
 	for _, w := range e.loading {
-		if !g.IsAnalytics(w.url) {
-			due[name(w.method, w.url)]++
-			total.Add(1)
-			within = max(within, w.delay)
+		switch {
+		case isAnalytics(w.url):
+		case w.delay <= maxTimer:
+			awaited = append(awaited, w)
+		default:
+			tooLate = append(tooLate, w)
 		}
 	}
+	return awaited, tooLate
+}
+
+// warnings tell of what a commit in a fresh tab may send again.
+func (e earlierWrites) warnings(s *gate.Scope) (warnings []string) {
+	if _, tooLate := e.awaited(s.IsAnalytics); len(tooLate) > 0 {
+		w := tooLate[0]
+		warnings = append(warnings, fmt.Sprintf("the page sent %s by itself, %.0f s after it began to load; a commit's fresh tab may do so again, unlike in: parent",
+			clip(writeName(w.method, w.url), 200), w.delay.Seconds()))
+	}
+	return warnings
+}
+
+// expect tells when each awaited write has come to g again, and how long after a load that may take.
+func (e earlierWrites) expect(s *gate.Scope, g *gate.Gate) (allCame func() bool, within time.Duration) {
+	var total atomic.Int64
+	due := map[string]int{}
+	awaited, _ := e.awaited(s.IsAnalytics)
+	for _, w := range awaited {
+		due[writeName(w.method, w.url)]++
+		total.Add(1)
+		within = max(within, w.delay)
+	}
 	g.Listen(func(q farm.GatedRequest) {
-		if key := name(q.Method, q.URL); due[key] > 0 {
+		if key := writeName(q.Method, q.URL); due[key] > 0 {
 			due[key]--
 			total.Add(-1)
 		}

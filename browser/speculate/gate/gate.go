@@ -179,11 +179,6 @@ func (g *Gate) Listen(f func(farm.GatedRequest)) {
 	g.listener = f
 }
 
-// IsAnalytics reports whether the gate takes a URL for an analytics host's.
-func (g *Gate) IsAnalytics(url string) bool {
-	return g.policy.judge(http.MethodGet, url, nil).reason == farm.ReasonAnalytics
-}
-
 func (g *Gate) count(change func(*farm.GateReport)) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -21,6 +21,7 @@ type Scope struct {
 	network  *Network
 	parent   *chrome.Target
 	settings farm.ForkNetwork
+	policy   *policy // without a branch's own rules
 	caching  bool
 	pins     string // the script of determinism, or ""
 	life     context.Context
@@ -40,6 +41,7 @@ func (n *Network) NewScope(parent *chrome.Target, settings farm.ForkNetwork) (*S
 		return nil, err
 	}
 	s := &Scope{network: n, parent: parent, settings: settings, caching: settings.Cache == nil || *settings.Cache, pins: pinScript(settings.Determinism)}
+	s.policy = newPolicy(nil, settings.Writes)
 	s.life, s.end = context.WithCancel(n.life)
 	s.seeds = s.gatherSeeds()
 	s.prefetcher = s.newPrefetcher()
@@ -83,6 +85,11 @@ func (s *Scope) Traffic() (t farm.ForkTraffic) {
 		t.CacheMisses += int(g.misses.Load())
 	}
 	return t
+}
+
+// IsAnalytics reports whether the fork's policy takes a URL for an analytics host's.
+func (s *Scope) IsAnalytics(url string) bool {
+	return s.policy.judge(http.MethodGet, url, nil).reason == farm.ReasonAnalytics
 }
 
 func (s *Scope) newGate(identity string, own *farm.WritePolicy) *Gate {
