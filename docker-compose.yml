@@ -85,6 +85,8 @@ services:
       <<: *settings
       SLOWLANE_ARTIFACT_RETENTION:
       SLOWLANE_ARTIFACT_MAX_MB:
+    # It fetches sitemaps, so it needs the name by which browsers reach the host.
+    extra_hosts: ["host.docker.internal:host-gateway"]
     ports: ["${SLOWLANE_PUBLISH:-127.0.0.1:7700}:7700"]
     volumes:
       - artifacts:/data

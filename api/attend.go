@@ -11,6 +11,7 @@ import (
 	"path"
 	"reflect"
 	"regexp"
+	"strings"
 	"sync"
 	"time"
 
@@ -82,7 +83,9 @@ func (s *Server) attend(c echo.Context, who farm.Identity, rule rule, next echo.
 	}
 	_, unrouted := errors.AsType[*echo.HTTPError](err)
 	refused := failure.Status == http.StatusUnauthorized || failure.Status == http.StatusForbidden
-	acts := c.Request().Method != http.MethodGet && c.Path() != mcpPath // tools log their own calls
+	// Tools log their own calls. An audit's files are many, and the audit has been logged.
+	filing := who.Admin() && strings.HasPrefix(c.Path(), artifactsPath) && c.Request().Header.Get(farm.WorkerHeader) != ""
+	acts := c.Request().Method != http.MethodGet && c.Path() != mcpPath && !filing
 	if !unrouted && c.Path() != "" && !logged && (refused || acts || rule.sensitive || c.QueryParams().Has("secrets")) {
 		failedStep, _ := c.Get("failure").(string)
 		log(cmp.Or(failure.Code, failedStep))
@@ -108,6 +111,25 @@ func (s *Server) untilRevoked(c echo.Context, who farm.Identity, conn *connectio
 		watching.Wait()
 		cancel(nil)
 	}
+}
+
+// refusals keeps a token that has ended from pushing what it did out of the activity log.
+type refusals struct {
+	mu     sync.Mutex
+	since  time.Time
+	logged map[string]bool // the tokens that were refused since then
+}
+
+// isNews is true once a minute for each token.
+func (r *refusals) isNews(tokenID string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.since) > time.Minute {
+		r.since, r.logged = time.Now(), map[string]bool{}
+	}
+	news := !r.logged[tokenID]
+	r.logged[tokenID] = true
+	return news
 }
 
 var echoParameter = regexp.MustCompile(`:(\w+)`)

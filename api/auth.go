@@ -38,7 +38,7 @@ func (s *Server) authorized(next echo.HandlerFunc) echo.HandlerFunc {
 			}
 		}
 		who, refusal := s.identify(c, rule.access)
-		if refusal != nil && who.TokenID == "" {
+		if refusal != nil && (who.TokenID == "" || !s.refusals.isNews(who.TokenID)) {
 			return refusal // Strangers write nothing to the activity log.
 		}
 		if err := s.spend(c, who.Caller); err != nil {

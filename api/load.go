@@ -71,14 +71,34 @@ func (l *loads) enter(c echo.Context, who farm.Caller) (leave func(), err error)
 		body.total, body.most = &held.uploadBytes, l.most.uploadBytes
 	}
 	c.Request().Body = body
+	c.SetRequest(c.Request().WithContext(farm.WithMeter(c.Request().Context(), func(bytes int) error { return l.hold(key, bytes) })))
 	return func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		*body.total -= body.counted
-		if held.calls--; held.calls == 0 {
-			delete(l.open, key)
-		}
+		held.calls--
+		l.keep(key, held)
 	}, nil
+}
+
+// hold counts with the bodies what a token's work keeps in memory, which may outlast its call.
+func (l *loads) hold(key loadKey, bytes int) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	held := cmp.Or(l.open[key], &load{})
+	if bytes > 0 && held.bodyBytes+bytes > l.most.bodyBytes {
+		return errTooManyCalls("this token's open calls, with the files and sitemaps that they name, are over %d MiB together", l.most.bodyBytes>>20)
+	}
+	held.bodyBytes += bytes
+	l.keep(key, held)
+	return nil
+}
+
+// keep needs mu.
+func (l *loads) keep(key loadKey, held *load) {
+	if l.open[key] = held; held.calls == 0 && held.bodyBytes == 0 {
+		delete(l.open, key)
+	}
 }
 
 // countedBody adds what is read to a total that mu guards, and fails if that would pass most.

@@ -35,8 +35,9 @@ type Server struct {
 	// rules are by method and path. They are fixed once New returns.
 	rules map[string]rule
 	// home serves / to a browser, with no token.
-	home  echo.HandlerFunc
-	loads *loads
+	home     echo.HandlerFunc
+	loads    *loads
+	refusals refusals
 }
 
 // New builds the routes.

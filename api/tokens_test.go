@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"slowlane/emulation/egress"
 	"slowlane/farm"
 	"slowlane/farm/artifact"
 	ft "slowlane/internal/farmtest"
@@ -31,7 +33,7 @@ func newRig(t *testing.T) *rig {
 	ft.Must(t, err)
 	files, err := artifact.OpenDir(t.TempDir(), artifact.Limits{})
 	ft.Must(t, err)
-	service := farm.NewService(farm.Config{Store: store, Artifacts: files, Logger: log})
+	service := farm.NewService(farm.Config{Store: store, Artifacts: files, Logger: log, Egress: farm.Egress{Policy: egress.Policy{Open: true}}})
 	r := &rig{Server: New(Config{Service: service, Token: ft.Token}), t: t, redis: redis}
 	server := httptest.NewServer(r.Server)
 	t.Cleanup(func() {
@@ -230,4 +232,65 @@ func TestEachMessageOfAnMCPBatchCountsAgainstTheRate(t *testing.T) {
 	r.want("", free.Token, "POST", mcpPath, batch(maxBatch))
 	r.want("invalid_request", free.Token, "POST", mcpPath, batch(maxBatch+1))
 	r.want("invalid_json", free.Token, "POST", mcpPath, "[{]")
+}
+
+func TestWhatASmallRequestMakesTheAPIReadCountsAsItsBody(t *testing.T) {
+	r := newRig(t)
+	r.loads.most.bodyBytes = 2000
+	team := r.token(`{"owner": "team", "allow_emulation": true}`)
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		for i := range map[string]int{"/small": 3, "/large": 300}[req.URL.Path] {
+			fmt.Fprintf(w, "http://%s/page/%d\n", req.Host, i)
+		}
+	}))
+	defer site.Close()
+	plan := `{"dry_run": true, "sitemap": "` + site.URL + `%s"}`
+	r.want("too_many_calls", team.Token, "POST", "/v1/sweeps", fmt.Sprintf(plan, "/large"))
+	r.want("", team.Token, "POST", "/v1/sweeps", fmt.Sprintf(plan, "/small"))
+	r.want("", ft.Token, "POST", "/v1/sweeps", fmt.Sprintf(plan, "/large"))
+
+	file, session := r.want("", team.Token, "POST", artifactsPath, strings.Repeat("x", 1800)), r.ready(team, "127.0.0.1:1")
+	r.want("too_many_calls", team.Token, "POST", "/v1/sessions/"+session+"/steps",
+		`{"request_key": "k", "steps": [{"action": "upload", "target": "input", "files": [{"artifact_id": "`+file.ID+`"}]}]}`)
+	ft.Eventually(t, func() error {
+		r.loads.mu.Lock()
+		defer r.loads.mu.Unlock()
+		if held := r.loads.open[loadKey{holder: team.ID}]; held != nil {
+			return fmt.Errorf("the token still holds %+v", *held)
+		}
+		return nil
+	})
+}
+
+// ready opens a session, and records that a worker which is gone gave it the agent at addr.
+func (r *rig) ready(token reply, addr string) (id string) {
+	id = r.want("", token.Token, "POST", "/v1/sessions", `{"wait_s": 0}`).ID
+	_, err := r.farm.Store.UpdateSession(r.t.Context(), id, func(s *farm.Record) bool {
+		s.State, s.Worker, s.Agent.Addr, s.ExpiresAt = farm.StateReady, "wrk_gone", addr, time.Now().Add(time.Hour)
+		return true
+	})
+	ft.Must(r.t, err)
+	return id
+}
+
+func TestNeitherAnEndedTokenNorAWorkerFloodsTheActivityLog(t *testing.T) {
+	r := newRig(t)
+	leaked := r.token(`{"owner": "team"}`)
+	r.want("", ft.Token, "DELETE", "/v1/tokens/"+leaked.ID, "")
+	for range 20 {
+		r.want("unauthorized", leaked.Token, "GET", "/v1/whoami", "")
+	}
+	if got := r.want("", ft.Token, "GET", "/v1/activity?owner=team", "").Activity; len(got) == 0 || len(got) > 2 {
+		t.Errorf("the log has %+v", got)
+	}
+	for owner, token := range map[string]string{"admin": ft.Token, "other": r.token(`{"owner": "other"}`).Token} {
+		req := httptest.NewRequest("POST", artifactsPath, strings.NewReader("a frame"))
+		req.Header = http.Header{"Authorization": {"Bearer " + token}, farm.WorkerHeader: {"dev"}}
+		stored := httptest.NewRecorder()
+		r.ServeHTTP(stored, req)
+		newest := r.want("", ft.Token, "GET", "/v1/activity?owner="+owner, "").Activity[0]
+		if logged := newest.Action == "POST "+artifactsPath; stored.Code != http.StatusCreated || logged != (owner == "other") {
+			t.Errorf("%s got %d, and its newest entry is %+v", owner, stored.Code, newest)
+		}
+	}
 }

@@ -76,6 +76,7 @@ func (a *Agent) fail(w http.ResponseWriter, err error) {
 // controlRoutes work before Chrome is up and after it is gone.
 func (a *Agent) controlRoutes() {
 	serve(a, farm.AgentCheck, a.check)
+	serve(a, farm.AgentEnding, func(context.Context, struct{}) (string, error) { return a.ending().reason, nil })
 	serve(a, farm.AgentEnd, func(ctx context.Context, req farm.AgentEndRequest) (struct{}, error) {
 		a.endWith(req.Reason)
 		a.tellOnce.Do(func() { close(a.told) })

@@ -151,6 +151,15 @@ func TestRawCDP(t *testing.T) {
 			t.Errorf("it ended as %s", reason)
 		}
 	})
+	t.Run("a lease that closes its socket keeps its own reason", func(t *testing.T) {
+		for query, want := range map[string]string{"&timeout=1000": farm.EndExpired, "&idle_s=1": farm.EndIdle} {
+			c := dialCDP(t, leasingURL(f, query))
+			for err := error(nil); err == nil; {
+				_, _, err = c.Read(t.Context())
+			}
+			wantEnd(t, f, c.lease, want)
+		}
+	})
 	t.Run("a script made for browserless is told what to change", func(t *testing.T) {
 		if resp, _ := f.Request("GET", "/chromium?launch=x", "", "Upgrade", "websocket"); resp.StatusCode != http.StatusBadRequest {
 			t.Errorf("launch gave %s", resp.Status)

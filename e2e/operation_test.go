@@ -59,3 +59,21 @@ func TestOnlyTheLastWorkerEndsLeases(t *testing.T) {
 		t.Errorf("left behind: %.200q", left)
 	}
 }
+
+func TestSessionsEndThoughNoWorkerIsLeftToSeeIt(t *testing.T) {
+	t.Parallel() // It mostly waits.
+	f := ft.API(t)
+	worker := f.Worker("--warm", "0")
+	lost := f.Lease(`{}`)
+	itsProcesses := localBrowsers(f)
+	kept, idle := f.Lease(`{}`), f.Lease(`{"idle_s": 10}`)
+	worker.Kill()
+	for pid := range itsProcesses {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+	}
+	wantEnd(t, f, idle.ID, farm.EndIdle)
+	wantEnd(t, f, lost.ID, farm.EndLost)
+	ft.Must(t, mark(t.Context(), f.Client, kept.ID))
+	_, err := f.Release(t.Context(), kept.ID)
+	ft.Must(t, err)
+}

@@ -19,6 +19,9 @@ const (
 	activityPatience = 2 * time.Second
 )
 
+// WorkerHeader marks the calls in which a worker stores and deletes files, which the log leaves out.
+const WorkerHeader = "Slowlane-Worker"
+
 // ActivityFormat is the version of ActivityRecord's stored form.
 const ActivityFormat = 1
 

@@ -31,6 +31,7 @@ const (
 	AgentLease     = "/lease"
 	AgentExtend    = "/extend"
 	AgentEnd       = "/end"
+	AgentEnding    = "/ending" // answers why the lease is ending, or ""
 	AgentEmulation = "/emulation"
 	AgentEmulate   = "/emulate"
 	// AgentCDP is a WebSocket, and takes AgentCDPOptions as its query.
@@ -166,8 +167,11 @@ func ReadError(resp *http.Response) *Error {
 	data, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
 	e := &Error{Status: resp.StatusCode}
 	if json.Unmarshal(data, e) != nil || e.Code == "" {
-		return Errorf(resp.StatusCode, "unexpected_reply", "the answer was %s: %.200q", resp.Status, data).
-			WithHint("Check that the address is Slowlane's, and of the same version.")
+		hint := "Check that the address is Slowlane's, and of the same version."
+		if bytes.Contains(data, []byte("HTTP request to an HTTPS server")) {
+			hint = "Write the address with https://."
+		}
+		return Errorf(resp.StatusCode, "unexpected_reply", "the answer was %s: %.200q", resp.Status, data).WithHint("%s", hint)
 	}
 	return e
 }

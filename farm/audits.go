@@ -109,7 +109,7 @@ func (s Auditor) Start(ctx context.Context, req StartAuditRequest, key string) (
 		j, err = s.Submit(ctx, JobAudit, key, req)
 	} else {
 		mine := newJob(KeyedID(JobAudit, cmp.Or(OwnKey(ctx, key), NewID("key"))), JobAudit, req)
-		j, err = s.startHere(ctx, mine, func(ctx context.Context) (any, error) { return s.measure(ctx, req) })
+		j, err = s.startHere(ctx, mine, req, func(ctx context.Context) (any, error) { return s.measure(ctx, req) })
 	}
 	if err != nil {
 		return Audit{}, err

@@ -3,24 +3,40 @@ package farm
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"sync"
 	"time"
 )
 
-// startHere stores mine and runs work for it in this process. If its id is
-// taken by the same request, it returns that job and runs nothing.
-func (s *Service) startHere(ctx context.Context, mine *Job, work func(context.Context) (any, error)) (*Job, error) {
+// startHere stores mine, the job of request, and runs work for it in this process. If
+// its id is taken by the same request, it returns that job and runs nothing.
+func (s *Service) startHere(ctx context.Context, mine *Job, request any, work func(context.Context) (any, error)) (*Job, error) {
 	mine.Caller = CallerOf(ctx)
-	j, created, err := s.Store.CreateJob(ctx, mine, 0)
-	switch {
-	case err != nil:
+	hold := NewHold(ctx)
+	if err := json.NewEncoder(hold).Encode(request); err != nil { // It stays in memory when its caller hangs up.
 		return nil, err
-	case j.Fingerprint != mine.Fingerprint:
-		return nil, errKeyReused
-	case created:
-		s.Go(ctx, func(ctx context.Context) { s.perform(ctx, j, work) })
 	}
-	return j, nil
+	j, created, err := s.Store.CreateJob(ctx, mine, 0)
+	if err == nil && created {
+		s.performHere(ctx, j, func(ctx context.Context) (any, error) {
+			defer hold.Release()
+			return work(ctx)
+		})
+		return j, nil
+	}
+	if hold.Release(); err == nil && j.Fingerprint != mine.Fingerprint {
+		return nil, errKeyReused
+	}
+	return j, err
+}
+
+// performHere runs work for j beyond the end of its call. A process that drains waits for it.
+func (s *Service) performHere(ctx context.Context, j *Job, work func(context.Context) (any, error)) {
+	s.performing.Add(1)
+	s.Go(ctx, func(ctx context.Context) {
+		defer s.performing.Add(-1)
+		s.perform(ctx, j, work)
+	})
 }
 
 // Once runs work at most once for a key within a scope, such as a session. A
@@ -30,7 +46,7 @@ func Once[T any](ctx context.Context, s *Service, scope, key string, request any
 	if key == "" {
 		return work(ctx)
 	}
-	j, err := s.startHere(ctx, newJob(KeyedID("job", OwnKey(ctx, scope+"/"+key)), "keyed", request), func(ctx context.Context) (any, error) {
+	j, err := s.startHere(ctx, newJob(KeyedID("job", OwnKey(ctx, scope+"/"+key)), "keyed", request), request, func(ctx context.Context) (any, error) {
 		ctx, cancel := context.WithTimeout(ctx, maxCallTime)
 		defer cancel()
 		return work(ctx)
@@ -85,14 +101,12 @@ func Within[T any](ctx context.Context, s *Service, kind string, patience time.D
 		abandon()
 		return out, nil, err
 	}
-	s.Go(ctx, func(ctx context.Context) {
-		s.perform(ctx, j, func(ctx context.Context) (any, error) {
-			mu.Lock()
-			listener = ctx
-			mu.Unlock()
-			<-finished
-			return result, failure
-		})
+	s.performHere(ctx, j, func(ctx context.Context) (any, error) {
+		mu.Lock()
+		listener = ctx
+		mu.Unlock()
+		<-finished
+		return result, failure
 	})
 	return out, j, nil
 }

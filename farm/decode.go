@@ -26,14 +26,24 @@ func Decode(data []byte, into any) error { return decodeJSON(data, into, false) 
 // arrays as strings of JSON.
 func DecodeLoose(data []byte, into any) error { return decodeJSON(data, into, true) }
 
-// DecodeQuery is DecodeLoose for the parameters of a URL.
+// DecodeQuery is DecodeLoose for the parameters of a URL. A list of names may also be
+// given with commas, or by repeating its parameter.
 func DecodeQuery(query url.Values, into any) error {
 	tree := make(map[string]any, len(query))
 	for name, values := range query {
-		if len(values) > 1 {
+		isList := slices.ContainsFunc(Fields(reflect.TypeOf(into).Elem()), func(f Field) bool { return f.Name == name && f.Type == reflect.TypeFor[[]string]() })
+		switch {
+		case isList && !strings.HasPrefix(values[0], "["):
+			var list []any
+			for item := range strings.SplitSeq(strings.Join(values, ","), ",") {
+				list = append(list, strings.TrimSpace(item))
+			}
+			tree[name] = list
+		case len(values) > 1:
 			return Invalid("%.80q is given %d times", name, len(values)).WithHint("Give each parameter once.")
+		default:
+			tree[name] = values[0]
 		}
-		tree[name] = values[0]
 	}
 	return decodeTree(tree, into, true)
 }

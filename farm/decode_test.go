@@ -48,6 +48,17 @@ func TestEverySpellingDecodesAlike(t *testing.T) {
 	}
 }
 
+func TestAQueryGivesAListInAnyUsualWay(t *testing.T) {
+	for _, values := range [][]string{{"lcp, tbt"}, {"lcp", "tbt"}, {`["lcp", "tbt"]`}} {
+		var got struct {
+			Metrics []string `json:"metrics"`
+		}
+		if err := DecodeQuery(url.Values{"metrics": values}, &got); err != nil || strings.Join(got.Metrics, " ") != "lcp tbt" {
+			t.Errorf("%q gave %q, %v", values, got.Metrics, err)
+		}
+	}
+}
+
 func FuzzDecode(f *testing.F) {
 	f.Add(`{"cpu_rate": "4", "labels": {"a": "b"}, "viewport": "{\"width\": 1}"}`)
 	f.Fuzz(func(t *testing.T, body string) {

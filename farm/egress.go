@@ -58,5 +58,5 @@ func (e Egress) Client() *http.Client {
 // The error for a place that the policy denies.
 const (
 	CodeEgressDenied = "egress_denied"
-	EgressHint       = "Use another URL, or have the farm's operator list the host in --allow-net on every API and worker."
+	EgressHint       = "Use another URL, or ask the farm's operator. An --allow-net that the message names must be set on every API and worker."
 )

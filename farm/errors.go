@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
 
 	"slowlane/emulation"
 	"slowlane/farm/artifact"
@@ -78,6 +79,9 @@ const MaxURL = 32 << 10
 // CheckURL accepts the URLs that a browser may be sent to.
 func CheckURL(raw string) error {
 	u, err := url.Parse(raw)
+	if err == nil && u.Port() != "" {
+		_, err = strconv.ParseUint(u.Port(), 10, 16)
+	}
 	if err != nil || len(raw) > MaxURL || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" {
 		return Errorf(http.StatusBadRequest, "invalid_url", "%.200q is not an http(s) URL", raw).
 			WithHint("Give a whole URL of at most %d characters that starts with http:// or https://.", MaxURL)

@@ -81,7 +81,9 @@ func (s *Service) fork(ctx context.Context, sessionID string, from ForkRef, req 
 		if err != nil {
 			return Fork{}, err
 		}
-		whole, err := s.withContents(ctx, req)
+		hold := NewHold(ctx)
+		defer hold.Release()
+		whole, err := s.withContents(ctx, hold, req)
 		if err != nil {
 			return Fork{}, err
 		}
@@ -112,13 +114,13 @@ func givesContent(p *WritePolicy) bool {
 }
 
 // withContents adds the files and states that a request names, which the lease agent cannot fetch.
-func (s *Service) withContents(ctx context.Context, req ForkRequest) (whole AgentForkRequest, err error) {
+func (s *Service) withContents(ctx context.Context, hold *Hold, req ForkRequest) (whole AgentForkRequest, err error) {
 	whole = AgentForkRequest{ForkRequest: req, States: map[string]json.RawMessage{}}
 	whole.Branches = slices.Clone(req.Branches)
 	stateBytes := 0
 	for i := range whole.Branches {
 		b := &whole.Branches[i]
-		if b.Steps, err = s.withArtifacts(ctx, b.Steps); err == nil && b.StateID != "" && whole.States[b.StateID] == nil {
+		if b.Steps, err = s.withArtifacts(ctx, hold, b.Steps); err == nil && b.StateID != "" && whole.States[b.StateID] == nil {
 			whole.States[b.StateID], err = s.LoadState(ctx, b.StateID)
 			stateBytes += len(whole.States[b.StateID])
 		}
@@ -132,7 +134,7 @@ func (s *Service) withContents(ctx context.Context, req ForkRequest) (whole Agen
 			return whole, err
 		}
 	}
-	return whole, nil
+	return whole, hold.Add(stateBytes)
 }
 
 // maxForkStatesBytes keeps a call, with its uploads, under MaxAgentMessage.
@@ -154,8 +156,9 @@ func (s *Service) BranchSteps(ctx context.Context, sessionID string, ref ForkRef
 		return BranchStepsReply{}, err
 	}
 	return Once(ctx, s, sessionID+"/branches", req.RequestKey, []any{ref, req}, func(ctx context.Context) (_ BranchStepsReply, err error) {
-		whole := req
-		if whole.Steps, err = s.withArtifacts(ctx, req.Steps); err != nil {
+		whole, hold := req, NewHold(ctx)
+		defer hold.Release()
+		if whole.Steps, err = s.withArtifacts(ctx, hold, req.Steps); err != nil {
 			return BranchStepsReply{}, err
 		}
 		return callFork[BranchStepsReply](ctx, s, sessionID, AgentForkSteps, ref, whole)

@@ -36,9 +36,12 @@ func (s *Service) CheckGroup(ctx context.Context, req OpenRequest, n int) error 
 	}
 	idle := newRoom(ledger.Workers, nil)
 	for fit, c := range slices.Repeat([]Claim{r.Claim()}, n) {
-		if _, refused := idle.take([]Claim{c}, func(string) bool { return false }); refused != nil {
-			return refuse("the farm's %d workers have the slots and the CPU for %d under these conditions", len(ledger.Workers), fit).
-				WithHint("Ask for fewer, add workers, or use cpu_engine governor, whose leases need less CPU.")
+		if _, refused := idle.take([]Claim{c}, false, func(string) bool { return false }); refused != nil {
+			hint := "Ask for fewer, add workers, or raise their --slots."
+			if refused.nearest != "" {
+				hint = "Ask for fewer, or add hosts. A lease needs the least CPU under cpu_engine governor, at a high rate."
+			}
+			return refuse("the farm's %d workers have the slots and the CPU for %d under these conditions", len(ledger.Workers), fit).WithHint("%s", hint)
 		}
 	}
 	return nil

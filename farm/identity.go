@@ -18,7 +18,7 @@ const (
 
 // ErrUnauthorized refuses a call whose token or key is not known.
 var ErrUnauthorized = Errorf(http.StatusUnauthorized, "unauthorized", "the token or key is missing or wrong").
-	WithHint("Send the farm's token as Authorization: Bearer TOKEN, or as ?token= on /chromium. A cdp_url carries its own key.")
+	WithHint("Send the farm's token as Authorization: Bearer TOKEN, or as ?token= on /chromium. A cdp_url carries its own key, which opens only some of its session's routes.")
 
 // Identity is who a token or a key has proved to be. The zero value is the admin.
 type Identity struct {

@@ -29,6 +29,8 @@ const (
 	CallRetention = 30 * time.Minute
 	// MaxOwnerCalls is how many such replies one owner may have kept.
 	MaxOwnerCalls = 10_000
+	// MaxOwnerJobs is how many finished durable jobs of one team are kept. The oldest go first.
+	MaxOwnerJobs = 5000
 	// JobLapse is how long a running job may go without a sign of life.
 	JobLapse = 15 * time.Second
 
@@ -54,6 +56,7 @@ type Job struct {
 	Failure     *Error          `json:"failure,omitempty"`
 	Status      int             `json:"status,omitempty"` // Failure's
 	Attempts    int             `json:"attempts,omitempty"`
+	HandedBack  int             `json:"handed_back,omitempty"` // those of Attempts that ended with their worker's shutdown
 	CreatedAt   time.Time       `json:"created_at"`
 	SeenAt      time.Time       `json:"seen_at,omitzero"`
 }
@@ -75,7 +78,7 @@ type JobStore interface {
 // ErrNoJob is the error for a job that does not exist, or is another owner's.
 func ErrNoJob(id string) *Error {
 	return Errorf(http.StatusNotFound, "job_not_found", "there is no job %.80q", id).
-		WithHint("Check the id. Audits are kept for 7 days, and the replies to long calls for 30 minutes.")
+		WithHint("Check the id. Audits are kept for 7 days (a team's newest 5,000), and the replies to long calls for 30 minutes.")
 }
 
 // Finished reports whether the job is done or has failed.
@@ -151,7 +154,7 @@ func (s *Service) RunJob(ctx context.Context, id string, kinds map[string]JobFun
 			return false
 		}
 		j.State, j.SeenAt = JobRunning, Now()
-		if j.Attempts++; j.Attempts > maxJobAttempts || kinds[j.Kind] == nil {
+		if j.Attempts++; j.Attempts-j.HandedBack > maxJobAttempts || kinds[j.Kind] == nil {
 			j.finish(nil, Errorf(http.StatusServiceUnavailable, "job_lost", "no worker could finish this %s job in %d tries", j.Kind, j.Attempts-1).
 				WithHint("Check the workers' logs and versions, then ask again."))
 		}
@@ -195,6 +198,7 @@ func (s *Service) perform(outer context.Context, j *Job, work func(context.Conte
 	beating.Wait()
 	update(func(j *Job) {
 		if err != nil && j.Durable && outer.Err() != nil {
+			j.HandedBack++
 			j.SeenAt = time.Time{} // lapsed at once
 			return
 		}

@@ -104,7 +104,7 @@ func (p *planner) admit(claims []Claim) []Placement {
 	case c.Quota > 0 && p.holds[c.Owner]+len(claims) > c.Quota:
 		return wait(fmt.Sprintf("its owner's quota of browsers (%d at once)", c.Quota))
 	}
-	placements, refused := p.room.take(claims, func(host string) bool { return c.Reserve && p.kept[host] || c.Run && p.keptFromRuns[host] })
+	placements, refused := p.room.take(claims, p.aged(c), func(host string) bool { return c.Reserve && p.kept[host] || c.Run && p.keptFromRuns[host] })
 	if refused == nil {
 		for _, c := range claims {
 			p.count(c)
@@ -133,7 +133,7 @@ func (p *planner) holdBack(claims []Claim, nearest string) {
 	// Runs end soon, and sessions may not for hours. Only a single aged request waits even for those.
 	if !p.aged(c) || c.Group != "" {
 		afterRuns := newRoom(p.Workers, slices.DeleteFunc(slices.Clone(p.Held), func(c Claim) bool { return c.Run }))
-		if _, refused := afterRuns.take(claims, func(host string) bool { return !slices.Contains(hosts, host) }); refused != nil {
+		if _, refused := afterRuns.take(claims, p.aged(c), func(host string) bool { return !slices.Contains(hosts, host) }); refused != nil {
 			return
 		}
 	}
@@ -154,6 +154,8 @@ type room struct {
 	workers []WorkerInfo
 	leased  map[string]int
 	hosts   map[string]HostLoad
+	// sessions is the CPU that each team's sessions were charged before this pass, by host.
+	sessions map[string]map[string]float64
 }
 
 func newRoom(workers []WorkerInfo, held []Claim) room {
@@ -161,16 +163,30 @@ func newRoom(workers []WorkerInfo, held []Claim) room {
 	if slices.ContainsFunc(workers, func(w WorkerInfo) bool { return w.Problem == "" && w.Slots > 0 }) {
 		workers = slices.DeleteFunc(slices.Clone(workers), func(w WorkerInfo) bool { return w.Problem != "" })
 	}
-	r := room{workers, map[string]int{}, map[string]HostLoad{}}
+	r := room{workers, map[string]int{}, map[string]HostLoad{}, map[string]map[string]float64{}}
 	for _, w := range workers {
 		if h, known := r.hosts[w.Host]; !known || w.Cores < h.Cores {
-			r.hosts[w.Host] = HostLoad{Name: w.Host, Cores: w.Cores}
+			r.hosts[w.Host], r.sessions[w.Host] = HostLoad{Name: w.Host, Cores: w.Cores}, map[string]float64{}
 		}
 	}
 	for _, c := range held {
 		r.charge(c.Worker, c.Host, c.Share, c.Reserve)
+		if byOwner := r.sessions[c.Host]; byOwner != nil && c.Owner != "" && !c.Run {
+			byOwner[c.Owner] += c.Share
+		}
 	}
 	return r
+}
+
+// hoarded is the CPU of h that other teams' sessions hold beyond half of it each. Sessions
+// may last for hours, so that part is not kept from an owner who has waited.
+func (r *room) hoarded(h HostLoad, from string) (cores float64) {
+	for owner, share := range r.sessions[h.Name] {
+		if owner != from {
+			cores += max(0, share-h.Cores/2)
+		}
+	}
+	return cores
 }
 
 func (r *room) charge(worker, host string, share float64, reserved bool) {
@@ -186,13 +202,13 @@ func (r *room) charge(worker, host string, share float64, reserved bool) {
 type refusal struct{ reason, nearest string }
 
 // take charges for all of claims, on hosts that are not closed, or for none.
-func (r *room) take(claims []Claim, closed func(host string) bool) (placements []Placement, _ *refusal) {
+func (r *room) take(claims []Claim, aged bool, closed func(host string) bool) (placements []Placement, _ *refusal) {
 	trial := *r
 	if len(claims) > 1 {
 		trial.leased, trial.hosts = maps.Clone(r.leased), maps.Clone(r.hosts)
 	}
 	for _, c := range claims {
-		p, refused := trial.find(c, closed)
+		p, refused := trial.find(c, aged, closed)
 		if refused != nil {
 			return nil, refused
 		}
@@ -204,7 +220,7 @@ func (r *room) take(claims []Claim, closed func(host string) bool) (placements [
 }
 
 // find picks the worker that has the most CPU to spare after c, then the fewest leases.
-func (r *room) find(c Claim, closed func(host string) bool) (best Placement, _ *refusal) {
+func (r *room) find(c Claim, aged bool, closed func(host string) bool) (best Placement, _ *refusal) {
 	refused := refusal{reason: "a free slot"}
 	bestSpare, nearestSpare := math.Inf(-1), math.Inf(-1)
 	for _, w := range r.workers {
@@ -215,7 +231,7 @@ func (r *room) find(c Claim, closed func(host string) bool) (best Placement, _ *
 		switch spare := h.Cores - h.Charged - share; {
 		case closed(w.Host):
 			refused.reason = "an earlier request that waits for CPU"
-		case h.Cores > 0 && h.Leases > 0 && (c.Reserve || h.Reserved > 0) && spare < -slack:
+		case h.Cores > 0 && h.Leases > 0 && (c.Reserve || h.Reserved > 0) && spare < -slack && (!aged || spare+r.hoarded(h, c.Owner) < -slack):
 			if spare > nearestSpare {
 				nearestSpare = spare
 				refused = refusal{fmt.Sprintf("CPU: it needs %.3g cores, and %.3g of %g are free", share, max(0, h.Cores-h.Charged), h.Cores), w.Host}

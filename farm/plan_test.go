@@ -129,3 +129,28 @@ func TestWhoGoesFirst(t *testing.T) {
 		}
 	}
 }
+
+func TestOneTeamsSessionsKeepOnlyHalfAHostFromThoseWhoWait(t *testing.T) {
+	session := func(id, owner string) farm.Claim {
+		return farm.Claim{ID: id, Owner: owner, Since: ledgerNow, Reserve: true, Worker: "w", Host: "a", Share: 1}
+	}
+	for name, test := range map[string]struct {
+		holders []string
+		waited  time.Duration
+		want    []string
+	}{
+		"at first the reservations hold": {[]string{"greedy", "greedy"}, 0, nil},
+		"then others get half":           {[]string{"greedy", "greedy"}, farm.Ageing, []string{"r1", "r2"}},
+		"two teams have a fair share":    {[]string{"greedy", "third"}, farm.Ageing, nil},
+		"the admin may keep it all":      {[]string{"", ""}, farm.Ageing, nil},
+		"one's own sessions count whole": {[]string{"modest", "modest"}, farm.Ageing, nil},
+	} {
+		l := farm.Ledger{
+			Workers: oneWorker(2, 8), Held: []farm.Claim{session("s1", test.holders[0]), session("s2", test.holders[1])},
+			Waiting: []farm.Claim{run("r1", "modest"), run("r2", "modest"), run("r3", "modest")},
+		}
+		if got := placed(l, ledgerNow.Add(test.waited)); !slices.Equal(got, test.want) {
+			t.Errorf("%s: placed %v, want %v", name, got, test.want)
+		}
+	}
+}

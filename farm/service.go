@@ -89,6 +89,7 @@ type Service struct {
 	closing    chan struct{}
 	files      fileWatches
 	draining   atomic.Bool
+	performing atomic.Int64 // jobs that no other process could take up
 }
 
 // NewService fills in the defaults of c.

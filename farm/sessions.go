@@ -10,7 +10,7 @@ import (
 // ErrNoSession is the error for a session that does not exist, or is another owner's.
 func ErrNoSession(id string) *Error {
 	return Errorf(http.StatusNotFound, "session_not_found", "there is no session %.80q", id).
-		WithHint("List the sessions, or open a new one. An ended session is forgotten after a day.")
+		WithHint("List the sessions, or open a new one. An ended session is forgotten after a day, unless --session-retention says otherwise.")
 }
 
 // record reads one of the caller's sessions, and ends it first if it is past a deadline.
@@ -108,6 +108,18 @@ func (s *Service) End(ctx context.Context, id, reason string) (*Record, error) {
 	}
 	s.Admit(ctx)
 	return r, nil
+}
+
+// Disconnected ends a session that was leased for one socket, which has closed. If the lease
+// closed it, as it does when it expires, that is the reason.
+func (s *Service) Disconnected(ctx context.Context, r *Record) {
+	ctx, cancel := lastly(ctx)
+	defer cancel()
+	asking, done := context.WithTimeout(ctx, 3*time.Second)
+	defer done()
+	var reason string
+	_ = s.Explain(asking, r, r.Agent.Call(asking, AgentEnding, struct{}{}, &reason)) // If it is gone, this waits for its worker's word.
+	_, _ = s.End(ctx, r.ID, cmp.Or(reason, EndDisconnected))
 }
 
 // EndAll ends every session of the farm, for as long as the store answers.

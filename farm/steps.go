@@ -3,6 +3,7 @@ package farm
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"io"
 	"slices"
@@ -79,8 +80,9 @@ func (s *Service) Steps(ctx context.Context, id string, req StepsRequest) (Steps
 		if err != nil {
 			return reply, err
 		}
-		whole := req
-		if whole.Steps, err = s.withArtifacts(ctx, req.Steps); err != nil {
+		whole, hold := req, NewHold(ctx)
+		defer hold.Release()
+		if whole.Steps, err = s.withArtifacts(ctx, hold, req.Steps); err != nil {
 			return reply, err
 		}
 		if err := s.Explain(ctx, r, r.Agent.Call(ctx, AgentSteps, whole, &reply)); err != nil {
@@ -96,14 +98,14 @@ func (s *Service) Steps(ctx context.Context, id string, req StepsRequest) (Steps
 
 // withArtifacts returns a copy of steps whose files hold their content, as the
 // lease agent cannot reach the artifact store.
-func (s *Service) withArtifacts(ctx context.Context, steps []Step) ([]Step, error) {
+func (s *Service) withArtifacts(ctx context.Context, hold *Hold, steps []Step) ([]Step, error) {
 	steps, room := slices.Clone(steps), int64(MaxUploadBytes)
 	for i := range steps {
 		steps[i].Files = slices.Clone(steps[i].Files)
 		for j, f := range steps[i].Files {
 			if f.ArtifactID != "" {
 				var err error
-				if f, err = s.readUpload(ctx, f, room); err != nil {
+				if f, err = s.readUpload(ctx, hold, f, room); err != nil {
 					return nil, StepError(i, steps[i].Action, err)
 				}
 			}
@@ -113,7 +115,7 @@ func (s *Service) withArtifacts(ctx context.Context, steps []Step) ([]Step, erro
 	return steps, nil
 }
 
-func (s *Service) readUpload(ctx context.Context, f UploadFile, room int64) (UploadFile, error) {
+func (s *Service) readUpload(ctx context.Context, hold *Hold, f UploadFile, room int64) (UploadFile, error) {
 	artifact, content, err := s.OpenArtifact(ctx, f.ArtifactID)
 	if err != nil {
 		return f, err
@@ -121,6 +123,9 @@ func (s *Service) readUpload(ctx context.Context, f UploadFile, room int64) (Upl
 	defer content.Close()
 	if artifact.Bytes > room {
 		return f, errUploadTooLarge()
+	}
+	if err := hold.Add(base64.StdEncoding.EncodedLen(int(artifact.Bytes))); err != nil { // as if it had come in the body
+		return f, err
 	}
 	data, err := io.ReadAll(content)
 	return UploadFile{Name: cmp.Or(f.Name, artifact.Name), Base64: data}, err

@@ -10,9 +10,6 @@ import (
 	"slowlane/farm"
 )
 
-// silentFor is how long an agent that still runs may fail to answer before its lease counts as lost.
-const silentFor = 45 * time.Second
-
 // hold marks a session as being looked after, and reports whether it was not before.
 func (w *Worker) hold(id string) bool {
 	w.mu.Lock()
@@ -207,7 +204,7 @@ func (w *Worker) followAgent(ctx context.Context, r *farm.Record) (reason string
 		status, err := check(ctx, r.Agent, known)
 		switch {
 		case err != nil:
-			if ctx.Err() == nil && (!running(ctx, w.Driver, r.Agent.ID) || time.Since(heard) > silentFor) {
+			if ctx.Err() == nil && (!running(ctx, w.Driver, r.Agent.ID) || time.Since(heard) > farm.SilentFor) {
 				return farm.EndLost
 			}
 			farm.Sleep(ctx, 200*time.Millisecond)

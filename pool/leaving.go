@@ -25,6 +25,8 @@ func (w *Worker) Drain(ctx context.Context) {
 	for {
 		ledger, err := w.Service.Store.Ledger(ctx)
 		measuring := slices.ContainsFunc(ledger.Held, func(c farm.Claim) bool { return c.Run && c.Worker == w.info.ID })
+		// A job's further runs need another worker's browsers.
+		measuring = measuring || w.jobs.Load() > 0 && slices.ContainsFunc(ledger.Workers, func(other farm.WorkerInfo) bool { return other.Slots > 0 })
 		if err == nil && !measuring && len(w.toEnd(ctx, ledger)) == 0 || !farm.Sleep(ctx, 200*time.Millisecond) {
 			return
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"slowlane/farm"
@@ -66,6 +67,8 @@ type Worker struct {
 
 	// reaped is when each orphan that is still listed was last stopped. Owned by tidy.
 	reaped map[string]time.Time
+
+	jobs atomic.Int64 // how many it is running
 
 	// calibrating is taken before mu.
 	calibrating sync.Mutex
@@ -222,6 +225,11 @@ func (w *Worker) index(ctx context.Context, agent farm.AgentRef) (float64, error
 }
 
 func (w *Worker) runJob(ctx context.Context, id string) {
+	w.jobs.Add(1)
+	defer w.jobs.Add(-1)
+	if w.Info().Draining { // ReviveJobs sends another ticket.
+		return
+	}
 	if err := w.Service.RunJob(ctx, id, w.Jobs); err != nil && ctx.Err() == nil {
 		w.log.Warn("a job could not be taken", "job", id, "error", err)
 	}

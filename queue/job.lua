@@ -2,8 +2,8 @@
 -- stored, 1 on a conflict, 2 when too many are unfinished and 3 when too many
 -- of its owner's are, or 4 when its owner has too many calls kept. A quota of ""
 -- means that it has no owner.
-local record, unfinished, owned, calls = unpack(KEYS)
-local id, rev, data, open, limit, retention, channel, quota, created, most_calls = unpack(ARGV)
+local record, unfinished, owned, calls, finished = unpack(KEYS)
+local id, rev, data, open, limit, retention, channel, quota, created, most_calls, most_finished, prefix = unpack(ARGV)
 
 if (redis.call("HGET", record, "rev") or "0") ~= rev then return 1 end
 if rev == "0" and open ~= "1" and quota ~= "" then
@@ -22,7 +22,12 @@ if open == "1" then
   redis.call("SADD", unfinished, id)
 else
   redis.call("SREM", unfinished, id)
-  redis.call("ZREM", owned, id)
+  if redis.call("ZREM", owned, id) == 1 then
+    if redis.call("LPUSH", finished, id) > tonumber(most_finished) then
+      redis.call("DEL", prefix .. redis.call("RPOP", finished))
+    end
+    redis.call("EXPIRE", finished, retention)
+  end
 end
 redis.call("HSET", record, "rev", tonumber(rev) + 1, "data", data)
 redis.call("EXPIRE", record, retention)

@@ -17,6 +17,7 @@ import (
 const (
 	keyOwnerJobs  = "slowlane:jobs:"  // + owner: its durable jobs that have not finished, by age
 	keyOwnerCalls = "slowlane:calls:" // + owner: its other jobs, by age
+	keyOwnerDone  = "slowlane:done:"  // + owner: its newest finished durable jobs
 	// Further answers of job.lua.
 	ownerFull, callsFull = 3, 4
 	// jobsAtOnce is the most jobs of one owner that have a ticket, unless its quota of sessions says otherwise.
@@ -43,8 +44,10 @@ func (s *Store) writeJob(ctx context.Context, j *farm.Job, limit int) (int, erro
 	if j.Caller.Owner != "" {
 		quota = strconv.Itoa(j.Caller.Quotas.Queued)
 	}
-	outcome, err := jobScript.Run(ctx, s.redis, []string{keyJob + j.ID, keyJobs, keyOwnerJobs + j.Caller.Owner, keyOwnerCalls + j.Caller.Owner},
-		j.ID, j.Rev-1, data, j.Durable && !j.Finished(), limit, int(retention.Seconds()), keyChanges, quota, j.CreatedAt.UnixMicro(), farm.MaxOwnerCalls).Int()
+	owner := j.Caller.Owner
+	outcome, err := jobScript.Run(ctx, s.redis, []string{keyJob + j.ID, keyJobs, keyOwnerJobs + owner, keyOwnerCalls + owner, keyOwnerDone + owner},
+		j.ID, j.Rev-1, data, j.Durable && !j.Finished(), limit, int(retention.Seconds()), keyChanges, quota, j.CreatedAt.UnixMicro(),
+		farm.MaxOwnerCalls, farm.MaxOwnerJobs, keyJob).Int()
 	return outcome, s.failed(ctx, err)
 }
 

@@ -89,3 +89,21 @@ func TestADurableJobPassesToAnotherWorker(t *testing.T) {
 		t.Errorf("got %+v, %v", job, err)
 	}
 }
+
+func TestARolloutDoesNotUseUpAJobsTries(t *testing.T) {
+	_, service := open(t, ft.StartRedis(t).URL)
+	job, err := service.Submit(t.Context(), "sum", "", 21)
+	ft.Must(t, err)
+	for range 5 {
+		ctx, stop := context.WithCancel(t.Context())
+		ft.Must(t, service.RunJob(ctx, job.ID, map[string]farm.JobFunc{"sum": func(ctx context.Context, _ *farm.Job) (any, error) {
+			stop()
+			return nil, ctx.Err()
+		}}))
+		stop()
+	}
+	ft.Must(t, service.RunJob(t.Context(), job.ID, map[string]farm.JobFunc{"sum": func(context.Context, *farm.Job) (any, error) { return 42, nil }}))
+	if job, err = service.AwaitJob(t.Context(), job.ID, 0); err != nil || job.State != farm.JobDone {
+		t.Errorf("got %+v, %v", job, err)
+	}
+}

@@ -1,9 +1,9 @@
 -- Stores a session record if its revision is still the one that was read, and
 -- keeps the queue, the ledger, the lists and the tallies in step with its state.
 -- Answers 0 when stored, 1 on a conflict, 2 when the queue is full and 3 when the lane is.
-local record, line, lane, lanes, claims, held, placed, live, all, ended, ended_runs, tallies = unpack(KEYS)
+local record, line, lane, lanes, claims, held, placed, live, all, ended, newest, tallies = unpack(KEYS)
 local id, rev, data, state, claim, turn, entry, limit, lane_limit, version,
-  retention_ms, now_ms, keep_runs, prefix, channel, tally_ended, tally_wait, tally_wait_ms, wait_ms = unpack(ARGV)
+  retention_ms, now_ms, keep, prefix, channel, tally_ended, tally_wait, tally_wait_ms, wait_ms = unpack(ARGV)
 
 local was_rev, was = unpack(redis.call("HMGET", record, "rev", "state"))
 if (was_rev or "0") ~= rev then return 1 end
@@ -42,14 +42,14 @@ if state == "ended" and redis.call("ZREM", live, entry) == 1 then
   redis.call("HINCRBY", tallies, tally_ended, 1)
   redis.call("PEXPIRE", record, retention_ms)
   redis.call("ZADD", ended, string.format("%.0f", now_ms + retention_ms), entry)
-  if keep_runs ~= "0" then
-    if redis.call("LPUSH", ended_runs, entry) > tonumber(keep_runs) then
-      local oldest = redis.call("RPOP", ended_runs)
+  if keep ~= "0" then
+    if redis.call("LPUSH", newest, entry) > tonumber(keep) then
+      local oldest = redis.call("RPOP", newest)
       redis.call("DEL", prefix .. string.sub(oldest, string.find(oldest, ".", 1, true) + 1))
       redis.call("ZREM", all, oldest)
       redis.call("ZREM", ended, oldest)
     end
-    redis.call("PEXPIRE", ended_runs, retention_ms)
+    redis.call("PEXPIRE", newest, retention_ms)
   end
 end
 redis.call("PUBLISH", channel, id)

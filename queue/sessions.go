@@ -23,6 +23,8 @@ const (
 	longestLife = 30 * 24 * time.Hour
 	// endedRuns is how many ended leases of runs are kept. A sweep makes up to 100,000.
 	endedRuns = 1000
+	// endedOfOwner is how many ended sessions of one team are kept, so that none can fill Redis.
+	endedOfOwner = 5000
 	// front is how many waiting claims of one lane a pass of admission looks at; of sessions, a quarter as many.
 	// It holds the largest group.
 	front = max(128, farm.MaxGroup)
@@ -51,13 +53,15 @@ func (s *Store) writeSession(ctx context.Context, r *farm.Record, limit int, ver
 	if err != nil {
 		return 0, err
 	}
-	keep := 0
+	newest, keep := keyEndedRuns, 0
 	if r.Run {
 		keep = endedRuns
+	} else if r.Caller.Owner != "" {
+		newest, keep = keyEndedOf+r.Caller.Owner, endedOfOwner
 	}
 	wait := r.ReadyAt.Sub(r.CreatedAt)
 	outcome, err := sessionScript.Run(ctx, s.redis,
-		[]string{keySession + r.ID, keyLine, keyLane + claim.Lane(), keyLanes, keyClaims, keyHeld, keyPlaced, keyLive, keyAll, keyEnded, keyEndedRuns, keyTallies},
+		[]string{keySession + r.ID, keyLine, keyLane + claim.Lane(), keyLanes, keyClaims, keyHeld, keyPlaced, keyLive, keyAll, keyEnded, newest, keyTallies},
 		r.ID, r.Rev-1, data, r.State, claimData, claim.Turn().UnixMicro(), farm.ListEntry(r.CreatedAt, r.ID), limit, r.QueuedQuota(limit), version,
 		s.SessionRetention.Milliseconds(), time.Now().UnixMilli(), keep, keySession, keyChanges,
 		tallyEnded+r.EndReason, tallyWait+waitBucket(wait), tallyWaitMS, wait.Milliseconds()).Int()
@@ -83,9 +87,7 @@ func (s *Store) CreateSession(ctx context.Context, r *farm.Record, limit int) (*
 // Session implements farm.SessionStore.
 func (s *Store) Session(ctx context.Context, id string) (*farm.Record, error) {
 	var r farm.Record
-	missing := farm.Errorf(http.StatusNotFound, "session_not_found", "there is no session %.80q", id).
-		WithHint("List the sessions, or open a new one. An ended session is forgotten after a day, unless --session-retention says otherwise.")
-	if err := s.read(ctx, keySession+id, farm.RecordFormat, &r, missing); err != nil {
+	if err := s.read(ctx, keySession+id, farm.RecordFormat, &r, farm.ErrNoSession(id)); err != nil {
 		return nil, err
 	}
 	return &r, nil

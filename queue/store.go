@@ -31,6 +31,7 @@ const (
 	keyLanes     = "slowlane:lanes"      // the keys of the lanes in which something waits
 	keyEnded     = "slowlane:ended"      // the ended sessions of keyAll, by when they expire
 	keyEndedRuns = "slowlane:ended-runs" // the newest ended leases of runs
+	keyEndedOf   = "slowlane:ended-of:"  // + owner: its newest ended sessions
 	keyTallies   = "slowlane:tallies"    // the counters behind /metrics
 	keyClaims    = "slowlane:claims"     // the ledger entries of queued sessions
 	keyHeld      = "slowlane:held"       // the ledger entries of placed sessions
@@ -53,6 +54,7 @@ type Store struct {
 	tickets   *asynq.Client
 	log       *slog.Logger
 	loggedAt  atomic.Int64 // when a failure was last logged, in Unix milliseconds
+	farmID    atomic.Pointer[string]
 
 	changes   *redis.PubSub
 	listening sync.WaitGroup
@@ -134,6 +136,9 @@ func (s *Store) FarmID(ctx context.Context) (string, error) {
 		return "", s.failed(ctx, err)
 	}
 	id, err := s.redis.Get(ctx, keyFarm).Result()
+	if err == nil {
+		s.farmID.Store(&id)
+	}
 	return id, s.failed(ctx, err)
 }
 

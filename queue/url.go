@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/url"
 	"os"
@@ -47,6 +48,10 @@ func parseURL(raw string) (s server, err error) {
 		if e, ok := errors.AsType[*url.Error](err); ok {
 			err = e.Err // without the URL, which may hold a password
 		}
+		// The parsers take the rest of such a password for a port, a path or an option, and quote it.
+		if _, rest, _ := strings.Cut(raw, "://"); strings.ContainsAny(rest[:max(0, strings.LastIndex(rest, "@"))], "/?#% ") && !errors.Is(err, fs.ErrNotExist) {
+			err = errors.New("it cannot be read; percent-encode any / ? # % or space in its password")
+		}
 		return s, farm.Invalid("--redis is not a usable Redis URL: %v", err).
 			WithHint("Write it as redis://[:PASSWORD@]HOST:6379/0, as rediss:// for TLS, or as redis+sentinel://HOST:26379,HOST:26379/MASTER.")
 	}
@@ -69,6 +74,9 @@ func (s *server) read(raw string) (err error) {
 	u, err := url.Parse(raw)
 	if err != nil {
 		return err
+	}
+	if u.Fragment != "" {
+		return errors.New("it holds a #")
 	}
 	query := u.Query()
 	take := func(name string) string {

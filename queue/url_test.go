@@ -84,6 +84,8 @@ func TestRedisURLs(t *testing.T) {
 	for url, want := range map[string]string{
 		"redis+sentinel://:hunter2@a": "master's name", "redis+sentinel://a,/farm": "host is missing", "redis://a?tls_ca=x": "rediss",
 		"rediss://:hunter2@a?tls_ca=/nowhere": "tls_ca", "redis://a?sentinel_password=hunter2": "sentinel_password",
+		"redis://:hunter2/x@a": "percent-encode", "redis://:/hunter2@a/0": "percent-encode", "redis://:1?hunter2@a": "percent-encode",
+		"redis://:1#hunter2@a": "percent-encode", "redis+sentinel://:hunter2/x@a/farm": "percent-encode",
 	} {
 		if _, err := parseURL(url); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v", url, err)

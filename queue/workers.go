@@ -20,6 +20,10 @@ func (s *Store) Heartbeat(ctx context.Context, w farm.WorkerInfo, alive time.Dur
 	_, err = s.redis.TxPipelined(ctx, func(pipe redis.Pipeliner) error {
 		pipe.HSet(ctx, keyWorkers, w.ID, data)
 		pipe.Set(ctx, keyBeat+w.ID, "", alive)
+		// If Redis has lost its data, later workers must still find the browsers that bear this id.
+		if id := s.farmID.Load(); id != nil {
+			pipe.SetNX(ctx, keyFarm, *id, 0)
+		}
 		return nil
 	})
 	return s.failed(ctx, err)

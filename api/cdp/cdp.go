@@ -103,7 +103,7 @@ func Lease(s *farm.Service, w http.ResponseWriter, r *http.Request, opened func(
 	if err != nil {
 		return err
 	}
-	defer func() { _, _ = s.End(r.Context(), session.ID, farm.EndDisconnected) }()
+	defer s.Disconnected(r.Context(), session)
 	opened(session.ID)
 	return splice(s, w, r, session, true)
 }

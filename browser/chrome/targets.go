@@ -50,8 +50,15 @@ type Target struct {
 // URL is the address that the target last reported.
 func (t *Target) URL() string { return t.info.Load().URL }
 
-// Title is the title that the target last reported.
-func (t *Target) Title() string { return t.info.Load().Title }
+// Where asks Chrome, which does not announce every change, for the target's address and title.
+// The browser process answers, so a page that is busy or shows a dialog does not hold it up.
+func (t *Target) Where(ctx context.Context) (url, title string) {
+	var now target.GetTargetInfoResult
+	if t.Call(ctx, target.CommandGetTargetInfo, nil, &now) != nil || now.TargetInfo == nil {
+		now.TargetInfo = t.info.Load()
+	}
+	return now.TargetInfo.URL, now.TargetInfo.Title
+}
 
 // Crashed reports whether the target's process died and has not been reloaded.
 func (t *Target) Crashed() bool { return t.crashed.Load() }

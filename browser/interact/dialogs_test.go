@@ -1,6 +1,7 @@
 package interact_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/chromedp/cdproto/cdp"
@@ -34,6 +35,16 @@ func TestDialogsNeverHangACall(t *testing.T) {
 	f.contains(f.do(step("eval", "", "confirm('From a script')")), "is open")
 	f.contains(f.do(dialog("dismiss")), `"From a script" dismissed`)
 	f.contains(f.do(click("#guard"), f.goTo("other.html")), "beforeunload dialog", "Other page")
+}
+
+func TestAReplyHasTheTitleAlsoWithoutASnapshot(t *testing.T) {
+	f := start(t, "dialogs.html")
+	for _, script := range []string{"document.title = 'One'", "document.title = 'Two'; confirm('Sure?')"} {
+		reply := f.run(farm.StepsRequest{Steps: []farm.Step{step("eval", "", script)}, Snapshot: "none"})
+		if !strings.Contains(script, "'"+reply.Title+"'") {
+			t.Errorf("after %s the title is %q", script, reply.Title)
+		}
+	}
 }
 
 func TestDialogDuringLoad(t *testing.T) {

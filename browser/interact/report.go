@@ -36,7 +36,8 @@ func (r *run) report(ctx context.Context, mark uint64) {
 
 	var show func(budget int) string
 	if t, err := r.tab(0); err == nil {
-		reply.TabID, reply.URL, reply.Title = t.id, t.URL(), t.Title()
+		reply.TabID, reply.URL = t.id, t.URL()
+		_, reply.Title = t.Where(ctx)
 		if r.request.Snapshot != "none" && r.blocked(t) == nil {
 			if show, err = r.describe(ctx, t); err != nil && !farm.HasCode(err, "dialog_open") {
 				reply.Notes = append(reply.Notes, "no snapshot: "+farm.AsError(err).Message)

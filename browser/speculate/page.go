@@ -29,22 +29,13 @@ type page struct {
 	observer *observe.Observer
 }
 
-// where asks Chrome, which does not announce every change, for the tab's address and title.
+// where returns the tab's address and title, or nothing if it has closed.
 func (p page) where(ctx context.Context) (url, title string) {
 	tab, err := p.driver.Tab(p.tabID)
 	if err != nil {
 		return "", ""
 	}
-	var now struct {
-		Info struct {
-			URL   string `json:"url"`
-			Title string `json:"title"`
-		} `json:"targetInfo"`
-	}
-	if tab.Call(ctx, "Target.getTargetInfo", nil, &now) != nil {
-		return tab.URL(), tab.Title()
-	}
-	return now.Info.URL, now.Info.Title
+	return tab.Where(ctx)
 }
 
 // outcome is Chrome's answer about a script.

@@ -172,6 +172,9 @@ redis:
     enabled: true
     size: 2Gi
     storageClass: ""
+  # Beyond this Redis refuses writes until records expire. Keep it well under the memory limit, at which
+  # Redis would be killed, and killed again as it loads its data. 0 is no bound.
+  maxMemoryMB: 700
   resources:
     requests: {cpu: 50m, memory: 128Mi}
     limits: {memory: 1Gi}

@@ -108,7 +108,19 @@ func (n *node) reachAPI(ctx context.Context) (_ *client.Client, err error) {
 			return nil, err
 		}
 	}
-	return n.tls.client(cmp.Or(url, "http://"+defaultListen), n.token)
+	c, err := n.tls.client(cmp.Or(url, "http://"+defaultListen), n.token)
+	if err == nil {
+		c.HTTP().Transport = asWorker{c.HTTP().Transport}
+	}
+	return c, err
+}
+
+type asWorker struct{ next http.RoundTripper }
+
+func (w asWorker) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set(farm.WorkerHeader, farm.Version)
+	return w.next.RoundTrip(r)
 }
 
 // apiStore is the artifact store as a worker has it. It can add and delete;

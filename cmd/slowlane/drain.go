@@ -35,6 +35,6 @@ func (n *node) drain() {
 	if n.worker {
 		n.pool.Drain(ctx)
 	}
-	for n.calls.Load() > 0 && farm.Sleep(ctx, 50*time.Millisecond) {
+	for (n.calls.Load() > 0 || n.service.Performing()) && farm.Sleep(ctx, 50*time.Millisecond) {
 	}
 }

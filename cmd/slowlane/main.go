@@ -106,7 +106,8 @@ func readEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		for _, variable := range f.Annotations[fromEnvironment] {
 			if value := strings.TrimSpace(os.Getenv(variable)); value != "" && !f.Changed && f.Value.Set(value) != nil {
-				err = farm.Invalid("%s is not a valid %s", variable, f.Value.Type()).WithHint("%s", f.Usage)
+				form := map[string]string{"duration": " Write it as 90s, 15m or 4h.", "bool": " Write true or false."}[f.Value.Type()]
+				err = farm.Invalid("%s is not a valid %s", variable, f.Value.Type()).WithHint("It is --%s: %s.%s", f.Name, f.Usage, form)
 			}
 		}
 	})

@@ -99,6 +99,7 @@ func startNode(ctx context.Context, s *settings, r roles) (_ *node, err error) {
 	}
 	if r.api {
 		n.serve(listener, n.counted(api.New(api.Config{Service: n.service, Token: n.token})))
+		n.service.Go(ctx, n.service.Attend)
 	}
 	var started atomic.Bool
 	if metrics != nil {

@@ -14,6 +14,7 @@ import (
 
 	"slowlane/emulation/egress"
 	"slowlane/farm"
+	"slowlane/pool/kubernetes"
 	"slowlane/queue"
 )
 
@@ -83,11 +84,18 @@ func (o *ownPorts) findServices(upstream egress.Upstream) {
 	if host := os.Getenv("KUBERNETES_SERVICE_HOST"); host != "" {
 		o.services = append(o.services, net.JoinHostPort(host, cmp.Or(os.Getenv("KUBERNETES_SERVICE_PORT"), "443")))
 	}
-	if u, err := url.Parse(o.n.publicURL); err == nil && u.Host != "" {
+	if u, err := url.Parse(kubernetes.ServerURL(o.n.kube.config)); err == nil && u.Host != "" {
+		o.services = append(o.services, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443")))
+	}
+	for _, address := range []string{o.n.publicURL, o.n.apiURL} {
+		u, err := url.Parse(address)
+		if err != nil || u.Host == "" {
+			continue
+		}
 		if port := u.Port(); port != "" && port != "80" && port != "443" {
 			o.services = append(o.services, u.Host)
 		} else {
-			o.fronts = []string{net.JoinHostPort(u.Hostname(), "80"), net.JoinHostPort(u.Hostname(), "443")}
+			o.fronts = append(o.fronts, net.JoinHostPort(u.Hostname(), "80"), net.JoinHostPort(u.Hostname(), "443"))
 		}
 	}
 }

@@ -43,6 +43,9 @@ func (p Plan) columns(maxCPURate float64, governor bool) ([]column, error) {
 		if strings.TrimSpace(name) == "" || len(name) > maxName || strings.ContainsFunc(name, unicode.IsControl) {
 			return nil, farm.Invalid("custom_networks: %.80q is not a name of 1 to %d characters", name, maxName).WithHint("Reports show it as a column's title.")
 		}
+		if results.IsPreset(name) {
+			return nil, at(farm.Invalid("a preset has this name").WithHint("Choose another, so that reports and budgets can tell the two apart."), "custom_networks.%s", name)
+		}
 		networks = append(networks, entry{"custom_networks." + name, name, emulation.Conditions{CustomNetwork: new(p.CustomNetworks[name])}})
 	}
 	for i, rate := range p.CPURates {

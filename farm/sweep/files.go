@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -45,7 +46,7 @@ func LoadPlan(path string) (p Plan, lines Lines, err error) {
 			return err
 		}),
 		withFile(dir, p.BudgetsFile, func(data []byte) error {
-			budgets, err := parseBudgets(data)
+			budgets, err := parseBudgets(data, slices.Collect(maps.Keys(p.CustomNetworks)))
 			p.Budgets = append(budgets, p.Budgets...) // the last rule that matches decides
 			return err
 		}))
@@ -53,7 +54,7 @@ func LoadPlan(path string) (p Plan, lines Lines, err error) {
 	return p, lines, err
 }
 
-func parseBudgets(data []byte) (results.Budgets, error) {
+func parseBudgets(data []byte, customNetworks []string) (results.Budgets, error) {
 	tree, lines, err := readDocument(data, "budgets")
 	if err != nil {
 		return nil, err
@@ -64,6 +65,8 @@ func parseBudgets(data []byte) (results.Budgets, error) {
 	budgets, err := results.ParseBudgets(data)
 	if err == nil && len(budgets) == 0 {
 		err = farm.Invalid("it has no budgets").WithHint("Write them as in a plan, or as Lighthouse's budget.json does.")
+	} else if err == nil {
+		err = budgets.CheckNetworks(customNetworks)
 	}
 	return budgets, lines.Locate(err)
 }

@@ -103,7 +103,7 @@ func (p Plan) Check() error {
 		return farm.Invalid("the plan names no pages").WithHint("Give urls, sitemap or urls_file.")
 	}
 	for i, page := range p.URLs {
-		if err := checkPage(strings.TrimSpace(page)); err != nil {
+		if err := checkListed(strings.TrimSpace(page)); err != nil {
 			return at(err, "urls[%d]", i)
 		}
 	}

@@ -88,6 +88,9 @@ func TestAWrongPlanIsRefusedWithItsLine(t *testing.T) {
 		urls + "---\nruns: 1":                                          `line 3: a second document | one plan`,
 		urls + "\truns: 1":                                             `line | neither YAML nor JSON`,
 		"{\n\"urls\": [\n\"https://a.example/\",\n\"ftp://a\"\n]\n}\n": `line 4: urls[1]: | http://`,
+		"urls:\n  http://a/\n  http://b/":                              `line 1: urls[0]: "http://a/ http://b/" has a space | one URL a line`,
+		urls + "  - http://a:99999/":                                   `line 3: urls[1]: | http://`,
+		urls + "custom_networks:\n  3g: {latency: 5}":                  `line 4: custom_networks.3g: a preset has this name | another`,
 		"runs: 3\n": `the plan names no pages | sitemap`,
 		"":          `the plan is empty | urls`,
 	} {
@@ -153,8 +156,10 @@ func TestURLLists(t *testing.T) {
 		"name,url\n\"Our\nhome\"," + a + "\n#2 by views,\"" + b + "\"":        true,
 		"sep=;\nSeite;Aufrufe\n" + a + ";1,5\n" + b + ";2":                    true,
 		"1\t" + a + "\n2\t" + b: false,
-		"referrer,URL\nhttps://x.example/," + a + "\n,\"" + b + "\"": true,
-		"\"" + a + "\"\n\"" + b + "\"":                               true,
+		"title\turl\n27\" monitor\t" + a + "\n\"Our \"\"cart\"\"\"\t" + b:                         true,
+		"title;url\n#BlackFriday deals;" + a + "\n# Old;http://old/\n#http://old/;Old\n#N/A;" + b: true,
+		"referrer,URL\nhttps://x.example/," + a + "\n,\"" + b + "\"":                              true,
+		"\"" + a + "\"\n\"" + b + "\"":                                                            true,
 	} {
 		if got, err := ParseURLList([]byte(text), table); err != nil || !slices.Equal(got, []string{a, b}) {
 			t.Errorf("%q gave %q, %v", text, got, err)
@@ -243,6 +248,10 @@ func TestLoadPlanReadsTheFilesBesideIt(t *testing.T) {
 	write("budget.json", "[{\n\"timings\": [\n{\"metric\": \"fastness\", \"budget\": 1}]}]")
 	if _, _, err := LoadPlan(filepath.Join(dir, "plan.yaml")); err == nil || !strings.Contains(err.Error(), "budget.json: line 3: ") {
 		t.Errorf("a wrong budget gave %v", err)
+	}
+	write("budget.json", "- {lcp: 1}\n- {network: Slow 5G, lcp: 1}")
+	if _, _, err := LoadPlan(filepath.Join(dir, "plan.yaml")); err == nil || !strings.Contains(err.Error(), "budget.json: line 2: ") {
+		t.Errorf("a wrong network gave %v", err)
 	}
 }
 

@@ -30,7 +30,9 @@ const (
 type Sitemap struct{ Pages, Sitemaps []string }
 
 // ParseSitemap reads a sitemap or a sitemap index in XML, or a sitemap of plain text. Each may be gzipped.
-func ParseSitemap(r io.Reader) (m Sitemap, err error) {
+func ParseSitemap(r io.Reader) (Sitemap, error) { return parseSitemap(r, new(farm.Hold)) }
+
+func parseSitemap(r io.Reader, hold *farm.Hold) (m Sitemap, err error) {
 	buffered := bufio.NewReader(r)
 	r = buffered
 	if magic, _ := buffered.Peek(2); bytes.Equal(magic, []byte{0x1f, 0x8b}) {
@@ -38,8 +40,10 @@ func ParseSitemap(r io.Reader) (m Sitemap, err error) {
 			return m, badSitemap("its gzip is damaged: %v", err)
 		}
 	}
-	data, err := io.ReadAll(io.LimitReader(r, maxSitemapBytes+1))
-	if err != nil {
+	data, err := io.ReadAll(io.TeeReader(io.LimitReader(r, maxSitemapBytes+1), hold))
+	if farm.HasCode(err, "too_many_calls") {
+		return m, err
+	} else if err != nil {
 		return m, badSitemap("it was cut off: %v", err)
 	} else if len(data) > maxSitemapBytes {
 		return m, badSitemap("it is over %d MiB", maxSitemapBytes>>20)
@@ -146,7 +150,9 @@ func fetchOne(ctx context.Context, client *http.Client, address string) (Sitemap
 	if resp.StatusCode != http.StatusOK {
 		return unreachable(fmt.Sprint("it answered with HTTP status ", resp.StatusCode))
 	}
-	return ParseSitemap(resp.Body)
+	hold := farm.NewHold(ctx)
+	defer hold.Release()
+	return parseSitemap(resp.Body, hold)
 }
 
 // ownHeaders adds headers to each request to one origin, and so to no other that it redirects to.

@@ -19,7 +19,11 @@ var (
 	meantAsURL = regexp.MustCompile(`(?i):/|//|(^|[,;|\t"])\s*(/\w*|www\.\S+|https?:\S+|[a-z0-9-]+(\.[a-z]{2,})+(:\d+)?(/\S*)?)\s*($|[,;|\t"])`)
 	urlTitle   = regexp.MustCompile(`(?i)^((page|full)[ _-]?)?(urls?|address|loc|link|pages?)$`)
 	// remark is a line that begins with #, unless that numbers a table's rows.
-	remark     = regexp.MustCompile(`^#($|[^\d,;\t])`)
+	remark = regexp.MustCompile(`^#($|[^\d,;\t])`)
+	// hashRow is a table's row whose first field begins with #, as a title or a spreadsheet's #N/A may.
+	hashRow = regexp.MustCompile(`(?i)^#[^\s:,;\t][^:,;\t]*([,;\t].*)?[,;\t]"?https?://`)
+	// openField matches a row that ends within a quoted field.
+	openField  = regexp.MustCompile(`(^|[,;|\t])\s*"([^"]|"")*$`)
 	lastRemark = regexp.MustCompile(`\s+#(\s.*)?$`)
 )
 
@@ -29,11 +33,11 @@ var (
 func ParseURLList(data []byte, table bool) ([]string, error) {
 	lines := strings.Split(string(plainText(data)), "\n")
 	for i, line := range lines {
-		if line = trim(line); remark.MatchString(line) || strings.Trim(line, ",;|\t\" ") == "" {
+		if line = trim(line); remark.MatchString(line) && !(table && hashRow.MatchString(line)) || strings.Trim(line, ",;|\t\" ") == "" {
 			lines[i] = ""
 		}
 		// A quoted field may go on over several lines, which are one row.
-		for next := i + 1; next < min(len(lines), i+maxRowLines) && strings.Count(lines[i], `"`)%2 == 1; next++ {
+		for next := i + 1; next < min(len(lines), i+maxRowLines) && strings.Count(lines[i], `"`)%2 == 1 && openField.MatchString(lines[i]); next++ {
 			lines[i], lines[next] = lines[i]+" "+lines[next], ""
 		}
 	}
@@ -91,6 +95,7 @@ func checkListed(page string) error {
 func readTable(lines []string, from int, hasHeader bool, separator rune) (urls []string, err error) {
 	reader := csv.NewReader(strings.NewReader(strings.Join(lines[from:], "\n")))
 	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
+	reader.LazyQuotes = separator == '\t' // Such exports leave the quote in 27" monitor as it is.
 	var titles []string
 	column, width := -1, 0
 	for {

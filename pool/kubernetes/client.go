@@ -43,6 +43,14 @@ func findCluster(kubeconfig string) (_ *rest.Config, namespace string, err error
 	return config, namespace, nil
 }
 
+// ServerURL is the API server that a kubeconfig file names, or "".
+func ServerURL(kubeconfig string) string {
+	if config, _, err := findCluster(kubeconfig); kubeconfig != "" && err == nil {
+		return config.Host
+	}
+	return ""
+}
+
 func newClient(config *rest.Config) (*rest.RESTClient, error) {
 	scheme := runtime.NewScheme()
 	if err := corev1.AddToScheme(scheme); err != nil {

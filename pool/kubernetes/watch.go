@@ -99,6 +99,8 @@ func (w *podWatch) note(pod *corev1.Pod, gone bool) (due bool) {
 	s.deleted = s.deleted || (gone || pod.DeletionTimestamp != nil) && !finished(pod)
 	if gone {
 		s.goneAt = time.Now()
+	} else if pod.DeletionTimestamp == nil { // Its creation may land after Stop found nothing.
+		s.goneAt = time.Time{}
 	}
 	w.set(pod.Name, s)
 	return !s.gone() && pod.DeletionTimestamp == nil && finished(pod)

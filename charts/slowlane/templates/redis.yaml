@@ -47,7 +47,7 @@ spec:
             - |
               umask 077
               printf 'requirepass "%s"\n' "$REDISCLI_AUTH" >/tmp/redis.conf
-              exec redis-server /tmp/redis.conf --dir /data --appendonly yes --maxmemory-policy noeviction
+              exec redis-server /tmp/redis.conf --dir /data --appendonly yes --maxmemory {{ $redis.maxMemoryMB | int }}mb --maxmemory-policy noeviction
           env:
             - name: REDISCLI_AUTH
               valueFrom: {secretKeyRef: {name: {{ include "slowlane.secretName" . | quote }}, key: redis-password}}

@@ -82,7 +82,7 @@ func (f *junitFile) write(w io.Writer) error {
 	return err
 }
 
-// JUnit writes a test case for each cell: a failure if it missed a budget, an error if every run failed.
+// JUnit writes a test case for each cell: a failure if it missed a budget, an error if every run failed or some are missing.
 func JUnit(w io.Writer, r *results.Results) error {
 	file := newJUnit("Slowlane sweep " + sweepName(r.ID, r.Name))
 	for i := range r.Cells {
@@ -93,8 +93,8 @@ func JUnit(w io.Writer, r *results.Results) error {
 			test.Error = problem
 		case !c.Passed():
 			test.Failure = problem
-		case c.Status == results.CellPending:
-			test.Skipped = problem
+		case len(c.Runs) < c.Planned:
+			test.Error = newProblem(fmt.Sprintf("only %d of its %s were taken", len(c.Runs), plural(c.Planned, "run")))
 		}
 		var medians []string
 		for _, id := range results.Timings() {

@@ -25,6 +25,7 @@ const (
 // lay out in their own way. Its strings are single safe lines of bounded length.
 type digest struct {
 	passed            bool
+	unfinished        bool
 	headline, subject string
 	doubts            []string
 	columns           []column
@@ -58,6 +59,7 @@ func digestOf(r *results.Results, maxRows int) *digest {
 		subject += " of " + clip(origin, 80)
 	}
 	d := newDigest(r.Summary.Passed, headline(r), subject+", "+plural(r.Summary.Runs, "run"), doubts(r))
+	d.unfinished = r.Summary.Runs < r.Summary.PlannedRuns
 	metrics := measured(r, append(slices.Clone(vitals), results.MetricScore))
 	for _, id := range metrics {
 		d.columns = append(d.columns, column{label(id), true})
@@ -120,6 +122,8 @@ func comparisonDigest(c *results.Comparison, maxRows int) *digest {
 func (d *digest) verdict() string {
 	if d.passed {
 		return "Passed"
+	} else if d.unfinished {
+		return "Unfinished"
 	}
 	return "Failed"
 }

@@ -111,6 +111,8 @@ func headline(r *results.Results) string {
 	switch {
 	case parts != nil:
 		return strings.Join(parts, ", ")
+	case t.Runs < t.PlannedRuns:
+		return fmt.Sprintf("%s of %s taken, with no fault so far", count(t.Runs), plural(t.PlannedRuns, "run"))
 	case hasVerdicts(r):
 		return "Every budget is met in " + plural(t.Cells, "cell")
 	}

@@ -44,7 +44,9 @@ func targetOf(k CellKey) target {
 	}
 	t := target{CellKey: k, urls: spellings(k.URL)}
 	if u, err := url.Parse(k.URL); err == nil {
-		t.paths = spellings(u.RequestURI())
+		if t.paths = spellings(u.RequestURI()); u.Fragment != "" { // a route of a single-page app
+			t.paths = append(t.paths, spellings(u.RequestURI()+"#"+u.EscapedFragment())...)
+		}
 	}
 	return t
 }
@@ -103,6 +105,9 @@ func (b Budgets) For(k CellKey) map[string]float64 {
 	}
 	return limits
 }
+
+// IsPreset reports whether a budget would take name for a preset's.
+func IsPreset(name string) bool { return networkNames[emulation.Fold(name)] != "" }
 
 // CheckNetworks refuses a rule whose network is neither a preset nor one of the plan's own.
 func (b Budgets) CheckNetworks(custom []string) error {
@@ -169,6 +174,9 @@ func (c *Cell) check(id string, limit float64) Verdict {
 	slices.Sort(worst)
 	v.Met = round(median(worst)) <= sign*limit
 	if !v.Met && (v.Median == nil || sign**v.Median <= sign*limit) {
+		if id == MetricINP {
+			doubt = cmp.Or(doubt, "it takes steps that click or type")
+		}
 		v.Reason = cmp.Or(doubt, "not measured in enough runs")
 	}
 	return v

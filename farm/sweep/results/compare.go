@@ -24,8 +24,9 @@ func Compare(base, head *Results, options CompareOptions) (*Comparison, error) {
 		return ComparedSweep{r.ID, r.Name, r.StartedAt, r.Setup, r.Summary.Runs}
 	}
 	c := &Comparison{Version: Version, Base: side(base), Head: side(head), Alpha: *o.Alpha, Counts: map[string]int{}, Warnings: doubts(base, head)}
+	baseWorks := base.Summary.FailedRuns < base.Summary.Runs
 	for _, pair := range c.pair(base, head) {
-		c.Changes = append(c.Changes, changesOf(pair[0], pair[1], o)...)
+		c.Changes = append(c.Changes, changesOf(pair[0], pair[1], baseWorks, o)...)
 	}
 	if c.Cells == 0 {
 		return nil, farm.Invalid("the two sweeps have no cell in common").WithHint("Cells match by URL, device, network, CPU and users. Run the same plan for both.")
@@ -138,7 +139,8 @@ func SharedOrigin(n int, address func(int) string) (shared string) {
 }
 
 // changesOf sets a cell's metrics side by side. It gives an outcome only where no test is needed.
-func changesOf(base, head *Cell, o CompareOptions) (changes []Change) {
+// Unless baseWorks, no page of the base loaded, which speaks of its address and not of the head.
+func changesOf(base, head *Cell, baseWorks bool, o CompareOptions) (changes []Change) {
 	whole := func(outcome, reason string) []Change {
 		return []Change{{CellKey: head.CellKey, Outcome: outcome, Reason: reason}}
 	}
@@ -149,7 +151,7 @@ func changesOf(base, head *Cell, o CompareOptions) (changes []Change) {
 		return whole(Regressed, "every run fails now: "+head.Runs[0].Failure.Message)
 	case base.Valid > 0 && headFails && !baseFails:
 		return whole(Regressed, "most runs fail now: "+failure)
-	case base.Status == CellFailed && head.Valid > 0:
+	case base.Status == CellFailed && baseFails && baseWorks && head.Valid > 0:
 		return whole(Improved, "every run of the base failed")
 	case head.Valid == 0:
 		return whole(TooFewRuns, "the head has no valid run")
@@ -164,6 +166,8 @@ func changesOf(base, head *Cell, o CompareOptions) (changes []Change) {
 		if len(c.HeadRuns) > 0 {
 			c.Head = new(round(median(c.HeadRuns)))
 		}
+		why, headUnmeasured := head.mostlyUnmeasured(id)
+		_, baseUnmeasured := base.mostlyUnmeasured(id)
 		switch {
 		case c.Base == nil && c.Head == nil:
 			continue
@@ -177,6 +181,8 @@ func changesOf(base, head *Cell, o CompareOptions) (changes []Change) {
 			if why := head.Runs[*head.MedianRun].Reason(id); why != "" {
 				c.Reason += ": " + why
 			}
+		case headUnmeasured && !baseUnmeasured && id != MetricINP: // A load that is cut off has early paints and few bytes.
+			c.Outcome, c.Reason = Regressed, "most runs no longer measure it: "+why
 		default:
 			c.Delta, c.MinEffect = new(round(*c.Head-*c.Base)), o.minEffect(id, *c.Base)
 		}

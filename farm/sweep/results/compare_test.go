@@ -93,12 +93,12 @@ func TestWhatStopsWorkingRegresses(t *testing.T) {
 		base, head *Results
 		want       string
 	}{
-		"the page fails":  {good, dead, Regressed},
-		"it is mended":    {dead, good, Improved},
-		"it always did":   {dead, dead, TooFewRuns},
-		"it was not run":  {good, sweepOf(cellOf("/", "lcp")), TooFewRuns},
-		"it has no LCP":   {good, sweepOf(cellOf("/", "ttfb", 1, 2, 3)), Regressed},
-		"it has no steps": {sweepOf(cellOf("/", "inp", 1, 2, 3)), sweepOf(cellOf("/", "ttfb", 1, 2, 3)), TooFewRuns},
+		"the page fails":   {good, dead, Regressed},
+		"the base is down": {dead, good, TooFewRuns},
+		"it always did":    {dead, dead, TooFewRuns},
+		"it was not run":   {good, sweepOf(cellOf("/", "lcp")), TooFewRuns},
+		"it has no LCP":    {good, sweepOf(cellOf("/", "ttfb", 1, 2, 3)), Regressed},
+		"it has no steps":  {sweepOf(cellOf("/", "inp", 1, 2, 3)), sweepOf(cellOf("/", "ttfb", 1, 2, 3)), TooFewRuns},
 	} {
 		if got := mustCompare(t, c.base, c.head, CompareOptions{}); got.Verdict != c.want {
 			t.Errorf("%s: %+v, want %s", name, got.Changes, c.want)

@@ -1,12 +1,16 @@
 package results
 
-import "slices"
+import (
+	"slices"
+
+	"slowlane/farm"
+)
 
 // pageFailures are the codes of a run that failed for its page. Any other failure is the farm's, and says
 // nothing of the page.
 var pageFailures = []string{
 	"page_hung", "page_timeout", "page_crashed", "page_unreachable", "no_paint", "not_a_page", "http_error", "redirect_loop",
-	"too_many_requests", "bad_certificate", "connection_refused", "dns_failure", "step_failed",
+	"too_many_requests", "bad_certificate", "connection_refused", "dns_failure", "step_failed", "offline", farm.CodeEgressDenied,
 }
 
 func (r *Run) pageFailed() bool {
@@ -24,4 +28,17 @@ func (c *Cell) mostlyFails() (message string, mostly bool) {
 		}
 	}
 	return message, failed > c.Valid
+}
+
+// mostlyUnmeasured returns the first reason why a metric is null or only a lower bound, if it is in most valid runs.
+func (c *Cell) mostlyUnmeasured(id string) (reason string, mostly bool) {
+	unmeasured := 0
+	for i := range c.Runs {
+		if run := &c.Runs[i]; run.Failure == nil && run.Reason(id) != "" {
+			if unmeasured++; unmeasured == 1 {
+				reason = run.Reason(id)
+			}
+		}
+	}
+	return reason, 2*unmeasured > c.Valid
 }

@@ -117,6 +117,11 @@ func RunOf(audit *farm.AuditRun) Run {
 			run.Resources[kind+"_requests"]++
 		}
 	}
+	if report.Partial != "" && report.Partial != "trace_truncated" {
+		for _, id := range []string{resourcesReason, "total_kb", "total_requests"} {
+			run.Explain(id, "a lower bound: time ran out before the page had settled")
+		}
+	}
 	if len(audit.Waterfall) < report.PageStats.TotalRequests {
 		run.Explain(resourcesReason, "the page made more requests than an audit lists")
 	}

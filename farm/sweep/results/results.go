@@ -44,7 +44,7 @@ type Setup struct {
 
 // Totals counts a sweep's cells and runs.
 type Totals struct {
-	Passed          bool `json:"passed" doc:"No cell failed or went over a budget"`
+	Passed          bool `json:"passed" doc:"Every run was taken, and no cell failed or went over a budget"`
 	Cells           int  `json:"cells"`
 	CellsOverBudget int  `json:"cells_over_budget"`
 	CellsFailed     int  `json:"cells_failed" doc:"Cells in which every run failed"`

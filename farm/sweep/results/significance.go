@@ -13,8 +13,11 @@ import (
 // slack keeps a p-value that equals alpha, as 1/20 does, from failing by a rounding error.
 const slack = 1e-12
 
+// With ties the exact test costs the fourth power of the runs: minutes for a large sweep of 25 a cell.
+func init() { stats.MannWhitneyTiesExactLimit = 15 }
+
 // pHigher is the chance, if both samples had one source, that b would rank at least so far above a. It is
-// exact, ties included, up to 25 samples a side. benchmath has only the two-sided form of this test.
+// exact, ties included, up to 15 samples a side. benchmath has only the two-sided form of this test.
 func pHigher(a, b []float64) float64 {
 	test, err := stats.MannWhitneyUTest(a, b, stats.LocationLess)
 	if err != nil { // every value is the same

@@ -59,7 +59,7 @@ func (t *Totals) add(c *Cell) {
 	case CellPending:
 		t.CellsPending++
 	}
-	t.Passed = t.Passed && c.Passed()
+	t.Passed = t.Passed && c.Passed() && len(c.Runs) == c.Planned
 	t.PlannedRuns += c.Planned
 	t.Runs += len(c.Runs)
 	t.FailedRuns += len(c.Runs) - c.Valid

@@ -1,0 +1,46 @@
+package queue
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"slowlane/farm"
+	ft "slowlane/internal/farmtest"
+)
+
+func TestATeamKeepsOnlyItsNewestSessionsAndAudits(t *testing.T) {
+	store, _ := open(t, ft.StartRedis(t).URL)
+	finish := func(owner string, n int) {
+		r := &farm.Record{ID: fmt.Sprint("ses_", owner, n), State: farm.StateEnded, CreatedAt: farm.Now(), Caller: farm.Caller{Owner: owner}}
+		_, err := store.CreateSession(t.Context(), r, 50)
+		ft.Must(t, err)
+		j := &farm.Job{ID: fmt.Sprint("audit_", owner, n), Durable: true, State: farm.JobRunning, CreatedAt: r.CreatedAt, Caller: r.Caller}
+		for _, j.State = range []string{farm.JobRunning, farm.JobDone} {
+			_, err = store.writeJob(t.Context(), j, 50)
+			ft.Must(t, err)
+		}
+	}
+	finish("quiet", 0)
+	for n := range max(endedOfOwner, farm.MaxOwnerJobs) + 1 {
+		finish("busy", n)
+	}
+	for name, want := range map[string]int64{"quiet0": 2, "busy0": 0, "busy1": 2} {
+		if got := store.redis.Exists(t.Context(), keySession+"ses_"+name, keyJob+"audit_"+name).Val(); got != want {
+			t.Errorf("%d records of %s are kept, want %d", got, name, want)
+		}
+	}
+}
+
+func TestTheFarmKeepsItsIDWhenRedisLosesItsData(t *testing.T) {
+	url := ft.StartRedis(t).URL
+	running, _ := open(t, url)
+	want, err := running.FarmID(t.Context())
+	ft.Must(t, err)
+	ft.Must(t, running.redis.FlushAll(t.Context()).Err())
+	ft.Must(t, running.Heartbeat(t.Context(), worker("w", 1), time.Minute))
+	later, _ := open(t, url)
+	if got, err := later.FarmID(t.Context()); err != nil || got != want {
+		t.Errorf("a later worker got %q, %v, want %q", got, err, want)
+	}
+}
