@@ -153,6 +153,7 @@ func TestAnotherWorkerAdoptsLeasesAndReapsOrphans(t *testing.T) {
 	t.Parallel()
 	f := ft.API(t)
 	first := f.Worker("--warm", "0")
+	localBackend.awaitClean(t, f) // of the browser that proved the driver, which must not be frozen as it exits
 	orphan := f.Lease(`{}`)
 	localBackend.signal(f, "", syscall.SIGSTOP) // It can neither end itself nor be told to.
 	kept := f.Lease(`{}`)

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"slowlane/farm"
@@ -28,7 +29,15 @@ type Farm struct {
 	t       testing.TB
 }
 
-func newFarm(t testing.TB) *Farm { return &Farm{t: t, Temp: TempDir(t), DataDir: TempDir(t)} }
+func newFarm(t testing.TB) *Farm {
+	f := &Farm{t: t, Temp: TempDir(t), DataDir: TempDir(t)}
+	t.Cleanup(func() { // A lease outlives a farm that was stopped before it could be released.
+		for pid := range Processes(f.Temp + "/slowlane-") {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	})
+	return f
+}
 
 // Up runs slowlane up, with one warm browser unless flags say otherwise.
 func Up(t testing.TB, flags ...string) *Farm {
