@@ -284,7 +284,7 @@ func TestNeitherAnEndedTokenNorAWorkerFloodsTheActivityLog(t *testing.T) {
 		t.Errorf("the log has %+v", got)
 	}
 	for owner, token := range map[string]string{"admin": ft.Token, "other": r.token(`{"owner": "other"}`).Token} {
-		req := httptest.NewRequest("POST", artifactsPath, strings.NewReader("a frame"))
+		req := httptest.NewRequest(http.MethodPost, artifactsPath, strings.NewReader("a frame"))
 		req.Header = http.Header{"Authorization": {"Bearer " + token}, farm.WorkerHeader: {"dev"}}
 		stored := httptest.NewRecorder()
 		r.ServeHTTP(stored, req)

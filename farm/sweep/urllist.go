@@ -33,7 +33,7 @@ var (
 func ParseURLList(data []byte, table bool) ([]string, error) {
 	lines := strings.Split(string(plainText(data)), "\n")
 	for i, line := range lines {
-		if line = trim(line); remark.MatchString(line) && !(table && hashRow.MatchString(line)) || strings.Trim(line, ",;|\t\" ") == "" {
+		if line = trim(line); remark.MatchString(line) && (!table || !hashRow.MatchString(line)) || strings.Trim(line, ",;|\t\" ") == "" {
 			lines[i] = ""
 		}
 		// A quoted field may go on over several lines, which are one row.
