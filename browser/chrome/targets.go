@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/inspector"
@@ -52,7 +53,10 @@ func (t *Target) URL() string { return t.info.Load().URL }
 
 // Where asks Chrome, which does not announce every change, for the target's address and title.
 // The browser process answers, so a page that is busy or shows a dialog does not hold it up.
+// If that is frozen, what it last announced will do.
 func (t *Target) Where(ctx context.Context) (url, title string) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
 	var now target.GetTargetInfoResult
 	if t.Call(ctx, target.CommandGetTargetInfo, nil, &now) != nil || now.TargetInfo == nil {
 		now.TargetInfo = t.info.Load()

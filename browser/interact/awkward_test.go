@@ -2,6 +2,7 @@ package interact_test
 
 import (
 	"sync"
+	"syscall"
 	"testing"
 
 	"slowlane/browser/chrome/chrometest"
@@ -36,6 +37,18 @@ func TestBrokenFrameLeavesThePageUsable(t *testing.T) {
 	_ = f.browser.Targets()[1].Call(chrometest.Context(t), "Page.crash", nil, nil)
 	f.fail("stale_ref", tile, click(".chip"), click(tile))
 	f.contains(f.snapshot("", ""), "Tile near", `iframe "Far"`)
+}
+
+func TestAStepOnAFrozenChromeIsAnswered(t *testing.T) {
+	f, ctx := start(t, "other.html"), chrometest.Context(t)
+	if err := syscall.Kill(-f.browser.PID(), syscall.SIGSTOP); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = syscall.Kill(-f.browser.PID(), syscall.SIGCONT) }()
+	reply, err := f.Driver.Run(ctx, farm.StepsRequest{Steps: []farm.Step{briefly(step("eval", "", "1"))}, Snapshot: "none"})
+	if err != nil || reply.Code != "timeout" || ctx.Err() != nil {
+		t.Errorf("got %+v, %v; the caller's patience: %v", reply, err, ctx.Err())
+	}
 }
 
 func TestConcurrentCallsTakeTurns(t *testing.T) {
