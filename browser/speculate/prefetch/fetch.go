@@ -91,17 +91,17 @@ func (p *Prefetcher) awaitTurn(u *url.URL, header http.Header) error {
 	origin := farm.OriginOf(u)
 	ctx, cancel := context.WithCancel(p.life)
 	defer cancel()
-	rules := p.Robots.of(ctx, origin, func(at string) (*http.Response, error) {
+	robots := p.Robots.of(ctx, origin, func(at string) (*http.Response, error) {
 		if err := p.awaitSlot(); err != nil {
 			return nil, err
 		}
 		time.AfterFunc(fetchWithin, cancel)
 		return p.get(ctx, at, http.Header{"User-Agent": header["User-Agent"], "Sec-Purpose": {purpose}})
 	})
-	if rules == nil || !rules.TestAgent(u.RequestURI(), robotName) {
+	if robots == nil || !robots.allows(u) {
 		return cmp.Or(p.life.Err(), errRobots)
 	}
-	if err := cmp.Or(p.awaitResume(), p.sleepUntil(p.reserve(origin, rules.FindGroup(robotName).CrawlDelay))); err != nil {
+	if err := cmp.Or(p.awaitResume(), p.sleepUntil(p.reserve(origin, robots.delay))); err != nil {
 		return err
 	}
 	return p.awaitSlot()

@@ -17,7 +17,7 @@ import (
 
 // actionWords fits the words of a link that would do something, in lower case and parted by spaces.
 var actionWords = regexp.MustCompile(`\b((log|sign) ?(out|off)|(add|move) ?to ?(cart|basket|bag|wishlist)|cart add|mark (as |all )*read|opt ?out|` +
-	`delete|remove|destroy|erase|purge|trash|unsubscribe|subscribe|cancel|revoke|deactivate|activate|disable|enable|disconnect|reset|clear|` +
+	`del|delete|remove|destroy|erase|purge|trash|unsubscribe|subscribe|cancel|revoke|deactivate|activate|disable|enable|disconnect|reset|clear|` +
 	`confirm|approve|reject|accept|decline|verify|pay|buy|purchase|checkout|place ?order|(up|down)?vote|(un)?like|(un)?follow|toggle|` +
 	`(un)?publish|redeem|action|token|csrf|xsrf|(wp)?nonce|sesskey|` +
 	`abmelden|ausloggen|löschen|déconnexion|deconnexion|supprimer|cerrar sesi[oó]n|salir|eliminar|borrar)\b`)
@@ -46,9 +46,10 @@ type Page struct {
 }
 
 var (
-	anchors  = cascadia.MustCompile("a[href]")
-	baseTag  = cascadia.MustCompile("base[href]")
-	actors   = cascadia.MustCompile("[download], [data-method], [data-turbo-method], [data-confirm], [data-turbo-confirm], [role=button], [rel~=nofollow i]")
+	anchors = cascadia.MustCompile("a[href]")
+	baseTag = cascadia.MustCompile("base[href]")
+	actors  = cascadia.MustCompile("[download], [onclick], [role=button], [rel~=nofollow i], [data-method], [data-confirm], [data-remote], " +
+		"[data-turbo-method], [data-turbo-confirm], [hx-post], [hx-put], [hx-patch], [hx-delete], [hx-confirm]")
 	blockers = cascadia.MustCompile("link[rel~=stylesheet i][href], script[src]:not([nomodule]), link[rel~=modulepreload i][href]")
 	pictures = cascadia.MustCompile("img[src]:not([loading=lazy i]):not([srcset]):not(picture > img)")
 )
@@ -87,7 +88,10 @@ func (p Page) resolve(reference string) *url.URL {
 }
 
 // name is about what a snapshot calls a link.
-func name(a *html.Node) string {
+func name(a *html.Node) string { return cmp.Or(labels(a)...) }
+
+// labels are all the words of a link, in the order in which they name it.
+func labels(a *html.Node) []string {
 	var text strings.Builder
 	for n := range a.Descendants() {
 		if n.Type == html.TextNode {
@@ -96,10 +100,12 @@ func name(a *html.Node) string {
 			text.WriteString(attribute(n, "alt"))
 		}
 	}
-	return cmp.Or(attribute(a, "aria-label"), strings.Join(strings.Fields(text.String()), " "), attribute(a, "title"))
+	return []string{attribute(a, "aria-label"), strings.Join(strings.Fields(text.String()), " "), attribute(a, "title")}
 }
 
-func looksLikeAction(a *html.Node) bool { return actors(a) || soundsLikeAction(name(a)) }
+func looksLikeAction(a *html.Node) bool {
+	return actors(a) || slices.ContainsFunc(labels(a), soundsLikeAction)
+}
 
 // linkTo finds a link by its address. Of several, one that looks like an action counts.
 func (p Page) linkTo(address *url.URL) (found *html.Node) {

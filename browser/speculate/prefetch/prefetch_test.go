@@ -133,12 +133,13 @@ var shop, _ = url.Parse("https://shop.example/list")
 func TestWhereAClickLeads(t *testing.T) {
 	page := Parse(shop, []byte(`<base href="/en/"><a href="a"> Blue
 		<b id="b">coat</b></a> <a href="HTTPS://Shop.example:443"><img alt="Home"></a> <a href="x" id="x" data-method="put">X</a>
-		<a href="y">Sign&nbsp;Out</a> <a href="#top" id="top">Top</a> <a href="javascript:go()" id="js">Go</a> <button id="menu"></button>`))
+		<a href="y">Sign&nbsp;Out</a> <a href="#top" id="top">Top</a> <a href="javascript:go()" id="js">Go</a> <button id="menu"></button>
+		<a href="i" id="asks" onclick="return confirm('Sure?')">✕</a> <a href="j" id="titled" title="Delete">✕</a> <a href="k" id="hx" hx-post="k">Go</a>`))
 	for target, want := range map[string]string{
 		`link "Blue coat"`: "https://shop.example/en/a", "#b": "https://shop.example/en/a", `link "Home"`: "https://shop.example/",
 		"#x": "action", `a[href="y"]`: "action", "#top": "", "#js": "", "#menu": "", "e12": "", "[[": "",
 		"https://shop.example/en/a#more": "https://shop.example/en/a", "https://shop.example/en/x": "action", "https://shop.example/en/y": "action",
-		"https://shop.example/en/unseen": "",
+		"https://shop.example/en/unseen": "", "#asks": "action", "#titled": "action", "#hx": "action",
 	} {
 		got := ""
 		if to, acts, _ := page.next([]farm.Step{{Action: "hover", Target: "#b"}, {Action: "click", Target: target}}); acts {

@@ -1,21 +1,16 @@
 package prefetch
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"net/http"
 	"sync"
 	"time"
 
-	"github.com/temoto/robotstxt"
-
 	"slowlane/farm"
 )
 
 const (
-	// robotName is the agent whose group of a robots.txt is obeyed, or else that of *.
-	robotName       = "slowlane"
 	maxRobotsBytes  = 512 << 10
 	maxRobotsSites  = 64
 	robotsLifetime  = time.Hour
@@ -31,11 +26,11 @@ type Robots struct {
 type robotsFile struct {
 	asked time.Time
 	done  chan struct{}
-	rules *robotstxt.RobotsData // set before done is closed; nil if they could not be read
+	rules *rules // set before done is closed; nil if they could not be read
 }
 
 // of returns an origin's rules, or nil if they are not to be had, which forbids everything.
-func (r *Robots) of(ctx context.Context, origin string, get func(string) (*http.Response, error)) *robotstxt.RobotsData {
+func (r *Robots) of(ctx context.Context, origin string, get func(string) (*http.Response, error)) *rules {
 	r.mu.Lock()
 	file := r.sites[origin]
 	first := file == nil || time.Since(file.asked) > robotsLifetime
@@ -63,7 +58,7 @@ func (r *Robots) of(ctx context.Context, origin string, get func(string) (*http.
 	}
 }
 
-func readRobots(origin string, get func(string) (*http.Response, error)) *robotstxt.RobotsData {
+func readRobots(origin string, get func(string) (*http.Response, error)) *rules {
 	at := origin + "/robots.txt"
 	for range maxRedirectHops {
 		resp, err := get(at)
@@ -76,18 +71,13 @@ func readRobots(origin string, get func(string) (*http.Response, error)) *robots
 			at = next.String()
 			continue
 		}
-		if err != nil || resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode >= 500 {
-			return nil
+		switch status := resp.StatusCode; {
+		case err == nil && status/100 == 2:
+			return parseRules(string(body))
+		case status/100 == 4 && status != http.StatusTooManyRequests:
+			return &rules{}
 		}
-		return parseRobots(resp.StatusCode, body)
-	}
-	return nil
-}
-
-func parseRobots(status int, body []byte) *robotstxt.RobotsData {
-	rules, err := robotstxt.FromStatusAndBytes(status, bytes.TrimPrefix(body, []byte("\uFEFF")))
-	if err != nil {
 		return nil
 	}
-	return rules
+	return nil
 }
