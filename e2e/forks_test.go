@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"image"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -250,6 +251,23 @@ func forkCommits(t *testing.T, l *forkLab) {
 		s.commit(f, farm.CommitRequest{BranchID: f.Branches[0].ID})
 		if tabs := s.observe("tabs"); len(tabs.Tabs) != before+1 || strings.Contains(tabs.String(), "?extra") {
 			t.Errorf("the tabs are %s", &tabs)
+		}
+	})
+	t.Run("in another language", func(t *testing.T) {
+		l.site.Mux.HandleFunc("/language", func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", "text/html")
+			fmt.Fprintf(w, "<title>%.2s</title>", r.Header.Get("Accept-Language"))
+		})
+		s, title := at(t, "/language"), evals("document.title")
+		for _, locale := range []string{"de-DE", "fr-FR"} {
+			f := s.fork(`{"determinism": {"locale": %q}, %s}`, locale, branches(title))
+			if a, b := f.Branches[0].Results[0], s.commit(f, farm.CommitRequest{}).Results[0]; a != b || !strings.Contains(fmt.Sprint(a), locale[:2]) {
+				t.Errorf("under %s the branch read %v, and the commit %v", locale, a, b)
+			}
+		}
+		before := l.site.Reads("/language")
+		if s.discard(s.fork(`{"prefetch": {"off": true}, "determinism": {"locale": "fr-FR"}, %s}`, branches(title))); l.site.Reads("/language") != before {
+			t.Error("the page was fetched again, although its language is the same")
 		}
 	})
 	t.Run("with the same random numbers and clock", func(t *testing.T) {

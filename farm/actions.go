@@ -20,6 +20,8 @@ type Action struct {
 	Value   string    `json:"value,omitempty" doc:"Passwords are masked"`
 	Files   []string  `json:"files,omitempty" doc:"The names of uploaded files"`
 	Error   string    `json:"error,omitempty" doc:"The code of its failure"`
+	// Took is known only within the lease agent.
+	Took time.Duration `json:"-"`
 }
 
 // String is the action in one line.

@@ -148,7 +148,10 @@ func (r *run) chars() int {
 func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any, err error) {
 	s := &step{Step: request, run: r, last: last}
 	s.entry.Action = farm.Action{Time: time.Now().UTC(), Action: s.Action, Value: string(s.Value)}
-	defer func() { r.log.add(s.entry, err) }()
+	defer func() {
+		s.entry.Took = time.Since(s.entry.Time)
+		r.log.add(s.entry, err)
+	}()
 	if err := r.chooseTab(ctx, s); err != nil {
 		return nil, explain(err)
 	}

@@ -47,16 +47,19 @@ func sortWrites(document observe.Request, writes []observe.Request, actions []fa
 	}
 	afterStep := func(q observe.Request, within time.Duration) bool {
 		return slices.ContainsFunc(actions, func(a farm.Action) bool {
-			return a.Action != "wait" && a.Time.After(began) && q.StartedAt.After(a.Time) && q.StartedAt.Sub(a.Time) <= within
+			return a.Action != "wait" && a.Time.After(began) && q.StartedAt.After(a.Time) && q.StartedAt.Sub(a.Time) <= max(within, a.Took)
 		})
 	}
+	isLate := func(q observe.Request) bool { return q.StartedAt.After(loaded.Add(followsWithin)) }
 	writes = slices.DeleteFunc(slices.Clone(writes), func(q observe.Request) bool { return q.LoaderID != document.LoaderID })
-	times := map[string]int{}
+	times := map[string]int{} // of late writes that no step explains
 	for _, q := range writes {
-		times[writeName(q.Method, q.URL)]++
+		if isLate(q) && !afterStep(q, followsWithin) {
+			times[writeName(q.Method, q.URL)]++
+		}
 	}
 	for _, q := range writes {
-		late, delay := q.StartedAt.After(loaded.Add(followsWithin)), q.StartedAt.Sub(began)
+		late, delay := isLate(q), q.StartedAt.Sub(began)
 		if !late {
 			e.loading = append(e.loading, earlierWrite{q.Method, q.URL, min(delay, followsWithin)})
 		} else if times[writeName(q.Method, q.URL)] == 1 && !afterStep(q, followsWithin) { // What repeats is a heartbeat, and goes on.

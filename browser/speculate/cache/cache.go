@@ -60,11 +60,12 @@ type Cache struct {
 	entries map[key][]*Entry
 	flights map[key]*Flight
 	futile  map[class]bool
+	written map[string]time.Time // by identity, when it last sent a write
 }
 
 // New makes a cache of size bytes.
 func New(size int) *Cache {
-	return &Cache{size: size, entries: map[key][]*Entry{}, flights: map[key]*Flight{}, futile: map[class]bool{}}
+	return &Cache{size: size, entries: map[key][]*Entry{}, flights: map[key]*Flight{}, futile: map[class]bool{}, written: map[string]time.Time{}}
 }
 
 // Get returns the entry for r, or nil. One that is not fresh may be used only once the server has confirmed it.
@@ -77,7 +78,7 @@ func (c *Cache) Get(r Request, now time.Time) (e *Entry, fresh bool) {
 	for _, e := range slices.Backward(c.entries[key{r.Identity, r.URL}]) {
 		if variant(r, e.selecting) == e.variant {
 			c.order.MoveToFront(e.place)
-			return e, e.Age(now) < e.lifetime(r.Kind)
+			return e, e.Age(now) < e.lifetime(r.Kind) && (r.Kind == Asset || !e.Asked.Before(c.written[r.Identity]))
 		}
 	}
 	return nil, false
@@ -117,6 +118,16 @@ func (c *Cache) Forget(identity, url string, before time.Time) {
 	c.removeIf(key{identity, url}, func(e *Entry) bool { return e.Asked.Before(before) })
 }
 
+// Wrote makes stale the pages and data that an identity fetched before it sent a write. They may
+// have been fetched ahead, where a browser on its own would first ask for them after the write.
+func (c *Cache) Wrote(identity string, at time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if at.After(c.written[identity]) {
+		c.written[identity] = at
+	}
+}
+
 // Bytes is the room in use.
 func (c *Cache) Bytes() int {
 	c.mu.Lock()
@@ -153,7 +164,13 @@ func (c *Cache) Learn(r Request, s Response) {
 	if s.Status != 200 {
 		return // A redirect or an error says little of its neighbours.
 	}
-	futile := !Storable(r, s) || s.lifetime(r.Kind) <= 0
+	c.learn(r, !Storable(r, s) || s.lifetime(r.Kind) <= 0)
+}
+
+// Spurn is Learn for a response that could not be kept, although its head allowed it.
+func (c *Cache) Spurn(r Request) { c.learn(r, true) }
+
+func (c *Cache) learn(r Request, futile bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.futile) >= maxLessons {

@@ -55,7 +55,7 @@ type Gate struct {
 	members  map[*chrome.Target]*member
 	report   farm.GateReport
 	listener func(farm.GatedRequest)
-	onceURL  string
+	onceFor  cache.Request
 	once     *cache.Response
 }
 

@@ -144,11 +144,13 @@ func (g *Gate) store(r *request, m *miss) {
 		return
 	}
 	g.misses.Add(1)
-	n.cache.Learn(m.request, s)
-	keep := cache.Storable(m.request, s)
-	if keep && m.flight != nil {
+	storable := cache.Storable(m.request, s)
+	if !storable {
+		n.cache.Learn(m.request, s)
+	} else if m.flight != nil {
 		m.flight.Head()
 	}
+	keep := storable
 	if keep && s.Status/100 != 3 { // Chrome gives no body of a redirect.
 		var err error
 		s.Body, err = n.passAndCopy(r, m, s.Header)
@@ -157,8 +159,14 @@ func (g *Gate) store(r *request, m *miss) {
 		n.pass(r, nil)
 	}
 	if keep && m.setsNoCookie(s.Status) {
+		n.cache.Learn(m.request, s)
 		n.cache.Put(m.request, s, nil)
-	} else if m.stale != nil && r.Failure == "" {
+		return
+	}
+	if storable && s.Status == http.StatusOK && m.life.Err() == nil {
+		n.cache.Spurn(m.request)
+	}
+	if m.stale != nil && r.Failure == "" {
 		n.cache.Forget(g.identity, m.request.URL, m.asked)
 	}
 }

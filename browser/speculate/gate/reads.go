@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"slowlane/browser/observe"
@@ -25,23 +26,36 @@ func kindOf(resourceType string) cache.Kind {
 }
 
 // AnswerOnce answers the next load of a recorded document with the response that it had,
-// whatever its Cache-Control says. It sets no cookie again.
+// whatever its Cache-Control says, unless it is asked for in another language or as another browser. It sets no cookie again.
 func (g *Gate) AnswerOnce(document observe.Request, body []byte) {
 	header := mapped(document.ResponseHeaders)
 	header.Del("Set-Cookie")
 	header.Del("Clear-Site-Data")
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.onceURL, g.once = document.URL, &cache.Response{Status: document.Status, Header: header, Body: body}
+	g.onceFor, g.once = cache.Request{URL: document.URL, Header: mapped(document.RequestHeaders)}, &cache.Response{Status: document.Status, Header: header, Body: body}
 }
 
 func (g *Gate) takeOnce(r *request) (s *cache.Response) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if r.Type == "Document" && r.Request.Method == http.MethodGet && r.Request.URL == g.onceURL {
+	if r.Type == "Document" && r.Request.Method == http.MethodGet && r.Request.URL == g.onceFor.URL {
 		s, g.once = g.once, nil
 	}
+	if s == nil || !sameAsker(g.onceFor.Header, r.header) {
+		return nil
+	}
 	return s
+}
+
+// sameAsker compares what conditions change in a request. Chrome adds its default language, and the
+// weights of others, after Fetch has seen a request.
+func sameAsker(was, now http.Header) bool {
+	language := func(h http.Header) string {
+		first, _, _ := strings.Cut(h.Get("Accept-Language"), ",")
+		return first
+	}
+	return now.Get("User-Agent") == was.Get("User-Agent") && (language(now) == "" || language(now) == language(was))
 }
 
 // read serves a request that is no write.

@@ -13,6 +13,7 @@ import (
 	"slowlane/browser/chrome"
 	ct "slowlane/browser/chrome/chrometest"
 	"slowlane/browser/observe"
+	"slowlane/browser/speculate/cache"
 	"slowlane/farm"
 )
 
@@ -29,6 +30,7 @@ func (r *rig) testCache(t *testing.T) {
 	r.page("/c/latin.js", "self.latin = '\xe9'", "Content-Type", "text/javascript; charset=iso-8859-1", "Cache-Control", lasting)
 	r.page("/c/cookie", "x", "Cache-Control", lasting, "Set-Cookie", "given=1; Path=/c/cookie")
 	r.page("/c/plain", "x", "Cache-Control", lasting)
+	r.page("/c/cart", "x", "Cache-Control", "private, "+lasting)
 	r.site.Mux.HandleFunc("/c/varies", func(w http.ResponseWriter, q *http.Request) {
 		w.Header().Set("Cache-Control", "public, "+lasting)
 		w.Header().Set("Vary", "Cookie")
@@ -75,6 +77,14 @@ func (r *rig) testCache(t *testing.T) {
 
 	for i, tab := range tabs {
 		text(t, tab, "cookie")
+		eventually(t, "nobody to wait for what sets a cookie", func() bool {
+			q := cache.Request{URL: home + "cookie", Kind: cache.Data}
+			first, _ := s.network.cache.Join(q)
+			second, leads := s.network.cache.Join(q)
+			first.Land()
+			second.Land()
+			return leads
+		})
 		text(t, tab, "plain")
 		cookie := []string{"a=1", "a=2", "a=1"}[i]
 		ct.Eval[any](t, tab, fmt.Sprintf("document.cookie = %q", cookie))
@@ -107,7 +117,12 @@ func (r *rig) testCache(t *testing.T) {
 		want(t, "the slow script", ct.Eval[int](t, tab, "loaded.then(() => slow)"), 100_000)
 	}
 	want(t, "loads of the slow script", r.site.Reads("/c/slow/a.js"), 2)
+	text(t, replay, "cart")
+	text(t, replay, "cart")
+	want(t, "loads of the cart", r.site.Reads("/c/cart"), 1)
 	ct.Eval[any](t, replay, `fetch("plain", {method: "POST"})`)
+	text(t, replay, "cart")
+	want(t, "loads after a write to another URL", r.site.Reads("/c/cart"), 2)
 	text(t, replay, "plain")
 	want(t, "loads after a write to the URL", r.site.Reads("/c/plain"), 2)
 	text(t, replay, "seed.js")

@@ -25,7 +25,11 @@ type seed struct {
 func isFromServer(r observe.Request) bool { return r.Cache == "" && r.ConnectionID != 0 }
 
 // supersede drops what is older than a request of the parent that wrote to its URL, or fetched it anew.
-func (n *Network) supersede(seeds map[string]*seed, r observe.Request) {
+func (s *Scope) supersede(seeds map[string]*seed, r observe.Request) {
+	n := s.network
+	if !safe(r.Method) && !s.IsAnalytics(r.URL) {
+		n.cache.Wrote("", r.StartedAt)
+	}
 	if isFromServer(r) && r.Status != http.StatusNotModified || !safe(r.Method) {
 		n.cache.Forget("", r.URL, r.StartedAt)
 		if sd := seeds[r.URL]; sd != nil && sd.recorded.ID < r.ID {
@@ -43,7 +47,7 @@ func (s *Scope) catchUp() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range requests {
-		s.network.supersede(s.seeds, r)
+		s.supersede(s.seeds, r)
 	}
 }
 
@@ -56,7 +60,7 @@ func (s *Scope) gatherSeeds() map[string]*seed {
 	requests, _ := n.Recorder.Requests()
 	for _, r := range requests {
 		fromServer := isFromServer(r)
-		n.supersede(seeds, r)
+		s.supersede(seeds, r)
 		q := cache.Request{URL: r.URL, Kind: kindOf(string(r.Type)), Header: mapped(r.RequestHeaders)}
 		q.Header.Del("Cache-Control") // which a reload adds
 		q.Header.Del("Pragma")
@@ -103,8 +107,11 @@ func (s *Scope) sow(ctx context.Context, q cache.Request) {
 	})
 }
 
-// outdate forgets a URL that is being written to.
+// outdate forgets a URL that is being written to, and doubts all pages and data.
 func (s *Scope) outdate(identity, url string) {
+	if !s.IsAnalytics(url) {
+		s.network.cache.Wrote(identity, time.Now())
+	}
 	s.network.cache.Forget(identity, url, time.Now())
 	s.mu.Lock()
 	defer s.mu.Unlock()
