@@ -49,7 +49,7 @@ func newLoads() *loads {
 }
 
 func errTooManyCalls(format string, args ...any) error {
-	return farm.Errorf(http.StatusTooManyRequests, "too_many_calls", format, args...).WithHint("Try again when some of them have ended.")
+	return farm.Errorf(http.StatusTooManyRequests, "too_many_calls", format, args...).WithHint("Try again when some of them have ended, under a new key if this call had one.")
 }
 
 // enter counts c's request, and its body as that is read, until leave is called.

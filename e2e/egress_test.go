@@ -173,6 +173,19 @@ func serveUpstream(t *testing.T, credentials string, site *guardSite, asked *ato
 	return server.Listener.Addr().String()
 }
 
+func TestPagesReachNeitherAWorkersAPINorItsCluster(t *testing.T) {
+	f, front, cluster, site := ft.API(t), serveGuardSite(t), serveGuardSite(t), serveGuardSite(t)
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	ft.Must(t, os.WriteFile(kubeconfig, []byte(`{"current-context": "c", "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+		"clusters": [{"name": "c", "cluster": {"server": "`+cluster.url+`"}}]}`), 0o600))
+	f.Worker("--api-url", front.url, "--kubeconfig", kubeconfig, "--allow-net", "*", "--warm", "0")
+	id := f.Lease(`{}`).ID
+	for _, url := range []string{front.url, cluster.url} {
+		wantText(t, url, visit(t, f, id, url), "ERR_NETWORK_ACCESS_DENIED", "the farm's own ports")
+	}
+	wantText(t, "another server", visit(t, f, id, site.url), "Guarded")
+}
+
 func TestAConfinedFarmSaysWhatItDeniesAndWhy(t *testing.T) {
 	allowed, denied, proxied, unwanted := serveGuardSite(t), serveGuardSite(t), serveGuardSite(t), serveGuardSite(t)
 	var asked atomic.Value

@@ -1,13 +1,16 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
 	"slowlane/farm"
+	"slowlane/farm/client"
 	ft "slowlane/internal/farmtest"
 )
 
@@ -44,6 +47,75 @@ func TestADrainingFarmFinishesWhatRunsAndTakesNothingNew(t *testing.T) {
 	_, err = f.Release(t.Context(), s.ID)
 	ft.Must(t, err)
 	f.Process.Wait()
+}
+
+// heldPage is a page that answers once open is closed.
+type heldPage struct {
+	url   string
+	open  chan struct{}
+	loads atomic.Int32
+}
+
+func holdPage(t *testing.T) *heldPage {
+	site := newAuditSite(t)
+	p := &heldPage{url: site.URL + "/held", open: make(chan struct{})}
+	site.HandleFunc("/held", func(w http.ResponseWriter, r *http.Request) {
+		p.loads.Add(1)
+		select {
+		case <-p.open:
+			http.ServeFile(w, r, "testdata/audit/page.html")
+		case <-r.Context().Done():
+		}
+	})
+	return p
+}
+
+func (p *heldPage) awaitLoad(t *testing.T) {
+	ft.Eventually(t, func() error {
+		if p.loads.Load() == 0 {
+			return fmt.Errorf("nothing has asked for %s", p.url)
+		}
+		return nil
+	})
+}
+
+func TestADrainingWorkerFinishesItsAuditOnAnothersBrowsers(t *testing.T) {
+	f, page := ft.API(t), holdPage(t)
+	leaving := f.Worker("--drain-timeout", "10m", "--warm", "0")
+	_, body := f.Request(http.MethodPost, "/v1/audits", fmt.Sprintf(`{"url": %q, "runs": 2, "wait_s": 0, %s}`, page.url, auditUnthrottled))
+	page.awaitLoad(t)
+	f.Worker("--warm", "0")
+	ft.Must(t, syscall.Kill(leaving.PID(), syscall.SIGTERM))
+	close(page.open)
+	leaving.Wait()
+	if a, err := f.Audit(t.Context(), decodeAudit(t, body).ID, farm.AuditQuery{WaitS: new(0.0)}); err != nil || a.State != farm.JobDone {
+		t.Errorf("when its worker had gone the audit was %s, %v", a.State, err)
+	}
+}
+
+func TestADrainingAPIFinishesAKeyedCallWhoseCallerLeft(t *testing.T) {
+	f, page := ft.API(t, "--drain-timeout", "10m"), holdPage(t)
+	f.Worker("--warm", "0")
+	id, keyed := f.Lease(`{}`).ID, client.WithIdempotencyKey(t.Context(), "once")
+	steps := farm.StepsRequest{Steps: []farm.Step{{Action: "navigate", Value: farm.StepValue(page.url)}}}
+	ctx, hangUp := context.WithCancel(keyed)
+	left := make(chan struct{})
+	go func() {
+		defer close(left)
+		_, _ = f.Steps(ctx, id, steps)
+	}()
+	page.awaitLoad(t)
+	hangUp()
+	<-left
+
+	leaving := f.Process
+	ft.Must(t, syscall.Kill(leaving.PID(), syscall.SIGTERM))
+	f.Serve("api")
+	close(page.open)
+	leaving.Wait()
+	if reply, err := f.Steps(keyed, id, steps); err != nil || reply.URL != page.url || page.loads.Load() != 1 {
+		t.Errorf("the repeat gave %+v, %v, after %d loads", reply, err, page.loads.Load())
+	}
 }
 
 func TestOnlyTheLastWorkerEndsLeases(t *testing.T) {

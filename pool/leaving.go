@@ -34,6 +34,7 @@ func (w *Worker) Drain(ctx context.Context) {
 }
 
 func (w *Worker) withdraw(ctx context.Context) {
+	w.leave()
 	w.mu.Lock()
 	w.info.Slots, w.info.Draining = 0, true
 	w.mu.Unlock()

@@ -24,7 +24,7 @@ type Store interface {
 	Retire(ctx context.Context, worker string) error
 	SendTicket(ctx context.Context, worker, sessionID string) error
 	ServeTickets(worker string, atOnce int, start func(ctx context.Context, sessionID string)) (stop func(), err error)
-	ServeJobs(atOnce int, run func(ctx context.Context, jobID string)) (stop func(), err error)
+	ServeJobs(taking context.Context, atOnce int, run func(ctx context.Context, jobID string)) (stop func(), err error)
 	ReviveJobs(ctx context.Context) error
 	ForgetSessions(ctx context.Context) error
 }
@@ -69,6 +69,9 @@ type Worker struct {
 	reaped map[string]time.Time
 
 	jobs atomic.Int64 // how many it is running
+	// staying ends when it begins to drain.
+	staying context.Context
+	leave   context.CancelFunc
 
 	// calibrating is taken before mu.
 	calibrating sync.Mutex
@@ -99,6 +102,7 @@ func Start(ctx context.Context, c Config) (*Worker, error) {
 	}}
 	w.log = c.Service.Logger.With("worker", w.info.ID)
 	w.running, w.stop = context.WithCancel(context.WithoutCancel(ctx))
+	w.staying, w.leave = context.WithCancel(w.running)
 	w.browsers = newBrowsers(c.Driver, w.info.ID, c.Warm, cmp.Or(c.Launches, max(1, int(place.Cores))), w.log)
 	w.browsers.place = place
 	if err := w.join(ctx); err != nil {
@@ -141,7 +145,7 @@ func (w *Worker) join(ctx context.Context) error {
 		return err
 	}
 	w.stopTaking = append(w.stopTaking, stop)
-	if stop, err = w.Store.ServeJobs(slots, w.runJob); err != nil {
+	if stop, err = w.Store.ServeJobs(w.staying, slots, w.runJob); err != nil {
 		return err
 	}
 	w.stopTaking = append(w.stopTaking, stop)

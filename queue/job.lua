@@ -16,6 +16,7 @@ if open == "1" then
   if rev == "0" and redis.call("SCARD", unfinished) >= tonumber(limit) then return 2 end
   if quota ~= "" then
     if rev == "0" and quota ~= "0" and redis.call("ZCARD", owned) >= tonumber(quota) then return 3 end
+    if rev == "0" then redis.call("LREM", finished, 0, id) end -- an expired job under the same key
     redis.call("ZADD", owned, created, id)
     redis.call("EXPIRE", owned, retention)
   end

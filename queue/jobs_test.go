@@ -62,7 +62,7 @@ func TestALongCallBecomesAJob(t *testing.T) {
 func TestADurableJobPassesToAnotherWorker(t *testing.T) {
 	store, service := open(t, ft.StartRedis(t).URL)
 	serve := func(work farm.JobFunc) func() {
-		stop, err := store.ServeJobs(1, func(ctx context.Context, id string) {
+		stop, err := store.ServeJobs(t.Context(), 1, func(ctx context.Context, id string) {
 			_ = service.RunJob(ctx, id, map[string]farm.JobFunc{"sum": work})
 		})
 		ft.Must(t, err)
@@ -87,6 +87,35 @@ func TestADurableJobPassesToAnotherWorker(t *testing.T) {
 	var result string
 	if job, err = service.AwaitJob(t.Context(), job.ID, ft.Patience); err != nil || job.Outcome(&result) != nil || result != "21 twice" || job.Attempts != 2 {
 		t.Errorf("got %+v, %v", job, err)
+	}
+}
+
+func TestAWorkerThatDrainsFinishesItsJobAndLeavesTheNext(t *testing.T) {
+	store, service := open(t, ft.StartRedis(t).URL)
+	taking, drain := context.WithCancel(t.Context())
+	taken, finish := make(chan string, 2), make(chan struct{})
+	stop, err := store.ServeJobs(taking, 1, func(ctx context.Context, id string) {
+		taken <- id
+		if <-finish; ctx.Err() != nil {
+			t.Error("its job was cancelled")
+		}
+	})
+	ft.Must(t, err)
+	defer stop()
+	defer close(finish)
+	_, err = service.Submit(t.Context(), "sum", "", 1)
+	ft.Must(t, err)
+	<-taken
+	drain()
+	next, err := service.Submit(t.Context(), "sum", "", 2)
+	ft.Must(t, err)
+	finish <- struct{}{}
+	time.Sleep(300 * time.Millisecond) // in which it must not take that one
+	stopOther, err := store.ServeJobs(t.Context(), 1, func(_ context.Context, id string) { taken <- "other: " + id })
+	ft.Must(t, err)
+	defer stopOther()
+	if got := <-taken; got != "other: "+next.ID {
+		t.Errorf("the next was taken as %q", got)
 	}
 }
 

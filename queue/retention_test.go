@@ -22,10 +22,20 @@ func TestATeamKeepsOnlyItsNewestSessionsAndAudits(t *testing.T) {
 		}
 	}
 	finish("quiet", 0)
+
+	// These expire, and their keys are used again.
+	finish("busy", -1)
+	ft.Must(t, store.redis.Del(t.Context(), keySession+"ses_busy-1", keyJob+"audit_busy-1").Err())
+	busy := farm.Caller{Owner: "busy"}
+	_, err := store.CreateSession(t.Context(), &farm.Record{ID: "ses_busy-1", State: farm.StateQueued, CreatedAt: farm.Now(), Caller: busy}, 50)
+	ft.Must(t, err)
+	_, err = store.writeJob(t.Context(), &farm.Job{ID: "audit_busy-1", Durable: true, State: farm.JobRunning, CreatedAt: farm.Now(), Caller: busy}, 50)
+	ft.Must(t, err)
+
 	for n := range max(endedOfOwner, farm.MaxOwnerJobs) + 1 {
 		finish("busy", n)
 	}
-	for name, want := range map[string]int64{"quiet0": 2, "busy0": 0, "busy1": 2} {
+	for name, want := range map[string]int64{"quiet0": 2, "busy-1": 2, "busy0": 0, "busy1": 2} {
 		if got := store.redis.Exists(t.Context(), keySession+"ses_"+name, keyJob+"audit_"+name).Val(); got != want {
 			t.Errorf("%d records of %s are kept, want %d", got, name, want)
 		}

@@ -45,7 +45,10 @@ if state == "ended" and redis.call("ZREM", live, entry) == 1 then
   if keep ~= "0" then
     if redis.call("LPUSH", newest, entry) > tonumber(keep) then
       local oldest = redis.call("RPOP", newest)
-      redis.call("DEL", prefix .. string.sub(oldest, string.find(oldest, ".", 1, true) + 1))
+      local its_record = prefix .. string.sub(oldest, string.find(oldest, ".", 1, true) + 1)
+      -- Once a record has expired, a key that is used again gives its id to a new one.
+      local expired = tonumber(redis.call("ZSCORE", ended, oldest) or 0) <= tonumber(now_ms)
+      if not expired and redis.call("HGET", its_record, "state") == "ended" then redis.call("DEL", its_record) end
       redis.call("ZREM", all, oldest)
       redis.call("ZREM", ended, oldest)
     end

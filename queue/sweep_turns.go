@@ -60,7 +60,7 @@ func (s *Store) sendTurns(ctx context.Context, turns []string) {
 
 // ServeTurns implements farm.SweepStore.
 func (s *Store) ServeTurns(atOnce int, run func(context.Context, farm.SweepTurn)) (stop func(), err error) {
-	return s.serve(turnQueue, atOnce, func(ctx context.Context, name string) {
+	return s.serve(context.Background(), turnQueue, atOnce, func(ctx context.Context, name string) {
 		sweep, place, _ := strings.Cut(name, "/")
 		if turn, err := turnAt(sweep, place); err == nil {
 			run(ctx, turn)

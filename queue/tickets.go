@@ -48,16 +48,17 @@ func (s *Store) sendJobTicket(ctx context.Context, j *farm.Job) error {
 // ServeTickets calls start with the id of each session placed on the worker.
 // stop cancels the handlers and waits for them.
 func (s *Store) ServeTickets(worker string, atOnce int, start func(ctx context.Context, sessionID string)) (stop func(), err error) {
-	return s.serve(ticketQueue(worker), atOnce, start)
+	return s.serve(context.Background(), ticketQueue(worker), atOnce, start)
 }
 
-// ServeJobs is ServeTickets for durable jobs, which any worker may take.
-func (s *Store) ServeJobs(atOnce int, run func(ctx context.Context, jobID string)) (stop func(), err error) {
-	return s.serve(jobQueue, atOnce, run)
+// ServeJobs is ServeTickets for durable jobs, which any worker may take. When taking ends it
+// leaves further tickets to others, and its handlers go on.
+func (s *Store) ServeJobs(taking context.Context, atOnce int, run func(ctx context.Context, jobID string)) (stop func(), err error) {
+	return s.serve(taking, jobQueue, atOnce, run)
 }
 
-func (s *Store) serve(queue string, atOnce int, handle func(context.Context, string)) (stop func(), err error) {
-	stopping, cancel := context.WithCancel(context.Background())
+func (s *Store) serve(taking context.Context, queue string, atOnce int, handle func(context.Context, string)) (stop func(), err error) {
+	stopping, cancel := context.WithCancel(context.WithoutCancel(taking))
 	client, waiter := s.newClient(), s.newClient()
 	client.AddHook(blockingDequeue{waiter, stopping.Done()})
 	server := asynq.NewServerFromRedisClient(client, asynq.Config{
@@ -74,7 +75,9 @@ func (s *Store) serve(queue string, atOnce int, handle func(context.Context, str
 		}
 		return nil
 	}))
+	forget := context.AfterFunc(taking, server.Stop)
 	stop = sync.OnceFunc(func() {
+		forget()
 		cancel()
 		_ = waiter.Close()
 		server.Shutdown()

@@ -116,7 +116,7 @@ func TestOneOwnersJobsLeaveRoomAndTurnsForOthers(t *testing.T) {
 	ft.Must(t, err)
 
 	ran := make(chan string, 11)
-	stop, err := store.ServeJobs(1, func(ctx context.Context, id string) {
+	stop, err := store.ServeJobs(t.Context(), 1, func(ctx context.Context, id string) {
 		_ = service.RunJob(ctx, id, map[string]farm.JobFunc{"work": func(ctx context.Context, j *farm.Job) (any, error) {
 			ran <- farm.CallerOf(ctx).Owner + string(j.Request)
 			return nil, nil

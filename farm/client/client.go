@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -140,7 +141,11 @@ func (c *Client) getFile(ctx context.Context, path string) (io.ReadCloser, error
 // readReply decodes and closes a response's body.
 func readReply[Out any](c *Client, resp *http.Response) (out Out, err error) {
 	defer resp.Body.Close()
-	if err := json.NewDecoder(resp.Body).Decode(&out); err != nil {
+	err = json.NewDecoder(resp.Body).Decode(&out)
+	if _, broke := errors.AsType[*net.OpError](err); broke || errors.Is(err, io.ErrUnexpectedEOF) {
+		return out, farm.Errorf(http.StatusBadGateway, "farm_unreachable", "the reply of %s broke off: %v", c.base, err).
+			WithHint("The call may have taken effect. One with an idempotency key is safe to send again.")
+	} else if err != nil {
 		return out, fmt.Errorf("reading the reply of %s: %w", c.base, err)
 	}
 	return out, nil
