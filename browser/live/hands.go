@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"sync"
+	"strings"
 	"time"
 
 	"slowlane/browser/chrome"
@@ -36,8 +36,7 @@ type hands struct {
 	touching bool
 	keys     map[int]params // by key code, each as its keyUp
 
-	stepping sync.WaitGroup
-	overtake context.CancelFunc
+	errands errands
 }
 
 func (h *hands) do(ctx context.Context, in farm.LiveInput) error {
@@ -66,14 +65,11 @@ func (h *hands) do(ctx context.Context, in farm.LiveInput) error {
 		}
 		return err
 	case "tab_new":
-		h.step(ctx, nil, farm.Step{Action: in.Type})
-		return nil
+		return h.step(ctx, nil, farm.Step{Action: in.Type})
 	case "tab_close":
-		h.step(ctx, nil, farm.Step{Action: in.Type, Value: farm.StepValue(strconv.Itoa(in.TabID))})
-		return nil
+		return h.step(ctx, nil, farm.Step{Action: in.Type, Value: farm.StepValue(strconv.Itoa(in.TabID))})
 	case "navigate", "back", "forward", "reload":
-		h.step(ctx, tab, farm.Step{Action: in.Type, Value: farm.StepValue(in.URL)})
-		return nil
+		return h.step(ctx, tab, farm.Step{Action: in.Type, Value: farm.StepValue(in.URL)})
 	}
 	if tab == nil {
 		return farm.Errorf(http.StatusNotFound, "tab_not_found", "no tab is open").WithHint("Enter an address to open one.")
@@ -85,19 +81,13 @@ func (h *hands) do(ctx context.Context, in farm.LiveInput) error {
 	return h.dispatch(tab, shown, in)
 }
 
-// step runs what the address bar and the tabs do as a step, so that it is in the action log. A
-// newer one stops the wait for the one before: on a slow network people do not wait either.
-func (h *hands) step(ctx context.Context, tab *chrome.Target, step farm.Step) {
-	if h.overtake != nil {
-		h.overtake()
-	}
-	h.stepping.Wait()
-	ctx, h.overtake = context.WithCancel(ctx)
+// step runs what the address bar and the tabs do as a step, so that it is in the action log.
+func (h *hands) step(ctx context.Context, shown *chrome.Target, step farm.Step) error {
 	request := farm.StepsRequest{Steps: []farm.Step{step}, Snapshot: "none"}
-	if tab != nil {
-		request.TabID = tab.TabID
+	if shown != nil && !h.errands.changingTabs() { // Else it is meant for the tab that will be shown.
+		request.TabID = shown.TabID
 	}
-	h.stepping.Go(func() {
+	return h.errands.add(ctx, strings.HasPrefix(step.Action, "tab_"), func(ctx context.Context) {
 		h.Emulator.Use(nil)
 		reply, err := h.Driver().Run(ctx, request)
 		if err == nil {
@@ -200,8 +190,6 @@ func (h *hands) release() {
 
 // letGo ends all that the viewer began.
 func (h *hands) letGo() {
-	if h.release(); h.overtake != nil {
-		h.overtake()
-	}
-	h.stepping.Wait()
+	h.release()
+	h.errands.abandon()
 }

@@ -40,6 +40,42 @@ func TestViewerGetsOnlyTheNewestFrameAndOwesAtMostAWindow(t *testing.T) {
 	})
 }
 
+func TestOnlyNavigationsAreOvertaken(t *testing.T) {
+	var list errands
+	var ran []string
+	agentDone := make(chan struct{})
+	add := func(name string) error {
+		return list.add(t.Context(), name[0] == '+', func(ctx context.Context) {
+			select {
+			case <-agentDone:
+				if ctx.Err() == nil {
+					ran = append(ran, name)
+				}
+			case <-ctx.Done():
+			}
+		})
+	}
+	for _, name := range []string{"a", "+1", "+2", "b", "c"} {
+		chrometest.Must(t, add(name))
+	}
+	if !list.changingTabs() {
+		t.Error("it does not know that the tabs will change")
+	}
+	close(agentDone)
+	if <-list[len(list)-1].done; !slices.Equal(ran, []string{"+1", "+2", "c"}) || list.changingTabs() {
+		t.Errorf("these ran: %v", ran)
+	}
+
+	agentDone = make(chan struct{})
+	defer list.abandon()
+	for range maxErrands {
+		chrometest.Must(t, add("+"))
+	}
+	if err := add("+"); !farm.HasCode(err, "page_busy") {
+		t.Errorf("one too many gave %v", err)
+	}
+}
+
 func TestChromeCastsOnlyWhileSomebodyWatches(t *testing.T) {
 	var mu sync.Mutex
 	var casting []bool // after each command that starts or stops it

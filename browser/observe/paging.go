@@ -125,8 +125,20 @@ func (c *cursors) serve(ctx context.Context, r openResult, from, budget int) (*f
 	}
 	if next != 0 {
 		page.Cursor = fmt.Sprintf("%d.%d", c.keep(r), next)
+	} else {
+		c.retire(r.id)
 	}
 	return &page, nil
+}
+
+// retire makes a result that has been read to its end the next to go.
+func (c *cursors) retire(id int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if i := slices.IndexFunc(c.open, func(r openResult) bool { return r.id == id }); i > 0 {
+		r := c.open[i]
+		c.open = slices.Insert(slices.Delete(c.open, i, i+1), 0, r)
+	}
 }
 
 // keep makes r the most recently used result and returns its id.

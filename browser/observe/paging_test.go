@@ -75,13 +75,21 @@ func TestCursors(t *testing.T) {
 	if _, err := c.resume(t.Context(), "snapshot", first.Cursor, 1000); !farm.HasCode(err, "invalid_request") {
 		t.Errorf("the cursor of another kind: %v", err)
 	}
+	for range 2 * maxOpenResults {
+		_, err := c.resume(t.Context(), "text", begin().Cursor, 100_000)
+		must(t, err)
+	}
+	if _, err := c.resume(t.Context(), "text", first.Cursor, 1000); err != nil {
+		t.Errorf("after others were read to their ends: %v", err)
+	}
+	kept := ""
 	for range maxOpenResults {
-		begin()
+		kept, _, _ = strings.Cut(begin().Cursor, ".")
 	}
 	if _, err := c.resume(t.Context(), "text", first.Cursor, 1000); !farm.HasCode(err, "cursor_expired") {
 		t.Errorf("an old cursor: %v", err)
 	}
-	for _, cursor := range []string{"2.-1", "2.7000", "2.5x", "99.1", "."} {
+	for _, cursor := range []string{kept + ".-1", kept + ".7000", kept + ".5x", "99.1", "."} {
 		if _, err := c.resume(t.Context(), "text", cursor, 1000); !farm.HasCode(err, "invalid_request") {
 			t.Errorf("cursor %q: %v", cursor, err)
 		}

@@ -95,23 +95,34 @@ export async function pause(ms, signal) {
   while (document.hidden && !signal.aborted);
 }
 
+/** The polls whose last step failed. @type {Set<symbol>} */
+const failing = new Set();
+
 /**
  * Runs step again and again, until it returns false or signal aborts. It outlasts a farm that is away, and rejects on other errors.
  * @param {AbortSignal} signal @param {number} everyMs @param {() => Promise<boolean | void>} step
  */
 export async function poll(signal, everyMs, step) {
-  for (let failures = 0; !signal.aborted; await pause(Math.min(everyMs * 2 ** failures, Math.max(everyMs, 8000)), signal)) {
-    try {
-      const more = await step();
-      if (failures) events.dispatchEvent(new Event("found"));
-      failures = 0;
-      if (more === false) return;
-    } catch (error) {
-      if (signal.aborted) return;
-      if (!(error instanceof ApiError && error.passing)) throw error;
-      failures++;
-      events.dispatchEvent(new CustomEvent("lost", { detail: error }));
+  const self = Symbol();
+  const recover = () => failing.delete(self) && failing.size === 0 && events.dispatchEvent(new Event("found"));
+  signal.addEventListener("abort", recover);
+  try {
+    for (let failures = 0; !signal.aborted; await pause(Math.min(everyMs * 2 ** failures, Math.max(everyMs, 8000)), signal)) {
+      try {
+        if ((await step()) === false) return;
+        failures = 0;
+        recover();
+      } catch (error) {
+        if (signal.aborted) return;
+        if (!(error instanceof ApiError && error.passing)) throw error;
+        failures++;
+        failing.add(self);
+        events.dispatchEvent(new CustomEvent("lost", { detail: error }));
+      }
     }
+  } finally {
+    signal.removeEventListener("abort", recover);
+    recover();
   }
 }
 

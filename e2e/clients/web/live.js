@@ -82,8 +82,13 @@ export const stops = {
     await page.keyboard.press("Tab");
     await page.getByRole("alert").getByText("Mars/Olympus").waitFor();
     await until(() => page.getByLabel("Time zone").inputValue(), "");
+    await page.locator("[name=network]").selectOption("wpt-cable");
+    await until(() => page.getByLabel("Network engine").inputValue(), "link");
+    await page.getByLabel("Network engine").selectOption("cdp");
+    await page.getByText("Only the link engine").waitFor();
+    assert.equal(await page.getByLabel("Network engine").inputValue(), "link");
     await page.getByText("More conditions").click();
-    await api("PATCH", `sessions/${id}/emulation`, { network: "No Throttle" }); // as an agent would
+    await api("PATCH", `sessions/${id}/emulation`, { network: "No Throttle", network_engine: "cdp" }); // as an agent would
     await until(() => page.locator("[name=network]").inputValue(), "No Throttle");
   },
 
@@ -98,6 +103,9 @@ export const stops = {
     await until(() => inLease(id, "document.querySelector('input').value"), "Slow lane 遅い");
     assert.equal(await seen(), "click ,click ,dblclick ");
     await page.keyboard.press("Escape");
+    await page.mouse.click(...(await place(page, 0.2, 0.15)));
+    await page.keyboard.press("Escape");
+    assert.equal(await page.evaluate(() => document.activeElement?.className), "keyboard");
     await page.keyboard.press("Escape");
     assert.notEqual(await page.evaluate(() => document.activeElement?.className), "keyboard");
     await page.mouse.wheel(0, 5000);

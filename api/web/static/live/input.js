@@ -78,7 +78,7 @@ export function takeKeys(keyboard, send, leave) {
   };
   keyboard.onkeydown = (e) => {
     const shortcut = (e.ctrlKey || e.metaKey) && !e.getModifierState("AltGraph");
-    const twice = e.key === "Escape" && previous === "Escape";
+    const twice = e.key === "Escape" && previous === "Escape" && !e.repeat;
     previous = e.key;
     if (e.isComposing || e.keyCode === 229 || e.key === "Dead" || (shortcut && e.key.toLowerCase() === "v")) return; // These arrive as input.
     e.preventDefault();
@@ -90,6 +90,7 @@ export function takeKeys(keyboard, send, leave) {
     held.set(e.code, key);
     send(key);
   };
+  keyboard.parentElement?.addEventListener("pointerdown", () => (previous = ""));
   keyboard.onkeyup = (e) => lift(e.code);
   keyboard.onblur = () => {
     previous = "";

@@ -66,10 +66,14 @@ export function records(source) {
  * @param {(entry: any) => number} number @param {Map<number, any>} kept @param {number} after
  */
 async function gather(observe, what, list, number, kept, after = Math.max(0, ...kept.keys())) {
-  for (let more = true; more; ) {
-    const reply = await observe(what, `after=${after}`);
-    for (const entry of reply[list] ?? []) kept.set((after = number(entry)), entry);
-    more = Boolean(reply.cursor);
+  // By cursor and to the end: a lease keeps only so many unfinished replies, an agent's among them.
+  for (let query = `after=${after}`; query; ) {
+    const reply = await observe(what, query).catch((error) => {
+      if (error.code === "cursor_expired") return {}; // The next look goes on from here.
+      throw error;
+    });
+    for (const entry of reply[list] ?? []) kept.set(number(entry), entry);
+    query = reply.cursor ? path`cursor=${reply.cursor}` : "";
   }
   for (const old of [...kept.keys()].slice(0, -maxRows)) kept.delete(old);
   return [...kept.values()];
@@ -108,13 +112,14 @@ function actions(observe) {
 
 /** @type {Record<string, string>} */
 const kinds = { document: "document", script: "js", stylesheet: "css", image: "img", font: "font" };
+const streams = ["eventsource", "websocket", "media"];
 
 /** @param {Observe} observe @param {Source} source */
 function network(observe, source) {
   const kept = new Map();
   return async () => {
-    // Requests in flight are read again, unless they have fallen far behind, as a stream does.
-    const open = [...kept].slice(-100).find(([, r]) => r.duration_ms === null && !r.error);
+    // Requests in flight are read again, but for streams that have fallen far behind.
+    const open = [...kept].find(([, r], i) => r.duration_ms === null && !r.error && (i >= kept.size - 100 || !streams.includes(r.type)));
     const all = await gather(observe, "network_waterfall", "requests", (r) => Number(r.id.slice(1)), kept, open && open[0] - 1);
     const inTab = all.filter((r) => !r.tab_id || r.tab_id === source.tab());
     const rows = inTab.slice(Math.max(0, inTab.findLastIndex((r) => r.type === "document" && r.start_ms === 0)));

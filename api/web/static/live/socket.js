@@ -6,7 +6,7 @@ import { base, link, path } from "../api.js";
  * @typedef {object} Listener
  * @property {(frame: ImageBitmap) => void} frame
  * @property {(event: any) => void} event A LiveEvent.
- * @property {(connected: boolean) => void} status
+ * @property {(connected: boolean, failures: number) => void} status With the tries in a row that failed.
  */
 /** @typedef {(input: Record<string, unknown>) => void} Send Takes a LiveInput. */
 
@@ -23,7 +23,7 @@ export function connect(session, signal, on) {
     if (socket || signal.aborted || document.hidden) return;
     const mine = (socket = new WebSocket(url, ["slowlane.live", `key.${key}`]));
     let drawn = Promise.resolve();
-    mine.onopen = () => on.status(true);
+    mine.onopen = () => on.status(true, 0);
     mine.onmessage = ({ data }) => {
       failures = 0;
       if (typeof data === "string") return on.event(JSON.parse(data));
@@ -37,7 +37,7 @@ export function connect(session, signal, on) {
     mine.onclose = () => {
       if (socket !== mine) return;
       socket = undefined;
-      on.status(false);
+      on.status(false, failures + 1);
       setTimeout(open, Math.min(250 * 2 ** failures++, 5000));
     };
   }

@@ -15,7 +15,7 @@ import { connect } from "./socket.js";
 export function browserWindow(session, steers, signal, on) {
   /** @type {LiveState | undefined} */
   let state;
-  let [connected, painted, edited] = [false, false, false];
+  let [connected, refused, painted, edited] = [false, false, false, false];
   /** @type {string | undefined} */
   let addressed;
   const screen = h("canvas", { class: "screen", role: "img", "aria-label": "The session's screen" });
@@ -42,7 +42,8 @@ export function browserWindow(session, steers, signal, on) {
       on.state((state = event.state));
       draw();
     },
-    status(now) {
+    status(now, failures) {
+      refused = failures > 3;
       if (!(connected = now)) on.dropped();
       draw();
     },
@@ -84,6 +85,7 @@ export function browserWindow(session, steers, signal, on) {
   function cover() {
     /** @param {import("../dom.js").Child[]} content */
     const say = (...content) => h("div", { class: "notice", role: "status" }, content);
+    if (refused && !state) return say(icon("alert"), h("p", "", "The screen cannot be reached. A proxy may not pass WebSockets, or the session has too many viewers. Still trying…"));
     if (!connected) return say(h("i", "spinner"), h("p", "", state ? "Reconnecting…" : "Connecting…"));
     if (state?.dialog) return question(state.dialog);
     if (state?.crashed) return say(icon("alert"), h("p", "", "This tab has crashed."), steers && button("Reload", () => send({ type: "reload" }), "small"));

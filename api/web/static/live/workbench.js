@@ -42,9 +42,17 @@ export function workbench({ session, presets, me, signal, refresh, forked }) {
   let changes = Promise.resolve(); // in the order in which they were made
   /** @param {Event} event */
   const onchange = (event) => {
-    const body = fields.asked(/** @type {HTMLInputElement} */ (event.target).name);
-    if (Object.keys(body).length > 0) changes = changes.then(() => apply({ method: "PATCH", body }));
-    else fields.write(inForce); // Only a reset clears a field.
+    const { name, value } = /** @type {HTMLInputElement} */ (event.target);
+    const body = fields.asked(name);
+    if (Object.keys(body).length === 0) {
+      toast("Only Reset clears a condition.");
+      fields.write(inForce);
+    } else if (name === "network_engine" && body[name] !== value) {
+      toast("Only the link engine has this network.");
+      fields.write(inForce);
+    } else {
+      changes = changes.then(() => apply({ method: "PATCH", body }));
+    }
   };
   const conditions = card("Conditions",
     h("fieldset", { class: "card-body form", disabled: !steers, "aria-label": "Conditions", onchange }, h("div", "fields", fields.basic), fields.more, steers && grantNote(me)),
