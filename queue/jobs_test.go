@@ -90,6 +90,35 @@ func TestADurableJobPassesToAnotherWorker(t *testing.T) {
 	}
 }
 
+func TestAJobWhoseTicketIsLostGetsOneSpare(t *testing.T) {
+	store, service := open(t, ft.StartRedis(t).URL)
+	taken := make(chan string, 8)
+	stop, err := store.ServeJobs(t.Context(), 1, func(ctx context.Context, id string) {
+		taken <- id
+		<-ctx.Done() // as a worker that died with the ticket
+	})
+	ft.Must(t, err)
+	defer stop()
+	job, err := service.Submit(t.Context(), "sum", "", 1)
+	ft.Must(t, err)
+	<-taken
+	for range 5 {
+		ft.Must(t, store.ReviveJobs(t.Context()))
+	}
+	next, err := service.Submit(t.Context(), "sum", "", 2)
+	ft.Must(t, err)
+
+	stopOther, err := store.ServeJobs(t.Context(), 1, func(_ context.Context, id string) { taken <- id })
+	ft.Must(t, err)
+	defer stopOther()
+	if first := <-taken; first != job.ID {
+		t.Fatalf("the other worker began with %s, want the spare of %s", first, job.ID)
+	}
+	if second := <-taken; second != next.ID {
+		t.Errorf("after the spare came %s, want %s", second, next.ID)
+	}
+}
+
 func TestAWorkerThatDrainsFinishesItsJobAndLeavesTheNext(t *testing.T) {
 	store, service := open(t, ft.StartRedis(t).URL)
 	taking, drain := context.WithCancel(t.Context())

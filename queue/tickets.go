@@ -22,6 +22,8 @@ const (
 	taskSession = "session:start"
 	taskJob     = "job:run"
 	jobQueue    = "slowlane-jobs"
+	// jobTickets is the most tickets that are out for one attempt at a job.
+	jobTickets = 4
 )
 
 // ticketQueue is a worker's own queue. asynq dequeues whether or not a browser
@@ -34,15 +36,25 @@ func (s *Store) SendTicket(ctx context.Context, worker, sessionID string) error 
 	return s.failed(ctx, err)
 }
 
-// sendJobTicket sends at most one ticket for each attempt at a job. It keeps asynq's retries: without them the
-// ticket of a worker that died before it took the job would be archived, and its id would bar every later one.
+// sendJobTicket sees to it that one ticket waits for a job's next attempt. A ticket may be taken and the job not,
+// when a worker dies or loses Redis in between. asynq keeps that ticket's id for minutes, so a spare follows it.
+// Tickets keep asynq's retries, which bring them back should all spares be lost too.
 func (s *Store) sendJobTicket(ctx context.Context, j *farm.Job) error {
-	_, err := s.tickets.EnqueueContext(ctx, asynq.NewTask(taskJob, []byte(j.ID)),
-		asynq.Queue(jobQueue), asynq.TaskID(fmt.Sprint(j.ID, "/", j.Attempts)), asynq.Timeout(24*time.Hour))
-	if errors.Is(err, asynq.ErrTaskIDConflict) {
-		return nil
+	for spare := range jobTickets {
+		id := fmt.Sprint(j.ID, "/", j.Attempts, strings.Repeat("+", spare))
+		_, err := s.tickets.EnqueueContext(ctx, asynq.NewTask(taskJob, []byte(j.ID)), asynq.Queue(jobQueue), asynq.TaskID(id), asynq.Timeout(24*time.Hour))
+		if !errors.Is(err, asynq.ErrTaskIDConflict) {
+			return s.failed(ctx, err)
+		}
+		sent, err := asynq.NewInspectorFromRedisClient(s.redis).GetTaskInfo(jobQueue, id)
+		if errors.Is(err, asynq.ErrTaskNotFound) || errors.Is(err, asynq.ErrQueueNotFound) { // served meanwhile, or Redis was emptied
+			return nil
+		}
+		if err != nil || sent.State == asynq.TaskStatePending {
+			return s.failed(ctx, err)
+		}
 	}
-	return s.failed(ctx, err)
+	return nil
 }
 
 // ServeTickets calls start with the id of each session placed on the worker.
