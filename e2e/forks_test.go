@@ -255,7 +255,7 @@ func forkCommits(t *testing.T, l *forkLab) {
 	})
 	t.Run("in another language", func(t *testing.T) {
 		l.site.Mux.HandleFunc("/language", func(w http.ResponseWriter, r *http.Request) {
-			w.Header().Set("Content-Type", "text/html")
+			w.Header().Set("Content-Type", "text/html; charset=utf-8")
 			fmt.Fprintf(w, "<title>%.2s</title>", r.Header.Get("Accept-Language"))
 		})
 		s, title := at(t, "/language"), evals("document.title")

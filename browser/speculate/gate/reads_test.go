@@ -30,7 +30,7 @@ func (r *rig) testCache(t *testing.T) {
 	r.page("/c/latin.js", "self.latin = '\xe9'", "Content-Type", "text/javascript; charset=iso-8859-1", "Cache-Control", lasting)
 	r.page("/c/cookie", "x", "Cache-Control", lasting, "Set-Cookie", "given=1; Path=/c/cookie")
 	r.page("/c/plain", "x", "Cache-Control", lasting)
-	r.page("/c/cart", "x", "Cache-Control", "private, "+lasting)
+	r.page("/c/cart", "x", "Cache-Control", "public, "+lasting)
 	r.site.Mux.HandleFunc("/c/varies", func(w http.ResponseWriter, q *http.Request) {
 		w.Header().Set("Cache-Control", "public, "+lasting)
 		w.Header().Set("Vary", "Cookie")
@@ -117,7 +117,7 @@ func (r *rig) testCache(t *testing.T) {
 		want(t, "the slow script", ct.Eval[int](t, tab, "loaded.then(() => slow)"), 100_000)
 	}
 	want(t, "loads of the slow script", r.site.Reads("/c/slow/a.js"), 2)
-	text(t, replay, "cart")
+	text(t, tabs[1], "cart")
 	text(t, replay, "cart")
 	want(t, "loads of the cart", r.site.Reads("/c/cart"), 1)
 	ct.Eval[any](t, replay, `fetch("plain", {method: "POST"})`)

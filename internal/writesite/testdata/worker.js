@@ -14,5 +14,7 @@ self.addEventListener("message", (e) => {
   e.waitUntil?.(done);
 });
 self.addEventListener("connect", ({ ports: [port] }) => (port.onmessage = (e) => serve(port, e.data)));
+// Chrome drops the request of a closing page if the page has gone before this worker declines it.
+self.addEventListener("install", (e) => e.waitUntil(e.addRoutes({ condition: { urlPattern: "/write/closing-*" }, source: "network" })));
 self.addEventListener("activate", (e) => e.waitUntil(clients.claim()));
 self.addEventListener("fetch", (e) => e.request.url.includes("/write/through-") && e.respondWith(fetch(e.request)));
