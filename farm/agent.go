@@ -18,8 +18,8 @@ import (
 const (
 	// AgentProtocol changes when an older lease agent would misread or ignore
 	// part of a lease. A worker gives sessions to agents of this version only.
-	// Version 1 ignores the egress policy.
-	AgentProtocol = 2
+	// Version 1 ignores the egress policy. Version 2 ignores expect, and takes cdp for the default CPU engine.
+	AgentProtocol = 3
 	// OldestAgentProtocol is the oldest agent whose lease, begun before an upgrade, is still served.
 	OldestAgentProtocol = 1
 )

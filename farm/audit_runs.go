@@ -103,8 +103,8 @@ func (s Auditor) runOn(ctx context.Context, r *Record, req StartAuditRequest) (*
 	ReportProgress(ctx, Progress{Message: "loading the page"})
 	var run AuditRun
 	if err := r.Agent.Call(ctx, AgentAudit, RunRequest{
-		URL: req.URL, TabID: req.TabID, Engine: req.Engine, Cache: req.Cache, Headers: req.Headers,
-		TimeoutS: int(math.Ceil(*req.TimeoutS)), Artifacts: s.Artifacts != nil, Filmstrip: req.Filmstrip,
+		URL: req.URL, TabID: req.TabID, Engine: req.Engine, Cache: req.Cache, Headers: req.Headers, Expect: req.Expect,
+		TimeoutS: int(math.Ceil(*req.TimeoutS)), Artifacts: s.Artifacts != nil, Filmstrip: req.Filmstrip, OwnLease: req.SessionID == "",
 	}, &run); err != nil {
 		return nil, s.Explain(ctx, r, err)
 	}

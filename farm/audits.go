@@ -45,6 +45,7 @@ type StartAuditRequest struct {
 	Cache     string            `json:"cache,omitempty" enum:"cold,warm" doc:"warm loads the page once before each run; cold by default"`
 	StateID   string            `json:"state_id,omitempty" doc:"A saved login state to load url with"`
 	Headers   map[string]string `json:"headers,omitempty" doc:"Extra request headers for the page's own registrable domain; at most 50"`
+	Expect    *Expect           `json:"expect,omitempty" doc:"What the right page looks like, and which of its requests do not matter"`
 	Filmstrip bool              `json:"filmstrip,omitempty" doc:"Also keep each change of the screen, as an artifact of the kind filmstrip"`
 	TimeoutS  *float64          `json:"timeout_s,omitempty" doc:"Seconds that the page gets to load and go quiet, from 1 to 180; 45 by default"`
 	WaitS     *float64          `json:"wait_s,omitempty" doc:"Seconds to wait for the report before answering with an id to poll, from 0 to 300; 45 by default"`
@@ -75,7 +76,9 @@ type RunRequest struct {
 	Engine    string            `json:"engine,omitempty" enum:"native,lighthouse"`
 	Cache     string            `json:"cache,omitempty" enum:"cold,warm"`
 	Headers   map[string]string `json:"headers,omitempty"`
+	Expect    *Expect           `json:"expect,omitempty"`
 	TimeoutS  int               `json:"timeout_s,omitempty"`
+	OwnLease  bool              `json:"own_lease,omitempty" doc:"The lease serves this run and nothing else"`
 	Artifacts bool              `json:"artifacts,omitempty" doc:"Keep the run's files"`
 	Filmstrip bool              `json:"filmstrip,omitempty" doc:"With artifacts: keep each change of the screen too"`
 }
@@ -183,7 +186,7 @@ func (s Auditor) check(ctx context.Context, req *StartAuditRequest) error {
 	err := cmp.Or(
 		duration("timeout_s", &req.TimeoutS, DefaultAuditTimeout, time.Second, MaxAuditTimeout, "Give it in seconds."),
 		duration("wait_s", &req.WaitS, DefaultAuditWait, 0, MaxWait, "To wait longer, poll the audit."),
-		CheckHeaders(req.Headers))
+		CheckHeaders(req.Headers), req.Expect.Check())
 	if err == nil && req.URL != "" {
 		err = CheckURL(req.URL)
 	}

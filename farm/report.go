@@ -58,11 +58,12 @@ type AuditRun struct {
 // AuditMetadata says what was measured, and how.
 type AuditMetadata struct {
 	URL               string           `json:"url"`
-	FinalURL          string           `json:"final_url" doc:"The address after redirects"`
+	FinalURL          string           `json:"final_url" doc:"The address that the tab showed when the run ended"`
 	Timestamp         time.Time        `json:"timestamp"`
 	Device            string           `json:"device"`
 	FormFactor        string           `json:"form_factor" enum:"mobile,desktop" doc:"Which scoring curves were used"`
 	Engine            string           `json:"engine" enum:"native,lighthouse"`
+	Rules             int              `json:"measuring_rules,omitempty" doc:"The version of the rules by which it was measured; absent for 1"`
 	Cache             string           `json:"cache,omitempty" enum:"cold,warm"`
 	Runs              int              `json:"runs,omitempty" doc:"How many runs were measured; the report is that of the median run"`
 	Browser           string           `json:"browser,omitempty" doc:"Chrome's product name and version"`
@@ -73,6 +74,7 @@ type AuditMetadata struct {
 
 // AuditReport says how slow a page is, why, and what to do first.
 type AuditReport struct {
+	Problems        []Problem        `json:"problems,omitempty" doc:"Why these numbers are not those of the page that was asked for; any fails a gate"`
 	Score           *int             `json:"score" doc:"0 to 100; null if a weighted metric could not be measured"`
 	ScoreReason     string           `json:"score_reason,omitempty" doc:"Why the score is null"`
 	Partial         string           `json:"partial,omitempty" enum:"load_timeout,never_quiet,page_hung,trace_truncated" doc:"Why the run ended before the page had settled; see warnings"`

@@ -176,7 +176,7 @@ func (r *run) measure(ctx context.Context) (*farm.AuditRun, error) {
 		return nil, err
 	}
 	result.Report.Warnings = append(result.Report.Warnings, r.warnings...)
-	result.Metadata.Cache, result.Metadata.Browser = cache, r.browser.Version().Product
+	result.Metadata.Cache, result.Metadata.Browser, result.Metadata.Rules = cache, r.browser.Version().Product, farm.MeasuringRules
 	if r.HAR != nil {
 		if _, err := recorder.WriteHAR(ctx, r.HAR, observe.HAROptions{Comment: r.Comment, SecretHeaders: slices.Collect(maps.Keys(r.Headers))}); err != nil {
 			return nil, fmt.Errorf("saving the HAR: %w", err)

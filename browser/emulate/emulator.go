@@ -24,8 +24,6 @@ import (
 	"slowlane/browser/chrome"
 	"slowlane/emulation"
 	"slowlane/emulation/governor"
-	"slowlane/emulation/link"
-	"slowlane/farm"
 )
 
 // confirmWithin is how long a change waits for busy pages. Their commands stay
@@ -48,6 +46,7 @@ type Emulator struct {
 	mu      sync.Mutex
 	host    emulation.Host
 	state   state
+	lifted  bool           // see Lift; written under changing too
 	unused  *chrome.Target // see SpareBlankTab
 	pins    map[cdp.BrowserContextID]emulation.Profile
 	targets map[*chrome.Target]*applied
@@ -187,27 +186,13 @@ func (e *Emulator) Apply(ctx context.Context, change emulation.Change) (emulatio
 
 // enter puts s in force, and reports whether every page confirmed it in time.
 func (e *Emulator) enter(ctx context.Context, s state) (confirmed bool, err error) {
-	rate, shape := 1.0, link.Shape{Offline: s.offline()}
-	if cpu := s.profile.CPU; cpu.Engine == emulation.EngineGovernor {
-		rate = cpu.Rate
-	}
-	if n := s.profile.Network; n.Engine == emulation.EngineLink {
-		shape = link.Shape{
-			Down: n.Download, Up: n.Upload, RTT: farm.Millis(n.LatencyMs),
-			Jitter: farm.Millis(n.JitterMs), Seed: n.JitterSeed, Offline: n.Offline,
-		}
-	}
-	if rate > 1 || governor.Available() == nil {
-		if err := e.governor.SetRate(rate); err != nil {
-			return false, err
-		}
-	}
-	if proxy := e.browser.Proxy(); proxy != nil {
-		proxy.SetShape(shape)
+	if err := e.govern(s); err != nil {
+		return false, err
 	}
 
 	e.mu.Lock()
 	e.state = s
+	e.shapeLink()
 	var sent []command
 	for t := range e.targets {
 		// Workers may be paused or spinning, and reject what they do not
@@ -262,22 +247,7 @@ func (e *Emulator) detached(gone *chrome.Target) {
 	if _, own := e.state.tabs[gone.TabID]; own && gone.Type == chrome.TypePage {
 		e.state.tabs = maps.Clone(e.state.tabs)
 		delete(e.state.tabs, gone.TabID)
-		if proxy := e.browser.Proxy(); proxy != nil && e.state.offline() {
-			proxy.SetShape(link.Shape{Offline: true})
-		}
+		e.shapeLink()
 	}
 	e.reassert()
-}
-
-// SpinningRenderers counts the tabs and cross-process frames that the cdp
-// engine throttles. Each may keep a core busy.
-func (e *Emulator) SpinningRenderers() (n int) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for t := range e.targets {
-		if t.HasDOM() && !t.Private && wantCPU(e.profileFor(t), nil) != nil {
-			n++
-		}
-	}
-	return n
 }

@@ -138,35 +138,6 @@ func over(client, lease params) params {
 	return client
 }
 
-func wantCPU(p emulation.Profile, client params) params {
-	switch {
-	case !p.CPU.Set:
-		return client
-	case p.CPU.Rate > 1 && p.CPU.Engine == emulation.EngineCDP:
-		return params{"rate": p.CPU.Rate}
-	}
-	return nil
-}
-
-// throughCDP reports whether Chrome itself holds the network back. Offline is
-// no speed, so it cannot stack with the link, and Chrome names it best.
-func throughCDP(n emulation.Network) bool {
-	return n.Offline || n.Throttled() && n.Engine == emulation.EngineCDP
-}
-
-func wantNetwork(lease func(emulation.Network) params) func(emulation.Profile, params) params {
-	return func(p emulation.Profile, client params) params {
-		if !p.Network.Set {
-			return client
-		}
-		return lease(p.Network)
-	}
-}
-
-func networkParams(n emulation.Network) params {
-	return params{"offline": n.Offline, "latency": n.LatencyMs, "downloadThroughput": n.Download, "uploadThroughput": n.Upload}
-}
-
 func wantMetrics(p emulation.Profile, client params) params {
 	v := p.Viewport
 	if v == nil {

@@ -95,16 +95,6 @@ func checkEngines(tabID int, tab, lease emulation.Profile) error {
 	}
 }
 
-// offline reports whether no tab at all may reach the network.
-func (s state) offline() bool {
-	for _, tab := range s.tabs {
-		if !tab.profile.Network.Offline {
-			return false
-		}
-	}
-	return s.profile.Network.Offline
-}
-
 // report describes one tab, or for 0 the lease and the tabs that differ.
 func (s state) report(tabID int) emulation.Report {
 	r := s.profileOf(tabID).Report()
