@@ -51,6 +51,7 @@ type AuditRun struct {
 	AuditResult
 	Filmstrip []FilmstripFrame `json:"filmstrip,omitempty"`
 	Waterfall []AuditRequest   `json:"waterfall,omitempty" doc:"In order of start; at most 500"`
+	Usage     []HostUsage      `json:"usage,omitempty" doc:"Totals over all requests, also those that the waterfall leaves out"`
 	// Changes are the moments at which the screen changed. They leave the lease only as a file.
 	Changes []FilmstripFrame `json:"-"`
 }
@@ -155,15 +156,16 @@ type OpportunityResource struct {
 	SavingsMS    float64 `json:"savings_ms"`
 	SizeKB       float64 `json:"size_kb" doc:"Transferred size"`
 	SavingsKB    float64 `json:"savings_kb,omitempty"`
-	Type         string  `json:"type" enum:"document,js,css,img,font,other"`
+	Type         string  `json:"type" enum:"document,js,css,img,font,media,other"`
 	IsThirdParty bool    `json:"is_third_party"`
 }
 
 // AuditDiagnostics names the causes of blocking time and layout shifts.
 type AuditDiagnostics struct {
-	ScriptTimeMS float64       `json:"script_time_ms" doc:"Main-thread time spent parsing, compiling and running JavaScript"`
-	LongTasks    []ScriptTasks `json:"long_tasks,omitempty" doc:"Tasks of 50 ms or more by script, worst first; at most 5"`
-	LayoutShifts []LayoutShift `json:"layout_shifts,omitempty" doc:"Worst first; at most 5"`
+	ScriptTimeMS      float64       `json:"script_time_ms" doc:"Main-thread time spent parsing, compiling and running JavaScript"`
+	MaxPotentialFIDMS *float64      `json:"max_potential_fid_ms,omitempty" doc:"The longest task after the first paint; absent if it is not known"`
+	LongTasks         []ScriptTasks `json:"long_tasks,omitempty" doc:"Tasks of 50 ms or more by script, worst first; at most 5"`
+	LayoutShifts      []LayoutShift `json:"layout_shifts,omitempty" doc:"Worst first; at most 5"`
 }
 
 // ScriptTasks sums up the long tasks of one script.
@@ -201,7 +203,17 @@ type ResourceCounts struct {
 	CSS   int `json:"css"`
 	Img   int `json:"img"`
 	Font  int `json:"font"`
+	Media int `json:"media"`
 	Other int `json:"other"`
+}
+
+// HostUsage is what a run loaded of one type from one host.
+type HostUsage struct {
+	Host         string  `json:"host"`
+	Type         string  `json:"type" enum:"document,js,css,img,font,media,other"`
+	Requests     int     `json:"requests"`
+	SizeKB       float64 `json:"size_kb" doc:"Transferred size"`
+	IsThirdParty bool    `json:"is_third_party,omitempty"`
 }
 
 // ThirdParty is what one other registrable domain contributed.
@@ -237,7 +249,7 @@ type FilmstripFrame struct {
 // AuditRequest is one row of a run's waterfall. Times count from the start of the navigation.
 type AuditRequest struct {
 	URL            string  `json:"url"`
-	Type           string  `json:"type" enum:"document,js,css,img,font,other"`
+	Type           string  `json:"type" enum:"document,js,css,img,font,media,other"`
 	Status         int     `json:"status,omitempty"`
 	Protocol       string  `json:"protocol,omitempty"`
 	StartMS        float64 `json:"start_ms"`

@@ -25,6 +25,9 @@ func (l *Load) Run(metadata farm.AuditMetadata) *farm.AuditRun {
 	r.Metrics = l.metrics()
 	r.PageStats.MainThreadMS = l.MainThreadTime
 	r.Diagnostics = farm.AuditDiagnostics{ScriptTimeMS: l.ScriptTime, LongTasks: l.longTasks(), LayoutShifts: l.layoutShifts()}
+	if !l.Hung {
+		r.Diagnostics.MaxPotentialFIDMS = new(l.LongestTaskAfterPaint)
+	}
 	for _, c := range checks {
 		switch o, applies := c.find(l); {
 		case !applies:

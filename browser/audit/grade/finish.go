@@ -30,6 +30,7 @@ func Finish(run *farm.AuditRun) {
 	r := &run.Report
 	site := Site(run.Metadata.FinalURL)
 	scoreMetrics(r, run.Metadata.FormFactor == "desktop")
+	run.Usage = usage(run.Waterfall, site)
 	finishRequests(run, site)
 	finishOpportunities(r, site)
 	finishDiagnostics(&r.Diagnostics, site)
@@ -71,6 +72,8 @@ func ResourceType(cdpType string) string {
 		return "img"
 	case "Font":
 		return "font"
+	case "Media":
+		return "media"
 	}
 	return "other"
 }
@@ -127,6 +130,9 @@ func finishOpportunities(r *farm.AuditReport, site string) {
 
 func finishDiagnostics(d *farm.AuditDiagnostics, site string) {
 	d.ScriptTimeMS = farm.Round(d.ScriptTimeMS, 0)
+	if d.MaxPotentialFIDMS != nil {
+		d.MaxPotentialFIDMS = new(farm.Round(*d.MaxPotentialFIDMS, 0))
+	}
 	slices.SortStableFunc(d.LongTasks, func(a, b farm.ScriptTasks) int { return cmp.Compare(b.BlockingMS, a.BlockingMS) })
 	d.LongTasks = head(d.LongTasks, maxListed)
 	for i := range d.LongTasks {
@@ -143,6 +149,25 @@ func finishDiagnostics(d *farm.AuditDiagnostics, site string) {
 		s.Selector, s.CauseSelector = Shorten(s.Selector, maxSelector), Shorten(s.CauseSelector, maxSelector)
 		s.CauseURL = Shorten(s.CauseURL, MaxURL)
 	}
+}
+
+// usage adds up requests by host and type, in order of first use.
+func usage(requests []farm.AuditRequest, site string) (totals []farm.HostUsage) {
+	index := map[farm.HostUsage]int{}
+	for _, req := range requests {
+		key := farm.HostUsage{Type: req.Type, IsThirdParty: thirdParty(req.URL, site)}
+		if u, err := url.Parse(req.URL); err == nil {
+			key.Host = strings.ToLower(u.Hostname())
+		}
+		i, known := index[key]
+		if !known {
+			i, index[key] = len(totals), len(totals)
+			totals = append(totals, key)
+		}
+		totals[i].Requests++
+		totals[i].SizeKB += req.SizeKB
+	}
+	return totals
 }
 
 // finishRequests derives the page stats from the whole waterfall, then caps it.
@@ -185,6 +210,8 @@ func count(c *farm.ResourceCounts, resourceType string) {
 		c.Img++
 	case "font":
 		c.Font++
+	case "media":
+		c.Media++
 	default:
 		c.Other++
 	}

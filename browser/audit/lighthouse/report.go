@@ -31,6 +31,7 @@ func (r *result) run(formFactor string) *farm.AuditRun {
 		Diagnostics:   farm.AuditDiagnostics{ScriptTimeMS: r.number("bootup-time"), LongTasks: r.longTasks(), LayoutShifts: r.layoutShifts()},
 		PageStats:     farm.PageStats{MainThreadMS: r.number("mainthread-work-breakdown")},
 	}
+	run.Report.Diagnostics.MaxPotentialFIDMS = r.audit("max-potential-fid").Value
 	run.Waterfall = r.waterfall()
 	for _, warning := range r.Warnings[:min(len(r.Warnings), maxWarnings)] {
 		run.Report.Warnings = append(run.Report.Warnings, "Lighthouse: "+grade.Shorten(warning, maxSentence))

@@ -25,6 +25,8 @@ type Page struct {
 
 	// LongTasks are the main thread's tasks of 50 ms or more, in order.
 	LongTasks []Task
+	// LongestTaskAfterPaint is the longest that an input after FCP could have waited.
+	LongestTaskAfterPaint float64
 	// MainThreadTime is all of the main thread's work, and ScriptTime the JavaScript in it.
 	MainThreadTime, ScriptTime float64
 
@@ -174,11 +176,13 @@ func (p *Page) addTasks(main *thread) {
 	slices.SortFunc(main.scripts, byStart)
 	p.MainThreadTime, p.ScriptTime = covered(main.tasks, p.Origin), covered(main.scripts, p.Origin)
 	for i, t := range main.tasks {
-		if t.end-t.start < longTask || t.end <= p.Origin {
-			continue
-		}
+		long := t.end-t.start >= longTask
 		if i+1 < len(main.tasks) { // Chrome's tasks sometimes overlap.
 			t.end = min(t.end, main.tasks[i+1].start)
+		}
+		p.LongestTaskAfterPaint = max(p.LongestTaskAfterPaint, t.end-max(t.start, p.Origin+p.FCP))
+		if !long || t.end <= p.Origin {
+			continue
 		}
 		p.LongTasks = append(p.LongTasks, Task{t.start - p.Origin, t.end - p.Origin, culprit(within(main.scripts, t.start, t.end))})
 	}
