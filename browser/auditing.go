@@ -76,7 +76,7 @@ func (a *Agent) audit(ctx context.Context, req farm.RunRequest, adjust func(*aud
 	conditions := profile.Report()
 	o := audit.Options{
 		URL: cmp.Or(req.URL, source.URL()), Warm: req.Cache == farm.CacheWarm, Headers: req.Headers,
-		Timeout: time.Duration(req.TimeoutS) * time.Second, Comment: conditions.String(),
+		Timeout: time.Duration(req.TimeoutS) * time.Second, Comment: conditions.String(), Expect: *cmp.Or(req.Expect, &farm.Expect{}),
 		Desktop: profile.Viewport == nil || profile.Viewport.Mobile == nil || !*profile.Viewport.Mobile,
 	}
 	if profile.Network.Engine == emulation.EngineLink {
@@ -87,7 +87,7 @@ func (a *Agent) audit(ctx context.Context, req farm.RunRequest, adjust func(*aud
 		if err != nil {
 			return nil, err
 		}
-		o.Engine = a.lighthouseEngine(install, lighthouse.Options{URL: o.URL, Desktop: o.Desktop, Timeout: o.Timeout, Dir: dir})
+		o.Engine = a.lighthouseEngine(install, lighthouse.Options{URL: o.URL, Desktop: o.Desktop, Timeout: o.Timeout, Dir: dir}, o.Expect)
 	}
 	if req.Artifacts {
 		for name, w := range map[string]*io.Writer{auditTrace: &o.Trace, auditHAR: &o.HAR} {
@@ -100,7 +100,7 @@ func (a *Agent) audit(ctx context.Context, req farm.RunRequest, adjust func(*aud
 		}
 	}
 	adjust(&o)
-	run, err := a.auditAs(ctx, source, profile, o)
+	run, err := a.auditAs(ctx, source, profile, o, req.OwnLease)
 	if err != nil {
 		return nil, withoutPath(err)
 	}
@@ -117,8 +117,8 @@ func (a *Agent) audit(ctx context.Context, req farm.RunRequest, adjust func(*aud
 	return run, withoutPath(err)
 }
 
-// auditAs runs o with the login of source and under profile.
-func (a *Agent) auditAs(ctx context.Context, source *chrome.Target, profile emulation.Profile, o audit.Options) (*farm.AuditRun, error) {
+// auditAs runs o with the login of source and under profile. alone says that nothing else uses the lease.
+func (a *Agent) auditAs(ctx context.Context, source *chrome.Target, profile emulation.Profile, o audit.Options, alone bool) (*farm.AuditRun, error) {
 	copying, cancel := context.WithTimeout(ctx, auditCopyWithin)
 	defer cancel()
 	login, warnings, err := a.keeper.Capture(copying, source)
@@ -136,13 +136,23 @@ func (a *Agent) auditAs(ctx context.Context, source *chrome.Target, profile emul
 	}
 	defer a.emulator.Pin(private, untimed)()
 	defer dispose()
+	var unthrottled error
+	lift := func(lifted bool) {
+		if alone {
+			unthrottled = errors.Join(unthrottled, a.emulator.Lift(lifted))
+		}
+	}
+	lift(true)
+	defer lift(false)
 	var fidelities []farm.Fidelity
 	o.Timed = func() func() {
 		began := time.Now()
 		a.emulator.Pin(private, profile)
+		lift(false)
 		return func() {
 			fidelities = append(fidelities, a.monitor.Since(began))
 			a.emulator.Pin(private, untimed)
+			lift(true)
 		}
 	}
 	o.NewTab = func(ctx context.Context) (*chrome.Target, error) {
@@ -154,7 +164,7 @@ func (a *Agent) auditAs(ctx context.Context, source *chrome.Target, profile emul
 		return tab, err
 	}
 	run, err := audit.Run(ctx, a.browser, o)
-	if err != nil {
+	if err = cmp.Or(err, unthrottled); err != nil {
 		return nil, err
 	}
 	run.Metadata.Fidelity, run.Report.Warnings = farm.WorstFidelity(fidelities...), append(run.Report.Warnings, warnings...)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -17,27 +16,26 @@ import (
 
 	"slowlane/browser/audit"
 	"slowlane/browser/audit/lighthouse"
-	"slowlane/browser/chrome"
 	"slowlane/browser/relay"
 	"slowlane/emulation/egress"
 	"slowlane/farm"
 )
 
 // lighthouseEngine has Lighthouse measure the tab that audit.Run has prepared.
-func (a *Agent) lighthouseEngine(install *lighthouse.Install, o lighthouse.Options) audit.Engine {
-	return func(ctx context.Context, tab *chrome.Target, saveTrace func(io.Reader) error) (*farm.AuditRun, error) {
-		endpoint, stop, err := a.exposeContext(ctx, tab.Context)
+func (a *Agent) lighthouseEngine(install *lighthouse.Install, o lighthouse.Options, expect farm.Expect) audit.Engine {
+	return func(ctx context.Context, stage audit.Stage) (*farm.AuditRun, error) {
+		endpoint, stop, err := a.exposeContext(ctx, stage.Tab.Context)
 		if err != nil {
 			return nil, err
 		}
 		defer stop()
-		o.Endpoint, o.TargetID = endpoint, tab.ID
+		o.Endpoint, o.TargetID, o.AnyStatus, o.Relayed = endpoint, stage.Tab.ID, expect.Status >= 400, stage.Relayed
 		run, err := install.Run(ctx, o)
 		if e, ok := errors.AsType[*lighthouse.LoadError](err); ok {
 			return nil, cmp.Or(audit.LoadFailure{
 				URL: cmp.Or(e.URL, o.URL), NetError: a.browser.Explain(e.URL, e.NetError), Status: e.Status, MIMEType: e.MIMEType,
 				Hung: e.Code == "PAGE_HUNG", Blank: e.Code == "NO_FCP",
-			}.Err(), err)
+			}.Err(expect), err)
 		} else if err != nil {
 			return nil, err
 		}
@@ -46,7 +44,7 @@ func (a *Agent) lighthouseEngine(install *lighthouse.Install, o lighthouse.Optio
 			return nil, err
 		}
 		defer raw.Close()
-		return run, saveTrace(raw)
+		return run, stage.SaveTrace(raw)
 	}
 }
 

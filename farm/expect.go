@@ -77,6 +77,12 @@ func checkExpectPatterns(field string, patterns []string) error {
 // MatchesURL reports whether address is where the load must end.
 func (e Expect) MatchesURL(address string) bool { return matchesGoalURL(e.URL, address) }
 
+// ContainsWords reports whether a page's text has the words, whatever their case and the space between them.
+func ContainsWords(text, words string) bool {
+	fold := func(s string) string { return strings.ToLower(strings.Join(strings.Fields(s), " ")) }
+	return strings.Contains(fold(text), fold(words))
+}
+
 // RequestPatterns is a list of parsed patterns.
 type RequestPatterns []RequestPattern
 

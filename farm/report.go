@@ -28,6 +28,7 @@ const (
 // Opportunity ids. Both engines use the same ones.
 const (
 	FindingRenderBlocking = "render_blocking_resources"
+	FindingEarlyScript    = "script_before_paint"
 	FindingHTTP2          = "http2"
 	FindingCompression    = "text_compression"
 	FindingImageSize      = "oversized_images"
@@ -115,7 +116,7 @@ type AuditMetric struct {
 	Value              *float64      `json:"value_ms" doc:"Milliseconds; for cls the unitless value"`
 	Unit               string        `json:"unit" enum:"ms,unitless"`
 	Reason             string        `json:"reason,omitempty" doc:"Why the value is null, or only a lower bound"`
-	PassesCoreWebVital *bool         `json:"passes_core_web_vital,omitempty" doc:"A score of 0.9 or more; on lcp, fcp, cls and tbt"`
+	PassesCoreWebVital *bool         `json:"passes_core_web_vital,omitempty" doc:"Within the limit of good, on every device: lcp 2500, cls 0.1, fcp 1800, tbt 200"`
 	ElementType        string        `json:"element_type,omitempty" enum:"image,text,heading,video,resource"`
 	ElementSelector    string        `json:"element_selector,omitempty"`
 	ElementURL         string        `json:"element_url,omitempty"`

@@ -9,6 +9,7 @@ import (
 
 	"slowlane/browser/audit/diagnose"
 	"slowlane/browser/audit/trace"
+	"slowlane/browser/audit/verdict"
 	"slowlane/browser/chrome"
 	"slowlane/browser/observe"
 )
@@ -35,7 +36,7 @@ func (r *run) assemble(page *trace.Page, requests []observe.Request, end *ending
 		end.partial, end.reason = partialTruncated, "the page did more than a trace can hold"
 	}
 	load := &diagnose.Load{
-		Page: page, Frame: string(r.tab.ID), DocumentID: end.document, Network: convert(requests, page), RoundTrip: float64(r.RoundTrip.Milliseconds()),
+		Page: page, Frame: string(r.tab.ID), DocumentID: end.document, Network: convert(throughWorkers(requests), page), RoundTrip: float64(r.RoundTrip.Milliseconds()),
 		Unfinished: end.reason, Hung: end.partial == partialHung,
 	}
 	switch {
@@ -44,8 +45,11 @@ func (r *run) assemble(page *trace.Page, requests []observe.Request, end *ending
 	case end.reason != "":
 		r.warn("The run ended early: %s.", end.reason)
 	}
+	if len(end.dead) > 0 {
+		r.warn("The page was measured without what other sites never answered: %s.", verdict.Some(end.dead))
+	}
 	if load.Navigations() > 1 {
-		r.warn("The page navigated by itself; times count from the start of its last navigation, to %.200s.", load.Document().URL)
+		r.warn("The page navigated by itself after %.0f ms, to %s. Times count from the first navigation.", load.LastNavigation, verdict.Bare(load.Document().URL))
 	}
 	r.warnOfDenials(requests)
 	return load, nil

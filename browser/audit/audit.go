@@ -3,7 +3,7 @@
 //
 //	Run ── prime the cache (warm runs)
 //	    ├─ timed load: a trace and the network log, until the page is quiet (quiet.go)
-//	    ├─ untimed: read the trace (trace), describe elements, find unused code (coverage.go)
+//	    ├─ untimed: read the trace (trace), see that it is the right page (verdict), find unused code (coverage.go)
 //	    └─ metrics and findings (diagnose), scores and advice (grade)
 package audit
 
@@ -48,6 +48,8 @@ type Options struct {
 	Warm bool
 	// Headers are added to requests to the URL's own registrable domain.
 	Headers map[string]string
+	// Expect says what the right page looks like.
+	Expect farm.Expect
 	// Timeout bounds each load; zero means DefaultTimeout.
 	Timeout time.Duration
 	// Desktop picks the desktop scoring curves.
@@ -70,22 +72,33 @@ type Options struct {
 	Interact func(context.Context, *chrome.Target) error
 }
 
-// Engine loads and measures the page in a tab that Run has prepared, and hands its trace to saveTrace.
-// The tab's requests still get Options.Headers and go into the HAR.
-type Engine func(ctx context.Context, tab *chrome.Target, saveTrace func(io.Reader) error) (*farm.AuditRun, error)
+// Engine loads and measures the page in a tab that Run has prepared. The tab's requests still get
+// Options.Headers and go into the HAR.
+type Engine func(context.Context, Stage) (*farm.AuditRun, error)
+
+// Stage is what Run gives an Engine.
+type Stage struct {
+	Tab *chrome.Target
+	// SaveTrace takes the engine's trace.
+	SaveTrace func(io.Reader) error
+	// Relayed says, by URL, how many bytes service workers have fetched to answer the page.
+	Relayed func() map[string]float64
+}
 
 // run is one call of Run.
 type run struct {
 	Options
 	browser  *chrome.Browser
 	tab      *chrome.Target
+	finalURL string
+	problems []farm.Problem
 	warnings []string
 }
 
 // Run measures one load. The metadata's device, conditions and fidelity are left to the caller. A page
 // that cannot be measured gives a *farm.Error; one that painted but did not settle gives a partial report.
 func Run(ctx context.Context, b *chrome.Browser, o Options) (*farm.AuditRun, error) {
-	if err := errors.Join(farm.CheckURL(o.URL), farm.CheckHeaders(o.Headers)); err != nil {
+	if err := errors.Join(farm.CheckURL(o.URL), farm.CheckHeaders(o.Headers), o.Expect.Check()); err != nil {
 		return nil, farm.AsError(err)
 	}
 	r := &run{Options: o, browser: b}
@@ -141,7 +154,7 @@ func (r *run) prime(ctx context.Context) error {
 	defer recorder.Close()
 	end, err := r.load(ctx, recorder, primingWindow)
 	if err != nil {
-		return err
+		return r.explainBlank(err, recorder)
 	}
 	if end.partial == partialHung {
 		return errHung
@@ -173,8 +186,9 @@ func (r *run) measure(ctx context.Context) (*farm.AuditRun, error) {
 		err = r.interact(ctx, &result.Report)
 	}
 	if err != nil {
-		return nil, err
+		return nil, r.explainBlank(err, recorder)
 	}
+	result.Metadata.FinalURL, result.Report.Problems = r.finalURL, r.problems
 	result.Report.Warnings = append(result.Report.Warnings, r.warnings...)
 	result.Metadata.Cache, result.Metadata.Browser, result.Metadata.Rules = cache, r.browser.Version().Product, farm.MeasuringRules
 	if r.HAR != nil {
@@ -214,17 +228,24 @@ func (r *run) foreign(ctx context.Context, recorder *observe.Recorder) (*farm.Au
 				return
 			case <-tick:
 				requests, _ := recorder.Requests()
-				if err := documentFailure(requests); err != nil {
+				if err := r.documentFailure(requests); err != nil {
 					cancel(err)
 				}
 			}
 		}
 	})
-	result, err := r.Engine(ctx, r.tab, func(raw io.Reader) error { return trace.Redact(raw, r.traceOptions()) })
+	result, err := r.Engine(ctx, Stage{
+		Tab:       r.tab,
+		SaveTrace: func(raw io.Reader) error { return trace.Redact(raw, r.traceOptions()) },
+		Relayed: func() map[string]float64 {
+			requests, _ := recorder.Requests()
+			return relayedBytes(requests)
+		},
+	})
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	return result, nil
+	return result, r.judge(ctx, recorder, result.Report.Partial != "")
 }
 
 func (r *run) native(ctx context.Context, recorder *observe.Recorder) (*farm.AuditRun, error) {
@@ -261,6 +282,9 @@ func (r *run) native(ctx context.Context, recorder *observe.Recorder) (*farm.Aud
 	if i := slices.IndexFunc(requests, func(q observe.Request) bool { return string(q.ChromeID) == end.document }); i >= 0 {
 		options.Document, options.Requested = end.document, requests[i].Start*1000
 	}
+	if i := slices.IndexFunc(requests, func(q observe.Request) bool { return q.Navigation }); i >= 0 {
+		options.FirstRequested = requests[i].Start * 1000
+	}
 	page, err := tracing.read(ctx, options)
 	if err != nil {
 		return nil, err
@@ -269,7 +293,9 @@ func (r *run) native(ctx context.Context, recorder *observe.Recorder) (*farm.Aud
 	if err != nil {
 		return nil, err
 	}
-	metadata.FinalURL = load.Document().URL
+	if err := r.judge(ctx, recorder, end.partial != ""); err != nil {
+		return nil, err
+	}
 	r.inspect(ctx, load, recorder)
 	result := load.Run(metadata)
 	result.Report.Partial = end.partial

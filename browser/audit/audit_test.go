@@ -104,7 +104,7 @@ func TestReportOfAPageUnderAThrottle(t *testing.T) {
 	if o := finding(run, farm.FindingImageEncoding); o == nil || o.SavingsMS < o.SavingsKB*8 {
 		t.Errorf("at 100 KB/s the saving is %+v", o)
 	}
-	if c := r.AuditCounts; c.Failed < 1 || c.Failed+c.Passed+c.Informative+c.NotApplicable != 22 || r.Score == nil {
+	if c := r.AuditCounts; c.Failed < 1 || c.Failed+c.Passed+c.Informative+c.NotApplicable != 23 || r.Score == nil {
 		t.Errorf("counts %+v, score %v", c, r.Score)
 	}
 	if data, _ := json.Marshal(run.AuditResult); len(data) > 4096 || len(run.Filmstrip) == 0 || len(run.Waterfall) < 2 {

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/cdp/jsonv2"
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/runtime"
 
 	"slowlane/browser/chrome"
 )
@@ -24,6 +27,13 @@ func wait(ctx context.Context, commands ...*chrome.Pending) error {
 
 func (r *run) evaluate(ctx context.Context, expression string, result any) error {
 	return valueOf(ctx, r.tab, "Runtime.evaluate", params{"expression": expression}, result)
+}
+
+// ownWorld returns a context that shares a frame's DOM, but nothing that its scripts can change.
+func ownWorld(ctx context.Context, t *chrome.Target, frame cdp.FrameID) (runtime.ExecutionContextID, error) {
+	var world page.CreateIsolatedWorldResult
+	err := t.Call(ctx, page.CommandCreateIsolatedWorld, params{"frameId": frame, "worldName": "slowlane-audit"}, &world)
+	return world.ExecutionContextID, err
 }
 
 var errThrown = errors.New("the page made our script fail")

@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"errors"
 	"slices"
 	"strings"
@@ -85,7 +86,7 @@ func (r *run) unusedCSS(ctx context.Context, load *diagnose.Load) (map[string]fl
 	if err := errors.Join(r.tab.Call(ctx, "CSS.startRuleUsageTracking", nil, nil), r.tab.Call(ctx, "CSS.stopRuleUsageTracking", nil, &reply)); err != nil {
 		return nil, err
 	}
-	r.tab.Send("CSS.disable", nil)
+	defer r.tab.Send("CSS.disable", nil)
 	used := map[string][]stretch{}
 	for _, rule := range reply.Rules {
 		if rule.Used {
@@ -93,11 +94,15 @@ func (r *run) unusedCSS(ctx context.Context, load *diagnose.Load) (map[string]fl
 		}
 	}
 	mu.Lock()
-	defer mu.Unlock()
+	found := slices.Clone(sheets)
+	mu.Unlock()
 	document := load.Document().URL
-	for _, s := range sheets {
+	for _, s := range found {
 		url, _, _ := strings.Cut(s.URL, "#")
 		rest := max(0, s.Length-length(used[s.ID]))
+		if rest >= diagnose.MinUnusedCSS {
+			rest = max(0, rest-r.neededCSS(ctx, s.ID))
+		}
 		if before, seen := unused[url]; s.Inline {
 			unused[url] += rest
 		} else if url != document && (!seen || rest < before) { // else a script made it, or it is linked twice
@@ -105,6 +110,26 @@ func (r *run) unusedCSS(ctx context.Context, load *diagnose.Load) (map[string]fl
 		}
 	}
 	return unused, nil
+}
+
+//go:embed needed.js
+var neededScript string
+
+// neededCSS counts the characters of a sheet that are in use with no rule matching, such as an inlined
+// font. It is 0 for a sheet that has left the page.
+func (r *run) neededCSS(ctx context.Context, sheet string) (characters float64) {
+	var source struct {
+		Text string `json:"text"`
+	}
+	if r.tab.Call(ctx, "CSS.getStyleSheetText", params{"styleSheetId": sheet}, &source) != nil || !strings.Contains(source.Text, "@") {
+		return 0
+	}
+	world, err := ownWorld(ctx, r.tab, cdp.FrameID(r.tab.ID))
+	if err == nil {
+		call := params{"functionDeclaration": neededScript, "executionContextId": world, "arguments": []params{{"value": source.Text}}}
+		_ = valueOf(ctx, r.tab, "Runtime.callFunctionOn", call, &characters)
+	}
+	return characters
 }
 
 // unusedJS runs the page again in a second tab, and counts by URL the characters of the functions that

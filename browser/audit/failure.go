@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -24,8 +25,10 @@ var errCrashed = pageError("page_crashed", "The page may use more memory than th
 var errHung = pageError("page_hung", "Look for a script that never ends, or raise timeout_s if it is only slow.",
 	"the page's main thread was still blocked when time ran out")
 
+const codeNoPaint = "no_paint"
+
 func errNoPaint(why string) error {
-	return pageError("no_paint", "Open the page in a session, and look at its screenshot and errors.", "the page never painted any content: %s", why)
+	return pageError(codeNoPaint, "Open the page in a session, and look at its screenshot and errors.", "the page never painted any content: %s", why)
 }
 
 func errNoAnswer(url string, after time.Duration) error {
@@ -65,33 +68,38 @@ func networkError(url, netError string) *farm.Error {
 
 // statusError is the error for a document that came with a status of 400 or more.
 func statusError(url string, status int) *farm.Error {
-	hint := "Check the URL and the server."
+	hint := fmt.Sprintf("Check the URL and the server. If the right page comes with this status, set expect.status to %d.", status)
 	if status == http.StatusUnauthorized || status == http.StatusForbidden {
 		hint = "The page may need a login: pass state_id or headers, or audit a session that is logged in."
 	}
 	return pageError("http_error", hint, "%.200s answered with HTTP status %d", url, status)
 }
 
-// documentFailure says why the newest of the tab's documents cannot be measured, if that is so.
-func documentFailure(requests []observe.Request) error {
-	var documents []*observe.Request
+// documents lists the requests that brought the tab a document, or are to. A navigation that a page
+// begins and that is called off, such as a download, leaves the page in place.
+func documents(requests []observe.Request) (found []*observe.Request) {
 	for i := range requests {
-		if strings.Contains(requests[i].Failure, networkChanged) { // whichever it was, the load is not the page's own
-			return ErrNetworkChanged
-		}
-		// A navigation that a page begins and that is called off, such as a download, leaves the page in place.
 		if q := &requests[i]; q.Navigation && q.RedirectURL == "" && !q.Canceled {
-			documents = append(documents, q)
+			found = append(found, q)
 		}
 	}
-	if len(documents) == 0 {
+	return found
+}
+
+// documentFailure says why the newest of the tab's documents cannot be measured, if that is so.
+func (r *run) documentFailure(requests []observe.Request) error {
+	if slices.ContainsFunc(requests, func(q observe.Request) bool { return strings.Contains(q.Failure, networkChanged) }) {
+		return ErrNetworkChanged // whichever request it was, the load is not the page's own
+	}
+	all := documents(requests)
+	if len(all) == 0 {
 		return nil
 	}
-	if len(documents) > maxNavigations {
-		return networkError(documents[0].URL, "net::ERR_TOO_MANY_REDIRECTS")
+	if len(all) > maxNavigations {
+		return networkError(all[0].URL, "net::ERR_TOO_MANY_REDIRECTS")
 	}
-	q := documents[len(documents)-1]
-	return LoadFailure{URL: q.URL, NetError: q.Failure, Status: q.Status, MIMEType: q.MimeType}.Err()
+	q := all[len(all)-1]
+	return LoadFailure{URL: q.URL, NetError: q.Failure, Status: q.Status, MIMEType: q.MimeType}.Err(r.Expect)
 }
 
 // LoadFailure is what an engine saw of a page's document.
@@ -104,11 +112,11 @@ type LoadFailure struct {
 }
 
 // Err names the failure, the same for every engine. It is nil if nothing in f is one.
-func (f LoadFailure) Err() error {
+func (f LoadFailure) Err(expect farm.Expect) error {
 	switch {
 	case strings.Contains(f.NetError, networkChanged):
 		return ErrNetworkChanged
-	case f.Status >= 400:
+	case f.Status >= 400 && f.Status != expect.Status:
 		return statusError(f.URL, f.Status)
 	case f.NetError == "net::ERR_ABORTED":
 		return errNotPage(f.URL, "a download or an empty answer")

@@ -1,16 +1,14 @@
 package audit
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/cdproto/page"
 
 	"slowlane/browser/audit/trace"
 	"slowlane/browser/chrome"
@@ -46,56 +44,8 @@ const (
 type ending struct {
 	document        string // the id of the request for the last document
 	partial, reason string // set if the page ran out of time
-}
-
-// milestones are when the tab's current document got somewhere; zero if it has not.
-type milestones struct {
-	document        cdp.LoaderID // also the id of its request
-	painted, loaded time.Time
-	frames          int // its child frames
-}
-
-// watchLife follows the documents that a tab loads from now on.
-func watchLife(tab *chrome.Target) (current func() milestones, stop func()) {
-	var mu sync.Mutex
-	var m milestones
-	frames := map[cdp.FrameID]bool{}
-	locked := func(change func()) {
-		mu.Lock()
-		defer mu.Unlock()
-		change()
-	}
-	cancels := []func(){
-		chrome.On(tab.Session, page.FrameNavigated, func(e page.EventFrameNavigated) {
-			if e.Frame.ParentID == "" {
-				locked(func() { m, frames = milestones{document: e.Frame.LoaderID}, map[cdp.FrameID]bool{} })
-			}
-		}),
-		chrome.On(tab.Session, page.LifecycleEvent, func(e page.EventLifecycleEvent) {
-			locked(func() {
-				if e.LoaderID == m.document && e.Name == "load" {
-					m.loaded = time.Now()
-				} else if e.LoaderID == m.document && e.Name == "firstContentfulPaint" {
-					m.painted = time.Now()
-				}
-			})
-		}),
-		chrome.On(tab.Session, page.FrameAttached, func(e page.EventFrameAttached) { locked(func() { frames[e.FrameID] = true }) }),
-		chrome.On(tab.Session, page.FrameDetached, func(e page.EventFrameDetached) {
-			if e.Reason == page.FrameDetachedReasonRemove { // else it only moved to another process
-				locked(func() { delete(frames, e.FrameID) })
-			}
-		}),
-	}
-	current = func() (now milestones) {
-		locked(func() { now, now.frames = m, len(frames) })
-		return now
-	}
-	return current, func() {
-		for _, cancel := range cancels {
-			cancel()
-		}
-	}
+	// dead lists the requests to other sites that were never answered.
+	dead []string
 }
 
 // activity is what watch.js says of a page, in milliseconds from now.
@@ -104,6 +54,8 @@ type activity struct {
 	Next          float64 `json:"next"`
 	SinceLongTask float64 `json:"sinceLongTask"`
 	Frames        int     `json:"frames"`
+	// Changes are the latest moments at which the page shifted, painted something larger or ran a long task.
+	Changes []float64 `json:"changes"`
 }
 
 const (
@@ -119,6 +71,9 @@ func (w *waiter) ask(ctx context.Context) (page activity, ok bool) {
 	if errors.Is(err, errThrown) {
 		return activity{SinceLongTask: 1e9}, true
 	}
+	if err == nil {
+		w.traffic.noteChanges(page.Changes, time.Now())
+	}
 	return page, err == nil
 }
 
@@ -128,12 +83,9 @@ type waiter struct {
 	recorder *observe.Recorder
 	life     func() milestones
 	window   time.Duration
-	progress map[int]progress // of open requests
-}
-
-type progress struct {
-	bytes int64
-	at    time.Time
+	traffic  *trafficWatch
+	// hidden says, of the documents whose HTML has been searched, whether it declares a shadow root.
+	hidden map[int]bool
 }
 
 // load navigates the tab and waits until the page has been quiet for window, or cannot but be.
@@ -141,7 +93,8 @@ func (r *run) load(ctx context.Context, recorder *observe.Recorder, window time.
 	life, stop := watchLife(r.tab)
 	defer stop()
 	defer func() { end.document = string(life().document) }()
-	w := &waiter{run: r, recorder: recorder, life: life, window: window, progress: map[int]progress{}}
+	w := &waiter{run: r, recorder: recorder, life: life, window: window, hidden: map[int]bool{}}
+	w.traffic = newTrafficWatch(r.Options, string(r.tab.ID), window)
 	limited, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
 	if err := w.navigate(limited); err != nil {
@@ -187,7 +140,7 @@ func (w *waiter) navigate(ctx context.Context) error {
 			url, status = q.URL, q.Status
 		}
 	}
-	return LoadFailure{URL: url, Status: status, NetError: w.browser.Explain(url, result.ErrorText)}.Err()
+	return LoadFailure{URL: url, Status: status, NetError: w.browser.Explain(url, result.ErrorText)}.Err(w.Expect)
 }
 
 // check reports whether the load is over.
@@ -196,19 +149,23 @@ func (w *waiter) check(ctx context.Context) (end ending, over bool, err error) {
 		return end, true, errCrashed
 	}
 	requests, dropped := recorded(w.recorder)
-	if err := documentFailure(requests); err != nil || dropped > 0 {
+	if err := w.documentFailure(requests); err != nil || dropped > 0 {
 		return end, true, err
 	}
-	life, net := w.life(), w.traffic(requests)
-	if life.loaded.IsZero() || net.awaited != "" || net.open > trace.QuietRequests {
+	life, net := w.life(), w.traffic.sum(requests, time.Now())
+	loaded := net.loaded(life)
+	if loaded.IsZero() || net.busy() {
+		if net.lively && !loaded.IsZero() {
+			w.ask(ctx) // to learn whether the answers change the page
+		}
 		return end, false, nil
 	}
 	page, ok := w.ask(ctx)
 	if !ok {
 		return end, false, nil
 	}
-	idle := min(farm.Millis(page.Idle), time.Since(life.loaded), time.Since(life.painted), time.Since(net.lastEnd))
-	provable := net.open == 0 && !net.openEnded && page.Frames == 1+life.frames &&
+	idle := min(farm.Millis(page.Idle), time.Since(loaded), time.Since(life.painted), time.Since(net.lastEnd))
+	provable := len(net.open) == 0 && !net.openEnded && page.Frames == 1+life.frames &&
 		!slices.ContainsFunc(w.browser.Targets(), func(t *chrome.Target) bool { return t != w.tab && w.owns(t) })
 	if life.painted.IsZero() {
 		deadline, _ := ctx.Deadline()
@@ -217,10 +174,10 @@ func (w *waiter) check(ctx context.Context) (end ending, over bool, err error) {
 		}
 		return end, false, nil
 	}
-	quiet := min(farm.Millis(page.SinceLongTask), time.Since(life.loaded), time.Since(life.painted), time.Since(net.lastCrowded))
+	quiet := min(farm.Millis(page.SinceLongTask), time.Since(loaded), time.Since(life.painted), time.Since(net.lastCrowded))
 	left := max(w.window-quiet, urgentQuiet-time.Since(net.lastUrgent))
 	settled := provable && idle >= settleTime && farm.Millis(page.Next) > max(left, quietWindow-quiet)
-	if left > 0 && !settled {
+	if left > 0 && (!settled || w.declaresShadowRoots(ctx, requests)) {
 		return ending{}, false, nil
 	}
 	// On a starved machine a paint may still be on its way. A hidden or sandboxed page never answers this.
@@ -235,72 +192,27 @@ func (w *waiter) check(ctx context.Context) (end ending, over bool, err error) {
 	return end, left <= 0 || len(after) == len(requests) && farm.Millis(page.Idle) >= settleTime, nil
 }
 
-// traffic sums up the requests of a load.
-type traffic struct {
-	open    int
-	awaited string // the URL of an open request that the page depends on
-	// openEnded says that a WebSocket or a Refresh header may wake the page.
-	openEnded bool
-	// When any request last ended, an urgent one did, and too many were last open.
-	lastEnd, lastUrgent, lastCrowded time.Time
-}
-
-func (w *waiter) traffic(requests []observe.Request) (t traffic) {
-	var periods []trace.Period // in Unix milliseconds
-	now := time.Now()
-	for i := range requests {
-		q := &requests[i]
-		if !overNetwork(q) {
+// declaresShadowRoots reports whether the HTML of one of the page's documents may have made a shadow
+// root, in which watch.js sees nothing.
+func (w *waiter) declaresShadowRoots(ctx context.Context, requests []observe.Request) bool {
+	for _, q := range requests {
+		superseded := q.Navigation && q.LoaderID != w.life().document
+		if q.Type != network.ResourceTypeDocument || q.BodyBytes == 0 && q.Cache == "" || q.RedirectURL != "" || superseded {
 			continue
 		}
-		ended := now
-		if q.Done() {
-			ended = q.StartedAt.Add(farm.Seconds(q.End - q.Start))
-		} else if t.open++; w.matters(q) && !w.stalled(q) {
-			t.awaited = q.URL
+		if _, searched := w.hidden[q.ID]; !searched {
+			body, err := w.recorder.Body(ctx, q.ID)
+			w.hidden[q.ID] = err != nil || bytes.Contains(bytes.ToLower(body), []byte("shadowrootmode"))
 		}
-		if ended.After(t.lastEnd) {
-			t.lastEnd = ended
+		if w.hidden[q.ID] {
+			return true
 		}
-		if q.Done() && w.matters(q) && ended.After(t.lastUrgent) {
-			t.lastUrgent = ended
-		}
-		t.openEnded = t.openEnded || q.Type == network.ResourceTypeWebSocket || q.Navigation && q.ResponseHeaders.Get("Refresh") != ""
-		periods = append(periods, trace.Period{Start: float64(q.StartedAt.UnixMilli()), End: float64(ended.UnixMilli())})
 	}
-	t.lastCrowded = now
-	if quiet := trace.QuietPeriods(periods, float64(now.UnixMilli()+1)); len(quiet) > 0 {
-		t.lastCrowded = time.UnixMilli(int64(quiet[len(quiet)-1].Start))
-	}
-	return t
-}
-
-// matters reports whether the main frame may change when a request ends. Beacons, media and event
-// streams may stay open for ever.
-func (w *waiter) matters(q *observe.Request) bool {
-	if w.window == primingWindow && q.Source == chrome.TypeServiceWorker {
-		return true // it may be filling a cache
-	}
-	return string(q.FrameID) == string(w.tab.ID) && slices.Contains([]network.ResourceType{
-		network.ResourceTypeDocument, network.ResourceTypeStylesheet, network.ResourceTypeScript, network.ResourceTypeImage,
-		network.ResourceTypeFont, network.ResourceTypeXHR, network.ResourceTypeFetch,
-	}, q.Type)
-}
-
-// stalled reports a script's request whose answer has begun but has long stood still: a stream, or a
-// body that the script never reads.
-func (w *waiter) stalled(q *observe.Request) bool {
-	if q.Status == 0 || q.Type != network.ResourceTypeFetch && q.Type != network.ResourceTypeXHR {
-		return false
-	}
-	if p, ok := w.progress[q.ID]; ok && p.bytes == q.BodyBytes {
-		return time.Since(p.at) >= w.window
-	}
-	w.progress[q.ID] = progress{q.BodyBytes, time.Now()}
 	return false
 }
 
-// giveUp says why a page ran out of time. That is an error unless the page has painted.
+// giveUp says why a page ran out of time. That is an error unless the page has painted. A page that was
+// held only by polls and by other sites that never answered is whole.
 func (w *waiter) giveUp(ctx context.Context) (end ending, err error) {
 	requests, _ := recorded(w.recorder)
 	for _, q := range requests {
@@ -308,26 +220,30 @@ func (w *waiter) giveUp(ctx context.Context) (end ending, err error) {
 			return end, errNoAnswer(q.URL, w.Timeout)
 		}
 	}
-	life, net := w.life(), w.traffic(requests)
 	ping, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
+	page, answered := w.ask(ping)
+	w.traffic.outOfTime = true
+	life, net := w.life(), w.traffic.sum(requests, time.Now())
+	loaded := net.loaded(life)
+	quiet := min(farm.Millis(page.SinceLongTask), time.Since(loaded), time.Since(life.painted), time.Since(net.lastCrowded))
 	switch {
-	case errors.Is(w.tab.Flush(ping), context.DeadlineExceeded):
+	case !answered && ping.Err() != nil:
 		// A blocked renderer would hand over no trace.
 		w.tab.Send("Emulation.setScriptExecutionDisabled", params{"value": true})
 		w.tab.Send("Runtime.terminateExecution", nil)
 		if life.painted.IsZero() {
 			return end, errHung
 		}
-		end = ending{partial: partialHung, reason: errHung.Error()}
-	case life.loaded.IsZero():
+		return ending{partial: partialHung, reason: errHung.Error()}, nil
+	case loaded.IsZero():
 		end = ending{partial: partialLoad, reason: fmt.Sprintf("the page had not finished loading after %v", w.Timeout)}
-	default:
+	case net.busy() || quiet < w.window || time.Since(net.lastUrgent) < urgentQuiet || life.painted.IsZero():
 		end = ending{partial: partialBusy, reason: fmt.Sprintf("the page had not gone quiet after %v", w.Timeout)}
+	default:
+		return ending{dead: net.dead}, nil
 	}
-	if net.awaited != "" && end.partial != partialHung {
-		end.reason += fmt.Sprintf(", and %.200s was still open", net.awaited)
-	}
+	end.reason += net.blame()
 	if life.painted.IsZero() {
 		return end, errNoPaint(end.reason)
 	}

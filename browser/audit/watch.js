@@ -8,7 +8,7 @@
   const timers = new Map();
   let active = 0; // when the page last scheduled or began something that ends soon
   let postponed = 0; // when its last task that cannot be followed is due
-  let connected = false; // whether work that the protocol does not report can wake it
+  let opaque = false; // whether it has begun something that may wake it at a time that cannot be known
   let longTask = 0;
 
   /**
@@ -28,7 +28,11 @@
   }
 
   /** @param {unknown} delay */
-  const milliseconds = (delay) => (typeof delay === "number" || typeof delay === "string" ? Math.max(0, Number(delay) | 0) : 0);
+  function milliseconds(delay) {
+    if (typeof delay === "number" || typeof delay === "string") return Math.max(0, Number(delay) | 0);
+    opaque ||= delay instanceof Object; // reading it would run the page's code
+    return 0;
+  }
 
   let sweepAt = 1000;
   /** Forgets the timers that have fired. */
@@ -63,22 +67,59 @@
   spy(window, "requestAnimationFrame", touch);
   spy(window, "requestIdleCallback", touch);
   spy(MessagePort.prototype, "postMessage", touch);
-  spy(IDBDatabase.prototype, "transaction", touch);
   spy(scheduler, "yield", touch);
-  const connect = () => (connected = true);
-  for (const name of ["WebTransport", "RTCPeerConnection"]) spy(window, name, connect);
-  for (const name of ["compile", "instantiate", "compileStreaming", "instantiateStreaming"]) spy(WebAssembly, name, connect);
+  spy(IDBDatabase.prototype, "transaction", touch);
+  for (const type of ["message", "scroll"]) addEventListener(type, touch, { capture: true, passive: true });
 
+  // What these begin ends, or goes on, out of this script's sight.
+  const unseen = {
+    window: "WebTransport RTCPeerConnection BroadcastChannel EventSource open Animation AudioContext OfflineAudioContext " +
+      "CompressionStream DecompressionStream createImageBitmap VideoDecoder AudioDecoder VideoEncoder AudioEncoder ImageDecoder MediaRecorder",
+    WebAssembly: "compile instantiate compileStreaming instantiateStreaming",
+    Atomics: "waitAsync",
+    Document: "parseHTMLUnsafe",
+    "Element.prototype": "attachShadow setHTMLUnsafe animate",
+    "HTMLMediaElement.prototype": "play",
+    "HTMLCanvasElement.prototype": "toBlob",
+    "OffscreenCanvas.prototype": "convertToBlob",
+    "SpeechSynthesis.prototype": "speak",
+    "SubtleCrypto.prototype": "deriveBits deriveKey generateKey",
+    "LockManager.prototype": "request",
+    "Geolocation.prototype": "getCurrentPosition watchPosition",
+    "MediaDevices.prototype": "getUserMedia",
+    "IDBFactory.prototype": "open",
+    "CacheStorage.prototype": "open match",
+    "StorageManager.prototype": "getDirectory",
+    "GPU.prototype": "requestAdapter",
+  };
+  for (const [path, names] of Object.entries(unseen)) {
+    const owner = path.split(".").reduce((/** @type {any} */ object, name) => object?.[name], window);
+    for (const name of names.split(" ")) spy(owner, name, () => (opaque = true));
+  }
+  for (const name of ["write", "writeln"]) {
+    spy(Document.prototype, name, (parts) => (opaque ||= parts.some((part) => typeof part !== "string" || /shadowrootmode/i.test(part))));
+  }
+
+  const maxChanges = 50;
+  /** @type {number[]} when the page last shifted, painted something larger or ran a long task */
+  let changes = [];
   /** @param {PerformanceEntry[]} entries */
-  const noteTasks = (entries) => entries.forEach((e) => (longTask = Math.max(longTask, e.startTime + e.duration)));
-  const observer = new PerformanceObserver((list) => noteTasks(list.getEntries()));
-  if (window === top) observer.observe({ type: "longtask" });
+  function noteChanges(entries) {
+    for (const { entryType, startTime, duration } of entries) {
+      if (entryType === "longtask") longTask = Math.max(longTask, startTime + duration);
+      changes.push(startTime + duration);
+    }
+    changes = changes.slice(-maxChanges);
+  }
+  const observer = new PerformanceObserver((list) => noteChanges(list.getEntries()));
+  if (window === top) for (const type of ["longtask", "layout-shift", "largest-contentful-paint"]) observer.observe({ type });
 
+  const selfDriven = 'meta[http-equiv="refresh" i], marquee, animate, animateMotion, animateTransform, set, discard, iframe[srcdoc*="shadowrootmode" i]';
   /** Whether the page goes on changing with no script to drive it. */
   function moving() {
     return document.getAnimations().some((a) => a.playState === "running") ||
-      [...document.querySelectorAll("video")].some((v) => !v.paused) ||
-      document.querySelector('meta[http-equiv="refresh" i], marquee, animate, animateMotion, animateTransform') !== null;
+      [...document.querySelectorAll("video"), ...document.querySelectorAll("audio")].some((m) => !m.paused || (m.autoplay && !m.ended)) ||
+      document.querySelector(selfDriven) !== null;
   }
 
   const key = Symbol.for("slowlane.activity");
@@ -89,14 +130,15 @@
    */
   function activity() {
     sweep();
-    noteTasks(observer.takeRecords());
+    noteChanges(observer.takeRecords());
     const time = now();
-    const state = { idle: time - Math.max(active, longTask, postponed), next: 1e9, frames: 1, sinceLongTask: time - longTask };
+    const idle = time - Math.max(active, postponed, ...changes);
+    const state = { idle, next: 1e9, frames: 1, sinceLongTask: time - longTask, changes: changes.map((at) => time - at) };
     for (const { due, period } of timers.values()) {
       if (due < time) state.idle = Math.min(state.idle, (time - due) % period);
       state.next = Math.min(state.next, due < time ? period - ((time - due) % period) : due - time);
     }
-    if (connected || moving()) state.next = 0;
+    if (opaque || moving()) state.next = 0;
     for (let i = 0; i in window; i++) {
       try {
         const child = Reflect.get(window[i], key)();
@@ -109,6 +151,15 @@
     }
     return state;
   }
+
+  /** @type {string[]} */
+  const refused = [];
+  addEventListener("error", ({ target }) => {
+    const url = target instanceof HTMLScriptElement ? target.src : target instanceof HTMLLinkElement && target.relList.contains("stylesheet") ? target.href : "";
+    if (url && refused.length < 1000) refused.push(url.split("#")[0]);
+  }, true);
+  /** Lists the scripts and style sheets that could not be used. */
+  activity.refused = () => refused;
 
   /** Resolves once all that was changed before has been drawn. */
   activity.flush = async () => {

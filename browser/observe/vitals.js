@@ -6,6 +6,8 @@
 
   const SHIFT_GAP_MS = 1000;
   const SHIFT_WINDOW_MS = 5000;
+  const INPUT_EXCUSES_MS = 500;
+  const FRAME_MS = 50;
   const KEPT = 10;
 
   /** @typedef {{selector?: string, url?: string, content?: string}} Described */
@@ -43,6 +45,24 @@
     return parts.join(" > ").slice(0, 200);
   }
 
+  // Chrome also takes an emulated viewport for input, and would excuse every shift of a page's first moments.
+  const watchedSince = performance.now();
+  /** @type {number[]} when the latest real inputs came */
+  let inputs = [];
+  /** @param {Event} event */
+  function noteInput({ isTrusted, type, timeStamp }) {
+    const beforePaint = type === "resize" && performance.getEntriesByName("first-contentful-paint").length === 0;
+    if (isTrusted && !beforePaint) inputs = [...inputs.slice(-100), timeStamp];
+  }
+  for (const type of ["pointerdown", "pointerup", "keydown", "keyup", "click", "change", "resize"]) addEventListener(type, noteInput, { capture: true, passive: true });
+
+  /** @param {number} time */
+  function followsInput(time) {
+    if (time < watchedSince) return performance.getEntriesByType("first-input").some((first) => first.startTime < time);
+    // Input to a frame is not seen from here, but moves the focus there.
+    return document.activeElement instanceof HTMLIFrameElement || inputs.some((at) => at <= time + FRAME_MS && time - at <= INPUT_EXCUSES_MS + FRAME_MS);
+  }
+
   /** @param {any} entry */
   function onInteraction(entry) {
     if (!entry.interactionId && entry.entryType !== "first-input") return;
@@ -60,7 +80,7 @@
       if (!url) seen.lcp.content = element?.textContent.slice(0, 1000).trim().replace(/\s+/g, " ").slice(0, 100);
     },
     "layout-shift"({ startTime, value, hadRecentInput, sources }) {
-      if (hadRecentInput) return;
+      if (hadRecentInput && followsInput(startTime)) return;
       if (startTime - seen.shifts.last >= SHIFT_GAP_MS || startTime - seen.shifts.first >= SHIFT_WINDOW_MS) {
         seen.shifts = { value: 0, first: startTime, last: startTime, largest: 0 };
       }

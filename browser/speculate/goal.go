@@ -97,7 +97,7 @@ func (p page) judge(ctx context.Context, g *farm.Goal, url string, wrote bool) (
 	}
 	if g.Text != "" {
 		text, err := p.driver.Text(ctx, 0, "", "")
-		add("text", strings.Contains(folded(text), folded(g.Text)), err)
+		add("text", farm.ContainsWords(text, g.Text), err)
 	}
 	if g.Script != "" {
 		met, err := p.runGoal(ctx, g)
@@ -108,8 +108,6 @@ func (p page) judge(ctx context.Context, g *farm.Goal, url string, wrote bool) (
 	}
 	return conditions
 }
-
-func folded(text string) string { return strings.ToLower(strings.Join(strings.Fields(text), " ")) }
 
 func (p page) runGoal(ctx context.Context, g *farm.Goal) (met float64, err error) {
 	tab, err := p.driver.Tab(0)

@@ -35,6 +35,7 @@ var checks = []struct {
 	find func(*Load) (o farm.Opportunity, applies bool)
 }{
 	{farm.FindingRenderBlocking, (*Load).renderBlocking},
+	{farm.FindingEarlyScript, (*Load).scriptBeforePaint},
 	{farm.FindingHTTP2, (*Load).oldHTTP},
 	{farm.FindingCompression, (*Load).uncompressedText},
 	{farm.FindingImageSize, func(l *Load) (farm.Opportunity, bool) { return l.imageWaste(l.oversize) }},
@@ -57,19 +58,36 @@ func single(r *Request, savingsMS float64) farm.Opportunity {
 
 func (l *Load) blocks(r *Request) bool {
 	known := l.Requests[r.ID]
-	return known.Blocking && known.Frame == l.Frame && r.Start >= 0 && r.End <= l.FCP
+	return known.Blocking && known.Frame == l.Frame && r.Start >= l.LastNavigation && r.End <= l.FCP
 }
 
-// renderBlocking estimates the saving as the time for which the first paint waited on such resources.
+// renderBlocking estimates the saving as the time for which the first paint waited on such resources to
+// arrive, and on the scripts among them to run.
 func (l *Load) renderBlocking() (o farm.Opportunity, _ bool) {
 	var waits []trace.Period
 	for _, r := range l.filter(l.blocks) {
-		if r.End-r.Start >= minBlockingTime && !r.FromCache {
-			o.Resources = append(o.Resources, resource(r, r.End-r.Start))
-			waits = append(waits, trace.Period{Start: r.Start, End: r.End})
+		wait, ran := trace.Period{Start: r.Start, End: r.End}, l.BeforePaint[r.URL]
+		if r.FromCache {
+			wait.End = wait.Start
+		}
+		if held := wait.End - wait.Start + ran; held >= minBlockingTime {
+			o.Resources = append(o.Resources, resource(r, held))
+			o.SavingsMS += ran
+			waits = append(waits, wait)
 		}
 	}
-	o.SavingsMS = busy(waits)
+	o.SavingsMS = min(o.SavingsMS+busy(waits), l.FCP)
+	return o, true
+}
+
+// scriptBeforePaint finds the scripts that ran while the screen was still empty. TBT counts none of that time.
+func (l *Load) scriptBeforePaint() (farm.Opportunity, bool) {
+	o := grade.ScriptBeforePaint(l.BeforePaint)
+	for i, script := range o.Resources {
+		if _, r := l.fetch(script.URL); r != nil {
+			o.Resources[i] = resource(r, script.SavingsMS)
+		}
+	}
 	return o, true
 }
 

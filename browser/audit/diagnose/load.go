@@ -1,5 +1,5 @@
 // Package diagnose works out, from what was recorded of a page load, how slow it was and why. It does
-// no I/O. Times are milliseconds from the start of the page's last navigation.
+// no I/O. Times are milliseconds from the start of the page's first navigation.
 package diagnose
 
 import (
@@ -70,7 +70,7 @@ func (l *Load) documents() []*Request {
 
 // Navigations counts the documents that the main frame went through, not counting HTTP redirects.
 func (l *Load) Navigations() int {
-	return len(slices.DeleteFunc(l.documents(), func(r *Request) bool { return r.Redirected || r.Error != "" && r.Start > 0 }))
+	return len(slices.DeleteFunc(l.documents(), func(r *Request) bool { return r.Redirected || r.Error != "" && r.ID != l.DocumentID && r.Start > l.LastNavigation }))
 }
 
 // Document returns the request that gave the page, or nil.
@@ -98,7 +98,7 @@ func (l *Load) fetch(url string) (first, last *Request) {
 	head, tail, cut := strings.Cut(url, "...")
 	for i := range l.Network {
 		r := &l.Network[i]
-		if first == nil && r.Start >= 0 && (r.URL == url || cut && strings.HasPrefix(r.URL, head) && strings.HasSuffix(r.URL, tail)) {
+		if first == nil && r.Start >= l.LastNavigation && (r.URL == url || cut && strings.HasPrefix(r.URL, head) && strings.HasSuffix(r.URL, tail)) {
 			first = r
 		}
 		if first != nil && r.ID == first.ID {

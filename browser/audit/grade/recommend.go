@@ -50,6 +50,8 @@ func action(finding string) string {
 	switch finding {
 	case farm.FindingRenderBlocking:
 		return "Defer or inline render-blocking resources"
+	case farm.FindingEarlyScript:
+		return "Run less JavaScript before the first paint"
 	case farm.FindingHTTP2:
 		return "Serve resources over HTTP/2"
 	case farm.FindingCompression:

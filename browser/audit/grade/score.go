@@ -108,7 +108,7 @@ func (rule metricRule) apply(m *farm.AuditMetric, desktop bool) {
 	m.Score = new(c.score(*m.Value))
 	m.Value = new(farm.Round(*m.Value, places))
 	if rule.vital {
-		m.PassesCoreWebVital = new(*m.Score >= Passing)
+		m.PassesCoreWebVital = new(*m.Value <= rule.mobile.good) // the limit of "good" is the same on every device
 	}
 	if p := m.Phases; p != nil {
 		p.TTFB, p.LoadDelay, p.LoadDuration = farm.Round(p.TTFB, 0), farm.Round(p.LoadDelay, 0), farm.Round(p.LoadDuration, 0)

@@ -49,6 +49,10 @@ type Options struct {
 	URL      string
 	// Desktop picks the desktop scoring curves. It does not change the screen.
 	Desktop bool
+	// AnyStatus measures a document whose status is 400 or more, too.
+	AnyStatus bool
+	// Relayed, if set, says by URL how many bytes service workers fetched for the page. Lighthouse counts none.
+	Relayed func() map[string]float64
 	// Timeout bounds the load. The default is 45 s.
 	Timeout time.Duration
 	// Dir receives JSONFile, HTMLFile and TraceFile. The trace is as Chrome wrote it.
@@ -73,7 +77,7 @@ func (in *Install) Run(ctx context.Context, o Options) (run *farm.AuditRun, err 
 	}()
 	seen, err := in.exec(ctx, o, map[string]any{
 		"root": in.root, "endpoint": o.Endpoint, "target_id": o.TargetID, "url": o.URL,
-		"form_factor": o.formFactor(), "timeout_ms": o.Timeout.Milliseconds(), "files": files,
+		"form_factor": o.formFactor(), "timeout_ms": o.Timeout.Milliseconds(), "any_status": o.AnyStatus, "files": files,
 	})
 	if err != nil {
 		return nil, err
@@ -88,6 +92,9 @@ func (in *Install) Run(ctx context.Context, o Options) (run *farm.AuditRun, err 
 	}
 	if err := r.loadError(); err != nil {
 		return nil, err
+	}
+	if o.Relayed != nil {
+		r.addRelayed(o.Relayed())
 	}
 	return r.run(o.formFactor()), nil
 }

@@ -44,6 +44,8 @@ func (r *result) run(formFactor string) *farm.AuditRun {
 			}
 		}
 	}
+	r.addEarlyScripts(&run.Report)
+	r.countFromFirstNavigation(run)
 	grade.Finish(run)
 	return run
 }
@@ -196,6 +198,7 @@ func (r *result) layoutShifts() (shifts []farm.LayoutShift) {
 
 func (r *result) waterfall() (rows []farm.AuditRequest) {
 	origin, length := r.clock()
+	origin, length = origin-r.lead(), length+r.lead()
 	blocking := r.audit(renderBlockingAudits...).Details.Items
 	for _, req := range r.observed.Requests {
 		row := farm.AuditRequest{

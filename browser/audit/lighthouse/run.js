@@ -17,6 +17,7 @@ import { pathToFileURL } from 'node:url';
  * @property {string} url
  * @property {'mobile' | 'desktop'} form_factor
  * @property {number} timeout_ms
+ * @property {boolean} any_status
  * @property {{json: string, html: string, trace: string}} files
  */
 
@@ -29,7 +30,15 @@ const withheld = new Set([
 ]);
 
 /**
- * Finds the job's tab, and keeps the withheld commands from all sessions.
+ * Chrome takes the emulated viewport for input, and excuses the shifts after it. Nobody touches the page.
+ * @param {any} event one of a trace
+ */
+function countShift(event) {
+  if (event.name === 'LayoutShift' && event.args.data) event.args.data.had_recent_input = false;
+}
+
+/**
+ * Finds the job's tab, keeps the withheld commands from all sessions, and has every shift counted.
  * @param {import('puppeteer-core').Browser} browser
  * @param {string} id
  */
@@ -43,6 +52,11 @@ async function openTab(browser, id) {
     const send = sessions.send;
     sessions.send = function (/** @type {string} */ method, /** @type {unknown[]} */ ...rest) {
       return withheld.has(method) ? Promise.resolve({}) : send.call(this, method, ...rest);
+    };
+    const emit = sessions.emit;
+    sessions.emit = function (/** @type {unknown} */ method, /** @type {any} */ event) {
+      if (method === 'Tracing.dataCollected') event.value.forEach(countShift);
+      return emit.call(this, method, event);
     };
     return target.asPage();
   }
@@ -128,6 +142,7 @@ async function run(job) {
     emulatedUserAgent: false,
     disableFullPageScreenshot: true, // it resizes the screen
     disableStorageReset: true,
+    ignoreStatusCode: job.any_status,
     maxWaitForLoad: job.timeout_ms,
     maxWaitForFcp: Math.min(job.timeout_ms, 30_000),
   };

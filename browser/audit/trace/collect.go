@@ -59,7 +59,6 @@ type args struct {
 		Srcset    string  `json:"srcsetAttribute"`
 		// Layout shifts.
 		Score       float64 `json:"weighted_score_delta"`
-		RecentInput bool    `json:"had_recent_input"`
 		Moved       []struct {
 			ID  int64     `json:"node_id"`
 			Old []float64 `json:"old_rect"`
@@ -88,7 +87,6 @@ type mark struct {
 	image, lazy bool
 	invalid     bool // an LCP candidate was withdrawn
 	score       float64
-	recentInput bool
 }
 
 // span is a stretch of a thread's time, and the script that ran in it if that is known.
@@ -167,7 +165,6 @@ var readers = map[string]func(*collector, *event, *args){
 	"firstContentfulPaint":               (*collector).addMark,
 	"domContentLoadedEventEnd":           (*collector).addMark,
 	"loadEventEnd":                       (*collector).addMark,
-	"viewport":                           (*collector).addMark,
 	"largestContentfulPaint::Candidate":  (*collector).addMark,
 	"largestContentfulPaint::Invalidate": (*collector).addMark,
 	"LargestImagePaint::Candidate":       (*collector).addMark,
@@ -198,7 +195,7 @@ func (c *collector) addMark(e *event, a *args) {
 	m := mark{
 		time: e.TS / 1000, frame: first(d.Frame, d.FrameID, a.Frame), url: first(d.ImageURL, d.DocumentURL), navigation: clip(d.Navigation),
 		node: Node{Process: e.PID, ID: max(d.NodeID, d.DOMNodeID)}, nodeName: clip(d.NodeName),
-		image: d.Type == "image", lazy: d.Loading == "lazy", score: d.Score, recentInput: d.RecentInput,
+		image: d.Type == "image", lazy: d.Loading == "lazy", score: d.Score,
 	}
 	if m.invalid = kind == "largestContentfulPaint::Invalidate"; m.invalid {
 		kind = "largestContentfulPaint::Candidate"

@@ -3,6 +3,8 @@ package trace
 import (
 	"cmp"
 	"errors"
+	"maps"
+	"math"
 	"slices"
 	"strings"
 )
@@ -10,11 +12,13 @@ import (
 // ErrNoNavigation means that the trace does not show the page's frame loading a document.
 var ErrNoNavigation = errors.New("the trace shows no navigation")
 
-// Page is what a trace says of a page's last navigation. Times count from its start, and a moment that
-// never came is 0.
+// Page is what a trace says of a page. Times count from the start of the first navigation, as the
+// person who asked for the page waits from then on. A moment that never came is 0.
 type Page struct {
-	// Origin is the start of the navigation on Chrome's monotonic clock.
+	// Origin is the start of the first navigation on Chrome's monotonic clock.
 	Origin float64
+	// LastNavigation is when the navigation to the document that stayed began. Paints and load events are that document's.
+	LastNavigation float64
 	// End is the end of the trace.
 	End float64
 	// Truncated says that the end of the trace was over a limit and left out.
@@ -29,6 +33,8 @@ type Page struct {
 	LongestTaskAfterPaint float64
 	// MainThreadTime is all of the main thread's work, and ScriptTime the JavaScript in it.
 	MainThreadTime, ScriptTime float64
+	// BeforePaint is how long each script ran before FCP, by URL. Inline scripts are under their document's.
+	BeforePaint map[string]float64
 
 	// Shifts are the layout shifts of all frames that count towards CLS, in order.
 	Shifts []Shift
@@ -107,26 +113,23 @@ func (c *collector) page(o Options) (*Page, error) {
 	if navigation == nil {
 		return nil, ErrNoNavigation
 	}
-	p := &Page{Origin: navigation.time, End: c.end - navigation.time, Images: c.images, Requests: c.requests}
-	main := &thread{}
-	for id, t := range c.threads {
-		if t.isMain && id.pid == navigation.node.Process {
-			main = t
-		}
-	}
-	if paints := c.since(p.Origin, frame, "firstContentfulPaint"); len(paints) > 0 {
-		p.FCP = paints[0].time - p.Origin
+	origin, main := c.wayTo(*navigation, o)
+	p := &Page{Origin: origin, LastNavigation: navigation.time - origin, End: c.end - origin, Images: c.images, Requests: c.requests}
+	if paints := c.since(navigation.time, frame, "firstContentfulPaint"); len(paints) > 0 {
+		p.FCP = paints[0].time - origin
 	}
 	// The first, as in Lighthouse, though it may be that of the empty document that a new frame starts with.
-	if parsed := c.since(p.Origin, frame, "domContentLoadedEventEnd"); len(parsed) > 0 {
-		p.DOMContentLoaded = parsed[0].time - p.Origin
+	if parsed := c.since(navigation.time, frame, "domContentLoadedEventEnd"); len(parsed) > 0 {
+		p.DOMContentLoaded = parsed[0].time - origin
 	}
-	if loaded := c.since(p.Origin, frame, "loadEventEnd"); len(loaded) > 0 {
-		p.Loaded = loaded[len(loaded)-1].time - p.Origin
+	if loaded := c.since(navigation.time, frame, "loadEventEnd"); len(loaded) > 0 {
+		p.Loaded = loaded[len(loaded)-1].time - origin
 	}
-	p.LCP = c.largestPaint(p.Origin, frame)
+	if p.LCP = c.largestPaint(navigation.time, frame); p.LCP != nil {
+		p.LCP.Time += p.LastNavigation
+	}
 	p.addTasks(main)
-	p.Shifts = c.shifts(*navigation, main)
+	p.Shifts = c.shifts(origin, *navigation, main)
 	if !c.framesLost {
 		p.Frames = distinctFrames(c.frames, p.Origin)
 	}
@@ -148,6 +151,30 @@ func (c *collector) navigation(o Options) *mark {
 		}
 	}
 	return nil
+}
+
+// wayTo returns when the first of the navigations up to last began, and the main-thread work of the
+// processes that showed their documents.
+func (c *collector) wayTo(last mark, o Options) (origin float64, main *thread) {
+	origin = min(last.time, cmp.Or(o.FirstRequested, last.time))
+	processes := map[int]bool{last.node.Process: true}
+	for _, m := range c.marks["navigationStart"] {
+		if m.frame == o.Frame && m.time < last.time && strings.HasPrefix(m.url, "http") {
+			origin, processes[m.node.Process] = min(origin, m.time), true
+		}
+	}
+	main = &thread{}
+	for id, t := range c.threads {
+		switch {
+		case t.isMain && id.pid == last.node.Process:
+			main.tasks, main.scripts = append(main.tasks, t.tasks...), append(main.scripts, t.scripts...)
+		case t.isMain && processes[id.pid]:
+			later := func(s span) bool { return s.start >= last.time }
+			main.tasks = append(main.tasks, slices.DeleteFunc(t.tasks, later)...)
+			main.scripts = append(main.scripts, slices.DeleteFunc(t.scripts, later)...)
+		}
+	}
+	return origin, main
 }
 
 // since lists a frame's marks of one kind after a moment.
@@ -175,6 +202,7 @@ func (p *Page) addTasks(main *thread) {
 	slices.SortFunc(main.tasks, byStart)
 	slices.SortFunc(main.scripts, byStart)
 	p.MainThreadTime, p.ScriptTime = covered(main.tasks, p.Origin), covered(main.scripts, p.Origin)
+	p.BeforePaint = timeByScript(within(main.scripts, p.Origin+p.LastNavigation, p.Origin+p.FCP), p.Origin+p.FCP)
 	for i, t := range main.tasks {
 		long := t.end-t.start >= longTask
 		if i+1 < len(main.tasks) { // Chrome's tasks sometimes overlap.
@@ -209,9 +237,20 @@ func within(spans []span, from, to float64) []span {
 	return spans[i:max(i, find(to))]
 }
 
-// culprit names the script that most of the sorted spans' time belongs to. A span that names none
-// belongs to the first one named inside it, or else to the last one named before it.
+// culprit names the script that most of the sorted spans' time belongs to.
 func culprit(scripts []span) (worst string) {
+	spent := timeByScript(scripts, math.Inf(1))
+	for _, url := range slices.Sorted(maps.Keys(spent)) {
+		if spent[url] > spent[worst] {
+			worst = url
+		}
+	}
+	return worst
+}
+
+// timeByScript adds up the sorted spans, as far as they lie before until. A span that names no script
+// belongs to the first one named inside it, or else to the last one named before it.
+func timeByScript(scripts []span, until float64) map[string]float64 {
 	spent := map[string]float64{}
 	var url string
 	for i := 0; i < len(scripts); {
@@ -220,12 +259,10 @@ func culprit(scripts []span) (worst string) {
 			named = cmp.Or(named, scripts[i].url.Value())
 		}
 		if url = cmp.Or(named, url); url != "" {
-			if spent[url] += outer.end - outer.start; spent[url] > spent[worst] {
-				worst = url
-			}
+			spent[url] += min(outer.end, until) - outer.start
 		}
 	}
-	return worst
+	return spent
 }
 
 // inPage reports whether frame is main or lies inside it.
@@ -239,18 +276,14 @@ func (c *collector) inPage(frame, main string) bool {
 	return false
 }
 
-func (c *collector) shifts(navigation mark, main *thread) (shifts []Shift) {
-	// Chrome takes the emulated viewport for user input, which would excuse the shifts of the next 500 ms.
-	resized, sawQuiet := navigation.time, false
-	if marks := c.since(navigation.time, navigation.frame, "viewport"); len(marks) > 0 {
-		resized = marks[0].time
-	}
+// shifts lists the page's layout shifts. Chrome marks some as following input, since it takes the emulated
+// viewport for that. Nobody touches a page while it is timed, so they count like the rest.
+func (c *collector) shifts(origin float64, navigation mark, main *thread) (shifts []Shift) {
 	for _, m := range c.marks["LayoutShift"] {
-		if m.time < navigation.time || m.score <= 0 || m.score > 1 || !c.inPage(m.frame, navigation.frame) || m.recentInput && (sawQuiet || m.time > resized+500) {
+		if m.time < origin || m.score <= 0 || m.score > 1 || !c.inPage(m.frame, navigation.frame) {
 			continue
 		}
-		sawQuiet = sawQuiet || !m.recentInput
-		s := Shift{Time: m.time - navigation.time, Score: m.score, Frame: m.frame, Moved: m.node, MainProcess: m.node.Process == navigation.node.Process}
+		s := Shift{Time: m.time - origin, Score: m.score, Frame: m.frame, Moved: m.node, MainProcess: m.node.Process == navigation.node.Process}
 		if len(shifts) < maxExplained {
 			c.explain(&s, m, main)
 		}

@@ -42,6 +42,8 @@ type Options struct {
 	// document; the navigation then counts from Requested.
 	Document  string
 	Requested float64
+	// FirstRequested, if set, is when the first of the documents that led to it was asked for.
+	FirstRequested float64
 	// Copy, if set, gets the trace as a file that DevTools opens, without the values of cookie and
 	// authorization headers.
 	Copy io.Writer

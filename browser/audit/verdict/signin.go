@@ -1,0 +1,107 @@
+package verdict
+
+import (
+	_ "embed"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"slowlane/farm"
+)
+
+// LookScript is an expression that describes the document that it is evaluated in, as a Look.
+//
+//go:embed look.js
+var LookScript string
+
+// Look is what a document shows that speaks for or against its being a sign-in page.
+type Look struct {
+	// Password says that it asks for one existing password in its first screen, outside headers and side bars.
+	Password bool `json:"password"`
+	// Modal says that this field is in a dialog that covers the page.
+	Modal bool `json:"modal"`
+	// Identifier says that it asks for a name or an address and nothing else, and Provider that it
+	// offers to sign in through another service.
+	Identifier bool `json:"identifier"`
+	Provider   bool `json:"provider"`
+	// Titled says that its title or a main heading speaks of signing in, and Button that its form's button does.
+	Titled bool `json:"titled"`
+	Button bool `json:"button"`
+	// SignOut says that it offers to sign out.
+	SignOut bool `json:"signOut"`
+	// Prose counts the characters of its text, apart from forms, links, headers and footers.
+	Prose int `json:"prose"`
+}
+
+// How much prose a page may have that is little more than its form, and one that also has a sales pitch
+// and small print.
+const bareProse, shortProse = 300, 1500
+
+// Short reports whether the document has so little of its own that a frame may be its content.
+func (l Look) Short() bool { return l.Prose < bareProse }
+
+var (
+	// signInPath matches the addresses that are nothing but sign-in pages.
+	signInPath = regexp.MustCompile(`(?i)(^|[/#!._-])(log[-_]?(in|on)|sign[-_]?(in|on)|sessions?/new|authorize|sso|saml2?|oauth2?)(\.\w+)?/?$`)
+	// accountPath matches the addresses on which a password field is no surprise.
+	accountPath = regexp.MustCompile(`(?i)log[-_]?(in|on)|sign[-_]?(in|on|up)|regist|passw|anmeld|connexion|(^|/)(auth|sso|join)(/|$)|sessions?/new`)
+	// returnParameter matches the names under which a sign-in page is told where to go back to.
+	returnParameter = regexp.MustCompile(`(?i)[?&](next|continue|from|goto|came_from|destination|callback_?url|(return|redirect)[-_]?(to|ur[li]|path)?)=`)
+)
+
+// route is the part of an address that says which page of a site it is: its path, and a # route.
+func route(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return address
+	}
+	path := strings.TrimSuffix(u.Path, "/")
+	if fragment, _, _ := strings.Cut(u.Fragment, "?"); len(fragment) > 1 && strings.ContainsAny(fragment[:1], "/!") {
+		path += "#" + strings.TrimSuffix(fragment, "/")
+	}
+	return path
+}
+
+// moved reports whether the load ended on another page than it began on.
+func (e Evidence) moved() bool {
+	return route(e.Asked) != route(e.Shown) || host(e.Asked) != host(e.Shown)
+}
+
+func host(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return strings.TrimPrefix(strings.ToLower(u.Hostname()), "www.")
+}
+
+// ledToSignIn reports whether the tab shows a sign-in page that nobody asked for.
+func (e Evidence) ledToSignIn(expect farm.Expect) bool {
+	if !e.moved() {
+		asked := accountPath.MatchString(route(e.Asked)) || accountPath.MatchString(strings.Split(host(e.Asked), ".")[0])
+		vouched := expect.Text != "" && e.HasText || expect.Selector != "" && e.HasSelector
+		return !asked && !vouched && slices.ContainsFunc(e.Looks, func(l Look) bool { return l.wall() && !e.Looks[0].SignOut })
+	}
+	// A pattern such as /* that happens to cover the sign-in page does not ask for it.
+	named := expect.URL != "" && (!strings.Contains(expect.URL, "*") || accountPath.MatchString(expect.URL))
+	if named || signInPath.MatchString(route(e.Asked)) {
+		return false
+	}
+	atSignIn, sentBack := signInPath.MatchString(route(e.Shown)), returnParameter.MatchString(e.Shown)
+	if atSignIn && (sentBack || len(e.Looks) == 0 || e.Looks[0].Prose < shortProse) {
+		return true
+	}
+	return slices.ContainsFunc(e.Looks, func(l Look) bool {
+		asks := l.Password || l.Identifier || l.Provider
+		return l.wall() || l.Password && (atSignIn || sentBack) || l.Prose < shortProse && (l.Titled && (asks || sentBack) || asks && sentBack)
+	})
+}
+
+// wall reports whether signing in is what the document is for.
+func (l Look) wall() bool {
+	if l.Password {
+		return l.Modal || l.Titled || l.Prose < bareProse || l.Button && l.Prose < shortProse
+	}
+	return l.Prose < bareProse && (l.Titled && (l.Identifier || l.Provider) || l.Identifier && l.Button)
+}

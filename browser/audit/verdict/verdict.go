@@ -1,0 +1,101 @@
+// Package verdict decides whether a load showed the page that was asked for, and showed it whole. A
+// sign-in wall or a page without its script is fast, and must not pass for the real one. It does no I/O.
+package verdict
+
+import (
+	"fmt"
+	"strings"
+
+	"slowlane/browser/audit/grade"
+	"slowlane/browser/observe"
+	"slowlane/farm"
+)
+
+// maxQuoted bounds what a message quotes of a page.
+const maxQuoted = 200
+
+// Evidence is what was seen of a load once it had ended.
+type Evidence struct {
+	// Asked is the URL that the run was given, and Shown the address of the tab.
+	Asked, Shown string
+	// Document is the request for what the tab shows, and Requests are all of the load's, in order.
+	Document observe.Request
+	Requests []observe.Request
+	// Refused lists the scripts and style sheets that the page got an error event for.
+	Refused []string
+	// Errors are the page's uncaught errors.
+	Errors []string
+	// Looks describe the top document, and then its frames. There are none if the page did not answer.
+	Looks []Look
+	// HasText and HasSelector say whether the page shows what Expect names.
+	HasText, HasSelector bool
+}
+
+// Judge lists what makes the load's numbers those of another page, and what is only worth knowing.
+func Judge(e Evidence, expect farm.Expect) (problems []farm.Problem, warnings []string) {
+	if wrong, ok := e.wrongPage(expect); ok {
+		wrong.Code, wrong.URL = farm.ProblemWrongPage, e.Shown
+		problems = append(problems, wrong)
+	}
+	broken, others := e.failures(farm.ParseRequestPatterns(expect.AllowFailed))
+	problems = append(problems, brokenPage(broken)...)
+	if len(others) > 0 {
+		warnings = append(warnings, fmt.Sprintf("%s failed: %s.", count(len(others), "request"), Some(others)))
+	}
+	if len(e.Errors) > 0 {
+		warnings = append(warnings, fmt.Sprintf("The page had %s. The first was: %s", count(len(e.Errors), "uncaught error"), grade.Shorten(e.Errors[0], maxQuoted)))
+	}
+	return problems, warnings
+}
+
+// wrongPage gives the plainest reason why this is not the page that was asked for.
+func (e Evidence) wrongPage(expect farm.Expect) (farm.Problem, bool) {
+	shown := Bare(e.Shown)
+	namesSite := expect.URL != "" && !strings.HasPrefix(expect.URL, "/")
+	var message, hint string
+	switch {
+	case expect.URL != "" && !expect.MatchesURL(e.Shown):
+		message, hint = fmt.Sprintf("the load ended on %s, and expect.url is %.200s", shown, expect.URL), hintLogin
+	case e.ledToSignIn(expect):
+		message = "the load ended on a sign-in page, " + shown
+		hint = hintLogin + " To measure the sign-in page itself, ask for its own URL, or name its text in expect.text."
+		if e.moved() {
+			hint = hintLogin + " To measure the sign-in page itself, ask for its own URL, or name it in expect.url."
+		}
+	case grade.Site(e.Shown) != grade.Site(e.Asked) && !namesSite:
+		message, hint = "the load ended on another site, "+shown, hintLogin+" If that site is the right one, give its whole URL in expect.url."
+	case expect.Status != 0 && e.status() != expect.Status:
+		message, hint = fmt.Sprintf("%s answered with status %d, and expect.status is %d", shown, e.status(), expect.Status), hintLook
+	case expect.Text != "" && !e.HasText:
+		message, hint = fmt.Sprintf("%s does not show the text %.200q", shown, expect.Text), hintLook
+	case expect.Selector != "" && !e.HasSelector:
+		message, hint = fmt.Sprintf("%s shows no element that matches %.200q", shown, expect.Selector), hintLook
+	}
+	return farm.Problem{Message: message, Hint: hint}, message != ""
+}
+
+const (
+	hintLogin = "If the page needs a login, pass state_id or headers."
+	hintLook  = "Open the page in a session to see what it shows."
+)
+
+// status is the document's. A cached copy that the server confirmed counts as the copy.
+func (e Evidence) status() int {
+	if e.Document.Status == 304 {
+		return 200
+	}
+	return e.Document.Status
+}
+
+// Bare shortens an address for a message. Queries are left out, since they often hold tokens.
+func Bare(address string) string {
+	address, _, _ = strings.Cut(address, "?")
+	return grade.Shorten(address, maxQuoted)
+}
+
+func count(n int, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}
