@@ -16,6 +16,7 @@ import (
 const firstLoadWithin = 15 * time.Second
 
 func (a *Agent) leaseRoutes() {
+	a.emulator.OnCPUChange(func() { a.followCPU() })
 	handle(a, farm.AgentLease, a.lease)
 	handle(a, farm.AgentEmulate, a.emulate)
 	handle(a, farm.AgentCalibrate, func(ctx context.Context, _ struct{}) (float64, error) {
@@ -76,10 +77,15 @@ func (a *Agent) emulate(ctx context.Context, change emulation.Change) (farm.Agen
 	if err != nil {
 		return farm.AgentEmulateReply{}, err
 	}
+	a.conditionsChanged()
+	return farm.AgentEmulateReply{Report: report, Status: a.followCPU()}, nil
+}
+
+// followCPU brings the monitor and the status up to date with the CPU throttle.
+func (a *Agent) followCPU() farm.AgentStatus {
 	cpu := a.emulator.Profile(0).CPU
 	a.monitor.SetCPU(cpu.Engine, cpu.Rate)
-	a.conditionsChanged()
-	return farm.AgentEmulateReply{Report: report, Status: a.refresh()}, nil
+	return a.refresh()
 }
 
 func (a *Agent) serveCDP(w http.ResponseWriter, r *http.Request) {

@@ -40,7 +40,7 @@ func testAuditDefaults(t *testing.T, f *farmtest.Farm, site *auditSite) {
 	if resp.StatusCode != http.StatusOK || a.State != farm.JobDone || len(body) > 5000 {
 		t.Fatalf("%s, %d bytes: %s", resp.Status, len(body), body)
 	}
-	if got := a.Metadata.Conditions.String(); got != "mobile, 4x CPU (cdp), Slow 4G (cdp)" || a.Metadata.Engine != "native" || strings.Contains(body, "lighthouseVersion") {
+	if got := a.Metadata.Conditions.String(); got != "mobile, 4x CPU (governor), Slow 4G (cdp)" || a.Metadata.Engine != "native" || strings.Contains(body, "lighthouseVersion") {
 		t.Errorf("metadata: %+v", a.Metadata)
 	}
 	// The document, and then the style sheet that blocks it, each take Slow 4G's latency.

@@ -132,7 +132,7 @@ func TestRawCDP(t *testing.T) {
 		fast := dialCDP(t, leasingURL(f, ""))
 		fastMs := fast.eval(work).(float64)
 		ft.Must(t, fast.CloseNow())
-		slow := dialCDP(t, leasingURL(f, "&cpu_rate=6"))
+		slow := dialCDP(t, leasingURL(f, "&cpu_rate=6&cpu_engine=cdp"))
 		slow.call("Target.createTarget", map[string]any{"url": "about:blank"}, nil)
 		awaitCharge(1)
 		if slowMs := slow.eval(work).(float64); slowMs < 2*fastMs {

@@ -35,7 +35,7 @@ func testGovernedWork(t *testing.T, f *farmtest.Farm, url, otherURL string) {
 		return ms
 	}
 	governed := func(rate float64) emulation.Change {
-		return emulation.Change{Conditions: emulation.Conditions{CPURate: &rate, CPUEngine: "governor"}}
+		return emulation.Change{Conditions: emulation.Conditions{CPURate: &rate}}
 	}
 	mild, slow, reset := measure(governed(1.5)), measure(governed(20)), measure(emulation.Change{Reset: true})
 	for _, place := range []string{"page", "worker", "frame"} {
@@ -135,7 +135,7 @@ func TestGovernor(t *testing.T) {
 	})
 
 	t.Run("tiers are calibrated and delivered", func(t *testing.T) {
-		s := f.Lease(`{"cpu_tier": "low-tier-mobile", "cpu_engine": "governor", "network": "Fast 4G", "network_engine": "link"}`)
+		s := f.Lease(`{"cpu_tier": "low-tier-mobile", "network": "Fast 4G", "network_engine": "link"}`)
 		defer release(t, s)
 		low := s.Emulation.CPU.Rate
 		var v farm.Verification
@@ -174,7 +174,7 @@ func TestGovernor(t *testing.T) {
 		s := f.Lease(`{"cpu_rate": 2, "network": "Offline"}`)
 		r := f.CLI("session", "verify", s.ID)
 		t.Log(r.Stdout)
-		for _, want := range []string{"slowdown  cdp     2x", "offline: no request", "fidelity: "} {
+		for _, want := range []string{"slowdown  governor  2x", "offline: no request", "fidelity: "} {
 			if !strings.Contains(r.Stdout, want) {
 				t.Errorf("%q is missing from:\n%s%s", want, r.Stdout, r.Stderr)
 			}

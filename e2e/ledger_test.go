@@ -56,7 +56,7 @@ func (f ledgerFarm) release(sessions ...farm.Session) {
 
 func (f ledgerFarm) setRate(s farm.Session, rate float64) (warning string) {
 	f.t.Helper()
-	report, err := f.Emulate(f.t.Context(), s.ID, emulation.Change{Conditions: emulation.Conditions{CPURate: &rate}})
+	report, err := f.Emulate(f.t.Context(), s.ID, emulation.Change{Conditions: emulation.Conditions{CPURate: &rate, CPUEngine: emulation.EngineCDP}})
 	farmtest.Must(f.t, err)
 	if report.CPU.Rate != rate {
 		f.t.Errorf("the rate is %v, want %v", report.CPU.Rate, rate)

@@ -98,7 +98,7 @@ func TestTheCommandLine(t *testing.T) {
 		code     int
 		mentions string
 	}{
-		{[]string{"session", "emulate", s.ID, "--cpu-rate", "2", "--custom-network", "1000,-1,50"}, 0, "mobile, 2x CPU (cdp), Custom (cdp)"},
+		{[]string{"session", "emulate", s.ID, "--cpu-rate", "2", "--custom-network", "1000,-1,50"}, 0, "mobile, 2x CPU (governor), Custom (cdp)"},
 		{[]string{"session", "list"}, 0, "2x CPU"},
 		{[]string{"session", "emulate", s.ID, "--reset", "--json"}, 0, `"cpu": "normal"`},
 		{[]string{"session", "extend", s.ID, "--ttl-s", "3600"}, 0, "1h1"},

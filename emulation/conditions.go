@@ -16,7 +16,7 @@ const (
 type Conditions struct {
 	CPURate       *float64       `json:"cpu_rate,omitempty" doc:"CPU slowdown from 1 to 6, fractions allowed; --max-cpu-rate raises the ceiling"`
 	CPUTier       string         `json:"cpu_tier,omitempty" enum:"mid-tier-mobile,low-tier-mobile" doc:"A class of device; the rate is calibrated for the worker"`
-	CPUEngine     string         `json:"cpu_engine,omitempty" enum:"cdp,governor" doc:"What slows the CPU; cdp by default"`
+	CPUEngine     string         `json:"cpu_engine,omitempty" enum:"cdp,governor" doc:"What slows the CPU; by default the governor wherever it can run, and otherwise cdp"`
 	Network       string         `json:"network,omitempty" doc:"A preset's name, such as Slow 3G, Slow 4G, Fast 4G, Offline or No Throttle"`
 	Offline       *bool          `json:"offline,omitempty" doc:"true is the Offline preset; false lifts it"`
 	CustomNetwork *CustomNetwork `json:"custom_network,omitempty" doc:"download and upload in bytes/s, latency in ms; wins over network"`

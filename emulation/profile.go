@@ -38,6 +38,16 @@ type Host struct {
 	// Index is the host's benchmark index; zero means not known, and a tier
 	// then resolves to a rate of 1 with a warning.
 	Index float64 `json:"benchmark_index,omitempty"`
+	// NoGovernor says that the governor cannot run there, which makes cdp the default CPU engine.
+	NoGovernor bool `json:"no_governor,omitempty"`
+}
+
+// DefaultCPUEngine is the engine of conditions that name none.
+func (h Host) DefaultCPUEngine() string {
+	if h.NoGovernor {
+		return EngineCDP
+	}
+	return EngineGovernor
 }
 
 // Profile is a set of conditions resolved to numbers.
@@ -61,6 +71,9 @@ type CPU struct {
 	Engine string
 	Set    bool // asked for, even if as 1
 }
+
+// Governed reports whether the governor has something to slow.
+func (c CPU) Governed() bool { return c.Engine == EngineGovernor && c.Rate > 1 }
 
 // Network is a resolved network throttle.
 type Network struct {
@@ -107,7 +120,7 @@ func (c Conditions) resolveCPU(p *Profile, host Host) error {
 	if err != nil {
 		return err
 	}
-	p.CPU = CPU{Rate: 1, Engine: cmp.Or(engine, EngineCDP), Set: c.CPURate != nil || c.CPUTier != ""}
+	p.CPU = CPU{Rate: 1, Engine: cmp.Or(engine, host.DefaultCPUEngine()), Set: c.CPURate != nil || c.CPUTier != ""}
 	switch {
 	case c.CPURate != nil && c.CPUTier != "":
 		return invalid("Give one of the two.", "cpu_rate and cpu_tier both set the slowdown")

@@ -85,7 +85,7 @@ func (r *Report) Warn(warning string) {
 	r.Warning += warning
 }
 
-// String is the report in a line, such as "mobile, 4x CPU (cdp), Slow 4G (cdp)".
+// String is the report in a line, such as "mobile, 4x CPU (governor), Slow 4G (cdp)".
 func (r Report) String() string {
 	var parts []string
 	if r.Device != "" {
@@ -146,7 +146,7 @@ func (r *Report) UnmarshalJSON(data []byte) error {
 // None is the profile of a lease with no conditions.
 func None() Profile {
 	return Profile{
-		CPU:     CPU{Rate: 1, Engine: EngineCDP},
+		CPU:     CPU{Rate: 1, Engine: EngineGovernor},
 		Network: Network{Speed: Speed{Unlimited, Unlimited, 0}, Name: PresetNoThrottle, Engine: EngineCDP},
 	}
 }

@@ -1,6 +1,7 @@
 package farm
 
 import (
+	"cmp"
 	"time"
 
 	"slowlane/emulation"
@@ -110,7 +111,9 @@ func (c Claim) Lane() string {
 }
 
 func (c Claim) shareOn(w WorkerInfo) float64 {
-	if engine := c.CPU.CPUEngine; c.CPU.CPUTier == "" && (engine == "" || engine == emulation.EngineCDP || engine == emulation.EngineGovernor) {
+	host := emulation.Host{MaxCPURate: emulation.HighestCPURate, Index: w.Index, NoGovernor: w.NoGovernor}
+	engine := cmp.Or(c.CPU.CPUEngine, host.DefaultCPUEngine())
+	if c.CPU.CPUTier == "" && (engine == emulation.EngineCDP || engine == emulation.EngineGovernor) {
 		// Resolving is too slow to do for every claim on every worker.
 		rate := 1.0
 		if c.CPU.CPURate != nil {
@@ -118,7 +121,7 @@ func (c Claim) shareOn(w WorkerInfo) float64 {
 		}
 		return max(c.MinShare, share(engine, rate, 0, c.Reserve))
 	}
-	p, _ := c.CPU.Resolve(emulation.Host{MaxCPURate: emulation.HighestCPURate, Index: w.Index}) // checked when it was made
+	p, _ := c.CPU.Resolve(host) // checked when it was made
 	return max(c.MinShare, share(p.CPU.Engine, p.CPU.Rate, 0, c.Reserve))
 }
 

@@ -181,6 +181,20 @@ func TestSharesFollowTheEngine(t *testing.T) {
 	}
 }
 
+func TestAClaimThatNamesNoEngineIsChargedForItsWorkersDefault(t *testing.T) {
+	for noGovernor, want := range map[bool]float64{false: 0.5, true: 1} {
+		for _, cpu := range []emulation.Conditions{cpuOf("", 4), {CPUTier: "mid-tier-mobile"}} {
+			placements, _ := farm.Ledger{
+				Workers: []farm.WorkerInfo{{ID: "w", Host: "a", Cores: 2, Slots: 1, Index: 4000, NoGovernor: noGovernor}},
+				Waiting: []farm.Claim{{ID: "s", CPU: cpu}},
+			}.Plan(ledgerNow)
+			if got := placements[0].Share; got != want {
+				t.Errorf("no_governor %v, tier %q: %v cores, want %v", noGovernor, cpu.CPUTier, got, want)
+			}
+		}
+	}
+}
+
 // A stream of small runs keeps the host too full for a large request, until that has aged.
 func TestALargeRequestGetsItsTurn(t *testing.T) {
 	for _, reserve := range []bool{true, false} {

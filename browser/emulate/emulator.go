@@ -45,6 +45,7 @@ type Emulator struct {
 	// mu is taken on the goroutine that reads from Chrome: never wait under it.
 	mu      sync.Mutex
 	host    emulation.Host
+	changed func() // see OnCPUChange
 	state   state
 	lifted  bool           // see Lift; written under changing too
 	unused  *chrome.Target // see SpareBlankTab
@@ -62,10 +63,13 @@ func New(b *chrome.Browser, log *slog.Logger) *Emulator {
 
 func newEmulator(b *chrome.Browser, log *slog.Logger, settings []*setting) *Emulator {
 	e := &Emulator{
+		changed: func() {},
 		browser: b, settings: settings, governor: governor.New(b.PID(), log), log: log,
 		state: state{profile: emulation.None()}, pins: map[cdp.BrowserContextID]emulation.Profile{},
 		targets: map[*chrome.Target]*applied{}, located: map[cdp.BrowserContextID]bool{},
 	}
+	e.SetHost(emulation.Host{})
+	e.state.profile.CPU.Engine = e.host.DefaultCPUEngine()
 	stopHook := b.Watch(chrome.Hook{Attached: e.attached, Detached: e.detached})
 	stopEvents := chrome.On(b.Root(), target.TargetInfoChanged, func(changed target.EventTargetInfoChanged) {
 		e.governor.Rescan()
@@ -96,6 +100,15 @@ func (e *Emulator) SetHost(host emulation.Host) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.host = host
+	e.host.NoGovernor = host.NoGovernor || governor.Available() != nil
+}
+
+// OnCPUChange has f called, with no lock held, when the CPU throttle or the number of spinning
+// renderers may have changed by other means than Apply or a target that comes or goes.
+func (e *Emulator) OnCPUChange(f func()) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.changed = f
 }
 
 // Conditions are the lease's, as they were asked for.
@@ -123,6 +136,7 @@ func (e *Emulator) Report(tabID int) emulation.Report {
 // the cdp engines go: the governor and the link still cover the whole lease.
 // A second Pin replaces the first. Its commands are queued when it returns.
 func (e *Emulator) Pin(id cdp.BrowserContextID, p emulation.Profile) (unpin func()) {
+	defer e.announceCPU()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.pins[id] = p
@@ -248,6 +262,9 @@ func (e *Emulator) detached(gone *chrome.Target) {
 		e.state.tabs = maps.Clone(e.state.tabs)
 		delete(e.state.tabs, gone.TabID)
 		e.shapeLink()
+		if e.state.displaced {
+			e.background.Go(e.returnToGovernor)
+		}
 	}
 	e.reassert()
 }

@@ -154,7 +154,7 @@ func fastest(t *testing.T, tab *chrome.Target) float64 {
 func TestCPUStaysSlowWhenANeighbourInItsProcessCloses(t *testing.T) {
 	r := newRig(t)
 	r.load(r.tab)
-	r.apply(`{"cpu_rate": 6, "timezone": "Asia/Tokyo"}`)
+	r.apply(`{"cpu_rate": 6, "cpu_engine": "cdp", "timezone": "Asia/Tokyo"}`)
 	ct.Eval[any](t, r.tab, "start.popup()")
 	popup := r.browser.Tabs()[1]
 	ct.Must(t, r.browser.CloseTab(ct.Context(t), r.tab))

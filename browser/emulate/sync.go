@@ -37,6 +37,7 @@ const mustResend = "?"
 
 func (e *Emulator) profileFor(t *chrome.Target) emulation.Profile {
 	if p, ok := e.pins[t.Context]; ok {
+		p.CPU = pinnedCPU(p.CPU, e.state.profile.CPU)
 		return p
 	}
 	p := e.state.profileOf(t.TabID)

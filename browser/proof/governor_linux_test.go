@@ -40,7 +40,7 @@ func testEveryFirstScript(t *testing.T) {
 	ct.Must(t, err)
 	p.close()
 
-	l.apply(`{"cpu_rate": 6, "cpu_engine": "governor"}`)
+	l.apply(`{"cpu_rate": 6}`)
 	tab := ct.Tab(t, l.browser)
 	for _, step := range []struct{ place, script string }{
 		{"page", fmt.Sprintf(`location = "%s/first.html"`, site.URL)},

@@ -77,10 +77,13 @@ func NewMonitor(chromePID int) *Monitor {
 func (m *Monitor) SetCPU(engine string, rate float64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.sample()
-	m.pace = 1 // Chrome's own throttle spins, so its pauses are CPU time already
+	pace := 1.0 // Chrome's own throttle spins, so its pauses are CPU time already
 	if engine == engineGovernor && rate > 1 {
-		m.pace = rate
+		pace = rate
+	}
+	if pace != m.pace {
+		m.sample()
+		m.pace = pace
 	}
 }
 

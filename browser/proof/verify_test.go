@@ -62,7 +62,7 @@ func TestVerifyMeasuresWithoutTouchingTabs(t *testing.T) {
 	l := newLease(t)
 	tab := ct.Tab(t, l.browser)
 	ct.Eval[any](t, tab, `window.events = []; for (const e of ["blur", "visibilitychange", "resize"]) addEventListener(e, () => events.push(e), true)`)
-	l.apply(`{"cpu_rate": 5, "network": "Fast 4G", "network_engine": "link"}`)
+	l.apply(`{"cpu_rate": 5, "cpu_engine": "cdp", "network": "Fast 4G", "network_engine": "link"}`)
 
 	v := l.verify(l)
 	if c := v.CPU.Slowdown; *c.Asked != 5 || *c.Delivered < 2.5 || v.CPU.Engine != "cdp" {
@@ -129,7 +129,7 @@ func TestCalibrateFollowsTheSpeedOfTheBrowser(t *testing.T) {
 	l := newLease(t)
 	full, err := Calibrate(ct.Context(t), l.browser)
 	ct.Must(t, err)
-	l.apply(`{"cpu_rate": 6}`)
+	l.apply(`{"cpu_rate": 6, "cpu_engine": "cdp"}`)
 	slowed, err := Calibrate(ct.Context(t), l.browser)
 	ct.Must(t, err)
 	if slowed <= 0 || full < 1.5*slowed {

@@ -59,7 +59,7 @@ func numbers(text, separator string, count int, form string) ([]float64, error) 
 func conditionFlags(f *pflag.FlagSet, c *emulation.Conditions) {
 	number(f, &c.CPURate, "cpu-rate", "the CPU slowdown, from 1 to 6")
 	f.StringVar(&c.CPUTier, "cpu-tier", "", "mid-tier-mobile or low-tier-mobile, in place of a rate")
-	f.StringVar(&c.CPUEngine, "cpu-engine", "", "cdp (the default) or governor")
+	f.StringVar(&c.CPUEngine, "cpu-engine", "", "governor (the default, wherever it can run) or cdp")
 	f.StringVar(&c.Network, "network", "", "a preset, such as 'Slow 3G', 'Slow 4G', 'Fast 4G' or Offline")
 	f.Var(optional[emulation.CustomNetwork]{&c.CustomNetwork, "DOWN,UP,LATENCY", func(text string) (n emulation.CustomNetwork, err error) {
 		v, err := numbers(text, ",", 3, "180000,84375,150")

@@ -5,7 +5,7 @@ import { callJSON, connect } from "./mcp.js";
 
 const slow3G = {
   status: "emulation_active",
-  cpu: { rate: 4, description: "4x CPU slowdown", engine: "cdp" },
+  cpu: { rate: 4, description: "4x CPU slowdown", engine: "governor" },
   network: { profile: "Slow 3G", download_kbps: 400, upload_kbps: 400, latency_ms: 2000, engine: "cdp" },
 };
 const cleared = { status: "emulation_cleared", cpu: "normal", network: "normal" };

@@ -102,7 +102,7 @@ func show(t *testing.T, b *chrome.Browser, run *farm.AuditRun) (*chrome.Target, 
 func wantAll(t *testing.T, text string) {
 	t.Helper()
 	for _, want := range []string{
-		"42", "4.20 s", "4.10 s to 4.90 s", "0.000", "the page was never quiet", "mobile, 4x CPU (cdp), Slow 4G (cdp)", "median of 3 runs",
+		"42", "4.20 s", "4.10 s to 4.90 s", "0.000", "the page was never quiet", "mobile, 4x CPU (governor), Slow 4G (cdp)", "median of 3 runs",
 		"a busy neighbour", "A warning.", "Defer app.js.", "img#hero", "load 3.70 s", "Render-blocking resources", "7 more", "ads.js", "a.woff2", "2.0 MB",
 	} {
 		if !strings.Contains(text, want) {

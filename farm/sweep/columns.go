@@ -104,9 +104,7 @@ func (p Plan) columns(maxCPURate float64, governor bool) ([]column, error) {
 
 // common is the conditions that all cells share.
 func (p Plan) common(governor bool) (c emulation.Conditions, err error) {
-	if p.CPUEngine == "" && governor {
-		c.CPUEngine = emulation.EngineGovernor
-	}
+	c.CPUEngine = emulation.Host{NoGovernor: !governor}.DefaultCPUEngine()
 	forCDP := func(name string) bool {
 		_, err := emulation.Conditions{Network: name, NetworkEngine: emulation.EngineCDP}.Resolve(emulation.Host{})
 		return err == nil

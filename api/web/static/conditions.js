@@ -41,7 +41,7 @@ export function conditionFields(presets, start, mayThrottle) {
       ...rates(presets).map((rate) => /** @type {Choice} */ ([String(rate), rate === 1 ? "Full speed" : `${rate}× slower`])),
       ...plain(presets.cpu_tiers.map((tier) => tier.name)),
     ], mayThrottle ? start.cpu : "1"),
-    cpu_engine: select("cpu_engine", [["cdp", "cdp, as DevTools"], ["governor", "governor"]]),
+    cpu_engine: select("cpu_engine", [["", "Default"], ["governor", "governor"], ["cdp", "cdp, as DevTools"]]),
     network_engine: select("network_engine", [["cdp", "cdp, as DevTools"], ["link", "link"]]),
     color_scheme: select("color_scheme", [["", "Default"], ["light", "Light"], ["dark", "Dark"]]),
     locale: text("locale", "de-DE"),
