@@ -90,7 +90,11 @@ func (s Auditor) runAlone(ctx context.Context, req StartAuditRequest) (*AuditRun
 		return nil, err
 	}
 	defer func() { _, _ = s.End(ctx, r.ID, EndReleased) }() // it goes idle if this fails
-	return s.runOn(ctx, r, req)
+	run, err := s.runOn(ctx, r, req)
+	if err == nil {
+		r.WarnOfLogin(run)
+	}
+	return run, r.ExplainLogin(err)
 }
 
 // leaseFor asks for the lease of one run.

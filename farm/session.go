@@ -83,7 +83,7 @@ type Session struct {
 	Labels        map[string]string `json:"labels,omitempty"`
 	Browser       string            `json:"browser,omitempty" doc:"Chrome's name and version"`
 	Worker        string            `json:"worker,omitempty"`
-	Warning       string            `json:"warning,omitempty" doc:"Why url did not load"`
+	Warning       string            `json:"warning,omitempty" doc:"Why url did not load, and that cookies of the saved login have expired"`
 }
 
 // RecordFormat is the version of Record's stored form.
@@ -112,6 +112,8 @@ type Record struct {
 	// FailureStatus is Failure's HTTP status, if the request was at fault.
 	FailureStatus int    `json:"failure_status,omitempty"`
 	Warning       string `json:"warning,omitempty"`
+	// LoginWarning says that cookies of the saved login had expired when the session was asked for.
+	LoginWarning string `json:"login_warning,omitempty"`
 	// Delay is what holds up the browser of a session that is not ready yet.
 	Delay string `json:"delay,omitempty"`
 	// Attempts counts the workers that it was placed on.

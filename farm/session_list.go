@@ -82,6 +82,10 @@ func (s *Service) viewWith(ctx context.Context, r *Record, inQueue func(*Record)
 		CreatedAt: r.CreatedAt, ReadyAt: r.ReadyAt, ExpiresAt: r.ExpiresAt, EndedAt: r.EndedAt,
 		Emulation: r.Emulation, Labels: r.Request.Labels, Browser: r.Browser, Worker: r.Worker, Warning: r.Warning, Owner: r.Caller.Owner,
 	}
+	if v.Warning != "" && r.LoginWarning != "" {
+		v.Warning += ". "
+	}
+	v.Warning += r.LoginWarning
 	if r.State != StateEnded {
 		c := CallerOf(ctx)
 		if key, _ := r.Keys(ctx); c.CheckCDP() == nil {

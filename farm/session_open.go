@@ -68,8 +68,9 @@ func (s *Service) newRecord(ctx context.Context, req OpenRequest) (*Record, erro
 	if err == nil && req.URL != "" {
 		err = CheckURL(req.URL)
 	}
+	var loginWarning string
 	if err == nil && req.StateID != "" {
-		_, err = s.LoadState(ctx, req.StateID)
+		loginWarning, err = s.CheckState(ctx, req.StateID)
 	}
 	if err != nil {
 		return nil, err
@@ -77,7 +78,7 @@ func (s *Service) newRecord(ctx context.Context, req OpenRequest) (*Record, erro
 	now := Now()
 	return &Record{
 		Format: RecordFormat, ID: NewID("ses"), Key: rand.Text(), Request: req, MaxCPURate: s.MaxCPURate, State: StateQueued,
-		CreatedAt: now, StartBy: now.Add(s.QueueTimeout), Emulation: profile.Report(), Caller: CallerOf(ctx),
+		CreatedAt: now, StartBy: now.Add(s.QueueTimeout), Emulation: profile.Report(), Caller: CallerOf(ctx), LoginWarning: loginWarning,
 	}, nil
 }
 

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -45,7 +47,7 @@ type SavedState struct {
 	Bytes     int       `json:"bytes" doc:"The size of its export"`
 	CreatedAt time.Time `json:"created_at"`
 	ExpiresAt time.Time `json:"expires_at" doc:"Each use moves it to 30 days ahead"`
-	Warnings  []string  `json:"warnings,omitempty" doc:"What was left out; only in the reply that makes the state"`
+	Warnings  []string  `json:"warnings,omitempty" doc:"That cookies have expired; in the reply that makes the state, also what was left out"`
 }
 
 // SavedStateList is a page of saved states, newest first.
@@ -73,6 +75,7 @@ const StateFormat = 1
 type StateRecord struct {
 	Format int `json:"v"`
 	SavedState
+	CookieExpiry savedstate.Expiry `json:"cookie_expiry,omitzero"`
 }
 
 // StateStore holds saved states, each for StateRetention after its last use.
@@ -167,7 +170,10 @@ func (s *Service) keepState(ctx context.Context, req SaveStateRequest, state *sa
 	}
 	sealed, err := savedstate.Seal(s.SecretKey, saved.ID, plain)
 	if err == nil {
-		err = s.Store.CreateState(ctx, StateRecord{StateFormat, saved}, sealed)
+		err = s.Store.CreateState(ctx, StateRecord{StateFormat, saved, state.Expiry()}, sealed)
+	}
+	if expired := state.ExpiryWarning(now); expired != "" {
+		saved.Warnings = []string{expired}
 	}
 	for _, warning := range warnings[:min(len(warnings), maxStateWarnings)] {
 		saved.Warnings = append(saved.Warnings, fmt.Sprintf("%.400s", warning))
@@ -201,6 +207,36 @@ func (s *Service) LoadState(ctx context.Context, id string) (json.RawMessage, er
 	return plain, nil
 }
 
+// CheckState refuses a saved state that cannot be opened. The warning says if its cookies have expired.
+func (s *Service) CheckState(ctx context.Context, id string) (warning string, err error) {
+	plain, err := s.LoadState(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	var part struct{ Cookies []savedstate.Cookie } // the storage may be large, and is not needed
+	if err := json.Unmarshal(plain, &part); err != nil {
+		return "", StateError(err)
+	}
+	return (&savedstate.State{Cookies: part.Cookies}).ExpiryWarning(Now()), nil
+}
+
+// WarnOfLogin puts first among a run's warnings that the saved login of its lease had expired cookies.
+func (r *Record) WarnOfLogin(run *AuditRun) {
+	if r.LoginWarning != "" {
+		run.Report.Warnings = slices.Insert(run.Report.Warnings, 0, r.LoginWarning)
+	}
+}
+
+// ExplainLogin adds to a run's error that the saved login of its lease had expired cookies, which may be the cause.
+func (r *Record) ExplainLogin(err error) error {
+	if err == nil || r.LoginWarning == "" {
+		return err
+	}
+	failure := *AsError(err)
+	failure.Hint = strings.TrimSpace(r.LoginWarning + " " + failure.Hint)
+	return &failure
+}
+
 // ListStates returns a page of the saved states.
 func (s *Service) ListStates(ctx context.Context, req PageRequest) (list SavedStateList, err error) {
 	records, err := s.Store.States(ctx)
@@ -209,6 +245,9 @@ func (s *Service) ListStates(ctx context.Context, req PageRequest) (list SavedSt
 	}
 	var states []SavedState
 	for _, r := range records {
+		if expired := r.CookieExpiry.Warning(Now()); expired != "" {
+			r.Warnings = []string{expired}
+		}
 		if CallerOf(ctx).seesPartOf(r.Owner, "") {
 			states = append(states, r.SavedState)
 		}

@@ -26,10 +26,8 @@ func (t tool) logActivity(ctx context.Context, s *farm.Service, req *sdk.CallToo
 	var answered struct{ ID, Error string }
 	_ = json.Unmarshal(req.Params.Arguments, &asked) // the tool itself has reported bad ones
 	target := cmp.Or(asked.Session, asked.Sweep, asked.Job)
-	if len(result.Content) > 0 && (result.IsError || target == "") {
-		if first, ok := result.Content[0].(*sdk.TextContent); ok {
-			_ = json.Unmarshal([]byte(first.Text), &answered) // not every reply is JSON
-		}
+	if result.IsError || target == "" {
+		decodeReply(result, &answered)
 	}
 	if !result.IsError {
 		answered.Error = ""

@@ -3,6 +3,7 @@ package mcp
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -10,21 +11,25 @@ import (
 	"slowlane/farm/auditreport"
 )
 
+const auditTool = "runPerformanceAudit"
+
 type auditArguments struct {
 	farm.StartAuditRequest
 	RequestKey string `json:"request_key" doc:"Asking again with the same key returns the same audit"`
 }
 
 func auditTools() []tool {
-	audit := newTool("runPerformanceAudit",
+	audit := newTool(auditTool,
 		"Measure a page load: score, LCP, CLS, TBT and more, causes, and what to fix first. "+
 			"With a session: its current page, under its login and conditions. With only url: a fresh browser, by default mobile, Slow 4G, 4x CPU.",
 		shape{
 			docs: map[string]string{
 				"network": networkDoc, "device": deviceDoc, "cpu_rate": "Slowdown, 1 to 6", "custom_network": "bytes/s and ms",
-				"runs": "1 to 25; reports the median", "headers": "Sent to the page's own domain",
+				"runs": "1 to 25; reports the median", "headers": "Sent to the page's own domain", "expect": "Else it is a wrong_page",
 			},
-			hidden: append([]string{"wait_s", "viewport", "geolocation", "user_agent", "locale", "timezone", "color_scheme"}, rareConditions...),
+			hidden: append([]string{
+				"wait_s", "viewport", "geolocation", "user_agent", "locale", "timezone", "color_scheme", "expect.allow_failed", "expect.ignore_requests",
+			}, rareConditions...),
 		}, runAudit)
 	audit.usesSession = func(arguments map[string]any) bool { return arguments["url"] == nil || arguments["url"] == "" }
 	// An audit is a job already, and a durable one outlives this process.
@@ -38,10 +43,32 @@ func runAudit(ctx context.Context, s *farm.Service, in auditArguments) (*sdk.Cal
 	if err != nil {
 		return nil, err
 	}
-	return auditReply(audit)
+	result, err := auditReply(audit)
+	if err != nil {
+		return nil, err
+	}
+	return withNote(result, defaultsNote(in.StartAuditRequest)), nil
 }
 
-// auditReply merges the metadata and the report into one object.
+// defaultsNote says which parts of its conditions a URL's audit took from the defaults.
+func defaultsNote(req farm.StartAuditRequest) string {
+	var parts []string
+	if req.Device == "" {
+		parts = append(parts, "device")
+	}
+	if req.Network == "" && req.CustomNetwork == nil {
+		parts = append(parts, "network")
+	}
+	if req.CPURate == nil && req.CPUTier == "" {
+		parts = append(parts, "cpu_rate")
+	}
+	if req.SessionID != "" || len(parts) == 0 {
+		return ""
+	}
+	return "The audit's defaults were used for: " + strings.Join(parts, ", ") + ". Name others, or pass session_id for a session's conditions and login."
+}
+
+// auditReply merges the metadata and the report into one object, which starts with what decides whether to trust the rest.
 func auditReply(a farm.Audit) (*sdk.CallToolResult, error) {
 	switch {
 	case a.Failure != nil:
@@ -50,10 +77,14 @@ func auditReply(a farm.Audit) (*sdk.CallToolResult, error) {
 		return stillRunning(&farm.Job{ID: a.ID, State: a.State, Progress: *a.Progress})
 	}
 	return reply(struct {
-		ID string `json:"id"`
+		Problems      []farm.Problem `json:"problems,omitempty"`
+		ID            string         `json:"id"`
+		FinalURL      string         `json:"final_url"`
+		MeasuredUnder string         `json:"measured_under"`
+		Warnings      []string       `json:"warnings,omitempty"`
 		*farm.AuditMetadata
 		*farm.AuditReport
-	}{a.ID, a.Metadata, a.Report}, nil)
+	}{a.Report.Problems, a.ID, a.Metadata.FinalURL, a.Metadata.Conditions.String(), a.Report.Warnings, a.Metadata, a.Report}, nil)
 }
 
 // durableJobReply answers for a finished job that holds no tool's reply.

@@ -8,11 +8,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"slowlane/emulation"
 	"slowlane/farm"
 )
 
@@ -127,9 +129,23 @@ func (t tool) call(ctx context.Context, s *farm.Service, req *sdk.CallToolReques
 		result, err = stillRunning(job)
 	}
 	if err != nil {
-		return failure(err)
+		result = failure(err)
 	}
+	remindOfConditions(ctx, s, req, result)
 	return result
+}
+
+// remindOfConditions tells an agent whose session has ended which conditions the next one must be given.
+func remindOfConditions(ctx context.Context, s *farm.Service, req *sdk.CallToolRequest, result *sdk.CallToolResult) {
+	failed := errorOf(result)
+	if failed == nil || failed.Code != "session_ended" {
+		return
+	}
+	id, _ := argumentsOf(req)["session_id"].(string)
+	if ended, err := s.Get(ctx, id); err == nil && ended.Emulation.Status == emulation.StatusActive {
+		failed.Hint = fmt.Sprintf("Its page is gone. Open a new session, and give it the conditions again: they were %s.", ended.Emulation)
+		result.Content[0] = failure(failed).Content[0]
+	}
 }
 
 func argumentsOf(req *sdk.CallToolRequest) map[string]any {
@@ -198,6 +214,34 @@ func reply[T any](v T, err error) (*sdk.CallToolResult, error) {
 func failure(err error) *sdk.CallToolResult {
 	result, _ := reply(farm.AsError(err), nil) // three strings always encode
 	result.IsError = true
+	return result
+}
+
+// decodeReply reads a reply of JSON into v, and leaves v as it is for any other.
+func decodeReply(result *sdk.CallToolResult, v any) {
+	if len(result.Content) == 0 {
+		return
+	}
+	if first, ok := result.Content[0].(*sdk.TextContent); ok {
+		_ = json.Unmarshal([]byte(first.Text), v)
+	}
+}
+
+// errorOf returns the error that a reply holds, or nil.
+func errorOf(result *sdk.CallToolResult) *farm.Error {
+	if !result.IsError {
+		return nil
+	}
+	failed := new(farm.Error)
+	decodeReply(result, failed)
+	return failed
+}
+
+// withNote adds a line for the agent. It goes last, so that a program still finds the reply's JSON first.
+func withNote(result *sdk.CallToolResult, note string) *sdk.CallToolResult {
+	if note != "" {
+		result.Content = append(result.Content, &sdk.TextContent{Text: strings.TrimSpace(note)})
+	}
 	return result
 }
 

@@ -17,16 +17,17 @@ import (
 )
 
 // bridge passes the calls of one stdio client to a farm's /mcp. What it adds is
-// the default session, and the release of its sessions at the end.
+// the default session with its conditions, and the release of its sessions at the end.
 type bridge struct {
 	reach func() (*client.Client, error)
 
-	// opening lets concurrent first calls share one session. It is taken before mu.
-	opening sync.Mutex
+	sessions heldSessions
+
+	// connecting lets concurrent first calls share one connection. It is taken before mu.
+	connecting sync.Mutex
 
 	mu       sync.Mutex
 	upstream *sdk.ClientSession
-	opened   []string                        // the last is the default
 	calls    map[string]*sdk.CallToolRequest // by the progress token that we gave them
 }
 
@@ -59,7 +60,7 @@ func (b *bridge) close(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	b.mu.Lock()
-	opened, upstream := b.opened, b.upstream
+	opened, upstream := b.sessions.ids(), b.upstream
 	b.mu.Unlock()
 	if upstream != nil {
 		_ = upstream.Close()
@@ -91,13 +92,16 @@ func (b *bridge) call(ctx context.Context, t tool, req *sdk.CallToolRequest) (*s
 		arguments = map[string]any{}
 		params.Arguments = arguments
 	}
-	id, _ := arguments["session_id"].(string)
-	fresh := false
-	if id == "" && (t.usesSession == nil || t.usesSession(arguments)) {
-		if id, fresh, err = b.defaultSession(ctx, c, t.Name != "session"); err != nil {
-			return nil, err
-		}
-		arguments["session_id"], params.Arguments = id, arguments
+	session, err := b.sessionFor(ctx, c, t, arguments)
+	if err != nil {
+		return nil, err
+	}
+	if session.id != "" {
+		arguments["session_id"], params.Arguments = session.id, arguments
+	}
+	carried := b.sessions.carryConditions(t.Name, arguments)
+	if carried != "" {
+		params.Arguments = arguments
 	}
 	if req.Params.GetProgressToken() != nil {
 		token := farm.NewID("call")
@@ -114,55 +118,71 @@ func (b *bridge) call(ctx context.Context, t tool, req *sdk.CallToolRequest) (*s
 		_ = upstream.Close()
 		return nil, farm.Errorf(http.StatusBadGateway, "farm_unreachable", "the farm did not answer: %v", err).WithHint("Check that it is running, and try again.")
 	}
-	b.learn(ctx, c, t.Name, arguments["action"], id, fresh, result)
-	return &sdk.CallToolResult{Content: result.Content, IsError: result.IsError}, nil
+	result = &sdk.CallToolResult{Content: result.Content, IsError: result.IsError}
+	if session.fresh && refused(errorOf(result)) { // A refused call changes nothing, so it opens nothing either.
+		b.sessions.undo(ctx, c, session)
+		return result, nil
+	}
+	b.learn(t.Name, arguments, session.id, result)
+	return withNote(withNote(result, session.note), carried), nil
 }
 
-// learn follows, from a call's reply, which sessions this process holds.
-func (b *bridge) learn(ctx context.Context, c *client.Client, tool string, action any, id string, fresh bool, result *sdk.CallToolResult) {
-	var said struct{ ID, Error string }
-	if len(result.Content) > 0 && (result.IsError || tool == "session") {
-		if first, ok := result.Content[0].(*sdk.TextContent); ok {
-			_ = json.Unmarshal([]byte(first.Text), &said)
-		}
+// sessionFor returns the session that a call acts on, whose id is "" if it needs none.
+func (b *bridge) sessionFor(ctx context.Context, c *client.Client, t tool, arguments map[string]any) (lease, error) {
+	id, _ := arguments["session_id"].(string)
+	switch {
+	case id != "" || t.usesSession != nil && !t.usesSession(arguments):
+		return lease{id: id}, nil
+	case t.Name == "session": // There is no sense in opening a session to extend, save or close it.
+		return lease{id: b.sessions.current().id}, nil
 	}
-	refused := slices.Contains([]string{"invalid_request", "invalid_conditions", "invalid_url", "unknown_field"}, said.Error)
-	if fresh && refused { // A refused call changes nothing, so it opens nothing either.
-		_, _ = c.Release(ctx, id)
-	}
-	b.locked(func() {
-		switch {
-		case tool == "session" && action == "open" && said.ID != "":
-			b.opened = append(b.opened, said.ID)
-		case tool == "session" && action == "close" && !result.IsError, fresh && refused, said.Error == "session_ended", said.Error == "session_not_found":
-			b.opened = slices.DeleteFunc(b.opened, func(opened string) bool { return opened == id })
-		}
-	})
+	return b.sessions.ensure(ctx, c)
 }
 
-// defaultSession returns the session opened last, opening one if there is none and mayOpen.
-func (b *bridge) defaultSession(ctx context.Context, c *client.Client, mayOpen bool) (id string, fresh bool, err error) {
-	b.opening.Lock()
-	defer b.opening.Unlock()
-	b.locked(func() {
-		if len(b.opened) > 0 {
-			id = b.opened[len(b.opened)-1]
+// learn follows, from a call's reply, which sessions this process holds, and under which conditions.
+func (b *bridge) learn(tool string, arguments map[string]any, id string, result *sdk.CallToolResult) {
+	action := arguments["action"]
+	switch failed := errorOf(result); {
+	case tool == "session" && action == "close" && (failed == nil || sessionGone(failed)):
+		b.sessions.remove(id)
+	case sessionGone(failed):
+		b.sessions.change(id, func(s *held) { s.lost = true })
+		if id != "" && id == b.sessions.current().id {
+			failed.Hint = "Its page is gone. The next call without session_id opens a new session with the same conditions: navigate again."
+			result.Content[0] = failure(failed).Content[0]
 		}
-	})
-	if id != "" || !mayOpen {
-		return id, false, nil
+	case failed != nil:
+	case tool == "session" && action == "open":
+		var opened struct{ ID string }
+		if decodeReply(result, &opened); opened.ID != "" {
+			request := decodeArguments[sessionArguments](arguments).OpenRequest
+			request.URL, request.WaitS = "", nil
+			b.sessions.add(held{id: opened.ID, request: request})
+		}
+	case tool == "configure" && action == "emulate":
+		change := decodeArguments[configureArguments](arguments).Change
+		b.sessions.change(id, func(s *held) { s.emulate(change) })
 	}
-	session, err := c.Open(ctx, farm.OpenRequest{})
-	if err != nil {
-		return "", false, err
-	}
-	b.locked(func() { b.opened = append(b.opened, session.ID) })
-	return session.ID, true, nil
+}
+
+func sessionGone(failed *farm.Error) bool {
+	return failed != nil && (failed.Code == "session_ended" || failed.Code == "session_not_found")
+}
+
+func refused(failed *farm.Error) bool {
+	return failed != nil && slices.Contains([]string{"invalid_request", "invalid_conditions", "invalid_url", "unknown_field"}, failed.Code)
+}
+
+// decodeArguments reads arguments that the farm has accepted.
+func decodeArguments[In any](arguments map[string]any) (in In) {
+	data, _ := json.Marshal(arguments)
+	_ = farm.DecodeLoose(data, &in)
+	return in
 }
 
 func (b *bridge) connect(ctx context.Context, c *client.Client) (upstream *sdk.ClientSession, err error) {
-	b.opening.Lock()
-	defer b.opening.Unlock()
+	b.connecting.Lock()
+	defer b.connecting.Unlock()
 	if b.locked(func() { upstream = b.upstream }); upstream != nil {
 		return upstream, nil
 	}

@@ -100,6 +100,9 @@ func (r *round) plan(ctx context.Context, asked farm.BranchRequest, source *bran
 		if err := json.Unmarshal(r.request.States[asked.StateID], b.storage); err != nil {
 			return nil, farm.StateError(err)
 		}
+		if expired := b.storage.ExpiryWarning(time.Now()); expired != "" {
+			r.warnings = append(r.warnings, asked.StateID+": "+expired)
+		}
 	} else if source == nil && asked.Writes == nil { // The prefetcher starts from the parent's page, with its cookies.
 		r.hints = append(r.hints, hints)
 	}

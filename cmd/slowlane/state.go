@@ -73,5 +73,10 @@ func listStatesCommand() *cobra.Command {
 				fmt.Fprintf(table, "%s\t%d\t%d\t%s\t%q\n", s.ID, s.Cookies, s.Origins, s.ExpiresAt.Format(time.DateOnly), s.Name)
 			}
 			_ = table.Flush()
+			for _, s := range list.States {
+				for _, warning := range s.Warnings {
+					fmt.Fprintf(w, "warning: %s: %s\n", s.ID, inert(warning))
+				}
+			}
 		})
 }

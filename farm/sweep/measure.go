@@ -58,6 +58,7 @@ func (r *Runner) measure(ctx context.Context, g *grid, at spot, loads []load, mi
 			l := load{worker: lease.Worker, audit: &farm.AuditRun{}}
 			if l.err = r.Explain(ctx, lease, lease.Agent.Call(ctx, farm.AgentSweepRun, req, l.audit)); l.err == nil {
 				r.CountRun(ctx, l.audit.Metadata.Fidelity)
+				lease.WarnOfLogin(l.audit)
 			}
 			loads[i] = l
 		})

@@ -84,6 +84,15 @@ func (s Sweeper) prepare(ctx context.Context, p Plan, r *farm.SweepRecord) (*gri
 	if err := s.checkLeases(ctx, g); err != nil {
 		return nil, err
 	}
+	if g.StateID != "" {
+		expired, err := s.CheckState(ctx, g.StateID)
+		if err != nil {
+			return nil, at(err, "state_id")
+		}
+		if expired != "" {
+			r.Warnings = append(r.Warnings, expired)
+		}
+	}
 	repeats, err := s.gatherPages(ctx, p, g)
 	if err != nil {
 		return nil, err
@@ -116,11 +125,6 @@ func (s Sweeper) checkLeases(ctx context.Context, g *grid) error {
 	caller := farm.CallerOf(ctx)
 	if err := caller.CheckSteps(g.Steps); err != nil {
 		return at(err, "steps")
-	}
-	if g.StateID != "" {
-		if _, err := s.LoadState(ctx, g.StateID); err != nil {
-			return at(err, "state_id")
-		}
 	}
 	step, held := slices.Index(g.Users, slices.Max(g.Users)), map[string]bool{}
 	for _, c := range g.Columns {
