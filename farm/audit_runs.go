@@ -41,6 +41,7 @@ func (s Auditor) measure(ctx context.Context, req StartAuditRequest) (*AuditResu
 		s.discard(ctx, slices.DeleteFunc(runs, func(run *AuditRun) bool { return run == kept }))
 	}()
 	var results []AuditResult
+	var standings []Standing
 	total := *req.Runs
 	for done := range total {
 		run, err := s.run(WithProgress(ctx, func(p Progress) {
@@ -54,11 +55,11 @@ func (s Auditor) measure(ctx context.Context, req StartAuditRequest) (*AuditResu
 		if err != nil {
 			return nil, err
 		}
-		runs, results = append(runs, run), append(results, run.AuditResult)
+		runs, results, standings = append(runs, run), append(results, run.AuditResult), append(standings, run.Report.Standing())
 		req.URL = run.Metadata.URL // a session may move on meanwhile
 	}
 	ReportProgress(ctx, Progress{total, total, "writing the report"})
-	kept = runs[MedianRun(results)]
+	kept = runs[MedianRun(standings)]
 	kept.Summarize(results)
 	if err := s.storeHTML(ctx, kept, req.SessionID); err != nil {
 		s.lostFiles(kept, "The HTML report", err)

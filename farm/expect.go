@@ -3,6 +3,7 @@ package farm
 import (
 	"cmp"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -29,6 +30,33 @@ type Problem struct {
 }
 
 func (p Problem) String() string { return p.Code + ": " + p.Message }
+
+var numbers = regexp.MustCompile(`\d+`)
+
+// Gist is a message without its numbers, in which the same finding differs from run to run.
+func Gist(message string) string { return numbers.ReplaceAllString(message, "0") }
+
+// Route is the part of an address that says which page of a site it is: its path, and a # route.
+func Route(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return address
+	}
+	path := strings.TrimSuffix(u.Path, "/")
+	if fragment, _, _ := strings.Cut(u.Fragment, "?"); len(fragment) > 1 && strings.ContainsAny(fragment[:1], "/!") {
+		path += "#" + strings.TrimSuffix(fragment, "/")
+	}
+	return path
+}
+
+// HostOf is an address's host, in lower case and without www.
+func HostOf(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return strings.TrimPrefix(strings.ToLower(u.Hostname()), "www.")
+}
 
 // maxExpectPatterns bounds each list of an Expect.
 const maxExpectPatterns = 100

@@ -2,27 +2,51 @@ package farm
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 )
 
+// Median is that of values that are sorted, and not empty.
+func Median(sorted []float64) float64 {
+	n := len(sorted)
+	return sorted[(n-1)/2]/2 + sorted[n/2]/2
+}
+
+// Standing is what runs are ranked by. What a run did not measure is nil, and counts as the worst.
+type Standing struct{ Score, LCP *float64 }
+
 // MedianRun picks the run that stands for all: the middle one by score and then by LCP, and the worse of
-// two middle ones. A run without a score counts as the worst. runs must not be empty.
-func MedianRun(runs []AuditResult) int {
+// two middle ones. runs must not be empty.
+func MedianRun(runs []Standing) int {
 	order := make([]int, len(runs))
 	for i := range order {
 		order[i] = i
 	}
-	score := func(i int) int { return *cmp.Or(runs[i].Report.Score, new(-1)) }
-	lcp := func(i int) float64 {
-		return *cmp.Or(cmp.Or(runs[i].Report.Metric(MetricLCP), &AuditMetric{}).Value, new(math.Inf(1)))
-	}
+	score := func(i int) float64 { return *cmp.Or(runs[i].Score, new(-1.0)) }
+	lcp := func(i int) float64 { return *cmp.Or(runs[i].LCP, new(math.Inf(1))) }
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(score(b), score(a)), cmp.Compare(lcp(a), lcp(b))) })
 	return order[len(order)/2]
 }
 
-// Summarize turns r, one of runs, into the result of them all: it gains each metric's spread and the
-// fidelity of the most starved run.
+// Standing ranks the run among others.
+func (r *AuditReport) Standing() Standing {
+	return Standing{r.reading(MetricScore).Value, r.reading(MetricLCP).Value}
+}
+
+// reading gives the score in the form of a metric, and a metric that is missing as one that is null.
+func (r *AuditReport) reading(id string) *AuditMetric {
+	switch {
+	case id != MetricScore:
+		return cmp.Or(r.Metric(id), &AuditMetric{})
+	case r.Score == nil:
+		return &AuditMetric{Reason: r.ScoreReason}
+	}
+	return &AuditMetric{Value: new(float64(*r.Score))}
+}
+
+// Summarize turns r, one of runs, into the result of them all: it gains each metric's spread, the
+// fidelity of the most starved run, and the problems and warnings of the others.
 func (r *AuditResult) Summarize(runs []AuditResult) {
 	r.Metadata.Runs = len(runs)
 	if len(runs) < 2 {
@@ -33,24 +57,64 @@ func (r *AuditResult) Summarize(runs []AuditResult) {
 		fidelities = append(fidelities, run.Metadata.Fidelity)
 	}
 	r.Metadata.Fidelity = WorstFidelity(fidelities...)
-	r.Report.Metrics = slices.Clone(r.Report.Metrics)
+	r.Report.Metrics, r.Report.ScoreSpread = slices.Clone(r.Report.Metrics), spreadOf(MetricScore, runs)
 	for i := range r.Report.Metrics {
 		r.Report.Metrics[i].Spread = spreadOf(r.Report.Metrics[i].ID, runs)
+	}
+	r.takeFindingsOf(runs)
+}
+
+// takeFindingsOf adds what other runs said and r does not. Messages that differ only in their numbers count as one.
+func (r *AuditResult) takeFindingsOf(runs []AuditResult) {
+	report, said := &r.Report, map[string]bool{}
+	isNew := func(text string) bool {
+		gist := Gist(text)
+		defer func() { said[gist] = true }()
+		return !said[gist]
+	}
+	report.Problems, report.Warnings = slices.Clone(report.Problems), slices.Clone(report.Warnings)
+	for _, p := range report.Problems {
+		isNew(p.Message)
+	}
+	for _, warning := range report.Warnings {
+		isNew(warning)
+	}
+	for i, run := range runs {
+		which := fmt.Sprintf("run %d of %d", i+1, len(runs))
+		for _, p := range run.Report.Problems {
+			if isNew(p.Message) {
+				p.Message = "in " + which + ", " + p.Message
+				report.Problems = append(report.Problems, p)
+			}
+		}
+		warnings := run.Report.Warnings
+		if ended := run.Metadata.FinalURL; Route(ended) != Route(r.Metadata.FinalURL) {
+			warnings = append([]string{fmt.Sprintf("It ended on another page, %.300s.", ended)}, warnings...)
+		}
+		for _, warning := range warnings {
+			if isNew(warning) {
+				report.Warnings = append(report.Warnings, "In "+which+": "+warning)
+			}
+		}
 	}
 }
 
 func spreadOf(id string, runs []AuditResult) *MetricSpread {
+	spread := &MetricSpread{Values: make([]*float64, len(runs))}
 	var values []float64
-	for _, run := range runs {
-		if m := run.Report.Metric(id); m != nil && m.Value != nil {
+	for i, run := range runs {
+		m := run.Report.reading(id)
+		if m.Value != nil {
 			values = append(values, *m.Value)
 		}
+		if spread.Reason = cmp.Or(spread.Reason, m.Reason); m.Reason == "" {
+			spread.Values[i] = m.Value
+		}
 	}
-	n := len(values)
-	if n == 0 {
+	if len(values) == 0 {
 		return nil
 	}
 	slices.Sort(values)
-	median := (values[(n-1)/2] + values[n/2]) / 2
-	return &MetricSpread{Min: values[0], Median: Round(median, 4), Max: values[n-1], Runs: n}
+	spread.Min, spread.Median, spread.Max, spread.Runs = values[0], Round(Median(values), 4), values[len(values)-1], len(values)
+	return spread
 }

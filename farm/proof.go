@@ -1,16 +1,23 @@
 package farm
 
+import (
+	"cmp"
+	"slices"
+)
+
 // The values of Fidelity.Status.
 const (
 	FidelityOK        = "ok"
 	FidelityContended = "contended"
+	// FidelityUnknown says that nothing was watched, as on macOS.
+	FidelityUnknown = "unknown"
 )
 
 // Fidelity says whether the pages had the CPU they were due while a timing was
 // taken. A contended timing is too slow by an unknown amount.
 type Fidelity struct {
-	Status   string            `json:"status" enum:"ok,contended" doc:"contended: the pages were starved of CPU, so timings are too slow"`
-	Reason   string            `json:"reason,omitempty" doc:"Why the status is contended, or why there is no evidence"`
+	Status   string            `json:"status" enum:"ok,contended,unknown" doc:"contended: the pages were starved of CPU, so timings are too slow. unknown: that could not be watched"`
+	Reason   string            `json:"reason,omitempty" doc:"Why the status is contended or unknown"`
 	Evidence *FidelityEvidence `json:"evidence,omitempty" doc:"What the kernel counted; absent where it cannot be read"`
 }
 
@@ -35,17 +42,10 @@ func WorstFidelity(all ...Fidelity) Fidelity {
 	if len(all) == 0 {
 		return Fidelity{Status: FidelityOK, Reason: "nothing was timed"}
 	}
-	worst := all[0]
-	for _, f := range all[1:] {
-		if f.Contended() != worst.Contended() {
-			if f.Contended() {
-				worst = f
-			}
-		} else if f.lostPercent() > worst.lostPercent() {
-			worst = f
-		}
-	}
-	return worst
+	order := []string{FidelityOK, FidelityUnknown, FidelityContended}
+	return slices.MaxFunc(all, func(a, b Fidelity) int {
+		return cmp.Or(slices.Index(order, a.Status)-slices.Index(order, b.Status), cmp.Compare(a.lostPercent(), b.lostPercent()))
+	})
 }
 
 func (f Fidelity) lostPercent() float64 {

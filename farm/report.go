@@ -23,6 +23,8 @@ const (
 	MetricTTFB = "ttfb"
 	// MetricINP is measured only by the runs of a sweep that has steps.
 	MetricINP = "inp"
+	// MetricScore names the score where it stands among metrics, as in a budget.
+	MetricScore = "score"
 )
 
 // Opportunity ids. Both engines use the same ones.
@@ -79,6 +81,7 @@ type AuditReport struct {
 	Problems        []Problem        `json:"problems,omitempty" doc:"Why these numbers are not those of the page that was asked for; any fails a gate"`
 	Score           *int             `json:"score" doc:"0 to 100; null if a weighted metric could not be measured"`
 	ScoreReason     string           `json:"score_reason,omitempty" doc:"Why the score is null"`
+	ScoreSpread     *MetricSpread    `json:"score_spread,omitempty" doc:"Over all runs, if there were several"`
 	Partial         string           `json:"partial,omitempty" enum:"load_timeout,never_quiet,page_hung,trace_truncated" doc:"Why the run ended before the page had settled; see warnings"`
 	Warnings        []string         `json:"warnings,omitempty"`
 	AuditCounts     AuditCounts      `json:"audit_counts"`
@@ -135,15 +138,17 @@ type LCPPhases struct {
 
 // MetricSpread is a metric's range over the runs in which it could be measured.
 type MetricSpread struct {
-	Min    float64 `json:"min"`
-	Median float64 `json:"median"`
-	Max    float64 `json:"max"`
-	Runs   int     `json:"runs" doc:"How many runs gave a value"`
+	Min    float64    `json:"min"`
+	Median float64    `json:"median"`
+	Max    float64    `json:"max"`
+	Runs   int        `json:"runs" doc:"How many runs gave a value"`
+	Values []*float64 `json:"values,omitempty" doc:"One for each run, in order; null where it was not measured, or is only a lower bound"`
+	Reason string     `json:"reason,omitempty" doc:"Why the first null among the values is null"`
 }
 
 // Opportunity is a finding with an estimate of what mending it would save.
 type Opportunity struct {
-	ID        string                `json:"id" doc:"render_blocking_resources, http2, text_compression, oversized_images, image_encoding, lcp_lazy_loaded, lcp_late_discovery, redirects, server_response_time, unused_javascript or unused_css"`
+	ID        string                `json:"id" doc:"render_blocking_resources, script_before_paint, http2, text_compression, oversized_images, image_encoding, lcp_lazy_loaded, lcp_late_discovery, redirects, server_response_time, unused_javascript or unused_css"`
 	SavingsMS float64               `json:"savings_ms"`
 	SavingsKB float64               `json:"savings_kb,omitempty"`
 	Severity  string                `json:"severity" enum:"critical,serious,moderate,minor"`

@@ -41,6 +41,7 @@ func sweepTools() []tool {
 	properties := t.InputSchema.(map[string]any)["properties"].(map[string]any)
 	properties["budgets"] = map[string]any{"type": "object", "description": `Limits on medians, as {"lcp": 2500}`}
 	properties["steps"] = map[string]any{"type": "array", "items": map[string]any{"type": "object"}, "description": "As in interact, after each load; gives INP"}
+	properties["expect"] = map[string]any{"type": "object", "description": "As in runPerformanceAudit"}
 	t.usesSession = func(map[string]any) bool { return false }
 	// A sweep is durable, and outlives the call that waits for it.
 	t.polls = func(arguments map[string]any) bool {

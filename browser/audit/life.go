@@ -12,9 +12,9 @@ import (
 
 // milestones are when the tab's current document got somewhere; zero if it has not.
 type milestones struct {
-	document        cdp.LoaderID // also the id of its request
+	document                cdp.LoaderID // also the id of its request
 	parsed, painted, loaded time.Time
-	frames          int // its child frames
+	frames                  int // its child frames
 }
 
 // watchLife follows the documents that a tab loads from now on.
@@ -58,4 +58,3 @@ func watchLife(tab *chrome.Target) (current func() milestones, stop func()) {
 		}
 	}
 }
-

@@ -1,9 +1,8 @@
 package audit
 
 import (
-	"net/url"
-	"regexp"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -230,11 +229,10 @@ func (w *trafficWatch) idleAnswers(asked []*observe.Request) (n int, since time.
 	return n, since
 }
 
-var digits = regexp.MustCompile(`\d+`)
-
 // seriesOf is what the requests of one poll have in common, whatever their counters and time stamps.
 func seriesOf(q *observe.Request) string {
 	address, query, _ := strings.Cut(q.URL, "?")
 	values, _ := url.ParseQuery(query)
-	return digits.ReplaceAllString(q.Method+" "+address+" "+strings.Join(slices.Sorted(maps.Keys(values)), "&")+" "+string(q.PostData), "0")
+	maps.DeleteFunc(values, func(_ string, v []string) bool { return v[0] == "" }) // a bare key is a cache-buster
+	return farm.Gist(q.Method + " " + address + " " + strings.Join(slices.Sorted(maps.Keys(values)), "&") + " " + string(q.PostData))
 }

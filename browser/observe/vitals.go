@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -80,6 +81,7 @@ func (c call) vitals(ctx context.Context) (result, error) {
 		if t, reply, err = c.readTimings(ctx, tab); err != nil {
 			return err
 		}
+		c.countAddedLatency(tab, &t)
 		const unpainted = "the page has painted no content"
 		noTTFB, noFCP, noLCP := "the page came from no server", unpainted, unpainted
 		if t.FCP != nil {
@@ -100,6 +102,27 @@ func (c call) vitals(ctx context.Context) (result, error) {
 		return nil
 	})
 	return single(reply), err
+}
+
+// countAddedLatency makes TTFB the moment at which the page got its document. Chrome's throttle holds an
+// answer back after the browser has timed it, so the page's own entry leaves that latency out.
+func (c call) countAddedLatency(tab *chrome.Target, t *timings) {
+	const handOver = 20 // ms by which the two clocks differ when nothing is held back
+	requests, _ := c.network.Requests()
+	var answered, began float64
+	for _, q := range slices.Backward(requests) {
+		if answered == 0 && q.TabID == tab.TabID && q.Navigation && q.Response != 0 && !q.Canceled && q.RedirectURL == "" {
+			answered, began = q.Response, q.Start
+			for _, hop := range requests {
+				if hop.ChromeID == q.ChromeID {
+					began = min(began, hop.Start)
+				}
+			}
+		}
+	}
+	if held := (answered - began) * 1000; t.TTFB != nil && held > t.TTFB.Value+handOver && held <= t.Age {
+		t.TTFB.Value = held
+	}
 }
 
 // vital rates a timing against the upper bounds of "good" and "needs-improvement".

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,9 +14,11 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"slowlane/farm"
 	"slowlane/farm/auditreport"
+	"slowlane/farm/budget"
 	"slowlane/farm/client"
 )
 
@@ -34,14 +37,14 @@ type auditFlags struct {
 // auditOutput is what --json prints.
 type auditOutput struct {
 	farm.Audit
-	Budgets []farm.BudgetVerdict `json:"budgets,omitempty"`
+	Budgets []budget.Verdict `json:"budgets,omitempty"`
 }
 
 func auditCommands() []*cobra.Command {
 	cmd := &cobra.Command{
 		Use: "audit URL", Short: "Measure how a page loads, and say what to mend first", Args: cobra.MaximumNArgs(1),
 		Long: "Measure how a page loads, and say what to mend first. Conditions that are left out are mobile, Slow 4G and 4x.\n" +
-			"It uses the farm at SLOWLANE_URL, or else a private one.",
+			"It uses the farm at SLOWLANE_URL, or else a private one. It exits with 1 for a missed budget, or a wrong or broken page.",
 		Example: "  slowlane audit http://localhost:3000\n  slowlane audit https://shop.example/ --runs 5 --budget lcp=2500 --out audit/",
 	}
 	a := &auditFlags{remote: newRemoteOrPrivate(cmd)}
@@ -54,6 +57,7 @@ func auditCommands() []*cobra.Command {
 	f.StringVar(&a.req.SessionID, "session-id", "", "audit with this session's login and conditions; without URL, its current page")
 	f.IntVar(&a.req.TabID, "tab-id", 0, "the session's tab, if not the active one")
 	number(f, &a.req.TimeoutS, "timeout-s", "seconds that the page gets to load and go quiet (default 45)")
+	a.req.Expect = expectFlags(f)
 	f.StringArrayVar(&a.headers, "header", nil, "'NAME: VALUE' for the page's own domain, or @FILE with one a line; repeatable")
 	f.StringSliceVar(&a.budgets, "budget", nil, "exit with 1 above a limit such as lcp=2500 or cls=0.1, or below score=90; repeatable")
 	f.StringVar(&a.out, "out", "", "a directory for report.html, report.json, the trace and the HAR")
@@ -61,8 +65,19 @@ func auditCommands() []*cobra.Command {
 	return []*cobra.Command{cmd}
 }
 
+func expectFlags(f *pflag.FlagSet) *farm.Expect {
+	e := &farm.Expect{}
+	f.StringVar(&e.URL, "expect-url", "", "where the load must end: a whole URL or a path, with * for any text")
+	f.StringVar(&e.Text, "expect-text", "", "text that the page must show")
+	f.StringVar(&e.Selector, "expect-selector", "", "a CSS selector that must match a visible element")
+	f.IntVar(&e.Status, "expect-status", 0, "the status that the document must have, such as 404 for an app on a static host")
+	f.StringArrayVar(&e.AllowFailed, "expect-allow-failed", nil, "a pattern of requests that may fail, such as '/legacy/*'; repeatable")
+	f.StringArrayVar(&e.IgnoreRequests, "expect-ignore-requests", nil, "a pattern of requests not to wait for, such as 'POST /poll'; repeatable")
+	return e
+}
+
 // parse refuses what can be refused without a farm.
-func (a *auditFlags) parse(args []string) (budgets []farm.Budget, err error) {
+func (a *auditFlags) parse(args []string) (budgets []budget.Limit, err error) {
 	switch {
 	case a.url == "" && a.req.SessionID+a.req.StateID != "":
 		return nil, farm.Invalid("a private farm has no sessions or saved states").WithHint("Name the farm that has them with SLOWLANE_URL or --farm.")
@@ -75,14 +90,14 @@ func (a *auditFlags) parse(args []string) (budgets []farm.Budget, err error) {
 		return nil, err
 	}
 	for _, text := range a.budgets {
-		budget, err := farm.ParseBudget(text)
+		limit, err := budget.Parse(text)
 		if err != nil {
 			return nil, err
 		}
-		budgets = append(budgets, budget)
+		budgets = append(budgets, limit)
 	}
 	a.req.Headers, err = parseHeaders(a.headers)
-	return budgets, err
+	return budgets, cmp.Or(err, a.req.Expect.Check())
 }
 
 // parseHeaders never quotes a header: it may be a secret.
@@ -142,8 +157,8 @@ func (a *auditFlags) run(cmd *cobra.Command, args []string) error {
 	}
 
 	output := auditOutput{Audit: audit}
-	for _, budget := range budgets {
-		output.Budgets = append(output.Budgets, budget.Check(audit.Report))
+	for _, limit := range budgets {
+		output.Budgets = append(output.Budgets, limit.JudgeAudit(audit.Report))
 	}
 	files, saveErr := a.save(ctx, c, output)
 	if err := errors.Join(saveErr, a.print(cmd, output, func(w io.Writer) {
@@ -153,7 +168,7 @@ func (a *auditFlags) run(cmd *cobra.Command, args []string) error {
 		fmt.Fprintln(cmd.ErrOrStderr(), "slowlane:", err)
 		return exitCode(exitFarmFailed)
 	}
-	if slices.ContainsFunc(output.Budgets, func(v farm.BudgetVerdict) bool { return !v.Met }) {
+	if len(audit.Report.Problems) > 0 || slices.ContainsFunc(output.Budgets, func(v budget.Verdict) bool { return !v.Met }) {
 		return exitCode(exitCheckFailed)
 	}
 	return nil

@@ -24,7 +24,7 @@ func compareCommands() []*cobra.Command {
 		Use: "compare BASE HEAD", Short: "Tell whether a sweep is slower than an earlier one", Args: cobra.ExactArgs(2),
 		Long: "Tell whether a sweep is slower than an earlier one.\n\n" +
 			"BASE and HEAD are each a results.json, the directory that holds one, or the id of a sweep on the farm.\n" +
-			"The exit code is 1 if HEAD regressed.",
+			"The exit code is 1 if HEAD regressed or looks worse, or if a page failed or was the wrong one.",
 		Example: "  slowlane compare base/results.json head/results.json\n  slowlane compare base head --strict --out comparison\n  slowlane compare base head --metrics lcp,tbt --min-effect 5% --format markdown",
 	}
 	r := newRemote(cmd)
@@ -35,7 +35,7 @@ func compareCommands() []*cobra.Command {
 	effects := f.StringSlice("min-effect", nil, "the least change that counts: a share of the baseline such as 5%, or an amount such as lcp=100")
 	options.Alpha = f.Float64("alpha", 0.05, "the highest chance of any alarm when nothing changed")
 	f.StringSliceVar(&options.Metrics, "metrics", nil, "what to compare (default lcp,fcp,tbt,cls,inp)")
-	f.BoolVar(&options.Strict, "strict", false, "also fail when there are too few runs to tell, or HEAD lacks cells of BASE")
+	f.BoolVar(&options.Strict, "strict", false, "also fail on whatever is undecided or missing")
 	f.String("chrome", "", "has no effect, as comparing needs no browser; a script may pass audit, sweep and compare the same")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -40,7 +40,7 @@ func sweepCommands() []*cobra.Command {
 	cmd := &cobra.Command{
 		Use: "sweep FILE", Short: "Measure many pages under many conditions, and check budgets", Args: cobra.ExactArgs(1),
 		Long: "Measure the pages of a plan, in YAML or JSON, under each of its conditions. It uses the farm at SLOWLANE_URL, where the\n" +
-			"sweep goes on if this command ends, or else a private one. It exits with 1 if a budget is missed.",
+			"sweep goes on if this command ends, or else a private one. It exits with 1 if a budget is missed or a page goes wrong.",
 		Example: "  slowlane sweep plan.yaml --dry-run\n  slowlane sweep plan.yaml --out sweep/",
 	}
 	s := &sweepFlags{sweepOutput: sweepOutput{remote: newRemoteOrPrivate(cmd)}}

@@ -116,10 +116,16 @@ func verdictOf(r *results.Results) error {
 	switch {
 	case r.State != farm.SweepDone:
 		return exitCode(exitFarmFailed)
-	case slices.ContainsFunc(r.Cells, func(c results.Cell) bool { return len(c.Verdicts) > 0 && !c.Passed() }):
+	case len(r.Unchecked) > 0 || slices.ContainsFunc(r.Cells, failedItsCheck):
 		return exitCode(exitCheckFailed)
 	case !r.Summary.Passed:
 		return exitCode(exitFarmFailed)
 	}
 	return nil
+}
+
+// failedItsCheck tells a cell whose page or budget is at fault from one that could not be measured at all.
+func failedItsCheck(c results.Cell) bool {
+	missed := slices.ContainsFunc(c.Verdicts, func(v results.Verdict) bool { return !v.Met })
+	return missed || len(c.Problems) > 0 || c.Valid > 0 && c.PageFailures() > 0
 }

@@ -35,7 +35,7 @@ func Value(id string, v float64) string {
 	switch id {
 	case farm.MetricCLS:
 		return fmt.Sprintf("%.3f", v)
-	case farm.BudgetScore:
+	case farm.MetricScore:
 		return fmt.Sprintf("%g", v)
 	}
 	return Duration(v)
@@ -85,6 +85,7 @@ var titles = map[string]string{
 	farm.MetricTTFB: "Time to First Byte",
 
 	farm.FindingRenderBlocking: "Render-blocking resources",
+	farm.FindingEarlyScript:    "Script before the first paint",
 	farm.FindingHTTP2:          "Requests over HTTP/1.1",
 	farm.FindingCompression:    "Uncompressed text",
 	farm.FindingImageSize:      "Oversized images",
@@ -151,6 +152,9 @@ func doubts(result *farm.AuditResult) (all []string) {
 	m, r := result.Metadata, result.Report
 	if m.Fidelity.Contended() {
 		all = append(all, "The CPU was contended, so timings are too slow: "+m.Fidelity.Reason)
+	}
+	if m.Fidelity.Status == farm.FidelityUnknown {
+		all = append(all, "It is not known whether the CPU was contended: "+m.Fidelity.Reason)
 	}
 	if r.Partial != "" {
 		all = append(all, "The report is partial: "+strings.ReplaceAll(r.Partial, "_", " "))

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"slowlane/farm"
+	"slowlane/farm/budget"
 )
 
 // resourcesShown is how many of a finding's resources the summary lists.
@@ -24,6 +25,14 @@ func (s *summary) heading(text string) { s.WriteString("\n" + text + "\n") }
 func Text(result *farm.AuditResult) string {
 	var s summary
 	m, r := result.Metadata, &result.Report
+	for _, p := range r.Problems {
+		s.line("!! %s", p)
+	}
+	if len(r.Problems) > 0 {
+		s.line("   %s", r.Problems[0].Hint)
+		s.line("   The figures below are not those of the page that was asked for.")
+		s.line("")
+	}
 	s.line("%s", m.URL)
 	if m.FinalURL != "" && m.FinalURL != m.URL {
 		s.line("ended at %s", m.FinalURL)
@@ -116,11 +125,11 @@ func (s *summary) findings(r *farm.AuditReport) {
 }
 
 // Verdicts is the summary of budgets for a terminal, one a line.
-func Verdicts(verdicts []farm.BudgetVerdict) string {
+func Verdicts(verdicts []budget.Verdict) string {
 	var s summary
 	for _, v := range verdicts {
 		bound, outcome := "at most", "FAILED"
-		if v.ID == farm.BudgetScore {
+		if v.ID == farm.MetricScore {
 			bound = "at least"
 		}
 		if v.Met {
@@ -130,7 +139,7 @@ func Verdicts(verdicts []farm.BudgetVerdict) string {
 		if v.Value != nil {
 			got = strings.TrimSuffix(Value(v.ID, *v.Value)+"; "+v.Reason, "; ")
 		}
-		s.line("Budget %s: %s %s %s, got %s", outcome, v.ID, bound, Value(v.ID, v.Limit), got)
+		s.line("Budget %s: %s %s %s, got %s", outcome, v.ID, bound, Value(v.ID, v.Limit.Limit), got)
 	}
 	return s.String()
 }

@@ -14,6 +14,7 @@ import (
 // its turns, it is part of farm.SweepFormat.
 type grid struct {
 	Slowlane string   `json:"slowlane"`
+	Rules    int      `json:"measuring_rules,omitempty"`
 	URLs     []string `json:"urls"`
 	// Lanes lists the pages of each origin, by their place in URLs.
 	Lanes    [][]int         `json:"lanes"`
@@ -21,6 +22,7 @@ type grid struct {
 	Users    []int           `json:"users"`
 	Rounds   int             `json:"rounds"`
 	StateID  string          `json:"state_id,omitempty"`
+	Expect   *farm.Expect    `json:"expect,omitempty"`
 	Cache    string          `json:"cache"`
 	TimeoutS int             `json:"timeout_s"`
 	Retries  int             `json:"retries"`
@@ -55,6 +57,7 @@ func gridOf(c farm.SweepContent) (*grid, error) {
 	if err := json.Unmarshal(c.Plan, &g); err != nil {
 		return nil, fmt.Errorf("a stored sweep is damaged: %w", err)
 	}
+	g.Budgets.Migrate(g.Rules)
 	return &g, nil
 }
 

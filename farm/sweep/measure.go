@@ -43,7 +43,7 @@ func (r *Runner) measure(ctx context.Context, g *grid, at spot, loads []load, mi
 		return err
 	}
 	req := farm.SweepRunRequest{
-		RunRequest: farm.RunRequest{URL: g.url(at), Cache: g.Cache, Headers: g.Headers, TimeoutS: g.TimeoutS},
+		RunRequest: farm.RunRequest{URL: g.url(at), Cache: g.Cache, Headers: g.Headers, Expect: g.Expect, TimeoutS: g.TimeoutS, OwnLease: true},
 		Steps:      g.Steps, Filmstrip: g.audited(at), Hold: len(leases) > 1,
 	}
 	ctx, cancel := context.WithTimeout(ctx, life) // a frozen agent would not end itself
@@ -60,6 +60,7 @@ func (r *Runner) measure(ctx context.Context, g *grid, at spot, loads []load, mi
 				r.CountRun(ctx, l.audit.Metadata.Fidelity)
 				lease.WarnOfLogin(l.audit)
 			}
+			l.err = lease.ExplainLogin(l.err)
 			loads[i] = l
 		})
 		if req.Hold { // A browser that fails here fails its run too, and holds up no other.

@@ -65,6 +65,7 @@ type Plan struct {
 
 	StateID  string            `json:"state_id,omitempty" doc:"A saved login state to load the pages with"`
 	Headers  map[string]string `json:"headers,omitempty" doc:"Extra request headers for each page's own registrable domain; at most 50"`
+	Expect   *farm.Expect      `json:"expect,omitempty" doc:"What every page must look like, and which of their requests do not matter"`
 	Cache    string            `json:"cache,omitempty" enum:"cold,warm" doc:"warm loads the page once before each run; cold by default"`
 	Steps    []farm.Step       `json:"steps,omitempty" doc:"Steps after each load, which give INP"`
 	TimeoutS *float64          `json:"timeout_s,omitempty" doc:"Seconds that a page gets to load and go quiet, from 1 to 180; 45 by default"`
@@ -128,7 +129,7 @@ func (p Plan) Check() error {
 		within("runs", p.Runs, 1, MaxRuns), within("retries", p.Retries, 0, maxRetries),
 		within("per_origin", p.PerOrigin, 1, MaxRuns), within("concurrency", p.Concurrency, 1, MaxRuns),
 		oneOf("cache", p.Cache, farm.CacheCold, farm.CacheWarm), oneOf("audits", p.Audits, AuditsMedian, AuditsNone),
-		at(farm.CheckHeaders(p.Headers), "headers"), p.checkSteps(), p.Budgets.CheckNetworks(slices.Collect(maps.Keys(p.CustomNetworks))))
+		at(farm.CheckHeaders(p.Headers), "headers"), p.checkSteps(), at(p.Expect.Check(), "expect"), p.Budgets.Check(slices.Collect(maps.Keys(p.CustomNetworks))))
 }
 
 func within(field string, value *int, low, high int) error {

@@ -161,6 +161,9 @@ func (r *Runner) store(ctx context.Context, g *grid, claim farm.SweepClaim, load
 		} else {
 			*run = results.RunOf(l.audit)
 			run.BenchmarkIndex = r.indexOf(ctx, l.worker)
+			if !g.Budgets.NeedHosts() {
+				run.Hosts = nil
+			}
 		}
 		if l.contended() {
 			outcome.Contended++

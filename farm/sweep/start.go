@@ -70,7 +70,7 @@ func (s Sweeper) prepare(ctx context.Context, p Plan, r *farm.SweepRecord) (*gri
 	}
 	governor := !slices.ContainsFunc(ledger.Workers, func(w farm.WorkerInfo) bool { return w.NoGovernor })
 	g := &grid{
-		Slowlane: farm.Version, Users: orElse(p.Users, 1), Rounds: *cmp.Or(p.Runs, new(DefaultRuns)), StateID: p.StateID,
+		Slowlane: farm.Version, Rules: farm.MeasuringRules, Expect: p.Expect, Users: orElse(p.Users, 1), Rounds: *cmp.Or(p.Runs, new(DefaultRuns)), StateID: p.StateID,
 		Cache: cmp.Or(strings.ToLower(p.Cache), farm.CacheCold), TimeoutS: int(math.Ceil(*cmp.Or(p.TimeoutS, new(farm.DefaultAuditTimeout.Seconds())))),
 		Retries: *cmp.Or(p.Retries, new(DefaultRetries)), Budgets: p.Budgets, secret: secret{p.Headers, p.Steps},
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"slowlane/farm"
@@ -195,9 +196,10 @@ func (s Sweeper) Results(ctx context.Context, id string) (*results.Results, erro
 		return nil, err
 	}
 	out := &results.Results{
-		ID: id, Name: r.Name, State: r.State, StartedAt: cmp.Or(r.StartedAt, r.CreatedAt), FinishedAt: r.EndedAt, Budgets: g.Budgets, Warnings: r.Warnings,
-		Setup: results.Setup{Slowlane: g.Slowlane, Engine: farm.EngineNative, CPUEngine: r.CPUEngine, NetworkEngine: r.NetworkEngine, Cache: g.Cache},
-		Cells: make([]results.Cell, g.cells()),
+		ID: id, Name: r.Name, State: r.State, StartedAt: cmp.Or(r.StartedAt, r.CreatedAt), FinishedAt: r.EndedAt, Budgets: g.Budgets,
+		Warnings: slices.DeleteFunc(slices.Clone(r.Warnings), results.Foretells),
+		Setup:    results.Setup{Slowlane: g.Slowlane, Rules: g.Rules, Engine: farm.EngineNative, CPUEngine: r.CPUEngine, NetworkEngine: r.NetworkEngine, Cache: g.Cache},
+		Cells:    make([]results.Cell, g.cells()),
 	}
 	for i, key := range g.keys() {
 		out.Cells[i] = results.Cell{CellKey: key, Planned: g.Rounds * key.Users}

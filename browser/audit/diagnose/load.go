@@ -70,7 +70,9 @@ func (l *Load) documents() []*Request {
 
 // Navigations counts the documents that the main frame went through, not counting HTTP redirects.
 func (l *Load) Navigations() int {
-	return len(slices.DeleteFunc(l.documents(), func(r *Request) bool { return r.Redirected || r.Error != "" && r.ID != l.DocumentID && r.Start > l.LastNavigation }))
+	return len(slices.DeleteFunc(l.documents(), func(r *Request) bool {
+		return r.Redirected || r.Error != "" && r.ID != l.DocumentID && r.Start > l.LastNavigation
+	}))
 }
 
 // Document returns the request that gave the page, or nil.

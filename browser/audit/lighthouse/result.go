@@ -84,6 +84,7 @@ type details struct {
 	Data     string `json:"data"`
 
 	Score        float64 `json:"score"`
+	StartTime    float64 `json:"startTime"`
 	Duration     float64 `json:"duration"`
 	Timing       float64 `json:"timing"`
 	WastedMS     float64 `json:"wastedMs"`

@@ -31,14 +31,20 @@ const withheld = new Set([
 
 /**
  * Chrome takes the emulated viewport for input, and excuses the shifts after it. Nobody touches the page.
- * @param {any} event one of a trace
+ * @param {string} root Lighthouse's package directory
  */
-function countShift(event) {
-  if (event.name === 'LayoutShift' && event.args.data) event.args.data.had_recent_input = false;
+async function countEveryShift(root) {
+  const { default: gatherer } = await import(pathToFileURL(join(root, 'core', 'gather', 'gatherers', 'trace.js')).href);
+  const collect = gatherer.endTraceAndCollectEvents;
+  gatherer.endTraceAndCollectEvents = async (/** @type {unknown} */ session) => {
+    const trace = await collect.call(gatherer, session);
+    for (const { name, args } of trace.traceEvents) if (name === 'LayoutShift' && args.data) args.data.had_recent_input = false;
+    return trace;
+  };
 }
 
 /**
- * Finds the job's tab, keeps the withheld commands from all sessions, and has every shift counted.
+ * Finds the job's tab, and keeps the withheld commands from all sessions.
  * @param {import('puppeteer-core').Browser} browser
  * @param {string} id
  */
@@ -52,11 +58,6 @@ async function openTab(browser, id) {
     const send = sessions.send;
     sessions.send = function (/** @type {string} */ method, /** @type {unknown[]} */ ...rest) {
       return withheld.has(method) ? Promise.resolve({}) : send.call(this, method, ...rest);
-    };
-    const emit = sessions.emit;
-    sessions.emit = function (/** @type {unknown} */ method, /** @type {any} */ event) {
-      if (method === 'Tracing.dataCollected') event.value.forEach(countShift);
-      return emit.call(this, method, event);
     };
     return target.asPage();
   }
@@ -146,6 +147,7 @@ async function run(job) {
     maxWaitForLoad: job.timeout_ms,
     maxWaitForFcp: Math.min(job.timeout_ms, 30_000),
   };
+  await countEveryShift(job.root);
   const page = await openTab(browser, job.target_id);
   watchForHang(page, job.timeout_ms).catch(() => {}); // if the tab is gone, Lighthouse says so
   const { lhr, artifacts } = await lighthouse.default(job.url, settings, undefined, page);

@@ -58,8 +58,8 @@ type args struct {
 		IsPicture bool    `json:"isPicture"`
 		Srcset    string  `json:"srcsetAttribute"`
 		// Layout shifts.
-		Score       float64 `json:"weighted_score_delta"`
-		Moved       []struct {
+		Score float64 `json:"weighted_score_delta"`
+		Moved []struct {
 			ID  int64     `json:"node_id"`
 			Old []float64 `json:"old_rect"`
 			New []float64 `json:"new_rect"`

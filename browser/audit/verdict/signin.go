@@ -2,7 +2,6 @@ package verdict
 
 import (
 	_ "embed"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -50,45 +49,24 @@ var (
 	returnParameter = regexp.MustCompile(`(?i)[?&](next|continue|from|goto|came_from|destination|callback_?url|(return|redirect)[-_]?(to|ur[li]|path)?)=`)
 )
 
-// route is the part of an address that says which page of a site it is: its path, and a # route.
-func route(address string) string {
-	u, err := url.Parse(address)
-	if err != nil {
-		return address
-	}
-	path := strings.TrimSuffix(u.Path, "/")
-	if fragment, _, _ := strings.Cut(u.Fragment, "?"); len(fragment) > 1 && strings.ContainsAny(fragment[:1], "/!") {
-		path += "#" + strings.TrimSuffix(fragment, "/")
-	}
-	return path
-}
-
 // moved reports whether the load ended on another page than it began on.
 func (e Evidence) moved() bool {
-	return route(e.Asked) != route(e.Shown) || host(e.Asked) != host(e.Shown)
-}
-
-func host(address string) string {
-	u, err := url.Parse(address)
-	if err != nil {
-		return ""
-	}
-	return strings.TrimPrefix(strings.ToLower(u.Hostname()), "www.")
+	return farm.Route(e.Asked) != farm.Route(e.Shown) || farm.HostOf(e.Asked) != farm.HostOf(e.Shown)
 }
 
 // ledToSignIn reports whether the tab shows a sign-in page that nobody asked for.
 func (e Evidence) ledToSignIn(expect farm.Expect) bool {
 	if !e.moved() {
-		asked := accountPath.MatchString(route(e.Asked)) || accountPath.MatchString(strings.Split(host(e.Asked), ".")[0])
+		asked := accountPath.MatchString(farm.Route(e.Asked)) || accountPath.MatchString(strings.Split(farm.HostOf(e.Asked), ".")[0])
 		vouched := expect.Text != "" && e.HasText || expect.Selector != "" && e.HasSelector
 		return !asked && !vouched && slices.ContainsFunc(e.Looks, func(l Look) bool { return l.wall() && !e.Looks[0].SignOut })
 	}
 	// A pattern such as /* that happens to cover the sign-in page does not ask for it.
 	named := expect.URL != "" && (!strings.Contains(expect.URL, "*") || accountPath.MatchString(expect.URL))
-	if named || signInPath.MatchString(route(e.Asked)) {
+	if named || signInPath.MatchString(farm.Route(e.Asked)) {
 		return false
 	}
-	atSignIn, sentBack := signInPath.MatchString(route(e.Shown)), returnParameter.MatchString(e.Shown)
+	atSignIn, sentBack := signInPath.MatchString(farm.Route(e.Shown)), returnParameter.MatchString(e.Shown)
 	if atSignIn && (sentBack || len(e.Looks) == 0 || e.Looks[0].Prose < shortProse) {
 		return true
 	}

@@ -34,18 +34,22 @@ type changeRow struct {
 	Strip                      *pairStrip
 }
 
+// Class is the style of the row's outcome.
+func (r changeRow) Class() string { return outcomeClass(r.Outcome) }
+
 func comparisonViewOf(c *results.Comparison) *comparisonView {
 	origin := changesOrigin(c)
 	v := &comparisonView{Comparison: c, Method: comparisonMethod(c), Title: sweepName(c.Head.ID, c.Head.Name) + " against " + sweepName(c.Base.ID, c.Base.Name)}
 	v.Banner = banner{Tone: "good", Headline: comparisonHeadline(c), Doubts: newDigest(true, "", "", comparisonDoubts(c)).doubts}
 	if !c.Passed {
 		v.Banner.Tone = "poor"
-	} else if c.Verdict == results.TooFewRuns {
+	} else if c.Verdict == results.TooFewRuns || c.Base.MissingRuns+c.Head.MissingRuns > 0 {
 		v.Banner.Tone = "fair"
 	}
-	for i, outcome := range outcomes {
+	tones := map[string]string{results.Regressed: "poor", results.TooFewRuns: "fair", results.Improved: "good"}
+	for _, outcome := range shownOutcomes(c) {
 		name := outcomeName(outcome)
-		v.Banner.Tiles = append(v.Banner.Tiles, alarm(strings.ToUpper(name[:1])+name[1:], c.Counts[outcome], []string{"poor", "fair", "", "good", ""}[i]))
+		v.Banner.Tiles = append(v.Banner.Tiles, alarm(strings.ToUpper(name[:1])+name[1:], c.Counts[outcome], tones[outcomeClass(outcome)]))
 	}
 
 	var listed [][]*results.Change
@@ -56,7 +60,7 @@ func comparisonViewOf(c *results.Comparison) *comparisonView {
 			anchors[ch] = fmt.Sprint("sl-change-", i+1)
 		}
 		ch := group[0]
-		v.Rows = append(v.Rows, changeRow{ch, anchors[ch], clip(pageName(ch.URL, origin), 90), conditions(ch.Condition, len(group)), delta(ch), newPairStrip(ch)})
+		v.Rows = append(v.Rows, changeRow{ch, anchors[ch], pageAndEnd(ch.URL, []string{ch.HeadFinalURL}, origin, 90), conditions(ch.Condition, len(group)), delta(ch), newPairStrip(ch)})
 	}
 	v.drawGrid(anchors, origin)
 
@@ -94,8 +98,8 @@ func (v *comparisonView) drawGrid(anchors map[*results.Change]string, origin str
 		return cmp.Or(cmp.Compare(b.Device, a.Device), cmp.Compare(b.Network, a.Network))
 	}))
 	var legend []gridCell
-	for _, outcome := range outcomes {
-		legend = append(legend, gridCell{Class: outcome, Text: outcomeName(outcome)})
+	for _, outcome := range shownOutcomes(v.Comparison) {
+		legend = append(legend, gridCell{Class: outcomeClass(outcome), Text: outcomeName(outcome)})
 	}
 	for _, id := range metrics {
 		v.Grid.addLayer(id, origin, legend, func(k results.CellKey) gridCell {
@@ -103,7 +107,7 @@ func (v *comparisonView) drawGrid(anchors map[*results.Change]string, origin str
 			if ch == nil {
 				return gridCell{}
 			}
-			cell := gridCell{Text: "no data", Class: ch.Outcome, Anchor: anchors[ch], Alarm: ch.Outcome == results.Regressed && ch.Metric == id}
+			cell := gridCell{Text: "no data", Class: outcomeClass(ch.Outcome), Anchor: anchors[ch], Alarm: ch.Fails && ch.Metric == id}
 			if ch.Delta != nil {
 				cell.Text, _, _ = strings.Cut(delta(ch), " (")
 			}

@@ -3,6 +3,7 @@ package report
 import (
 	"encoding/csv"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -49,8 +50,9 @@ func keyFields(k results.CellKey, more ...string) []string {
 func CSV(w io.Writer, r *results.Results) error {
 	out := csv.NewWriter(w)
 	ids := results.MetricIDs()
-	header := append(keyColumns("round", "user", "started_at"), ids...)
-	_ = out.Write(append(header, "fidelity", "retries", "error", "message", "worker", "browser", "benchmark_index", "audit_url")) // Error reports it
+	last := slices.Index(ids, "media_kb") // Columns keep their places, so the metrics from here on stand at the end.
+	facts := []string{"fidelity", "retries", "error", "message", "worker", "browser", "benchmark_index", "audit_url", "final_url", "problems", "warnings"}
+	_ = out.Write(slices.Concat(keyColumns("round", "user", "started_at"), ids[:last], facts, ids[last:])) // Error reports it
 	for i := range r.Cells {
 		c := &r.Cells[i]
 		for j := range c.Runs {
@@ -62,15 +64,20 @@ func CSV(w io.Writer, r *results.Results) error {
 			if run.Failure != nil {
 				code, message = run.Failure.Code, run.Failure.Message
 			}
-			row := keyFields(c.CellKey, strconv.Itoa(run.Round), strconv.Itoa(run.User), started)
-			for _, id := range ids {
+			values := make([]string, len(ids))
+			for k, id := range ids {
 				if v, ok := run.Value(id); ok {
-					row = append(row, number(v))
-				} else {
-					row = append(row, "")
+					values[k] = number(v)
 				}
 			}
-			row = append(row, inert(run.Fidelity), strconv.Itoa(run.Retries), inert(code), inert(message), inert(run.Worker), inert(run.Browser), positive(run.BenchmarkIndex), inert(run.AuditURL))
+			var problems []string
+			for _, p := range run.Problems {
+				problems = append(problems, p.String())
+			}
+			row := slices.Concat(keyFields(c.CellKey, strconv.Itoa(run.Round), strconv.Itoa(run.User), started), values[:last], []string{
+				inert(run.Fidelity), strconv.Itoa(run.Retries), inert(code), inert(message), inert(run.Worker), inert(run.Browser), positive(run.BenchmarkIndex),
+				inert(run.AuditURL), inert(run.FinalURL), inert(strings.Join(problems, " | ")), inert(strings.Join(run.Warnings, " | ")),
+			}, values[last:])
 			if err := out.Write(row); err != nil {
 				return err
 			}
@@ -81,10 +88,11 @@ func CSV(w io.Writer, r *results.Results) error {
 }
 
 func comparisonCSV(w io.Writer, c *results.Comparison) error {
-	rows := [][]string{keyColumns("metric", "outcome", "base", "head", "delta", "min_effect", "p", "adjusted_p", "base_samples", "head_samples", "reason")}
+	rows := [][]string{keyColumns("metric", "outcome", "base", "head", "delta", "min_effect", "p", "adjusted_p", "base_samples", "head_samples", "reason", "fails", "base_final_url", "head_final_url")}
 	for _, ch := range c.Changes {
 		rows = append(rows, keyFields(ch.CellKey, ch.Metric, ch.Outcome, optionalNumber(ch.Base), optionalNumber(ch.Head), optionalNumber(ch.Delta),
-			positive(ch.MinEffect), optionalNumber(ch.P), optionalNumber(ch.AdjustedP), strconv.Itoa(len(ch.BaseRuns)), strconv.Itoa(len(ch.HeadRuns)), inert(ch.Reason)))
+			positive(ch.MinEffect), optionalNumber(ch.P), optionalNumber(ch.AdjustedP), strconv.Itoa(len(ch.BaseRuns)), strconv.Itoa(len(ch.HeadRuns)), inert(ch.Reason),
+			strconv.FormatBool(ch.Fails), inert(ch.BaseFinalURL), inert(ch.HeadFinalURL)))
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }

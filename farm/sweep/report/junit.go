@@ -82,14 +82,15 @@ func (f *junitFile) write(w io.Writer) error {
 	return err
 }
 
-// JUnit writes a test case for each cell: a failure if it missed a budget, an error if every run failed or some are missing.
+// JUnit writes a test case for each cell: a failure if it missed a budget or had a problem, an error if
+// runs failed or are missing. A budget that was not checked is a failed case of its own.
 func JUnit(w io.Writer, r *results.Results) error {
 	file := newJUnit("Slowlane sweep " + sweepName(r.ID, r.Name))
 	for i := range r.Cells {
 		c := &r.Cells[i]
 		test := junitCase{Page: c.URL, Name: c.Condition.String()}
 		switch problem := newProblem(strings.Join(problems(c), "; ")); {
-		case c.Status == results.CellFailed:
+		case c.Valid < len(c.Runs) && len(c.Problems) == 0:
 			test.Error = problem
 		case !c.Passed():
 			test.Failure = problem
@@ -105,16 +106,30 @@ func JUnit(w io.Writer, r *results.Results) error {
 		if medians != nil {
 			test.Output = fmt.Sprintf("Medians of %s, %d contended: %s", plural(c.Valid, "run"), c.Contended, strings.Join(medians, ", "))
 		}
+		test.Output = strings.TrimSpace(test.Output + lines("Ended at ", c.FinalURLs) + lines("Warning: ", c.Warnings))
 		file.add(test)
 	}
+	for _, unchecked := range r.Unchecked {
+		file.add(junitCase{Page: "budgets", Name: auditreport.Plain(unchecked), Failure: newProblem(unchecked)})
+	}
 	return file.write(w)
+}
+
+// lines puts each text on a new line, after a prefix.
+func lines(prefix string, texts []string) (joined string) {
+	for _, text := range texts {
+		if text != "" {
+			joined += "\n" + prefix + auditreport.Plain(text)
+		}
+	}
+	return joined
 }
 
 // comparisonJUnit fails exactly where the comparison does. What it could not tell is skipped, unless that fails it.
 func comparisonJUnit(w io.Writer, c *results.Comparison) error {
 	file := newJUnit("Slowlane comparison of " + sweepName(c.Head.ID, c.Head.Name) + " with " + sweepName(c.Base.ID, c.Base.Name))
-	untold := func(test *junitCase, why string) {
-		if !c.Passed && c.Verdict != results.Regressed {
+	untold := func(test *junitCase, fails bool, why string) {
+		if fails {
 			test.Failure = newProblem(why)
 		} else {
 			test.Skipped = newProblem(why)
@@ -125,17 +140,22 @@ func comparisonJUnit(w io.Writer, c *results.Comparison) error {
 		if ch.Delta != nil {
 			test.Output = fmt.Sprintf("%s went from %s to %s: %s, adjusted p %s", label(ch.Metric), optional(ch.Metric, ch.Base), optional(ch.Metric, ch.Head), delta(&ch), pValue(ch.AdjustedP))
 		}
-		switch ch.Outcome {
-		case results.Regressed:
-			test.Failure = newProblem(cmp.Or(ch.Reason, test.Output))
-		case results.TooFewRuns:
-			untold(&test, ch.Reason)
+		if ch.Fails || ch.Outcome == results.TooFewRuns {
+			untold(&test, ch.Fails, outcomeName(ch.Outcome)+": "+cmp.Or(ch.Reason, test.Output))
 		}
+		test.Output = strings.TrimSpace(test.Output + lines("The base ended at ", []string{ch.BaseFinalURL}) + lines("The head ended at ", []string{ch.HeadFinalURL}))
 		file.add(test)
 	}
 	for _, k := range c.OnlyInBase {
 		test := junitCase{Page: k.URL, Name: k.Condition.String()}
-		untold(&test, "the head lacks this cell")
+		untold(&test, c.Strict, "the head lacks this cell")
+		file.add(test)
+	}
+	if missing, doubts := c.Base.MissingRuns+c.Head.MissingRuns, comparisonDoubts(c); missing+len(doubts) > 0 {
+		test := junitCase{Page: "both sweeps", Name: "all runs were taken", Output: strings.TrimSpace(lines("Warning: ", doubts))}
+		if missing > 0 {
+			untold(&test, c.Strict, fmt.Sprintf("the base lacks %d runs, and the head %d", c.Base.MissingRuns, c.Head.MissingRuns))
+		}
 		file.add(test)
 	}
 	return file.write(w)

@@ -111,10 +111,13 @@ func fold[T any](all []T, key func(T) string) (groups [][]T) {
 // foldCells gives a page that fails in one way one entry, so that it does not crowd out all the others.
 func foldCells(cells []*results.Cell) [][]*results.Cell {
 	return fold(cells, func(c *results.Cell) string {
-		if c.Status != results.CellFailed {
-			return ""
+		switch {
+		case len(c.Problems) > 0:
+			return c.URL + " " + c.Problems[0].Code
+		case c.Status == results.CellFailed && c.Valid == 0:
+			return c.URL + " " + c.Runs[0].Failure.Code
 		}
-		return c.URL + " " + c.Runs[0].Failure.Code
+		return ""
 	})
 }
 

@@ -78,7 +78,7 @@ func viewOf(r *results.Results) *sweepView {
 		{Name: "Cells", Value: count(t.Cells)}, alarm("Over budget", t.CellsOverBudget, "poor"), {Name: "Runs", Value: count(t.Runs)},
 		alarm("Failed runs", t.FailedRuns, "poor"), alarm("Contended runs", t.ContendedRuns, "fair"), alarm("Retries", t.Retries, ""),
 	}}
-	if t.CellsFailed+t.CellsOverBudget > 0 {
+	if t.CellsFailed+t.CellsOverBudget+len(r.Unchecked) > 0 {
 		v.Banner.Tone = "poor"
 	} else if t.Runs < t.PlannedRuns {
 		v.Banner.Tone = "fair"
@@ -129,6 +129,8 @@ func gridCellOf(c *results.Cell, id, anchor string) gridCell {
 	switch {
 	case c == nil:
 		return gridCell{}
+	case len(c.Problems) > 0:
+		return gridCell{Text: clip(outcomeName(c.Problems[0].Code), 20), Class: "broken", Anchor: anchor}
 	case c.Status == results.CellFailed:
 		return gridCell{Text: "failed", Class: "broken", Anchor: anchor}
 	}
@@ -147,7 +149,7 @@ func gridCellOf(c *results.Cell, id, anchor string) gridCell {
 
 func cardOf(group []*results.Cell, origin string) card {
 	c := group[0]
-	k := card{Cell: c, Under: conditions(c.Condition, len(group)), Page: clip(pageName(c.URL, origin), 120), Problems: problems(c), Tone: "poor"}
+	k := card{Cell: c, Under: conditions(c.Condition, len(group)), Page: pageAndEnd(c.URL, c.FinalURLs, origin, 120), Problems: problems(c), Tone: "poor"}
 	k.Link, k.LinkText = auditLink(c)
 	k.Link = safeLink(k.Link)
 	hottest := 0
@@ -184,7 +186,10 @@ func cardOf(group []*results.Cell, origin string) card {
 	if size, ok := c.Stats["total_kb"]; ok {
 		facts += fmt.Sprintf("; %s in %s", value("total_kb", size.Median), plural(int(c.Stats["total_requests"].Median), "request"))
 	}
-	k.Notes = append([]string{facts}, k.Notes...)
+	k.Notes = slices.Concat([]string{facts}, k.Notes, c.Warnings)
+	for _, p := range c.Problems[:min(len(c.Problems), 1)] {
+		k.Notes = append(k.Notes, p.Hint)
+	}
 	return k
 }
 

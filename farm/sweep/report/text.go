@@ -26,6 +26,7 @@ const (
 type digest struct {
 	passed            bool
 	unfinished        bool
+	undecided         bool
 	headline, subject string
 	doubts            []string
 	columns           []column
@@ -68,13 +69,13 @@ func digestOf(r *results.Results, maxRows int) *digest {
 	shown, _ := first(foldCells(worstFirst(r)), maxRows)
 	for _, group := range shown {
 		c := group[0]
-		row := []string{clip(pageName(c.URL, origin), 60), conditions(c.Condition, len(group))}
+		row := []string{pageAndEnd(c.URL, c.FinalURLs, origin, 60), conditions(c.Condition, len(group))}
 		for _, id := range metrics {
 			row = append(row, medianOf(c, id))
 		}
 		result := "ok"
 		if all := problems(c); all != nil {
-			result = clip(strings.Join(all, "; "), 140)
+			result = clip(strings.Join(all, "; "), 200)
 		}
 		link, _ := auditLink(c)
 		d.rows, d.links = append(d.rows, append(row, runCount(c), result)), append(d.links, link)
@@ -97,6 +98,7 @@ func digestOf(r *results.Results, maxRows int) *digest {
 func comparisonDigest(c *results.Comparison, maxRows int) *digest {
 	subject := sweepName(c.Head.ID, c.Head.Name) + " against " + sweepName(c.Base.ID, c.Base.Name) + ": " + tally(c)
 	d := newDigest(c.Passed, comparisonHeadline(c), subject, comparisonDoubts(c))
+	d.undecided = c.Verdict == results.TooFewRuns || c.Base.MissingRuns+c.Head.MissingRuns > 0
 	d.columns = append(d.columns, column{name: "Metric"}, column{"Base", true}, column{"Head", true}, column{"Change", true}, column{"Adjusted p", true}, column{name: "Result"})
 	origin := changesOrigin(c)
 	changes, more := first(notable(c), maxRows)
@@ -104,11 +106,11 @@ func comparisonDigest(c *results.Comparison, maxRows int) *digest {
 		ch := group[0]
 		result := outcomeName(ch.Outcome)
 		if ch.Reason != "" {
-			result += ": " + clip(ch.Reason, 120)
+			result += ": " + clip(ch.Reason, 200)
 		}
 		d.links = append(d.links, "")
 		d.rows = append(d.rows, []string{
-			clip(pageName(ch.URL, origin), 60), conditions(ch.Condition, len(group)), label(ch.Metric),
+			pageAndEnd(ch.URL, []string{ch.HeadFinalURL}, origin, 60), conditions(ch.Condition, len(group)), label(ch.Metric),
 			optional(ch.Metric, ch.Base), optional(ch.Metric, ch.Head), delta(ch), pValue(ch.AdjustedP), result,
 		})
 	}
@@ -120,9 +122,12 @@ func comparisonDigest(c *results.Comparison, maxRows int) *digest {
 }
 
 func (d *digest) verdict() string {
-	if d.passed {
+	switch {
+	case d.passed && d.undecided:
+		return "Undecided"
+	case d.passed:
 		return "Passed"
-	} else if d.unfinished {
+	case d.unfinished:
 		return "Unfinished"
 	}
 	return "Failed"

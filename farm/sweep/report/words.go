@@ -3,8 +3,10 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -41,6 +43,8 @@ func label(id string) string {
 	switch {
 	case id == results.MetricScore:
 		return "Score"
+	case id == results.MetricMaxPotentialFID:
+		return "Max potential FID"
 	case strings.Contains(id, "_"):
 		return strings.NewReplacer("_kb", " size", "_", " ").Replace(id)
 	}
@@ -108,15 +112,33 @@ func headline(r *results.Results) string {
 			parts = append(parts, count(p.n)+" "+p.what)
 		}
 	}
+	if len(r.Unchecked) > 0 {
+		parts = append(parts, plural(len(r.Unchecked), "budget")+" not checked")
+	}
 	switch {
 	case parts != nil:
-		return strings.Join(parts, ", ")
+		return strings.Join(parts, ", ") + problemCodes(r)
 	case t.Runs < t.PlannedRuns:
 		return fmt.Sprintf("%s of %s taken, with no fault so far", count(t.Runs), plural(t.PlannedRuns, "run"))
 	case hasVerdicts(r):
 		return "Every budget is met in " + plural(t.Cells, "cell")
 	}
 	return plural(t.Cells, "cell") + " measured, with no budget"
+}
+
+// problemCodes names the kinds of problem that a sweep had, as the end of its headline.
+func problemCodes(r *results.Results) string {
+	codes := map[string]bool{}
+	for i := range r.Cells {
+		for _, p := range r.Cells[i].Problems {
+			codes[clip(p.Code, 20)] = true
+		}
+	}
+	if len(codes) == 0 {
+		return ""
+	}
+	named, _ := first(slices.Sorted(maps.Keys(codes)), 2)
+	return " (" + strings.Join(named, ", ") + ")"
 }
 
 func hasVerdicts(r *results.Results) bool {
@@ -131,11 +153,12 @@ func hasVerdicts(r *results.Results) bool {
 // doubts lists every reason not to take the numbers at face value.
 func doubts(r *results.Results) (all []string) {
 	t := r.Summary
+	all = slices.Clone(r.Unchecked)
 	if t.Runs < t.PlannedRuns {
 		all = append(all, fmt.Sprintf("These results are partial: %s of %s (%s).", count(t.Runs), plural(t.PlannedRuns, "run"), cmp.Or(r.State, "unfinished")))
 	}
 	if t.FailedRuns > 0 {
-		all = append(all, fmt.Sprintf("%s of %s failed. The statistics leave failed runs out.", count(t.FailedRuns), plural(t.Runs, "run")))
+		all = append(all, fmt.Sprintf("%s of %s failed. Each fails its cell, and is left out of the statistics.", count(t.FailedRuns), plural(t.Runs, "run")))
 	}
 	if t.ContendedRuns > 0 {
 		all = append(all, fmt.Sprintf("%s of %s had a contended CPU. Such timings are too slow, and their cells are marked *.", count(t.ContendedRuns), plural(t.Runs, "run")))
@@ -143,7 +166,45 @@ func doubts(r *results.Results) (all []string) {
 	if len(r.Setup.Browsers) > 1 {
 		all = append(all, "The runs were taken with different Chrome versions: "+strings.Join(r.Setup.Browsers, ", ")+".")
 	}
-	return append(all, r.Warnings...)
+	if unwatched := countRuns(r, func(run *results.Run) bool { return run.Fidelity == farm.FidelityUnknown }); unwatched > 0 {
+		all = append(all, fmt.Sprintf("For %s it is not known whether the CPU was contended.", plural(unwatched, "run")))
+	}
+	return slices.Concat(all, r.Warnings, pageWarnings(r))
+}
+
+func countRuns(r *results.Results, counts func(*results.Run) bool) (n int) {
+	for i := range r.Cells {
+		for j := range r.Cells[i].Runs {
+			if counts(&r.Cells[i].Runs[j]) {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+// pageWarnings lists the warnings of runs, each once, with the first page that had it.
+func pageWarnings(r *results.Results) (all []string) {
+	origin, said := r.Origin(), map[string]bool{}
+	for i := range r.Cells {
+		for _, warning := range r.Cells[i].Warnings {
+			if gist := farm.Gist(warning); !said[gist] && !slices.Contains(r.Warnings, warning) {
+				said[gist], all = true, append(all, clip(pageName(r.Cells[i].URL, origin), 60)+": "+warning)
+			}
+		}
+	}
+	return all
+}
+
+// pageAndEnd names a page, and where its load ended if that is elsewhere, in about twice n characters.
+func pageAndEnd(address string, finalURLs []string, origin string, n int) string {
+	name := pageName(address, origin)
+	for _, ended := range finalURLs {
+		if end := pageName(ended, origin); ended != "" && end != name {
+			return clip(name, n) + " → " + clip(end, n)
+		}
+	}
+	return clip(name, n)
 }
 
 // method says how a sweep was measured.
@@ -178,14 +239,12 @@ func missed(v results.Verdict) string {
 
 // problems lists why a cell did not pass.
 func problems(c *results.Cell) (all []string) {
-	switch c.Status {
-	case results.CellFailed:
-		return []string{"every run failed: " + failureText(c.Runs[0].Failure)}
-	case results.CellPending:
+	if c.Status == results.CellPending {
 		return []string{"not measured"}
 	}
+	all = c.Faults()
 	for _, v := range c.Verdicts {
-		if !v.Met {
+		if explained := c.Status == results.CellFailed && v.Reason != ""; !v.Met && !explained {
 			all = append(all, missed(v))
 		}
 	}

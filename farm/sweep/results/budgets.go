@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"net/url"
 	"slices"
 	"strings"
 
 	"slowlane/emulation"
+	"slowlane/farm"
+	"slowlane/farm/budget"
 )
 
 // Budgets is a list of rules. For each metric of a cell, the last rule that matches and names it decides.
@@ -24,28 +25,33 @@ type BudgetRule struct {
 	CPUTier string  `json:"cpu_tier,omitempty"`
 	Users   int     `json:"users,omitempty"`
 
-	Limits    map[string]float64 `json:"limits" doc:"By metric: a ceiling, or for score a floor"`
-	Only      bool               `json:"only,omitempty" doc:"Earlier rules do not apply where this one does, as in Lighthouse's budget.json"`
-	Unchecked []string           `json:"unchecked,omitempty" doc:"Limits of a budget.json that Slowlane does not measure"`
+	Limits     map[string]float64 `json:"limits" doc:"By metric: a ceiling, or for score a floor"`
+	Only       bool               `json:"only,omitempty" doc:"Earlier rules do not apply where this one does, as in Lighthouse's budget.json"`
+	Spare      bool               `json:"spare,omitempty" doc:"It is an entry of a budget.json, which may match no cell as long as another does"`
+	FirstParty []string           `json:"first_party,omitempty" doc:"The hosts that third_party limits leave out, in place of the page's own site; *.shop.example is any under it"`
+	Unchecked  []string           `json:"unchecked,omitempty" doc:"Only in sweeps of measuring rules 1: the limits that were left out"`
 }
 
-// target is a cell, with the spellings of its address that a pattern is held against.
+// target is a cell, with the spellings of its address, and of those that it ended on, that a pattern is held against.
 type target struct {
 	CellKey
 	paths, urls []string
 }
 
-func targetOf(k CellKey) target {
+func targetOf(k CellKey, finalURLs []string) target {
 	spellings := func(s string) []string {
 		if plain, err := url.PathUnescape(s); err == nil && plain != s {
 			return []string{s, plain}
 		}
 		return []string{s}
 	}
-	t := target{CellKey: k, urls: spellings(k.URL)}
-	if u, err := url.Parse(k.URL); err == nil {
-		if t.paths = spellings(u.RequestURI()); u.Fragment != "" { // a route of a single-page app
-			t.paths = append(t.paths, spellings(u.RequestURI()+"#"+u.EscapedFragment())...)
+	t := target{CellKey: k}
+	for _, address := range append([]string{k.URL}, finalURLs...) {
+		t.urls = append(t.urls, spellings(address)...)
+		if u, err := url.Parse(address); err == nil {
+			if t.paths = append(t.paths, spellings(u.RequestURI())...); u.Fragment != "" { // a route of a single-page app
+				t.paths = append(t.paths, spellings(u.RequestURI()+"#"+u.EscapedFragment())...)
+			}
 		}
 	}
 	return t
@@ -91,29 +97,46 @@ func matchPattern(pattern, text string) bool {
 	return ok && (!anchored || text == "")
 }
 
-// For returns the limits on a cell, by metric.
-func (b Budgets) For(k CellKey) map[string]float64 {
-	limits, t := map[string]float64{}, targetOf(k)
-	for _, rule := range b {
-		if !rule.matches(t) {
+// deciding returns, by metric, the rule that limits it in a cell.
+func (b Budgets) deciding(t target) map[string]*BudgetRule {
+	rules := map[string]*BudgetRule{}
+	for i := range b {
+		if !b[i].matches(t) {
 			continue
 		}
-		if rule.Only {
-			clear(limits)
+		if b[i].Only {
+			clear(rules)
 		}
-		maps.Copy(limits, rule.Limits)
+		for id := range b[i].Limits {
+			rules[id] = &b[i]
+		}
 	}
-	return limits
+	return rules
+}
+
+// NeedHosts reports whether runs must keep what came from each host.
+func (b Budgets) NeedHosts() bool {
+	return slices.ContainsFunc(b, func(rule BudgetRule) bool { return len(rule.FirstParty) > 0 })
+}
+
+// Migrate reads budgets that were stored under measuring rules 1, which did not mark the entries of a budget.json.
+func (b Budgets) Migrate(rules int) {
+	for i := range b {
+		b[i].Spare = b[i].Spare || rules < 2 && b[i].Only
+	}
 }
 
 // IsPreset reports whether a budget would take name for a preset's.
 func IsPreset(name string) bool { return networkNames[emulation.Fold(name)] != "" }
 
-// CheckNetworks refuses a rule whose network is neither a preset nor one of the plan's own.
-func (b Budgets) CheckNetworks(custom []string) error {
+// Check refuses a limit that cannot be checked, and a network that is neither a preset nor one of the plan's own.
+func (b Budgets) Check(custom []string) error {
 	known := byFolded(custom, func(name string) []string { return []string{name} })
 	maps.Copy(known, networkNames)
 	for i, rule := range b {
+		if len(rule.Unchecked) > 0 {
+			return farm.Invalid("budgets[%d].unchecked: %.100q cannot be checked", i, rule.Unchecked).WithHint("Take it out.")
+		}
 		if rule.Network == "" {
 			continue
 		}
@@ -124,60 +147,100 @@ func (b Budgets) CheckNetworks(custom []string) error {
 	return nil
 }
 
-// Warnings names the limits that will not be checked on these cells: a misspelt pattern would else pass in silence.
-func (b Budgets) Warnings(cells []CellKey) (warnings []string) {
-	targets := make([]target, len(cells))
-	for i, k := range cells {
-		targets[i] = targetOf(k)
+// Warnings names, before a sweep, the budgets that will fail it unless a page redirects to what they match.
+func (b Budgets) Warnings(keys []CellKey) []string {
+	cells := make([]Cell, len(keys))
+	for i, k := range keys {
+		cells[i].CellKey = k
 	}
-	for _, rule := range b {
-		if !slices.ContainsFunc(targets, rule.matches) {
-			warnings = append(warnings, fmt.Sprintf("The budget for %.200s matches no cell.", rule.selector()))
-		} else if len(rule.Unchecked) > 0 {
-			warnings = append(warnings, fmt.Sprintf("The budget for %.200s is checked without %.200s, which Slowlane does not support.", rule.selector(), strings.Join(rule.Unchecked, ", ")))
-		}
+	warnings := b.unchecked(cells)
+	for i := range warnings {
+		warnings[i] += " " + redirectAdvice
 	}
 	return warnings
 }
 
-// check holds one limit against the cell's median.
-func (c *Cell) check(id string, limit float64) Verdict {
-	v := Verdict{Metric: id, Limit: limit}
-	// A run that has no value, only a lower bound, or a page that failed, could have been as bad as any.
-	sign := 1.0
-	if HigherIsBetter(id) {
-		sign = -1
+const redirectAdvice = "That fails the sweep, unless a page redirects there."
+
+// Foretells reports whether a warning came from Budgets.Warnings, and so is outdated by results.
+func Foretells(warning string) bool { return strings.HasSuffix(warning, redirectAdvice) }
+
+// unchecked names the budgets that match none of these cells: a misspelt pattern must not pass.
+func (b Budgets) unchecked(cells []Cell) (all []string) {
+	if len(b) == 0 {
+		return nil
 	}
-	var worst []float64
-	var doubt string
-	for i := range c.Runs {
-		run := &c.Runs[i]
-		if run.pageFailed() {
-			worst, doubt = append(worst, math.Inf(1)), cmp.Or(doubt, "the page failed: "+run.Failure.Message)
-		}
-		if run.Failure != nil {
+	targets := make([]target, len(cells))
+	for i := range cells {
+		targets[i] = targetOf(cells[i].CellKey, cells[i].FinalURLs)
+	}
+	hasFile, fileUsed := false, false
+	for _, rule := range b {
+		if len(rule.Limits) == 0 {
 			continue
 		}
-		value, ok := run.Value(id)
-		if reason := run.Reason(id); !ok || reason != "" {
-			value, doubt = sign*math.Inf(1), cmp.Or(doubt, reason)
+		matched := slices.ContainsFunc(targets, rule.matches)
+		if rule.Spare {
+			hasFile, fileUsed = true, fileUsed || matched
+		} else if !matched {
+			all = append(all, fmt.Sprintf("The budget for %.200s matches no cell.", rule.selector()))
 		}
-		worst = append(worst, sign*value)
 	}
-	if c.Valid == 0 {
-		v.Reason = "no valid run"
-		return v
+	if hasFile && !fileUsed {
+		all = append(all, "No path of the budget.json matches a cell.")
 	}
-	if values := c.Values(id); len(values) > 0 {
-		v.Median = new(round(median(values)))
+	return all
+}
+
+// judge holds a cell's limits against its runs.
+func (b Budgets) judge(c *Cell) (verdicts []Verdict) {
+	if len(b) == 0 {
+		return nil
 	}
-	slices.Sort(worst)
-	v.Met = round(median(worst)) <= sign*limit
-	if !v.Met && (v.Median == nil || sign**v.Median <= sign*limit) {
-		if id == MetricINP {
-			doubt = cmp.Or(doubt, "it takes steps that click or type")
+	rules := b.deciding(targetOf(c.CellKey, c.FinalURLs))
+	for _, id := range MetricIDs() {
+		rule := rules[id]
+		if rule == nil {
+			continue
 		}
-		v.Reason = cmp.Or(doubt, "not measured in enough runs")
+		var readings []budget.Reading
+		for i := range c.Runs {
+			if run := &c.Runs[i]; c.Valid > 0 && (run.Failure == nil || run.pageFailed()) {
+				readings = append(readings, run.reading(id, rule.FirstParty))
+			}
+		}
+		v := budget.Limit{ID: id, Limit: rule.Limits[id]}.Judge(readings)
+		verdicts = append(verdicts, Verdict{Metric: id, Limit: rule.Limits[id], Median: v.Value, Met: v.Met, Reason: v.Reason})
 	}
-	return v
+	return verdicts
+}
+
+func (r *Run) reading(id string, firstParty []string) budget.Reading {
+	reading := budget.Reading{Doubt: r.Reason(id), Fault: r.Fault()}
+	value, measured := r.Value(id)
+	if unit, ok := strings.CutPrefix(id, "third_party_"); ok && len(firstParty) > 0 {
+		value, measured = r.beyond(firstParty, unit), measured && len(r.Hosts) > 0
+	}
+	if measured {
+		reading.Value = &value
+	} else if id == MetricINP {
+		reading.Doubt = cmp.Or(reading.Doubt, "it takes steps that click or type")
+	}
+	return reading
+}
+
+// beyond sums the KB or the requests of all hosts but these.
+func (r *Run) beyond(firstParty []string, unit string) (sum float64) {
+	for host, used := range r.Hosts {
+		own := slices.ContainsFunc(firstParty, func(name string) bool {
+			domain, wild := strings.CutPrefix(name, "*.")
+			return host == domain || wild && strings.HasSuffix(host, "."+domain)
+		})
+		if !own && unit == "kb" {
+			sum += used.KB
+		} else if !own {
+			sum += used.Requests
+		}
+	}
+	return round(sum)
 }

@@ -20,41 +20,65 @@ func Compare(base, head *Results, options CompareOptions) (*Comparison, error) {
 	if err != nil {
 		return nil, err
 	}
-	side := func(r *Results) ComparedSweep {
-		return ComparedSweep{r.ID, r.Name, r.StartedAt, r.Setup, r.Summary.Runs}
+	c := &Comparison{
+		Version: Version, Base: sideOf(base), Head: sideOf(head), Strict: o.Strict, Alpha: *o.Alpha, Counts: map[string]int{}, Warnings: doubts(base, head),
 	}
-	c := &Comparison{Version: Version, Base: side(base), Head: side(head), Alpha: *o.Alpha, Counts: map[string]int{}, Warnings: doubts(base, head)}
-	baseWorks := base.Summary.FailedRuns < base.Summary.Runs
-	for _, pair := range c.pair(base, head) {
-		c.Changes = append(c.Changes, changesOf(pair[0], pair[1], baseWorks, o)...)
-	}
+	pairs, byPath := c.pair(base, head)
 	if c.Cells == 0 {
 		return nil, farm.Invalid("the two sweeps have no cell in common").WithHint("Cells match by URL, device, network, CPU and users. Run the same plan for both.")
 	}
-	if len(c.Changes) == 0 {
+	p := pairing{CompareOptions: o, baseWorks: base.Summary.FailedRuns < base.Summary.Runs, byPath: byPath}
+	for _, pair := range pairs {
+		c.Changes = append(c.Changes, p.changesOf(pair[0], pair[1])...)
+	}
+	if !slices.ContainsFunc(c.Changes, func(ch Change) bool { return ch.Metric == "" || ch.Base != nil || ch.Head != nil }) {
 		return nil, farm.Invalid("neither sweep measured %s", strings.Join(o.Metrics, " or ")).WithHint("Compare other metrics. inp needs steps in the plan.")
 	}
 	c.judge(o)
-	for _, change := range c.Changes {
-		c.Counts[change.Outcome]++
+	c.conclude()
+	return c, nil
+}
+
+func sideOf(r *Results) ComparedSweep {
+	side := ComparedSweep{ID: r.ID, Name: r.Name, StartedAt: r.StartedAt, Setup: r.Setup, Runs: r.Summary.Runs}
+	for i := range r.Cells {
+		side.MissingRuns += r.Cells[i].lacking()
+		side.Warnings = addNew(side.Warnings, r.Cells[i].Warnings, farm.Gist)
 	}
-	order := []string{Regressed, TooFewRuns, Noise, Improved, Unchanged}
-	slices.SortStableFunc(c.Changes, func(a, b Change) int {
-		return cmp.Or(slices.Index(order, a.Outcome)-slices.Index(order, b.Outcome), cmp.Compare(b.size(), a.size()))
-	})
-	c.Verdict = Unchanged
-	for _, outcome := range []string{Improved, TooFewRuns, Regressed} {
-		if c.Counts[outcome] > 0 {
-			c.Verdict = outcome
+	return side
+}
+
+// conclude sums up changes that all have their outcome.
+func (c *Comparison) conclude() {
+	order := Outcomes()
+	// Where no two numbers were ever set side by side, there is nothing that could have held.
+	nothingChecked := !slices.ContainsFunc(c.Changes, func(ch Change) bool { return ch.Delta != nil || ch.Outcome == Improved })
+	c.Passed = !c.Strict || len(c.OnlyInBase)+c.Base.MissingRuns+c.Head.MissingRuns == 0
+	for i := range c.Changes {
+		ch := &c.Changes[i]
+		c.Counts[ch.Outcome]++
+		ch.Fails = slices.Index(order, ch.Outcome) < slices.Index(order, TooFewRuns) || ch.Outcome == TooFewRuns && (c.Strict || ch.LooksWorse || nothingChecked)
+		c.Passed = c.Passed && !ch.Fails
+	}
+	rank := func(ch Change) int {
+		if ch.LooksWorse {
+			return 2*slices.Index(order, ch.Outcome) - 1
 		}
+		return 2 * slices.Index(order, ch.Outcome)
 	}
-	if slices.ContainsFunc(c.Changes, func(ch Change) bool { return ch.Outcome == TooFewRuns && ch.Delta != nil }) {
+	slices.SortStableFunc(c.Changes, func(a, b Change) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(b.size(), a.size())) })
+	c.Verdict = Unchanged
+	if i := slices.IndexFunc(c.Changes, func(ch Change) bool { return ch.Outcome != Noise }); i >= 0 {
+		c.Verdict = c.Changes[i].Outcome
+	}
+	if slices.ContainsFunc(c.Changes, func(ch Change) bool { return ch.Outcome == TooFewRuns && ch.Delta != nil && ch.bounded == "" }) {
 		for c.RunsNeeded = 1; bestP(c.RunsNeeded, c.RunsNeeded)*float64(max(c.Tests, 1)) > c.Alpha+slack; {
 			c.RunsNeeded++
 		}
+		if i := slices.IndexFunc(c.Changes, func(ch Change) bool { return ch.LooksWorse }); i >= 0 {
+			c.RunsNeeded = max(c.RunsNeeded, min(len(c.Changes[i].BaseRuns), len(c.Changes[i].HeadRuns))+1)
+		}
 	}
-	c.Passed = c.Verdict != Regressed && (!o.Strict || c.Verdict != TooFewRuns && len(c.OnlyInBase) == 0)
-	return c, nil
 }
 
 // size is the change in minimum effects, which makes metrics comparable.
@@ -67,9 +91,9 @@ func (c *Change) size() float64 {
 
 // pair matches the cells of both sweeps, and notes those left over. Two sweeps of one site each, such as
 // production and a preview, are matched by path.
-func (c *Comparison) pair(base, head *Results) (pairs [][2]*Cell) {
+func (c *Comparison) pair(base, head *Results) (pairs [][2]*Cell, moved bool) {
 	from, to := base.Origin(), head.Origin()
-	moved := from != "" && to != "" && from != to
+	moved = from != "" && to != "" && from != to
 	if moved {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("Pages are matched by path: the base is of %s and the head of %s.", from, to))
 	}
@@ -96,6 +120,9 @@ func (c *Comparison) pair(base, head *Results) (pairs [][2]*Cell) {
 			waiting[k] = waiting[k][1:]
 		} else {
 			c.OnlyInHead = append(c.OnlyInHead, cell.CellKey)
+			if outcome, reason := faultOf(cell); outcome != "" {
+				c.Changes = append(c.Changes, Change{CellKey: cell.CellKey, Outcome: outcome, Reason: reason, HeadFinalURL: firstOf(cell.FinalURLs)})
+			}
 		}
 	}
 	for i := range base.Cells {
@@ -106,7 +133,7 @@ func (c *Comparison) pair(base, head *Results) (pairs [][2]*Cell) {
 	if c.Cells = len(pairs); len(c.OnlyInBase)+len(c.OnlyInHead) > 0 {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("Cells that one sweep lacks are not compared: %d only in the base, %d only in the head.", len(c.OnlyInBase), len(c.OnlyInHead)))
 	}
-	return pairs
+	return pairs, moved
 }
 
 // SplitURL returns an address's origin, and the rest of it from the first slash on.
@@ -138,59 +165,6 @@ func SharedOrigin(n int, address func(int) string) (shared string) {
 	return shared
 }
 
-// changesOf sets a cell's metrics side by side. It gives an outcome only where no test is needed.
-// Unless baseWorks, no page of the base loaded, which speaks of its address and not of the head.
-func changesOf(base, head *Cell, baseWorks bool, o CompareOptions) (changes []Change) {
-	whole := func(outcome, reason string) []Change {
-		return []Change{{CellKey: head.CellKey, Outcome: outcome, Reason: reason}}
-	}
-	failure, headFails := head.mostlyFails()
-	_, baseFails := base.mostlyFails()
-	switch {
-	case base.Valid > 0 && head.Status == CellFailed:
-		return whole(Regressed, "every run fails now: "+head.Runs[0].Failure.Message)
-	case base.Valid > 0 && headFails && !baseFails:
-		return whole(Regressed, "most runs fail now: "+failure)
-	case base.Status == CellFailed && baseFails && baseWorks && head.Valid > 0:
-		return whole(Improved, "every run of the base failed")
-	case head.Valid == 0:
-		return whole(TooFewRuns, "the head has no valid run")
-	case base.Valid == 0:
-		return whole(TooFewRuns, "the base has no valid run")
-	}
-	for _, id := range o.Metrics {
-		c := Change{CellKey: head.CellKey, Metric: id, BaseRuns: base.samples(id), HeadRuns: head.samples(id)}
-		if len(c.BaseRuns) > 0 {
-			c.Base = new(round(median(c.BaseRuns)))
-		}
-		if len(c.HeadRuns) > 0 {
-			c.Head = new(round(median(c.HeadRuns)))
-		}
-		why, headUnmeasured := head.mostlyUnmeasured(id)
-		_, baseUnmeasured := base.mostlyUnmeasured(id)
-		switch {
-		case c.Base == nil && c.Head == nil:
-			continue
-		case c.Base == nil:
-			c.Outcome, c.Reason = TooFewRuns, "the base did not measure it"
-		case c.Head == nil:
-			// A page that stops painting must not pass. INP comes and goes with the plan's steps.
-			if c.Outcome, c.Reason = TooFewRuns, "the head did not measure it"; id != MetricINP && len(base.Values(id)) == base.Valid {
-				c.Outcome, c.Reason = Regressed, "it can no longer be measured"
-			}
-			if why := head.Runs[*head.MedianRun].Reason(id); why != "" {
-				c.Reason += ": " + why
-			}
-		case headUnmeasured && !baseUnmeasured && id != MetricINP: // A load that is cut off has early paints and few bytes.
-			c.Outcome, c.Reason = Regressed, "most runs no longer measure it: "+why
-		default:
-			c.Delta, c.MinEffect = new(round(*c.Head-*c.Base)), o.minEffect(id, *c.Base)
-		}
-		changes = append(changes, c)
-	}
-	return changes
-}
-
 // doubts lists the reasons, other than the site, why two sweeps' numbers may differ.
 func doubts(base, head *Results) (all []string) {
 	a, b := base.Setup, head.Setup
@@ -202,6 +176,9 @@ func doubts(base, head *Results) (all []string) {
 		if d.base != d.head {
 			all = append(all, fmt.Sprintf("The %s differ: %s in the base, %s in the head.", d.what, cmp.Or(d.base, "unknown"), cmp.Or(d.head, "unknown")))
 		}
+	}
+	if x, y := max(a.Rules, 1), max(b.Rules, 1); x != y {
+		all = append(all, fmt.Sprintf("The two sides were measured by different rules: version %d in the base, %d in the head. Measure the older one again.", x, y))
 	}
 	if x, y := a.BenchmarkIndex, b.BenchmarkIndex; x > 0 && y > 0 && max(x/y, y/x) > maxCalibrationGap {
 		all = append(all, fmt.Sprintf("The calibration differs: the workers' benchmark index is %.0f in the base, %.0f in the head.", x, y))
@@ -215,7 +192,7 @@ func doubts(base, head *Results) (all []string) {
 			all = append(all, fmt.Sprintf("The %s has only %d of its %d runs.", name, t.Runs, t.PlannedRuns))
 		}
 		if t.FailedRuns > 0 {
-			all = append(all, fmt.Sprintf("In the %s, %d of %d runs failed and are left out.", name, t.FailedRuns, t.Runs))
+			all = append(all, fmt.Sprintf("In the %s, %d of %d runs failed.", name, t.FailedRuns, t.Runs))
 		}
 		if t.ContendedRuns > 0 {
 			all = append(all, fmt.Sprintf("In the %s, %d of %d runs had a contended CPU, so their timings are too slow.", name, t.ContendedRuns, t.Runs))

@@ -18,12 +18,20 @@ type CompareOptions struct {
 	Alpha            *float64           `json:"alpha,omitempty" doc:"The highest chance of any alarm when nothing changed; 0.05 by default"`
 	MinEffectPercent *float64           `json:"min_effect_percent,omitempty" doc:"The least change of a median that counts, as a share of the baseline; 3 by default, and 10 for tbt, inp and cls"`
 	MinEffects       map[string]float64 `json:"min_effects,omitempty" doc:"By metric: the least change that counts, in the metric's unit, whatever the baseline"`
-	Strict           bool               `json:"strict,omitempty" doc:"Also fail when there are too few runs to tell, or cells of the baseline are missing"`
+	Strict           bool               `json:"strict,omitempty" doc:"Also fail on whatever is undecided or missing: too few runs to tell, runs not taken, cells of the baseline"`
+
+	// named are the metrics that the caller asked for by name.
+	named []string
 }
 
 // The values of Change.Outcome, worst first, and of Comparison.Verdict.
 const (
+	// WrongPage and BrokenPage are a problem on either side, or two sides that ended on different pages.
+	WrongPage  = farm.ProblemWrongPage
+	BrokenPage = farm.ProblemBrokenPage
 	Regressed  = "regressed"
+	// Failed is a page that fails in the head, if no more often than in the base.
+	Failed     = "failed"
 	TooFewRuns = "too_few_runs"
 	// Noise is a median that moved by the minimum effect, but no further than chance explains.
 	Noise     = "noise"
@@ -31,13 +39,19 @@ const (
 	Unchanged = "unchanged"
 )
 
+// Outcomes lists the values of Change.Outcome, worst first.
+func Outcomes() []string {
+	return []string{WrongPage, BrokenPage, Regressed, Failed, TooFewRuns, Noise, Improved, Unchanged}
+}
+
 // Comparison is how a sweep, the head, differs from an earlier one, the base.
 type Comparison struct {
 	Version int            `json:"version"`
 	Base    ComparedSweep  `json:"base"`
 	Head    ComparedSweep  `json:"head"`
-	Verdict string         `json:"verdict" enum:"regressed,too_few_runs,improved,unchanged"`
+	Verdict string         `json:"verdict" enum:"wrong_page,broken_page,regressed,failed,too_few_runs,improved,unchanged"`
 	Passed  bool           `json:"passed"`
+	Strict  bool           `json:"strict,omitempty"`
 	Cells   int            `json:"cells" doc:"Cells that both sweeps have"`
 	Counts  map[string]int `json:"counts" doc:"Changes by outcome"`
 	Alpha   float64        `json:"alpha"`
@@ -52,27 +66,38 @@ type Comparison struct {
 
 // ComparedSweep is one side of a comparison.
 type ComparedSweep struct {
-	ID        string    `json:"id"`
-	Name      string    `json:"name,omitempty"`
-	StartedAt time.Time `json:"started_at,omitzero"`
-	Setup     Setup     `json:"setup"`
-	Runs      int       `json:"runs"`
+	ID          string    `json:"id"`
+	Name        string    `json:"name,omitempty"`
+	StartedAt   time.Time `json:"started_at,omitzero"`
+	Setup       Setup     `json:"setup"`
+	Runs        int       `json:"runs"`
+	MissingRuns int       `json:"missing_runs,omitempty" doc:"Runs that were not taken, or that the farm lost"`
+	Warnings    []string  `json:"warnings,omitempty" doc:"Those of its runs, each once; at most 5"`
 }
 
 // Change is one metric of one cell in both sweeps.
 type Change struct {
 	CellKey
-	Metric    string    `json:"metric,omitempty" doc:"Absent when one side has no valid run"`
-	Outcome   string    `json:"outcome" enum:"regressed,too_few_runs,noise,improved,unchanged"`
-	Reason    string    `json:"reason,omitempty"`
-	Base      *float64  `json:"base" doc:"The median of base_samples"`
-	Head      *float64  `json:"head" doc:"The median of head_samples"`
-	Delta     *float64  `json:"delta" doc:"head less base"`
-	MinEffect float64   `json:"min_effect,omitempty" doc:"The least delta that counts"`
-	P         *float64  `json:"p,omitempty" doc:"One-sided Mann-Whitney, in the direction of delta; absent if no test was needed or possible"`
-	AdjustedP *float64  `json:"adjusted_p,omitempty" doc:"p after the Benjamini-Hochberg correction"`
-	BaseRuns  []float64 `json:"base_samples,omitempty" doc:"One for each round, rising"`
-	HeadRuns  []float64 `json:"head_samples,omitempty"`
+	Metric     string    `json:"metric,omitempty" doc:"Absent when the cell's numbers cannot be compared"`
+	Outcome    string    `json:"outcome" enum:"wrong_page,broken_page,regressed,failed,too_few_runs,noise,improved,unchanged"`
+	Reason     string    `json:"reason,omitempty"`
+	LooksWorse bool      `json:"looks_worse,omitempty" doc:"Undecided, but so much worse that it fails the comparison"`
+	Fails      bool      `json:"fails,omitempty" doc:"It fails the comparison"`
+	Base       *float64  `json:"base" doc:"The median of base_samples"`
+	Head       *float64  `json:"head" doc:"The median of head_samples"`
+	Delta      *float64  `json:"delta" doc:"head less base"`
+	MinEffect  float64   `json:"min_effect,omitempty" doc:"The least delta that counts"`
+	P          *float64  `json:"p,omitempty" doc:"One-sided Mann-Whitney, in the direction of delta; absent if no test was needed or possible"`
+	AdjustedP  *float64  `json:"adjusted_p,omitempty" doc:"p after the Benjamini-Hochberg correction"`
+	BaseRuns   []float64 `json:"base_samples,omitempty" doc:"One for each round, rising"`
+	HeadRuns   []float64 `json:"head_samples,omitempty"`
+
+	BaseFinalURL string `json:"base_final_url,omitempty" doc:"Where the base's runs ended"`
+	HeadFinalURL string `json:"head_final_url,omitempty"`
+
+	// baseStarved says that most of the base's runs were contended, and bounded why most of the head's are only lower bounds.
+	baseStarved bool
+	bounded     string
 }
 
 // withDefaults checks the options and spells their metrics as ids.
@@ -93,7 +118,7 @@ func (o CompareOptions) withDefaults() (CompareOptions, error) {
 			metrics = append(metrics, id)
 		}
 	}
-	if o.Metrics = metrics; metrics == nil {
+	if o.Metrics, o.named = metrics, metrics; metrics == nil {
 		o.Metrics = []string{farm.MetricLCP, farm.MetricFCP, farm.MetricTBT, farm.MetricCLS, MetricINP}
 	}
 	effects := map[string]float64{}

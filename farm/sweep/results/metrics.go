@@ -1,6 +1,7 @@
 package results
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -10,8 +11,13 @@ import (
 // Ids of the metrics that a sweep adds to an audit's.
 const (
 	MetricINP   = "inp"
-	MetricScore = farm.BudgetScore
+	MetricScore = farm.MetricScore
+	// MetricMaxPotentialFID is for budgets and comparisons only.
+	MetricMaxPotentialFID = "max_potential_fid"
 )
+
+// What a sweep keeps of each run's warnings.
+const maxRunWarnings, maxWarningLength = 5, 400
 
 // resourcesReason is the key in Run.Reasons that stands for every size and count by type.
 const resourcesReason = "resources"
@@ -27,7 +33,7 @@ func MetricIDs() []string {
 	for _, kind := range []string{"total", "document", "js", "css", "img", "font", "other", "third_party"} {
 		ids = append(ids, kind+"_kb", kind+"_requests")
 	}
-	return ids
+	return append(ids, "media_kb", "media_requests", MetricMaxPotentialFID)
 }
 
 // HigherIsBetter is true of the score alone.
@@ -53,6 +59,8 @@ func (m *RunMetrics) field(id string) **float64 {
 		return &m.INP
 	case MetricScore:
 		return &m.Score
+	case MetricMaxPotentialFID:
+		return &m.MaxPotentialFID
 	}
 	return nil
 }
@@ -91,10 +99,14 @@ func (r *Run) Explain(id, reason string) {
 }
 
 // RunOf takes from an audit's run what a sweep keeps of it. The caller adds the run's place, its worker,
-// its retries, INP and the link to the audit.
+// its retries and the link to the audit.
 func RunOf(audit *farm.AuditRun) Run {
 	meta, report := audit.Metadata, audit.Report
-	run := Run{StartedAt: meta.Timestamp, Browser: meta.Browser, Fidelity: meta.Fidelity.Status}
+	run := Run{StartedAt: meta.Timestamp, Browser: meta.Browser, Fidelity: meta.Fidelity.Status, FinalURL: meta.FinalURL, Problems: report.Problems}
+	for _, warning := range report.Warnings[:min(len(report.Warnings), maxRunWarnings)] {
+		run.Warnings = append(run.Warnings, fmt.Sprintf("%.*s", maxWarningLength, warning))
+	}
+	run.Metrics.MaxPotentialFID = report.Diagnostics.MaxPotentialFIDMS
 	for _, m := range report.Metrics {
 		if field := run.Metrics.field(m.ID); field != nil {
 			*field = m.Value
@@ -107,23 +119,26 @@ func RunOf(audit *farm.AuditRun) Run {
 	run.Explain(MetricScore, report.ScoreReason)
 
 	run.Resources = map[string]float64{"total_kb": report.PageStats.TotalSizeKB, "total_requests": float64(report.PageStats.TotalRequests)}
-	for _, request := range audit.Waterfall {
-		kinds := []string{request.Type}
-		if request.IsThirdParty {
+	run.Hosts = map[string]Usage{}
+	for _, used := range audit.Usage {
+		kinds := []string{used.Type}
+		if used.IsThirdParty {
 			kinds = append(kinds, "third_party")
 		}
 		for _, kind := range kinds {
-			run.Resources[kind+"_kb"] = round(run.Resources[kind+"_kb"] + request.SizeKB)
-			run.Resources[kind+"_requests"]++
+			run.Resources[kind+"_kb"] = round(run.Resources[kind+"_kb"] + used.SizeKB)
+			run.Resources[kind+"_requests"] += float64(used.Requests)
 		}
+		host := run.Hosts[used.Host]
+		run.Hosts[used.Host] = Usage{round(host.KB + used.SizeKB), host.Requests + float64(used.Requests)}
+	}
+	if report.Partial != "" {
+		run.Explain(MetricMaxPotentialFID, "a lower bound: the run ended before the page had settled")
 	}
 	if report.Partial != "" && report.Partial != "trace_truncated" {
 		for _, id := range []string{resourcesReason, "total_kb", "total_requests"} {
 			run.Explain(id, "a lower bound: time ran out before the page had settled")
 		}
-	}
-	if len(audit.Waterfall) < report.PageStats.TotalRequests {
-		run.Explain(resourcesReason, "the page made more requests than an audit lists")
 	}
 	return run
 }
@@ -155,7 +170,7 @@ func (c *Cell) samples(id string) []float64 {
 	var medians []float64
 	for _, values := range rounds {
 		slices.Sort(values)
-		medians = append(medians, median(values))
+		medians = append(medians, farm.Median(values))
 	}
 	slices.Sort(medians)
 	return medians

@@ -19,6 +19,7 @@ import (
 
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/farm/budget"
 )
 
 // Limits on budgets.
@@ -160,7 +161,7 @@ func (n node) number(least float64) (float64, error) {
 		v, ok = parsed, err == nil
 	}
 	if !ok || !(v >= least && v <= maxValue) {
-		return 0, n.wrong(fmt.Sprintf("a plain number of %g or more", least)).WithHint("Times are in ms and sizes in KB. Write no unit and no thousands separator.")
+		return 0, n.wrong(fmt.Sprintf("a plain number of %g or more", least))
 	}
 	return v, nil
 }
@@ -222,10 +223,11 @@ func parseRule(at node, fields []field) (rule BudgetRule, err error) {
 			}
 			rule.Users = int(users)
 		case "only":
-			var ok bool
-			if rule.Only, ok = f.value.(bool); !ok {
-				err = f.wrong("true or false")
-			}
+			rule.Only, err = f.boolean()
+		case "spare":
+			rule.Spare, err = f.boolean()
+		case "firstparty":
+			rule.FirstParty, err = f.hostnames()
 		case "unchecked":
 			rule.Unchecked, err = f.texts()
 		case "limits":
@@ -235,7 +237,7 @@ func parseRule(at node, fields []field) (rule BudgetRule, err error) {
 				err = rule.addField(limits[i], MetricIDs())
 			}
 		default:
-			err = rule.addField(f, append(MetricIDs(), "url", "device", "network", "cpu_rate", "cpu_tier", "users", "only"))
+			err = rule.addField(f, append(MetricIDs(), "url", "device", "network", "cpu_rate", "cpu_tier", "users", "only", "first_party"))
 		}
 		if err != nil {
 			return rule, err
@@ -245,6 +247,13 @@ func parseRule(at node, fields []field) (rule BudgetRule, err error) {
 		return rule, farm.Invalid("%s sets no limit", at.path).WithHint("Add one, such as lcp: 2500. To free these cells of earlier budgets, add only: true.")
 	}
 	return rule, nil
+}
+
+func (n node) boolean() (bool, error) {
+	if value, ok := n.value.(bool); ok {
+		return value, nil
+	}
+	return false, n.wrong("true or false")
 }
 
 func (n node) texts() (texts []string, err error) {
@@ -266,13 +275,13 @@ func (b *BudgetRule) addField(f field, known []string) error {
 }
 
 func (b *BudgetRule) addLimit(id string, at node) error {
-	limit, err := at.number(0)
 	if _, twice := b.Limits[id]; twice {
 		return farm.Invalid("%s limits %s a second time", at.path, id).WithHint("Keep one of the two.")
 	}
-	if id == MetricScore && (limit > 100 || limit > 0 && limit < 1) {
-		return at.wrong("a score from 1 to 100").WithHint("Lighthouse's 0.9 is 90.")
+	limit, err := budget.ParseLimit(id, fmt.Sprint(at.value))
+	if err != nil {
+		return at.wrong(err.Message).WithHint("%s", err.Hint)
 	}
-	b.Limits[id] = limit
-	return err
+	b.Limits[id] = limit.Limit
+	return nil
 }

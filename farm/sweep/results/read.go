@@ -55,6 +55,7 @@ func Read(from io.Reader) (*Results, error) {
 			}
 		}
 	}
+	r.Budgets.Migrate(r.Setup.Rules)
 	r.Summarize()
 	return &r, nil
 }

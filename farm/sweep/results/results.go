@@ -25,6 +25,7 @@ type Results struct {
 	FinishedAt time.Time `json:"finished_at,omitzero"`
 	Setup      Setup     `json:"setup"`
 	Budgets    Budgets   `json:"budgets,omitempty"`
+	Unchecked  []string  `json:"unchecked_budgets,omitempty" doc:"Budgets that matched no cell; any fails the sweep"`
 	Warnings   []string  `json:"warnings,omitempty"`
 	Summary    Totals    `json:"summary"`
 	Cells      []Cell    `json:"cells" doc:"In the plan's order"`
@@ -34,6 +35,7 @@ type Results struct {
 type Setup struct {
 	Slowlane      string `json:"slowlane,omitempty" doc:"The farm's version"`
 	Engine        string `json:"engine,omitempty" doc:"What measured: native or lighthouse"`
+	Rules         int    `json:"measuring_rules,omitempty" doc:"The version of the rules by which it was measured; absent for 1"`
 	CPUEngine     string `json:"cpu_engine"`
 	NetworkEngine string `json:"network_engine"`
 	Cache         string `json:"cache,omitempty" doc:"cold or warm"`
@@ -44,10 +46,10 @@ type Setup struct {
 
 // Totals counts a sweep's cells and runs.
 type Totals struct {
-	Passed          bool `json:"passed" doc:"Every run was taken, and no cell failed or went over a budget"`
+	Passed          bool `json:"passed" doc:"Every run was taken, no cell failed, and every budget was checked and met"`
 	Cells           int  `json:"cells"`
 	CellsOverBudget int  `json:"cells_over_budget"`
-	CellsFailed     int  `json:"cells_failed" doc:"Cells in which every run failed"`
+	CellsFailed     int  `json:"cells_failed" doc:"Cells in which a run failed or had a problem"`
 	CellsPending    int  `json:"cells_pending" doc:"Cells with no run yet"`
 	PlannedRuns     int  `json:"planned_runs"`
 	Runs            int  `json:"runs" doc:"Runs recorded, failed ones included"`
@@ -107,6 +109,9 @@ type Cell struct {
 	Status    string           `json:"status" enum:"ok,over_budget,failed,pending"`
 	Valid     int              `json:"valid_runs" doc:"Runs that did not fail"`
 	Contended int              `json:"contended_runs,omitempty"`
+	FinalURLs []string         `json:"final_urls,omitempty" doc:"The pages that its runs ended on; at most 5"`
+	Problems  []farm.Problem   `json:"problems,omitempty" doc:"Those of its runs, each once; at most 5"`
+	Warnings  []string         `json:"warnings,omitempty" doc:"Those of its runs, each once; at most 5"`
 	Stats     map[string]Stats `json:"stats,omitempty" doc:"By metric; absent where no run gave a value"`
 	Verdicts  []Verdict        `json:"budgets,omitempty"`
 	MedianRun *int             `json:"median_run,omitempty" doc:"The place in runs of the run that stands for the cell"`
@@ -123,16 +128,27 @@ type Run struct {
 	Browser        string    `json:"browser,omitempty" doc:"Chrome's product name and version"`
 	BenchmarkIndex float64   `json:"benchmark_index,omitempty" doc:"The worker's calibration, where it is known"`
 
+	FinalURL string         `json:"final_url,omitempty" doc:"The address that the tab showed when the run ended"`
+	Problems []farm.Problem `json:"problems,omitempty" doc:"Why the numbers are not those of the page that was asked for"`
+	Warnings []string       `json:"warnings,omitempty"`
+
 	Metrics   RunMetrics         `json:"metrics,omitzero"`
 	Resources map[string]float64 `json:"resources,omitempty" doc:"Sizes and counts, such as js_kb and total_requests; one that is left out is 0"`
+	Hosts     map[string]Usage   `json:"hosts,omitempty" doc:"What came from each host; only if a budget names the first party"`
 	Reasons   map[string]string  `json:"reasons,omitempty" doc:"By metric: why it is null, or only a lower bound"`
 
-	Fidelity string      `json:"fidelity,omitempty" enum:"ok,contended"`
+	Fidelity string      `json:"fidelity,omitempty" enum:"ok,contended,unknown"`
 	Retries  int         `json:"retries,omitempty" doc:"Earlier tries that were contended or lost"`
 	Failure  *farm.Error `json:"failure,omitempty" doc:"Why the run has no metrics"`
 
 	AuditID  string `json:"audit_id,omitempty" doc:"The artifact that holds this run's audit, if it was kept"`
 	AuditURL string `json:"audit_url,omitempty" doc:"A link to that audit: absolute, or relative to the report"`
+}
+
+// Usage is what a run loaded from one host.
+type Usage struct {
+	KB       float64 `json:"kb"`
+	Requests float64 `json:"requests"`
 }
 
 // RunMetrics are a run's timings in milliseconds. What could not be measured is null.
@@ -146,6 +162,8 @@ type RunMetrics struct {
 	TTFB  *float64 `json:"ttfb"`
 	INP   *float64 `json:"inp" doc:"Only with steps that interact"`
 	Score *float64 `json:"score" doc:"0 to 100"`
+
+	MaxPotentialFID *float64 `json:"max_potential_fid,omitempty" doc:"The longest task after the first paint"`
 }
 
 // Stats describes one metric over the valid runs of a cell.

@@ -8,6 +8,8 @@ import (
 
 	"github.com/aclements/go-moremath/mathx"
 	"github.com/aclements/go-moremath/stats"
+
+	"slowlane/farm"
 )
 
 // slack keeps a p-value that equals alpha, as 1/20 does, from failing by a rounding error.
@@ -56,7 +58,7 @@ func family(changes []Change, direction float64, o CompareOptions) map[*Change]*
 		pooled := slices.Concat(low, high)
 		slices.Sort(pooled)
 		lowest, highest := pooled[:len(low)], pooled[len(low):]
-		if reach := round(median(highest) - median(lowest)); reach > 0 && reach >= o.minEffect(c.Metric, pooled[0]) && pHigher(lowest, highest) <= *o.Alpha+slack {
+		if reach := round(farm.Median(highest) - farm.Median(lowest)); reach > 0 && reach >= o.minEffect(c.Metric, pooled[0]) && pHigher(lowest, highest) <= *o.Alpha+slack {
 			trials = append(trials, &trial{Change: c, p: pHigher(low, high)})
 		}
 	}
@@ -90,17 +92,42 @@ func (c *Comparison) judge(o CompareOptions) {
 			change.P, change.AdjustedP = &t.p, &t.adjusted
 		}
 		n, m := len(change.BaseRuns), len(change.HeadRuns)
+		moved := *change.Delta != 0 && math.Abs(*change.Delta) >= change.MinEffect
+		proven, worsened := t != nil && t.adjusted <= alpha, moved && outcome == Regressed
 		switch {
+		case worsened && proven:
+			change.Outcome = Regressed
 		case bestP(n, m) > alpha:
-			change.Outcome, change.Reason = TooFewRuns, fmt.Sprintf("so few runs (%d against %d) cannot show any change", n, m)
-		case *change.Delta == 0 || math.Abs(*change.Delta) < change.MinEffect:
+			change.Outcome, change.LooksWorse = TooFewRuns, worsened
+			change.Reason = fmt.Sprintf("so few runs (%d against %d) cannot show any change", n, m)
+		case worsened && change.standsOut():
+			change.Outcome, change.LooksWorse = TooFewRuns, true
+			change.Reason = fmt.Sprintf("it looks worse, but %d against %d runs cannot prove it", n, m)
+		case change.bounded != "":
+			change.Outcome, change.Reason = TooFewRuns, "most runs of both sweeps do not measure it: "+change.bounded
+		case !moved:
 			change.Outcome = Unchanged
-		case t != nil && t.adjusted <= alpha:
-			change.Outcome = outcome
-		case t != nil && outcome == Regressed && bestP(n, m)*float64(c.Tests) > alpha:
-			change.Outcome, change.Reason = TooFewRuns, fmt.Sprintf("it looks worse, but among %d tests, %d against %d runs cannot tell", c.Tests, n, m)
+		case proven && change.baseStarved:
+			change.Outcome, change.Reason = Noise, "most runs of the base had a contended CPU"
+		case proven:
+			change.Outcome = Improved
+		case t != nil && worsened && bestP(n, m)*float64(c.Tests) > alpha:
+			change.Outcome = TooFewRuns
+			change.Reason = fmt.Sprintf("the runs overlap, and among %d tests, %d against %d cannot tell", c.Tests, n, m)
 		default:
 			change.Outcome = Noise
 		}
 	}
+}
+
+// standsOut reports whether a median that got worse did so beyond the scatter of the runs: every run of
+// the head is worse than every run of the base, or the median is, and by a large share.
+func (c *Change) standsOut() bool {
+	const largeShare, largeEffects = 0.5, 3
+	worstOfBase, bestOfHead, sign := slices.Max(c.BaseRuns), slices.Min(c.HeadRuns), 1.0
+	if HigherIsBetter(c.Metric) {
+		worstOfBase, bestOfHead, sign = slices.Min(c.BaseRuns), slices.Max(c.HeadRuns), -1
+	}
+	large := math.Abs(*c.Delta) >= max(largeShare**c.Base, largeEffects*c.MinEffect)
+	return sign*bestOfHead > sign*worstOfBase || large && sign**c.Head > sign*worstOfBase
 }

@@ -21,12 +21,10 @@ func (r *Results) Summarize() {
 	totals := Totals{Passed: true, Cells: len(r.Cells)}
 	browsers := map[string]bool{}
 	var indexes []float64
-	keys := make([]CellKey, len(r.Cells))
 	for i := range r.Cells {
 		c := &r.Cells[i]
 		c.Summarize(r.Budgets)
 		totals.add(c)
-		keys[i] = c.CellKey
 		for j := range c.Runs {
 			if run := &c.Runs[j]; run.Failure == nil {
 				browsers[run.Browser] = true
@@ -36,17 +34,14 @@ func (r *Results) Summarize() {
 			}
 		}
 	}
+	r.Unchecked = r.Budgets.unchecked(r.Cells)
+	totals.Passed = totals.Passed && len(r.Unchecked) == 0
 	r.Summary = totals
 	if delete(browsers, ""); len(browsers) > 0 {
 		r.Setup.Browsers = slices.Sorted(maps.Keys(browsers))
 	}
 	if slices.Sort(indexes); len(indexes) > 0 {
-		r.Setup.BenchmarkIndex = math.Round(median(indexes))
-	}
-	for _, warning := range r.Budgets.Warnings(keys) {
-		if !slices.Contains(r.Warnings, warning) {
-			r.Warnings = append(r.Warnings, warning)
-		}
+		r.Setup.BenchmarkIndex = math.Round(farm.Median(indexes))
 	}
 }
 
@@ -79,7 +74,7 @@ func (c *Cell) Summarize(budgets Budgets) {
 	if c.Runs == nil {
 		c.Runs = []Run{}
 	}
-	slices.SortStableFunc(c.Runs, func(a, b Run) int { return cmp.Or(cmp.Compare(a.Round, b.Round), cmp.Compare(a.User, b.User)) })
+	slices.SortStableFunc(c.Runs, inOrder)
 	c.Users, c.Planned = max(c.Users, 1), max(c.Planned, len(c.Runs))
 	c.Valid, c.Contended, c.Stats, c.Verdicts, c.MedianRun = 0, 0, nil, nil, nil
 	for i := range c.Runs {
@@ -98,48 +93,45 @@ func (c *Cell) Summarize(budgets Budgets) {
 			c.Stats[id] = describe(values, c.samples(id))
 		}
 	}
-	if limits := budgets.For(c.CellKey); len(limits) > 0 {
-		for _, id := range MetricIDs() {
-			if limit, ok := limits[id]; ok {
-				c.Verdicts = append(c.Verdicts, c.check(id, limit))
-			}
-		}
-	}
+	c.gatherFindings()
+	c.Verdicts = budgets.judge(c)
 	switch c.Status = CellOK; {
 	case len(c.Runs) == 0:
 		c.Status = CellPending
-	case c.Valid == 0:
+	case c.Valid < len(c.Runs) || len(c.Problems) > 0:
 		c.Status = CellFailed
 	case !c.Passed():
 		c.Status = CellOverBudget
 	}
 }
 
-// MedianRun returns the place of the run that stands for all, or -1 if none is valid. As in an audit, it is
-// the middle one by score and then by LCP, and the worse of two middle ones.
+// MedianRun returns the place of the run that stands for all, as in an audit, or -1 if none is valid.
 func MedianRun(runs []Run) int {
-	var order []int
+	var valid []int
 	for i := range runs {
 		if runs[i].Failure == nil {
-			order = append(order, i)
+			valid = append(valid, i)
 		}
 	}
-	if len(order) == 0 {
+	if len(valid) == 0 {
 		return -1
 	}
-	score := func(i int) float64 { return *cmp.Or(runs[i].Metrics.Score, new(-1.0)) }
-	lcp := func(i int) float64 { return *cmp.Or(runs[i].Metrics.LCP, new(math.Inf(1))) }
-	slices.SortFunc(order, func(a, b int) int {
-		return cmp.Or(cmp.Compare(score(b), score(a)), cmp.Compare(lcp(a), lcp(b)), cmp.Compare(runs[a].Round, runs[b].Round), cmp.Compare(runs[a].User, runs[b].User))
-	})
-	return order[len(order)/2]
+	// Among equals the choice must not depend on the order in which they were recorded.
+	slices.SortFunc(valid, func(a, b int) int { return inOrder(runs[a], runs[b]) })
+	standings := make([]farm.Standing, len(valid))
+	for i, place := range valid {
+		standings[i] = farm.Standing{Score: runs[place].Metrics.Score, LCP: runs[place].Metrics.LCP}
+	}
+	return valid[farm.MedianRun(standings)]
 }
+
+func inOrder(a, b Run) int { return cmp.Or(cmp.Compare(a.Round, b.Round), cmp.Compare(a.User, b.User)) }
 
 // describe takes a metric's values and its independent samples, both sorted and not empty.
 func describe(values, samples []float64) Stats {
 	n := len(samples)
 	s := Stats{
-		N: len(values), Median: round(median(values)), P75: round(quantile(values, 0.75)), P95: round(quantile(values, 0.95)),
+		N: len(values), Median: round(farm.Median(values)), P75: round(quantile(values, 0.75)), P95: round(quantile(values, 0.95)),
 		Min: round(values[0]), Max: round(values[len(values)-1]), IQR: round(quantile(values, 0.75) - quantile(values, 0.25)),
 	}
 	// The interval lies between two of the samples, and assumes nothing about their distribution. It misses
@@ -152,11 +144,6 @@ func describe(values, samples []float64) Stats {
 	s.CILow, s.CIHigh = min(round(samples[k-1]), s.Median), max(round(samples[n-k]), s.Median)
 	s.Confidence = max(0, round(1-2*tosses.CDF(float64(k-1))))
 	return s
-}
-
-func median(sorted []float64) float64 {
-	n := len(sorted)
-	return sorted[(n-1)/2]/2 + sorted[n/2]/2
 }
 
 // quantile interpolates between the two nearest values, as spreadsheets and NumPy do.
