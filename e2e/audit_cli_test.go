@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"slowlane/farm"
+	"slowlane/farm/budget"
 	"slowlane/internal/farmtest"
 )
 
@@ -27,7 +28,7 @@ func TestAuditCommandOnAPrivateFarm(t *testing.T) {
 	r := audit(0, site.Page, "--json", "--out", out, "--budget", "lcp=60000,score=1", "--header", "@"+headers, "--header", "X-Three: c:d")
 	var printed struct {
 		farm.AuditResult
-		Budgets []farm.BudgetVerdict
+		Budgets []budget.Verdict
 	}
 	farmtest.Must(t, json.Unmarshal([]byte(r.Stdout), &printed))
 	if printed.Metadata.URL != site.Page || printed.Report.Score == nil || len(printed.Budgets) != 2 || r.Stderr == "" {

@@ -19,6 +19,7 @@ import (
 	"slowlane/emulation"
 	"slowlane/farm"
 	"slowlane/farm/auditreport"
+	"slowlane/farm/budget"
 )
 
 var must = chrometest.Must
@@ -174,9 +175,9 @@ func TestPagesCannotSteerTheTerminal(t *testing.T) {
 
 func ExampleVerdicts() {
 	report := &farm.AuditReport{Score: new(80), Metrics: []farm.AuditMetric{{ID: "lcp", Value: new(3100.0)}, {ID: "tbt", Reason: "the page hung"}}}
-	var verdicts []farm.BudgetVerdict
-	for _, b := range []farm.Budget{{ID: "lcp", Limit: 2500}, {ID: "tbt", Limit: 200}, {ID: "score", Limit: 75}} {
-		verdicts = append(verdicts, b.Check(report))
+	var verdicts []budget.Verdict
+	for _, b := range []budget.Limit{{ID: "lcp", Limit: 2500}, {ID: "tbt", Limit: 200}, {ID: "score", Limit: 75}} {
+		verdicts = append(verdicts, b.JudgeAudit(report))
 	}
 	fmt.Print(auditreport.Verdicts(verdicts))
 	// Output:

@@ -27,8 +27,8 @@ func ParseLimit(id, number string) (Limit, *farm.Error) {
 	switch {
 	case err != nil || !(value >= 0 && value <= maxLimit):
 		return Limit{}, farm.Invalid("a plain number of 0 or more").WithHint("Times are in ms and sizes in KB. Write no unit and no thousands separator.")
-	case id == farm.MetricScore && (value > 100 || value > 0 && value <= 1):
-		return Limit{}, farm.Invalid("a score above 1, up to 100").WithHint("Lighthouse's 0.9 is 90, and its 1 is 100.")
+	case id == farm.MetricScore && (value > 100 || value > 0 && value < 1):
+		return Limit{}, farm.Invalid("a score from 1 to 100").WithHint("Lighthouse's 0.9 is 90.")
 	}
 	return Limit{id, value}, nil
 }

@@ -66,7 +66,7 @@ func parseBudgets(data []byte, customNetworks []string) (results.Budgets, error)
 	if err == nil && len(budgets) == 0 {
 		err = farm.Invalid("it has no budgets").WithHint("Write them as in a plan, or as Lighthouse's budget.json does.")
 	} else if err == nil {
-		err = budgets.CheckNetworks(customNetworks)
+		err = budgets.Check(customNetworks)
 	}
 	return budgets, lines.Locate(err)
 }

@@ -18,6 +18,7 @@ import (
 
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/farm/sweep/results"
 )
 
 const samplePlan = `# every release
@@ -242,7 +243,12 @@ func TestLoadPlanReadsTheFilesBesideIt(t *testing.T) {
 	p, _, err := LoadPlan(filepath.Join(dir, "plan.yaml"))
 	must(t, err)
 	g := grid{URLs: p.URLs, Columns: []column{{}}, Users: []int{1}}
-	if limits := p.Budgets.For(g.keys()[0]); !slices.Equal(p.URLs, []string{"https://a.example/", "https://b.example/"}) || limits["lcp"] != 2000 || limits["tbt"] != 100 {
+	cell, limits := results.Cell{CellKey: g.keys()[0]}, map[string]float64{}
+	cell.Summarize(p.Budgets)
+	for _, v := range cell.Verdicts {
+		limits[v.Metric] = v.Limit
+	}
+	if !slices.Equal(p.URLs, []string{"https://a.example/", "https://b.example/"}) || limits["lcp"] != 2000 || limits["tbt"] != 100 {
 		t.Errorf("got %q and %v", p.URLs, limits)
 	}
 	write("budget.json", "[{\n\"timings\": [\n{\"metric\": \"fastness\", \"budget\": 1}]}]")

@@ -155,6 +155,7 @@ func Load(v Visit, lcp float64) *farm.AuditRun {
 	}
 	for _, kind := range []string{"document", "js", "css", "img", "font"} {
 		run.Waterfall = append(run.Waterfall, farm.AuditRequest{URL: v.URL, Type: kind, EndMS: lcp, SizeKB: 123.4, IsThirdParty: kind == "font"})
+		run.Usage = append(run.Usage, farm.HostUsage{Host: farm.HostOf(v.URL), Type: kind, Requests: 1, SizeKB: 123.4, IsThirdParty: kind == "font"})
 	}
 	run.Report.PageStats = farm.PageStats{TotalSizeKB: 617, TotalRequests: len(run.Waterfall)}
 	return run

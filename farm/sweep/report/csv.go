@@ -88,11 +88,11 @@ func CSV(w io.Writer, r *results.Results) error {
 }
 
 func comparisonCSV(w io.Writer, c *results.Comparison) error {
-	rows := [][]string{keyColumns("metric", "outcome", "base", "head", "delta", "min_effect", "p", "adjusted_p", "base_samples", "head_samples", "reason", "fails", "base_final_url", "head_final_url")}
+	rows := [][]string{keyColumns("metric", "outcome", "base", "head", "delta", "min_effect", "p", "adjusted_p", "base_samples", "head_samples", "reason", "fails", "base_final_url", "head_final_url", "warnings")}
 	for _, ch := range c.Changes {
 		rows = append(rows, keyFields(ch.CellKey, ch.Metric, ch.Outcome, optionalNumber(ch.Base), optionalNumber(ch.Head), optionalNumber(ch.Delta),
 			positive(ch.MinEffect), optionalNumber(ch.P), optionalNumber(ch.AdjustedP), strconv.Itoa(len(ch.BaseRuns)), strconv.Itoa(len(ch.HeadRuns)), inert(ch.Reason),
-			strconv.FormatBool(ch.Fails), inert(ch.BaseFinalURL), inert(ch.HeadFinalURL)))
+			strconv.FormatBool(ch.Fails), inert(ch.BaseFinalURL), inert(ch.HeadFinalURL), inert(strings.Join(ch.Warnings, " | "))))
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }

@@ -29,7 +29,8 @@ type junitFile struct {
 
 type junitSuite struct {
 	junitCounts
-	Cases []junitCase `xml:"testcase"`
+	Cases  []junitCase `xml:"testcase"`
+	Output string      `xml:"system-out,omitempty"`
 }
 
 type junitCase struct {
@@ -151,12 +152,12 @@ func comparisonJUnit(w io.Writer, c *results.Comparison) error {
 		untold(&test, c.Strict, "the head lacks this cell")
 		file.add(test)
 	}
-	if missing, doubts := c.Base.MissingRuns+c.Head.MissingRuns, comparisonDoubts(c); missing+len(doubts) > 0 {
-		test := junitCase{Page: "both sweeps", Name: "all runs were taken", Output: strings.TrimSpace(lines("Warning: ", doubts))}
-		if missing > 0 {
-			untold(&test, c.Strict, fmt.Sprintf("the base lacks %d runs, and the head %d", c.Base.MissingRuns, c.Head.MissingRuns))
-		}
-		file.add(test)
+	if c.Strict && c.Base.MissingRuns+c.Head.MissingRuns > 0 {
+		lacking := newProblem(fmt.Sprintf("the base lacks %d runs, and the head %d", c.Base.MissingRuns, c.Head.MissingRuns))
+		file.add(junitCase{Page: "both sweeps", Name: "all runs were taken", Failure: lacking})
+	}
+	if len(file.Suites) > 0 {
+		file.Suites[0].Output = strings.TrimSpace(lines("Warning: ", comparisonDoubts(c)))
 	}
 	return file.write(w)
 }

@@ -230,3 +230,21 @@ func FuzzEveryFormat(f *testing.F) {
 		}
 	})
 }
+
+func TestEveryFormatShowsWhereARunEndedAndWhatWasWrong(t *testing.T) {
+	base, head := shop(1, 1, 0), shop(2, 1, 0)
+	run := &head.Cells[0].Runs[2]
+	run.FinalURL, run.Warnings = "https://shop.example/signin", []string{"A widget failed."}
+	run.Problems = []farm.Problem{{Code: farm.ProblemWrongPage, Message: "the load ended on a sign-in page"}}
+	head.Summarize()
+	for _, name := range []string{"text", "summary", "markdown", "html", "fragment", "json", "csv", "junit"} {
+		for _, v := range []any{head, compare(t, base, head)} {
+			got := strings.ReplaceAll(render(t, name, v), `\_`, "_")
+			for _, want := range []string{"wrong_page", "/signin", "a sign-in page", "A widget failed."} {
+				if !strings.Contains(got, want) {
+					t.Errorf("the %s of a %T lacks %q", name, v, want)
+				}
+			}
+		}
+	}
+}

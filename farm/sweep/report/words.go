@@ -244,7 +244,7 @@ func problems(c *results.Cell) (all []string) {
 	}
 	all = c.Faults()
 	for _, v := range c.Verdicts {
-		if explained := c.Status == results.CellFailed && v.Reason != ""; !v.Met && !explained {
+		if explained := len(c.Faults()) > 0 && v.Reason != ""; !v.Met && !explained {
 			all = append(all, missed(v))
 		}
 	}

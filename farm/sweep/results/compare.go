@@ -29,7 +29,11 @@ func Compare(base, head *Results, options CompareOptions) (*Comparison, error) {
 	}
 	p := pairing{CompareOptions: o, baseWorks: base.Summary.FailedRuns < base.Summary.Runs, byPath: byPath}
 	for _, pair := range pairs {
-		c.Changes = append(c.Changes, p.changesOf(pair[0], pair[1])...)
+		changes := p.changesOf(pair[0], pair[1])
+		if len(changes) > 0 {
+			changes[0].Warnings = pair[1].Warnings
+		}
+		c.Changes = append(c.Changes, changes...)
 	}
 	if !slices.ContainsFunc(c.Changes, func(ch Change) bool { return ch.Metric == "" || ch.Base != nil || ch.Head != nil }) {
 		return nil, farm.Invalid("neither sweep measured %s", strings.Join(o.Metrics, " or ")).WithHint("Compare other metrics. inp needs steps in the plan.")

@@ -79,7 +79,7 @@ func TestOutcomes(t *testing.T) {
 	} {
 		for _, c.options.Strict = range []bool{false, true} {
 			got := mustCompare(t, sweepOf(cellOf("/", c.id, c.base...)), sweepOf(cellOf("/", c.id, c.head...)), c.options)
-			passes := c.want != Regressed && (c.want != TooFewRuns || !c.options.Strict)
+			passes := c.want != Regressed && name != "two runs" && (c.want != TooFewRuns || !c.options.Strict)
 			if len(got.Changes) != 1 || got.Changes[0].Outcome != c.want || got.Passed != passes || (got.RunsNeeded == 3) != (c.want == TooFewRuns) {
 				t.Errorf("%s: %+v, want %s", name, got, c.want)
 			}
@@ -95,7 +95,7 @@ func TestWhatStopsWorkingRegresses(t *testing.T) {
 	}{
 		"the page fails":   {good, dead, Regressed},
 		"the base is down": {dead, good, TooFewRuns},
-		"it always did":    {dead, dead, TooFewRuns},
+		"it always did":    {dead, dead, Failed},
 		"it was not run":   {good, sweepOf(cellOf("/", "lcp")), TooFewRuns},
 		"it has no LCP":    {good, sweepOf(cellOf("/", "ttfb", 1, 2, 3)), Regressed},
 		"it has no steps":  {sweepOf(cellOf("/", "inp", 1, 2, 3)), sweepOf(cellOf("/", "ttfb", 1, 2, 3)), TooFewRuns},
@@ -148,18 +148,22 @@ func TestErrorRatesOnSimulatedSweeps(t *testing.T) {
 	}{
 		{"itself, one noisy cell", 1, 5, 0, 0.3, 0, trials * 8 / 100},
 		{"itself, many noisy cells", 16, 8, 0, 0.3, 0, trials * 8 / 100},
+		{"itself, many noisy cells of few runs", 16, 5, 0, 0.1, 0, trials * 8 / 100},
 		{"itself, steady cells", 16, 5, 0, 0.02, 0, trials * 5 / 100},
 		{"one of 16 steady cells is slower", 16, 5, 1, 0.015, trials * 95 / 100, trials},
 		{"all of 16 noisier cells are slower", 16, 5, 16, 0.08, trials * 95 / 100, trials},
 		{"one of 16 noisier cells is slower, with 8 runs", 16, 8, 1, 0.05, trials * 95 / 100, trials},
 	} {
-		random, alarms := rand.New(rand.NewPCG(3, 4)), 0
+		random, alarms, undecided := rand.New(rand.NewPCG(3, 4)), 0, 0
 		for range trials {
-			if !mustCompare(t, simulated(random, c.cells, c.runs, c.scatter, 0), simulated(random, c.cells, c.runs, c.scatter, c.slower), CompareOptions{}).Passed {
+			got := mustCompare(t, simulated(random, c.cells, c.runs, c.scatter, 0), simulated(random, c.cells, c.runs, c.scatter, c.slower), CompareOptions{})
+			if got.Verdict == Regressed {
 				alarms++
+			} else if !got.Passed {
+				undecided++
 			}
 		}
-		if t.Logf("%s: %d alarms in %d", c.name, alarms, trials); alarms < c.least || alarms > c.most {
+		if t.Logf("%s: %d alarms and %d undecided failures in %d", c.name, alarms, undecided, trials); alarms < c.least || alarms > c.most || undecided > trials/4 {
 			t.Errorf("%s: want %d to %d alarms", c.name, c.least, c.most)
 		}
 	}
@@ -172,7 +176,7 @@ func TestItSaysWhenTheCorrectionHidesAChange(t *testing.T) {
 		base, head = append(base, noisy), append(head, noisy)
 	}
 	// 31 tests need a p of 1/620, and six runs a side give 1/924.
-	if c := mustCompare(t, sweepOf(base...), sweepOf(head...), CompareOptions{}); c.Verdict != TooFewRuns || c.Tests != 31 || c.RunsNeeded != 6 || c.Changes[0].URL != keyOf("/").URL {
+	if c := mustCompare(t, sweepOf(base...), sweepOf(head...), CompareOptions{}); c.Passed || c.Verdict != TooFewRuns || c.Tests != 31 || c.RunsNeeded != 6 || c.Changes[0].URL != keyOf("/").URL {
 		t.Errorf("%s with %d tests, and %d runs needed", c.Verdict, c.Tests, c.RunsNeeded)
 	}
 }
@@ -181,7 +185,7 @@ func TestRunsThatCouldShowNothingDoNotCallAChangeNoise(t *testing.T) {
 	sweep := func(lcp ...float64) *Results {
 		return sweepOf(cellOf("/", "lcp", lcp...), cellOf("/cart", "lcp", lcp...))
 	}
-	if c := mustCompare(t, sweep(1000, 1100, 1900), sweep(1800, 2000, 2100), CompareOptions{}); c.Verdict != TooFewRuns || c.RunsNeeded != 4 {
+	if c := mustCompare(t, sweep(1000, 1100, 1900), sweep(1800, 2000, 2100), CompareOptions{}); c.Passed || c.Verdict != TooFewRuns || c.RunsNeeded != 4 {
 		t.Errorf("%d runs needed for %+v", c.RunsNeeded, c.Changes)
 	}
 }
@@ -195,6 +199,7 @@ func TestItSaysWhenSweepsAreNotAlike(t *testing.T) {
 	for want, change := range map[string]func(*Results){
 		"":                         func(r *Results) { r.Setup.BenchmarkIndex = 1850 },
 		"CPU engines differ":       func(r *Results) { r.Setup.CPUEngine = "cdp" },
+		"by different rules":       func(r *Results) { r.Setup.Rules = 2 },
 		"network engines differ":   func(r *Results) { r.Setup.NetworkEngine = "link" },
 		"Chrome/157 in the head":   func(r *Results) { r.Cells[0].Runs[0].Browser = "Chrome/157" },
 		"1200 in the head":         func(r *Results) { r.Cells[0].Runs[0].BenchmarkIndex = 1200 },
@@ -207,7 +212,7 @@ func TestItSaysWhenSweepsAreNotAlike(t *testing.T) {
 		change(head)
 		head.Summarize()
 		c := mustCompare(t, newSweep(), head, CompareOptions{Strict: true})
-		if len(c.Warnings) != min(len(want), 1) || !strings.Contains(strings.Join(c.Warnings, ""), want) || c.Passed != (len(head.Cells) == 2) {
+		if len(c.Warnings) != min(len(want), 1) || !strings.Contains(strings.Join(c.Warnings, ""), want) || c.Passed != (head.Summary.PlannedRuns == 6) {
 			t.Errorf("passed is %t with %q, want %q", c.Passed, c.Warnings, want)
 		}
 	}

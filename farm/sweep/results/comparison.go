@@ -92,8 +92,9 @@ type Change struct {
 	BaseRuns   []float64 `json:"base_samples,omitempty" doc:"One for each round, rising"`
 	HeadRuns   []float64 `json:"head_samples,omitempty"`
 
-	BaseFinalURL string `json:"base_final_url,omitempty" doc:"Where the base's runs ended"`
-	HeadFinalURL string `json:"head_final_url,omitempty"`
+	BaseFinalURL string   `json:"base_final_url,omitempty" doc:"Where the base's runs ended"`
+	HeadFinalURL string   `json:"head_final_url,omitempty"`
+	Warnings     []string `json:"warnings,omitempty" doc:"Those of the head's runs; only in the first change of a cell"`
 
 	// baseStarved says that most of the base's runs were contended, and bounded why most of the head's are only lower bounds.
 	baseStarved bool

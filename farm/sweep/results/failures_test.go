@@ -3,12 +3,13 @@ package results
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"slowlane/farm"
 )
 
-func TestAPageThatMostlyFailsDoesNotPassOnItsFewGoodRuns(t *testing.T) {
+func TestAPageThatFailsAtTimesDoesNotPassOnItsGoodRuns(t *testing.T) {
 	withFailures := func(n int, code string) *Results {
 		r := &Results{Budgets: mustParse(t, `{"lcp": 2000, "score": 50}`), Cells: []Cell{{CellKey: CellKey{URL: "http://a/"}}}}
 		for round := range 5 {
@@ -22,22 +23,26 @@ func TestAPageThatMostlyFailsDoesNotPassOnItsFewGoodRuns(t *testing.T) {
 		return r
 	}
 	for _, c := range []struct {
-		failed int
-		code   string
-		passes bool
-	}{{4, "page_hung", false}, {3, "no_paint", false}, {2, "page_timeout", true}, {4, "run_lost", true}, {4, farm.CodeEgressDenied, false}} {
+		failed     int
+		code       string
+		pageIsGood bool
+	}{{4, "page_hung", false}, {3, "no_paint", false}, {1, "http_error", false}, {4, "run_lost", true}, {4, farm.CodeEgressDenied, false}} {
 		head := withFailures(c.failed, c.code)
 		for _, v := range head.Cells[0].Verdicts {
-			if v.Met != c.passes {
+			if v.Met != c.pageIsGood {
 				t.Errorf("%+v: the verdict is %+v", c, v)
 			}
 		}
-		if got := mustCompare(t, withFailures(0, ""), head, CompareOptions{}); got.Passed != c.passes || head.Summary.Passed != c.passes {
+		if got := mustCompare(t, withFailures(0, ""), head, CompareOptions{}); got.Passed != c.pageIsGood || head.Summary.Passed {
 			t.Errorf("%+v: the comparison says %s, and the sweep passed: %t", c, got.Verdict, head.Summary.Passed)
 		}
+		head.Budgets = nil
+		if head.Summarize(); head.Summary.Passed || !strings.Contains(head.Cells[0].Faults()[0], fmt.Sprintf("%d of 5 runs failed: %s", c.failed, c.code)) {
+			t.Errorf("%+v: with no budget the cell is %s, for %q", c, head.Cells[0].Status, head.Cells[0].Faults())
+		}
 	}
-	if got := mustCompare(t, withFailures(3, "no_paint"), withFailures(3, "no_paint"), CompareOptions{}); !got.Passed {
-		t.Error("a page that fails as often as before has regressed")
+	if got := mustCompare(t, withFailures(3, "no_paint"), withFailures(3, "no_paint"), CompareOptions{}); got.Passed || got.Verdict != Failed {
+		t.Errorf("a page that fails as often as before is %s", got.Verdict)
 	}
 }
 
@@ -66,7 +71,7 @@ func TestWhatWasNotMeasuredPassesNoGate(t *testing.T) {
 		"a base cell that the farm lost": {[]Run{good, failed("run_lost")}, []Run{good, good}, TooFewRuns},
 		"a new page":                     {[]Run{good, failed("http_error")}, []Run{good, good}, Improved},
 		"a load that no longer ends":     {[]Run{good}, []Run{cutOff}, Regressed},
-		"a load that never did":          {[]Run{cutOff}, []Run{cutOff}, Unchanged},
+		"a load that never did":          {[]Run{cutOff}, []Run{cutOff}, TooFewRuns},
 	} {
 		got := mustCompare(t, sevenOfEach(t, loose, c.base...), sevenOfEach(t, loose, c.head...), CompareOptions{Strict: true})
 		if got.Verdict != c.want || got.Passed != (c.want == Improved || c.want == Unchanged) {
@@ -85,5 +90,54 @@ func TestWhatWasNotMeasuredPassesNoGate(t *testing.T) {
 	cancelled.Cells[0].Planned++
 	if cancelled.Summarize(); cancelled.Summary.Passed {
 		t.Error("a sweep that lacks a run has passed")
+	}
+}
+
+func TestTheWrongPageIsNoImprovement(t *testing.T) {
+	at := func(address string, lcp float64, problems ...farm.Problem) Run {
+		return Run{FinalURL: address, Metrics: RunMetrics{LCP: &lcp}, Problems: problems}
+	}
+	good, wall := at("http://a/account", 3000), at("http://a/login", 100, farm.Problem{Code: farm.ProblemWrongPage})
+	broken := at("http://a/account", 100, farm.Problem{Code: farm.ProblemBrokenPage})
+	for name, c := range map[string]struct {
+		base, head Run
+		want       string
+	}{
+		"a wall in the head":      {good, wall, WrongPage},
+		"a wall in the base":      {wall, good, WrongPage},
+		"a wall on both sides":    {wall, wall, WrongPage},
+		"a broken head":           {good, broken, BrokenPage},
+		"another page":            {good, at("http://a/maintenance", 100), WrongPage},
+		"another route":           {at("http://a/#/orders", 100), at("http://a/#/home", 100), WrongPage},
+		"another query":           {good, at("http://www.a/account/?visit=2#top", 3000), Unchanged},
+		"a base with no such URL": {at("", 3000), good, Unchanged},
+	} {
+		got := mustCompare(t, sevenOfEach(t, "{}", c.base), sevenOfEach(t, "{}", c.head), CompareOptions{})
+		if got.Verdict != c.want || got.Passed != (c.want == Unchanged) {
+			t.Errorf("%s: the verdict is %s, and it passed: %t", name, got.Verdict, got.Passed)
+		}
+	}
+	once := sevenOfEach(t, `{"lcp": 9000}`, good)
+	once.Cells[0].Runs[3] = wall
+	if once.Summarize(); once.Summary.Passed || once.Cells[0].Verdicts[0].Met || len(once.Cells[0].FinalURLs) != 2 {
+		t.Errorf("a wall in one run of seven gives %+v", once.Cells[0])
+	}
+	if got := mustCompare(t, sevenOfEach(t, "{}", good), sevenOfEach(t, "{}", good, broken), CompareOptions{}); got.Passed {
+		t.Error("a broken page that only the head has passes")
+	}
+}
+
+func TestStrictFailsOnASweepThatLacksRuns(t *testing.T) {
+	run := Run{Metrics: RunMetrics{LCP: new(3000.0)}}
+	whole, cancelled := sevenOfEach(t, "{}", run), sevenOfEach(t, "{}", run)
+	cancelled.Cells[0].Planned = 50
+	cancelled.Summarize()
+	for _, sides := range [][2]*Results{{whole, cancelled}, {cancelled, whole}} {
+		if mustCompare(t, sides[0], sides[1], CompareOptions{Strict: true}).Passed || !mustCompare(t, sides[0], sides[1], CompareOptions{}).Passed {
+			t.Error("only a strict comparison is to fail on 7 of 50 runs")
+		}
+	}
+	if mustCompare(t, whole, whole, CompareOptions{Strict: true, Metrics: []string{"lcp", "inp"}}).Passed {
+		t.Error("a metric that was named and never measured passes")
 	}
 }

@@ -49,7 +49,7 @@ type Totals struct {
 	Passed          bool `json:"passed" doc:"Every run was taken, no cell failed, and every budget was checked and met"`
 	Cells           int  `json:"cells"`
 	CellsOverBudget int  `json:"cells_over_budget"`
-	CellsFailed     int  `json:"cells_failed" doc:"Cells in which a run failed or had a problem"`
+	CellsFailed     int  `json:"cells_failed" doc:"Cells with a problem, or with a failed run and no median over budget"`
 	CellsPending    int  `json:"cells_pending" doc:"Cells with no run yet"`
 	PlannedRuns     int  `json:"planned_runs"`
 	Runs            int  `json:"runs" doc:"Runs recorded, failed ones included"`

@@ -16,7 +16,7 @@ import (
 	"slowlane/farm"
 )
 
-var failedRun = Run{Failure: &farm.Error{Code: "page_failed", Message: "the page answered 503"}}
+var failedRun = Run{Failure: &farm.Error{Code: "http_error", Message: "the page answered 503"}}
 
 func keyOf(path string) CellKey {
 	return CellKey{"https://shop.example" + path, Condition{Device: "mobile", Network: "Slow 4G", CPURate: 4, Users: 1}}
@@ -110,7 +110,7 @@ func TestTotalsAndTheMedianRun(t *testing.T) {
 	mixed.Runs[0].Fidelity, mixed.Runs[0].Retries = farm.FidelityContended, 2
 	mixed.Runs = append(mixed.Runs, Run{Round: 4, Failure: failedRun.Failure, Metrics: RunMetrics{LCP: new(0.0)}})
 	r := sweepOf(mixed, Cell{CellKey: keyOf("/dead"), Runs: []Run{failedRun}}, Cell{CellKey: keyOf("/later"), Planned: 5})
-	if diff := cmp.Diff(Totals{Cells: 3, CellsFailed: 1, CellsPending: 1, PlannedRuns: 11, Runs: 6, FailedRuns: 2, ContendedRuns: 1, Retries: 2}, r.Summary); diff != "" {
+	if diff := cmp.Diff(Totals{Cells: 3, CellsFailed: 2, CellsPending: 1, PlannedRuns: 11, Runs: 6, FailedRuns: 2, ContendedRuns: 1, Retries: 2}, r.Summary); diff != "" {
 		t.Errorf("totals (-want +got):\n%s", diff)
 	}
 	if c := r.Cells[0]; *c.MedianRun != 2 || c.Stats["lcp"].Median != 400 || len(c.Stats) != 1 || r.Cells[1].MedianRun != nil {
@@ -119,7 +119,7 @@ func TestTotalsAndTheMedianRun(t *testing.T) {
 }
 
 func TestRunOfKeepsNullsAndCountsResources(t *testing.T) {
-	audit := &farm.AuditRun{Waterfall: []farm.AuditRequest{{Type: "js", SizeKB: 0.1}, {Type: "js", SizeKB: 0.2, IsThirdParty: true}}}
+	audit := &farm.AuditRun{Usage: []farm.HostUsage{{Type: "js", Requests: 1, SizeKB: 0.1}, {Type: "js", Requests: 1, SizeKB: 0.2, IsThirdParty: true}}}
 	audit.Report.Metrics = []farm.AuditMetric{{ID: "lcp", Reason: "nothing was painted"}, {ID: "tbt", Value: new(0.0)}}
 	audit.Report.PageStats = farm.PageStats{TotalSizeKB: 9, TotalRequests: 3}
 	run := RunOf(audit)
@@ -128,8 +128,8 @@ func TestRunOfKeepsNullsAndCountsResources(t *testing.T) {
 			t.Errorf("%s = %g, %t, want %g", id, got, ok, want)
 		}
 	}
-	if _, ok := run.Value("lcp"); ok || run.Reason("lcp") != "nothing was painted" || run.Reason("js_kb") == "" || run.Reason("total_kb") != "" {
-		t.Errorf("want a null LCP, and sizes by type that are lower bounds: %+v", run)
+	if _, ok := run.Value("lcp"); ok || run.Reason("lcp") != "nothing was painted" || run.Reason("js_kb") != "" {
+		t.Errorf("want a null LCP, and whole sizes: %+v", run)
 	}
 }
 

@@ -98,12 +98,15 @@ func (c *Cell) Summarize(budgets Budgets) {
 	switch c.Status = CellOK; {
 	case len(c.Runs) == 0:
 		c.Status = CellPending
-	case c.Valid < len(c.Runs) || len(c.Problems) > 0:
+	case len(c.Problems) > 0, c.Valid < len(c.Runs) && !slices.ContainsFunc(c.Verdicts, Verdict.plainlyMissed):
 		c.Status = CellFailed
 	case !c.Passed():
 		c.Status = CellOverBudget
 	}
 }
+
+// plainlyMissed reports a median that is over its limit, whatever became of the other runs.
+func (v Verdict) plainlyMissed() bool { return !v.Met && v.Reason == "" }
 
 // MedianRun returns the place of the run that stands for all, as in an audit, or -1 if none is valid.
 func MedianRun(runs []Run) int {
