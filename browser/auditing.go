@@ -106,7 +106,7 @@ func (a *Agent) audit(ctx context.Context, req farm.RunRequest, adjust func(*aud
 	}
 	run.Metadata.Device, run.Metadata.Conditions = cmp.Or(conditions.Device, "none"), conditions
 	if now := a.emulator.Profile(source.TabID); leaseWide(now) != leaseWide(profile) {
-		run.Report.Warnings = append(run.Report.Warnings, "The governor's or the link's conditions were changed during the run.")
+		run.Report.Warnings = append(run.Report.Warnings, "The session's CPU or network was changed during the run.")
 	}
 	if req.Artifacts {
 		run.Report.Artifacts, err = a.keepAuditFiles(dir)
@@ -129,7 +129,7 @@ func (a *Agent) auditAs(ctx context.Context, source *chrome.Target, profile emul
 	if err != nil {
 		return nil, err
 	}
-	// Only the timed load is throttled: the cdp engine spins a core for as long as it is on.
+	// Only the timed load is throttled, as far as the rest of the lease allows.
 	untimed, none := profile, emulation.None()
 	if untimed.CPU = none.CPU; !profile.Network.Offline {
 		untimed.Network = none.Network
@@ -187,9 +187,7 @@ func leaseWide(p emulation.Profile) (throttles struct {
 	if p.CPU.Engine == emulation.EngineGovernor {
 		throttles.rate = p.CPU.Rate
 	}
-	if p.Network.Engine == emulation.EngineLink {
-		throttles.speed = p.Network.Speed
-	}
+	throttles.speed = p.Network.Speed
 	return throttles
 }
 

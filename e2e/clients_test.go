@@ -110,6 +110,18 @@ func TestTheLeaseHoldsAgainstItsClients(t *testing.T) {
 	}
 }
 
+func TestNoCommandOfAClientUndoesAConditionByTheWay(t *testing.T) {
+	f := ft.Up(t, "--warm", "0")
+	s := f.Lease(`{"device": "mobile", "timezone": "Asia/Tokyo", "locale": "de-DE", "color_scheme": "light",
+		"geolocation": {"latitude": 35, "longitude": 139}, "custom_network": {"latency": 200}}`)
+	f.Node(nil, "clients/side-effects.js", s.CDPURL, serveLeaseSite(t)+"/page.html")
+}
+
+func TestGoingBackWorksInEveryClient(t *testing.T) {
+	f := ft.Up(t, "--warm", "0")
+	f.Node(nil, "clients/back.js", f.Lease(`{}`).CDPURL, serveLeaseSite(t)+"/page.html")
+}
+
 func TestRawCDP(t *testing.T) {
 	f := ft.Up(t)
 	t.Run("90 MB passes both ways", func(t *testing.T) {

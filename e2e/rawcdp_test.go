@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -91,6 +92,9 @@ func leasingURL(f *ft.Farm, query string) string {
 func leaseSite() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", http.FileServer(http.Dir("testdata/lease")))
+	mux.HandleFunc("/agent", func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, r.UserAgent()+" "+r.Header.Get("Accept-Language"))
+	})
 	mux.Handle("/reveal/", http.StripPrefix("/reveal/", http.FileServer(http.Dir("../node_modules/reveal.js"))))
 	return mux
 }

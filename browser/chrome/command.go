@@ -65,6 +65,8 @@ func commandLine(o Options, sandboxed bool) []string {
 		"--disable-background-timer-throttling", "--disable-backgrounding-occluded-windows", "--disable-renderer-backgrounding",
 		// The headless shell does not isolate sites unless told to.
 		"--site-per-process",
+		// Nor does it keep pages for the back button, as a phone does.
+		"--enable-bfcache",
 		// QUIC is UDP, which would go round the proxy.
 		"--disable-quic",
 		// So is most of WebRTC. The headless shell reads the first switch, and the full browser the second.

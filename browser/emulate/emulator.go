@@ -19,6 +19,7 @@ import (
 
 	"github.com/chromedp/cdproto"
 	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/target"
 
 	"slowlane/browser/chrome"
@@ -35,6 +36,7 @@ type Emulator struct {
 	browser    *chrome.Browser
 	settings   []*setting
 	governor   *governor.Governor
+	coverage   *coverage // nil without a proxy
 	log        *slog.Logger
 	unwatch    func()
 	background sync.WaitGroup // all of which ends with the browser
@@ -67,6 +69,9 @@ func newEmulator(b *chrome.Browser, log *slog.Logger, settings []*setting) *Emul
 		browser: b, settings: settings, governor: governor.New(b.PID(), log), log: log,
 		state: state{profile: emulation.None()}, pins: map[cdp.BrowserContextID]emulation.Profile{},
 		targets: map[*chrome.Target]*applied{}, located: map[cdp.BrowserContextID]bool{},
+	}
+	if proxy := b.Proxy(); proxy != nil {
+		e.coverage = &coverage{proxy: proxy, open: map[network.RequestID]*openRequest{}}
 	}
 	e.SetHost(emulation.Host{})
 	e.state.profile.CPU.Engine = e.host.DefaultCPUEngine()
@@ -133,13 +138,14 @@ func (e *Emulator) Report(tabID int) emulation.Report {
 }
 
 // Pin puts a private context under p instead of the lease's profile, as far as
-// the cdp engines go: the governor and the link still cover the whole lease.
+// the cdp engines go: the governor and the proxy still cover the whole lease.
 // A second Pin replaces the first. Its commands are queued when it returns.
 func (e *Emulator) Pin(id cdp.BrowserContextID, p emulation.Profile) (unpin func()) {
 	defer e.announceCPU()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.pins[id] = p
+	e.shapeLink()
 	for t := range e.targets {
 		if t.Context == id {
 			e.sync(t)
@@ -149,6 +155,7 @@ func (e *Emulator) Pin(id cdp.BrowserContextID, p emulation.Profile) (unpin func
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		delete(e.pins, id)
+		e.shapeLink()
 	}
 }
 
@@ -248,23 +255,30 @@ func (e *Emulator) attached(t *chrome.Target) {
 	if t.Type == chrome.TypeSharedWorker {
 		e.gateSharedWorker(t)
 	}
+	if e.coverage != nil {
+		e.coverage.watch(t)
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.targets[t] = &applied{sent: map[*setting]string{}, wishes: map[*setting][]*wish{}}
+	e.shapeLink()
 	e.sync(t)
 }
 
 func (e *Emulator) detached(gone *chrome.Target) {
+	if e.coverage != nil {
+		e.coverage.forget(gone)
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	delete(e.targets, gone)
 	if _, own := e.state.tabs[gone.TabID]; own && gone.Type == chrome.TypePage {
 		e.state.tabs = maps.Clone(e.state.tabs)
 		delete(e.state.tabs, gone.TabID)
-		e.shapeLink()
 		if e.state.displaced {
 			e.background.Go(e.returnToGovernor)
 		}
 	}
+	e.shapeLink()
 	e.reassert()
 }

@@ -22,6 +22,8 @@ type setting struct {
 	// clearMethod, or else method, undoes the setting when sent with clear.
 	clearMethod string
 	clear       params
+	// clearAlias is another command with which a client undoes it.
+	clearAlias string
 	// types are the targets on which the lease sets it; nil is all.
 	types []string
 	// network marks a command that needs the Network domain.
@@ -40,7 +42,11 @@ var (
 	doms = []string{chrome.TypePage, chrome.TypeFrame}
 )
 
-const metricsMethod = "Emulation.setDeviceMetricsOverride"
+const (
+	metricsMethod    = "Emulation.setDeviceMetricsOverride"
+	oldNetworkMethod = "Network.emulateNetworkConditions"
+	stateMethod      = "Network.overrideNetworkState"
+)
 
 // firstChromeWithRules is the first version on which we use
 // Network.emulateNetworkConditionsByRule in place of the command it replaces.
@@ -51,6 +57,16 @@ func settings(fullVersion string, rules bool) []*setting {
 	online := func() params { return networkParams(emulation.None().Network) }
 	return []*setting{
 		{method: "Emulation.setCPUThrottlingRate", clear: params{"rate": 1}, types: doms, want: wantCPU},
+		{
+			// This sets the state of both that follow, so it goes first.
+			method: oldNetworkMethod, network: true, clear: online(),
+			want: wantNetwork(func(n emulation.Network) params {
+				if rules || !throughCDP(n) {
+					return nil
+				}
+				return networkParams(n)
+			}),
+		},
 		{
 			method: "Network.emulateNetworkConditionsByRule", network: true,
 			clear: params{"offline": false, "matchedNetworkConditions": []any{}},
@@ -65,7 +81,7 @@ func settings(fullVersion string, rules bool) []*setting {
 		},
 		{
 			// This only tells navigator.onLine and navigator.connection, so link uses it too.
-			method: "Network.overrideNetworkState", network: true, clear: online(),
+			method: stateMethod, network: true, clear: online(),
 			want: wantNetwork(func(n emulation.Network) params {
 				if !rules || !n.Throttled() {
 					return nil
@@ -74,19 +90,10 @@ func settings(fullVersion string, rules bool) []*setting {
 			}),
 		},
 		{
-			method: "Network.emulateNetworkConditions", network: true, clear: online(),
-			want: wantNetwork(func(n emulation.Network) params {
-				if rules || !throughCDP(n) {
-					return nil
-				}
-				return networkParams(n)
-			}),
-		},
-		{
 			method: metricsMethod, aliases: []string{"Page.setDeviceMetricsOverride"},
-			clearMethod: "Emulation.clearDeviceMetricsOverride", types: tabs, want: wantMetrics,
+			clearMethod: "Emulation.clearDeviceMetricsOverride", clearAlias: "Page.clearDeviceMetricsOverride", types: tabs, want: wantMetrics,
 		},
-		{method: "Emulation.setTouchEmulationEnabled", clear: params{"enabled": false}, types: doms, want: wantTouch},
+		{method: "Emulation.setTouchEmulationEnabled", aliases: []string{"Page.setTouchEmulationEnabled"}, clear: params{"enabled": false}, types: doms, want: wantTouch},
 		{
 			method: "Emulation.setUserAgentOverride", aliases: []string{"Network.setUserAgentOverride"}, clear: params{"userAgent": ""},
 			want: func(p emulation.Profile, client params) params { return wantUserAgent(p, client, fullVersion) },
@@ -116,7 +123,7 @@ func settings(fullVersion string, rules bool) []*setting {
 		},
 		{
 			method: "Emulation.setGeolocationOverride", aliases: []string{"Page.setGeolocationOverride"},
-			clearMethod: "Emulation.clearGeolocationOverride", types: tabs, want: wantGeolocation,
+			clearMethod: "Emulation.clearGeolocationOverride", clearAlias: "Page.clearGeolocationOverride", types: tabs, want: wantGeolocation,
 		},
 		{method: "Emulation.setEmulatedMedia", types: doms, want: wantMedia},
 	}

@@ -32,7 +32,17 @@ func (e *Emulator) gateSharedWorker(worker *chrome.Target) {
 	g := &sharedWorkerGate{worker: worker, network: func() emulation.Network {
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		return e.profileFor(worker).Network
+		n := e.profileFor(worker).Network
+		if proxy := e.browser.Proxy(); proxy != nil && throughCDP(n) { // What the proxy takes must not be taken twice.
+			shape := proxy.Shape()
+			if shape.Down == n.Download {
+				n.Download = emulation.Unlimited
+			}
+			if shape.Up == n.Upload {
+				n.Upload = emulation.Unlimited
+			}
+		}
+		return n
 	}}
 	sentAt := map[fetch.RequestID]time.Time{} // owned by the handler
 	chrome.On(worker.Session, fetch.RequestPaused, func(p fetch.EventRequestPaused) {
@@ -45,7 +55,7 @@ func (e *Emulator) gateSharedWorker(worker *chrome.Target) {
 		switch {
 		case n.Offline:
 			worker.Send(fetch.CommandFailRequest, params{"requestId": p.RequestID, "errorReason": "InternetDisconnected"})
-		case !throughCDP(n):
+		case !throughCDP(n): // or the proxy does it all
 			worker.Send(fetch.CommandContinueRequest, params{"requestId": p.RequestID})
 		default:
 			sentAt[p.RequestID] = time.Now()

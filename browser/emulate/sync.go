@@ -72,13 +72,16 @@ func (e *Emulator) syncSetting(t *chrome.Target, s *setting) (_ *chrome.Pending,
 		want = maps.Clone(latest.params)
 	}
 	if s.types == nil || slices.Contains(s.types, t.Type) {
-		want = s.want(e.profileFor(t), want)
+		p := e.profileFor(t)
+		p.Network = a.withClientOffline(p.Network, s)
+		want = s.want(p, want)
 	}
 	if want == nil {
 		if _, set := a.sent[s]; !set {
 			return nil, false
 		}
 		delete(a.sent, s)
+		a.overwrite(s)
 		return t.Send(cmp.Or(s.clearMethod, s.method), s.clear), false
 	}
 	data, _ := json.Marshal(want) // only values that came from JSON or are plain
@@ -86,6 +89,7 @@ func (e *Emulator) syncSetting(t *chrome.Target, s *setting) (_ *chrome.Pending,
 		return nil, false
 	}
 	a.sent[s] = string(data)
+	a.overwrite(s)
 	if s.network {
 		t.EnableNetwork()
 	}
@@ -94,6 +98,15 @@ func (e *Emulator) syncSetting(t *chrome.Target, s *setting) (_ *chrome.Pending,
 		e.background.Go(func() { e.dropIfRefused(p, t, s, latest) })
 	}
 	return p, latest != nil
+}
+
+// overwrite notes the settings that sending s undoes.
+func (a *applied) overwrite(s *setting) {
+	for other := range a.sent {
+		if s.method == oldNetworkMethod && other.network && other != s {
+			a.sent[other] = mustResend
+		}
+	}
 }
 
 // dropIfRefused forgets a wish that Chrome does not take, which would otherwise
@@ -161,7 +174,7 @@ func (e *Emulator) Adopt(t *chrome.Target, client, method string, raw jsonv2.Val
 		return t.Send(method, raw), true
 	}
 	i := slices.IndexFunc(e.settings, func(s *setting) bool {
-		return !s.internal && (s.method == method || s.clearMethod == method || slices.Contains(s.aliases, method))
+		return !s.internal && (s.method == method || s.clearMethod == method || s.clearAlias == method || slices.Contains(s.aliases, method))
 	})
 	asked := params{}
 	if i < 0 || len(raw) > 0 && json.Unmarshal(raw, &asked) != nil {
@@ -178,15 +191,34 @@ func (e *Emulator) Adopt(t *chrome.Target, client, method string, raw jsonv2.Val
 		return nil, false
 	}
 	a.forget(s, client)
-	if method != s.clearMethod {
+	if method != s.clearMethod && method != s.clearAlias {
 		a.wishes[s] = append(a.wishes[s], &wish{client, asked})
 	}
 	if _, set := a.sent[s]; set {
 		a.sent[s] = mustResend // so that the client gets Chrome's own answer
 	}
 	answer, _ = e.syncSetting(t, s)
+	if s.network { // Going offline or online concerns them all.
+		for _, c := range e.sync(t) {
+			answer = cmp.Or(answer, c.Pending)
+		}
+	}
 	return answer, true
 }
+
+// Repair follows a raw client's command that was passed to Chrome, and puts back what it undid by the way.
+func (e *Emulator) Repair(method string) {
+	if !slices.Contains(undoing, method) {
+		return
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	clear(e.located)
+	e.reassert()
+}
+
+// undoing lists the commands that reset a part of the conditions without being about it.
+var undoing = []string{"Browser.grantPermissions", "Browser.resetPermissions", "Browser.setPermission", "Emulation.setAutoDarkModeOverride", "Emulation.disable"}
 
 // Forget drops what a client's session asked of t, once it has detached.
 func (e *Emulator) Forget(t *chrome.Target, client string) {

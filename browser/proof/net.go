@@ -83,7 +83,7 @@ func MeasureNetworkFrom(ctx context.Context, from *chrome.Target, proxy *link.Pr
 		return NetDelivered{}, fmt.Errorf("measure the network: %w", err)
 	}
 	got := plan.read(seen, server.record(), asked)
-	if !got.Offline && asked.Engine == emulation.EngineLink {
+	if !got.Offline {
 		got.noteOthers(asked, before, proxy.Traffic(), time.Since(start))
 	}
 	return got, nil

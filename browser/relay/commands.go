@@ -118,6 +118,7 @@ func (c *client) fromClient(ctx context.Context, data []byte) <-chan struct{} {
 		c.answer(m, nil, err)
 		return nil
 	}
+	c.Emulator.Repair(m.Method)
 	return written
 }
 

@@ -1,5 +1,6 @@
 // Package link is the SOCKS5 proxy through which all of a lease's Chrome
-// traffic passes, and the shaper behind the link network engine.
+// traffic passes, and the shaper behind the link network engine. Under the cdp
+// engine it shares out the bandwidth, and delays what Chrome's throttle misses.
 //
 // Each connection is a tunnel of two flows, one each way. All flows of one
 // direction share one wire:

@@ -17,6 +17,8 @@ type Shape struct {
 	Jitter time.Duration
 	// Seed fixes the series of delays that Jitter gives each connection.
 	Seed int64
+	// Floor is the least time from a request to its answer, for the requests that Proxy.Cover does not name.
+	Floor time.Duration
 	// Offline cuts open connections and refuses new ones.
 	Offline bool
 }

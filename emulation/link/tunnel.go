@@ -123,9 +123,10 @@ func (p *Proxy) relay(ctx context.Context, t *tunnel) {
 			t.cut(err)
 		}
 	}
+	x := &exchange{proxy: p, server: t.to.authority()}
 	var up sync.WaitGroup
-	up.Go(func() { carry(&p.up, t.server, t.client, &p.upBytes) })
-	carry(&p.down, t.client, t.server, &p.downBytes)
+	up.Go(func() { carry(&p.up, t.server, tapped{t.client, x.noteSent}, &p.upBytes) })
+	carry(&p.down, t.client, tapped{t.server, func([]byte) { x.holdAnswer(ctx) }}, &p.downBytes)
 	up.Wait()
 }
 
