@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/remote"
@@ -119,7 +120,24 @@ func TestNoCommandOfAClientUndoesAConditionByTheWay(t *testing.T) {
 
 func TestGoingBackWorksInEveryClient(t *testing.T) {
 	f := ft.Up(t, "--warm", "0")
-	f.Node(nil, "clients/back.js", f.Lease(`{}`).CDPURL, serveLeaseSite(t)+"/page.html")
+	s, page := f.Lease(`{}`), serveLeaseSite(t)+"/page.html"
+	f.Node(nil, "clients/back.js", s.CDPURL, page)
+
+	ctx, cancel := context.WithTimeout(t.Context(), ft.Patience)
+	defer cancel()
+	ctx, release := remote.NewAllocator(ctx, leasingURL(f, ""), remote.NoModifyURL)
+	defer release()
+	ctx, closeTab := chromedp.NewContext(ctx)
+	defer closeTab()
+	ft.Must(t, chromedp.Do(ctx, chromedp.Navigate(page), chromedp.Sleep(time.Second), chromedp.Navigate(page+"?next"), chromedp.NavigateBack()))
+
+	reply, err := f.Steps(t.Context(), f.Lease(`{}`).ID, farm.StepsRequest{Steps: []farm.Step{
+		{Action: "navigate", Value: farm.StepValue(page)}, {Action: "eval", Value: "firstFetchMs.then(() => { onpageshow = (e) => (document.title = `restored ${e.persisted}`) })"},
+		{Action: "navigate", Value: farm.StepValue(page + "?next")}, {Action: "back"},
+	}})
+	if err != nil || !strings.Contains(fmt.Sprintf("%+v", reply), "restored true") {
+		t.Errorf("going back by a step: %+v, %v", reply, err)
+	}
 }
 
 func TestRawCDP(t *testing.T) {

@@ -33,7 +33,7 @@ func costOfWork(t *testing.T, tab *chrome.Target) cost {
 		t.Fatal("Chrome reports no ThreadTime")
 		return 0
 	}
-	tab.Send("Performance.enable", nil)
+	ct.Must(t, tab.Call(ct.Context(t), "Performance.enable", nil, nil))
 	before := threadTime()
 	wall := ct.Eval[float64](t, tab, "Math.min(work(), work())")
 	return cost{wall, (threadTime() - before) / 2}

@@ -206,7 +206,7 @@ func TestFramesAndWorkersShareTheBandwidth(t *testing.T) {
 func TestAPrefetchedPageIsAsSlowAsAnother(t *testing.T) {
 	r, site := newRig(t), serveTimed(t, false)
 	ct.Navigate(t, r.tab, site.URL)
-	r.apply(`{"custom_network": {"download": 50000, "latency": 1000}}`)
+	r.apply(`{"custom_network": {"download": 50000, "latency": 500}}`)
 	ct.Eval[any](t, r.tab, "{ const u = '/second/page'; "+speculate("prefetch")+"; 0 }")
 	asked := site.await(t, "/second/page")
 	loaded, stop := r.tab.Subscribe("Page.loadEventFired")
@@ -218,7 +218,7 @@ func TestAPrefetchedPageIsAsSlowAsAnother(t *testing.T) {
 	case <-ct.Context(t).Done():
 	}
 	took, how := time.Since(asked), ct.Eval[string](t, r.tab, "performance.getEntriesByType('navigation')[0].deliveryType")
-	if how != "navigational-prefetch" || took < 2*time.Second {
-		t.Errorf("the page came by %q in %v, and is due 2.2 s", how, took)
+	if how != "navigational-prefetch" || took < 1500*time.Millisecond {
+		t.Errorf("the page came by %q in %v, and is due 1.7 s", how, took)
 	}
 }

@@ -206,20 +206,6 @@ func (e *Emulator) Adopt(t *chrome.Target, client, method string, raw jsonv2.Val
 	return answer, true
 }
 
-// Repair follows a raw client's command that was passed to Chrome, and puts back what it undid by the way.
-func (e *Emulator) Repair(method string) {
-	if !slices.Contains(undoing, method) {
-		return
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	clear(e.located)
-	e.reassert()
-}
-
-// undoing lists the commands that reset a part of the conditions without being about it.
-var undoing = []string{"Browser.grantPermissions", "Browser.resetPermissions", "Browser.setPermission", "Emulation.setAutoDarkModeOverride", "Emulation.disable"}
-
 // Forget drops what a client's session asked of t, once it has detached.
 func (e *Emulator) Forget(t *chrome.Target, client string) {
 	e.mu.Lock()
@@ -228,6 +214,7 @@ func (e *Emulator) Forget(t *chrome.Target, client string) {
 		for s := range a.wishes {
 			a.forget(s, client)
 		}
+		clear(e.located) // Chrome resets the permissions of each context in which the session set any.
 		e.reassert()
 	}
 }

@@ -92,7 +92,7 @@ func (m *Monitor) SetCPU(engine string, rate float64) {
 // a thread when it ends.
 func (m *Monitor) Since(t time.Time) farm.Fidelity {
 	if m.unavailable != nil {
-		return farm.Fidelity{Status: farm.FidelityOK, Reason: "starvation was not watched for: " + m.unavailable.Error()}
+		return farm.Fidelity{Status: farm.FidelityUnknown, Reason: "starvation was not watched for: " + m.unavailable.Error()}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -10,6 +10,8 @@ import (
 	"github.com/chromedp/cdproto/cdp/jsonv2"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
+
+	"slowlane/browser/chrome"
 )
 
 // CDP's error codes.
@@ -99,6 +101,13 @@ func (c *client) fromClient(ctx context.Context, data []byte) <-chan struct{} {
 		return nil
 	}
 	if t := c.Browser.Target(s.target); t != nil {
+		if t.Type == chrome.TypePage && needsFreshLoads(m) {
+			c.keepFromCache(key.session)
+		}
+		if m.Method == page.CommandEnable || m.Method == page.CommandNavigate {
+			c.sharePlatform(t, key.session)
+		}
+		m.Params = c.Emulator.Amend(t, m.Method, m.Params)
 		pending, adopted := c.Emulator.Adopt(t, key.session, m.Method, m.Params)
 		if pending != nil {
 			c.helpers.Go(func() {
@@ -120,6 +129,14 @@ func (c *client) fromClient(ctx context.Context, data []byte) <-chan struct{} {
 	}
 	c.Emulator.Repair(m.Method)
 	return written
+}
+
+// sharePlatform gives a client's session the lease's navigator.platform. Each session sets its own in a
+// new renderer, even if it has none, and the last one wins.
+func (c *client) sharePlatform(t *chrome.Target, sessionID string) {
+	if platform := c.Emulator.Platform(t); platform != "" {
+		c.sendOwn(sessionID, "Emulation.setNavigatorOverrides", params{"platform": platform})
+	}
 }
 
 // begin puts a command in flight, if its session is the client's own.

@@ -16,6 +16,12 @@ import (
 // ownID marks the commands that the relay sends on a client's sessions.
 const ownID = math.MinInt32
 
+// sendOwn sends a command on one of the client's sessions. The client does not get the answer.
+func (c *client) sendOwn(sessionID, method string, p params) {
+	data, _ := jsonv2.Marshal(p, chromedp.DefaultMarshalOptions) // plain values only
+	_, _ = c.Browser.Forward(message{ID: new(int64(ownID)), Method: method, Params: data, SessionID: sessionID}.encode())
+}
+
 // answerID returns the id of an answer from Chrome, which writes it first.
 func answerID(data []byte) (id int64, isAnswer bool) {
 	rest, isAnswer := bytes.CutPrefix(data, []byte(`{"id":`))
@@ -78,10 +84,8 @@ func (c *client) targetEvent(via string, data []byte) (announces target.ID, show
 	case "Target.attachedToTarget":
 		if hidden {
 			c.hidden[p.SessionID] = true
-			id := int64(ownID)
-			detach, _ := jsonv2.Marshal(map[string]string{"sessionId": p.SessionID})
-			_, _ = c.Browser.Forward(message{ID: &id, Method: "Runtime.runIfWaitingForDebugger", SessionID: p.SessionID}.encode())
-			_, _ = c.Browser.Forward(message{ID: &id, Method: target.CommandDetachFromTarget, Params: detach, SessionID: via}.encode())
+			c.sendOwn(p.SessionID, "Runtime.runIfWaitingForDebugger", params{})
+			c.sendOwn(via, target.CommandDetachFromTarget, params{"sessionId": p.SessionID})
 			break
 		}
 		c.track(p.SessionID, session{via, p.Info.TargetID})

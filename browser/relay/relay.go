@@ -162,6 +162,8 @@ func (c *client) untrack(id string) {
 	}
 	if t := c.Browser.Target(c.sessions[id].target); t != nil {
 		c.Emulator.Forget(t, id)
+	} else if id == c.root {
+		c.Emulator.Repair(emulate.SessionLeft)
 	}
 	for key := range c.inFlight {
 		if key.session == id {

@@ -30,9 +30,9 @@ for (const [method, params] of [
   ["Emulation.setVisibleSize", { width: 700, height: 700 }], ["Page.clearDeviceMetricsOverride"], ["Page.clearGeolocationOverride"],
   ["Page.setTouchEmulationEnabled", { enabled: false }], ["Emulation.setNavigatorOverrides", { platform: "Win32" }],
   ["Emulation.setAutoDarkModeOverride", { enabled: true }], ["Emulation.setAutoDarkModeOverride", {}],
-  ["Emulation.setEmulatedMedia", { media: "screen" }], ["Emulation.disable"], ["Page.printToPDF"], ["Page.enable"], ["Page.disable"],
+  ["Emulation.setEmulatedMedia", { media: "screen" }], ["Page.printToPDF"], ["Page.enable"], ["Page.disable"],
 ]) {
-  await raw.send(method, params).catch((error) => assert.match(error.message, /wasn't found/));
+  await raw.send(method, params);
   const found = await page.evaluate(probe);
   if (found !== whole) undone.push(`${method}: ${found}`);
 }
