@@ -23,6 +23,10 @@ func (a *Agent) leaseRoutes() {
 		a.clock.check(time.Minute)
 		return proof.Calibrate(ctx, a.browser)
 	})
+	handle(a, farm.AgentTune, func(ctx context.Context, req farm.AgentTuneRequest) (emulation.Host, error) {
+		a.clock.check(time.Minute)
+		return a.tune(ctx, req.Host, req.Conditions)
+	})
 	handle(a, farm.AgentExtend, func(_ context.Context, req farm.AgentExtendRequest) (struct{}, error) {
 		a.clock.extend(farm.Seconds(req.TTLS))
 		return struct{}{}, nil
@@ -73,6 +77,9 @@ func (a *Agent) lease(ctx context.Context, req farm.AgentLeaseRequest) (reply fa
 }
 
 func (a *Agent) emulate(ctx context.Context, change emulation.Change) (farm.AgentEmulateReply, error) {
+	if err := a.tuneFor(ctx, change); err != nil {
+		return farm.AgentEmulateReply{}, err
+	}
 	report, err := a.emulator.Apply(ctx, change)
 	if err != nil {
 		return farm.AgentEmulateReply{}, err

@@ -40,6 +40,8 @@ type Host struct {
 	Index float64 `json:"benchmark_index,omitempty"`
 	// NoGovernor says that the governor cannot run there, which makes cdp the default CPU engine.
 	NoGovernor bool `json:"no_governor,omitempty"`
+	// TierRates are those that have been searched for. Without one, a tier's rate is estimated from Index.
+	TierRates map[string]TierRate `json:"tier_rates,omitempty"`
 }
 
 // DefaultCPUEngine is the engine of conditions that name none.
@@ -136,13 +138,14 @@ func (c Conditions) resolveCPU(p *Profile, host Host) error {
 		if err != nil {
 			return err
 		}
-		p.CPU.Tier, p.CPU.Rate = tier.Name, max(1, math.Round(host.Index/tier.Index*100)/100)
-		if host.Index == 0 {
+		rate := cmp.Or(host.RateOf(TierChoice{tier, p.CPU.Engine}).Rate, host.Index/tier.Index)
+		p.CPU.Tier, p.CPU.Rate = tier.Name, max(1, math.Round(rate*100)/100)
+		if rate == 0 {
 			p.Warnings = append(p.Warnings, "this host is not calibrated, so "+tier.Name+" runs unthrottled")
-		} else if host.Index < tier.Index {
+		} else if rate < 1 {
 			p.Warnings = append(p.Warnings, fmt.Sprintf(
 				"this host is too slow for %s: it scores %.0f and the tier %.0f, so pages run unthrottled and slower than on such a device",
-				tier.Name, host.Index, tier.Index))
+				tier.Name, rate*tier.Index, tier.Index))
 		}
 	}
 	return nil

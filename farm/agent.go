@@ -28,6 +28,7 @@ const (
 const (
 	AgentCheck     = "/check"
 	AgentCalibrate = "/calibrate"
+	AgentTune      = "/tune"
 	AgentLease     = "/lease"
 	AgentExtend    = "/extend"
 	AgentEnd       = "/end"
@@ -222,4 +223,10 @@ func (s *Service) Explain(ctx context.Context, r *Record, err error) error {
 	s.Logger.Warn("a lease agent does not answer", "session", r.ID, "error", err)
 	return Errorf(http.StatusBadGateway, "lease_unreachable", "the browser of session %s does not answer", r.ID).
 		WithHint("Try again, or open a new session.")
+}
+
+// AgentTuneRequest asks an agent for Host with the rate of the tier in Conditions.
+type AgentTuneRequest struct {
+	Host       emulation.Host       `json:"host"`
+	Conditions emulation.Conditions `json:"conditions"`
 }

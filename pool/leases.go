@@ -126,7 +126,10 @@ func (w *Worker) lease(ctx context.Context, r *farm.Record) (_ farm.AgentRef, re
 	for try := 0; ; try++ {
 		var b *browser
 		if b, req.Host.Index, err = w.browserFor(ctx, r); err == nil {
-			if err = b.ref.Call(ctx, farm.AgentLease, req, &reply); err == nil {
+			if req.Host, err = w.tune(ctx, b.ref, req.Host, req.Conditions); err == nil {
+				err = b.ref.Call(ctx, farm.AgentLease, req, &reply)
+			}
+			if err == nil {
 				return b.ref, reply, nil
 			}
 			w.browsers.discard(b.ref.ID)

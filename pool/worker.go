@@ -75,6 +75,7 @@ type Worker struct {
 
 	// calibrating is taken before mu.
 	calibrating sync.Mutex
+	tiers       tierRates
 
 	mu     sync.Mutex
 	info   farm.WorkerInfo
@@ -96,7 +97,7 @@ func Start(ctx context.Context, c Config) (*Worker, error) {
 	if place.Cores == 0 {
 		c.Launches = cmp.Or(c.Launches, clusterLaunches)
 	}
-	w := &Worker{Config: c, leases: map[string]bool{}, info: farm.WorkerInfo{
+	w := &Worker{Config: c, leases: map[string]bool{}, tiers: tierRates{machines: map[string]*machineRates{}}, info: farm.WorkerInfo{
 		Format: 1, ID: farm.NewID("wrk"), Driver: place.Driver, Backend: place.Backend, Host: place.Host,
 		Cores: cores, Slots: cmp.Or(c.Slots, max(1, int(4*cores))), Version: farm.Version,
 	}}

@@ -134,9 +134,9 @@ func (b *bench) fidelity() {
 		rate   float64
 	}{{"cdp", 1}, {"cdp", 4}, {"governor", 4}} {
 		for _, loops := range []int{0, 6} {
-			host, runs, want := "quiet", b.rounds, 0
+			host, runs := "quiet", 4*b.rounds
 			if loops > 0 {
-				host, runs, want = fmt.Sprintf("%d busy loops a core", loops), 1, 1 // such a load takes up to half a minute
+				host, runs = fmt.Sprintf("%d busy loops a core", loops), (b.rounds+1)/2 // such a load takes up to half a minute
 			}
 			loads, contended := make([]load, runs), 0
 			func() {
@@ -151,7 +151,7 @@ func (b *bench) fidelity() {
 				fmt.Sprintf("%.0f ms", medianOf(loads, func(l load) float64 { return l.LCP })),
 				fmt.Sprintf("%.0f%%", medianOf(loads, func(l load) float64 { return l.fidelity.Evidence.LostPercent })),
 				fmt.Sprintf("%.1f cores", medianOf(loads, func(l load) float64 { return l.fidelity.Evidence.NeighbourCores })),
-				fmt.Sprintf("%d of %d", contended, runs), verdict(contended == want))
+				fmt.Sprintf("%d of %d", contended, runs), verdict(loops == 0 && 20*contended <= runs || loops > 0 && contended == runs))
 		}
 	}
 }

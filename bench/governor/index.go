@@ -51,23 +51,23 @@ func (b *bench) index() {
 }
 
 func (b *bench) tiers(l *lease, lighthouse string) {
-	heading("Lighthouse's benchmark index under each tier", "Tier", "Meant", "Rate", "`cdp`", "`governor`", "Within 15%")
+	heading("Lighthouse's benchmark index under each tier", "Tier", "Engine", "Meant", "Rate", "Scored", "Within 10%")
 	for _, tier := range emulation.Tiers() {
-		var rate float64
-		got := map[string][]float64{}
-		for range (b.rounds + 1) / 2 {
-			// Calibrated anew each round, since a shared host's speed drifts.
-			l.unthrottle()
-			index, err := proof.Calibrate(b.ctx, l.Browser)
-			check(err)
-			l.emulator.SetHost(emulation.Host{Index: index})
-			for _, engine := range engines {
+		for _, engine := range engines {
+			var rates, scores []float64
+			for range b.rounds {
+				// Searched anew each round, since a shared host's speed drifts.
+				l.unthrottle()
+				index, err := proof.Calibrate(b.ctx, l.Browser)
+				check(err)
+				rate, err := proof.SearchRate(b.ctx, l.Browser, l.emulator, engine, tier.Index, index/tier.Index)
+				check(err)
+				l.emulator.SetHost(emulation.Host{}.WithRate(emulation.TierChoice{Tier: tier, Engine: engine}, emulation.TierRate{Rate: rate}))
 				report, err := l.emulator.Apply(b.ctx, emulation.Change{Conditions: emulation.Conditions{CPUTier: tier.Name, CPUEngine: engine}})
 				check(err)
-				rate, got[engine] = report.CPU.Rate, append(got[engine], l.number("%s", lighthouse))
+				rates, scores = append(rates, report.CPU.Rate), append(scores, l.number("%s", lighthouse))
 			}
+			row("`"+tier.Name+"`", "`"+engine+"`", fmt.Sprintf("%.0f", tier.Index), times(median(rates)), fmt.Sprintf("%.0f", median(scores)), within(median(scores), tier.Index, 10))
 		}
-		row("`"+tier.Name+"`", fmt.Sprintf("%.0f", tier.Index), times(rate), fmt.Sprintf("%.0f", median(got["cdp"])),
-			fmt.Sprintf("%.0f", median(got["governor"])), within(median(got["governor"]), tier.Index, 15))
 	}
 }

@@ -108,6 +108,13 @@ func (e *Emulator) SetHost(host emulation.Host) {
 	e.host.NoGovernor = host.NoGovernor || governor.Available() != nil
 }
 
+// Host is what changes resolve against.
+func (e *Emulator) Host() emulation.Host {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.host
+}
+
 // OnCPUChange has f called, with no lock held, when the CPU throttle or the number of spinning
 // renderers may have changed by other means than Apply or a target that comes or goes.
 func (e *Emulator) OnCPUChange(f func()) {

@@ -17,7 +17,6 @@ const (
 	heavyLossFloor    = 0.5
 
 	neighbourShare = 0.30 // of the cores
-	stealShare     = 0.10 // of the host's busy time
 )
 
 func judge(u usage, window time.Duration, cores int) farm.Fidelity {
@@ -38,7 +37,7 @@ func judge(u usage, window time.Duration, cores int) farm.Fidelity {
 	switch moderate := loss >= moderateLoss && u.lost >= moderateLossFloor; {
 	case moderate && neighbours >= neighbourShare*float64(cores):
 		cause = fmt.Sprintf("other processes used %.1f of %d cores", neighbours, cores)
-	case moderate && steal >= stealShare:
+	case moderate && ratio(u.stolen, busy) >= moderateLoss:
 		cause = fmt.Sprintf("the hypervisor took %.0f%% of the host's time", steal*100)
 	case loss >= heavyLoss && u.lost >= heavyLossFloor:
 		cause = "the browser needs more cores than it gets"

@@ -13,10 +13,11 @@ const maxWatched = 1024
 // usage is what happened in a span of time, in seconds. "The pages" are the main
 // and worker threads of the renderers.
 type usage struct {
-	cpu   float64 // the pages ran
-	queue float64 // the pages waited for a core
-	due   float64 // the pages' work was meant to take
-	lost  float64 // it took longer than that
+	cpu    float64 // the pages ran
+	queue  float64 // the pages waited for a core
+	due    float64 // the pages' work was meant to take
+	lost   float64 // it took longer than that
+	stolen float64 // the part of that which the hypervisor alone would have caused
 
 	hostBusy, hostSteal float64
 
@@ -31,6 +32,7 @@ func (u usage) minus(v usage) usage { return u.add(v, -1) }
 func (u usage) add(v usage, sign float64) usage {
 	return usage{
 		cpu: u.cpu + sign*v.cpu, queue: u.queue + sign*v.queue, due: u.due + sign*v.due, lost: u.lost + sign*v.lost,
+		stolen:   u.stolen + sign*v.stolen,
 		hostBusy: u.hostBusy + sign*v.hostBusy, hostSteal: u.hostSteal + sign*v.hostSteal,
 		neighbours: u.neighbours + sign*v.neighbours,
 	}
@@ -43,6 +45,7 @@ func (u *usage) addThread(cpu, queue, pace float64) {
 	u.cpu += cpu
 	u.queue += queue
 	u.due += cpu * pace
+	u.stolen += max(stolen-cpu*(pace-1), 0)
 	u.lost += max(queue+stolen-cpu*(pace-1), 0)
 }
 

@@ -113,6 +113,10 @@ func (d *driver) answer(ctx context.Context, a *agent, path string, body *json.D
 		return status, err
 	case farm.AgentCalibrate:
 		return 2000, nil
+	case farm.AgentTune:
+		var req farm.AgentTuneRequest
+		err := body.Decode(&req)
+		return req.Host, err
 	case farm.AgentLease:
 		var req farm.AgentLeaseRequest
 		if err := body.Decode(&req); err != nil {
