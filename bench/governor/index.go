@@ -51,11 +51,11 @@ func (b *bench) index() {
 }
 
 func (b *bench) tiers(l *lease, lighthouse string) {
-	heading("Lighthouse's benchmark index under each tier", "Tier", "Engine", "Meant", "Rate", "Scored", "Within 10%")
+	heading(fmt.Sprintf("Lighthouse's benchmark index under each tier (%d rounds)", 3*b.rounds), "Tier", "Engine", "Meant", "Rate", "Scored", "Within 10%")
 	for _, tier := range emulation.Tiers() {
 		for _, engine := range engines {
 			var rates, scores []float64
-			for range b.rounds {
+			for range 3 * b.rounds {
 				// Searched anew each round, since a shared host's speed drifts.
 				l.unthrottle()
 				index, err := proof.Calibrate(b.ctx, l.Browser)

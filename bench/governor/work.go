@@ -68,32 +68,39 @@ func (b *bench) crowd() {
 	for _, l := range leases {
 		perMs = b.openWork(l)
 	}
-	// Only the middle piece is timed, when all the others are surely busy.
-	work := fmt.Sprintf("(work(%.0f), [work(%.0f), work(%.0f)][0])", 20*perMs, 120*perMs, 20*perMs)
-	run := func(l *lease) float64 { return l.number("%s", work) }
-
 	b.crowded = map[string][]float64{}
-	heading("Busy leases at once, each asked for 4x", "Leases", "`cdp`", "`governor`", "Within 15%")
+	heading("Busy leases at once, each asked for 4x", "Leases", "Work in", "`cdp`", "`governor`", "Within 10%")
 	for _, n := range crowdSizes {
-		cells := []string{strconv.Itoa(n)}
-		for _, engine := range engines {
-			var ratios []float64
-			for range b.rounds {
-				before := run(leases[0])
-				together(leases[:n], func(l *lease) any { l.throttle(engine, 4); return nil })
-				throttled := together(leases[:n], run)
-				together(leases[:n], func(l *lease) any { l.unthrottle(); return nil })
-				ratios = append(ratios, 2*median(throttled)/(before+run(leases[0])))
+		for _, place := range []string{"page", "worker"} {
+			// Only the middle piece is timed, when all the others are surely busy.
+			work := fmt.Sprintf("(async (w) => (await w(20), [await w(120), await w(20)][0]))((ms) => workIn(%q, ms * %.0f))", place, perMs)
+			got := map[string]float64{}
+			for _, engine := range engines {
+				if got[engine] = b.crowdedSlowdown(leases[:n], engine, work); place == "page" {
+					b.crowded[engine] = append(b.crowded[engine], got[engine])
+				}
 			}
-			b.crowded[engine] = append(b.crowded[engine], median(ratios))
-			cells = append(cells, times(median(ratios)))
+			target := "no target"
+			if n <= 6 {
+				target = within(got["governor"], 4, 10)
+			}
+			row(strconv.Itoa(n), place, times(got["cdp"]), times(got["governor"]), target)
 		}
-		target := "no target"
-		if n <= 6 {
-			target = within(b.crowded["governor"][len(b.crowded["governor"])-1], 4, 15)
-		}
-		row(append(cells, target)...)
 	}
+}
+
+// crowdedSlowdown times work in all the leases at once at 4x, against one of them alone and unthrottled.
+func (b *bench) crowdedSlowdown(leases []*lease, engine, work string) float64 {
+	run := func(l *lease) float64 { return l.number("%s", work) }
+	var ratios []float64
+	for range b.rounds {
+		before := run(leases[0])
+		together(leases, func(l *lease) any { l.throttle(engine, 4); return nil })
+		throttled := together(leases, run)
+		together(leases, func(l *lease) any { l.unthrottle(); return nil })
+		ratios = append(ratios, 2*median(throttled)/(before+run(leases[0])))
+	}
+	return median(ratios)
 }
 
 func (b *bench) idle() {

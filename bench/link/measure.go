@@ -25,7 +25,7 @@ type run struct {
 	shared shared
 }
 
-// shared is what transfers from a page and a frame got together.
+// shared is what transfers from all kinds of target got together.
 type shared struct {
 	down, up []float64 // bytes per second of each transfer
 	echoMs   float64
@@ -57,7 +57,7 @@ func (r *run) measure(ctx context.Context, path string) error {
 		}
 		r.byKind = append(r.byKind, got)
 	}
-	r.shared, err = l.share(ctx, targets[:2], r.asked)
+	r.shared, err = l.share(ctx, targets, r.asked)
 	return err
 }
 
@@ -67,19 +67,22 @@ func (l *lease) share(ctx context.Context, from []*chrome.Target, asked emulatio
 	seconds := func(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
 	latency := asked.LatencyMs / 1000
 	settle, window := 1+4*latency, 4.0
-	if asked.Engine == emulation.EngineCDP {
-		// It lets uploads go in steps of 16 KiB, and each needs a few to be timed.
-		settle, window = 1+latency, max(window, 3*transfers*16384/asked.Upload)
+	script, err := siteFiles.ReadFile("site/transfers.js")
+	for i := 0; err == nil && i < len(from); i++ {
+		_, err = eval[any](ctx, from[i], "%s; 0", script)
+	}
+	if err != nil {
+		return s, err
 	}
 	for i := range transfers {
 		origin := l.site.at(fmt.Sprintf("t%d.localhost", i))
-		if _, err := eval[any](ctx, from[i%len(from)], "void bench.load(%q, %d)", origin, int(asked.Upload*(settle+window))); err != nil {
+		if _, err := eval[any](ctx, from[i%len(from)], "void transfers.load(%q, %d)", origin, int(asked.Upload*(settle+window))); err != nil {
 			return s, err
 		}
 	}
 	marks := func() (down, up [][]mark, err error) {
 		for _, t := range from {
-			some, err := eval[[][]mark](ctx, t, "bench.marks()")
+			some, err := eval[[][]mark](ctx, t, "transfers.marks()")
 			if err != nil {
 				return nil, nil, err
 			}

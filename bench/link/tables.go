@@ -6,11 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"slowlane/browser/chrome"
 	"slowlane/emulation"
 )
 
-// The targets. The cdp engine has none: it is the baseline.
+// The targets.
 const (
 	tolerance     = 0.05
 	maxOverheadMs = 1
@@ -28,11 +27,7 @@ func (r *run) errs(down, up, latencyMs float64) errs {
 
 func (r *run) errsOf(kind int) errs {
 	got := r.byKind[kind]
-	e := r.errs(got.Down, got.Up, got.LatencyMs)
-	if r.engine == emulation.EngineCDP && kinds[kind].targetType == chrome.TypeSharedWorker {
-		e[0] = math.NaN() // It is held, then handed over in one piece, so it has no pace.
-	}
-	return e
+	return r.errs(got.Down, got.Up, got.LatencyMs)
 }
 
 // worst returns, of each figure, the one furthest from what was asked.
@@ -45,13 +40,9 @@ func (e errs) worst(other errs) errs {
 	return e
 }
 
-func (e errs) cells(engine string) string {
+func (e errs) cells() string {
 	met := !slices.ContainsFunc(e[:], func(x float64) bool { return math.Abs(x) > tolerance })
-	result := "baseline"
-	if engine == emulation.EngineLink {
-		result = verdict(met)
-	}
-	cells := fmt.Sprintf("%+.1f%% | %+.1f%% | %+.1f%% | %s", 100*e[0], 100*e[1], 100*e[2], result)
+	cells := fmt.Sprintf("%+.1f%% | %+.1f%% | %+.1f%% | %s", 100*e[0], 100*e[1], 100*e[2], verdict(met))
 	return strings.NewReplacer("+NaN%", "not timed", "-0.0%", "0.0%", "+0.0%", "0.0%").Replace(cells)
 }
 
@@ -67,14 +58,14 @@ func table(title, text string, columns ...string) {
 }
 
 func printPresets(runs []*run) {
-	table("Each preset", "Delivered against asked, as `verify` measures it: the worst of the six kinds of target.\nUnder `cdp` a shared worker gets its download in one piece, which has no pace and is left out.",
+	table("Each preset", "Delivered against asked, as `verify` measures it: the worst of the six kinds of target.",
 		"Preset", "Engine", "Asked: down, up kbit/s, latency ms", "Down", "Up", "Latency", "Within 5%")
 	for _, r := range runs {
 		e := noErrs()
 		for kind := range kinds {
 			e = e.worst(r.errsOf(kind))
 		}
-		fmt.Printf("| %s | `%s` | %g, %g, %g | %s |\n", r.preset, r.engine, r.asked.Download/125, r.asked.Upload/125, r.asked.LatencyMs, e.cells(r.engine))
+		fmt.Printf("| %s | `%s` | %g, %g, %g | %s |\n", r.preset, r.engine, r.asked.Download/125, r.asked.Upload/125, r.asked.LatencyMs, e.cells())
 	}
 }
 
@@ -90,7 +81,7 @@ func printKinds(runs []*run) {
 				}
 			}
 			if measured {
-				fmt.Printf("| %s | `%s` | %s |\n", k.name, engine, e.cells(engine))
+				fmt.Printf("| %s | `%s` | %s |\n", k.name, engine, e.cells())
 			}
 		}
 	}
@@ -98,7 +89,7 @@ func printKinds(runs []*run) {
 
 func printShared(runs []*run) {
 	table("Twelve transfers on one link",
-		"Twelve downloads and twelve uploads at once, half from a page and half from a cross-site frame: their sum against\n"+
+		"Twelve downloads and twelve uploads at once, two from each of the six kinds of target: their sum against\n"+
 			"asked, and the median round trip of a WebSocket meanwhile. Fairness is the slowest transfer's rate over the fastest's.",
 		"Preset", "Engine", "Fairness", "Down", "Up", "Round trip", "Within 5%")
 	sum := func(rates []float64) (sum float64) {
@@ -110,8 +101,11 @@ func printShared(runs []*run) {
 	fairness := func(rates []float64) float64 { return slices.Min(rates) / slices.Max(rates) }
 	for _, r := range runs {
 		s := r.shared
-		fmt.Printf("| %s | `%s` | %.2f | %s |\n", r.preset, r.engine, min(fairness(s.down), fairness(s.up)),
-			r.errs(sum(s.down), sum(s.up), s.echoMs).cells(r.engine))
+		e := r.errs(sum(s.down), sum(s.up), s.echoMs)
+		if r.engine == emulation.EngineCDP {
+			e[2] = math.NaN() // Its latency is that of a request, and says nothing of a message.
+		}
+		fmt.Printf("| %s | `%s` | %.2f | %s |\n", r.preset, r.engine, min(fairness(s.down), fairness(s.up)), e.cells())
 	}
 }
 

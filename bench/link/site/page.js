@@ -1,7 +1,3 @@
-/** @typedef {{ms: number, bytes: number}} Mark */
-
-/** What has arrived of each download, by time. @type {Mark[][]} */
-const downloads = [];
 /** Workers that would otherwise be collected. @type {unknown[]} */
 const kept = [];
 
@@ -19,25 +15,6 @@ const bench = {
   shared: (url) => void kept.push(new SharedWorker(url)),
   /** @param {string} url */
   service: (url) => void navigator.serviceWorker.register(url),
-
-  /**
-   * Starts a download that never ends and an upload that outlasts the run.
-   * @param {string} origin
-   * @param {number} uploadBytes
-   */
-  async load(origin, uploadBytes) {
-    void fetch(`${origin}/up`, { method: "POST", body: new Blob([new Uint8Array(uploadBytes)]) });
-    /** @type {Mark[]} */
-    const marks = [];
-    downloads.push(marks);
-    const reader = /** @type {ReadableStream<Uint8Array>} */ ((await fetch(`${origin}/down`)).body).getReader();
-    for (let bytes = 0, read; !(read = await reader.read()).done; ) {
-      marks.push({ ms: performance.now(), bytes: (bytes += read.value.length) });
-    }
-  },
-
-  /** Returns the marks since the last call. */
-  marks: () => downloads.map((marks) => marks.splice(0)),
 
   /**
    * Returns the median time in ms that a WebSocket takes to echo a byte.
