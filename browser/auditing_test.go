@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"slowlane/browser/chrome/chrometest"
 	"slowlane/emulation"
@@ -128,4 +129,32 @@ func TestAuditsOfOneLeaseTakeTurnsAndStartAfresh(t *testing.T) {
 		})
 	}
 	both.Wait()
+}
+
+func TestBothAuditEnginesJudgeAPageAlike(t *testing.T) {
+	for _, engine := range []string{farm.EngineNative, farm.EngineLighthouse} {
+		t.Run(engine, func(t *testing.T) {
+			t.Parallel()
+			site := chrometest.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("Content-Type", "text/html")
+				if r.URL.Path == "/" {
+					time.Sleep(2 * time.Second)
+					_, _ = io.WriteString(w, "<script>location.replace('/app')</script>")
+					return
+				}
+				w.WriteHeader(http.StatusNotFound)
+				_, _ = io.WriteString(w, `<!doctype html><meta name=viewport content="width=device-width"><script src=/gone.js></script>
+					<p style="height: 800px; background: wheat">An app</p><script>new PerformanceObserver(() => setTimeout(() =>
+					document.body.style.marginTop = "350px", 50)).observe({type: "paint", buffered: true})</script>`)
+			}))
+			agent := auditLease(t, farm.AgentLeaseRequest{Conditions: emulation.Conditions{Device: "mobile"}})
+			run, err := auditOnce(chrometest.Context(t), agent, farm.RunRequest{URL: site.URL, Engine: engine, Expect: &farm.Expect{Status: 404}})
+			chrometest.Must(t, err)
+			r := run.Report
+			lcp, cls := *r.Metric(farm.MetricLCP).Value, *r.Metric(farm.MetricCLS).Value
+			if lcp < 2000 || cls < 0.2 || len(r.Problems) != 1 || r.Problems[0].URL != site.URL+"/gone.js" || run.Metadata.FinalURL != site.URL+"/app" {
+				t.Errorf("LCP %v and CLS %v at %s, with %v", lcp, cls, run.Metadata.FinalURL, r.Problems)
+			}
+		})
+	}
 }

@@ -297,6 +297,7 @@ func (r *run) native(ctx context.Context, recorder *observe.Recorder) (*farm.Aud
 		return nil, err
 	}
 	r.inspect(ctx, load, recorder)
+	metadata.FinalURL = r.finalURL
 	result := load.Run(metadata)
 	result.Report.Partial = end.partial
 	return result, nil

@@ -39,12 +39,22 @@ type site struct {
 	chrometest.Site
 	mu   sync.Mutex
 	seen []*http.Request
+	made sync.Map // files by name; see add
 }
 
 func serve(t *testing.T) *site {
 	s := &site{}
 	s.Site = chrometest.Serve(t, s)
 	return s
+}
+
+// add serves a file of the test's own, and returns its URL. A page gets the head that all need.
+func (s *site) add(name, content string) string {
+	if strings.HasSuffix(name, ".html") {
+		content = `<!doctype html><meta charset=utf-8><meta name=viewport content="width=device-width"><link rel=icon href=data:,>` + content
+	}
+	s.made.Store(name, strings.ReplaceAll(content, "{{other}}", s.OtherURL))
+	return s.URL + "/" + name
 }
 
 // requests lists the requests that the server got for a path.
@@ -113,6 +123,9 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *site) content(name string, width int) []byte {
+	if content, ok := s.made.Load(name); ok {
+		return []byte(content.(string))
+	}
 	var b bytes.Buffer
 	switch name {
 	case "smooth.jpg":

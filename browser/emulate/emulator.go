@@ -261,8 +261,7 @@ func (e *Emulator) attached(t *chrome.Target) {
 	e.governor.Rescan()
 	if t.Type == chrome.TypeSharedWorker {
 		e.gateSharedWorker(t)
-	}
-	if e.coverage != nil {
+	} else if e.coverage != nil {
 		e.coverage.watch(t)
 	}
 	e.mu.Lock()

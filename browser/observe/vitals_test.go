@@ -1,11 +1,14 @@
 package observe
 
 import (
+	"log/slog"
 	"math"
 	"strings"
 	"testing"
 
 	"slowlane/browser/chrome/chrometest"
+	"slowlane/browser/emulate"
+	"slowlane/emulation"
 	"slowlane/farm"
 )
 
@@ -66,5 +69,23 @@ func TestCapturesLeaveVitalsAlone(t *testing.T) {
 	l.eval("painted().then(painted)")
 	if after := l.observe("vitals", options{}).String(); after != before {
 		t.Errorf("the vitals were\n%s\nand are now\n%s", before, after)
+	}
+}
+
+func TestVitalsOfAPhoneOnASlowNetwork(t *testing.T) {
+	l := newLease(t, "")
+	e := emulate.New(l.browser, slog.New(slog.DiscardHandler))
+	t.Cleanup(func() { _ = e.Close() })
+	_, err := e.Apply(t.Context(), emulation.Change{Conditions: emulation.Conditions{Device: "mobile", CustomNetwork: &emulation.CustomNetwork{Latency: 900}}})
+	must(t, err)
+	chrometest.Navigate(t, l.tab, l.site.URL+"/early-shift.html")
+	l.eval("shifted")
+	var v *farm.Vitals
+	eventually(t, "a shift that no input caused", func() bool {
+		v = l.observe("vitals", options{}).Vitals
+		return v.CLS.Value != nil && *v.CLS.Value > 0.2
+	})
+	if *v.TTFB.Value < 890 || v.TTFB.Rating == "good" {
+		t.Errorf("TTFB is %s", v.TTFB)
 	}
 }

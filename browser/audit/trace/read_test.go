@@ -26,12 +26,13 @@ func sample(t testing.TB) []byte {
 
 func TestReadGivesOnePageWhateverTheOrderOfEvents(t *testing.T) {
 	want := &Page{
-		Origin: 1000, End: 3000, FCP: 200, DOMContentLoaded: 150, MainThreadTime: 190, ScriptTime: 150,
+		Origin: 1000, End: 3000, FCP: 200, DOMContentLoaded: 150, MainThreadTime: 190, ScriptTime: 150, LongestTaskAfterPaint: 100, BeforePaint: map[string]float64{},
 		LCP:       &Paint{Time: 900, Node: Node{2, 7}, NodeName: "IMG", Image: true, Lazy: true, URL: "http://a.test/hero.png"},
 		LongTasks: []Task{{300, 400, "http://a.test/slow.js"}, {500, 580, "http://a.test/module.js"}},
 		Shifts: []Shift{
 			{Time: 250, Since: -1750, Score: 0.1, Frame: "MAIN", MainProcess: true, Moved: Node{2, 9}},
 			{Time: 850, Since: 600, Score: 0.2, Frame: "MAIN", MainProcess: true, Moved: Node{2, 0}, Unsized: Node{2, 7}, UnsizedURL: "http://a.test/hero.png"},
+			{Time: 1900, Since: 850, Score: 0.4, Frame: "MAIN", MainProcess: true, Moved: Node{2, 0}},
 			{Time: 2000, Since: 0, Score: 0.05, Frame: "CHILD", Moved: Node{3, 0}},
 		},
 		Images:   map[string]Image{"http://a.test/hero.png": {FilePixels: 800 * 600, ShownPixels: 400 * 300}},
@@ -125,10 +126,13 @@ func FuzzRead(f *testing.F) {
 	})
 }
 
-func TestNavigationThatTheRendererMissedCountsFromItsRequest(t *testing.T) {
+func TestTimesCountFromTheFirstNavigationEvenIfTheRendererMissedIt(t *testing.T) {
 	late := `[{"name":"navigationStart","ts":100000,"args":{"frame":"MAIN","data":{"documentLoaderURL":"http://a.test/","navigationId":"OLD"}}},
 		{"name":"firstContentfulPaint","ts":1300000,"args":{"frame":"MAIN","data":{"navigationId":"NEW"}}}]`
-	if page, err := Read(strings.NewReader(late), Options{Frame: "MAIN", Document: "NEW", Requested: 1000}); err != nil || page.FCP != 300 {
+	if page, err := Read(strings.NewReader(late), Options{Frame: "MAIN", Document: "NEW", Requested: 1000}); err != nil || page.FCP != 1200 || page.LastNavigation != 900 {
+		t.Errorf("got %+v, %v", page, err)
+	}
+	if page, err := Read(strings.NewReader(late), Options{Frame: "MAIN", Document: "NEW", Requested: 1000, FirstRequested: 50}); err != nil || page.FCP != 1250 {
 		t.Errorf("got %+v, %v", page, err)
 	}
 	if _, err := Read(strings.NewReader(late), Options{Frame: "MAIN", Document: "NEWER", Requested: 2000}); !errors.Is(err, ErrNoNavigation) {

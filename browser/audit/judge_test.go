@@ -1,0 +1,88 @@
+package audit_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"slowlane/browser/audit"
+	"slowlane/browser/chrome/chrometest"
+	"slowlane/farm"
+)
+
+var (
+	article = "<h1>Teas</h1>" + strings.Repeat("<p style=font-size:20px>Leaves from the hills, rolled by hand and dried over a low fire.</p>", 12)
+	form    = "<form><input name=user><input type=password><button>Continue</button></form>"
+)
+
+func TestWhichLoadsAreTheWrongPageOrABrokenOne(t *testing.T) {
+	t.Parallel()
+	s, b := serve(t), chrometest.Launch(t)
+	s.add("gate.html", "<h1>Members</h1>"+form)
+	s.add("teas.html", article)
+	s.add("empty.js", "")
+	s.add("imports.js", "import './empty.js?status=404'")
+	const wrong, broken = "wrong_page: ", "broken_page: "
+	for i, c := range []struct {
+		name, html, path string
+		expect           farm.Expect
+		// problem and warning are parts of what the report must say. Without a problem it must have none.
+		problem, warning, ends string
+	}{
+		{name: "a redirect to a sign-in form", path: "/redirect?to=/gate.html", problem: wrong + "the load ended on a sign-in page", ends: "/gate.html"},
+		{name: "a script that leads there", html: "<script>location.replace('gate.html')</script>", problem: wrong, ends: "/gate.html"},
+		{name: "a route that leads there", html: "<script>location.hash = '/login'</script><h1>Hello</h1>" + form, problem: wrong, ends: "#/login"},
+		{name: "a form in the page's place", html: "<h1>Sign in</h1>" + form, problem: wrong},
+		{name: "a form in a frame", html: "<h1>App</h1><iframe src={{other}}/gate.html height=500></iframe>", problem: wrong},
+		{name: "a dialog over the page", html: article + "<dialog id=d>" + form + "</dialog><script>d.showModal()</script>", problem: wrong},
+		{name: "another site", path: "/redirect?to=" + s.OtherURL + "/teas.html", problem: wrong + "the load ended on another site"},
+		{name: "missing text", html: article, expect: farm.Expect{Text: "coffee"}, problem: wrong},
+		{name: "a hidden element", html: article + "<p id=x hidden>", expect: farm.Expect{Selector: "#x"}, problem: wrong},
+		{name: "another address", html: article, expect: farm.Expect{URL: "/orders/*"}, problem: wrong},
+		{name: "another status", html: article, expect: farm.Expect{Status: 404}, problem: wrong},
+
+		{name: "its script fails", html: article + "<script src=empty.js?status=500></script>", problem: broken + "the page's own script failed: " + s.URL + "/empty.js (status 500)"},
+		{name: "its style sheet fails", html: "<link rel=stylesheet href=small.css?status=404>" + article, problem: broken},
+		{name: "what its module imports fails", html: article + "<script type=module src=imports.js></script>", problem: broken},
+		{name: "its script has the wrong hash", html: article + "<script src=small.js integrity=sha256-" + strings.Repeat("A", 43) + "=></script>", problem: broken},
+		{name: "its script is a sign-in page", html: article + "<script src=redirect?to=/gate.html></script>", problem: broken},
+
+		{name: "an ordinary redirect", path: "/redirect?to=/teas.html", ends: "/teas.html"},
+		{name: "the History API", html: article + "<script>history.replaceState(0, '', '/teas/green#top')</script>", ends: "/teas/green#top"},
+		{name: "a form in the header", html: "<header>" + form + "</header>" + article},
+		{name: "the sign-in page that was named", path: "/redirect?to=/gate.html", expect: farm.Expect{URL: "/gate.html"}},
+		{name: "all that is expected", html: article, expect: farm.Expect{URL: "/case*", Text: "ROLLED by", Selector: "h1", Status: 200}},
+		{name: "an app on status 404", path: "/teas.html?status=404", expect: farm.Expect{Status: 404}},
+		{name: "a failure that is allowed", html: article + "<script src=empty.js?status=500></script>", expect: farm.Expect{AllowFailed: []string{"/empty.js*"}}},
+		{name: "a dead widget", html: article + "<script src={{other}}/empty.js?status=503></script>", warning: "1 request failed"},
+		{name: "a missing image", html: article + "<img src=smooth.jpg?status=404>", warning: "smooth.jpg (status 404)"},
+		{name: "an uncaught error", html: article + "<script>null.x</script>", warning: "1 uncaught error"},
+	} {
+		address := s.URL + c.path
+		if c.html != "" {
+			address = s.add(fmt.Sprintf("case%d.html", i), c.html)
+		}
+		run, err := attempt(t, b, audit.Options{URL: address, Expect: c.expect, Lean: true})
+		if err != nil {
+			t.Errorf("%s: %v", c.name, err)
+			continue
+		}
+		r := run.Report
+		if !strings.Contains(fmt.Sprint(r.Problems), c.problem) || (c.problem == "") != (r.Problems == nil) ||
+			!strings.Contains(fmt.Sprint(r.Warnings), c.warning) || !strings.HasSuffix(run.Metadata.FinalURL, c.ends) {
+			t.Errorf("%s: it ended at %s with %v and %q", c.name, run.Metadata.FinalURL, r.Problems, r.Warnings)
+		}
+		if strings.Contains(fmt.Sprint(r.Recommendations), "empty.js") {
+			t.Errorf("%s: there is advice on a file that failed: %q", c.name, r.Recommendations)
+		}
+	}
+}
+
+func TestAPageThatItsFailedScriptLeavesBlankNamesIt(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	_, err := attempt(t, chrometest.Launch(t), audit.Options{URL: s.add("app.html", "<div id=root></div><script src=small.js?status=502></script>")})
+	if !farm.HasCode(err, farm.ProblemBrokenPage) || !strings.Contains(err.Error(), "small.js (status 502)") {
+		t.Errorf("got %v", err)
+	}
+}
