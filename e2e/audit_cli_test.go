@@ -61,6 +61,8 @@ func TestAuditCommandOnAPrivateFarm(t *testing.T) {
 		{2, "URL to audit is missing", nil},
 		{2, "not an http(s) URL", []string{"shop.example"}},
 		{2, "names no metric", []string{site.Page, "--budget", "lpc=1"}},
+		{2, "0.9 is 90", []string{site.Page, "--budget", "score=0.9"}},
+		{2, "expect.url", []string{site.Page, "--expect-url", "cart"}},
 		{2, "no colon", []string{site.Page, "--header", "hush"}},
 		{2, "from 1 to 25", []string{site.Page, "--runs", "0"}},
 		{2, "SLOWLANE_URL", []string{"--session-id", "ses_none"}},

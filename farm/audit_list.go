@@ -25,6 +25,7 @@ type AuditSummary struct {
 	Conditions *emulation.Report   `json:"conditions,omitempty" doc:"Absent while a session is being audited"`
 	Progress   *Progress           `json:"progress,omitempty"`
 	Failure    *Error              `json:"failure,omitempty"`
+	Problems   []Problem           `json:"problems,omitempty" doc:"Why the figures are not those of the page that was asked for"`
 	Score      *int                `json:"score" doc:"Null until it is done, or if a weighted metric could not be measured"`
 	Metrics    map[string]*float64 `json:"metrics,omitempty" doc:"Each metric's value_ms, by its id"`
 }
@@ -62,7 +63,7 @@ func (s Auditor) summarize(e AuditEntry, a Audit) AuditSummary {
 		return summary
 	}
 	summary.URL, summary.Conditions = cmp.Or(e.URL, a.Metadata.URL), &a.Metadata.Conditions
-	summary.Score, summary.Metrics = a.Report.Score, map[string]*float64{}
+	summary.Problems, summary.Score, summary.Metrics = a.Report.Problems, a.Report.Score, map[string]*float64{}
 	for _, m := range a.Report.Metrics {
 		summary.Metrics[m.ID] = m.Value
 	}

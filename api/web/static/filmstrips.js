@@ -3,7 +3,7 @@
 import { path } from "./api.js";
 import { h, icon, render } from "./dom.js";
 import { brief, duration, metric } from "./format.js";
-import { button, card, chips, pill, score } from "./ui.js";
+import { button, card, chips, outcome, pill } from "./ui.js";
 
 /** @typedef {{time_ms: number, jpeg: string}} Frame */
 /** @typedef {{audit: import("./types.js").Audit, frames: Frame[]}} Lane */
@@ -36,7 +36,7 @@ export function filmstrips(lanes) {
   const paints = (lane, ms) => ["fcp", "lcp"].filter((id) => Math.ceil((value(lane, id) ?? -1) / step) === ms / step);
   /** @param {Lane} lane */
   const about = (lane) => h("th", { scope: "row" },
-    h("div", "spread", score(lane.audit.report?.score), h("a", { href: path`#/audits/${lane.audit.id}` }, "Full report")),
+    h("div", "spread", outcome(lane.audit.report), h("a", { href: path`#/audits/${lane.audit.id}` }, "Full report")),
     lane.audit.metadata && chips(lane.audit.metadata.conditions),
     h("p", "note", ["fcp", "lcp", "tbt"].map((id) => h("span", "", `${id.toUpperCase()} ${metric(id, value(lane, id))} `))),
     lane.audit.metadata?.fidelity.status === "contended" && pill("fair", "Contended CPU", "Its timings are too slow"));

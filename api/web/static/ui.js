@@ -122,7 +122,10 @@ export const progress = (label, share) =>
     h("i", { style: { width: `${(share ?? 0.3) * 100}%` } }));
 
 /** @param {number | null | undefined} value */
-export const score = (value) => (value == null ? h("span", "score", "–") : h("span", `score ${value >= 90 ? "good" : value >= 50 ? "fair" : "poor"}`, value));
+const score = (value) => (value == null ? h("span", "score", "–") : h("span", `score ${value >= 90 ? "good" : value >= 50 ? "fair" : "poor"}`, value));
+
+/** An audit's score, or the problem that voids it. @param {{score?: number | null, problems?: {code: string, message: string}[]} | undefined} audit */
+export const outcome = (audit) => (audit?.problems?.length ? pill("poor", audit.problems[0].code.replace("_", " "), audit.problems[0].message) : score(audit?.score));
 
 /** Conditions at a glance. @param {import("./types.js").Emulation} e */
 export function chips(e) {

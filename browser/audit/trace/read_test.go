@@ -32,7 +32,7 @@ func TestReadGivesOnePageWhateverTheOrderOfEvents(t *testing.T) {
 		Shifts: []Shift{
 			{Time: 250, Since: -1750, Score: 0.1, Frame: "MAIN", MainProcess: true, Moved: Node{2, 9}},
 			{Time: 850, Since: 600, Score: 0.2, Frame: "MAIN", MainProcess: true, Moved: Node{2, 0}, Unsized: Node{2, 7}, UnsizedURL: "http://a.test/hero.png"},
-			{Time: 1900, Since: 850, Score: 0.4, Frame: "MAIN", MainProcess: true, Moved: Node{2, 0}},
+			{Time: 1900, Since: 600, Score: 0.4, Frame: "MAIN", MainProcess: true, Moved: Node{2, 0}},
 			{Time: 2000, Since: 0, Score: 0.05, Frame: "CHILD", Moved: Node{3, 0}},
 		},
 		Images:   map[string]Image{"http://a.test/hero.png": {FilePixels: 800 * 600, ShownPixels: 400 * 300}},

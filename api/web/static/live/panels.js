@@ -25,10 +25,9 @@ export function vitals(source) {
       const [tone, word] = /** @type {Record<string, string[]>} */ ({ good: ["good", "good"], "needs-improvement": ["fair", "fair"], poor: ["poor", "poor"] })[v?.rating] ?? [];
       return h("div", { class: tone, title: v?.reason ?? v?.element_selector ?? reason }, h("dt", "", id.toUpperCase()), h("dd", "figure", metric(id, v?.value)), h("dd", "note", word ?? "none yet"));
     }));
-    const starved = reply?.fidelity.status === "contended";
     render(fidelity,
       reply?.warning && pill("", "Conditions changed", sentence(reply.warning)), " ",
-      reply && pill(starved ? "fair" : "good", starved ? "Fidelity: contended" : "Fidelity: ok", sentence(reply.fidelity.reason ?? "the page had the CPU that it was due")));
+      reply && pill(reply.fidelity.status === "ok" ? "good" : "fair", `Fidelity: ${reply.fidelity.status}`, sentence(reply.fidelity.reason ?? "the page had the CPU that it was due")));
   };
   draw(null);
   poll(source.signal, everyMs, async () => {

@@ -4,7 +4,7 @@ import { ApiError, call, download, path, poll, request } from "../api.js";
 import { h, icon, render } from "../dom.js";
 import { metric, sentence } from "../format.js";
 import { reportView } from "../report.js";
-import { button, chips, heading, loading, problem, progress, score, warning } from "../ui.js";
+import { button, chips, heading, loading, outcome, problem, progress, warning } from "../ui.js";
 
 /** @typedef {import("../types.js").Audit} Audit */
 
@@ -56,7 +56,7 @@ async function drawn(a, signal) {
   }
   return h("div", "form",
     warning("The full report is no longer stored. These are its figures."),
-    h("h2", "", score(a.report?.score), " ", a.metadata?.url), a.metadata && chips(a.metadata.conditions),
+    h("h2", "", outcome(a.report), " ", a.metadata?.url), a.metadata && chips(a.metadata.conditions),
     h("dl", "vitals", a.report?.metrics.map((m) => h("div", "", h("dt", "", m.id.toUpperCase()), h("dd", "figure", metric(m.id, m.value_ms))))),
     h("ol", "advice", a.report?.prioritized_recommendations.map((text) => h("li", "", text))));
 }

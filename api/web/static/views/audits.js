@@ -5,7 +5,7 @@ import { conditionFields, grantNote, select, urlInput } from "../conditions.js";
 import { h } from "../dom.js";
 import { address, ago, metric, shortURL } from "../format.js";
 import { pagedList } from "../paged.js";
-import { chips, empty, field, form, heading, loading, pill, score, table } from "../ui.js";
+import { chips, empty, field, form, heading, loading, outcome, pill, table } from "../ui.js";
 
 /** @param {HTMLElement} root @param {import("../types.js").Context} context */
 export default async function audits(root, { signal, me }) {
@@ -41,10 +41,10 @@ function list(all) {
     cells: [
       [
         h("a", { class: "clipped", href: path`#/audits/${a.id}` }, a.url ? shortURL(a.url) : `The page of ${a.session_id}`),
-        h("span", "note clipped", [ago(a.created_at), a.owner, a.failure?.message ?? a.progress?.message].filter(Boolean).join(" · ")),
+        h("span", "note clipped", [ago(a.created_at), a.owner, a.failure?.message ?? a.problems?.[0].message ?? a.progress?.message].filter(Boolean).join(" · ")),
       ],
       a.conditions && chips(a.conditions), ...["lcp", "tbt", "cls"].map((id) => metric(id, a.metrics?.[id])),
-      a.state === "done" ? score(a.score) : pill(a.state === "failed" ? "poor" : "busy", a.state),
+      a.state === "done" ? outcome(a) : pill(a.state === "failed" ? "poor" : "busy", a.state),
     ],
   })));
 }
