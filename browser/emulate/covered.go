@@ -59,6 +59,12 @@ func (c *coverage) watch(t *chrome.Target) {
 			receive(e)
 		})
 	}
+	for _, method := range []string{network.LoadingFinished.Method, network.LoadingFailed.Method, network.WebSocketClosed.Method} {
+		on(method, func(e requestEvent) { c.end(e.ID) })
+	}
+	if t.Type == chrome.TypeSharedWorker { // Chrome delays nothing there, but the load of its script, which a page began, ends there.
+		return
+	}
 	on(network.RequestWillBeSent.Method, func(e requestEvent) {
 		if e.Initiator.Type == "preflight" || e.Type == network.ResourceTypePrefetch {
 			c.begin(e.ID, &openRequest{missed: true, release: func() {}})
@@ -78,9 +84,6 @@ func (c *coverage) watch(t *chrome.Target) {
 			c.open[e.ID] = &openRequest{release: c.proxy.Cover(u.Host), owner: t}
 		}
 	})
-	for _, method := range []string{network.LoadingFinished.Method, network.LoadingFailed.Method, network.WebSocketClosed.Method} {
-		on(method, func(e requestEvent) { c.end(e.ID) })
-	}
 }
 
 // begin notes a request until it ends or expires. The caller holds mu.

@@ -261,7 +261,8 @@ func (e *Emulator) attached(t *chrome.Target) {
 	e.governor.Rescan()
 	if t.Type == chrome.TypeSharedWorker {
 		e.gateSharedWorker(t)
-	} else if e.coverage != nil {
+	}
+	if e.coverage != nil {
 		e.coverage.watch(t)
 	}
 	e.mu.Lock()

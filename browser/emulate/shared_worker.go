@@ -12,8 +12,13 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/emulation"
+	"slowlane/emulation/link"
 	"slowlane/farm"
 )
+
+// maxReadAhead is how much of a body Chrome is sure to read while its response is held. So much crosses the proxy
+// during the hold. The rest of a larger body would pay the bandwidth twice, so that is left to the proxy alone.
+const maxReadAhead = 256 << 10
 
 // sharedWorkerGate gives the cdp engine's network to a shared worker. Chrome
 // accepts the throttle commands there but does not apply them, so the gate
@@ -21,6 +26,7 @@ import (
 type sharedWorkerGate struct {
 	worker  *chrome.Target
 	network func() emulation.Network
+	capped  func() link.Shape // what the proxy limits already
 
 	mu       sync.Mutex
 	up, down time.Time // when each direction is next free
@@ -32,18 +38,12 @@ func (e *Emulator) gateSharedWorker(worker *chrome.Target) {
 	g := &sharedWorkerGate{worker: worker, network: func() emulation.Network {
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		n := e.profileFor(worker).Network
-		if proxy := e.browser.Proxy(); proxy != nil && throughCDP(n) { // What the proxy takes must not be taken twice.
-			shape := proxy.Shape()
-			if shape.Down == n.Download {
-				n.Download = emulation.Unlimited
-			}
-			if shape.Up == n.Upload {
-				n.Upload = emulation.Unlimited
-			}
-		}
-		return n
+		return e.profileFor(worker).Network
 	}}
+	g.capped = func() link.Shape { return link.Shape{} }
+	if proxy := e.browser.Proxy(); proxy != nil {
+		g.capped = proxy.Shape
+	}
 	sentAt := map[fetch.RequestID]time.Time{} // owned by the handler
 	chrome.On(worker.Session, fetch.RequestPaused, func(p fetch.EventRequestPaused) {
 		n := g.network()
@@ -70,6 +70,9 @@ func (g *sharedWorkerGate) holdRequest(p fetch.EventRequestPaused, n emulation.N
 	for _, entry := range p.Request.PostDataEntries {
 		size += len(entry.Bytes)
 	}
+	if g.capped().Up == n.Upload { // The body is sent after the hold, so it would pay twice.
+		size = 0
+	}
 	g.pass(&g.up, time.Now(), size, n.Upload)
 	g.worker.Send(fetch.CommandContinueRequest, params{"requestId": p.RequestID, "interceptResponse": true})
 }
@@ -84,7 +87,10 @@ func (g *sharedWorkerGate) holdResponse(p fetch.EventRequestPaused, n emulation.
 			stream = strings.HasPrefix(h.Value, "text/event-stream") || strings.Contains(h.Value, "ndjson") || strings.Contains(h.Value, "grpc")
 		}
 	}
-	if size < 0 && !stream && n.Download > 0 {
+	switch capped := g.capped().Down == n.Download; {
+	case capped && size > maxReadAhead:
+		size = 0
+	case !capped && size < 0 && !stream && n.Download > 0:
 		// It ends with the worker at the latest.
 		body, _ := cdp.Call(context.Background(), g.worker, fetch.GetResponseBody, fetch.GetResponseBodyParams{RequestID: p.RequestID})
 		size = len(body.Body)
