@@ -67,7 +67,7 @@ func run() error {
 	defer r.Close()
 
 	for round := range *runs {
-		for i, p := range chosen {
+		for i, p := range append(slices.Clone(chosen), knownShift) {
 			// The tools take turns to go first, so that neither always meets the other's leftovers.
 			for j := range tools {
 				tool := tools[(round+i+j)%len(tools)]
@@ -87,7 +87,8 @@ func run() error {
 			}
 		}
 	}
-	fmt.Print(tables(chosen, slices.DeleteFunc(samples, func(s sample) bool { return s.Round >= *runs }), *runs))
+	samples = slices.DeleteFunc(samples, func(s sample) bool { return s.Round >= *runs })
+	fmt.Print(tables(chosen, samples, *runs), knownTable(samples))
 	return nil
 }
 

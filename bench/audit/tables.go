@@ -28,7 +28,7 @@ var targets = []struct {
 var costs = []struct {
 	id, title string
 	limit     float64
-}{{wall, "Wall time", 0.7}, {cpu, "CPU time", 0.5}}
+}{{wall, "Wall time", 0.7}, {cpu, "CPU time", 0.3}}
 
 type series []sample
 

@@ -56,3 +56,17 @@ func TestRequestsAreSpottedInTLSHoweverItIsCut(t *testing.T) {
 		}
 	})
 }
+
+func FuzzSpotter(f *testing.F) {
+	f.Add([]byte{recordHandshake, 3, 3, 0, 1, 0, recordData, 3, 3, 0, 99}, 7)
+	f.Fuzz(func(t *testing.T, stream []byte, cut int) {
+		if cut <= 0 || cut >= len(stream) || stream[0] != recordHandshake {
+			return
+		}
+		var whole, parts spotter
+		first, second := parts.hasRequest(stream[:cut]), parts.hasRequest(stream[cut:])
+		if want := whole.hasRequest(stream); want != (first || second) {
+			t.Errorf("whole it has a request: %t; in parts: %t and %t", want, first, second)
+		}
+	})
+}

@@ -24,9 +24,10 @@
  * @typedef {{tab_id: number, tabs: Tab[], loading: boolean, crashed?: boolean, dialog?: Dialog, emulation: Emulation, viewers: number}} LiveState
  * @typedef {{id: string, value_ms: number | null}} Metric
  * @typedef {{id: string, state: string, progress?: Progress, failure?: Failure, metadata?: {url: string, conditions: Emulation, fidelity: {status: string}},
- *   report?: {score: number | null, metrics: Metric[], artifacts?: {kind: string, id: string}[], prioritized_recommendations: string[], warnings?: string[]}}} Audit
+ *   report?: {problems?: Problem[], score: number | null, metrics: Metric[], artifacts?: {kind: string, id: string}[], prioritized_recommendations: string[], warnings?: string[]}}} Audit
+ * @typedef {{code: string, message: string}} Problem
  * @typedef {{id: string, state: string, url?: string, session_id?: string, owner?: string, created_at: string, conditions?: Emulation,
- *   progress?: Progress, failure?: Failure, score: number | null, metrics?: Record<string, number | null>}} AuditSummary
+ *   progress?: Progress, failure?: Failure, problems?: Problem[], score: number | null, metrics?: Record<string, number | null>}} AuditSummary
  * @typedef {{id: string, name?: string, state: string, progress: Progress, pages: number, cells: number, runs: number, failed_runs: number,
  *   running: number, estimate_s: number, eta_s?: number, created_at: string, owner?: string, warnings?: string[]}} Sweep
  *

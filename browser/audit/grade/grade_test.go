@@ -126,3 +126,13 @@ func TestRecommendationsComeLargestGainFirst(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestLowerBoundsGiveNoScoreAndPassNoVital(t *testing.T) {
+	run := runWith(map[string]float64{"fcp": 500, "si": 500, "lcp": 500, "tbt": 0, "cls": 0.3})
+	r := &run.Report
+	r.Metric("lcp").Reason, r.Metric("cls").Reason = "a lower bound", "a lower bound"
+	Finish(run)
+	if r.Score != nil || !strings.Contains(r.ScoreReason, "a lower bound") || r.Metric("lcp").PassesCoreWebVital != nil || *r.Metric("cls").PassesCoreWebVital {
+		t.Errorf("got %+v", r)
+	}
+}

@@ -71,7 +71,7 @@ func scoreMetrics(r *farm.AuditReport, desktop bool) {
 		rule.apply(&m, desktop)
 		metrics = append(metrics, m)
 		switch {
-		case m.Score != nil:
+		case m.Score != nil && m.Reason == "": // A score of lower bounds would be too good.
 			sum += *m.Score * rule.weight
 			weight += rule.weight
 		case rule.weight > 0:
@@ -107,8 +107,9 @@ func (rule metricRule) apply(m *farm.AuditMetric, desktop bool) {
 	}
 	m.Score = new(c.score(*m.Value))
 	m.Value = new(farm.Round(*m.Value, places))
-	if rule.vital {
-		m.PassesCoreWebVital = new(*m.Value <= rule.mobile.good) // the limit of "good" is the same on every device
+	// The limit of "good" is the same on every device. A lower bound can only show that it was missed.
+	if good := *m.Value <= rule.mobile.good; rule.vital && (m.Reason == "" || !good) {
+		m.PassesCoreWebVital = &good
 	}
 	if p := m.Phases; p != nil {
 		p.TTFB, p.LoadDelay, p.LoadDuration = farm.Round(p.TTFB, 0), farm.Round(p.LoadDelay, 0), farm.Round(p.LoadDuration, 0)
