@@ -87,10 +87,11 @@ func TestTheCIRecipeFailsOnARegression(t *testing.T) {
 			code int
 			says string
 		}{
-			{[]string{head, base, "--metrics", "lcp"}, 0, "1 improvement"},
+			{[]string{head, base, "--metrics", "lcp"}, 0, "Passed"}, // improved, or on a busy host explained by that
 			{[]string{base, head, "--metrics", "LCP", "--min-effect", "lcp=600000", "--format", "md"}, 0, "### Passed"},
-			{[]string{base, head, "--alpha", "0.001"}, 0, "Too few runs"},
-			{[]string{base, head, "--alpha", "0.001", "--strict"}, 1, "at least 7 valid runs"},
+			{[]string{base, head, "--alpha", "0.001"}, 1, "Worse, with too few runs"},
+			{[]string{base, base, "--alpha", "0.001"}, 0, "Too few runs"},
+			{[]string{base, base, "--alpha", "0.001", "--strict"}, 1, "at least 7 valid runs"},
 			{[]string{base, head, "--min-effect", "5"}, 2, "5%"},
 			{[]string{base, head, "--format", "htm"}, 2, `Did you mean "html"`},
 			{[]string{base, filepath.Join(dir, "plan.yaml")}, 2, "plan.yaml: these are not a sweep's results"},

@@ -179,11 +179,14 @@ func TestObserve(t *testing.T) {
 			library, _ := s.steps(`{"action": "eval", "value": "library"}`).Results[0].Value.(map[string]any)
 			seen := s.observe("vitals")
 			v := seen.Vitals
-			for name, ours := range map[string]farm.Vital{"TTFB": v.TTFB, "FCP": v.FCP, "LCP": v.LCP, "CLS": v.CLS, "INP": v.INP} {
+			for name, ours := range map[string]farm.Vital{"FCP": v.FCP, "LCP": v.LCP, "CLS": v.CLS, "INP": v.INP} {
 				theirs, _ := library[name].(float64)
 				if ours.Value == nil || theirs == 0 || math.Abs(*ours.Value-theirs) > map[string]float64{"ms": 0.051, "unitless": 0.000051}[ours.Unit] {
 					return fmt.Errorf("%s is %s, and the library says %v", name, ours, theirs)
 				}
+			}
+			if theirs, _ := library["TTFB"].(float64); theirs == 0 || *v.TTFB.Value < max(theirs-1, 160) {
+				t.Fatalf("TTFB is %s: it leaves out the latency, or is less than the library's %v", v.TTFB, theirs)
 			}
 			if seen.Conditions.Network.Profile != "Fast 4G" || seen.Conditions.CPU.Rate != 2 || seen.Fidelity.Status == "" || seen.Warning != "" {
 				t.Fatalf("the reply does not state its conditions:\n%s", &seen)

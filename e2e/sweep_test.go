@@ -144,7 +144,7 @@ func TestSweeps(t *testing.T) {
 		if _, last, _ := strings.Cut(events, "event: end\n"); !strings.HasPrefix(events, "event: progress\n") || !strings.Contains(last, `"done":3,`) || !strings.Contains(last, `"failed_runs":0`) {
 			t.Errorf("the events are %s", events)
 		}
-		if _, csv := f.Request(http.MethodGet, at+"/report?format=csv", ""); strings.Count(csv, "/crowd") != 3 {
+		if _, csv := f.Request(http.MethodGet, at+"/report?format=csv", ""); strings.Count(csv, "\n"+site.URL+"/crowd,") != 3 {
 			t.Errorf("the runs are %s", csv)
 		}
 		if resp, body := f.Request(http.MethodGet, at+"/compare?base="+filepath.Base(at), ""); resp.StatusCode != http.StatusOK || !strings.Contains(body, `"verdict"`) {

@@ -87,9 +87,9 @@ func TestAnExpiredLoginSaysSo(t *testing.T) {
 	f := ft.Up(t)
 	site, _ := membersSite(t)
 	_, body := f.Request(http.MethodPost, "/v1/states",
-		`{"state": {"cookies": [{"name": "sid", "value": "1", "domain": "127.0.0.1", "path": "/", "expires": 1600000000}], "origins": []}}`)
+		`{"cookies": [{"name": "sid", "value": "1", "domain": "127.0.0.1", "path": "/", "expires": 1600000000}], "origins": []}`)
 	const says = "cookies have all expired"
-	_, id, _ := strings.Cut(body, `"id":"`)
+	_, id, _ := strings.Cut(body, `"state_id":"`)
 	if id, _, _ = strings.Cut(id, `"`); !strings.Contains(body, says) {
 		t.Fatalf("the import says %s", body)
 	}

@@ -86,6 +86,12 @@ func TestTiersFollowTheHost(t *testing.T) {
 			t.Errorf("%+v: got rate %g, warning %q, %v", c, p.CPU.Rate, w, err)
 		}
 	}
+	low := Conditions{CPUTier: "low-tier-mobile"}
+	tier, _ := Host{}.TierOf(low)
+	p, err := low.Resolve(Host{Index: 2640}.WithRate(tier, TierRate{Rate: 8, Busy: true}))
+	if err != nil || p.CPU.Rate != 8 || !strings.Contains(p.Report().Warning, "busy") {
+		t.Errorf("a rate from a busy host gave %+v, %v", p, err)
+	}
 }
 
 func TestAChangeReplacesOnlyWhatItNames(t *testing.T) {

@@ -138,7 +138,8 @@ func (c Conditions) resolveCPU(p *Profile, host Host) error {
 		if err != nil {
 			return err
 		}
-		rate := cmp.Or(host.RateOf(TierChoice{tier, p.CPU.Engine}).Rate, host.Index/tier.Index)
+		found := host.RateOf(TierChoice{tier, p.CPU.Engine})
+		rate := cmp.Or(found.Rate, host.Index/tier.Index)
 		p.CPU.Tier, p.CPU.Rate = tier.Name, max(1, math.Round(rate*100)/100)
 		if rate == 0 {
 			p.Warnings = append(p.Warnings, "this host is not calibrated, so "+tier.Name+" runs unthrottled")
@@ -146,6 +147,8 @@ func (c Conditions) resolveCPU(p *Profile, host Host) error {
 			p.Warnings = append(p.Warnings, fmt.Sprintf(
 				"this host is too slow for %s: it scores %.0f and the tier %.0f, so pages run unthrottled and slower than on such a device",
 				tier.Name, rate*tier.Index, tier.Index))
+		} else if found.Busy {
+			p.Warnings = append(p.Warnings, "the rate of "+tier.Name+" was found while the host was busy, so pages may run faster than on such a device")
 		}
 	}
 	return nil

@@ -15,7 +15,7 @@ func (e *Emulator) govern(s state) error {
 	if cpu := s.profile.CPU; cpu.Engine == emulation.EngineGovernor && !e.lifted {
 		rate = cpu.Rate
 	}
-	if rate == 1 && governor.Available() != nil {
+	if usable := governor.Available() == nil; rate == 1 && !usable {
 		return nil
 	}
 	return e.governor.SetRate(rate)
