@@ -20,7 +20,7 @@ func membersSite(t *testing.T) (site *auditSite, signedIn *atomic.Bool) {
 		site.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<!doctype html>"+html) })
 	}
 	page("/gate", "<h1>Sign in</h1><form><input name=name><input type=password></form>")
-	page("/scriptless", "<h1>Loading</h1><script src=/gone.js></script>")
+	page("/scriptless", "<h1>Teas</h1><script src=/gone.js></script>")
 	site.Handle("/moved", http.RedirectHandler("/page.html", http.StatusMovedPermanently))
 	site.HandleFunc("/members", func(w http.ResponseWriter, r *http.Request) {
 		if !signedIn.Load() {

@@ -170,6 +170,7 @@ type OpportunityResource struct {
 type AuditDiagnostics struct {
 	ScriptTimeMS      float64       `json:"script_time_ms" doc:"Main-thread time spent parsing, compiling and running JavaScript"`
 	MaxPotentialFIDMS *float64      `json:"max_potential_fid_ms,omitempty" doc:"The longest task after the first paint; absent if it is not known"`
+	UncaughtErrors    int           `json:"uncaught_errors,omitempty" doc:"How many the page threw; a warning has the first"`
 	LongTasks         []ScriptTasks `json:"long_tasks,omitempty" doc:"Tasks of 50 ms or more by script, worst first; at most 5"`
 	LayoutShifts      []LayoutShift `json:"layout_shifts,omitempty" doc:"Worst first; at most 5"`
 }

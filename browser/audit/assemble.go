@@ -46,7 +46,7 @@ func (r *run) assemble(page *trace.Page, requests []observe.Request, end *ending
 		r.warn("The run ended early: %s.", end.reason)
 	}
 	if len(end.dead) > 0 {
-		r.warn("The page was measured without what other sites never answered: %s.", verdict.Some(end.dead))
+		r.warn("The page was measured without what other sites never answered: %s. Name them in expect.ignore_requests, and no run waits for them.", verdict.Some(end.dead))
 	}
 	if load.Navigations() > 1 {
 		r.warn("The page navigated by itself after %.0f ms, to %s. Times count from the first navigation.", load.LastNavigation, verdict.Bare(load.Document().URL))

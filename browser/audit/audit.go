@@ -92,6 +92,7 @@ type run struct {
 	tab      *chrome.Target
 	finalURL string
 	problems []farm.Problem
+	uncaught int
 	warnings []string
 }
 
@@ -189,6 +190,7 @@ func (r *run) measure(ctx context.Context) (*farm.AuditRun, error) {
 		return nil, r.explainBlank(err, recorder)
 	}
 	result.Metadata.FinalURL, result.Report.Problems = r.finalURL, r.problems
+	result.Report.Diagnostics.UncaughtErrors = r.uncaught
 	result.Report.Warnings = append(result.Report.Warnings, r.warnings...)
 	result.Metadata.Cache, result.Metadata.Browser, result.Metadata.Rules = cache, r.browser.Version().Product, farm.MeasuringRules
 	if r.HAR != nil {

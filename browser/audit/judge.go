@@ -43,6 +43,7 @@ func (r *run) judge(ctx context.Context, recorder *observe.Recorder, partial boo
 		return fmt.Errorf("checking which page was loaded: %w", err)
 	}
 	problems, warnings := verdict.Judge(e, r.Expect)
+	r.uncaught = len(e.Errors)
 	r.finalURL, r.problems, r.warnings = e.Shown, problems, append(r.warnings, warnings...)
 	return nil
 }
@@ -90,10 +91,17 @@ func (r *run) examine(ctx context.Context, e *verdict.Evidence) (err error) {
 		e.Looks = append(e.Looks, r.lookAtFrames(ctx, tree.FrameTree.Children)...)
 	}
 	_ = r.evaluate(ctx, askRefused, &e.Refused) // a sandboxed page has run no script, ours or its own
+	e.Placeholder = r.placeholder(ctx)
 	if e.Errors, err = r.uncaughtErrors(ctx); err != nil {
 		return err
 	}
 	return r.seekExpected(ctx, e)
+}
+
+// placeholder is all that the page shows, if that only says that it is loading.
+func (r *run) placeholder(ctx context.Context) (text string) {
+	_ = r.evaluate(ctx, verdict.PlaceholderScript, &text) // a page that does not answer is judged by its other signs
+	return text
 }
 
 // seekExpected looks for the expected text and element, as a fork does for its goal's.
@@ -160,18 +168,23 @@ func lookAt(ctx context.Context, t *chrome.Target, frame cdp.FrameID) (look verd
 
 // uncaughtErrors lists what the page has thrown. Chrome keeps that until it is asked, so the timed load
 // does not pay for being watched.
-func (r *run) uncaughtErrors(ctx context.Context) ([]string, error) {
+func (r *run) uncaughtErrors(ctx context.Context) ([]verdict.Thrown, error) {
 	var mu sync.Mutex
-	var thrown []string
+	var thrown []verdict.Thrown
 	defer chrome.On(r.tab.Session, runtime.ExceptionThrown, func(e runtime.EventExceptionThrown) {
 		d := e.ExceptionDetails
 		text, _, _ := strings.Cut(cmp.Or(cmp.Or(d.Exception, &runtime.RemoteObject{}).Description, d.Text), "\n")
 		if file, _, _ := strings.Cut(d.URL, "?"); file != "" {
 			text += fmt.Sprintf(" (%s:%d)", file, d.LineNumber+1)
 		}
+		t := verdict.Thrown{Text: text}
+		// One from JSON.parse or eval has the stack of its caller.
+		if strings.HasPrefix(text, "SyntaxError") && (d.StackTrace == nil || len(d.StackTrace.CallFrames) == 0) && !strings.Contains(text, "JSON") {
+			t.Unparsed = d.URL
+		}
 		mu.Lock()
 		defer mu.Unlock()
-		thrown = append(thrown, text)
+		thrown = append(thrown, t)
 	})()
 	err := wait(ctx, r.tab.Send(runtime.CommandEnable, nil), r.tab.Send(runtime.CommandDisable, nil))
 	mu.Lock()

@@ -22,6 +22,10 @@ func TestWhichLoadsAreTheWrongPageOrABrokenOne(t *testing.T) {
 	s.add("teas.html", article)
 	s.add("empty.js", "")
 	s.add("imports.js", "import './empty.js?status=404'")
+	s.add("garbled.js", "function (")
+	s.add("parses.js", "JSON.parse('<')")
+	s.add("login.html", article)
+	const signInForm = "<form><input name=user><input type=password><button>Log in</button></form>"
 	const wrong, broken = "wrong_page: ", "broken_page: "
 	for i, c := range []struct {
 		name, html, path string
@@ -35,6 +39,11 @@ func TestWhichLoadsAreTheWrongPageOrABrokenOne(t *testing.T) {
 		{name: "a form in the page's place", html: "<h1>Sign in</h1>" + form, problem: wrong},
 		{name: "a form in a frame", html: "<h1>App</h1><iframe src={{other}}/gate.html height=500></iframe>", problem: wrong},
 		{name: "a dialog over the page", html: article + "<dialog id=d>" + form + "</dialog><script>d.showModal()</script>", problem: wrong},
+		{name: "a form beside one to register", html: "<h2>Login</h2>" + signInForm + "<h2>Register</h2>" + form, problem: wrong},
+		{name: "a form beside a slogan", html: "<main><h1>Tea, faster</h1></main><aside>" + signInForm + "</aside>", problem: wrong},
+		{name: "only a link to sign in", html: "<h1>You need to sign in</h1><a href=gate.html>Sign in</a>", problem: wrong},
+		{name: "only a provider's button", html: "<h1>Teas</h1><button>Log in with Okta</button>", problem: wrong},
+		{name: "a wall with the expected words", html: "<h1>Sign in to see your orders</h1>" + form, expect: farm.Expect{Text: "your orders"}, problem: wrong},
 		{name: "another site", path: "/redirect?to=" + s.OtherURL + "/teas.html", problem: wrong + "the load ended on another site"},
 		{name: "missing text", html: article, expect: farm.Expect{Text: "coffee"}, problem: wrong},
 		{name: "a hidden element", html: article + "<p id=x hidden>", expect: farm.Expect{Selector: "#x"}, problem: wrong},
@@ -42,6 +51,8 @@ func TestWhichLoadsAreTheWrongPageOrABrokenOne(t *testing.T) {
 		{name: "another status", html: article, expect: farm.Expect{Status: 404}, problem: wrong},
 
 		{name: "its script fails", html: article + "<script src=empty.js?status=500></script>", problem: broken + "the page's own script failed: " + s.URL + "/empty.js (status 500)"},
+		{name: "its script does not parse", html: article + "<script src=garbled.js></script>", problem: "garbled.js (it has a syntax error)"},
+		{name: "its script stops before it draws", html: "<p>Loading…</p><script>app.render()</script>", problem: broken + `the page shows only "Loading…"`},
 		{name: "its style sheet fails", html: "<link rel=stylesheet href=small.css?status=404>" + article, problem: broken},
 		{name: "what its module imports fails", html: article + "<script type=module src=imports.js></script>", problem: broken},
 		{name: "its script has the wrong hash", html: article + "<script src=small.js integrity=sha256-" + strings.Repeat("A", 43) + "=></script>", problem: broken},
@@ -50,6 +61,12 @@ func TestWhichLoadsAreTheWrongPageOrABrokenOne(t *testing.T) {
 		{name: "an ordinary redirect", path: "/redirect?to=/teas.html", ends: "/teas.html"},
 		{name: "the History API", html: article + "<script>history.replaceState(0, '', '/teas/green#top')</script>", ends: "/teas/green#top"},
 		{name: "a form in the header", html: "<header>" + form + "</header>" + article},
+		{name: "a form in a side bar", html: "<aside>" + signInForm + "</aside>" + article},
+		{name: "a newsletter in German", html: "<h1>Zum Newsletter anmelden</h1><form><input type=email><button>Anmelden</button></form>"},
+		{name: "a checkout for guests too", html: "<h2>Sign in</h2>" + signInForm + "<button>Continue as guest</button>"},
+		{name: "an article on signing in", path: "/redirect?to=/login.html"},
+		{name: "a wall that is named as one", html: "<h1>Sign in</h1>" + form, expect: farm.Expect{Selector: "input[type=password]"}},
+		{name: "data that does not parse", html: article + "<script src=parses.js></script>", warning: "SyntaxError"},
 		{name: "the sign-in page that was named", path: "/redirect?to=/gate.html", expect: farm.Expect{URL: "/gate.html"}},
 		{name: "all that is expected", html: article, expect: farm.Expect{URL: "/case*", Text: "ROLLED by", Selector: "h1", Status: 200}},
 		{name: "an app on status 404", path: "/teas.html?status=404", expect: farm.Expect{Status: 404}},

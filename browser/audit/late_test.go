@@ -89,6 +89,27 @@ func TestWhatNeverEndsHoldsNoRunOpen(t *testing.T) {
 	}
 }
 
+func TestAPageThatWaitsForItsContentIsNotDone(t *testing.T) {
+	t.Parallel()
+	const show = "document.body.innerHTML = '<p style=font-size:80px>Here is your report</p>'"
+	for name, c := range map[string]struct{ html, partial string }{
+		"a placeholder and a timer": {html: "<p>Loading…</p><script>setTimeout(() => { " + show + " }, 7000)</script>"},
+		"a job that is asked after": {html: "<p>Report</p><script>let n = 0; const ask = () => fetch('small.js').then((r) => r.text())" +
+			".then(() => { if (++n < 6) setTimeout(ask, 1500); else " + show + " }); ask()</script>"},
+		"one that is given up on": {html: "<p>Loading…</p><script>fetch('small.js?status=500')</script>", partial: "nothing left to do"},
+		"one that never comes":    {html: "<p>Loading…</p><script>setInterval(() => {}, 500)</script>", partial: `only "Loading…"`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			run, err := attempt(t, chrometest.Launch(t), audit.Options{URL: serve(t).add("page.html", c.html), Timeout: 15 * time.Second, Lean: true})
+			chrometest.Must(t, err)
+			if lcp := run.Report.Metric(farm.MetricLCP); c.partial == "" && *lcp.Value < 7000 || !strings.Contains(lcp.Reason, c.partial) {
+				t.Errorf("LCP is %v: %s", *lcp.Value, lcp.Reason)
+			}
+		})
+	}
+}
+
 func TestWhatAServiceWorkerPassesOnCountsOnceAndByItsType(t *testing.T) {
 	t.Parallel()
 	s := serve(t)

@@ -48,6 +48,9 @@ type ending struct {
 	dead []string
 }
 
+// never is the Next of a page that has nothing ahead.
+const never = 1e9
+
 // activity is what watch.js says of a page, in milliseconds from now.
 type activity struct {
 	Idle          float64 `json:"idle"`
@@ -175,10 +178,14 @@ func (w *waiter) check(ctx context.Context) (end ending, over bool, err error) {
 		return end, false, nil
 	}
 	quiet := min(farm.Millis(page.SinceLongTask), time.Since(loaded), time.Since(life.painted), time.Since(net.lastCrowded))
-	left := max(w.window-quiet, urgentQuiet-time.Since(net.lastUrgent))
+	left := max(w.window-quiet, urgentQuiet-time.Since(net.lastUrgent), time.Until(net.undecidedUntil))
 	settled := provable && idle >= settleTime && farm.Millis(page.Next) > max(left, quietWindow-quiet)
 	if left > 0 && (!settled || w.declaresShadowRoots(ctx, requests)) {
 		return ending{}, false, nil
+	}
+	if text := w.stillLoading(ctx); text != "" {
+		stuck := provable && page.Next >= never && left <= 0
+		return ending{partial: partialLoad, reason: fmt.Sprintf("the page shows only %q, and has nothing left to do", text)}, stuck, nil
 	}
 	// On a starved machine a paint may still be on its way. A hidden or sandboxed page never answers this.
 	flush, cancel := context.WithTimeout(ctx, flushTimeout)
@@ -190,6 +197,14 @@ func (w *waiter) check(ctx context.Context) (end ending, over bool, err error) {
 	}
 	after, _ := recorded(w.recorder)
 	return end, left <= 0 || len(after) == len(requests) && farm.Millis(page.Idle) >= settleTime, nil
+}
+
+// stillLoading gives the words of a page that only says that it is loading. However quiet it is, it is not done.
+func (w *waiter) stillLoading(ctx context.Context) string {
+	if w.window == primingWindow {
+		return ""
+	}
+	return w.placeholder(ctx)
 }
 
 // declaresShadowRoots reports whether the HTML of one of the page's documents may have made a shadow
@@ -240,6 +255,8 @@ func (w *waiter) giveUp(ctx context.Context) (end ending, err error) {
 		end = ending{partial: partialLoad, reason: fmt.Sprintf("the page had not finished loading after %v", w.Timeout)}
 	case net.busy() || quiet < w.window || time.Since(net.lastUrgent) < urgentQuiet || life.painted.IsZero():
 		end = ending{partial: partialBusy, reason: fmt.Sprintf("the page had not gone quiet after %v", w.Timeout)}
+	case w.stillLoading(ping) != "":
+		end = ending{partial: partialLoad, reason: fmt.Sprintf("the page still showed only %q after %v", w.stillLoading(ping), w.Timeout)}
 	default:
 		return ending{dead: net.dead}, nil
 	}

@@ -78,6 +78,8 @@ type traffic struct {
 	lively bool
 	// openEnded says that a socket, a stream, a poll or a Refresh header may wake the page.
 	openEnded bool
+	// undecidedUntil is when the requests that a script keeps repeating will have shown that they are polls.
+	undecidedUntil time.Time
 	// When any request last ended, an urgent one did, and too many were last open.
 	lastEnd, lastUrgent, lastCrowded time.Time
 }
@@ -107,7 +109,8 @@ func (t traffic) blame() string {
 }
 
 func (w *trafficWatch) sum(requests []observe.Request, now time.Time) (t traffic) {
-	polls := w.polls(requests, now)
+	polls, undecidedUntil := w.polls(requests, now)
+	t.undecidedUntil = undecidedUntil
 	var periods []trace.Period // in Unix milliseconds
 	for i := range requests {
 		q := &requests[i]
@@ -191,7 +194,7 @@ func (w *trafficWatch) dead(q *observe.Request, now time.Time) bool {
 // polls finds the series of requests that a script has repeated, and says of each whether it is a poll:
 // its answers have come back, for long, and changed nothing. A page that waits for a job also asks again
 // and again, and must be waited for, so one such answer is enough only when time has run out.
-func (w *trafficWatch) polls(requests []observe.Request, now time.Time) map[string]bool {
+func (w *trafficWatch) polls(requests []observe.Request, now time.Time) (polls map[string]bool, undecidedUntil time.Time) {
 	series := map[string][]*observe.Request{}
 	for i := range requests {
 		if q := &requests[i]; byScript(q) {
@@ -201,14 +204,18 @@ func (w *trafficWatch) polls(requests []observe.Request, now time.Time) map[stri
 			series[w.series[q.ID]] = append(series[w.series[q.ID]], q)
 		}
 	}
-	polls := map[string]bool{}
+	polls = map[string]bool{}
 	for key, asked := range series {
 		if len(asked) > 1 {
 			idle, since := w.idleAnswers(asked)
 			polls[key] = idle >= 2 && now.Sub(since) >= 2*w.window || idle >= 1 && w.outOfTime
+			inTurn := idle >= 2 && asked[len(asked)-1].StartedAt.Sub(since) >= urgentQuiet // and not a burst
+			if decided := since.Add(2 * w.window); inTurn && decided.After(undecidedUntil) {
+				undecidedUntil = decided
+			}
 		}
 	}
-	return polls
+	return polls, undecidedUntil
 }
 
 // idleAnswers counts the latest answers of a series that brought no news, and says when the first of them was asked for.

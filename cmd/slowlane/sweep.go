@@ -111,8 +111,9 @@ func (s *sweepFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 func describeSweep(w io.Writer, s sweep.Sweep) {
-	fmt.Fprintf(w, "%s: %d runs in %d cells on %d pages, about %s. CPU engine %s, network engine %s.\n",
-		cmp.Or(s.ID, "Dry run"), s.Runs, s.Cells, s.Pages, farm.Seconds(s.EstimateS), s.CPUEngine, s.NetworkEngine)
+	fmt.Fprintf(w, "%s: %s in %s on %s, about %s. CPU engine %s, network engine %s.\n",
+		cmp.Or(s.ID, "Dry run"), auditreport.Plural(s.Runs, "run"), auditreport.Plural(s.Cells, "cell"), auditreport.Plural(s.Pages, "page"),
+		farm.Seconds(s.EstimateS), s.CPUEngine, s.NetworkEngine)
 	for _, warning := range s.Warnings {
 		fmt.Fprintln(w, auditreport.Plain(warning))
 	}

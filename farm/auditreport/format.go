@@ -106,7 +106,8 @@ var titles = map[string]string{
 // Title is the name that people know a metric, a finding or a cause of layout shifts by.
 func Title(id string) string { return cmp.Or(titles[id], id) }
 
-func plural(n int, noun string) string {
+// Plural counts things: "1 run", "2 runs".
+func Plural(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
@@ -129,7 +130,7 @@ func spread(m farm.AuditMetric) string {
 	if s == nil {
 		return ""
 	}
-	return fmt.Sprintf("%s to %s, median %s, in %s", Value(m.ID, s.Min), Value(m.ID, s.Max), Value(m.ID, s.Median), plural(s.Runs, "run"))
+	return fmt.Sprintf("%s to %s, median %s, in %s", Value(m.ID, s.Min), Value(m.ID, s.Max), Value(m.ID, s.Median), Plural(s.Runs, "run"))
 }
 
 // method says how an audit was measured, such as "native engine, cold cache, median of 5 runs".
@@ -142,7 +143,7 @@ func method(m farm.AuditMetadata) string {
 		parts = append(parts, m.Cache+" cache")
 	}
 	if m.Runs > 1 {
-		parts = append(parts, "median of "+plural(m.Runs, "run"))
+		parts = append(parts, "median of "+Plural(m.Runs, "run"))
 	}
 	return strings.Join(parts, ", ")
 }

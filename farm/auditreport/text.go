@@ -58,7 +58,7 @@ func Text(result *farm.AuditResult) string {
 	s.line("")
 	p := r.PageStats
 	s.line("%s, %s (third parties %s); main thread busy for %s",
-		plural(p.TotalRequests, "request"), Size(p.TotalSizeKB), Size(p.ThirdPartySizeKB), Duration(p.MainThreadMS))
+		Plural(p.TotalRequests, "request"), Size(p.TotalSizeKB), Size(p.ThirdPartySizeKB), Duration(p.MainThreadMS))
 	return s.String()
 }
 
@@ -110,7 +110,7 @@ func (s *summary) findings(r *farm.AuditReport) {
 		s.line("  Long tasks, by blocking time")
 	}
 	for _, t := range d.LongTasks {
-		s.line("    %8s  %s (%s)", Duration(t.BlockingMS), cmp.Or(t.URL, "the browser's own work"), plural(t.Count, "task"))
+		s.line("    %8s  %s (%s)", Duration(t.BlockingMS), cmp.Or(t.URL, "the browser's own work"), Plural(t.Count, "task"))
 	}
 	if len(d.LayoutShifts) > 0 {
 		s.line("  Layout shifts")

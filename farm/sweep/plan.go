@@ -147,6 +147,11 @@ func oneOf(field, value string, allowed ...string) error {
 }
 
 func (p Plan) checkSteps() error {
+	for _, rule := range p.Budgets {
+		if _, limited := rule.Limits[results.MetricINP]; limited && len(p.Steps) == 0 {
+			return at(farm.Invalid("a limit on inp cannot be checked in a plan without steps").WithHint("Add steps that click or type, or take the limit out."), "budgets")
+		}
+	}
 	size := 0
 	for i, step := range p.Steps {
 		// The steps before this one have passed, so the error is its own.

@@ -81,6 +81,7 @@ func TestAWrongPlanIsRefusedWithItsLine(t *testing.T) {
 		urls + "runs: 0":                                               `line 3: runs: it must be from 1 to 100000 | range`,
 		urls + "runs: 1\nruns: 2":                                      `line 4: "runs" is given twice | line 3`,
 		urls + "users: [1, 500]":                                       `line 3: users[1]: 500 is not from 1 to | once`,
+		urls + "budgets: {inp: 200}":                                   `line 3: budgets: a limit on inp | steps`,
 		urls + "steps:\n  - {action: reload}\n  - {action: clik}":      `line 5: steps[1]: step 2 (clik) | "click"`,
 		urls + "steps:\n  - action: click\n    targte: a":              `line 5: unknown field "steps[0].targte" | "target"`,
 		urls + "headers:\n  Host: hunter2":                             `line 3: headers: Chrome does not let | Leave it out`,

@@ -71,6 +71,8 @@ func (e Evidence) whyFailed(hops []observe.Request) string {
 		return q.Failure
 	case isCode(q) && slices.Contains(e.Refused, hops[0].URL):
 		return "refused by the browser: check its type, its integrity hash and what it imports"
+	case isCode(q) && slices.ContainsFunc(e.Errors, func(t Thrown) bool { return t.Unparsed == hops[0].URL || t.Unparsed == q.URL }):
+		return "it has a syntax error"
 	}
 	return ""
 }

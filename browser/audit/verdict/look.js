@@ -9,7 +9,9 @@
   );
   const signOut = /^((sign|log)[ -]?(out|off)|abmelden|(se )?déconne\w+|cerrar sesión|sair|esci|uitloggen|выйти|ログアウト|退出登录|로그아웃)$/i;
   const provider = /\b(sign|log)[ -]?(in|on) (with|using|via)\b|continue with|single sign|\bsso\b/i;
-  const margins = "header, nav, aside, footer, [role=banner], [role=navigation], [role=complementary], [role=contentinfo]";
+  const guest = /\b(guest|gast|invitad[oa]|ospite)\b|invité/i;
+  const sideBars = "aside, [role=complementary]";
+  const margins = `${sideBars}, header, nav, footer, [role=banner], [role=navigation], [role=contentinfo]`;
   const dialogs = "dialog, [role=dialog], [role=alertdialog], [aria-modal=true]";
 
   /** @type {Element[]} */
@@ -44,33 +46,51 @@
   /** @param {string} selector */
   const shown = (selector) => elements.filter((e) => e.matches(selector) && visible(e));
   /** @param {Element} element */
-  const central = (element) => (!within(element, margins) || within(element, dialogs)) && element.getBoundingClientRect().top + scrollY < 1.5 * innerHeight;
-  /** @param {Element} element */
   const label = (element) => (element instanceof HTMLInputElement ? element.value : (element.textContent ?? "")).trim().slice(0, 100);
 
-  let prose = 0;
+  let prose = 0, content = 0; // characters outside the margins: without links and forms, and with them
   for (const element of elements) {
     if (prose > 10_000) break;
     const length = [...element.childNodes].reduce((sum, node) => sum + (node instanceof Text ? node.data.trim().length : 0), 0);
-    if (length > 0 && !within(element, `${margins}, a, button, label, select, fieldset`) && element.checkVisibility()) prose += length;
+    if (length === 0 || within(element, margins) || !element.checkVisibility()) continue;
+    content += length;
+    if (!within(element, "a, button, label, select, fieldset")) prose += length;
+  }
+  const bare = content < 300;
+
+  /**
+   * Whether an element is in the first screen's main part. Beside no content, a side bar is that.
+   * @param {Element} element
+   */
+  function central(element) {
+    const inMain = !within(element, margins) || within(element, dialogs) || (bare && within(element, sideBars));
+    return inMain && element.getBoundingClientRect().top + scrollY < 1.5 * innerHeight;
   }
 
-  const passwords = shown("input[type=password]");
-  const password = passwords.length === 1 && central(passwords[0]) && !passwords[0].matches("[autocomplete~=new-password]") ? passwords[0] : null;
-  const fields = shown("input:is([type=text], [type=email], [type=tel], :not([type])), textarea").filter(central);
   const buttons = shown("button, input[type=submit], [role=button]").filter(central);
-  const headings = shown("h1, h2, legend, [role=heading]").filter(central).slice(0, 3);
-  const titled = signIn.test(document.title) || headings.some((e) => signIn.test(label(e)));
+  /** @param {Element | undefined} field */
+  const submitsToSignIn = (field) => buttons.some((e) => signIn.test(label(e)) && e.closest("form") === field?.closest("form"));
+  // A form to sign in may stand beside one to register. Two password fields in one form are for a new password.
+  const passwords = shown("input[type=password]");
+  const lone = passwords.filter((e) => !passwords.some((other) => other !== e && other.closest("form") === e.closest("form")));
+  const password = lone.find((e) => central(e) && !e.matches("[autocomplete~=new-password]") && (passwords.length === 1 || submitsToSignIn(e)));
+  const fields = shown("input:is([type=text], [type=email], [type=tel], :not([type])), textarea")
+    .filter((e) => central(e) && (!password || e.closest("form") === password.closest("form")));
+  const headings = shown("h1, h2, legend, [role=heading]").filter(central).slice(0, 3).map(label);
+  const offers = shown("a, button, [role=button]").filter(central).map(label);
   // A form that makes an account often hides its purpose behind a password field of the same kind.
-  const joining = /sign[ -]?up|regist|create (an |your )?account/i.test(headings.map(label).join(" ")) && !headings.some((e) => signIn.test(label(e)));
+  const joining = /sign[ -]?up|regist|create (an |your )?account/i.test(headings.join(" ")) && !headings.some((text) => signIn.test(text));
+  // In several languages one verb means both to sign in and to subscribe.
+  const subscribing = !password && /newsletter|nieuwsbrief|nyhetsbrev|nyhedsbrev|abonn|subscri/i.test([document.title, ...headings].join(" "));
   return {
-    password: password !== null && fields.length <= 3 && !joining,
-    modal: password !== null && within(password, dialogs),
-    identifier: fields.length === 1 && /user|mail|login|account|identifier|phone/i.test(fields[0].outerHTML),
-    provider: shown("a, button, [role=button]").some((e) => central(e) && provider.test(label(e))),
-    titled,
-    button: buttons.some((e) => signIn.test(label(e)) && e.closest("form") === (password ?? fields[0])?.closest("form")),
-    signOut: shown("a, button").some((e) => signOut.test(label(e))),
+    password: password !== undefined && fields.length <= 3 && !joining,
+    modal: password !== undefined && within(password, dialogs),
+    identifier: !subscribing && fields.length === 1 && /user|mail|login|account|identifier|phone/i.test(fields[0].outerHTML),
+    provider: offers.some((text) => provider.test(text)),
+    titled: !subscribing && [document.title, ...headings].some((text) => signIn.test(text)),
+    button: submitsToSignIn(password ?? fields[0]),
+    invites: bare && offers.some((text) => signIn.test(text)),
+    open: shown("a, button").some((e) => signOut.test(label(e))) || offers.some((text) => guest.test(text)),
     prose,
   };
 })();

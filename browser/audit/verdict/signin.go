@@ -16,7 +16,7 @@ var LookScript string
 
 // Look is what a document shows that speaks for or against its being a sign-in page.
 type Look struct {
-	// Password says that it asks for one existing password in its first screen, outside headers and side bars.
+	// Password says that it asks for an existing password in its first screen, outside headers and side bars.
 	Password bool `json:"password"`
 	// Modal says that this field is in a dialog that covers the page.
 	Modal bool `json:"modal"`
@@ -27,8 +27,10 @@ type Look struct {
 	// Titled says that its title or a main heading speaks of signing in, and Button that its form's button does.
 	Titled bool `json:"titled"`
 	Button bool `json:"button"`
-	// SignOut says that it offers to sign out.
-	SignOut bool `json:"signOut"`
+	// Invites says that it has next to nothing but a link or button to sign in.
+	Invites bool `json:"invites"`
+	// Open says that it offers to sign out, or to go on as a guest.
+	Open bool `json:"open"`
 	// Prose counts the characters of its text, apart from forms, links, headers and footers.
 	Prose int `json:"prose"`
 }
@@ -58,8 +60,7 @@ func (e Evidence) moved() bool {
 func (e Evidence) ledToSignIn(expect farm.Expect) bool {
 	if !e.moved() {
 		asked := accountPath.MatchString(farm.Route(e.Asked)) || accountPath.MatchString(strings.Split(farm.HostOf(e.Asked), ".")[0])
-		vouched := expect.Text != "" && e.HasText || expect.Selector != "" && e.HasSelector
-		return !asked && !vouched && slices.ContainsFunc(e.Looks, func(l Look) bool { return l.wall() && !e.Looks[0].SignOut })
+		return !asked && slices.ContainsFunc(e.Looks, func(l Look) bool { return l.wall() && !e.Looks[0].Open && !e.vouchesFor(l, expect) })
 	}
 	// A pattern such as /* that happens to cover the sign-in page does not ask for it.
 	named := expect.URL != "" && (!strings.Contains(expect.URL, "*") || accountPath.MatchString(expect.URL))
@@ -67,13 +68,27 @@ func (e Evidence) ledToSignIn(expect farm.Expect) bool {
 		return false
 	}
 	atSignIn, sentBack := signInPath.MatchString(farm.Route(e.Shown)), returnParameter.MatchString(e.Shown)
-	if atSignIn && (sentBack || len(e.Looks) == 0 || e.Looks[0].Prose < shortProse) {
+	if atSignIn && (sentBack || len(e.Looks) == 0 || e.Looks[0].Short()) {
 		return true
 	}
 	return slices.ContainsFunc(e.Looks, func(l Look) bool {
 		asks := l.Password || l.Identifier || l.Provider
-		return l.wall() || l.Password && (atSignIn || sentBack) || l.Prose < shortProse && (l.Titled && (asks || sentBack) || asks && sentBack)
+		return l.wall() || l.Password && (atSignIn || sentBack) || l.Prose < shortProse && (l.Titled && (asks || sentBack) || asks && (sentBack || atSignIn))
 	})
+}
+
+// vouchesFor reports whether what the caller expects shows that a document which looks like a wall is the right
+// page. A plain wall must be named as one, since "Sign in to see your orders" has the words of the page behind it.
+func (e Evidence) vouchesFor(l Look, expect farm.Expect) bool {
+	var found string
+	if e.HasText {
+		found += strings.ReplaceAll(expect.Text, " ", "")
+	}
+	if e.HasSelector {
+		found += expect.Selector
+	}
+	plain := l.Password && l.Titled
+	return found != "" && (!plain || accountPath.MatchString(found))
 }
 
 // wall reports whether signing in is what the document is for.
@@ -81,5 +96,5 @@ func (l Look) wall() bool {
 	if l.Password {
 		return l.Modal || l.Titled || l.Prose < bareProse || l.Button && l.Prose < shortProse
 	}
-	return l.Prose < bareProse && (l.Titled && (l.Identifier || l.Provider) || l.Identifier && l.Button)
+	return l.Invites && (l.Titled || l.Provider) || l.Prose < bareProse && (l.Titled && (l.Identifier || l.Provider) || l.Identifier && l.Button)
 }

@@ -3,6 +3,7 @@
 package verdict
 
 import (
+	_ "embed"
 	"fmt"
 	"strings"
 
@@ -14,6 +15,18 @@ import (
 // maxQuoted bounds what a message quotes of a page.
 const maxQuoted = 200
 
+// PlaceholderScript is an expression that gives Evidence.Placeholder.
+//
+//go:embed placeholder.js
+var PlaceholderScript string
+
+// Thrown is an uncaught error.
+type Thrown struct {
+	Text string
+	// Unparsed is the URL of the script, if the error says that it is not JavaScript.
+	Unparsed string
+}
+
 // Evidence is what was seen of a load once it had ended.
 type Evidence struct {
 	// Asked is the URL that the run was given, and Shown the address of the tab.
@@ -24,7 +37,9 @@ type Evidence struct {
 	// Refused lists the scripts and style sheets that the page got an error event for.
 	Refused []string
 	// Errors are the page's uncaught errors.
-	Errors []string
+	Errors []Thrown
+	// Placeholder is all that the page shows, if that only says that it is loading.
+	Placeholder string
 	// Looks describe the top document, and then its frames. There are none if the page did not answer.
 	Looks []Look
 	// HasText and HasSelector say whether the page shows what Expect names.
@@ -39,11 +54,14 @@ func Judge(e Evidence, expect farm.Expect) (problems []farm.Problem, warnings []
 	}
 	broken, others := e.failures(farm.ParseRequestPatterns(expect.AllowFailed))
 	problems = append(problems, brokenPage(broken)...)
+	if len(broken) == 0 && len(e.Errors) > 0 && e.Placeholder != "" {
+		problems = append(problems, e.crashed())
+	}
 	if len(others) > 0 {
 		warnings = append(warnings, fmt.Sprintf("%s failed: %s.", count(len(others), "request"), Some(others)))
 	}
 	if len(e.Errors) > 0 {
-		warnings = append(warnings, fmt.Sprintf("The page had %s. The first was: %s", count(len(e.Errors), "uncaught error"), grade.Shorten(e.Errors[0], maxQuoted)))
+		warnings = append(warnings, fmt.Sprintf("The page had %s. The first was: %s", count(len(e.Errors), "uncaught error"), grade.Shorten(e.Errors[0].Text, maxQuoted)))
 	}
 	return problems, warnings
 }
@@ -58,7 +76,7 @@ func (e Evidence) wrongPage(expect farm.Expect) (farm.Problem, bool) {
 		message, hint = fmt.Sprintf("the load ended on %s, and expect.url is %.200s", shown, expect.URL), hintLogin
 	case e.ledToSignIn(expect):
 		message = "the load ended on a sign-in page, " + shown
-		hint = hintLogin + " To measure the sign-in page itself, ask for its own URL, or name its text in expect.text."
+		hint = hintLogin + " If this is the right page, set expect.selector to its field or button, such as input[type=password]."
 		if e.moved() {
 			hint = hintLogin + " To measure the sign-in page itself, ask for its own URL, or name it in expect.url."
 		}
@@ -67,7 +85,7 @@ func (e Evidence) wrongPage(expect farm.Expect) (farm.Problem, bool) {
 	case expect.Status != 0 && e.status() != expect.Status:
 		message, hint = fmt.Sprintf("%s answered with status %d, and expect.status is %d", shown, e.status(), expect.Status), hintLook
 	case expect.Text != "" && !e.HasText:
-		message, hint = fmt.Sprintf("%s does not show the text %.200q", shown, expect.Text), hintLook
+		message, hint = fmt.Sprintf("%s did not show the text %.200q when it had gone quiet", shown, expect.Text), hintLook
 	case expect.Selector != "" && !e.HasSelector:
 		message, hint = fmt.Sprintf("%s shows no element that matches %.200q", shown, expect.Selector), hintLook
 	}
@@ -78,6 +96,14 @@ const (
 	hintLogin = "If the page needs a login, pass state_id or headers."
 	hintLook  = "Open the page in a session to see what it shows."
 )
+
+// crashed is the problem of a page whose script stopped before it had drawn anything.
+func (e Evidence) crashed() farm.Problem {
+	return farm.Problem{
+		Code: farm.ProblemBrokenPage, URL: e.Shown, Hint: hintLook,
+		Message: fmt.Sprintf("the page shows only %q, after an uncaught error: %s", e.Placeholder, grade.Shorten(e.Errors[0].Text, maxQuoted)),
+	}
+}
 
 // status is the document's. A cached copy that the server confirmed counts as the copy.
 func (e Evidence) status() int {

@@ -23,6 +23,7 @@ func (p pairing) changesOf(base, head *Cell) (changes []Change) {
 	if place.Outcome, place.Reason = p.wholeOutcome(base, head); place.Outcome != "" {
 		return []Change{place}
 	}
+	place.newlyThrows = newlyThrows(base, head)
 	for _, id := range p.Metrics {
 		c := place
 		c.Metric, c.BaseRuns, c.HeadRuns, c.baseStarved = id, base.samples(id), head.samples(id), 2*base.Contended > base.Valid
@@ -62,6 +63,15 @@ func (p pairing) changesOf(base, head *Cell) (changes []Change) {
 	return changes
 }
 
+const reasonThrows = "every run of the head has an uncaught error, and no run of the base"
+
+// newlyThrows is false for a base that has no final URL, whose measuring rules counted no errors.
+func newlyThrows(base, head *Cell) bool {
+	throws := func(r Run) bool { return r.UncaughtErrors > 0 }
+	clean := func(r Run) bool { return r.Failure == nil && !throws(r) }
+	return len(base.FinalURLs) > 0 && head.Valid > 0 && !slices.ContainsFunc(base.Runs, throws) && !slices.ContainsFunc(head.Runs, clean)
+}
+
 func firstOf(list []string) string {
 	if len(list) == 0 {
 		return ""
@@ -81,6 +91,8 @@ func (p pairing) wholeOutcome(base, head *Cell) (outcome, reason string) {
 		return base.Problems[0].Code, "in the base, " + base.Problems[0].Message
 	case elsewhere != "":
 		return WrongPage, fmt.Sprintf("the base ended on %s, and the head on %s", withoutQuery(base.FinalURLs[0]), withoutQuery(elsewhere))
+	case p.Strict && newlyThrows(base, head):
+		return BrokenPage, reasonThrows
 	case head.Valid == 0:
 		return TooFewRuns, "the head has no valid run"
 	case base.Valid == 0 && base.PageFailures() > 0 && p.baseWorks:

@@ -99,6 +99,8 @@ type Change struct {
 	// baseStarved says that most of the base's runs were contended, and bounded why most of the head's are only lower bounds.
 	baseStarved bool
 	bounded     string
+	// newlyThrows says that every run of the head had an uncaught error, and none of the base.
+	newlyThrows bool
 }
 
 // withDefaults checks the options and spells their metrics as ids.

@@ -98,24 +98,37 @@ func TestTheWrongPageIsNoImprovement(t *testing.T) {
 		return Run{FinalURL: address, Metrics: RunMetrics{LCP: &lcp}, Problems: problems}
 	}
 	good, wall := at("http://a/account", 3000), at("http://a/login", 100, farm.Problem{Code: farm.ProblemWrongPage})
+	throwing := func(lcp float64) Run {
+		run := at("http://a/account", lcp)
+		run.UncaughtErrors = 1
+		return run
+	}
 	broken := at("http://a/account", 100, farm.Problem{Code: farm.ProblemBrokenPage})
 	for name, c := range map[string]struct {
 		base, head Run
 		want       string
 	}{
-		"a wall in the head":      {good, wall, WrongPage},
-		"a wall in the base":      {wall, good, WrongPage},
-		"a wall on both sides":    {wall, wall, WrongPage},
-		"a broken head":           {good, broken, BrokenPage},
-		"another page":            {good, at("http://a/maintenance", 100), WrongPage},
-		"another route":           {at("http://a/#/orders", 100), at("http://a/#/home", 100), WrongPage},
-		"another query":           {good, at("http://www.a/account/?visit=2#top", 3000), Unchanged},
-		"a base with no such URL": {at("", 3000), good, Unchanged},
+		"a wall in the head":            {good, wall, WrongPage},
+		"a wall in the base":            {wall, good, WrongPage},
+		"a wall on both sides":          {wall, wall, WrongPage},
+		"a broken head":                 {good, broken, BrokenPage},
+		"a crash that is faster":        {good, throwing(100), BrokenPage},
+		"an error that changes nothing": {good, throwing(3000), Unchanged},
+		"another page":                  {good, at("http://a/maintenance", 100), WrongPage},
+		"another route":                 {at("http://a/#/orders", 100), at("http://a/#/home", 100), WrongPage},
+		"another query":                 {good, at("http://www.a/account/?visit=2#top", 3000), Unchanged},
+		"a base with no such URL":       {at("", 3000), good, Unchanged},
 	} {
 		got := mustCompare(t, sevenOfEach(t, "{}", c.base), sevenOfEach(t, "{}", c.head), CompareOptions{})
 		if got.Verdict != c.want || got.Passed != (c.want == Unchanged) {
 			t.Errorf("%s: the verdict is %s, and it passed: %t", name, got.Verdict, got.Passed)
 		}
+	}
+	if mustCompare(t, sevenOfEach(t, "{}", good), sevenOfEach(t, "{}", throwing(3000)), CompareOptions{Strict: true}).Passed {
+		t.Error("a new error in every run passes a strict comparison")
+	}
+	if got := mustCompare(t, sevenOfEach(t, "{}", throwing(3000)), sevenOfEach(t, "{}", throwing(100)), CompareOptions{}); got.Verdict != Improved {
+		t.Errorf("with an old error, a faster page is %s", got.Verdict)
 	}
 	once := sevenOfEach(t, `{"lcp": 9000}`, good)
 	once.Cells[0].Runs[3] = wall

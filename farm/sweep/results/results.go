@@ -128,9 +128,10 @@ type Run struct {
 	Browser        string    `json:"browser,omitempty" doc:"Chrome's product name and version"`
 	BenchmarkIndex float64   `json:"benchmark_index,omitempty" doc:"The worker's calibration, where it is known"`
 
-	FinalURL string         `json:"final_url,omitempty" doc:"The address that the tab showed when the run ended"`
-	Problems []farm.Problem `json:"problems,omitempty" doc:"Why the numbers are not those of the page that was asked for"`
-	Warnings []string       `json:"warnings,omitempty"`
+	FinalURL       string         `json:"final_url,omitempty" doc:"The address that the tab showed when the run ended"`
+	Problems       []farm.Problem `json:"problems,omitempty" doc:"Why the numbers are not those of the page that was asked for"`
+	Warnings       []string       `json:"warnings,omitempty"`
+	UncaughtErrors int            `json:"uncaught_errors,omitempty"`
 
 	Metrics   RunMetrics         `json:"metrics,omitzero"`
 	Resources map[string]float64 `json:"resources,omitempty" doc:"Sizes and counts, such as js_kb and total_requests; one that is left out is 0"`

@@ -95,6 +95,8 @@ func (c *Comparison) judge(o CompareOptions) {
 		moved := *change.Delta != 0 && math.Abs(*change.Delta) >= change.MinEffect
 		proven, worsened := t != nil && t.adjusted <= alpha, moved && outcome == Regressed
 		switch {
+		case moved && !worsened && change.newlyThrows: // A page that stops half way is fast.
+			change.Outcome, change.Reason = BrokenPage, "it is faster, but "+reasonThrows
 		case worsened && proven:
 			change.Outcome = Regressed
 		case bestP(n, m) > alpha:
