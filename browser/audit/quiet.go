@@ -184,7 +184,7 @@ func (w *waiter) check(ctx context.Context) (end ending, over bool, err error) {
 		return ending{}, false, nil
 	}
 	if text := w.stillLoading(ctx); text != "" {
-		stuck := provable && page.Next >= never && left <= 0
+		stuck := provable && page.Next >= never && left <= 0 && idle >= urgentQuiet
 		return ending{partial: partialLoad, reason: fmt.Sprintf("the page shows only %q, and has nothing left to do", text)}, stuck, nil
 	}
 	// On a starved machine a paint may still be on its way. A hidden or sandboxed page never answers this.
