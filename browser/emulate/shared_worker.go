@@ -87,8 +87,10 @@ func (g *sharedWorkerGate) holdResponse(p fetch.EventRequestPaused, n emulation.
 			stream = strings.HasPrefix(h.Value, "text/event-stream") || strings.Contains(h.Value, "ndjson") || strings.Contains(h.Value, "grpc")
 		}
 	}
+	// A response that comes no sooner than the latency allows has no head start, so the proxy alone paces it right.
+	early := time.Since(sent) < farm.Millis(n.LatencyMs)
 	switch capped := g.capped().Down == n.Download; {
-	case capped && size > maxReadAhead:
+	case capped && (!early || size > maxReadAhead):
 		size = 0
 	case !capped && size < 0 && !stream && n.Download > 0:
 		// It ends with the worker at the latest.
