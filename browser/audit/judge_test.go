@@ -50,7 +50,7 @@ func TestWhichLoadsAreTheWrongPageOrABrokenOne(t *testing.T) {
 		{name: "another address", html: article, expect: farm.Expect{URL: "/orders/*"}, problem: wrong},
 		{name: "another status", html: article, expect: farm.Expect{Status: 404}, problem: wrong},
 
-		{name: "its script fails", html: article + "<script src=empty.js?status=500></script>", problem: broken + "the page's own script failed: " + s.URL + "/empty.js (status 500)"},
+		{name: "its script fails", html: "<script src=empty.js?status=500&delay=200></script>" + article, problem: broken + "the page's own script failed: " + s.URL + "/empty.js (status 500)"},
 		{name: "its script does not parse", html: article + "<script src=garbled.js></script>", problem: "garbled.js (it has a syntax error)"},
 		{name: "its script stops before it draws", html: "<p>Loading…</p><script>app.render()</script>", problem: broken + `the page shows only "Loading…"`},
 		{name: "its style sheet fails", html: "<link rel=stylesheet href=small.css?status=404>" + article, problem: broken},

@@ -58,7 +58,8 @@ func single(r *Request, savingsMS float64) farm.Opportunity {
 
 func (l *Load) blocks(r *Request) bool {
 	known := l.Requests[r.ID]
-	return known.Blocking && known.Frame == l.Frame && r.Start >= l.LastNavigation && r.End <= l.FCP
+	failed := r.Error != "" || r.Status >= 400 // It needs mending, not deferring.
+	return known.Blocking && !failed && known.Frame == l.Frame && r.Start >= l.LastNavigation && r.End <= l.FCP
 }
 
 // renderBlocking estimates the saving as the time for which the first paint waited on such resources to
