@@ -255,10 +255,12 @@ func (w *waiter) giveUp(ctx context.Context) (end ending, err error) {
 		end = ending{partial: partialLoad, reason: fmt.Sprintf("the page had not finished loading after %v", w.Timeout)}
 	case net.busy() || quiet < w.window || time.Since(net.lastUrgent) < urgentQuiet || life.painted.IsZero():
 		end = ending{partial: partialBusy, reason: fmt.Sprintf("the page had not gone quiet after %v", w.Timeout)}
-	case w.stillLoading(ping) != "":
-		end = ending{partial: partialLoad, reason: fmt.Sprintf("the page still showed only %q after %v", w.stillLoading(ping), w.Timeout)}
 	default:
-		return ending{dead: net.dead}, nil
+		text := w.stillLoading(ping)
+		if text == "" {
+			return ending{dead: net.dead}, nil
+		}
+		end = ending{partial: partialLoad, reason: fmt.Sprintf("the page still showed only %q after %v", text, w.Timeout)}
 	}
 	end.reason += net.blame()
 	if life.painted.IsZero() {

@@ -129,7 +129,8 @@ func (p Plan) Check() error {
 		within("runs", p.Runs, 1, MaxRuns), within("retries", p.Retries, 0, maxRetries),
 		within("per_origin", p.PerOrigin, 1, MaxRuns), within("concurrency", p.Concurrency, 1, MaxRuns),
 		oneOf("cache", p.Cache, farm.CacheCold, farm.CacheWarm), oneOf("audits", p.Audits, AuditsMedian, AuditsNone),
-		at(farm.CheckHeaders(p.Headers), "headers"), p.checkSteps(), at(p.Expect.Check(), "expect"), p.Budgets.Check(slices.Collect(maps.Keys(p.CustomNetworks))))
+		at(farm.CheckHeaders(p.Headers), "headers"), p.checkINPBudget(), p.checkSteps(), at(p.Expect.Check(), "expect"),
+		p.Budgets.Check(slices.Collect(maps.Keys(p.CustomNetworks))))
 }
 
 func within(field string, value *int, low, high int) error {
@@ -146,12 +147,17 @@ func oneOf(field, value string, allowed ...string) error {
 	return farm.Invalid("%s: unknown value %.80q", field, value).WithHint("Use %s.", strings.Join(allowed, " or "))
 }
 
-func (p Plan) checkSteps() error {
+// checkINPBudget refuses a limit on inp that no run could measure.
+func (p Plan) checkINPBudget() error {
 	for _, rule := range p.Budgets {
 		if _, limited := rule.Limits[results.MetricINP]; limited && len(p.Steps) == 0 {
 			return at(farm.Invalid("a limit on inp cannot be checked in a plan without steps").WithHint("Add steps that click or type, or take the limit out."), "budgets")
 		}
 	}
+	return nil
+}
+
+func (p Plan) checkSteps() error {
 	size := 0
 	for i, step := range p.Steps {
 		// The steps before this one have passed, so the error is its own.
