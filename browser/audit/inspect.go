@@ -63,14 +63,17 @@ func (r *run) describeElements(ctx context.Context, load *diagnose.Load) error {
 	if err := r.evaluate(ctx, "devicePixelRatio", &load.PixelRatio); err != nil {
 		return err
 	}
-	if load.LCP != nil {
-		describe(r.tab, load.LCP.Node)
+	showing := func(frame string, mainProcess bool) *chrome.Target {
+		if mainProcess {
+			return r.tab
+		}
+		return r.browser.Target(target.ID(frame))
+	}
+	if p := load.LCP; p != nil {
+		describe(showing(p.Frame, p.MainProcess), p.Node)
 	}
 	for _, s := range load.WorstShifts() {
-		in := r.tab
-		if !s.MainProcess {
-			in = r.browser.Target(target.ID(s.Frame))
-		}
+		in := showing(s.Frame, s.MainProcess)
 		describe(in, s.Moved)
 		describe(in, s.Unsized)
 	}

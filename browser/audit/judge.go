@@ -110,7 +110,7 @@ func (r *run) seekExpected(ctx context.Context, e *verdict.Evidence) (err error)
 		return nil
 	}
 	driver := interact.New(r.browser, interact.Options{
-		Context: r.tab.Context, Conditions: func(*chrome.Target) emulation.Profile { return emulation.None() },
+		Context: r.tab.Context, Opaque: true, Conditions: func(*chrome.Target) emulation.Profile { return emulation.None() },
 	})
 	defer driver.Close()
 	if r.Expect.Selector != "" {

@@ -25,6 +25,7 @@ func TestWhichLoadsAreTheWrongPageOrABrokenOne(t *testing.T) {
 	s.add("garbled.js", "function (")
 	s.add("parses.js", "JSON.parse('<')")
 	s.add("login.html", article)
+	s.add("consent.html", "<h1>Before you go on</h1><button>Accept all</button>")
 	const signInForm = "<form><input name=user><input type=password><button>Log in</button></form>"
 	const wrong, broken = "wrong_page: ", "broken_page: "
 	for i, c := range []struct {
@@ -45,6 +46,12 @@ func TestWhichLoadsAreTheWrongPageOrABrokenOne(t *testing.T) {
 		{name: "only a provider's button", html: "<h1>Teas</h1><button>Log in with Okta</button>", problem: wrong},
 		{name: "a wall with the expected words", html: "<h1>Sign in to see your orders</h1>" + form, expect: farm.Expect{Text: "your orders"}, problem: wrong},
 		{name: "another site", path: "/redirect?to=" + s.OtherURL + "/teas.html", problem: wrong + "the load ended on another site"},
+		{name: "a bot check", html: "<title>Just a moment...</title><p>Enable cookies to go on", problem: wrong + "the load ended on a bot check"},
+		{name: "an error with status 200", html: "<title>Teas</title><h1>404: Page not found</h1><a href=/>Home</a>", problem: wrong + "the load ended on an error page"},
+		{name: "an app's error screen", html: "<div>Something went wrong.</div>", problem: wrong + "the load ended on an error page"},
+		{name: "a consent wall", path: "/redirect?to=/consent.html", problem: wrong + "the load ended on a consent wall"},
+		{name: "a transparent element", html: article + "<div style=opacity:0><p id=x>Coffee</div>", expect: farm.Expect{Selector: "#x"}, problem: wrong},
+		{name: "transparent text", html: article + "<div style=opacity:0><p>Coffee</div>", expect: farm.Expect{Text: "coffee"}, problem: wrong},
 		{name: "missing text", html: article, expect: farm.Expect{Text: "coffee"}, problem: wrong},
 		{name: "a hidden element", html: article + "<p id=x hidden>", expect: farm.Expect{Selector: "#x"}, problem: wrong},
 		{name: "another address", html: article, expect: farm.Expect{URL: "/orders/*"}, problem: wrong},
@@ -64,6 +71,9 @@ func TestWhichLoadsAreTheWrongPageOrABrokenOne(t *testing.T) {
 		{name: "a form in a side bar", html: "<aside>" + signInForm + "</aside>" + article},
 		{name: "a newsletter in German", html: "<h1>Zum Newsletter anmelden</h1><form><input type=email><button>Anmelden</button></form>"},
 		{name: "a checkout for guests too", html: "<h2>Sign in</h2>" + signInForm + "<button>Continue as guest</button>"},
+		{name: "text that fades in further down", html: article + "<p style=opacity:0;margin-top:3000px>Coffee", expect: farm.Expect{Text: "coffee"}},
+		{name: "an article on an error", html: "<h1>Bad gateway, explained</h1>" + article},
+		{name: "an error page that is named", html: "<h1>Page not found</h1>", expect: farm.Expect{Text: "not found"}},
 		{name: "an article on signing in", path: "/redirect?to=/login.html"},
 		{name: "a wall that is named as one", html: "<h1>Sign in</h1>" + form, expect: farm.Expect{Selector: "input[type=password]"}},
 		{name: "data that does not parse", html: article + "<script src=parses.js></script>", warning: "SyntaxError"},

@@ -36,9 +36,12 @@ type openRequest struct {
 
 // requestEvent is the little that is needed of several events of the Network domain.
 type requestEvent struct {
-	ID        network.RequestID    `json:"requestId"`
-	Type      network.ResourceType `json:"type"`
-	URL       string               `json:"url"`
+	ID      network.RequestID    `json:"requestId"`
+	Type    network.ResourceType `json:"type"`
+	URL     string               `json:"url"`
+	Request struct {
+		URL string `json:"url"`
+	} `json:"request"`
 	Initiator struct {
 		Type string `json:"type"`
 	} `json:"initiator"`
@@ -66,7 +69,11 @@ func (c *coverage) watch(t *chrome.Target) {
 		return
 	}
 	on(network.RequestWillBeSent.Method, func(e requestEvent) {
-		if e.Initiator.Type == "preflight" || e.Type == network.ResourceTypePrefetch {
+		u, err := url.Parse(e.Request.URL)
+		if err == nil && e.Initiator.Type == "preflight" {
+			c.begin(e.ID, &openRequest{missed: true, release: c.proxy.Expose(u.Host)})
+		} else if e.Type == network.ResourceTypePrefetch {
+			// It is not exposed: it shares the page's connection for long, and would stall the page's own files.
 			c.begin(e.ID, &openRequest{missed: true, release: func() {}})
 		}
 	})

@@ -108,7 +108,10 @@ func (s *timingSite) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case stage == "script":
 		script, _ := url.QueryUnescape(r.URL.RawQuery)
 		_, _ = io.WriteString(w, script)
+	case stage == "poll":
+		<-r.Context().Done()
 	case r.Method == http.MethodOptions:
+		time.Sleep(100 * time.Millisecond)
 	case kind == "preflight":
 		note("/second/" + kind)
 		_, _ = w.Write(make([]byte, bodyBytes))
@@ -183,6 +186,19 @@ func TestEveryKindOfRequestPaysTheLatencyAndTheBandwidth(t *testing.T) {
 				})
 			}
 		})
+	}
+}
+
+func TestAPreflightPaysTheLatencyBesideAnotherRequest(t *testing.T) {
+	r, site := newRig(t), serveTimed(t, false)
+	r.load(r.tab)
+	r.apply(`{"custom_network": {"latency": 1000}}`)
+	ct.Eval[any](t, r.tab, fmt.Sprintf("void fetch('%s/poll')", site.URL))
+	site.await(t, "/poll")
+	ct.Eval[any](t, r.tab, fmt.Sprintf("void fetch('%s/first/preflight', {method: 'PUT'})", site.URL))
+	asked := site.await(t, "/first/preflight")
+	if took := site.await(t, "/second/preflight").Sub(asked); took < 800*time.Millisecond {
+		t.Errorf("the request came %v after its preflight", took)
 	}
 }
 

@@ -227,7 +227,7 @@ func (o *op) anyVisible(ctx context.Context, target string) (visible bool, err e
 	}
 	frames, err := o.frames(ctx)
 	for i := 0; i < len(frames) && err == nil && !visible; i++ {
-		err = o.call(ctx, frames[i], &visible, "anyVisible", target)
+		err = o.call(ctx, frames[i], &visible, "anyVisible", target, o.opts.Opaque)
 	}
 	return visible, err
 }

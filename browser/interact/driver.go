@@ -37,6 +37,8 @@ type Options struct {
 	Context cdp.BrowserContextID
 	// Conditions returns those in force in a tab; waits grow with them. It may be nil.
 	Conditions func(tab *chrome.Target) emulation.Profile
+	// Opaque makes Text and Shows pass over what is transparent in the first screen.
+	Opaque bool
 	// Events may be nil.
 	Events Events
 }

@@ -162,15 +162,22 @@
     return same.length > 1 ? { ...h, index: same.indexOf(el), of: same.length } : h;
   }
 
-  /** @param {Node} node @returns {string} rendered text, through open shadow roots and slots */
-  function textOf(node) {
+  /** @param {Element} el Whether it is transparent in the first screen. Further down it may fade in as one scrolls. */
+  const faded = (el) => !el.checkVisibility({ opacityProperty: true }) && el.checkVisibility() && el.getBoundingClientRect().top < innerHeight;
+
+  /**
+   * @param {Node} node
+   * @param {Element[]} without elements whose text is left out
+   * @returns {string} rendered text, through open shadow roots and slots
+   */
+  function textOf(node, without) {
     if (!(node instanceof Element)) return node instanceof Text ? node.data.replace(/\s+/g, " ") : "";
     const display = getComputedStyle(node).display;
-    if (display !== "contents" && !node.checkVisibility()) return "";
-    const composed = node instanceof HTMLSlotElement || node.querySelector("slot") || roots(node).length > 1;
+    if ((display !== "contents" && !node.checkVisibility()) || without.includes(node)) return "";
+    const composed = node instanceof HTMLSlotElement || node.querySelector("slot") || roots(node).length > 1 || without.some((el) => node.contains(el));
     const assigned = node instanceof HTMLSlotElement ? node.assignedNodes() : [];
     const children = assigned.length ? assigned : [...(node.shadowRoot ?? node).childNodes];
-    const text = node instanceof HTMLElement && !composed ? node.innerText : children.map(textOf).join("");
+    const text = node instanceof HTMLElement && !composed ? node.innerText : children.map((child) => textOf(child, without)).join("");
     return display.startsWith("inline") || display === "contents" ? text : `\n${text}\n`;
   }
 
@@ -182,8 +189,15 @@
     link: (/** @type {Element} */ el) => /** @type {HTMLAnchorElement | null} */ (el.closest("a[href]:not([download])"))?.href.toString() ?? "",
     connected: (/** @type {Element} */ el) => el.isConnected,
     visible: (/** @type {Element} */ el) => el.isConnected && boxes(el).length > 0,
-    text: (/** @type {Element | null} */ el, /** @type {number} */ limit) => textOf(el ?? document.body ?? document.documentElement).slice(0, limit).toWellFormed(),
-    anyVisible: (/** @type {string} */ css) => roots(document).some((root) => [...root.querySelectorAll(css)].some((el) => boxes(el).length)),
+
+    /** @param {Element | null} el @param {number} limit @param {boolean} opaque whether to leave out what is transparent */
+    text(el, limit, opaque) {
+      const without = opaque ? roots(document).flatMap((root) => [...root.querySelectorAll("*")].filter(faded)) : [];
+      return textOf(el ?? document.body ?? document.documentElement, without).slice(0, limit).toWellFormed();
+    },
+
+    /** @param {string} css @param {boolean} opaque */
+    anyVisible: (css, opaque) => roots(document).some((root) => [...root.querySelectorAll(css)].some((el) => boxes(el).length && !(opaque && faded(el)))),
 
     /** @param {Element} el Checks that the pointer has come to rest on el. */
     reached(el) {

@@ -272,7 +272,7 @@ func (o *op) text(ctx context.Context, root *handle) (text string, err error) {
 	frames, err := o.frames(ctx)
 	for _, f := range frames {
 		var part string
-		if err := o.call(ctx, f, &part, "text", nil, max(0, maxSearched-len(text))); err != nil && f.parent == nil {
+		if err := o.call(ctx, f, &part, "text", nil, max(0, maxSearched-len(text)), o.opts.Opaque); err != nil && f.parent == nil {
 			return "", err
 		}
 		text += part + "\n"

@@ -36,6 +36,11 @@ func SearchRate(ctx context.Context, b *chrome.Browser, t Throttler, engine stri
 	}
 	defer p.close()
 	err = t.Borrow(func(govern func(float64) error) error {
+		// A new renderer scores a third less on garbage until its heap has grown, which slowed rounds
+		// would not live to see.
+		if _, err := p.eval(ctx, indexScript); err != nil {
+			return err
+		}
 		throttle := govern
 		if engine == emulation.EngineCDP {
 			throttle = func(rate float64) error {

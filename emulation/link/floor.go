@@ -15,7 +15,14 @@ import (
 
 // Cover says that Chrome itself delays a request to a host, with its port unless that is 80 or 443.
 // Until release is called, the proxy holds nothing from there: a connection may carry many requests at once.
-func (p *Proxy) Cover(authority string) (release func()) {
+func (p *Proxy) Cover(authority string) (release func()) { return p.count(p.covered, authority) }
+
+// Expose says that a request to a host is under way that Chrome does not delay. Until release is called,
+// no Cover counts there. That adds nothing to Chrome's latency, which is a least time too.
+func (p *Proxy) Expose(authority string) (release func()) { return p.count(p.exposed, authority) }
+
+// count adds one to a host's number until release is called.
+func (p *Proxy) count(open map[target]int, authority string) (release func()) {
 	host, port, err := net.SplitHostPort(authority)
 	if err != nil {
 		host, port = authority, "80"
@@ -24,16 +31,22 @@ func (p *Proxy) Cover(authority string) (release func()) {
 	server := target{canonical(host), uint16(number)}.authority()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.covered[server]++
-	close(p.newlyCovered)
-	p.newlyCovered = make(chan struct{})
+	open[server]++
+	p.noteRecount()
 	return sync.OnceFunc(func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.covered[server]--; p.covered[server] == 0 {
-			delete(p.covered, server)
+		if open[server]--; open[server] == 0 {
+			delete(open, server)
 		}
+		p.noteRecount()
 	})
+}
+
+// noteRecount wakes the answers that are held. The caller holds mu.
+func (p *Proxy) noteRecount() {
+	close(p.recounted)
+	p.recounted = make(chan struct{})
 }
 
 // authority drops what a Host header may leave out.
@@ -64,8 +77,8 @@ func (x *exchange) noteSent(data []byte) {
 func (x *exchange) holdAnswer(ctx context.Context) {
 	for p := x.proxy; ctx.Err() == nil; {
 		p.mu.Lock()
-		left, changed, newlyCovered := p.shape.Floor-time.Since(x.asked), p.changed, p.newlyCovered
-		free := x.asked.IsZero() || left <= 0 || p.covered[x.server] > 0
+		left, changed, recounted := p.shape.Floor-time.Since(x.asked), p.changed, p.recounted
+		free := x.asked.IsZero() || left <= 0 || p.covered[x.server] > 0 && p.exposed[x.server] == 0
 		if free {
 			x.asked = time.Time{}
 		}
@@ -76,7 +89,7 @@ func (x *exchange) holdAnswer(ctx context.Context) {
 		select {
 		case <-time.After(left):
 		case <-changed:
-		case <-newlyCovered:
+		case <-recounted:
 		case <-ctx.Done():
 		}
 	}

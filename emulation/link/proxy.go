@@ -61,17 +61,18 @@ type Proxy struct {
 	gate                            atomic.Pointer[egress.Gate] // nil until SetPolicy
 	running                         sync.WaitGroup
 
-	mu           sync.Mutex // taken before a wire's
-	shape        Shape
-	changed      chan struct{}  // closed and replaced when shape changes
-	covered      map[target]int // see Cover
-	newlyCovered chan struct{}  // closed and replaced when covered grows
-	tunnels      map[*tunnel]struct{}
-	connections  int
-	sites        map[string]*site
-	lookups      hostMap[*lookup]
-	failures     hostMap[Failure]
-	denials      hostMap[*egress.Denied] // by host and port
+	mu          sync.Mutex // taken before a wire's
+	shape       Shape
+	changed     chan struct{}  // closed and replaced when shape changes
+	covered     map[target]int // see Cover
+	exposed     map[target]int // see Expose
+	recounted   chan struct{}  // closed and replaced when covered or exposed changes
+	tunnels     map[*tunnel]struct{}
+	connections int
+	sites       map[string]*site
+	lookups     hostMap[*lookup]
+	failures    hostMap[Failure]
+	denials     hostMap[*egress.Denied] // by host and port
 }
 
 // Listen starts an unshaped proxy on a free port of 127.0.0.1.
@@ -102,8 +103,9 @@ func start(l net.Listener, opts Options, slack time.Duration) *Proxy {
 		tunnels:  map[*tunnel]struct{}{},
 		sites:    map[string]*site{},
 
-		covered:      map[target]int{},
-		newlyCovered: make(chan struct{}),
+		covered:   map[target]int{},
+		exposed:   map[target]int{},
+		recounted: make(chan struct{}),
 	}
 	p.life, p.end = context.WithCancel(context.Background())
 	p.running.Go(p.accept)

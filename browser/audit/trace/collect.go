@@ -48,6 +48,7 @@ type args struct {
 		DOMNodeID int64   `json:"DOMNodeId"`
 		NodeName  string  `json:"nodeName"`
 		Type      string  `json:"type"`
+		Size      float64 `json:"size"`
 		Loading   string  `json:"loadingAttr"`
 		ImageURL  string  `json:"imageUrl"`
 		Width     float64 `json:"width"`
@@ -86,7 +87,7 @@ type mark struct {
 	nodeName    string
 	image, lazy bool
 	invalid     bool // an LCP candidate was withdrawn
-	score       float64
+	size, score float64
 }
 
 // span is a stretch of a thread's time, and the script that ran in it if that is known.
@@ -195,7 +196,7 @@ func (c *collector) addMark(e *event, a *args) {
 	m := mark{
 		time: e.TS / 1000, frame: first(d.Frame, d.FrameID, a.Frame), url: first(d.ImageURL, d.DocumentURL), navigation: clip(d.Navigation),
 		node: Node{Process: e.PID, ID: max(d.NodeID, d.DOMNodeID)}, nodeName: clip(d.NodeName),
-		image: d.Type == "image", lazy: d.Loading == "lazy", score: d.Score,
+		image: d.Type == "image", lazy: d.Loading == "lazy", size: d.Size, score: d.Score,
 	}
 	if m.invalid = kind == "largestContentfulPaint::Invalidate"; m.invalid {
 		kind = "largestContentfulPaint::Candidate"

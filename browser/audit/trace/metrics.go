@@ -32,7 +32,7 @@ func (p *Page) Interactive(requests []Period, end float64) (float64, bool) {
 		}) {
 			return max(idleSince, p.FCP, p.DOMContentLoaded), true
 		}
-		idleSince = next.End
+		idleSince = max(idleSince, next.End)
 	}
 	return 0, false
 }

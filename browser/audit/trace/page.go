@@ -51,9 +51,11 @@ type Node struct {
 	ID      int64
 }
 
-// Paint is the largest contentful paint.
+// Paint is the largest contentful paint of all the page's frames.
 type Paint struct {
 	Time        float64
+	Frame       string
+	MainProcess bool
 	Node        Node
 	NodeName    string
 	Image, Lazy bool
@@ -114,7 +116,10 @@ func (c *collector) page(o Options) (*Page, error) {
 		return nil, ErrNoNavigation
 	}
 	origin, main := c.wayTo(*navigation, o)
-	p := &Page{Origin: origin, LastNavigation: navigation.time - origin, End: c.end - origin, Images: c.images, Requests: c.requests}
+	p := &Page{
+		Origin: origin, LastNavigation: navigation.time - origin, End: c.end - origin,
+		Images: c.images, Requests: c.requests, BeforePaint: map[string]float64{},
+	}
 	if paints := c.since(navigation.time, frame, "firstContentfulPaint"); len(paints) > 0 {
 		p.FCP = paints[0].time - origin
 	}
@@ -125,10 +130,14 @@ func (c *collector) page(o Options) (*Page, error) {
 	if loaded := c.since(navigation.time, frame, "loadEventEnd"); len(loaded) > 0 {
 		p.Loaded = loaded[len(loaded)-1].time - origin
 	}
-	if p.LCP = c.largestPaint(navigation.time, frame); p.LCP != nil {
+	if p.LCP = c.largestPaint(*navigation); p.LCP != nil {
 		p.LCP.Time += p.LastNavigation
 	}
 	p.addTasks(main)
+	if p.LCP != nil && !p.LCP.MainProcess {
+		// The page's content is in another site's frame, so that is where a tap would wait.
+		p.addTasks(c.mainThread(p.LCP.Node.Process))
+	}
 	p.Shifts = c.shifts(origin, *navigation, main)
 	if !c.framesLost {
 		p.Frames = distinctFrames(c.frames, p.Origin)
@@ -177,19 +186,41 @@ func (c *collector) wayTo(last mark, o Options) (origin float64, main *thread) {
 	return origin, main
 }
 
+// mainThread is the work of one renderer's main thread.
+func (c *collector) mainThread(process int) *thread {
+	for id, t := range c.threads {
+		if t.isMain && id.pid == process {
+			return t
+		}
+	}
+	return &thread{}
+}
+
 // since lists a frame's marks of one kind after a moment.
 func (c *collector) since(origin float64, frame, kind string) []mark {
 	return slices.DeleteFunc(slices.Clone(c.marks[kind]), func(m mark) bool { return m.frame != frame || m.time <= origin })
 }
 
-func (c *collector) largestPaint(origin float64, frame string) *Paint {
-	candidates := c.since(origin, frame, "largestContentfulPaint::Candidate")
-	if len(candidates) == 0 || candidates[len(candidates)-1].invalid {
+// largestPaint picks the largest of each frame's last candidate, as Chrome does for the LCP of real visits.
+func (c *collector) largestPaint(navigation mark) *Paint {
+	latest := map[string]mark{}
+	for _, m := range c.marks["largestContentfulPaint::Candidate"] {
+		if m.time > navigation.time && c.inPage(m.frame, navigation.frame) {
+			latest[m.frame] = m
+		}
+	}
+	maps.DeleteFunc(latest, func(_ string, m mark) bool { return m.invalid })
+	if len(latest) == 0 {
 		return nil
 	}
-	last := candidates[len(candidates)-1]
-	paint := &Paint{Time: last.time - origin, Node: last.node, NodeName: last.nodeName, Image: last.image, Lazy: last.lazy}
-	for _, m := range c.since(origin, frame, "LargestImagePaint::Candidate") {
+	last := slices.MaxFunc(slices.Collect(maps.Values(latest)), func(a, b mark) int {
+		return cmp.Or(cmp.Compare(a.size, b.size), cmp.Compare(b.time, a.time))
+	})
+	paint := &Paint{
+		Time: last.time - navigation.time, Frame: last.frame, MainProcess: last.node.Process == navigation.node.Process,
+		Node: last.node, NodeName: last.nodeName, Image: last.image, Lazy: last.lazy,
+	}
+	for _, m := range c.since(navigation.time, last.frame, "LargestImagePaint::Candidate") {
 		if last.image && m.node == last.node && m.time <= last.time {
 			paint.URL = m.url
 		}
@@ -201,8 +232,9 @@ func (p *Page) addTasks(main *thread) {
 	byStart := func(a, b span) int { return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end)) }
 	slices.SortFunc(main.tasks, byStart)
 	slices.SortFunc(main.scripts, byStart)
-	p.MainThreadTime, p.ScriptTime = covered(main.tasks, p.Origin), covered(main.scripts, p.Origin)
-	p.BeforePaint = timeByScript(within(main.scripts, p.Origin+p.LastNavigation, p.Origin+p.FCP), p.Origin+p.FCP)
+	p.MainThreadTime += covered(main.tasks, p.Origin)
+	p.ScriptTime += covered(main.scripts, p.Origin)
+	maps.Copy(p.BeforePaint, timeByScript(within(main.scripts, p.Origin+p.LastNavigation, p.Origin+p.FCP), p.Origin+p.FCP))
 	for i, t := range main.tasks {
 		long := t.end-t.start >= longTask
 		if i+1 < len(main.tasks) { // Chrome's tasks sometimes overlap.
@@ -214,6 +246,7 @@ func (p *Page) addTasks(main *thread) {
 		}
 		p.LongTasks = append(p.LongTasks, Task{t.start - p.Origin, t.end - p.Origin, culprit(within(main.scripts, t.start, t.end))})
 	}
+	slices.SortStableFunc(p.LongTasks, func(a, b Task) int { return cmp.Compare(a.Start, b.Start) })
 }
 
 // covered is the time after origin that lies in any of the sorted spans.

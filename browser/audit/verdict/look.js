@@ -1,4 +1,4 @@
-// Describes what a document shows that speaks for or against its being a sign-in page. It runs in a
+// Describes what a document shows that speaks for or against its being the page that was meant. It runs in a
 // world of its own, which the page's scripts cannot change. Look in signin.go names the fields.
 (() => {
   const maxElements = 50_000;
@@ -92,5 +92,7 @@
     invites: bare && offers.some((text) => signIn.test(text)),
     open: shown("a, button").some((e) => signOut.test(label(e))) || offers.some((text) => guest.test(text)),
     prose,
+    headlines: [document.title.slice(0, 200), ...headings, ...(bare ? [document.body?.innerText.trim().slice(0, 200) ?? ""] : [])],
+    content,
   };
 })();

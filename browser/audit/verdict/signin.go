@@ -14,7 +14,7 @@ import (
 //go:embed look.js
 var LookScript string
 
-// Look is what a document shows that speaks for or against its being a sign-in page.
+// Look is what a document shows that speaks for or against its being the page that was meant.
 type Look struct {
 	// Password says that it asks for an existing password in its first screen, outside headers and side bars.
 	Password bool `json:"password"`
@@ -33,6 +33,10 @@ type Look struct {
 	Open bool `json:"open"`
 	// Prose counts the characters of its text, apart from forms, links, headers and footers.
 	Prose int `json:"prose"`
+	// Content is Prose with the forms and links.
+	Content int `json:"content"`
+	// Headlines are its title, its main headings and, if it has next to no text, the start of that.
+	Headlines []string `json:"headlines"`
 }
 
 // How much prose a page may have that is little more than its form, and one that also has a sales pitch

@@ -68,7 +68,7 @@ func Judge(e Evidence, expect farm.Expect) (problems []farm.Problem, warnings []
 
 // wrongPage gives the plainest reason why this is not the page that was asked for.
 func (e Evidence) wrongPage(expect farm.Expect) (farm.Problem, bool) {
-	shown := Bare(e.Shown)
+	shown, standIn := Bare(e.Shown), e.standIn(expect)
 	namesSite := expect.URL != "" && !strings.HasPrefix(expect.URL, "/")
 	var message, hint string
 	switch {
@@ -82,6 +82,9 @@ func (e Evidence) wrongPage(expect farm.Expect) (farm.Problem, bool) {
 		}
 	case grade.Site(e.Shown) != grade.Site(e.Asked) && !namesSite:
 		message, hint = "the load ended on another site, "+shown, hintLogin+" If that site is the right one, give its whole URL in expect.url."
+	case standIn != "":
+		message = fmt.Sprintf("the load ended on %s, %s", standIn, shown)
+		hint = "Pass the state_id or headers that get past it. If this is the right page, name its words in expect.text."
 	case expect.Status != 0 && e.status() != expect.Status:
 		message, hint = fmt.Sprintf("%s answered with status %d, and expect.status is %d", shown, e.status(), expect.Status), hintLook
 	case expect.Text != "" && !e.HasText:

@@ -1,0 +1,45 @@
+package verdict
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	"slowlane/farm"
+)
+
+// standInContent is the most text that a bot check or an error page has. An article on errors has more.
+const standInContent = 600
+
+var (
+	botCheck = regexp.MustCompile(`(?i)^(just a moment|attention required|access denied|pardon our interruption|robot check|human verification|request blocked)\b|` +
+		`checking (your browser|if the site connection)|(verify|verifying|confirm|prove)( that)? you('re| are) (a human|human|not a (ro)?bot)|are you a (human|robot)|unusual traffic from`)
+	errorPage = regexp.MustCompile(`(?i)^\W*((oops|sorry|error)\W+)?([45]\d\d\W+)?((page )?not found|internal server error|service (temporarily )?unavailable|bad gateway|` +
+		`something went wrong|(unexpected )?application error|an (unexpected )?error (has )?occurred|(site )?(down for|under) maintenance)\b`)
+	consentAddress = regexp.MustCompile(`(?i)(^|/)((cookie[-_]?)?consent|cookie[-_]?wall)([./]|$)`)
+)
+
+// standIn names what answered with a good status in the page's place, other than a sign-in page. It is
+// empty for the real page, and for one that the caller has described.
+func (e Evidence) standIn(expect farm.Expect) string {
+	switch {
+	case len(e.Looks) == 0 || expect.Text != "" || expect.Selector != "" || expect.Status >= 400:
+		return ""
+	case e.moved() && expect.URL == "" && atConsent(e.Shown) && !atConsent(e.Asked):
+		return "a consent wall"
+	case e.Looks[0].Content > standInContent:
+		return ""
+	}
+	headlines := e.Looks[0].Headlines
+	if i := slices.IndexFunc(headlines, botCheck.MatchString); i >= 0 {
+		return fmt.Sprintf("a bot check (%.80q)", headlines[i])
+	}
+	if i := slices.IndexFunc(headlines, errorPage.MatchString); i >= 0 {
+		return fmt.Sprintf("an error page (%.80q)", headlines[i])
+	}
+	return ""
+}
+
+func atConsent(address string) bool {
+	return consentAddress.MatchString(farm.HostOf(address)) || consentAddress.MatchString(farm.Route(address))
+}
