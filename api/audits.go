@@ -28,4 +28,8 @@ func (s *Server) auditRoutes() {
 		func(c echo.Context, query farm.AuditQuery) (farm.Audit, error) {
 			return auditor.Audit(c.Request().Context(), c.Param("id"), query)
 		})
+	route(s, operation{Method: http.MethodDelete, Path: "/v1/audits/{id}", ID: "cancelAudit", Summary: "Stop an audit that has not finished"},
+		func(c echo.Context, _ none) (farm.Audit, error) {
+			return auditor.Cancel(c.Request().Context(), c.Param("id"))
+		})
 }

@@ -37,14 +37,17 @@ func (s *Server) authorized(next echo.HandlerFunc) echo.HandlerFunc {
 				return err
 			}
 		}
+		peer, _, _ := net.SplitHostPort(r.RemoteAddr)
 		who, refusal := s.identify(c, rule.access)
+		if err := s.limitGuesses(c, peer, who, refusal); err != nil {
+			return err
+		}
 		if refusal != nil && (who.TokenID == "" || !s.refusals.isNews(who.TokenID)) {
 			return refusal // Strangers write nothing to the activity log.
 		}
 		if err := s.spend(c, who.Caller); err != nil {
 			return cmp.Or(refusal, err)
 		}
-		peer, _, _ := net.SplitHostPort(r.RemoteAddr)
 		c.SetRequest(r.WithContext(farm.WithPeer(farm.WithCaller(r.Context(), who.Caller), peer)))
 		c.Set("identity", who)
 		return s.attend(c, who, rule, func(c echo.Context) error {
@@ -66,6 +69,23 @@ func (s *Server) authorized(next echo.HandlerFunc) echo.HandlerFunc {
 	}
 }
 
+// limitGuesses holds an address to its rate of wrong tokens and keys.
+func (s *Server) limitGuesses(c echo.Context, peer string, who farm.Identity, refusal error) (err error) {
+	ctx := c.Request().Context()
+	switch {
+	case farm.HasCode(refusal, farm.ErrUnauthorized.Code) && who.TokenID == "":
+		return s.guesses.wrong(ctx, peer)
+	case refusal != nil:
+		return nil
+	case s.token != "" && who.Admin() && bearerToken(c) == s.token:
+		err = s.guesses.right(ctx, peer)
+	}
+	if err == nil {
+		welcome(ctx)
+	}
+	return err
+}
+
 // spend counts one call against who's rate.
 func (s *Server) spend(c echo.Context, who farm.Caller) error {
 	wait, err := s.farm.Spend(c.Request().Context(), who)
@@ -79,6 +99,9 @@ func (s *Server) spend(c echo.Context, who farm.Caller) error {
 // which was shared works in a client that sends a token of its own.
 func (s *Server) identify(c echo.Context, allowed access) (farm.Identity, error) {
 	ctx, token := c.Request().Context(), bearerToken(c)
+	if link := c.QueryParam("link"); link != "" && s.token != "" && c.Request().Method == http.MethodGet && c.Path() == artifactsPath+"/:id" {
+		return s.farm.AuthenticateLink(ctx, s.token, c.Param("id"), link)
+	}
 	if allowed >= bySessionKey {
 		if session, key := takeKey(c); key != "" || c.Path() == sessionSocketPath {
 			who, err := s.farm.AuthenticateKey(ctx, session, key)

@@ -38,6 +38,7 @@ type Server struct {
 	home     echo.HandlerFunc
 	loads    *loads
 	refusals refusals
+	guesses  guesses
 }
 
 // New builds the routes.
@@ -57,7 +58,7 @@ func New(c Config) *Server {
 	s.metricsRoutes()
 	s.cdpRoutes()
 	s.webRoutes()
-	tools := echo.WrapHandler(mcp.Handler(c.Service))
+	tools := echo.WrapHandler(mcp.Handler(c.Service, c.Token))
 	s.Match([]string{http.MethodPost, http.MethodGet, http.MethodDelete}, mcpPath, tools, s.batchCounted)
 	return s
 }
@@ -69,7 +70,7 @@ type probe struct {
 func (s *Server) farmRoutes() {
 	route(s, operation{Method: http.MethodGet, Path: "/healthz", ID: "alive", Access: byAnyone, Summary: "Whether this process is alive"},
 		func(echo.Context, none) (probe, error) { return probe{"ok"}, nil })
-	route(s, operation{Method: http.MethodGet, Path: "/readyz", ID: "ready", Access: byAnyone, Summary: "Whether this process can reach Redis, and is not draining"},
+	route(s, operation{Method: http.MethodGet, Path: "/readyz", ID: "ready", Access: byAnyone, Summary: "Whether what this process stands on is fit for use, and it is not draining"},
 		func(c echo.Context, _ none) (probe, error) {
 			return probe{"ok"}, s.farm.Serving(c.Request().Context())
 		})

@@ -14,6 +14,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"slowlane/browser/chrome"
@@ -24,6 +25,7 @@ import (
 	"slowlane/emulation/governor"
 	"slowlane/emulation/link"
 	"slowlane/farm"
+	"slowlane/internal/redact"
 )
 
 const (
@@ -59,7 +61,8 @@ type Agent struct {
 	told     chan struct{} // closed when a worker has been given the end reason
 	tellOnce sync.Once
 	clock    *clock
-	relays   sync.WaitGroup // raw clients, whose sockets the HTTP server has let go of
+	secrets  atomic.Pointer[redact.Redactor] // the browser's, once there is one
+	relays   sync.WaitGroup                  // raw clients, whose sockets the HTTP server has let go of
 
 	// Set by start, before any call that uses them is served.
 	browser  *chrome.Browser
@@ -164,6 +167,7 @@ func (a *Agent) start() error {
 		return err
 	}
 	a.browser, a.emulator, a.monitor = b, emulate.New(b, a.Logger), proof.NewMonitor(b.PID())
+	a.secrets.Store(&b.Secrets)
 	a.emulator.SpareBlankTab(b.Tabs()[0])
 	a.onClose(a.monitor.Close)
 	a.onClose(func() { _ = a.emulator.Close() })

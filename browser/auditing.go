@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"slowlane/browser/audit"
@@ -75,7 +76,7 @@ func (a *Agent) audit(ctx context.Context, req farm.RunRequest, adjust func(*aud
 	profile := a.emulator.Profile(source.TabID)
 	conditions := profile.Report()
 	o := audit.Options{
-		URL: cmp.Or(req.URL, source.URL()), Warm: req.Cache == farm.CacheWarm, Headers: req.Headers,
+		URL: cmp.Or(req.URL, source.URL()), Warm: req.Cache == farm.CacheWarm, Headers: req.Headers, HeaderHosts: req.HeaderHosts,
 		Timeout: time.Duration(req.TimeoutS) * time.Second, Comment: conditions.String(), Expect: *cmp.Or(req.Expect, &farm.Expect{}),
 		Desktop: profile.Viewport == nil || profile.Viewport.Mobile == nil || !*profile.Viewport.Mobile,
 	}
@@ -103,6 +104,9 @@ func (a *Agent) audit(ctx context.Context, req farm.RunRequest, adjust func(*aud
 	run, err := a.auditAs(ctx, source, profile, o, req.OwnLease)
 	if err != nil {
 		return nil, withoutPath(err)
+	}
+	if req.URL == "" {
+		run.TabURL = o.URL
 	}
 	run.Metadata.Device, run.Metadata.Conditions = cmp.Or(conditions.Device, "none"), conditions
 	if now := a.emulator.Profile(source.TabID); leaseWide(now) != leaseWide(profile) {
@@ -204,6 +208,9 @@ func (a *Agent) keepAuditFiles(dir string) (kept []farm.AuditArtifact, err error
 			return nil, err
 		}
 		artifact, err := a.files.Create(f.kind, f.name, f.contentType, func(w io.Writer) error {
+			if strings.HasPrefix(f.kind, "lighthouse") {
+				return lighthouse.Redact(w, file, &a.browser.Secrets)
+			}
 			_, err := io.Copy(w, file)
 			return err
 		})

@@ -32,6 +32,7 @@ func (a *Agent) startDriving() error {
 // loadFirst opens url in the first tab. A page that fails or is slow leaves a
 // good session, so it is a warning and not an error.
 func (a *Agent) loadFirst(ctx context.Context, url string) (warning string, err error) {
+	a.browser.Secrets.LearnURL(url)
 	a.emulator.Use(nil)
 	loading, cancel := context.WithTimeout(ctx, firstLoadWithin)
 	defer cancel()

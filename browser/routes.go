@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"slowlane/browser/chrome"
@@ -38,10 +39,27 @@ func serve[In, Out any](a *Agent, path string, call func(context.Context, In) (O
 			a.fail(w, err)
 			return
 		}
+		reply, err := json.Marshal(out)
+		if err != nil {
+			a.fail(w, err)
+			return
+		}
+		if !slices.Contains(unredacted, path) {
+			reply = a.secrets.Load().JSON(reply, pageContent...)
+		}
 		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(out)
+		_, _ = w.Write(reply)
 	})
 }
+
+var (
+	// unredacted are the calls that redact for themselves, or whose purpose is the secret. The replies of
+	// all others are redacted here, so that nothing beyond the lease has to.
+	unredacted = []string{farm.AgentObserve, farm.AgentForkObserve, farm.AgentState}
+	// pageContent are the members of a reply that were asked for as the page has them, and the address
+	// that an audit's next run needs.
+	pageContent = []string{"value", "snapshot", "jpeg", "thumbnail", "tab_url"}
+)
 
 // handle is serve for a call on the lease. The call counts as activity, and its
 // context ends with the lease.
@@ -67,7 +85,8 @@ func handle[In, Out any](a *Agent, path string, call func(context.Context, In) (
 }
 
 func (a *Agent) fail(w http.ResponseWriter, err error) {
-	e := farm.AsError(err)
+	e := *farm.AsError(err)
+	e.Message, e.Hint = a.secrets.Load().Text(e.Message), a.secrets.Load().Text(e.Hint)
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(e.Status)
 	_ = json.NewEncoder(w).Encode(e)

@@ -115,7 +115,7 @@ func (s *Service) putArtifact(ctx context.Context, meta artifact.Meta, content i
 
 func (s *Service) viewArtifact(ctx context.Context, m artifact.Meta) Artifact {
 	return Artifact{
-		ID: m.ID, Kind: m.Kind, Name: m.Name, ContentType: m.ContentType, Bytes: m.Size, URL: s.BaseURL(ctx) + "/v1/artifacts/" + m.ID,
+		ID: m.ID, Kind: m.Kind, Name: m.Name, ContentType: m.ContentType, Bytes: m.Size, URL: s.ArtifactURL(ctx, m.ID),
 		SessionID: m.SessionID, Owner: m.Owner, CreatedAt: m.CreatedAt.Truncate(time.Millisecond), ExpiresAt: m.ExpiresAt.Truncate(time.Millisecond),
 	}
 }

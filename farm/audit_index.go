@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"slowlane/emulation"
+	"slowlane/internal/redact"
 )
 
 // AuditEntryFormat is the version of AuditEntry's stored form.
@@ -35,7 +36,7 @@ type AuditIndex interface {
 // index lists an audit that has been started. It runs whether or not that succeeds.
 func (s Auditor) index(ctx context.Context, in AuditIndex, j *Job, req StartAuditRequest) {
 	const listedURL = 2000
-	url := []rune(req.URL)
+	url := []rune(redact.Text(req.URL))
 	err := in.IndexAudit(ctx, AuditEntry{
 		Format: AuditEntryFormat, ID: j.ID, Owner: CallerOf(ctx).Owner, URL: string(url[:min(len(url), listedURL)]),
 		SessionID: req.SessionID, Conditions: req.Conditions, CreatedAt: j.CreatedAt,

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"slowlane/emulation"
+	"slowlane/internal/redact"
 )
 
 // AuditList is a page of audits, newest first.
@@ -54,7 +55,7 @@ func (s Auditor) List(ctx context.Context, req PageRequest) (AuditList, error) {
 
 func (s Auditor) summarize(e AuditEntry, a Audit) AuditSummary {
 	summary := AuditSummary{
-		ID: e.ID, State: a.State, URL: e.URL, SessionID: e.SessionID, Owner: e.Owner, CreatedAt: e.CreatedAt, Progress: a.Progress, Failure: a.Failure,
+		ID: e.ID, State: a.State, URL: redact.Text(e.URL), SessionID: e.SessionID, Owner: e.Owner, CreatedAt: e.CreatedAt, Progress: a.Progress, Failure: a.Failure,
 	}
 	if a.Report == nil {
 		if asked, err := s.CheckConditions(e.Conditions); err == nil && e.SessionID == "" {
@@ -62,7 +63,7 @@ func (s Auditor) summarize(e AuditEntry, a Audit) AuditSummary {
 		}
 		return summary
 	}
-	summary.URL, summary.Conditions = cmp.Or(e.URL, a.Metadata.URL), &a.Metadata.Conditions
+	summary.URL, summary.Conditions = redact.Text(cmp.Or(e.URL, a.Metadata.URL)), &a.Metadata.Conditions
 	summary.Problems, summary.Score, summary.Metrics = a.Report.Problems, a.Report.Score, map[string]*float64{}
 	for _, m := range a.Report.Metrics {
 		summary.Metrics[m.ID] = m.Value

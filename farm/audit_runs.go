@@ -2,6 +2,7 @@ package farm
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -56,7 +57,7 @@ func (s Auditor) measure(ctx context.Context, req StartAuditRequest) (*AuditResu
 			return nil, err
 		}
 		runs, results, standings = append(runs, run), append(results, run.AuditResult), append(standings, run.Report.Standing())
-		req.URL = run.Metadata.URL // a session may move on meanwhile
+		req.URL = cmp.Or(req.URL, run.TabURL) // a session may move on meanwhile
 	}
 	ReportProgress(ctx, Progress{total, total, "writing the report"})
 	kept = runs[MedianRun(standings)]
@@ -108,7 +109,7 @@ func (s Auditor) runOn(ctx context.Context, r *Record, req StartAuditRequest) (*
 	ReportProgress(ctx, Progress{Message: "loading the page"})
 	var run AuditRun
 	if err := r.Agent.Call(ctx, AgentAudit, RunRequest{
-		URL: req.URL, TabID: req.TabID, Engine: req.Engine, Cache: req.Cache, Headers: req.Headers, Expect: req.Expect,
+		URL: req.URL, TabID: req.TabID, Engine: req.Engine, Cache: req.Cache, Headers: req.Headers, HeaderHosts: req.HeaderHosts, Expect: req.Expect,
 		TimeoutS: int(math.Ceil(*req.TimeoutS)), Artifacts: s.Artifacts != nil, Filmstrip: req.Filmstrip, OwnLease: req.SessionID == "",
 	}, &run); err != nil {
 		return nil, s.Explain(ctx, r, err)

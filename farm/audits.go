@@ -5,13 +5,11 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
-	"golang.org/x/net/http/httpguts"
-
 	"slowlane/emulation"
+	"slowlane/internal/redact"
 )
 
 // The values of an audit's cache field.
@@ -26,9 +24,6 @@ const (
 	DefaultAuditWait    = 45 * time.Second
 	MaxAuditTimeout     = 180 * time.Second
 	MaxAuditRuns        = 25
-
-	maxHeaders     = 50
-	maxHeaderBytes = 64 << 10
 )
 
 // JobAudit is the kind of an audit's job, and what its id starts with.
@@ -40,15 +35,20 @@ type StartAuditRequest struct {
 	SessionID string `json:"session_id,omitempty" doc:"Audit with this session's login and conditions: its current page, or url"`
 	TabID     int    `json:"tab_id,omitempty" doc:"With session_id: this tab, not the active one"`
 	emulation.Conditions
-	Runs      *int              `json:"runs,omitempty" doc:"How many loads to measure, from 1 to 25; the median one is reported"`
-	Engine    string            `json:"engine,omitempty" enum:"native,lighthouse" doc:"What measures the page; native by default"`
-	Cache     string            `json:"cache,omitempty" enum:"cold,warm" doc:"warm loads the page once before each run; cold by default"`
-	StateID   string            `json:"state_id,omitempty" doc:"A saved login state to load url with"`
-	Headers   map[string]string `json:"headers,omitempty" doc:"Extra request headers for the page's own registrable domain; at most 50"`
-	Expect    *Expect           `json:"expect,omitempty" doc:"What the right page looks like, and which of its requests do not matter"`
-	Filmstrip bool              `json:"filmstrip,omitempty" doc:"Also keep each change of the screen, as an artifact of the kind filmstrip"`
-	TimeoutS  *float64          `json:"timeout_s,omitempty" doc:"Seconds that the page gets to load and go quiet, from 1 to 180; 45 by default"`
-	WaitS     *float64          `json:"wait_s,omitempty" doc:"Seconds to wait for the report before answering with an id to poll, from 0 to 300; 45 by default"`
+	Runs        *int              `json:"runs,omitempty" doc:"How many loads to measure, from 1 to 25; the median one is reported"`
+	Engine      string            `json:"engine,omitempty" enum:"native,lighthouse" doc:"What measures the page; native by default"`
+	Cache       string            `json:"cache,omitempty" enum:"cold,warm" doc:"warm loads the page once before each run; cold by default"`
+	StateID     string            `json:"state_id,omitempty" doc:"A saved login state to load url with"`
+	Headers     map[string]string `json:"headers,omitempty" doc:"Extra request headers for the page's own origin and header_hosts; at most 50"`
+	HeaderHosts []string          `json:"header_hosts,omitempty" doc:"More hosts that get the headers, such as api.shop.example or *.shop.example"`
+	Expect      *Expect           `json:"expect,omitempty" doc:"What the right page looks like, and which of its requests do not matter"`
+	Filmstrip   bool              `json:"filmstrip,omitempty" doc:"Also keep each change of the screen, as an artifact of the kind filmstrip"`
+	TimeoutS    *float64          `json:"timeout_s,omitempty" doc:"Seconds that the page gets to load and go quiet, from 1 to 180; 45 by default"`
+	WaitS       *float64          `json:"wait_s,omitempty" doc:"Seconds to wait for the report before answering with an id to poll, from 0 to 300; 45 by default"`
+}
+
+func (r StartAuditRequest) holdsSecrets() bool {
+	return len(r.Headers) > 0 || redact.Text(r.URL) != r.URL
 }
 
 // AuditQuery says how to read an audit.
@@ -58,12 +58,13 @@ type AuditQuery struct {
 
 // Audit is an audit as its caller sees it. When it is done it reads as an AuditResult.
 type Audit struct {
-	ID       string         `json:"id"`
-	State    string         `json:"state" enum:"queued,running,done,failed"`
-	Progress *Progress      `json:"progress,omitempty" doc:"Runs done and what is going on, until the audit has finished"`
-	Failure  *Error         `json:"failure,omitempty" doc:"Why the audit failed"`
-	Metadata *AuditMetadata `json:"metadata,omitempty"`
-	Report   *AuditReport   `json:"report,omitempty"`
+	ID        string         `json:"id"`
+	State     string         `json:"state" enum:"queued,running,done,failed"`
+	Progress  *Progress      `json:"progress,omitempty" doc:"Runs done and what is going on, until the audit has finished"`
+	Failure   *Error         `json:"failure,omitempty" doc:"Why the audit failed"`
+	Retention string         `json:"retention,omitempty" doc:"How long it lasts, on a farm that keeps its records in memory"`
+	Metadata  *AuditMetadata `json:"metadata,omitempty"`
+	Report    *AuditReport   `json:"report,omitempty"`
 }
 
 // Finished reports whether the audit is done or has failed.
@@ -71,16 +72,17 @@ func (a Audit) Finished() bool { return a.State == JobDone || a.State == JobFail
 
 // RunRequest asks a lease agent to measure one load, under the lease's conditions.
 type RunRequest struct {
-	URL       string            `json:"url,omitempty" doc:"Empty for the tab's current page"`
-	TabID     int               `json:"tab_id,omitempty"`
-	Engine    string            `json:"engine,omitempty" enum:"native,lighthouse"`
-	Cache     string            `json:"cache,omitempty" enum:"cold,warm"`
-	Headers   map[string]string `json:"headers,omitempty"`
-	Expect    *Expect           `json:"expect,omitempty"`
-	TimeoutS  int               `json:"timeout_s,omitempty"`
-	OwnLease  bool              `json:"own_lease,omitempty" doc:"The lease serves this run and nothing else"`
-	Artifacts bool              `json:"artifacts,omitempty" doc:"Keep the run's files"`
-	Filmstrip bool              `json:"filmstrip,omitempty" doc:"With artifacts: keep each change of the screen too"`
+	URL         string            `json:"url,omitempty" doc:"Empty for the tab's current page"`
+	TabID       int               `json:"tab_id,omitempty"`
+	Engine      string            `json:"engine,omitempty" enum:"native,lighthouse"`
+	Cache       string            `json:"cache,omitempty" enum:"cold,warm"`
+	Headers     map[string]string `json:"headers,omitempty"`
+	HeaderHosts []string          `json:"header_hosts,omitempty"`
+	Expect      *Expect           `json:"expect,omitempty"`
+	TimeoutS    int               `json:"timeout_s,omitempty"`
+	OwnLease    bool              `json:"own_lease,omitempty" doc:"The lease serves this run and nothing else"`
+	Artifacts   bool              `json:"artifacts,omitempty" doc:"Keep the run's files"`
+	Filmstrip   bool              `json:"filmstrip,omitempty" doc:"With artifacts: keep each change of the screen too"`
 }
 
 // DefaultAuditConditions are those of a URL's audit, in each part that its request leaves out.
@@ -119,6 +121,7 @@ func (s Auditor) Start(ctx context.Context, req StartAuditRequest, key string) (
 	}
 	s.index(ctx, s.Store, j, req)
 	a, err := s.await(ctx, j.ID, wait)
+	s.cancelWithCall(ctx, j.ID)
 	if err == nil && a.Failure != nil {
 		err = a.Failure
 	}
@@ -131,6 +134,20 @@ func (s Auditor) Audit(ctx context.Context, id string, query AuditQuery) (Audit,
 		return Audit{}, err
 	}
 	return s.await(ctx, id, Seconds(*query.WaitS))
+}
+
+// Cancel stops an audit, which then has failed with the code cancelled. One that has finished stays as it is.
+func (s Auditor) Cancel(ctx context.Context, id string) (Audit, error) {
+	if a, err := s.await(ctx, id, 0); err != nil || a.Finished() {
+		return a, err
+	}
+	j, err := s.cancelJob(ctx, id)
+	if err == nil && j.Failure == nil { // it has just finished
+		return s.await(ctx, id, 0)
+	} else if err != nil {
+		return Audit{}, err
+	}
+	return s.AuditOf(ctx, j), nil
 }
 
 func (s Auditor) await(ctx context.Context, id string, patience time.Duration) (Audit, error) {
@@ -151,7 +168,7 @@ func (s Auditor) await(ctx context.Context, id string, patience time.Duration) (
 
 // AuditOf is the view of an audit's job.
 func (s *Service) AuditOf(ctx context.Context, j *Job) Audit {
-	a := Audit{ID: j.ID, State: j.State}
+	a := Audit{ID: j.ID, State: j.State, Retention: s.Retention}
 	if !j.Finished() {
 		if a.Progress = &j.Progress; j.State == JobQueued || j.Lapsed() || j.Progress.Message == "" {
 			a.Progress = &Progress{Message: "waiting for a worker"}
@@ -164,7 +181,7 @@ func (s *Service) AuditOf(ctx context.Context, j *Job) Audit {
 		return a
 	}
 	for i, file := range result.Report.Artifacts {
-		result.Report.Artifacts[i].URL = s.BaseURL(ctx) + "/v1/artifacts/" + file.ID
+		result.Report.Artifacts[i].URL = s.ArtifactURL(ctx, file.ID)
 	}
 	a.Metadata, a.Report = &result.Metadata, &result.Report
 	return a
@@ -186,7 +203,7 @@ func (s Auditor) check(ctx context.Context, req *StartAuditRequest) error {
 	err := cmp.Or(
 		duration("timeout_s", &req.TimeoutS, DefaultAuditTimeout, time.Second, MaxAuditTimeout, "Give it in seconds."),
 		duration("wait_s", &req.WaitS, DefaultAuditWait, 0, MaxWait, "To wait longer, poll the audit."),
-		CheckHeaders(req.Headers), req.Expect.Check())
+		CheckHeaders(req.Headers), CheckHeaderHosts(req.HeaderHosts), req.Expect.Check())
 	if err == nil && req.URL != "" {
 		err = CheckURL(req.URL)
 	}
@@ -213,30 +230,4 @@ func (s Auditor) check(ctx context.Context, req *StartAuditRequest) error {
 		return &refusal
 	}
 	return err
-}
-
-// CheckHeaders accepts the extra headers that Chrome can send. Its errors never quote a value, nor a name
-// that is malformed, as it may be a whole header.
-func CheckHeaders(headers map[string]string) error {
-	size, seen := 0, map[string]bool{}
-	for name, value := range headers {
-		size += len(name) + len(value)
-		lower := strings.ToLower(name)
-		switch {
-		case len(headers) > maxHeaders || size > maxHeaderBytes:
-			return Invalid("headers are at most %d, and %d KB in all", maxHeaders, maxHeaderBytes>>10).WithHint("Drop some; cookies can come from state_id.")
-		case !httpguts.ValidHeaderFieldName(name):
-			return Invalid("a header has a name that HTTP does not allow").WithHint("A name has no spaces or colons, such as X-Token.")
-		case !httpguts.ValidHeaderFieldValue(value):
-			return Invalid("the header %.100q has a value that HTTP does not allow", name).WithHint("Remove its line breaks and control characters.")
-		case seen[lower]:
-			return Invalid("the header %.100q is given twice", lower).WithHint("Case does not matter in a name. Join the values with a comma.")
-		case strings.HasPrefix(lower, "proxy-") || slices.Contains([]string{
-			"connection", "content-length", "cookie2", "host", "keep-alive", "set-cookie", "te", "trailer", "transfer-encoding", "upgrade",
-		}, lower):
-			return Invalid("Chrome does not let the header %.100q be set", name).WithHint("Leave it out.")
-		}
-		seen[lower] = true
-	}
-	return nil
 }

@@ -54,6 +54,7 @@ func Once[T any](ctx context.Context, s *Service, scope, key string, request any
 	if err != nil {
 		return out, err
 	}
+	defer s.cancelWithCall(ctx, j.ID)
 	if j, err = s.AwaitJob(ctx, j.ID, -1); err == nil {
 		err = j.Outcome(&out)
 	}
@@ -72,13 +73,14 @@ func Within[T any](ctx context.Context, s *Service, kind string, patience time.D
 		failure  error
 	)
 	finished := make(chan struct{})
-	abandoned, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	abandoned, abandon := context.WithCancelCause(context.WithoutCancel(ctx))
 	s.Go(ctx, func(ctx context.Context) {
 		defer close(finished)
-		defer abandon()
-		ctx, cancel := context.WithTimeout(ctx, maxCallTime)
-		defer cancel()
-		context.AfterFunc(abandoned, cancel)
+		defer abandon(nil)
+		ctx, stop := context.WithTimeout(ctx, maxCallTime)
+		defer stop()
+		ctx, cancel := context.WithCancelCause(ctx)
+		context.AfterFunc(abandoned, func() { cancel(context.Cause(abandoned)) })
 		result, failure = guarded(WithProgress(ctx, func(p Progress) {
 			mu.Lock()
 			defer mu.Unlock()
@@ -98,7 +100,7 @@ func Within[T any](ctx context.Context, s *Service, kind string, patience time.D
 		j, _, err = s.Store.CreateJob(ctx, j, 0)
 	}
 	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
-		abandon()
+		abandon(err)
 		return out, nil, err
 	}
 	s.performHere(ctx, j, func(ctx context.Context) (any, error) {

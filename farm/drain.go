@@ -27,8 +27,5 @@ func (s *Service) Serving(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	if err := s.Store.Ping(ctx); err != nil {
-		return Errorf(http.StatusServiceUnavailable, "redis_unavailable", "Redis cannot be reached").WithHint("%s", AsError(err).Hint)
-	}
-	return nil
+	return s.Store.Ping(ctx)
 }

@@ -14,6 +14,7 @@ import (
 
 	"slowlane/emulation"
 	"slowlane/farm/artifact"
+	"slowlane/internal/redact"
 )
 
 // Error is a failure as users see it, on every interface.
@@ -27,9 +28,9 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// Errorf makes an Error. Add the remedy with WithHint.
+// Errorf makes an Error, without the secrets of what it quotes. Add the remedy with WithHint.
 func Errorf(status int, code, format string, args ...any) *Error {
-	return &Error{Status: status, Code: code, Message: fmt.Sprintf(format, args...)}
+	return &Error{Status: status, Code: code, Message: redact.Text(fmt.Sprintf(format, args...))}
 }
 
 // Invalid makes the Error for a request that can never succeed as written.

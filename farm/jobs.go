@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// JobFormat is the version of Job's stored form.
-const JobFormat = 1
+// JobFormat is the latest version of Job's stored form.
+const JobFormat = sealedFormat
 
 // The states of a job.
 const (
@@ -29,7 +29,7 @@ const (
 	CallRetention = 30 * time.Minute
 	// MaxOwnerCalls is how many such replies one owner may have kept.
 	MaxOwnerCalls = 10_000
-	// MaxOwnerJobs is how many finished durable jobs of one team are kept. The oldest go first.
+	// MaxOwnerJobs is how many finished durable jobs of one owner are kept. The oldest go first.
 	MaxOwnerJobs = 5000
 	// JobLapse is how long a running job may go without a sign of life.
 	JobLapse = 15 * time.Second
@@ -53,6 +53,7 @@ type Job struct {
 	Fingerprint string          `json:"fingerprint,omitempty"`
 	Progress    Progress        `json:"progress,omitzero"`
 	Result      json.RawMessage `json:"result,omitempty"`
+	Sealed      []byte          `json:"sealed,omitempty"` // takes the place of Request or Result
 	Failure     *Error          `json:"failure,omitempty"`
 	Status      int             `json:"status,omitempty"` // Failure's
 	Attempts    int             `json:"attempts,omitempty"`
@@ -78,7 +79,7 @@ type JobStore interface {
 // ErrNoJob is the error for a job that does not exist, or is another owner's.
 func ErrNoJob(id string) *Error {
 	return Errorf(http.StatusNotFound, "job_not_found", "there is no job %.80q", id).
-		WithHint("Check the id. Audits are kept for 7 days (a team's newest 5,000), and the replies to long calls for 30 minutes.")
+		WithHint("Check the id. Audits are kept for 7 days (an owner's newest 5,000), and the replies to long calls for 30 minutes.")
 }
 
 // Finished reports whether the job is done or has failed.
@@ -98,13 +99,21 @@ func (j *Job) Outcome(out any) error {
 }
 
 func (j *Job) finish(result any, err error) {
-	if j.Request, j.State = nil, JobDone; err == nil {
+	j.Request, j.Sealed, j.Format, j.State = nil, nil, plainFormat, JobDone
+	if err == nil {
 		j.Result, err = json.Marshal(result)
 	}
 	if err != nil {
 		j.State, j.Failure = JobFailed, AsError(err)
 		j.Status = j.Failure.Status
 	}
+}
+
+func (j *Job) sealedPart() *json.RawMessage {
+	if j.Finished() {
+		return &j.Result
+	}
+	return &j.Request
 }
 
 // KeyedID is the id that an idempotency key always leads to.
@@ -121,7 +130,7 @@ var errKeyReused = Errorf(http.StatusConflict, "key_reused", "this key was first
 
 func newJob(id, kind string, request any) *Job {
 	now := Now()
-	return &Job{Format: JobFormat, ID: id, Kind: kind, State: JobRunning, Fingerprint: fingerprint(request), CreatedAt: now, SeenAt: now}
+	return &Job{Format: plainFormat, ID: id, Kind: kind, State: JobRunning, Fingerprint: fingerprint(request), CreatedAt: now, SeenAt: now}
 }
 
 // Submit queues a durable job, whose id starts with its kind. With a key,
@@ -134,6 +143,11 @@ func (s *Service) Submit(ctx context.Context, kind, key string, request any) (j 
 	j.Durable, j.State, j.Caller = true, JobQueued, CallerOf(ctx)
 	if j.Request, err = json.Marshal(request); err != nil {
 		return nil, err
+	}
+	if r, ok := request.(interface{ holdsSecrets() bool }); ok && r.holdsSecrets() {
+		if err := s.sealJob(j); err != nil {
+			return nil, err
+		}
 	}
 	stored, _, err := s.Store.CreateJob(ctx, j, s.QueueLimit)
 	if err == nil && stored.Fingerprint != j.Fingerprint {
@@ -161,7 +175,12 @@ func (s *Service) RunJob(ctx context.Context, id string, kinds map[string]JobFun
 		return true
 	})
 	if err == nil && taken && !j.Finished() {
-		s.perform(WithCaller(ctx, j.Caller), j, func(ctx context.Context) (any, error) { return kinds[j.Kind](ctx, j) })
+		s.perform(WithCaller(ctx, j.Caller), j, func(ctx context.Context) (any, error) {
+			if err := s.unsealJob(j); err != nil {
+				return nil, err
+			}
+			return kinds[j.Kind](ctx, j)
+		})
 	}
 	return err
 }
@@ -188,6 +207,7 @@ func (s *Service) perform(outer context.Context, j *Job, work func(context.Conte
 		}
 	}
 	var beating sync.WaitGroup
+	beating.Go(func() { s.untilFinished(ctx, j.ID, cancel) })
 	beating.Go(func() {
 		for Sleep(ctx, JobLapse/5) {
 			update(func(*Job) {})
@@ -203,6 +223,9 @@ func (s *Service) perform(outer context.Context, j *Job, work func(context.Conte
 			return
 		}
 		j.finish(result, err)
+		if j.Failure == nil && !j.Durable { // a call's reply holds whatever its caller asked for
+			_ = s.sealJob(j) // which fails only without a key, and then does nothing
+		}
 	})
 }
 
@@ -224,6 +247,9 @@ func (s *Service) AwaitJob(ctx context.Context, id string, patience time.Duratio
 		j, err := s.Store.Job(ctx, id)
 		if err == nil && !CallerOf(ctx).Sees(j.Caller.Owner) {
 			err = ErrNoJob(id)
+		}
+		if err == nil && j.Finished() {
+			err = s.unsealJob(j)
 		}
 		if err != nil {
 			return nil, false, err

@@ -37,7 +37,7 @@ type ObserveOptions struct {
 	FullPage bool   `json:"full_page,omitempty" doc:"Take the screenshot of the whole page"`
 	Format   string `json:"format,omitempty" enum:"png,jpeg" doc:"The screenshot's format; the default is png, or jpeg if that would pass 3 MiB"`
 	Bodies   bool   `json:"bodies,omitempty" doc:"Put response bodies into the HAR"`
-	Secrets  bool   `json:"secrets,omitempty" doc:"Show cookies, authorization headers and posted passwords"`
+	Secrets  bool   `json:"secrets,omitempty" doc:"Show cookies, credentials, tokens and passwords"`
 }
 
 // observeOptions lists the kinds of observation and the options that each reads.
@@ -47,17 +47,17 @@ var observeOptions = map[string]string{
 	"text":              "tab_id target query",
 	"screenshot":        "tab_id target full_page format",
 	"pdf":               "tab_id",
-	"tabs":              "tab_id query",
-	"logs":              "tab_id query after",
-	"errors":            "tab_id query after",
+	"tabs":              "tab_id query secrets",
+	"logs":              "tab_id query after secrets",
+	"errors":            "tab_id query after secrets",
 	"network_waterfall": "tab_id target query after secrets",
-	"network_body":      "tab_id target query",
+	"network_body":      "tab_id target query secrets",
 	"har":               "tab_id query after bodies secrets",
 	"vitals":            "tab_id",
 	"performance":       "tab_id",
 	"storage":           "tab_id query secrets",
 	"actions":           "tab_id query after",
-	"downloads":         "tab_id query",
+	"downloads":         "tab_id query secrets",
 }
 
 // Check refuses a request that cannot be served as written.
@@ -169,12 +169,13 @@ type StorageItem struct {
 
 // Download is a file that a page saved.
 type Download struct {
-	Name       string `json:"name"`
-	URL        string `json:"url"`
-	State      string `json:"state" enum:"in_progress,completed,canceled,failed"`
-	Bytes      int64  `json:"bytes"`
-	ArtifactID string `json:"artifact_id,omitempty" doc:"For GET /v1/artifacts/{id}, once completed"`
-	Error      string `json:"error,omitempty"`
+	Name        string `json:"name"`
+	URL         string `json:"url"`
+	State       string `json:"state" enum:"in_progress,completed,canceled,failed"`
+	Bytes       int64  `json:"bytes"`
+	ArtifactID  string `json:"artifact_id,omitempty" doc:"For GET /v1/artifacts/{id}, once completed"`
+	ArtifactURL string `json:"artifact_url,omitempty"`
+	Error       string `json:"error,omitempty"`
 }
 
 // Image is a screenshot.

@@ -109,7 +109,7 @@ func (s StorageItem) String() string {
 }
 
 func (d Download) String() string {
-	return join(" ", fmt.Sprintf("%q", d.Name), d.State, byteSize(d.Bytes), d.Error, when(d.ArtifactID != "", "artifact_id=%s", d.ArtifactID))
+	return join(" ", fmt.Sprintf("%q", d.Name), d.State, byteSize(d.Bytes), d.Error, when(d.ArtifactID != "", "artifact_id=%s", d.ArtifactID), d.ArtifactURL)
 }
 
 func (v Vital) String() string {

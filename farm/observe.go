@@ -40,6 +40,8 @@ func (s *Service) Observe(ctx context.Context, sessionID string, req ObserveRequ
 		}
 		if _, err := s.Collected(ctx, Artifact{ID: d.ArtifactID, Name: d.Name, Bytes: d.Bytes}); err != nil {
 			reply.Downloads[i].State, reply.Downloads[i].ArtifactID, reply.Downloads[i].Error = "failed", "", "not in the store"
+		} else {
+			reply.Downloads[i].ArtifactURL = s.ArtifactURL(ctx, d.ArtifactID)
 		}
 	}
 	return reply, nil

@@ -55,6 +55,8 @@ type AuditRun struct {
 	Filmstrip []FilmstripFrame `json:"filmstrip,omitempty"`
 	Waterfall []AuditRequest   `json:"waterfall,omitempty" doc:"In order of start; at most 500"`
 	Usage     []HostUsage      `json:"usage,omitempty" doc:"Totals over all requests, also those that the waterfall leaves out"`
+	// TabURL is the page of a run that named none, with its secrets, for the next run. It is never stored.
+	TabURL string `json:"tab_url,omitempty"`
 	// Changes are the moments at which the screen changed. They leave the lease only as a file.
 	Changes []FilmstripFrame `json:"-"`
 }

@@ -25,8 +25,16 @@ type Config struct {
 	Store Store
 	// Artifacts keeps files. On a worker it sends them through the API.
 	Artifacts artifact.Store
+	// States keeps saved states, if not Store.
+	States StateStore
 	// SecretKey encrypts saved states.
 	SecretKey string
+	// SealKeys open what Seal has encrypted, which it does with the first.
+	SealKeys []string
+	// Retention is empty, or says how soon records are lost on a farm that keeps them in memory.
+	Retention string
+	// CannotKeep, if set, refuses what is promised to last: tokens and saved states.
+	CannotKeep error
 	// PublicURL is where clients reach the farm. By default each reply uses the
 	// address that its request came to.
 	PublicURL string
@@ -53,6 +61,7 @@ type Store interface {
 
 // SessionStore holds sessions, their order, and what they hold of each worker.
 type SessionStore interface {
+	// Ping fails unless the store answers, and is fit to take new work.
 	Ping(ctx context.Context) error
 	// CreateSession stores r at the end of the queue and returns it. If its id
 	// is taken it returns that record instead; if limit sessions wait already,
@@ -75,6 +84,8 @@ type SessionStore interface {
 	// ticket. It reports false, and does nothing, if the session has left the
 	// queue or anything was placed since the ledger had this version.
 	Place(ctx context.Context, version int64, p Placement) (bool, error)
+	// Signal wakes those who Watch an id, in every process.
+	Signal(ctx context.Context, id string) error
 	// Watch signals when the session or job may have changed.
 	Watch(id string) (changed <-chan struct{}, stop func())
 }
@@ -99,6 +110,7 @@ func NewService(c Config) *Service {
 	c.QueueLimit = cmp.Or(c.QueueLimit, DefaultQueueLimit)
 	c.QueueTimeout = cmp.Or(c.QueueTimeout, DefaultQueueTimeout)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.States = cmp.Or[StateStore](c.States, c.Store)
 	c.Artifacts = withOwners(c)
 	c.PublicURL = strings.TrimSuffix(c.PublicURL, "/")
 	return &Service{Config: c, closing: make(chan struct{})}

@@ -86,8 +86,8 @@ type Session struct {
 	Warning       string            `json:"warning,omitempty" doc:"Why url did not load, and that cookies of the saved login have expired"`
 }
 
-// RecordFormat is the version of Record's stored form.
-const RecordFormat = 1
+// RecordFormat is the latest version of Record's stored form.
+const RecordFormat = sealedFormat
 
 // Record is a session as it is stored. It changes only by compare-and-set on Rev.
 type Record struct {
@@ -97,6 +97,8 @@ type Record struct {
 	// Key opens this session for the token that asked for it. Keys derives the others from it.
 	Key     string      `json:"key"`
 	Request OpenRequest `json:"request"`
+	// SealedURL is Request.URL with its secrets, if it has any.
+	SealedURL []byte `json:"sealed_url,omitempty"`
 	// MaxCPURate is the ceiling of the API that took the request.
 	MaxCPURate float64 `json:"max_cpu_rate"`
 	// Run marks a lease that the farm took for a measurement. It queues behind sessions.

@@ -77,7 +77,7 @@ func (s *Service) newRecord(ctx context.Context, req OpenRequest) (*Record, erro
 	}
 	now := Now()
 	return &Record{
-		Format: RecordFormat, ID: NewID("ses"), Key: rand.Text(), Request: req, MaxCPURate: s.MaxCPURate, State: StateQueued,
+		Format: plainFormat, ID: NewID("ses"), Key: rand.Text(), Request: req, MaxCPURate: s.MaxCPURate, State: StateQueued,
 		CreatedAt: now, StartBy: now.Add(s.QueueTimeout), Emulation: profile.Report(), Caller: CallerOf(ctx), LoginWarning: loginWarning,
 	}, nil
 }
@@ -145,6 +145,9 @@ func (s *Service) awaitLease(ctx context.Context, r *Record) (_ *Record, err err
 // up, and so never learns the id, leaves nothing behind.
 func (s *Service) enqueue(ctx context.Context, r *Record, patience time.Duration, undo bool) (*Record, error) {
 	if err := s.Accepting(); err != nil && !r.Run {
+		return nil, err
+	}
+	if err := s.sealURL(r); err != nil {
 		return nil, err
 	}
 	id, asked := r.ID, r.Request

@@ -102,7 +102,7 @@ func (s *Service) checkStateOwner(ctx context.Context, id string) error {
 	if c.Admin() {
 		return nil
 	}
-	owner, err := s.Store.StateOwner(ctx, id)
+	owner, err := s.States.StateOwner(ctx, id)
 	if err == nil && !c.seesPartOf(owner, "") {
 		return errNoState(id)
 	}
@@ -120,7 +120,7 @@ func (s *Service) needSecretKey() error {
 // SaveState keeps a session's cookies and storage. With a key, asking again
 // returns the same state.
 func (s *Service) SaveState(ctx context.Context, sessionID string, req SaveStateRequest, key string) (SavedState, error) {
-	if err := cmp.Or(req.check(), s.needSecretKey()); err != nil {
+	if err := cmp.Or(req.check(), s.CannotKeep, s.needSecretKey()); err != nil {
 		return SavedState{}, err
 	}
 	return Once(ctx, s, sessionID+"/state", key, req, func(ctx context.Context) (SavedState, error) {
@@ -138,7 +138,7 @@ func (s *Service) SaveState(ctx context.Context, sessionID string, req SaveState
 
 // ImportState keeps the state in a file that ExportState or Playwright wrote.
 func (s *Service) ImportState(ctx context.Context, req SaveStateRequest, file []byte, key string) (SavedState, error) {
-	if err := cmp.Or(req.check(), s.needSecretKey()); err != nil {
+	if err := cmp.Or(req.check(), s.CannotKeep, s.needSecretKey()); err != nil {
 		return SavedState{}, err
 	}
 	state, warnings, err := savedstate.Parse(file)
@@ -170,10 +170,13 @@ func (s *Service) keepState(ctx context.Context, req SaveStateRequest, state *sa
 	}
 	sealed, err := savedstate.Seal(s.SecretKey, saved.ID, plain)
 	if err == nil {
-		err = s.Store.CreateState(ctx, StateRecord{StateFormat, saved, state.Expiry()}, sealed)
+		err = s.States.CreateState(ctx, StateRecord{StateFormat, saved, state.Expiry()}, sealed)
 	}
 	if expired := state.ExpiryWarning(now); expired != "" {
 		saved.Warnings = []string{expired}
+	}
+	if s.Retention != "" {
+		saved.Warnings = append(saved.Warnings, s.Retention)
 	}
 	for _, warning := range warnings[:min(len(warnings), maxStateWarnings)] {
 		saved.Warnings = append(saved.Warnings, fmt.Sprintf("%.400s", warning))
@@ -189,7 +192,7 @@ func (s *Service) LoadState(ctx context.Context, id string) (json.RawMessage, er
 	if err := s.checkStateOwner(ctx, id); err != nil {
 		return nil, err
 	}
-	sealed, err := s.Store.UseState(ctx, id)
+	sealed, err := s.States.UseState(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -239,7 +242,7 @@ func (r *Record) ExplainLogin(err error) error {
 
 // ListStates returns a page of the saved states.
 func (s *Service) ListStates(ctx context.Context, req PageRequest) (list SavedStateList, err error) {
-	records, err := s.Store.States(ctx)
+	records, err := s.States.States(ctx)
 	if err != nil {
 		return list, err
 	}
@@ -261,7 +264,7 @@ func (s *Service) DeleteState(ctx context.Context, id string) error {
 	if err := s.checkStateOwner(ctx, id); err != nil {
 		return err
 	}
-	found, err := s.Store.DeleteState(ctx, id)
+	found, err := s.States.DeleteState(ctx, id)
 	if err == nil && !found {
 		return errNoState(id)
 	}

@@ -92,6 +92,11 @@ func (s *Service) Steps(ctx context.Context, id string, req StepsRequest) (Steps
 		if len(reply.Downloads) > 0 && s.CollectFiles(ctx, r) != nil {
 			reply.Notes = append(reply.Notes, "a download is not stored yet; observe downloads")
 		}
+		for i, d := range reply.Downloads {
+			if d.State == "completed" {
+				reply.Downloads[i].ArtifactURL = s.ArtifactURL(ctx, d.ArtifactID)
+			}
+		}
 		return reply, nil
 	})
 }

@@ -50,10 +50,11 @@ type StepDialog struct {
 
 // StepDownload is a download that began during the steps.
 type StepDownload struct {
-	Name       string `json:"name"`
-	State      string `json:"state"`
-	ArtifactID string `json:"artifact_id,omitempty"`
-	Bytes      int64  `json:"bytes"`
+	Name        string `json:"name"`
+	State       string `json:"state"`
+	ArtifactID  string `json:"artifact_id,omitempty"`
+	ArtifactURL string `json:"artifact_url,omitempty"`
+	Bytes       int64  `json:"bytes"`
 }
 
 // Err returns the error of the step that failed, or nil.
@@ -99,7 +100,7 @@ func (r StepsReply) News() string {
 		add("%s dialog %q %s", d.Type, d.Message, d.State)
 	}
 	for _, d := range r.Downloads {
-		add("%s", strings.TrimSpace(fmt.Sprintf("download %q %s, %d bytes %s", d.Name, d.State, d.Bytes, d.ArtifactID)))
+		add("%s", strings.TrimSpace(fmt.Sprintf("download %q %s, %d bytes %s %s", d.Name, d.State, d.Bytes, d.ArtifactID, d.ArtifactURL)))
 	}
 	for _, e := range r.Errors {
 		add("page error: %s", e)

@@ -8,7 +8,7 @@ import (
 )
 
 // SweepFormat is the version of the stored form of sweeps: the record, its plan and its runs.
-const SweepFormat = 1
+const SweepFormat = 2
 
 // The states of a sweep: queued -> running -> done. The first two may be cancelled.
 const (

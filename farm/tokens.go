@@ -206,7 +206,7 @@ func (s *Service) newToken(req TokenRequest) (t Token, err error) {
 // the same key makes no second token, and fails.
 func (s *Service) CreateToken(ctx context.Context, req TokenRequest, key string) (NewToken, error) {
 	t, err := s.newToken(req)
-	if err != nil {
+	if err = cmp.Or(err, s.CannotKeep); err != nil {
 		return NewToken{}, err
 	}
 	all, err := s.tokens(ctx)

@@ -114,8 +114,11 @@ func (w *Worker) lease(ctx context.Context, r *farm.Record) (_ farm.AgentRef, re
 	ctx, cancel := context.WithTimeout(ctx, farm.StartTimeout+w.browsers.pendingFor())
 	defer cancel()
 	req := farm.AgentLeaseRequest{
-		SessionID: r.ID, Conditions: r.Request.Conditions, URL: r.Request.URL, TTLS: *r.Request.TTLS, IdleS: *r.Request.IdleS,
+		SessionID: r.ID, Conditions: r.Request.Conditions, TTLS: *r.Request.TTLS, IdleS: *r.Request.IdleS,
 		Host: emulation.Host{MaxCPURate: r.MaxCPURate}, Egress: w.Service.Egress.For(ctx, r.Caller),
+	}
+	if req.URL, err = w.Service.FirstURL(r); err != nil {
+		return farm.AgentRef{}, reply, err
 	}
 	if id := r.Request.StateID; id != "" {
 		if req.State, err = w.Service.LoadState(ctx, id); err != nil {

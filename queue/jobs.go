@@ -40,19 +40,18 @@ func (s *Store) writeJob(ctx context.Context, j *farm.Job, limit int) (int, erro
 	if j.Durable {
 		retention = farm.JobRetention
 	}
-	var quota string
-	if j.Caller.Owner != "" {
-		quota = strconv.Itoa(j.Caller.Quotas.Queued)
-	}
 	owner := j.Caller.Owner
 	outcome, err := jobScript.Run(ctx, s.redis, []string{keyJob + j.ID, keyJobs, keyOwnerJobs + owner, keyOwnerCalls + owner, keyOwnerDone + owner},
-		j.ID, j.Rev-1, data, j.Durable && !j.Finished(), limit, int(retention.Seconds()), keyChanges, quota, j.CreatedAt.UnixMicro(),
+		j.ID, j.Rev-1, data, j.Durable && !j.Finished(), limit, int(retention.Seconds()), keyChanges, j.Caller.Quotas.Queued, j.CreatedAt.UnixMicro(),
 		farm.MaxOwnerCalls, farm.MaxOwnerJobs, keyJob).Int()
 	return outcome, s.failed(ctx, err)
 }
 
 // CreateJob implements farm.JobStore.
 func (s *Store) CreateJob(ctx context.Context, j *farm.Job, limit int) (*farm.Job, bool, error) {
+	if err := s.admitting(ctx); err != nil {
+		return nil, false, err
+	}
 	switch outcome, err := s.writeJob(ctx, j, limit); {
 	case err != nil:
 		return nil, false, err
@@ -65,7 +64,7 @@ func (s *Store) CreateJob(ctx context.Context, j *farm.Job, limit int) (*farm.Jo
 		return nil, false, farm.Errorf(http.StatusTooManyRequests, "queue_full", "%s has %d unfinished jobs already", j.Caller.Owner, j.Caller.Quotas.Queued).
 			WithHint("Try again when some have finished, or ask the admin for a token with a higher --queued.")
 	case outcome == callsFull:
-		return nil, false, farm.Errorf(http.StatusTooManyRequests, "too_many_calls", "the replies of %d keyed or long calls of %s are being kept", farm.MaxOwnerCalls, j.Caller.Owner).
+		return nil, false, farm.Errorf(http.StatusTooManyRequests, "too_many_calls", "the replies of %d keyed or long calls of %s are being kept", farm.MaxOwnerCalls, cmp.Or(j.Caller.Owner, farm.AdminName)).
 			WithHint("Each is kept for 30 minutes. Try again later, or send fewer calls with a key.")
 	case j.Durable:
 		// The job is stored; ReviveJobs sends its ticket if this does not.

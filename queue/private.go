@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/url"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -20,11 +22,16 @@ import (
 	"slowlane/farm"
 )
 
+// restartAfter keeps a server that cannot start from being tried without pause.
+const restartAfter = 500 * time.Millisecond
+
 // Private is a Redis that belongs to one process.
 type Private struct {
 	URL string
 	// Description says which kind it is, and whether its records last.
 	Description string
+	// InMemory says that its records end with this process.
+	InMemory bool
 	// Stop ends it and waits for it.
 	Stop func()
 }
@@ -39,30 +46,32 @@ func FindServer() string {
 	return ""
 }
 
-// StartPrivate runs the installed server with its data in dir, or an in-memory
-// one if none is installed. With dir "", nothing is kept on disk.
-func StartPrivate(ctx context.Context, dir string) (*Private, error) {
+// StartPrivate runs the installed server with its data in dir, and starts it again whenever it dies. With
+// dir "", the data goes when it is stopped. scratch holds its socket, so its path must be short.
+func StartPrivate(ctx context.Context, dir, scratch string) (*Private, error) {
 	path := FindServer()
 	if path == "" {
-		return startInMemory()
+		return StartInMemory()
 	}
-	// A socket in a directory of our own needs no port and no password. It is
-	// not in dir, because the path of a socket must be short.
-	sockets, err := os.MkdirTemp("", "slowlane-redis-")
+	// A socket in a directory of our own needs no port and no password.
+	sockets, err := os.MkdirTemp(scratch, "redis")
 	if err != nil {
 		return nil, err
 	}
 	socket := filepath.Join(sockets, "sock")
 	p := &Private{URL: (&url.URL{Scheme: "unix", Path: socket}).String(), Description: "a private " + filepath.Base(path)}
-	args := []string{"--port", "0", "--unixsocket", socket, "--save", "", "--loglevel", "warning", "--dir", sockets}
-	if dir != "" {
+	args := []string{"--port", "0", "--unixsocket", socket, "--save", "", "--loglevel", "warning", "--appendonly", "yes"}
+	if dir == "" {
+		args = append(args, "--dir", sockets, "--appendfsync", "no")
+	} else {
 		dir, _ = filepath.Abs(dir)
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, errors.Join(err, os.RemoveAll(sockets))
 		}
-		args = append(args, "--dir", dir, "--appendonly", "yes")
+		args = append(args, "--dir", dir)
 		p.Description += " that persists in " + dir
 	}
+	var started atomic.Bool
 	var output []byte
 	exited := make(chan struct{})
 	stopping, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -71,6 +80,10 @@ func StartPrivate(ctx context.Context, dir string) (*Private, error) {
 		runtime.LockOSThread() // the server dies with the thread that started it
 		defer runtime.UnlockOSThread()
 		output = runUntil(stopping, path, args)
+		for started.Load() && farm.Sleep(stopping, restartAfter) {
+			slog.Error("the private Redis has ended, and is started again", "output", string(output[max(0, len(output)-500):]))
+			output = runUntil(stopping, path, args)
+		}
 	}()
 	p.Stop = sync.OnceFunc(func() {
 		stop()
@@ -89,6 +102,7 @@ func StartPrivate(ctx context.Context, dir string) (*Private, error) {
 			return nil, fmt.Errorf("%s did not come up", path)
 		}
 	}
+	started.Store(true)
 	return p, nil
 }
 
@@ -116,7 +130,8 @@ func answers(socket string) bool {
 	return err == nil && reply[0] == ':'
 }
 
-func startInMemory() (*Private, error) {
+// StartInMemory runs a stand-in for Redis within this process.
+func StartInMemory() (*Private, error) {
 	server, password := miniredis.NewMiniRedis(), rand.Text()
 	server.RequireAuth(password)
 	if err := server.Start(); err != nil {
@@ -131,6 +146,7 @@ func startInMemory() (*Private, error) {
 	})
 	return &Private{
 		URL:         "redis://:" + password + "@" + server.Addr(),
+		InMemory:    true,
 		Description: "in memory, so records end with this process; install redis-server to keep them",
 		Stop: sync.OnceFunc(func() {
 			cancel()

@@ -70,6 +70,11 @@ func (s *Store) writeSession(ctx context.Context, r *farm.Record, limit int, ver
 
 // CreateSession implements farm.SessionStore.
 func (s *Store) CreateSession(ctx context.Context, r *farm.Record, limit int) (*farm.Record, error) {
+	if !r.Run { // a run belongs to work that has begun
+		if err := s.admitting(ctx); err != nil {
+			return nil, err
+		}
+	}
 	switch outcome, err := s.writeSession(ctx, r, limit, ""); {
 	case err != nil:
 		return nil, err

@@ -25,12 +25,16 @@ var createState string
 
 // CreateState implements farm.StateStore.
 func (s *Store) CreateState(ctx context.Context, r farm.StateRecord, sealed []byte) error {
+	if err := s.admitting(ctx); err != nil {
+		return err
+	}
 	data, err := json.Marshal(r)
 	if err != nil {
 		return err
 	}
+	room := s.capped(farm.MaxStatesBytes, statesShare)
 	outcome, err := s.redis.Eval(ctx, createState, []string{keyStates},
-		keyState, r.ID, data, sealed, farm.StateRetention.Milliseconds(), farm.MaxStates, farm.MaxStatesBytes, r.Owner, farm.StateShares).Int()
+		keyState, r.ID, data, sealed, farm.StateRetention.Milliseconds(), farm.MaxStates, room, r.Owner, farm.StateShares).Int()
 	if err != nil || outcome == stored {
 		return s.failed(ctx, err)
 	}
@@ -38,7 +42,7 @@ func (s *Store) CreateState(ctx context.Context, r farm.StateRecord, sealed []by
 	if outcome == ownerHasNoRoom {
 		who, shares = "an owner", farm.StateShares
 	}
-	return farm.Errorf(http.StatusInsufficientStorage, "states_full", "%s keeps at most %d saved states, of %d MiB together", who, farm.MaxStates/shares, farm.MaxStatesBytes>>20/shares).
+	return farm.Errorf(http.StatusInsufficientStorage, "states_full", "%s keeps at most %d saved states, of %d MiB together", who, farm.MaxStates/shares, room>>20/shares).
 		WithHint("List them with GET /v1/states, and delete some.")
 }
 

@@ -55,6 +55,7 @@ type Store struct {
 	log       *slog.Logger
 	loggedAt  atomic.Int64 // when a failure was last logged, in Unix milliseconds
 	farmID    atomic.Pointer[string]
+	fitness   atomic.Pointer[fitness]
 
 	changes   *redis.PubSub
 	listening sync.WaitGroup
@@ -65,7 +66,8 @@ type Store struct {
 
 var _ farm.Store = (*Store)(nil)
 
-// Open connects to the Redis at a URL, and fails quickly if nothing answers there.
+// Open connects to the Redis at a URL, and fails quickly if nothing answers there, or what does is unfit.
+// One that is only short of memory opens, so that its users can make room.
 func Open(ctx context.Context, rawURL string, log *slog.Logger) (*Store, error) {
 	server, err := parseURL(rawURL)
 	if err != nil {
@@ -75,11 +77,16 @@ func Open(ctx context.Context, rawURL string, log *slog.Logger) (*Store, error) 
 	log = cmp.Or(log, slog.Default())
 	s := &Store{SessionRetention: DefaultSessionRetention, newClient: server.newClient, log: log, watchers: map[string]map[chan struct{}]bool{}}
 	s.redis = s.newClient()
-	if err := s.redis.Ping(ctx).Err(); err != nil {
+	found, err := s.examine(ctx)
+	if err != nil {
 		_ = s.redis.Close()
 		// Only the operator reads this one, so it holds the cause.
 		return nil, cmp.Or(callersEnd(ctx), error(farm.Errorf(http.StatusServiceUnavailable, "redis_unavailable", "Redis cannot be used: %v", err).
 			WithHint("Start Redis or correct --redis, then try again. Without --redis, slowlane up runs its own.")))
+	}
+	if found.unfit != nil {
+		_ = s.redis.Close()
+		return nil, found.unfit
 	}
 	s.tickets = asynq.NewClientFromRedisClient(s.redis)
 	s.changes = s.redis.Subscribe(ctx, keyChanges)
@@ -101,9 +108,6 @@ func (s *Store) Close() error {
 	return err
 }
 
-// Ping checks that Redis answers.
-func (s *Store) Ping(ctx context.Context) error { return s.failed(ctx, s.redis.Ping(ctx).Err()) }
-
 // logFailuresEvery keeps an outage from flooding the log.
 const logFailuresEvery = 10 * time.Second
 
@@ -117,6 +121,9 @@ func (s *Store) failed(ctx context.Context, err error) error {
 	}
 	if last, now := s.loggedAt.Load(), time.Now().UnixMilli(); now-last >= logFailuresEvery.Milliseconds() && s.loggedAt.CompareAndSwap(last, now) {
 		s.log.Error("Redis cannot be used", "error", err)
+	}
+	if refusal := refusalOf(err); farm.HasCode(refusal, "redis_full") {
+		return refusal
 	}
 	return farm.Errorf(http.StatusServiceUnavailable, "redis_unavailable", "Redis cannot be used").
 		WithHint("Try again later. The farm's log has the cause.")
@@ -167,6 +174,11 @@ func (s *Store) listen() {
 		}
 		s.mu.Unlock()
 	}
+}
+
+// Signal implements farm.Store.
+func (s *Store) Signal(ctx context.Context, id string) error {
+	return s.failed(ctx, s.redis.Publish(ctx, keyChanges, id).Err())
 }
 
 // Watch signals when the record with this id changes. Signals are lost while

@@ -192,7 +192,7 @@ func TestPrivateRedisCarriesTickets(t *testing.T) {
 	for name, path := range map[string]string{"a private redis-server": os.Getenv("PATH"), "in memory": ""} {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv("PATH", path)
-			private, err := StartPrivate(t.Context(), t.TempDir())
+			private, err := StartPrivate(t.Context(), t.TempDir(), "")
 			ft.Must(t, err)
 			t.Cleanup(private.Stop)
 			store, service := open(t, private.URL)

@@ -48,6 +48,9 @@ func (s *Store) changeSweep(ctx context.Context, operation string, args ...any) 
 
 // CreateSweep implements farm.SweepStore.
 func (s *Store) CreateSweep(ctx context.Context, r *farm.SweepRecord, content farm.SweepContent, lanes farm.SweepLanes) (*farm.SweepRecord, error) {
+	if err := s.admitting(ctx); err != nil {
+		return nil, err
+	}
 	data, err := json.Marshal(r)
 	if err != nil {
 		return nil, err
@@ -154,7 +157,7 @@ func (s *Store) DeleteSweep(ctx context.Context, id string) error {
 
 // TendSweeps implements farm.SweepStore.
 func (s *Store) TendSweeps(ctx context.Context, now bool, window func() (farm.SweepWindow, error)) error {
-	goOn, err := s.changeSweep(ctx, "tend", now, farm.SweepRetention.Milliseconds(), farm.MaxKeptSweepBytes)
+	goOn, err := s.changeSweep(ctx, "tend", now, farm.SweepRetention.Milliseconds(), s.capped(farm.MaxKeptSweepBytes, sweepsShare))
 	if err != nil || goOn != "1" {
 		return err
 	}

@@ -127,7 +127,7 @@ func TestEveryTurnIsRecordedOnceWhateverHappens(t *testing.T) {
 }
 
 func TestSweepsShareTheWindow(t *testing.T) {
-	inMemory, err := startInMemory()
+	inMemory, err := StartInMemory()
 	ft.Must(t, err)
 	t.Cleanup(inMemory.Stop)
 	for name, url := range map[string]string{"Redis": ft.StartRedis(t).URL, "in memory": inMemory.URL} {

@@ -32,6 +32,9 @@ var (
 
 // CreateToken implements farm.TokenStore.
 func (s *Store) CreateToken(ctx context.Context, r *farm.TokenRecord) (bool, error) {
+	if err := s.admitting(ctx); err != nil {
+		return false, err
+	}
 	data, err := json.Marshal(r)
 	if err != nil {
 		return false, err

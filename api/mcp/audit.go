@@ -25,7 +25,7 @@ func auditTools() []tool {
 		shape{
 			docs: map[string]string{
 				"network": networkDoc, "device": deviceDoc, "cpu_rate": "Slowdown, 1 to 6", "custom_network": "bytes/s and ms",
-				"runs": "1 to 25; reports the median", "headers": "Sent to the page's own domain", "expect": "Else it is a wrong_page",
+				"runs": "1 to 25; reports the median", "headers": "Sent to the page's own origin and header_hosts", "expect": "Else it is a wrong_page",
 			},
 			hidden: append([]string{
 				"wait_s", "viewport", "geolocation", "user_agent", "locale", "timezone", "color_scheme", "expect.allow_failed", "expect.ignore_requests",
@@ -82,9 +82,10 @@ func auditReply(a farm.Audit) (*sdk.CallToolResult, error) {
 		FinalURL      string         `json:"final_url"`
 		MeasuredUnder string         `json:"measured_under"`
 		Warnings      []string       `json:"warnings,omitempty"`
+		Retention     string         `json:"retention,omitempty"`
 		*farm.AuditMetadata
 		*farm.AuditReport
-	}{a.Report.Problems, a.ID, a.Metadata.FinalURL, a.Metadata.Conditions.String(), a.Report.Warnings, a.Metadata, a.Report}, nil)
+	}{a.Report.Problems, a.ID, a.Metadata.FinalURL, a.Metadata.Conditions.String(), a.Report.Warnings, a.Retention, a.Metadata, a.Report}, nil)
 }
 
 // durableJobReply answers for a finished job that holds no tool's reply.

@@ -71,48 +71,22 @@ func newServer() *sdk.Server {
 		&sdk.ServerOptions{Instructions: instructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}}})
 }
 
-// Handler serves the tools over streamable HTTP. It keeps no MCP session, so any
-// replica serves any call. The caller checks the token, Host and Origin.
-func Handler(s *farm.Service) http.Handler {
+// Handler serves the tools over streamable HTTP. It keeps no MCP session, so any replica serves any
+// call. The caller checks the token, Host and Origin. Links to artifacts are signed with secret.
+func Handler(s *farm.Service, secret string) http.Handler {
 	server := newServer()
 	for _, t := range tools() {
 		server.AddTool(t.Tool, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-			ctx, stop := untilRevoked(ctx)
+			ctx, stop := withRequest(farm.WithLinks(ctx, secret))
 			defer stop()
 			result := t.call(ctx, s, req)
 			t.logActivity(ctx, s, req, result)
 			return result, nil
 		})
 	}
-	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{
-		Stateless: true, DisableLocalhostProtection: true, PropagateRequestCancellation: true,
-		MaxRequestBodyBytes: maxRequest, StreamKeepAlive: 15 * time.Second,
-	})
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		handler.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), requestKey{}, r.Context())))
-	})
-}
-
-// requestKey holds the context of the HTTP request that carries a call.
-type requestKey struct{}
-
-// untilRevoked ends a call when its token does. Under the older revisions of MCP
-// a call does not end with its request, so the SDK passes no cancellation on.
-func untilRevoked(ctx context.Context) (_ context.Context, stop func()) {
-	request, ok := ctx.Value(requestKey{}).(context.Context)
-	if !ok {
-		return ctx, func() {}
-	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	unwatch := context.AfterFunc(request, func() {
-		if cause := context.Cause(request); farm.HasCode(cause, farm.ErrUnauthorized.Code) {
-			cancel(cause)
-		}
-	})
-	return ctx, func() {
-		unwatch()
-		cancel(nil)
-	}
+	return cancellable(s, sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{
+		Stateless: true, DisableLocalhostProtection: true, MaxRequestBodyBytes: maxRequest, StreamKeepAlive: 15 * time.Second,
+	}))
 }
 
 func (t tool) call(ctx context.Context, s *farm.Service, req *sdk.CallToolRequest) *sdk.CallToolResult {

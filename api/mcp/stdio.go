@@ -1,11 +1,13 @@
 package mcp
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -20,6 +22,7 @@ import (
 // the default session with its conditions, and the release of its sessions at the end.
 type bridge struct {
 	reach func() (*client.Client, error)
+	files keptFiles // "" if the farm keeps its own
 
 	sessions heldSessions
 
@@ -32,9 +35,10 @@ type bridge struct {
 }
 
 // ServeStdio serves MCP on stdin and stdout until they close or ctx ends. reach
-// returns the farm, and is called for each call; its error goes to the agent.
-func ServeStdio(ctx context.Context, reach func() (*client.Client, error)) error {
-	b := &bridge{reach: reach, calls: map[string]*sdk.CallToolRequest{}}
+// returns the farm, and is called for each call; its error goes to the agent. If files is not "", replies
+// name copies of their artifacts in that directory.
+func ServeStdio(ctx context.Context, reach func() (*client.Client, error), files string) error {
+	b := &bridge{reach: reach, files: keptFiles(files), calls: map[string]*sdk.CallToolRequest{}}
 	server := newServer()
 	for _, t := range tools() {
 		server.AddTool(t.Tool, func(callCtx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
@@ -48,7 +52,8 @@ func ServeStdio(ctx context.Context, reach func() (*client.Client, error)) error
 			return result, nil
 		})
 	}
-	err := server.Run(ctx, &sdk.StdioTransport{MaxLineLength: maxRequest})
+	stdio := &lines{in: bufio.NewReader(os.Stdin), out: os.Stdout}
+	err := server.Run(ctx, &sdk.IOTransport{Reader: stdio, Writer: stdio, MaxLineLength: maxRequest})
 	b.close(context.WithoutCancel(ctx))
 	if errors.Is(err, context.Canceled) || errors.Is(err, io.EOF) {
 		return nil
@@ -109,8 +114,8 @@ func (b *bridge) call(ctx context.Context, t tool, req *sdk.CallToolRequest) (*s
 		b.locked(func() { b.calls[token] = req })
 		defer b.locked(func() { delete(b.calls, token) })
 	}
-	result, err := upstream.CallTool(ctx, params)
-	if err != nil && ctx.Err() != nil { // The connection is sound, and other calls share it.
+	result, err := callUpstream(ctx, c, upstream, params)
+	if ctx.Err() != nil && (err != nil || result.IsError) { // The connection is sound, and other calls share it.
 		return nil, context.Cause(ctx)
 	}
 	if err != nil {
@@ -124,6 +129,9 @@ func (b *bridge) call(ctx context.Context, t tool, req *sdk.CallToolRequest) (*s
 		return result, nil
 	}
 	b.learn(t.Name, arguments, session.id, result)
+	if b.files != "" {
+		b.files.localize(ctx, c, result)
+	}
 	return withNote(withNote(result, session.note), carried), nil
 }
 

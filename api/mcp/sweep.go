@@ -32,7 +32,7 @@ func sweepTools() []tool {
 		shape{
 			docs: map[string]string{"users": "Load steps: browsers on the page at once", "dry_run": "Only count runs and estimate the time"},
 			hidden: []string{
-				"name", "urls_file", "budgets_file", "custom_networks", "cpu_tiers", "cpu_engine", "network_engine", "user_agent", "locale", "timezone",
+				"name", "header_hosts", "urls_file", "budgets_file", "custom_networks", "cpu_tiers", "cpu_engine", "network_engine", "user_agent", "locale", "timezone",
 				"device", "network", "offline", "custom_network", "cpu_rate", "cpu_tier", "jitter_ms", "jitter_seed", "viewport", "geolocation",
 				"color_scheme", "timeout_s", "retries", "per_origin", "concurrency", "audits", "wait_s", "metrics", "alpha", "min_effect_percent", "min_effects", "strict",
 			},
@@ -60,6 +60,11 @@ func runSweep(ctx context.Context, s *farm.Service, in sweepArguments) (*sdk.Cal
 		if err != nil || in.DryRun {
 			return reply(started, err)
 		}
+		defer func() {
+			if farm.Cancelled(ctx) {
+				_, _ = sweeps.Cancel(context.WithoutCancel(ctx), started.ID, sweep.CancelRequest{}) // nobody is left to tell
+			}
+		}()
 		in.Action, in.SweepID = "status", started.ID
 	}
 	act, known := map[string]func() (*sdk.CallToolResult, error){

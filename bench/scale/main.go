@@ -99,7 +99,7 @@ func run() error {
 
 // measure runs one sweep on a new farm, and checks that each run was recorded once.
 func measure(ctx context.Context, runs, workers int, load time.Duration) (s sample, err error) {
-	server, err := queue.StartPrivate(ctx, "")
+	server, err := queue.StartPrivate(ctx, "", "")
 	if err != nil {
 		return s, err
 	}

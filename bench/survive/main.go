@@ -49,7 +49,7 @@ func run() error {
 		return err
 	}
 	defer r.Close()
-	redis, err := queue.StartPrivate(ctx, "")
+	redis, err := queue.StartPrivate(ctx, "", "")
 	if err != nil {
 		return err
 	}

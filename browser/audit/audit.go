@@ -16,7 +16,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -46,8 +45,9 @@ type Options struct {
 	NewTab func(context.Context) (*chrome.Target, error)
 	// Warm loads the page once before the timed load.
 	Warm bool
-	// Headers are added to requests to the URL's own registrable domain.
-	Headers map[string]string
+	// Headers are added to requests to the URL's own origin, and to HeaderHosts.
+	Headers     map[string]string
+	HeaderHosts []string
 	// Expect says what the right page looks like.
 	Expect farm.Expect
 	// Timeout bounds each load; zero means DefaultTimeout.
@@ -102,6 +102,8 @@ func Run(ctx context.Context, b *chrome.Browser, o Options) (*farm.AuditRun, err
 	if err := errors.Join(farm.CheckURL(o.URL), farm.CheckHeaders(o.Headers), o.Expect.Check()); err != nil {
 		return nil, farm.AsError(err)
 	}
+	b.Secrets.LearnURL(o.URL)
+	b.Secrets.LearnHeaders(o.Headers)
 	r := &run{Options: o, browser: b}
 	r.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
 	if r.Timed == nil {
@@ -113,7 +115,7 @@ func Run(ctx context.Context, b *chrome.Browser, o Options) (*farm.AuditRun, err
 	}
 	defer closeTab()
 	r.tab = tab
-	defer addHeaders(b, r.URL, r.Headers, r.owns)()
+	defer addHeaders(b, farm.HeaderScope{Page: r.URL, Hosts: r.HeaderHosts}, r.Headers, r.owns)()
 	result, err := r.measure(ctx)
 	if err != nil && tab.Crashed() {
 		return nil, errCrashed
@@ -202,14 +204,7 @@ func (r *run) measure(ctx context.Context) (*farm.AuditRun, error) {
 }
 
 func (r *run) traceOptions() trace.Options {
-	return trace.Options{Frame: string(r.tab.ID), Copy: r.Trace, Secret: func(header string) bool {
-		for name := range r.Headers {
-			if strings.EqualFold(name, header) {
-				return true
-			}
-		}
-		return observe.SecretHeader(header)
-	}}
+	return trace.Options{Frame: string(r.tab.ID), Copy: r.Trace, Secrets: &r.browser.Secrets, SecretHeaders: slices.Collect(maps.Keys(r.Headers))}
 }
 
 // foreign runs Options.Engine, and stops it as soon as the document has failed: Lighthouse would go on

@@ -7,9 +7,9 @@ import (
 
 	"github.com/chromedp/cdproto/cdp"
 
-	"slowlane/browser/audit/grade"
 	"slowlane/browser/chrome"
 	"slowlane/browser/observe"
+	"slowlane/farm"
 )
 
 // pausedRequest is what is read of Fetch.requestPaused.
@@ -26,18 +26,16 @@ type pausedRequest struct {
 
 var requestPaused = cdp.Event[pausedRequest]{Method: "Fetch.requestPaused"}
 
-// ownSite reports whether a request goes to the audited site, and no less securely than its URL does.
-func ownSite(audited, request string) bool {
-	downgrade := strings.EqualFold(audited[:6], "https:") && !strings.HasPrefix(request, "https:")
-	return !downgrade && grade.Site(request) == grade.Site(audited)
-}
-
-// addHeaders adds headers to the requests that the chosen targets, present and future, make to the site
-// of url. Chrome's own extra headers would go to every third party too; this decides for each request,
-// and again for each hop of a redirect.
-func addHeaders(b *chrome.Browser, url string, headers map[string]string, choose func(*chrome.Target) bool) (stop func()) {
+// addHeaders adds headers to the requests in scope that the chosen targets, present and future, make.
+// Chrome's own extra headers would go to every third party too; this decides for each request, and
+// again for each hop of a redirect.
+func addHeaders(b *chrome.Browser, scope farm.HeaderScope, headers map[string]string, choose func(*chrome.Target) bool) (stop func()) {
 	if len(headers) == 0 {
 		return func() {}
+	}
+	var patterns []params
+	for _, host := range scope.Names() {
+		patterns = append(patterns, params{"urlPattern": "*" + host + "*"})
 	}
 	var mu sync.Mutex
 	var undo []func()
@@ -47,12 +45,12 @@ func addHeaders(b *chrome.Browser, url string, headers map[string]string, choose
 		}
 		cancel := chrome.On(t.Session, requestPaused, func(e pausedRequest) {
 			reply := params{"requestId": e.ID}
-			if ownSite(url, e.Request.URL) {
+			if scope.Covers(e.Request.URL) {
 				reply["headers"] = merge(e.Request.Headers, headers)
 			}
 			t.Send("Fetch.continueRequest", reply)
 		})
-		t.Send("Fetch.enable", params{"patterns": []params{{"urlPattern": "*" + grade.Site(url) + "*"}}})
+		t.Send("Fetch.enable", params{"patterns": patterns})
 		mu.Lock()
 		defer mu.Unlock()
 		undo = append(undo, cancel, func() { t.Send("Fetch.disable", nil) })

@@ -24,6 +24,7 @@ import (
 	"github.com/chromedp/cdproto/target"
 
 	"slowlane/emulation/link"
+	"slowlane/internal/redact"
 )
 
 // Options say how to start Chrome.
@@ -57,6 +58,8 @@ type Browser struct {
 
 	// RawClients counts the raw CDP clients that are connected.
 	RawClients atomic.Int32
+	// Secrets knows the passwords and credentials that this browser has been given.
+	Secrets redact.Redactor
 
 	// hooksMu is held while hooks run, and is taken before mu.
 	hooksMu sync.Mutex

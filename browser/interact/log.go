@@ -3,7 +3,6 @@ package interact
 import (
 	"context"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -17,7 +16,6 @@ import (
 const (
 	maxLogEntries = 2000
 	maxLogBytes   = 8 << 20
-	maxSecrets    = 100
 	maxShownValue = 500
 )
 
@@ -47,7 +45,6 @@ type actionLog struct {
 	entries []logEntry
 	bytes   int
 	dropped int
-	secrets []string
 }
 
 func (l *actionLog) add(e logEntry, err error) {
@@ -57,10 +54,6 @@ func (l *actionLog) add(e logEntry, err error) {
 		e.Error = farm.AsError(err).Code
 	}
 	e.Seq, e.URL = l.dropped+len(l.entries)+1, outline.Clip(e.URL, farm.MaxURL)
-	// Shorter ones would mask innocent text.
-	if e.secret() && e.inSecretField && len(e.Value) >= 4 && len(e.Value) <= maxShownValue && !slices.Contains(l.secrets, e.Value) {
-		l.secrets = append(l.secrets[max(0, len(l.secrets)-maxSecrets+1):], e.Value)
-	}
 	l.entries, l.bytes = append(l.entries, e), l.bytes+len(e.Value)+len(e.URL)
 	for len(l.entries) > maxLogEntries || l.bytes > maxLogBytes {
 		l.bytes -= len(l.entries[0].Value) + len(l.entries[0].URL)
@@ -74,17 +67,7 @@ func (l *actionLog) add(e logEntry, err error) {
 func (d *Driver) Actions() (log []farm.Action, dropped int) {
 	d.log.mu.Lock()
 	defer d.log.mu.Unlock()
-	var pairs []string
-	for _, s := range slices.SortedFunc(slices.Values(d.log.secrets), func(a, b string) int { return len(b) - len(a) }) {
-		pairs = append(pairs, s, mask, url.QueryEscape(s), mask, url.PathEscape(s), mask)
-	}
-	known := strings.NewReplacer(pairs...)
-	hide := func(s string) string {
-		if u, err := url.Parse(s); err == nil && u.User != nil {
-			s = u.Redacted()
-		}
-		return outline.Clip(known.Replace(s), maxShownValue)
-	}
+	hide := func(s string) string { return outline.Clip(d.browser.Secrets.Text(s), maxShownValue) }
 	log = make([]farm.Action, len(d.log.entries))
 	for i, e := range d.log.entries {
 		if log[i] = e.Action; e.secret() {
@@ -119,6 +102,9 @@ func (s *step) logTarget(ctx context.Context, h *handle) error {
 	locator, about, err := s.locate(ctx, h)
 	if err == nil {
 		s.entry.Locator, s.entry.Element, s.entry.inSecretField = locator, outline.OneLine(about.Label, 200), about.Secret
+	}
+	if about.Secret && (s.Action == "fill" || s.Action == "type") {
+		s.browser.Secrets.Learn(strings.TrimRight(string(s.Value), "\r\n"))
 	}
 	return err
 }

@@ -10,7 +10,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -191,7 +190,7 @@ func (s *Stage) look(ctx context.Context, tabs []*chrome.Target) {
 		if i := slices.IndexFunc(now.TargetInfos, func(info *target.Info) bool { return info.TargetID == tab.ID }); i >= 0 {
 			info := now.TargetInfos[i]
 			state.Tabs = append(state.Tabs, farm.TabInfo{
-				ID: tab.TabID, URL: clip(withoutPassword(info.URL), 4000), Title: clip(info.Title, 200), Current: tab.TabID == state.TabID,
+				ID: tab.TabID, URL: clip(s.Browser.Secrets.Text(info.URL), 4000), Title: clip(s.Browser.Secrets.Text(info.Title), 200), Current: tab.TabID == state.TabID,
 			})
 		}
 	}
@@ -207,13 +206,6 @@ func (s *Stage) look(ctx context.Context, tabs []*chrome.Target) {
 			shown.settleSoon() // A new device or a new renderer need not paint by itself.
 		}
 	}
-}
-
-func withoutPassword(address string) string {
-	if u, err := url.Parse(address); err == nil && u.User != nil {
-		return u.Redacted()
-	}
-	return address
 }
 
 func clip(text string, most int) string {

@@ -85,7 +85,7 @@ func (d *downloads) onBegin(e browser.EventDownloadWillBegin) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.kept.add(&download{guid: e.GUID, position: d.next(), Download: farm.Download{
-		Name: artifact.CleanName(e.SuggestedFilename), URL: clip(redactURL(e.URL), 500), State: "in_progress", ArtifactID: artifact.NewID(),
+		Name: artifact.CleanName(e.SuggestedFilename), URL: clip(e.URL, 500), State: "in_progress", ArtifactID: artifact.NewID(),
 	}}, 0)
 }
 

@@ -67,6 +67,11 @@ type harContent struct {
 // Each navigation of a tab starts a page.
 func (r *Recorder) WriteHAR(ctx context.Context, w io.Writer, o HAROptions) (entries int, err error) {
 	requests, dropped := r.Requests()
+	if !o.Secrets {
+		for i := range requests {
+			requests[i] = requests[i].Redact(&r.browser.Secrets, o.SecretHeaders...)
+		}
+	}
 	pages, pageOf := harPages(requests)
 	requests = slices.DeleteFunc(requests, func(q Request) bool {
 		return strings.HasPrefix(q.URL, "data:") || o.Keep != nil && !o.Keep(&q)
@@ -97,13 +102,13 @@ func (r *Recorder) WriteHAR(ctx context.Context, w io.Writer, o HAROptions) (ent
 	room, enc := int64(maxHARBodiesBytes), json.NewEncoder(w)
 	enc.SetEscapeHTML(false)
 	for i, q := range requests {
-		if !o.Secrets {
-			q = q.Redact(o.SecretHeaders...)
-		}
 		entry := newHAREntry(&q)
 		entry.Pageref = pageOf[q.ID]
 		if o.Bodies && q.Done() && q.Status >= 200 && q.RedirectURL == "" {
 			room -= r.addBody(bodiesCtx, &q, &entry.Response.Content, room)
+		}
+		if content := &entry.Response.Content; !o.Secrets && content.Encoding == "" {
+			content.Text = redactBody(&r.browser.Secrets, &q, content.Text)
 		}
 		if i > 0 {
 			_, _ = io.WriteString(w, ",") // a failure shows in the next write
@@ -154,7 +159,7 @@ func harPages(requests []Request) (pages []har.Page, pageOf map[int]string) {
 		if q.Navigation && !started[q.ChromeID] {
 			started[q.ChromeID], current[q.TabID] = true, len(pages)+1
 			pages = append(pages, har.Page{
-				ID: "page_" + strconv.Itoa(len(pages)+1), Title: redactURL(q.URL), StartedDateTime: harTime(q.StartedAt),
+				ID: "page_" + strconv.Itoa(len(pages)+1), Title: q.URL, StartedDateTime: harTime(q.StartedAt),
 				PageTimings: &har.PageTimings{OnContentLoad: new(-1.0), OnLoad: new(-1.0)},
 			})
 		}

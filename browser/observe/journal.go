@@ -125,7 +125,7 @@ func (j *journal) attach(t *chrome.Target) {
 	})
 	if t.HasDOM() { // a service worker that stops when idle reports a crash too
 		chrome.On(t.Session, inspector.TargetCrashed, func(inspector.EventTargetCrashed) {
-			add(farm.LogEntry{Source: "browser", Level: "error", Text: "The " + t.Type + " crashed", At: clip(redactURL(t.URL()), 300)})
+			add(farm.LogEntry{Source: "browser", Level: "error", Text: "The " + t.Type + " crashed", At: clip(t.URL(), 300)})
 		})
 	}
 	t.Send(runtime.CommandEnable, nil)
@@ -136,7 +136,7 @@ func (j *journal) attach(t *chrome.Target) {
 
 func (j *journal) requestFailed(q *Request, outcome string) {
 	if !strings.HasSuffix(q.URL, "/favicon.ico") {
-		text := fmt.Sprintf("%s %s: %s", q.Method, clip(redactURL(q.URL), 200), outcome)
+		text := fmt.Sprintf("%s %s: %s", q.Method, clip(q.URL, 200), outcome)
 		j.add(farm.LogEntry{TabID: q.TabID, Source: "network", Level: "error", Text: text})
 	}
 }
@@ -157,5 +157,5 @@ func location(url string, lineFromZero int64) string {
 	if url == "" {
 		return ""
 	}
-	return fmt.Sprintf("%s:%d", clip(redactURL(url), 300), lineFromZero+1)
+	return fmt.Sprintf("%s:%d", clip(url, 300), lineFromZero+1)
 }

@@ -144,14 +144,18 @@ func (o *Observer) Observe(ctx context.Context, pages Pages, r farm.ObserveReque
 	}
 	c := call{o, pages, r}
 	budget := cmp.Or(r.MaxChars, farm.DefaultReplyChars)
+	kind := r.What
+	if r.Secrets && slices.Contains([]string{"tabs", "logs", "errors"}, kind) {
+		kind += " with secrets" // a viewer may continue these, and can guess a cursor
+	}
 	if r.Cursor != "" {
-		return o.cursors.resume(ctx, r.What, r.Cursor, budget)
+		return o.cursors.resume(ctx, kind, r.Cursor, budget)
 	}
 	result, err := c.take(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return o.cursors.begin(ctx, r.What, result, budget)
+	return o.cursors.begin(ctx, kind, result, budget)
 }
 
 // call is one request to an Observer.
@@ -195,8 +199,20 @@ func (c call) take(ctx context.Context) (result, error) {
 		return c.actions(), nil
 	default:
 		list, dropped := c.downloads.list()
+		for i := range list {
+			list[i].URL = c.text(list[i].URL)
+		}
 		return pagedList(farm.Observation{Dropped: dropped}, matching(c, list), func(o *farm.Observation) *[]farm.Download { return &o.Downloads }), nil
 	}
+}
+
+// text is a URL or a message as the call may show it. It comes before any query, which would else
+// tell of a secret letter by letter.
+func (c call) text(s string) string {
+	if c.Secrets {
+		return s
+	}
+	return c.browser.Secrets.Text(s)
 }
 
 func (c call) matches(text string) bool {
@@ -233,12 +249,12 @@ func (c call) tabs(ctx context.Context) (result, error) {
 			continue
 		}
 		shown := now.TargetInfos[i]
-		info := farm.TabInfo{ID: id, URL: clip(redactURL(shown.URL), 2000), Title: clip(shown.Title, 200), Current: id == current}
+		info := farm.TabInfo{ID: id, URL: clip(c.text(shown.URL), 2000), Title: clip(c.text(shown.Title), 200), Current: id == current}
 		if opener := c.browser.Target(t.OpenerID); opener != nil {
 			info.OpenerID = opener.TabID
 		}
 		if err := c.pages.Blocked(id); err != nil {
-			info.Blocked = clip(err.Error(), 300)
+			info.Blocked = clip(c.text(err.Error()), 300)
 		}
 		list = append(list, info)
 	}
@@ -248,6 +264,9 @@ func (c call) tabs(ctx context.Context) (result, error) {
 func (c call) log(buffer *ring[farm.LogEntry], field func(*farm.Observation) *[]farm.LogEntry) result {
 	entries, dropped := c.journal.read(buffer)
 	entries = slices.DeleteFunc(entries, func(e farm.LogEntry) bool { return e.ID <= c.After || !c.inTab(e.TabID) })
+	for i, e := range entries {
+		entries[i].Text, entries[i].At = c.text(e.Text), c.text(e.At)
+	}
 	return pagedList(farm.Observation{Dropped: dropped}, matching(c, entries), field)
 }
 
@@ -255,7 +274,7 @@ func (c call) actions() result {
 	all, dropped := c.pages.Actions()
 	var log []farm.Action
 	for _, a := range all {
-		a.URL, a.Value = clip(redactURL(a.URL), 500), clip(a.Value, maxLogChars)
+		a.URL, a.Value = clip(a.URL, 500), clip(a.Value, maxLogChars)
 		if jsonSize(a) > farm.DefaultReplyChars/2 {
 			a.Locator, a.To = nil, nil
 		}

@@ -1,13 +1,14 @@
 package observe
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/network"
+
+	"slowlane/internal/redact"
 )
 
 // Request is one HTTP exchange. Each hop of a redirect is a Request of its own.
@@ -102,62 +103,32 @@ func (h Headers) size() (n int) {
 	return n
 }
 
-// Redacted stands in for a secret.
-const Redacted = "[redacted]"
-
-// SecretHeader reports whether a header carries cookies or credentials.
-func SecretHeader(name string) bool {
-	name = strings.ToLower(name)
-	return slices.ContainsFunc([]string{"cookie", "authorization", "api-key", "apikey", "-token", "-secret"},
-		func(suffix string) bool { return strings.HasSuffix(name, suffix) })
-}
-
-// redacted hides the values of secret headers. Cookies keep their names and attributes.
-func (h Headers) redacted(also []string) Headers {
+// redacted hides the secrets in headers, and the values of those that are named.
+func (h Headers) redacted(secrets *redact.Redactor, named []string) Headers {
 	h = slices.Clone(h)
 	for i, header := range h {
-		name := strings.ToLower(header.Name)
-		switch {
-		case name == "cookie":
-			pairs := strings.Split(header.Value, "; ")
-			for j, pair := range pairs {
-				pairs[j] = redactPair(pair)
-			}
-			h[i].Value = strings.Join(pairs, "; ")
-		case name == "set-cookie":
-			pair, _, _ := strings.Cut(header.Value, ";")
-			h[i].Value = redactPair(pair) + header.Value[len(pair):]
-		case SecretHeader(name) || slices.ContainsFunc(also, func(s string) bool { return strings.EqualFold(s, name) }):
-			h[i].Value = Redacted
-		case name == "location" || name == "referer":
-			h[i].Value = redactURL(header.Value)
+		h[i].Value = secrets.Header(header.Name, header.Value)
+		if h[i].Value == header.Value && slices.ContainsFunc(named, func(name string) bool { return strings.EqualFold(name, header.Name) }) {
+			h[i].Value = redact.Mask
 		}
 	}
 	return h
 }
 
-func redactPair(pair string) string { return pair[:strings.Index(pair, "=")+1] + Redacted }
-
-// A password field in a form, a JSON text and a multipart body, and the password of a URL.
-var (
-	formPassword      = regexp.MustCompile(`(?i)((?:^|&)[^=&\s]*(?:passw|pwd|secret)[^=&\s]*=)[^&]*`)
-	jsonPassword      = regexp.MustCompile(`(?i)("[^"]*(?:passw|pwd|secret)[^"]*"\s*:\s*")(?:[^"\\]|\\.)*`)
-	multipartPassword = regexp.MustCompile(`(?i)(name="[^"]*(?:passw|pwd|secret)[^"]*"\r\n\r\n)[^\r]*`)
-	urlPassword       = regexp.MustCompile(`^(\w+://[^/?#:@]*:)[^/?#]*@`)
-)
-
-func redactURL(url string) string { return urlPassword.ReplaceAllString(url, "${1}redacted@") }
-
-// Redact returns r without cookies, credentials and posted passwords, and
-// without the values of the headers that are named.
-func (r *Request) Redact(headers ...string) Request {
+// Redact returns r without the secrets in its URLs, headers and body, and without the values of the
+// headers that are named.
+func (r *Request) Redact(secrets *redact.Redactor, headers ...string) Request {
 	c := *r
-	c.URL, c.RedirectURL, c.InitiatorURL = redactURL(r.URL), redactURL(r.RedirectURL), redactURL(r.InitiatorURL)
-	c.RequestHeaders, c.ResponseHeaders = r.RequestHeaders.redacted(headers), r.ResponseHeaders.redacted(headers)
-	if len(c.PostData) > 0 {
-		for _, field := range []*regexp.Regexp{formPassword, jsonPassword, multipartPassword} {
-			c.PostData = field.ReplaceAll(c.PostData, []byte("${1}"+Redacted))
-		}
-	}
+	c.URL, c.RedirectURL, c.InitiatorURL = secrets.Text(r.URL), secrets.Text(r.RedirectURL), secrets.Text(r.InitiatorURL)
+	c.RequestHeaders, c.ResponseHeaders = r.RequestHeaders.redacted(secrets, headers), r.ResponseHeaders.redacted(secrets, headers)
+	c.PostData = []byte(secrets.Body(string(r.PostData)))
 	return c
+}
+
+// redactBody hides the secrets in a response's text. In a page, a script or a style sheet, names say nothing.
+func redactBody(secrets *redact.Redactor, q *Request, body string) string {
+	if slices.Contains([]network.ResourceType{network.ResourceTypeScript, network.ResourceTypeStylesheet}, q.Type) || q.MimeType == "text/html" {
+		return secrets.Known(body)
+	}
+	return secrets.Body(body)
 }

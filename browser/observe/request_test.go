@@ -22,7 +22,7 @@ func TestRedact(t *testing.T) {
 			},
 			ResponseHeaders: Headers{{"Set-Cookie", "a=hunter2; Path=/kept"}, {"Location", "//shop.example/"}, {"location", "http://ann:hunter2@a/"}},
 		}
-		redacted := q.Redact("x-mine")
+		redacted := q.Redact(nil, "x-mine")
 		if shown := fmt.Sprintf("%s %v", exchange(&redacted), redacted.ResponseHeaders); strings.Contains(shown, "ter2") || strings.Count(shown, "kept") != 4 {
 			t.Errorf("it must lose each secret and keep the rest:\n%s", shown)
 		}

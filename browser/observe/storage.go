@@ -16,6 +16,7 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/farm"
+	"slowlane/internal/redact"
 )
 
 //go:embed storage.js
@@ -54,6 +55,11 @@ func (c call) storage(ctx context.Context) (result, error) {
 		return evaluate(ctx, tab, fmt.Sprintf("%s(%s)", storageScript, limits), &page)
 	})
 	slices.SortFunc(cookies, func(a, b farm.StorageItem) int { return cmp.Compare(a.Scope+" "+a.Name, b.Scope+" "+b.Name) })
+	for i, item := range page.Items {
+		if !c.Secrets {
+			page.Items[i].Value = c.browser.Secrets.Field(item.Name, item.Value)
+		}
+	}
 	items := append(matching(c, cookies), page.Items...)
 	for i := range items {
 		items[i].Name, items[i].Value = clip(items[i].Name, 300), clip(items[i].Value, maxValue)
@@ -66,7 +72,7 @@ func (c call) storage(ctx context.Context) (result, error) {
 }
 
 func cookieItem(cookie *network.Cookie, secrets bool) farm.StorageItem {
-	item := farm.StorageItem{Area: "cookie", Scope: clip(cookie.Domain+cookie.Path, 300), Name: cookie.Name, Value: Redacted}
+	item := farm.StorageItem{Area: "cookie", Scope: clip(cookie.Domain+cookie.Path, 300), Name: cookie.Name, Value: redact.Mask}
 	if secrets {
 		item.Value = cookie.Value
 	}

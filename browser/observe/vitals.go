@@ -70,7 +70,13 @@ func (c call) readTimings(ctx context.Context, tab *chrome.Target) (t timings, r
 	if t.URL == "about:blank" || strings.HasPrefix(t.URL, "chrome-error:") {
 		return t, reply, farm.Errorf(http.StatusConflict, "no_page", "tab %d has loaded no page to time", tab.TabID).WithHint("Navigate to one first.")
 	}
-	t.URL = clip(redactURL(t.URL), 500)
+	if t.LCP != nil {
+		t.LCP.URL = c.text(t.LCP.URL)
+	}
+	for i, task := range t.LongTasks {
+		t.LongTasks[i].Script = c.text(task.Script)
+	}
+	t.URL = clip(c.text(t.URL), 500)
 	return t, c.timed(tab.TabID, time.Now().Add(-farm.Millis(t.Age))), nil
 }
 

@@ -20,9 +20,9 @@ import (
 )
 
 // row is a request as the waterfall shows it, with start_ms counted from origin.
-func row(q *Request, origin float64) farm.NetworkRequest {
+func (c call) row(q *Request, origin float64) farm.NetworkRequest {
 	r := farm.NetworkRequest{
-		ID: "r" + strconv.Itoa(q.ID), TabID: q.TabID, Method: q.Method, URL: clip(redactURL(q.URL), 500),
+		ID: "r" + strconv.Itoa(q.ID), TabID: q.TabID, Method: q.Method, URL: clip(c.text(q.URL), 500),
 		Type: strings.ToLower(string(q.Type)), Status: q.Status, StartMS: farm.Round((q.Start-origin)*1000, 1),
 		Bytes: q.TransferBytes, Cache: q.Cache, Error: q.Failure,
 	}
@@ -41,7 +41,7 @@ func row(q *Request, origin float64) farm.NetworkRequest {
 // selects applies the call's filters. A query may name any part of the row.
 func (c call) selects(q *Request) bool {
 	return q.ID > c.After && c.inTab(q.TabID) && !strings.HasPrefix(q.URL, "data:") &&
-		(c.matches(q.URL) || c.matches(row(q, q.Start).String()))
+		(c.Query == "" || c.matches(c.text(q.URL)) || c.matches(c.row(q, q.Start).String()))
 }
 
 // timedRequests starts a reply about the requests that the call selects.
@@ -59,7 +59,7 @@ func (c call) waterfall() (result, error) {
 	if c.Target != "" {
 		q, err := c.request()
 		if !c.Secrets {
-			q = q.Redact()
+			q = q.Redact(&c.browser.Secrets)
 		}
 		return pagedText(exchange(&q)), err
 	}
@@ -73,7 +73,7 @@ func (c call) waterfall() (result, error) {
 			navigations[q.TabID], navigations[0] = q, q
 		}
 		if c.selects(q) {
-			rows = append(rows, row(q, navigations[q.TabID].Start))
+			rows = append(rows, c.row(q, navigations[q.TabID].Start))
 		}
 	}
 	return pagedList(c.timedRequests(requests, dropped), rows, func(o *farm.Observation) *[]farm.NetworkRequest { return &o.Requests }), nil
@@ -118,7 +118,7 @@ func (c call) request() (Request, error) {
 	}
 	c.Query = cmp.Or(c.Target, c.Query)
 	for _, q := range slices.Backward(requests) {
-		if c.inTab(q.TabID) && c.matches(q.URL) && q.Type != network.ResourceTypePreflight {
+		if c.inTab(q.TabID) && (c.matches(q.URL) || c.matches(c.text(q.URL))) && q.Type != network.ResourceTypePreflight {
 			return q, nil
 		}
 	}
@@ -162,8 +162,10 @@ func (c call) body(ctx context.Context) (result, error) {
 		return unavailable("the browser no longer holds it", "Repeat the request. Bodies go with their tab, frame or worker, and the oldest make room.")
 	case err != nil:
 		return result{}, err
-	case isText(body):
+	case isText(body) && c.Secrets:
 		return pagedText(string(body)), nil
+	case isText(body):
+		return pagedText(redactBody(&c.browser.Secrets, &q, string(body))), nil
 	}
 	address, _, _ := strings.Cut(q.URL, "?")
 	file, err := c.options.Files.Create("body", path.Base(address), q.MimeType, func(w io.Writer) error {

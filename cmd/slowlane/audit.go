@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -58,7 +59,8 @@ func auditCommands() []*cobra.Command {
 	f.IntVar(&a.req.TabID, "tab-id", 0, "the session's tab, if not the active one")
 	number(f, &a.req.TimeoutS, "timeout-s", "seconds that the page gets to load and go quiet (default 45)")
 	a.req.Expect = expectFlags(f)
-	f.StringArrayVar(&a.headers, "header", nil, "'NAME: VALUE' for the page's own domain, or @FILE with one a line; repeatable")
+	f.StringArrayVar(&a.headers, "header", nil, "'NAME: VALUE' for the page's own origin, or @FILE with one a line; repeatable")
+	f.StringSliceVar(&a.req.HeaderHosts, "header-hosts", nil, "more hosts that get the headers, such as api.shop.example or '*.shop.example'")
 	f.StringSliceVar(&a.budgets, "budget", nil, "exit with 1 above a limit such as lcp=2500 or cls=0.1, or below score=90; repeatable")
 	f.StringVar(&a.out, "out", "", "a directory for report.html, report.json, the trace and the HAR")
 	cmd.RunE = a.run
@@ -79,8 +81,8 @@ func expectFlags(f *pflag.FlagSet) *farm.Expect {
 // parse refuses what can be refused without a farm.
 func (a *auditFlags) parse(args []string) (budgets []budget.Limit, err error) {
 	switch {
-	case a.url == "" && a.req.SessionID+a.req.StateID != "":
-		return nil, farm.Invalid("a private farm has no sessions or saved states").WithHint("Name the farm that has them with SLOWLANE_URL or --farm.")
+	case a.url == "" && a.req.SessionID != "":
+		return nil, farm.Invalid("a private farm has no sessions").WithHint("Name the farm that has them with SLOWLANE_URL or --farm.")
 	case len(args) > 0:
 		a.req.URL, err = args[0], farm.CheckURL(args[0])
 	case a.req.SessionID == "":
@@ -97,7 +99,7 @@ func (a *auditFlags) parse(args []string) (budgets []budget.Limit, err error) {
 		budgets = append(budgets, limit)
 	}
 	a.req.Headers, err = parseHeaders(a.headers)
-	return budgets, cmp.Or(err, a.req.Expect.Check())
+	return budgets, cmp.Or(err, farm.CheckHeaderHosts(a.req.HeaderHosts), a.req.Expect.Check())
 }
 
 // parseHeaders never quotes a header: it may be a secret.
@@ -136,6 +138,7 @@ func (a *auditFlags) run(cmd *cobra.Command, args []string) error {
 		return farm.Invalid("--out: %v", err).WithHint("Name a directory that you may write to.")
 	}
 	ctx := cmd.Context()
+	a.keepsLogins = a.req.StateID != ""
 	c, done, err := a.clientOrPrivate(ctx, true)
 	if err != nil {
 		return err
@@ -147,7 +150,12 @@ func (a *auditFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil && ctx.Err() != nil {
 		interrupted := farm.Errorf(http.StatusServiceUnavailable, "interrupted", "the audit was interrupted").WithHint("Nothing was saved.")
 		if a.url != "" && audit.ID != "" {
-			return interrupted.WithHint("It goes on in the farm: GET /v1/audits/%s reads it.", audit.ID)
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+			defer cancel()
+			if _, err := c.CancelAudit(ctx, audit.ID); err != nil {
+				return interrupted.WithHint("It could not be cancelled, and may go on: DELETE /v1/audits/%s stops it.", audit.ID)
+			}
+			return interrupted.WithHint("It was cancelled on the farm.")
 		}
 		return interrupted
 	} else if err != nil {
@@ -162,7 +170,7 @@ func (a *auditFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	files, saveErr := a.save(ctx, c, output)
 	if err := errors.Join(saveErr, a.print(cmd, output, func(w io.Writer) {
-		parts := []string{auditreport.Text(&farm.AuditResult{Metadata: *audit.Metadata, Report: *audit.Report}), files, auditreport.Verdicts(output.Budgets)}
+		parts := []string{auditreport.Text(&farm.AuditResult{Metadata: *audit.Metadata, Report: *audit.Report}), files, audit.Retention, auditreport.Verdicts(output.Budgets)}
 		fmt.Fprint(w, strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), "\n"))
 	})); err != nil {
 		fmt.Fprintln(cmd.ErrOrStderr(), "slowlane:", err)

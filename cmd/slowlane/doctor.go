@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"log/slog"
 	"os"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 	"slowlane/emulation/governor"
 	"slowlane/farm"
 	"slowlane/pool"
-	"slowlane/queue"
 )
 
 // finding is the outcome of one of the doctor's checks.
@@ -105,20 +103,6 @@ func (s *settings) examineChrome(ctx context.Context) []finding {
 		return []finding{chrome, {"sandbox", "note", "Chrome's sandbox is off, because it cannot run as root", "Run as another user, or use --driver docker."}}
 	}
 	return []finding{chrome, {"sandbox", "note", "Chrome's sandbox is off", "Leave --no-sandbox out."}}
-}
-
-func (s *settings) examineRedis(ctx context.Context) finding {
-	if s.redis != "" {
-		store, err := queue.Open(ctx, s.redis, slog.Default())
-		if err == nil {
-			_ = store.Close()
-		}
-		return judge("redis", "the Redis at --redis answers", err, true)
-	}
-	if path := queue.FindServer(); path != "" {
-		return finding{"redis", "ok", "slowlane up will run " + path, ""}
-	}
-	return finding{"redis", "note", "none is installed, so slowlane up keeps its records in memory", "Install redis-server or valkey-server to keep them."}
 }
 
 func (s settings) examineDocker(ctx context.Context) finding {

@@ -2,18 +2,12 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
-	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"slowlane/api"
@@ -28,8 +22,10 @@ import (
 // roles says which parts of a farm a process runs.
 type roles struct {
 	api, worker bool
-	// private is a farm for one command: it keeps nothing and starts browsers on demand.
-	private bool
+	// private is a farm for one command, which starts browsers on demand. It keeps nothing, except
+	// saved logins in loginsDir.
+	private   bool
+	loginsDir string
 	// measuresOnly is a private farm whose sessions nobody changes.
 	measuresOnly bool
 }
@@ -45,6 +41,7 @@ type node struct {
 	service *farm.Service
 	pool    *pool.Worker
 	closers []func()
+	keeping
 
 	redisURL   string     // that of a private Redis too
 	listening  []net.Addr // all of this process's ports, which no page may reach
@@ -105,7 +102,7 @@ func startNode(ctx context.Context, s *settings, r roles) (_ *node, err error) {
 	if metrics != nil {
 		n.serve(metrics, api.Monitoring(n.service, started.Load))
 	}
-	if s.redis == "" {
+	if s.ownRedis() {
 		// Nobody else will serve these records, so those who wait get their answer now.
 		n.onClose(func() { n.service.EndAll(ctx, farm.EndShutdown) })
 	}
@@ -133,65 +130,6 @@ func reachable(addr *net.TCPAddr) string {
 	return addr.String()
 }
 
-func (n *node) openStore(ctx context.Context) (err error) {
-	url, whole := n.redis, n.api && n.worker
-	if url == "" && !whole {
-		return farm.Invalid("--redis is missing").WithHint("The API and its workers share one Redis. slowlane up runs all three by itself.")
-	}
-	if whole && n.secretKey == "" {
-		if n.secretKey, err = keptSecret(filepath.Join(n.dataDir, "secret-key")); err != nil {
-			return dataDirError(err)
-		}
-	}
-	if n.redisIs = "the one at --redis"; url == "" {
-		dir := ""
-		if !n.private {
-			if dir = filepath.Join(n.dataDir, "redis"); !n.lockDataDir() {
-				return farm.Invalid("another slowlane up is using %s", n.dataDir).WithHint("Stop it, or give this one its own --data-dir.")
-			}
-		}
-		private, err := queue.StartPrivate(ctx, dir)
-		if err != nil {
-			return err
-		}
-		n.onClose(private.Stop)
-		url, n.redisIs = private.URL, private.Description
-	}
-	if n.store, err = queue.Open(ctx, url, n.log); err != nil {
-		return err
-	}
-	n.redisURL, n.store.SessionRetention = url, n.sessionRetention
-	n.onClose(func() { _ = n.store.Close() })
-	return nil
-}
-
-func dataDirError(err error) error {
-	return farm.Invalid("the data directory cannot be used: %v", err).WithHint("Name one that you can write to with --data-dir.")
-}
-
-// lockDataDir keeps two private Redis servers from writing one set of files.
-func (n *node) lockDataDir() bool {
-	_ = os.MkdirAll(n.dataDir, 0o700)
-	lock, err := os.Open(n.dataDir)
-	if err != nil {
-		return true // Starting Redis there says what is wrong.
-	}
-	n.onClose(func() { _ = lock.Close() })
-	return !errors.Is(syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK)
-}
-
-// keptSecret reads the secret at path, making it first if there is none.
-func keptSecret(path string) (string, error) {
-	secret, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		secret = []byte(rand.Text() + rand.Text() + "\n")
-		if err = os.MkdirAll(filepath.Dir(path), 0o700); err == nil {
-			err = os.WriteFile(path, secret, 0o600)
-		}
-	}
-	return strings.TrimSpace(string(secret)), err
-}
-
 func (n *node) openService(ctx context.Context) error {
 	artifacts, err := n.openArtifacts(ctx)
 	if err != nil {
@@ -202,7 +140,8 @@ func (n *node) openService(ctx context.Context) error {
 		return err
 	}
 	n.service = farm.NewService(farm.Config{
-		Store: n.store, Artifacts: artifacts, SecretKey: n.secretKey, PublicURL: n.publicURL, Logger: n.log, Egress: egress,
+		Store: n.store, Artifacts: artifacts, PublicURL: n.publicURL, Logger: n.log, Egress: egress,
+		SecretKey: n.secretKey, SealKeys: n.sealKeys, States: n.states, Retention: n.retention, CannotKeep: n.cannotKeep,
 		MaxCPURate: n.maxCPURate, MaxTTL: n.maxTTL, QueueLimit: n.queueLimit, QueueTimeout: n.queueTimeout,
 	})
 	n.onClose(n.service.Close)
@@ -214,6 +153,7 @@ func (n *node) serve(listener net.Listener, handler http.Handler) {
 		Handler: handler, ErrorLog: slog.NewLogLogger(n.log.Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 128 << 10,
 	}
+	api.LimitStrangers(server)
 	served := make(chan struct{})
 	go func() {
 		defer close(served)

@@ -64,7 +64,7 @@ func (n *node) watchOwnPorts(ctx context.Context, policy egress.Policy) (*ownPor
 	n.onClose(func() {
 		stop()
 		watching.Wait()
-		if n.redis != "" {
+		if !n.ownRedis() {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 			defer cancel()
 			_ = n.store.SetPeer(ctx, o.id, queue.Peer{}, 0) // Else it lapses.
@@ -116,7 +116,7 @@ func (o *ownPorts) refresh(ctx context.Context) {
 			}
 		})
 	}
-	if o.n.redis == "" { // No other process shares a private Redis.
+	if o.n.ownRedis() { // No other process shares a private Redis.
 		return
 	}
 	_ = o.n.store.SetPeer(ctx, o.id, queue.Peer{Ports: o.listeners(), Worker: o.n.worker, Open: o.open}, peerKeptFor)
@@ -145,7 +145,7 @@ func (o *ownPorts) listeners() (rules egress.Rules) {
 
 // now returns the ports that are denied, and what the farm's processes say of themselves.
 func (o *ownPorts) now(ctx context.Context) (egress.Rules, []queue.Peer) {
-	if o.n.redis != "" {
+	if !o.n.ownRedis() {
 		ctx, cancel := context.WithTimeout(ctx, ownPortsWithin)
 		defer cancel()
 		if peers, err := o.n.store.Peers(ctx); err == nil {

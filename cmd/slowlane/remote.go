@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"sync"
 	"syscall"
 
@@ -26,6 +27,9 @@ type remote struct {
 	private *settings
 	// warm is how many browsers that farm starts ahead.
 	warm int
+	// keepsLogins gives that farm the saved logins in dataDir, where slowlane mcp also leaves its files.
+	keepsLogins bool
+	dataDir     string
 }
 
 // newRemote adds the client flags to cmd.
@@ -42,7 +46,9 @@ func newRemote(cmd *cobra.Command) *remote {
 // newRemoteOrPrivate is newRemote for a command that can start a farm of its own.
 func newRemoteOrPrivate(cmd *cobra.Command) *remote {
 	r := newRemote(cmd)
-	withVariables(cmd, r.private.browserFlags, r.private.egress.flags)
+	withVariables(cmd, r.private.browserFlags, r.private.egress.flags, func(f *pflag.FlagSet) {
+		f.StringVar(&r.dataDir, "data-dir", defaultDataDir(), "where a private farm keeps saved logins, and the files of slowlane mcp")
+	})
 	return r
 }
 
@@ -61,19 +67,24 @@ func (r *remote) clientOrPrivate(ctx context.Context, measuresOnly bool) (c *cli
 	// A reader of stdout that goes away must not end this process before its farm.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	s := r.private
-	if s.dataDir, err = os.MkdirTemp("", "slowlane-private-"); err != nil {
+	if s.scratch, err = newScratch(ctx); err != nil {
 		return nil, nil, err
 	}
+	parts := roles{api: true, worker: true, private: true, measuresOnly: measuresOnly}
+	if r.keepsLogins {
+		parts.loginsDir = r.dataDir
+	}
+	s.dataDir = s.scratch.dir
 	s.listen, s.token, s.warm, s.logLevel = "127.0.0.1:0", rand.Text(), r.warm, "error"
-	n, err := startNode(ctx, s, roles{api: true, worker: true, private: true, measuresOnly: measuresOnly})
+	n, err := startNode(ctx, s, parts)
 	if err != nil {
-		_ = os.RemoveAll(s.dataDir)
+		s.scratch.remove()
 		return nil, nil, err
 	}
 	c, err = client.New(n.url, s.token)
 	return c, func() {
 		n.close()
-		_ = os.RemoveAll(s.dataDir)
+		s.scratch.remove()
 	}, err
 }
 
@@ -93,6 +104,11 @@ func mcpCommand() *cobra.Command {
 	}
 	r := newRemoteOrPrivate(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		r.keepsLogins = true
+		var files string
+		if r.url == "" {
+			files = filepath.Join(r.dataDir, "files")
+		}
 		stop := func() {}
 		reach := sync.OnceValues(func() (*client.Client, error) {
 			c, done, err := r.clientOrPrivate(cmd.Context(), false)
@@ -103,7 +119,7 @@ func mcpCommand() *cobra.Command {
 		})
 		var starting sync.WaitGroup
 		starting.Go(func() { _, _ = reach() }) // The first browser starts while the client lists the tools.
-		err := mcp.ServeStdio(cmd.Context(), reach)
+		err := mcp.ServeStdio(cmd.Context(), reach, files)
 		starting.Wait()
 		stop()
 		return err

@@ -14,6 +14,7 @@ import (
 
 	"slowlane/browser"
 	"slowlane/farm"
+	"slowlane/internal/redact"
 	"slowlane/pool"
 	"slowlane/pool/local"
 )
@@ -113,7 +114,7 @@ func agentCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		c := browser.Config{
 			Secret: os.Getenv(pool.SecretVariable), Dir: *dir, Chrome: s.chrome, Lighthouse: s.lighthouse, NoSandbox: s.noSandbox,
-			Logger: slog.New(slog.NewTextHandler(os.Stderr, nil)),
+			Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{ReplaceAttr: redact.LogAttr})),
 		}
 		if c.Secret == "" || c.Dir == "" {
 			return farm.Invalid("an agent needs %s and --dir", pool.SecretVariable).WithHint("Workers start agents; run slowlane up.")

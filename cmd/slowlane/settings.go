@@ -13,6 +13,7 @@ import (
 	"slowlane/api"
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/internal/redact"
 	"slowlane/pool"
 	"slowlane/pool/docker"
 	"slowlane/queue"
@@ -30,6 +31,8 @@ type settings struct {
 	queueLimit                                           int
 	egress                                               egressSettings
 	tls                                                  tlsSettings
+	// scratch is set for a process that runs its own Redis.
+	scratch *scratch
 	// The API.
 	listen    string
 	artifacts artifactSettings
@@ -61,11 +64,11 @@ func defaultDataDir() string {
 }
 
 func (s *settings) commonFlags(f *pflag.FlagSet) {
-	f.StringVar(&s.redis, "redis", "", "Redis URL, such as redis://:password@host:6379/0")
+	f.StringVar(&s.redis, "redis", "", "Redis URL, such as redis://:password@host:6379/0; for up also memory")
 	f.StringVar(&s.dataDir, "data-dir", defaultDataDir(), "where artifacts, and the private Redis and secret key of up, are kept")
 	f.StringVar(&s.publicURL, "public-url", "", "where clients and workers reach the API; by default, links use the address of each request")
 	f.StringVar(&s.token, "token", "", "the admin's bearer token, which guards the API; without one it listens on loopback only")
-	f.StringVar(&s.secretKey, "secret-key", "", "encrypts saved states; the same on every API and worker")
+	f.StringVar(&s.secretKey, "secret-key", "", "encrypts saved states, and the secrets of queued work; the same on every API and worker")
 	f.Float64Var(&s.maxCPURate, "max-cpu-rate", emulation.DefaultMaxCPURate, "the highest cpu_rate, at most 20")
 	f.DurationVar(&s.maxTTL, "max-ttl", farm.DefaultMaxTTL, "the longest life of a session, extensions included")
 	f.IntVar(&s.queueLimit, "queue-limit", farm.DefaultQueueLimit, "the most sessions, and the most jobs, that may wait")
@@ -143,7 +146,7 @@ func (s *settings) check() error {
 func (s *settings) logger() *slog.Logger {
 	var level slog.Level
 	_ = level.UnmarshalText([]byte(s.logLevel)) // see check
-	options := &slog.HandlerOptions{Level: level}
+	options := &slog.HandlerOptions{Level: level, ReplaceAttr: redact.LogAttr}
 	if s.logFormat == "json" {
 		return slog.New(slog.NewJSONHandler(os.Stderr, options))
 	}

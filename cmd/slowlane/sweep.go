@@ -31,9 +31,9 @@ func (n *node) startSweeps(ctx context.Context) error {
 // sweepFlags are what slowlane sweep FILE is told.
 type sweepFlags struct {
 	sweepOutput
-	dryRun, detach bool
-	name, key      string
-	headers        []string
+	dryRun, detach       bool
+	name, key            string
+	headers, headerHosts []string
 }
 
 func sweepCommands() []*cobra.Command {
@@ -51,6 +51,7 @@ func sweepCommands() []*cobra.Command {
 	f.StringVar(&s.name, "name", "", "a name for the sweep, in place of the plan's")
 	f.StringVar(&s.key, "key", "", "running again with the same key and plan attaches to the same sweep")
 	f.StringArrayVar(&s.headers, "header", nil, "'NAME: VALUE' to add to the plan's headers, or @FILE with one a line; repeatable")
+	f.StringSliceVar(&s.headerHosts, "header-hosts", nil, "more hosts that get the headers, beside the plan's")
 	cmd.RunE = s.run
 	cmd.AddCommand(sweepAttachCommand(), sweepReportCommand(), sweepCancelCommand(), sweepListCommand())
 	return []*cobra.Command{cmd}
@@ -61,8 +62,8 @@ func (s *sweepFlags) plan(path string) (plan sweep.Plan, lines sweep.Lines, err 
 	if plan, lines, err = sweep.LoadPlan(path); err != nil {
 		return plan, nil, err
 	}
-	if s.url == "" && (s.detach || s.key != "" || plan.StateID != "") {
-		return plan, nil, farm.Invalid("a private farm ends with this command, so it has no use for --detach, --key or state_id").
+	if s.url == "" && (s.detach || s.key != "") {
+		return plan, nil, farm.Invalid("a private farm ends with this command, so it has no use for --detach or --key").
 			WithHint("Name a farm with SLOWLANE_URL or --farm.")
 	}
 	headers, err := parseHeaders(s.headers)
@@ -73,6 +74,7 @@ func (s *sweepFlags) plan(path string) (plan sweep.Plan, lines sweep.Lines, err 
 		maps.DeleteFunc(plan.Headers, func(other, _ string) bool { return strings.EqualFold(name, other) })
 	}
 	maps.Copy(headers, plan.Headers)
+	plan.HeaderHosts = append(plan.HeaderHosts, s.headerHosts...)
 	plan.Headers, plan.Name, plan.DryRun = headers, cmp.Or(s.name, plan.Name), plan.DryRun || s.dryRun
 	return plan, lines, plan.Check()
 }
@@ -88,6 +90,7 @@ func (s *sweepFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	defer undo()
 	ctx := cmd.Context()
+	s.keepsLogins = plan.StateID != ""
 	c, done, err := s.clientOrPrivate(ctx, false)
 	if err != nil {
 		return err
@@ -116,6 +119,9 @@ func describeSweep(w io.Writer, s sweep.Sweep) {
 		farm.Seconds(s.EstimateS), s.CPUEngine, s.NetworkEngine)
 	for _, warning := range s.Warnings {
 		fmt.Fprintln(w, auditreport.Plain(warning))
+	}
+	if s.Retention != "" {
+		fmt.Fprintln(w, auditreport.Plain(s.Retention))
 	}
 }
 

@@ -26,11 +26,20 @@ func (c *Client) Audit(ctx context.Context, id string, query farm.AuditQuery) (f
 	return call[farm.Audit](ctx, c, http.MethodGet, "/v1/audits/"+url.PathEscape(id), query)
 }
 
+// CancelAudit stops an audit, which then has failed with the code cancelled. One that has finished stays as it is.
+func (c *Client) CancelAudit(ctx context.Context, id string) (farm.Audit, error) {
+	return call[farm.Audit](ctx, c, http.MethodDelete, "/v1/audits/"+url.PathEscape(id), nil)
+}
+
 // RunAudit begins an audit and waits until it is done, also across a restart of the farm. It calls
-// progress, unless that is nil, with each change. If ctx ends first, the audit goes on.
+// progress, unless that is nil, with each change. If ctx ends first, the audit goes on: see CancelAudit.
 func (c *Client) RunAudit(ctx context.Context, req farm.StartAuditRequest, progress func(farm.Progress)) (farm.Audit, error) {
 	req.WaitS = new(pollSeconds / 4)
-	audit, err := c.StartAudit(ctx, req)
+	// The reply is awaited even if ctx ends meanwhile, since only it has the id to cancel.
+	starting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })()
+	audit, err := c.StartAudit(starting, req)
 	var told farm.Progress
 	for answered := time.Now(); err == nil && !audit.Finished(); {
 		if p := audit.Progress; progress != nil && p != nil && *p != told {

@@ -3,11 +3,11 @@ package sweep
 import (
 	"encoding/json"
 	"fmt"
-	"net/http"
+	"strings"
 
 	"slowlane/farm"
-	"slowlane/farm/savedstate"
 	"slowlane/farm/sweep/results"
+	"slowlane/internal/redact"
 )
 
 // grid is a plan as it is stored: its defaults filled in and its pages known. Together with the order of
@@ -17,17 +17,18 @@ type grid struct {
 	Rules    int      `json:"measuring_rules,omitempty"`
 	URLs     []string `json:"urls"`
 	// Lanes lists the pages of each origin, by their place in URLs.
-	Lanes    [][]int         `json:"lanes"`
-	Columns  []column        `json:"columns"`
-	Users    []int           `json:"users"`
-	Rounds   int             `json:"rounds"`
-	StateID  string          `json:"state_id,omitempty"`
-	Expect   *farm.Expect    `json:"expect,omitempty"`
-	Cache    string          `json:"cache"`
-	TimeoutS int             `json:"timeout_s"`
-	Retries  int             `json:"retries"`
-	Audits   bool            `json:"audits,omitempty"`
-	Budgets  results.Budgets `json:"budgets,omitempty"`
+	Lanes       [][]int         `json:"lanes"`
+	Columns     []column        `json:"columns"`
+	Users       []int           `json:"users"`
+	Rounds      int             `json:"rounds"`
+	StateID     string          `json:"state_id,omitempty"`
+	Expect      *farm.Expect    `json:"expect,omitempty"`
+	HeaderHosts []string        `json:"header_hosts,omitempty"`
+	Cache       string          `json:"cache"`
+	TimeoutS    int             `json:"timeout_s"`
+	Retries     int             `json:"retries"`
+	Audits      bool            `json:"audits,omitempty"`
+	Budgets     results.Budgets `json:"budgets,omitempty"`
 
 	secret
 }
@@ -36,13 +37,32 @@ type grid struct {
 type secret struct {
 	Headers map[string]string `json:"headers,omitempty"`
 	Steps   []farm.Step       `json:"steps,omitempty"`
+	// WholeURLs has the pages whose addresses hold a secret, by what URLs shows of them.
+	WholeURLs map[string]string `json:"whole_urls,omitempty"`
+}
+
+// hideSecrets takes the secrets out of URLs, which results show. Pages that differ only in those are numbered.
+func (g *grid) hideSecrets() {
+	g.WholeURLs = map[string]string{}
+	alike := map[string]int{}
+	for i, page := range g.URLs {
+		shown := redact.Text(page)
+		alike[shown]++
+		if shown == page {
+			continue
+		}
+		if n := alike[shown]; n > 1 {
+			shown = strings.Replace(shown, "redacted", fmt.Sprint("redacted-", n), 1)
+		}
+		g.URLs[i], g.WholeURLs[shown] = shown, page
+	}
 }
 
 // content is g's stored form. Its secret is sealed if the farm has a key.
-func (g grid) content(id, key string) (c farm.SweepContent, err error) {
-	if len(g.Headers)+len(g.Steps) > 0 {
-		if c.Secret, err = json.Marshal(g.secret); err == nil && key != "" {
-			c.Secret, err = savedstate.Seal(key, id, c.Secret)
+func (g grid) content(id string, s *farm.Service) (c farm.SweepContent, err error) {
+	if len(g.Headers)+len(g.Steps)+len(g.WholeURLs) > 0 {
+		if c.Secret, err = json.Marshal(g.secret); err == nil && len(s.SealKeys) > 0 {
+			c.Secret, err = s.Seal(id, c.Secret)
 		}
 	}
 	if g.secret = (secret{}); err == nil {
@@ -61,14 +81,13 @@ func gridOf(c farm.SweepContent) (*grid, error) {
 	return &g, nil
 }
 
-func (g *grid) openSecret(stored []byte, id, key string) (err error) {
+func (g *grid) openSecret(stored []byte, id string, s *farm.Service) (err error) {
 	if len(stored) == 0 {
 		return nil
 	}
 	if stored[0] != '{' {
-		if stored, err = savedstate.Unseal(key, id, stored); err != nil {
-			return farm.Errorf(http.StatusServiceUnavailable, "secret_unreadable", "a worker cannot open the sweep's headers and steps").
-				WithHint("Give every API and worker the same --secret-key.")
+		if stored, err = s.Unseal(id, stored); err != nil {
+			return err
 		}
 	}
 	return json.Unmarshal(stored, &g.secret)

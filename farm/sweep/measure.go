@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"sync"
@@ -43,8 +44,11 @@ func (r *Runner) measure(ctx context.Context, g *grid, at spot, loads []load, mi
 		return err
 	}
 	req := farm.SweepRunRequest{
-		RunRequest: farm.RunRequest{URL: g.url(at), Cache: g.Cache, Headers: g.Headers, Expect: g.Expect, TimeoutS: g.TimeoutS, OwnLease: true},
-		Steps:      g.Steps, Filmstrip: g.audited(at), Hold: len(leases) > 1,
+		RunRequest: farm.RunRequest{
+			URL: cmp.Or(g.WholeURLs[g.url(at)], g.url(at)), Cache: g.Cache, Headers: g.Headers, HeaderHosts: g.HeaderHosts, Expect: g.Expect,
+			TimeoutS: g.TimeoutS, OwnLease: true,
+		},
+		Steps: g.Steps, Filmstrip: g.audited(at), Hold: len(leases) > 1,
 	}
 	ctx, cancel := context.WithTimeout(ctx, life) // a frozen agent would not end itself
 	defer cancel()

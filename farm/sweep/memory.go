@@ -62,7 +62,7 @@ func (r *Runner) recall(ctx context.Context, claim farm.SweepClaim) (*known, err
 		if k.grid, err = gridOf(content); err != nil {
 			return nil, err
 		}
-		k.unreadable, r.known[claim.Instance] = k.openSecret(content.Secret, claim.Sweep, r.SecretKey), k
+		k.unreadable, r.known[claim.Instance] = k.openSecret(content.Secret, claim.Sweep, r.Service), k
 	}
 	k.used = time.Now()
 	return k, nil

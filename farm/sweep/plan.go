@@ -63,12 +63,13 @@ type Plan struct {
 	// is governor by default where the workers have it.
 	emulation.Conditions
 
-	StateID  string            `json:"state_id,omitempty" doc:"A saved login state to load the pages with"`
-	Headers  map[string]string `json:"headers,omitempty" doc:"Extra request headers for each page's own registrable domain; at most 50"`
-	Expect   *farm.Expect      `json:"expect,omitempty" doc:"What every page must look like, and which of their requests do not matter"`
-	Cache    string            `json:"cache,omitempty" enum:"cold,warm" doc:"warm loads the page once before each run; cold by default"`
-	Steps    []farm.Step       `json:"steps,omitempty" doc:"Steps after each load, which give INP"`
-	TimeoutS *float64          `json:"timeout_s,omitempty" doc:"Seconds that a page gets to load and go quiet, from 1 to 180; 45 by default"`
+	StateID     string            `json:"state_id,omitempty" doc:"A saved login state to load the pages with"`
+	Headers     map[string]string `json:"headers,omitempty" doc:"Extra request headers for each page's own origin and header_hosts; at most 50"`
+	HeaderHosts []string          `json:"header_hosts,omitempty" doc:"More hosts that get the headers, such as api.shop.example or *.shop.example"`
+	Expect      *farm.Expect      `json:"expect,omitempty" doc:"What every page must look like, and which of their requests do not matter"`
+	Cache       string            `json:"cache,omitempty" enum:"cold,warm" doc:"warm loads the page once before each run; cold by default"`
+	Steps       []farm.Step       `json:"steps,omitempty" doc:"Steps after each load, which give INP"`
+	TimeoutS    *float64          `json:"timeout_s,omitempty" doc:"Seconds that a page gets to load and go quiet, from 1 to 180; 45 by default"`
 
 	Retries     *int   `json:"retries,omitempty" doc:"How often a contended run is taken again, from 0 to 10; 2 by default"`
 	PerOrigin   *int   `json:"per_origin,omitempty" doc:"The most runs at once on one origin; 8 by default"`
@@ -129,7 +130,7 @@ func (p Plan) Check() error {
 		within("runs", p.Runs, 1, MaxRuns), within("retries", p.Retries, 0, maxRetries),
 		within("per_origin", p.PerOrigin, 1, MaxRuns), within("concurrency", p.Concurrency, 1, MaxRuns),
 		oneOf("cache", p.Cache, farm.CacheCold, farm.CacheWarm), oneOf("audits", p.Audits, AuditsMedian, AuditsNone),
-		at(farm.CheckHeaders(p.Headers), "headers"), p.checkINPBudget(), p.checkSteps(), at(p.Expect.Check(), "expect"),
+		at(farm.CheckHeaders(p.Headers), "headers"), farm.CheckHeaderHosts(p.HeaderHosts), p.checkINPBudget(), p.checkSteps(), at(p.Expect.Check(), "expect"),
 		p.Budgets.Check(slices.Collect(maps.Keys(p.CustomNetworks))))
 }
 

@@ -51,7 +51,7 @@ func (s Sweeper) Start(ctx context.Context, p Plan, key string) (Sweep, error) {
 		r.ID, r.State = "", StateDryRun
 		return s.view(ctx, r), nil
 	}
-	content, err := g.content(r.ID, s.SecretKey)
+	content, err := g.content(r.ID, s.Service)
 	if err != nil {
 		return Sweep{}, err
 	}
@@ -72,7 +72,7 @@ func (s Sweeper) prepare(ctx context.Context, p Plan, r *farm.SweepRecord) (*gri
 	g := &grid{
 		Slowlane: farm.Version, Rules: farm.MeasuringRules, Expect: p.Expect, Users: orElse(p.Users, 1), Rounds: *cmp.Or(p.Runs, new(DefaultRuns)), StateID: p.StateID,
 		Cache: cmp.Or(strings.ToLower(p.Cache), farm.CacheCold), TimeoutS: int(math.Ceil(*cmp.Or(p.TimeoutS, new(farm.DefaultAuditTimeout.Seconds())))),
-		Retries: *cmp.Or(p.Retries, new(DefaultRetries)), Budgets: p.Budgets, secret: secret{p.Headers, p.Steps},
+		Retries: *cmp.Or(p.Retries, new(DefaultRetries)), Budgets: p.Budgets, HeaderHosts: p.HeaderHosts, secret: secret{Headers: p.Headers, Steps: p.Steps},
 	}
 	if g.Columns, err = p.columns(s.MaxCPURate, governor); err != nil {
 		return nil, err
@@ -97,6 +97,7 @@ func (s Sweeper) prepare(ctx context.Context, p Plan, r *farm.SweepRecord) (*gri
 	if err != nil {
 		return nil, err
 	}
+	g.hideSecrets()
 	g.Lanes, g.Audits = lanesOf(g.URLs), !strings.EqualFold(p.Audits, AuditsNone) && g.cells() <= maxAuditedCells
 	r.Runs, r.Pages, r.Cells = g.runs(), len(g.URLs), g.cells()
 	r.PerOrigin, r.AtOnce = *cmp.Or(p.PerOrigin, new(DefaultPerOrigin)), *cmp.Or(p.Concurrency, new(0))

@@ -46,6 +46,7 @@ type Sweep struct {
 	EndedAt       time.Time `json:"ended_at,omitzero" required:"false"`
 	ReportURL     string    `json:"report_url,omitempty" doc:"Its report so far, as a web page"`
 	Owner         string    `json:"owner,omitempty" doc:"Whose token started it; absent for the admin"`
+	Retention     string    `json:"retention,omitempty" doc:"How long it lasts, on a farm that keeps its records in memory"`
 	Warnings      []string  `json:"warnings,omitempty"`
 }
 
@@ -87,7 +88,7 @@ func (s Sweeper) view(ctx context.Context, r *farm.SweepRecord) Sweep {
 		ID: r.ID, Name: r.Name, State: r.State, Progress: farm.Progress{Done: r.Recorded, Total: r.Runs}, Pages: r.Pages, Cells: r.Cells, Runs: r.Runs,
 		Running: r.Open, FailedRuns: r.Failed, ContendedRuns: r.Contended, RetriedContended: r.RetriedContended, RetriedLost: r.RetriedLost,
 		CPUEngine: r.CPUEngine, NetworkEngine: r.NetworkEngine, EstimateS: r.EstimateS,
-		CreatedAt: r.CreatedAt, StartedAt: r.StartedAt, EndedAt: r.EndedAt, Owner: r.Caller.Owner, Warnings: r.Warnings,
+		CreatedAt: r.CreatedAt, StartedAt: r.StartedAt, EndedAt: r.EndedAt, Owner: r.Caller.Owner, Warnings: r.Warnings, Retention: s.Retention,
 	}
 	if r.ID != "" {
 		v.ReportURL = s.BaseURL(ctx) + "/v1/sweeps/" + r.ID + "/report?format=html"
@@ -207,7 +208,7 @@ func (s Sweeper) Results(ctx context.Context, id string) (*results.Results, erro
 	if err := s.Store.EachTurn(ctx, id, func(t farm.StoredTurn) error {
 		runs, err := runsOf(t)
 		if i := results.MedianRun(runs); t.Audit != "" && i >= 0 {
-			runs[i].AuditID, runs[i].AuditURL = t.Audit, s.BaseURL(ctx)+"/v1/artifacts/"+t.Audit
+			runs[i].AuditID, runs[i].AuditURL = t.Audit, s.ArtifactURL(ctx, t.Audit)
 		}
 		cell := &out.Cells[g.cell(g.spotOf(t.SweepTurn))]
 		cell.Runs = append(cell.Runs, runs...)

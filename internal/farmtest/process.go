@@ -84,15 +84,16 @@ func TempDir(t testing.TB) string {
 	return dir
 }
 
-// environment is this process's without a developer's own farm, plus extra.
-func environment(extra []string) []string {
+// Environment is this process's without a developer's own farm, plus extra.
+func Environment(extra []string) []string {
 	var env []string
 	for _, variable := range os.Environ() {
 		if !strings.HasPrefix(variable, "SLOWLANE_") || strings.HasPrefix(variable, "SLOWLANE_NO_SANDBOX=") {
 			env = append(env, variable)
 		}
 	}
-	return append(env, extra...)
+	// A test that does not name a data directory must not write to the developer's own.
+	return append(append(env, "XDG_DATA_HOME=/dev/null"), extra...)
 }
 
 // Process is a program that runs beside a test and ends with it.
@@ -123,7 +124,7 @@ func (p *Process) Output() string {
 func Start(t testing.TB, env []string, program string, args ...string) *Process {
 	t.Helper()
 	p := &Process{t: t, cmd: exec.Command(program, args...), exited: make(chan struct{})}
-	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr, p.cmd.WaitDelay = environment(env), p, p, time.Second
+	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr, p.cmd.WaitDelay = Environment(env), p, p, time.Second
 	Must(t, p.cmd.Start())
 	go func() {
 		defer close(p.exited)
@@ -197,7 +198,7 @@ func Run(t testing.TB, env []string, program string, args ...string) Result {
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = environment(env), &stdout, &stderr, time.Second
+	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = Environment(env), &stdout, &stderr, time.Second
 	if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) {
 		Must(t, err)
 	}

@@ -15,7 +15,7 @@ import (
 func TestMain(m *testing.M) { ft.Main(m) }
 
 func TestImportsPointOneWay(t *testing.T) {
-	layers := map[string]int{"emulation": 0, "images": 0, "farm": 1, "api": 2, "pool": 2, "browser": 2, "queue": 2, "cmd": 3}
+	layers := map[string]int{"internal": -1, "emulation": 0, "images": 0, "farm": 1, "api": 2, "pool": 2, "browser": 2, "queue": 2, "cmd": 3}
 	owners := map[string]string{
 		"github.com/hibiken/asynq": "queue", "github.com/redis/": "queue", "github.com/docker/": "pool/docker",
 		"github.com/labstack/": "api", "github.com/modelcontextprotocol/": "api/mcp", "github.com/chromedp/": "browser",

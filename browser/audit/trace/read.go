@@ -14,6 +14,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"slowlane/internal/redact"
 )
 
 // Categories are the trace categories that Read needs, and DevTools draws a load from.
@@ -44,11 +46,11 @@ type Options struct {
 	Requested float64
 	// FirstRequested, if set, is when the first of the documents that led to it was asked for.
 	FirstRequested float64
-	// Copy, if set, gets the trace as a file that DevTools opens, without the values of cookie and
-	// authorization headers.
+	// Copy, if set, gets the trace as a file that DevTools opens, without its secrets.
 	Copy io.Writer
-	// Secret, if set, picks further headers whose values Copy must not get.
-	Secret func(header string) bool
+	// Secrets may know more of those, and SecretHeaders names headers whose values are some.
+	Secrets       *redact.Redactor
+	SecretHeaders []string
 }
 
 // Read parses a trace in Chrome's JSON format. It holds one event at a time, and keeps only what the
@@ -137,10 +139,18 @@ func (b *boundedReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-var secretHeaders = []string{"cookie", "set-cookie", "authorization", "proxy-authorization"}
-
-// redact blanks the values of secret headers, which events list as {"name", "value"} pairs.
+// redact takes the secrets out of an event. Most events are passed on unread.
 func (o Options) redact(event []byte) []byte {
+	mayHoldText := bytes.ContainsAny(event, "/=@") || bytes.Contains(event, []byte("blink.user_timing")) || bytes.Contains(event, []byte(`"message"`)) ||
+		bytes.Contains(event, []byte(`eaders":`))
+	if !mayHoldText || bytes.Contains(event, []byte(`"name":"Screenshot"`)) {
+		return event
+	}
+	return o.Secrets.JSON(o.redactHeaders(event))
+}
+
+// redactHeaders blanks the values of secret headers, which events list as {"name", "value"} pairs.
+func (o Options) redactHeaders(event []byte) []byte {
 	if !bytes.Contains(event, []byte(`eaders":`)) {
 		return event
 	}
@@ -166,8 +176,10 @@ func (o Options) blank(node any) (changed bool) {
 		}
 	case map[string]any:
 		name, _ := node["name"].(string)
-		if _, ok := node["value"]; ok && (slices.Contains(secretHeaders, strings.ToLower(name)) || o.Secret != nil && o.Secret(name)) {
-			node["value"] = "[redacted]"
+		value, isPair := node["value"].(string)
+		named := slices.ContainsFunc(o.SecretHeaders, func(secret string) bool { return strings.EqualFold(secret, name) })
+		if isPair && (named || o.Secrets.IsSecret(name, value)) {
+			node["value"] = redact.Mask
 			return true
 		}
 		for _, child := range node {

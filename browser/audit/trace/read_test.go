@@ -53,7 +53,7 @@ func TestReadGivesOnePageWhateverTheOrderOfEvents(t *testing.T) {
 
 func TestCopyKeepsEveryEventButNoSecret(t *testing.T) {
 	var copied bytes.Buffer
-	if err := Redact(bytes.NewReader(sample(t)), Options{Copy: &copied, Secret: func(h string) bool { return h == "X-Key" }}); err != nil {
+	if err := Redact(bytes.NewReader(sample(t)), Options{Copy: &copied, SecretHeaders: []string{"X-Key"}}); err != nil {
 		t.Fatal(err)
 	}
 	var want, got struct{ TraceEvents []any }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"slowlane/internal/redact"
 )
 
 // Node names one DOM node of one document.
@@ -262,7 +264,7 @@ func (b *builder) describe(it *Item, n *AXNode, el *domNode) {
 			}
 		case "url":
 			if it.Role == "link" && it.Name == "" {
-				it.States = append(it.States, "url="+OneLine(value, 100))
+				it.States = append(it.States, "url="+OneLine(redact.Text(value), 100))
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"slowlane/farm"
+	"slowlane/internal/redact"
 )
 
 // maxCalibrationGap is how far two sweeps' benchmark indexes may lie apart, as a ratio, without a warning.
@@ -103,6 +104,7 @@ func (c *Comparison) pair(base, head *Results) (pairs [][2]*Cell, moved bool) {
 	}
 	keyOf := func(cell *Cell) CellKey {
 		k := cell.CellKey
+		k.URL = shownURL(k.URL)
 		if moved {
 			_, k.URL = SplitURL(k.URL)
 		}
@@ -138,6 +140,14 @@ func (c *Comparison) pair(base, head *Results) (pairs [][2]*Cell, moved bool) {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("Cells that one sweep lacks are not compared: %d only in the base, %d only in the head.", len(c.OnlyInBase), len(c.OnlyInHead)))
 	}
 	return pairs, moved
+}
+
+// shownURL is a page's address as sweeps store it now, so that it matches in one that kept its secrets.
+func shownURL(address string) string {
+	if strings.Contains(address, "=redacted") {
+		return address
+	}
+	return redact.Text(address)
 }
 
 // SplitURL returns an address's origin, and the rest of it from the first slash on.

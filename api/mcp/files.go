@@ -1,0 +1,108 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"slowlane/farm/client"
+)
+
+// How long, and up to what size together, the files of private farms are kept. The oldest make room.
+const (
+	keepFilesFor  = 7 * 24 * time.Hour
+	keepFileBytes = 5 << 30
+)
+
+// keptFiles is a directory for a private farm's artifacts, whose links would end with it. Any number of
+// processes may share one.
+type keptFiles string
+
+var unsafeInName = regexp.MustCompile(`[^\pL\d._-]+`)
+
+// localize replaces each link to an artifact in a reply with the path of a copy.
+func (dir keptFiles) localize(ctx context.Context, c *client.Client, result *sdk.CallToolResult) {
+	links := regexp.MustCompile(regexp.QuoteMeta(c.URL()) + `/v1/artifacts/(\w+)\?link=[\w.]+`)
+	var failure error
+	for _, content := range result.Content {
+		reply, isText := content.(*sdk.TextContent)
+		if !isText {
+			continue
+		}
+		reply.Text = links.ReplaceAllStringFunc(reply.Text, func(link string) string {
+			path, err := dir.keep(ctx, c, links.FindStringSubmatch(link)[1], link)
+			if err != nil {
+				failure = err
+				return link
+			}
+			if strings.HasPrefix(reply.Text, "{") {
+				quoted, _ := json.Marshal(path) // a string always encodes
+				return string(quoted[1 : len(quoted)-1])
+			}
+			return path
+		})
+	}
+	if failure != nil {
+		withNote(result, fmt.Sprintf("A file could not be kept (%v). Its link works until this server ends.", failure))
+	}
+}
+
+// keep copies an artifact, unless that has been done.
+func (dir keptFiles) keep(ctx context.Context, c *client.Client, id, link string) (string, error) {
+	base, err := filepath.Abs(string(dir))
+	if err != nil {
+		return "", err
+	}
+	response, err := send(ctx, c, http.MethodGet, link, "")
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	_, disposition, _ := mime.ParseMediaType(response.Header.Get("Content-Disposition")) // the id alone is name enough
+	path := filepath.Join(base, id+"-"+unsafeInName.ReplaceAllString(disposition["filename"], "_"))
+	if _, err := os.Stat(path); err == nil {
+		return path, nil
+	}
+	if err := os.MkdirAll(base, 0o700); err != nil {
+		return "", err
+	}
+	dir.prune()
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(base))
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Cleanup() }()
+	if _, err := io.Copy(file, response.Body); err != nil {
+		return "", err
+	}
+	return path, file.CloseAtomicallyReplace()
+}
+
+func (dir keptFiles) prune() {
+	entries, _ := os.ReadDir(string(dir)) // what cannot be listed stays
+	var files []os.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && strings.HasPrefix(strings.TrimPrefix(entry.Name(), "."), "art_") {
+			files = append(files, info)
+		}
+	}
+	slices.SortFunc(files, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	var total int64
+	for _, file := range files {
+		if total += file.Size(); total > keepFileBytes || time.Since(file.ModTime()) > keepFilesFor {
+			_ = os.Remove(filepath.Join(string(dir), file.Name()))
+		}
+	}
+}

@@ -1,0 +1,120 @@
+package redact
+
+import (
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+var (
+	// userInfo also takes a password with a bare / or #, as a mistyped URL has, but not a port and a path.
+	userInfo = regexp.MustCompile(`(\w://)(?:[^\s/?#"<>\\]*|[\w.%+-]*:\d*[^\s\d/?#"<>\\,;)'][^\s"<>\\@]*)@`)
+	// bareUserInfo is that of an address without its scheme, as an error quotes one.
+	bareUserInfo = regexp.MustCompile(`"([\w.%-]+):[^\s/"]+@([\w.-]+[:/"])`)
+	credential   = regexp.MustCompile(`\b(Bearer|Basic) [\w.~+/-]*[\dA-Z][\w.~+/-]{5,}=*`)
+	webToken     = regexp.MustCompile(`\beyJ[\w-]{8,}\.[\w-]{2,}\.[\w-]*`)
+
+	// A field of a URL or a form; of JSON or a logged object, also within a string; and of a multipart body.
+	formField      = regexp.MustCompile(`(?:^|[?&#;\s"'(,])([\w.%\[\]-]{1,100})=([^&#;\s"<>\\]+)`)
+	objectField    = regexp.MustCompile(`([\w.-]{1,100})(?:["']?\s*:\s*"((?:[^"\\]|\\.)*)|\\"\s*:\s*\\"([^"\\]*)|'?\s*:\s*'([^']*)|"\s*:\s*(\d+))`)
+	multipartField = regexp.MustCompile(`name="([^"]*)"\r\n\r\n([^\r]*)`)
+	// afterURL is what follows a URL in a stack or a sentence.
+	afterURL = regexp.MustCompile(`((:\d+){1,2}\)?|[:,.)'])$`)
+)
+
+// maxNesting is how deep a URL within a URL's parameter is followed.
+const maxNesting = 3
+
+// Text returns a URL, a message or a stack without the secrets that can be known without their values.
+func Text(s string) string { return (*Redactor)(nil).Text(s) }
+
+// Text returns a URL, a message or a stack as it may be shown.
+func (r *Redactor) Text(s string) string { return r.text(s, 0) }
+
+func (r *Redactor) text(s string, nesting int) string {
+	s = r.Known(s) // first, since a pattern could cut a value in two
+	// Most text has none of these marks, and looking for one costs far less than its pattern.
+	if strings.Contains(s, "@") {
+		s = withoutUserInfo(s)
+	}
+	if strings.Contains(s, "=") {
+		s = replaceFields(formField, s, func(name, value string) string { return r.formValue(name, value, nesting) })
+	}
+	if strings.ContainsAny(s, `"'`) {
+		s = replaceFields(multipartField, replaceFields(objectField, s, r.quotedValue), r.quotedValue)
+	}
+	if strings.Contains(s, "Bearer ") || strings.Contains(s, "Basic ") {
+		s = credential.ReplaceAllString(s, "$1 "+Mask)
+	}
+	return s
+}
+
+// Known hides only the values that r has been told, and JWTs. It is for code, in which token=t is no secret.
+func (r *Redactor) Known(s string) string {
+	for _, spelling := range r.values().spellings {
+		s = strings.ReplaceAll(s, spelling, maskInURL)
+	}
+	if strings.Contains(s, "eyJ") {
+		s = webToken.ReplaceAllString(s, maskInURL)
+	}
+	return s
+}
+
+func withoutUserInfo(s string) string {
+	s = userInfo.ReplaceAllString(s, "$1")
+	if strings.Contains(s, `"mailto:`) {
+		return s
+	}
+	return bareUserInfo.ReplaceAllString(s, `"$2`)
+}
+
+func (r *Redactor) formValue(name, value string, nesting int) string {
+	whole, after := unescape(value), afterURL.FindString(value)
+	value = strings.TrimSuffix(value, after)
+	plain := unescape(value)
+	if r.IsSecret(unescape(name), plain) || r.IsSecret("", whole) {
+		return maskInURL + after
+	}
+	if nesting == maxNesting {
+		return value + after
+	}
+	switch shown := r.text(plain, nesting+1); {
+	case shown == plain:
+		return value + after
+	case plain == value:
+		return shown + after
+	default:
+		return url.QueryEscape(shown) + after
+	}
+}
+
+func (r *Redactor) quotedValue(name, value string) string {
+	if r.IsSecret(name, value) {
+		return Mask
+	}
+	return value
+}
+
+func unescape(s string) string {
+	if plain, err := url.QueryUnescape(s); err == nil {
+		return plain
+	}
+	return s
+}
+
+// replaceFields rewrites the values of the fields that pattern finds. Its first group is the name, and
+// the last one that took part is the value.
+func replaceFields(pattern *regexp.Regexp, s string, rewrite func(name, value string) string) string {
+	var out strings.Builder
+	done := 0
+	for _, at := range pattern.FindAllStringSubmatchIndex(s, -1) {
+		last := len(at) - 2
+		for at[last] < 0 {
+			last -= 2
+		}
+		out.WriteString(s[done:at[last]])
+		out.WriteString(rewrite(s[at[2]:at[3]], s[at[last]:at[last+1]]))
+		done = at[last+1]
+	}
+	return out.String() + s[done:]
+}

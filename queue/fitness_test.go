@@ -1,0 +1,76 @@
+package queue
+
+import (
+	"fmt"
+	"log/slog"
+	"strings"
+	"testing"
+
+	"slowlane/farm"
+	ft "slowlane/internal/farmtest"
+)
+
+func TestARedisThatWouldLoseOrRefuseRecordsIsNamed(t *testing.T) {
+	rights := strings.TrimPrefix(rightsHint, "Give the farm's user these rights: ")
+	for _, c := range []struct{ command, says string }{
+		{"CONFIG SET maxmemory-policy allkeys-lru", "allkeys-lru"},
+		{"CONFIG SET maxmemory-policy volatile-lru", "evict"},
+		{"ACL SETUSER default resetchannels", "ACL"},
+		{"ACL SETUSER default resetkeys ~slowlane:*", "ACL"},
+		{"ACL SETUSER default -@scripting", "ACL"},
+		{"REPLICAOF 127.0.0.1 1", "replica"},
+		{"ACL SETUSER default resetkeys resetchannels -@all " + rights, ""},
+	} {
+		server := ft.StartRedis(t)
+		running, _ := open(t, server.URL)
+		var command []any
+		for word := range strings.FieldsSeq(c.command) {
+			command = append(command, word)
+		}
+		ft.Must(t, running.redis.Do(t.Context(), command...).Err())
+		store, err := Open(t.Context(), server.URL, slog.Default())
+		if err == nil {
+			ft.Must(t, store.Close())
+		}
+		for when, err := range map[string]error{"at start": err, "in readiness": running.Ping(t.Context())} {
+			if c.says == "" && err != nil || c.says != "" && (!farm.HasCode(err, "redis_unfit") || !strings.Contains(err.Error(), c.says)) {
+				t.Errorf("%s, %s: %v", c.command, when, err)
+			}
+		}
+	}
+	for info, says := range map[string]string{"redis_version:6.0.16\r\n": "6.2 or later", "redis_version:7.0.1\r\ncluster_enabled:1\r\n": "cluster", "redis_version:10.0.0\r\n": "<nil>"} {
+		if got := fmt.Sprint(fitnessOf(info).err()); !strings.Contains(got, says) {
+			t.Errorf("%q gave %s", info, got)
+		}
+	}
+}
+
+func TestAFullRedisRefusesNewWorkAndChangesNothing(t *testing.T) {
+	ctx := t.Context()
+	store, service := open(t, ft.StartRedis(t).URL)
+	begun, err := service.Open(ctx, noWait, "")
+	ft.Must(t, err)
+	ft.Must(t, store.redis.Set(ctx, "ballast", make([]byte, 90<<20), 0).Err())
+	for _, limit := range []string{"100mb", "50mb"} { // nearly full, and over
+		ft.Must(t, store.redis.ConfigSet(ctx, "maxmemory", limit).Err())
+		ready := service.Serving(ctx)
+		_, opened := service.Open(ctx, noWait, "")
+		_, submitted := service.Submit(ctx, "test", "", 1)
+		for _, err := range []error{ready, opened, submitted} {
+			if !farm.HasCode(err, "redis_full") {
+				t.Errorf("at %s: %v", limit, err)
+			}
+		}
+	}
+	ft.Must(t, store.redis.ConfigSet(ctx, "maxmemory", "100mb").Err())
+	_, err = service.End(ctx, begun.ID, farm.EndReleased)
+	if all, _, _ := store.Sessions(ctx, true, "", 10); err != nil || len(all) != 1 {
+		t.Errorf("%d sessions are stored, and ending one gave %v", len(all), err)
+	}
+
+	ft.Must(t, store.redis.Del(ctx, "ballast").Err())
+	ft.Must(t, store.Ping(ctx))
+	if err := store.CreateState(ctx, farm.StateRecord{SavedState: farm.SavedState{ID: "state_a"}}, make([]byte, 30<<20)); !farm.HasCode(err, "states_full") {
+		t.Errorf("a state of 30 MiB in a Redis of 100 gave %v", err)
+	}
+}
