@@ -29,7 +29,7 @@ type Config struct {
 	States StateStore
 	// SecretKey encrypts saved states.
 	SecretKey string
-	// SealKeys open what Seal has encrypted, which it does with the first.
+	// SealKeys open what Seal has encrypted, which it does with the first. SecretKey is the default.
 	SealKeys []string
 	// Retention is empty, or says how soon records are lost on a farm that keeps them in memory.
 	Retention string
@@ -110,6 +110,9 @@ func NewService(c Config) *Service {
 	c.QueueLimit = cmp.Or(c.QueueLimit, DefaultQueueLimit)
 	c.QueueTimeout = cmp.Or(c.QueueTimeout, DefaultQueueTimeout)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
+	if c.SealKeys == nil && c.SecretKey != "" {
+		c.SealKeys = []string{c.SecretKey}
+	}
 	c.States = cmp.Or[StateStore](c.States, c.Store)
 	c.Artifacts = withOwners(c)
 	c.PublicURL = strings.TrimSuffix(c.PublicURL, "/")

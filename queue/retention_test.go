@@ -34,6 +34,10 @@ func TestATeamKeepsOnlyItsNewestSessionsAndAudits(t *testing.T) {
 
 	for n := range max(endedOfOwner, farm.MaxOwnerJobs) + 1 {
 		finish("busy", n)
+		finish("", n)
+	}
+	if oldest, next := store.redis.Exists(t.Context(), keyJob+"audit_0").Val(), store.redis.Exists(t.Context(), keyJob+"audit_1").Val(); oldest != 0 || next != 1 {
+		t.Errorf("of the admin's audits, %d of the oldest and %d of the next are kept", oldest, next)
 	}
 	for name, want := range map[string]int64{"quiet0": 2, "busy-1": 2, "busy0": 0, "busy1": 2} {
 		if got := store.redis.Exists(t.Context(), keySession+"ses_"+name, keyJob+"audit_"+name).Val(); got != want {

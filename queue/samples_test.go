@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"context"
 	"encoding/json"
 	"testing"
 
@@ -50,5 +51,30 @@ func TestALedgerOfFormat1StillOpens(t *testing.T) {
 	}
 	if claim := ledger.Waiting[0]; claim.ID != waiting || *claim.CPU.CPURate != 2 {
 		t.Errorf("the waiting claim is %+v", claim)
+	}
+}
+
+func TestTheSealedPartsOfFormat2StillOpen(t *testing.T) {
+	const session, audit = "ses_dxl3kkvokw7zmcbi", "audit_lcac23dcturwk6fk"
+	const address = "http://ann:madeUp7@shop.example/?token=madeUp8"
+	ctx := t.Context()
+	store, _ := open(t, ft.StartRedis(t).URL)
+	// The key that sealed them is no longer the first.
+	service := farm.NewService(farm.Config{Store: store, SealKeys: []string{"a newer key", "the key of the sample"}})
+	defer service.Close()
+	ft.Must(t, store.redis.HSet(ctx, keySession+session, "rev", 1, "data", sampleFile(t, "session_v2.json")).Err())
+	ft.Must(t, store.redis.HSet(ctx, keyJob+audit, "rev", 1, "data", sampleFile(t, "job_v2.json")).Err())
+
+	record, err := store.Session(ctx, session)
+	ft.Must(t, err)
+	if got, err := service.FirstURL(record); err != nil || got != address {
+		t.Errorf("the session starts on %q, %v", got, err)
+	}
+	var request farm.StartAuditRequest
+	ft.Must(t, service.RunJob(ctx, audit, map[string]farm.JobFunc{"audit": func(_ context.Context, j *farm.Job) (any, error) {
+		return nil, json.Unmarshal(j.Request, &request)
+	}}))
+	if request.URL != address || request.Headers["Authorization"] != "Bearer madeUp9" {
+		t.Errorf("the audit is of %+v", request)
 	}
 }

@@ -144,16 +144,18 @@ func TestTheRepliesKeptForOneOwnerAreBounded(t *testing.T) {
 	for i := range farm.MaxOwnerCalls - 1 {
 		kept = append(kept, redis.Z{Score: float64(time.Now().UnixMicro()), Member: i})
 	}
-	ft.Must(t, store.redis.ZAdd(t.Context(), keyOwnerCalls+"greedy", kept...).Err())
 	call := func(owner, key string) error {
 		_, err := farm.Once(asOwner(t.Context(), owner, farm.Quotas{}), service, "session", key, nil, func(context.Context) (int, error) { return 1, nil })
 		return err
 	}
-	ft.Must(t, call("greedy", "the last"))
-	if err := call("greedy", "one more"); !farm.HasCode(err, "too_many_calls") {
-		t.Errorf("a call over the limit gave %v", err)
+	for _, owner := range []string{"greedy", ""} { // the admin has no name, and on a farm without tokens is everyone
+		ft.Must(t, store.redis.ZAdd(t.Context(), keyOwnerCalls+owner, kept...).Err())
+		ft.Must(t, call(owner, "the last"))
+		if err := call(owner, "one more"); !farm.HasCode(err, "too_many_calls") {
+			t.Errorf("a call of %q over the limit gave %v", owner, err)
+		}
+		ft.Must(t, errors.Join(call(owner, "the last"), call("modest", "one more")))
 	}
-	ft.Must(t, errors.Join(call("greedy", "the last"), call("modest", "one more")))
 }
 
 func TestOneOwnerCannotFillTheSavedStates(t *testing.T) {

@@ -211,7 +211,7 @@ func TestWaterfallAndBodies(t *testing.T) {
 	l.eval(`logIn().then(() => fetch("/binary")).then((r) => r.blob()).then(() => fetch("/stream?start=[1,")).then(() => {})`)
 	reply := l.await("network_waterfall", options{}, "r1 +0ms GET", "/login 303 fetch", "start=[1, 200 fetch", "pending", "conditions: unthrottled", "fidelity: ok")
 	login := reply.Requests[slices.IndexFunc(reply.Requests, func(r farm.NetworkRequest) bool { return r.Method == http.MethodPost })]
-	l.await("network_waterfall", options{Target: login.ID}, "Authorization: [redacted]", "user=ann&password=[redacted]", "Set-Cookie: sid=[redacted]; Expires")
+	l.await("network_waterfall", options{Target: login.ID}, "Authorization: [redacted]", "user=ann&password=redacted", "Set-Cookie: sid=[redacted]; Expires")
 	l.await("network_waterfall", options{Target: login.ID, Secrets: true}, "bearer-secret", "posted-secret", "cookie-secret")
 	if found := l.observe("network_waterfall", options{Query: "post"}); found.Total != 1 {
 		t.Errorf("a query for the method found:\n%s", found)

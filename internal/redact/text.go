@@ -11,6 +11,7 @@ var (
 	userInfo = regexp.MustCompile(`(\w://)(?:[^\s/?#"<>\\]*|[\w.%+-]*:\d*[^\s\d/?#"<>\\,;)'][^\s"<>\\@]*)@`)
 	// bareUserInfo is that of an address without its scheme, as an error quotes one.
 	bareUserInfo = regexp.MustCompile(`"([\w.%-]+):[^\s/"]+@([\w.-]+[:/"])`)
+	pathSession  = regexp.MustCompile(`(?i)(;jsessionid=)[\w.!-]+`)
 	credential   = regexp.MustCompile(`\b(Bearer|Basic) [\w.~+/-]*[\dA-Z][\w.~+/-]{5,}=*`)
 	webToken     = regexp.MustCompile(`\beyJ[\w-]{8,}\.[\w-]{2,}\.[\w-]*`)
 
@@ -38,6 +39,9 @@ func (r *Redactor) text(s string, nesting int) string {
 		s = withoutUserInfo(s)
 	}
 	if strings.Contains(s, "=") {
+		if strings.Contains(s, ";") {
+			s = pathSession.ReplaceAllString(s, "${1}"+maskInURL)
+		}
 		s = replaceFields(formField, s, func(name, value string) string { return r.formValue(name, value, nesting) })
 	}
 	if strings.ContainsAny(s, `"'`) {

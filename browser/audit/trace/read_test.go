@@ -27,7 +27,7 @@ func sample(t testing.TB) []byte {
 func TestReadGivesOnePageWhateverTheOrderOfEvents(t *testing.T) {
 	want := &Page{
 		Origin: 1000, End: 3000, FCP: 200, DOMContentLoaded: 150, MainThreadTime: 190, ScriptTime: 150, LongestTaskAfterPaint: 100, BeforePaint: map[string]float64{},
-		LCP:       &Paint{Time: 900, Node: Node{2, 7}, NodeName: "IMG", Image: true, Lazy: true, URL: "http://a.test/hero.png"},
+		LCP:       &Paint{Time: 900, Frame: "MAIN", MainProcess: true, Node: Node{2, 7}, NodeName: "IMG", Image: true, Lazy: true, URL: "http://a.test/hero.png"},
 		LongTasks: []Task{{300, 400, "http://a.test/slow.js"}, {500, 580, "http://a.test/module.js"}},
 		Shifts: []Shift{
 			{Time: 250, Since: -1750, Score: 0.1, Frame: "MAIN", MainProcess: true, Moved: Node{2, 9}},
