@@ -91,7 +91,7 @@ func TestNoPlantedSecretIsInAnyReplyFileOrLog(t *testing.T) {
 	call(422, "POST", "/v1/audits", `{"url": "http://ann:madeUpInURL@127.0.0.1:1/?token=madeUpDead", "wait_s": 110}`)
 	call(400, "POST", "/v1/audits", `{"url": "htp://ann:madeUp/Typo@127.0.0.1/"}`)
 	plan := filepath.Join(t.TempDir(), "plan.json")
-	ft.Must(t, os.WriteFile(plan, fmt.Appendf(nil, `{"urls": ["%s1", "%[1]s2"], "runs": 1, "retries": 0, %s}`, plain, fast), 0o600))
+	ft.Must(t, os.WriteFile(plan, fmt.Appendf(nil, `{"urls": ["%s1", "%[1]s2"], "runs": 1, "retries": 0, "expect": {"text": "Shop"}, %s}`, plain, fast), 0o600))
 	if r := f.CLI("sweep", plan, "--out", filepath.Join(f.DataDir, "out")); r.Code != 0 || !strings.Contains(search("the sweep", r.Stdout+r.Stderr), "2 cells") {
 		t.Errorf("the sweep: %+v", r)
 	}
