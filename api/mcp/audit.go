@@ -25,7 +25,7 @@ func auditTools() []tool {
 		shape{
 			docs: map[string]string{
 				"network": networkDoc, "device": deviceDoc, "cpu_rate": "Slowdown, 1 to 6", "custom_network": "bytes/s and ms",
-				"runs": "1 to 25; reports the median", "headers": "Sent to the page's own origin and header_hosts", "expect": "Else it is a wrong_page",
+				"runs": "1 to 25; gives the median", "headers": "For its origin and header_hosts", "expect": "Else it is a wrong_page",
 			},
 			hidden: append([]string{
 				"wait_s", "viewport", "geolocation", "user_agent", "locale", "timezone", "color_scheme", "expect.allow_failed", "expect.ignore_requests",

@@ -97,8 +97,10 @@ func (o *Observer) attach(t *chrome.Target) {
 		return
 	}
 	o.journal.attach(t)
-	if t.Type == chrome.TypePage {
+	if t.HasDOM() {
 		instrument(t)
+	}
+	if t.Type == chrome.TypePage {
 		// Bodies would else go with the renderer at the next navigation.
 		t.Send(network.CommandConfigureDurableMessages, map[string]int{"maxTotalBufferSize": maxBodiesBytes, "maxResourceBufferSize": maxBodyBytes})
 	}

@@ -3,6 +3,7 @@ package observe
 import (
 	"context"
 	_ "embed"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -20,10 +21,12 @@ import (
 //go:embed vitals.js
 var vitalsScript string
 
-// instrument starts to time each document of a tab.
-func instrument(tab *chrome.Target) {
-	tab.Send(page.CommandAddScriptToEvaluateOnNewDocument, map[string]any{"source": vitalsScript, "worldName": worldName})
-	tab.Send(performance.CommandEnable, nil)
+// instrument starts to time each document of a tab, or of a frame that has a process of its own.
+func instrument(t *chrome.Target) {
+	t.Send(page.CommandAddScriptToEvaluateOnNewDocument, map[string]any{"source": vitalsScript, "worldName": worldName, "runImmediately": t != t.Tab})
+	if t == t.Tab {
+		t.Send(performance.CommandEnable, nil)
+	}
 }
 
 // untimed keeps what work does to a page out of its vitals. A capture beyond the
@@ -64,7 +67,11 @@ type timing struct {
 func (c call) readTimings(ctx context.Context, tab *chrome.Target) (t timings, reply farm.Observation, err error) {
 	// A document that started before the script was added gets it now, and
 	// answers from the entries that Chrome has buffered.
-	if err := evaluate(ctx, tab, vitalsScript+"slowlaneTimings()", &t); err != nil {
+	frames, err := json.Marshal(evaluateInFrames(ctx, c.browser, tab, vitalsScript+"slowlaneFrame()"))
+	if err != nil {
+		return t, reply, err
+	}
+	if err := evaluate(ctx, tab, fmt.Sprintf("%sslowlaneTimings(%s)", vitalsScript, frames), &t); err != nil {
 		return t, reply, err
 	}
 	if t.URL == "about:blank" || strings.HasPrefix(t.URL, "chrome-error:") {

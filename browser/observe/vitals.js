@@ -1,24 +1,32 @@
 // Runs first in each document, in an isolated world: the page can neither see
 // nor change it. It keeps a few entries as they come and computes nothing until
-// it is asked, through globalThis.slowlaneTimings.
+// it is asked: a frame through slowlaneFrame, and then the top document, with
+// the frames' answers, through slowlaneTimings.
 (() => {
-  if (self !== top || Object.hasOwn(globalThis, "slowlaneTimings")) return;
+  if (Object.hasOwn(globalThis, "slowlaneTimings")) return;
 
   const SHIFT_GAP_MS = 1000;
   const SHIFT_WINDOW_MS = 5000;
   const INPUT_EXCUSES_MS = 500;
   const FRAME_MS = 50;
   const KEPT = 10;
+  const KEPT_SHIFTS = 2000;
 
-  /** @typedef {{selector?: string, url?: string, content?: string}} Described */
+  /** @typedef {{value: number, selector?: string, url?: string, content?: string}} Described */
+  /** @typedef {Described & {time: number, size: number}} Paint */
+  /** @typedef {Described & {time: number, area?: number}} Shift area is how much of the screen its frame covered */
+  /**
+   * What a frame has seen, in times from its own origin.
+   * @typedef {{origin: number, fcp?: number, paints: Paint[], shifts: Shift[], interactions: Described[], interactionCount: number}} Frame
+   */
   const fresh = () => ({
-    /** @type {(Described & {value: number}) | undefined} */
-    lcp: undefined,
-    /** @type {{value: number, first: number, last: number, largest: number, selector?: string}} */
-    shifts: { value: 0, first: -Infinity, last: -Infinity, largest: 0 },
-    /** @type {Described & {value: number}} */
+    /** @type {Paint[]} */
+    paints: [],
+    /** @type {Shift[]} */
+    shifts: [],
+    /** @type {Described} the worst window among the shifts that have made room */
     cls: { value: 0 },
-    /** @type {(Described & {id: number, value: number})[]} */
+    /** @type {(Described & {id: number})[]} */
     interactions: [],
     interactionsBefore: /** @type {any} */ (performance).interactionCount ?? 0,
     /** @type {{start: number, duration: number}[]} */
@@ -28,7 +36,10 @@
   });
   let seen = fresh();
   let restored = false;
-  const ignored = { from: 0, until: -1 };
+  /** @type {{from: number, until: number}[]} */
+  let ignored = [];
+  /** @param {number} time */
+  const counts = (time) => !ignored.some(({ from, until }) => from <= time && time <= until);
 
   /**
    * A short CSS path, which starts at the nearest id.
@@ -56,6 +67,14 @@
   }
   for (const type of ["pointerdown", "pointerup", "keydown", "keyup", "click", "change", "resize"]) addEventListener(type, noteInput, { capture: true, passive: true });
 
+  // Chrome ends a document's LCP at its own first input only. Input to a frame shows here as a loss of focus.
+  let firstInput = Infinity;
+  for (const type of ["pointerdown", "keydown", "wheel", "blur"]) {
+    addEventListener(type, ({ isTrusted, timeStamp }) => {
+      if (isTrusted && (type !== "blur" || navigator.userActivation.hasBeenActive)) firstInput = Math.min(firstInput, timeStamp);
+    }, { capture: true, passive: true });
+  }
+
   /** @param {number} time */
   function followsInput(time) {
     if (time < watchedSince) return performance.getEntriesByType("first-input").some((first) => first.startTime < time);
@@ -73,22 +92,51 @@
     seen.interactions.sort((a, b) => b.value - a.value).splice(KEPT);
   }
 
+  /**
+   * A frame scores its shifts against its own viewport, so they count by the part of the screen that it covers.
+   * @param {Shift} shift
+   */
+  function weigh(shift) {
+    shift.area = 0;
+    new IntersectionObserver(([{ intersectionRect: shown, boundingClientRect: whole }], watch) => {
+      watch.disconnect();
+      const frame = innerWidth * innerHeight;
+      shift.area = frame * shown.width * shown.height / Math.max(1, Math.min(whole.width * whole.height, frame));
+    }).observe(document.documentElement);
+  }
+
+  /**
+   * CLS: the worst burst of shifts, or an earlier one.
+   * @param {Shift[]} shifts in order
+   */
+  function worstWindow(shifts) {
+    let worst = seen.cls;
+    let burst = { value: 0, first: -Infinity, last: -Infinity, largest: shifts[0] };
+    for (const shift of shifts) {
+      if (shift.time - burst.last >= SHIFT_GAP_MS || shift.time - burst.first >= SHIFT_WINDOW_MS) {
+        burst = { value: 0, first: shift.time, last: shift.time, largest: shift };
+      }
+      burst.value += shift.value;
+      burst.last = shift.time;
+      if (shift.value > burst.largest.value) burst.largest = shift;
+      if (burst.value > worst.value) worst = { value: burst.value, selector: burst.largest.selector };
+    }
+    return worst;
+  }
+
   /** @type {Record<string, (entry: any) => void>} */
   const handlers = {
-    "largest-contentful-paint"({ startTime, element, url }) {
-      seen.lcp = { value: startTime, selector: selectorOf(element), url: url.slice(0, 300) };
-      if (!url) seen.lcp.content = element?.textContent.slice(0, 1000).trim().replace(/\s+/g, " ").slice(0, 100);
+    "largest-contentful-paint"({ startTime, size, element, url }) {
+      const content = url ? undefined : element?.textContent.slice(0, 1000).trim().replace(/\s+/g, " ").slice(0, 100);
+      seen.paints = [...seen.paints.slice(-KEPT), { time: startTime, value: startTime, size, selector: selectorOf(element), url: url.slice(0, 300), content }];
     },
     "layout-shift"({ startTime, value, hadRecentInput, sources }) {
       if (hadRecentInput && followsInput(startTime)) return;
-      if (startTime - seen.shifts.last >= SHIFT_GAP_MS || startTime - seen.shifts.first >= SHIFT_WINDOW_MS) {
-        seen.shifts = { value: 0, first: startTime, last: startTime, largest: 0 };
-      }
-      const { shifts } = seen;
-      shifts.value += value;
-      shifts.last = startTime;
-      if (value > shifts.largest) Object.assign(shifts, { largest: value, selector: selectorOf(sources[0]?.node) });
-      if (shifts.value > seen.cls.value) seen.cls = { value: shifts.value, selector: shifts.selector };
+      const shift = { time: startTime, value, selector: selectorOf(sources[0]?.node) };
+      if (self !== top) weigh(shift);
+      if (seen.shifts.push(shift) < KEPT_SHIFTS) return;
+      seen.cls = worstWindow(seen.shifts);
+      seen.shifts.splice(0, KEPT_SHIFTS / 2);
     },
     event: onInteraction,
     "first-input": onInteraction,
@@ -103,7 +151,7 @@
   /** @param {PerformanceEntry[]} entries */
   function handle(entries) {
     for (const entry of entries) {
-      if (entry.startTime < ignored.from || entry.startTime > ignored.until) handlers[entry.entryType](entry);
+      if (counts(entry.startTime)) handlers[entry.entryType](entry);
     }
   }
   const observer = new PerformanceObserver((list) => handle(list.getEntries()));
@@ -135,26 +183,60 @@
     value(ms) {
       handle(observer.takeRecords());
       const now = performance.now();
-      return Object.assign(ignored, { from: now > ignored.until ? now : ignored.from, until: now + ms });
+      const open = ignored.find(({ until }) => until >= now);
+      ignored = [...ignored.filter((span) => span !== open).slice(-100), { from: open?.from ?? now, until: now + ms }];
+      return ignored.length;
     },
   });
 
+  /** @returns {Frame} */
+  function ownEntries() {
+    handle(observer.takeRecords());
+    return {
+      origin: performance.timeOrigin,
+      fcp: performance.getEntriesByName("first-contentful-paint", "paint")[0]?.startTime,
+      paints: seen.paints,
+      shifts: seen.shifts,
+      interactions: seen.interactions,
+      interactionCount: (/** @type {any} */ (performance).interactionCount ?? 0) - seen.interactionsBefore,
+    };
+  }
+  Object.defineProperty(globalThis, "slowlaneFrame", { value: ownEntries });
+
+  /**
+   * Puts what a frame has seen on this document's clock and screen.
+   * @param {Frame} frame
+   * @returns {Frame}
+   */
+  function adopt(frame) {
+    const later = frame.origin - performance.timeOrigin;
+    /** @type {<T extends Shift>(entries: T[]) => T[]} */
+    const onThisClock = (entries) => entries.map((entry) => ({ ...entry, time: entry.time + later })).filter(({ time }) => counts(time));
+    const paints = onThisClock(frame.paints).filter(({ time }) => time < firstInput).map((paint) => ({ ...paint, value: paint.time }));
+    const shifts = onThisClock(frame.shifts).filter(({ time }) => !inputs.some((at) => at <= time && time - at <= INPUT_EXCUSES_MS))
+      .map((shift) => ({ ...shift, value: shift.value * Math.min(1, (shift.area ?? 0) / (innerWidth * innerHeight)) }));
+    return { ...frame, fcp: frame.fcp !== undefined && paints.length > 0 ? frame.fcp + later : undefined, paints, shifts };
+  }
+
   Object.defineProperty(globalThis, "slowlaneTimings", {
-    value() {
-      handle(observer.takeRecords());
+    /** @param {Frame[]} frames */
+    value(frames) {
+      const all = [ownEntries(), ...frames.map(adopt)];
       const [navigation] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
-      const [paint] = performance.getEntriesByName("first-contentful-paint", "paint");
+      const fcp = Math.min(...all.map((frame) => frame.fcp ?? Infinity));
+      const painted = fcp < Infinity || undefined;
+      const interactions = all.flatMap((frame) => frame.interactions).sort((a, b) => b.value - a.value);
       // INP forgives the worst interaction in every 50.
-      const interactionCount = (/** @type {any} */ (performance).interactionCount ?? 0) - seen.interactionsBefore;
+      const forgiven = Math.floor(all.reduce((sum, frame) => sum + frame.interactionCount, 0) / 50);
       return {
         url: location.href.slice(0, 500),
         age: performance.now(),
         restored,
         ttfb: navigation?.responseStart ? { value: navigation.responseStart } : undefined,
-        fcp: paint && { value: paint.startTime },
-        lcp: seen.lcp,
-        cls: paint && seen.cls,
-        inp: seen.interactions[Math.min(Math.floor(interactionCount / 50), seen.interactions.length - 1)],
+        fcp: painted && { value: fcp },
+        lcp: all.flatMap((frame) => frame.paints.slice(-1)).sort((a, b) => b.size - a.size)[0],
+        cls: painted && worstWindow(all.flatMap((frame) => frame.shifts).sort((a, b) => a.time - b.time)),
+        inp: interactions[Math.min(forgiven, interactions.length - 1)],
         contentLoaded: navigation?.domContentLoadedEventStart || undefined,
         loaded: navigation?.loadEventStart || undefined,
         longTaskCount: seen.longTaskCount,

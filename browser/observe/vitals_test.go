@@ -89,3 +89,21 @@ func TestVitalsOfAPhoneOnASlowNetwork(t *testing.T) {
 		t.Errorf("TTFB is %s", v.TTFB)
 	}
 }
+
+func TestVitalsCountWhatHappensInAFrame(t *testing.T) {
+	l := newLease(t, "")
+	for name, origin := range map[string]string{"of the same site": l.site.URL, "of another site": l.site.OtherURL} {
+		chrometest.Navigate(t, l.tab, l.site.URL+"/framing.html?"+origin+"/framed.html")
+		var v *farm.Vitals
+		read := func() *farm.Vitals { v = l.observe("vitals", options{}).Vitals; return v }
+		eventually(t, "the content of a frame "+name, func() bool { return read().LCP.Element == "#late" && v.CLS.Value != nil && *v.CLS.Value > 0 })
+		// The block fills the frame and moves by a quarter of its longer side. The frame covers half of the screen.
+		if *v.LCP.Value < 500 || math.Abs(*v.CLS.Value-0.125) > 0.01 {
+			t.Errorf("with a frame %s, LCP is %s and CLS %s", name, v.LCP, v.CLS)
+		}
+		for _, phase := range []string{"mousePressed", "mouseReleased"} {
+			must(t, l.tab.Call(t.Context(), "Input.dispatchMouseEvent", map[string]any{"type": phase, "x": 20, "y": 100, "button": "left", "clickCount": 1}, nil))
+		}
+		eventually(t, "a slow click in a frame "+name, func() bool { return read().INP.Value != nil && *v.INP.Value >= 240 })
+	}
+}
