@@ -48,7 +48,7 @@ type StartAuditRequest struct {
 }
 
 func (r StartAuditRequest) holdsSecrets() bool {
-	return len(r.Headers) > 0 || redact.Text(r.URL) != r.URL
+	return len(r.Headers) > 0 || redact.Text(r.URL) != r.URL || r.Expect != nil && redact.Text(r.Expect.URL) != r.Expect.URL
 }
 
 // AuditQuery says how to read an audit.

@@ -3,7 +3,6 @@ package sweep
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"slowlane/farm"
 	"slowlane/farm/sweep/results"
@@ -39,28 +38,27 @@ type secret struct {
 	Steps   []farm.Step       `json:"steps,omitempty"`
 	// WholeURLs has the pages whose addresses hold a secret, by what URLs shows of them.
 	WholeURLs map[string]string `json:"whole_urls,omitempty"`
+	// WholeExpect takes the place of an Expect whose URL holds one.
+	WholeExpect *farm.Expect `json:"whole_expect,omitempty"`
 }
 
-// hideSecrets takes the secrets out of URLs, which results show. Pages that differ only in those are numbered.
+// hideSecrets takes the secrets out of the addresses that are stored in clear.
 func (g *grid) hideSecrets() {
-	g.WholeURLs = map[string]string{}
-	alike := map[string]int{}
+	shown := results.ShownURLs(g.URLs)
+	g.Budgets, g.WholeURLs = shown.Budgets(g.Budgets, g.URLs), map[string]string{}
 	for i, page := range g.URLs {
-		shown := redact.Text(page)
-		alike[shown]++
-		if shown == page {
-			continue
+		if g.URLs[i] = shown.Of(page); g.URLs[i] != page {
+			g.WholeURLs[g.URLs[i]] = page
 		}
-		if n := alike[shown]; n > 1 {
-			shown = strings.Replace(shown, "redacted", fmt.Sprint("redacted-", n), 1)
-		}
-		g.URLs[i], g.WholeURLs[shown] = shown, page
+	}
+	if g.Expect != nil && redact.Text(g.Expect.URL) != g.Expect.URL {
+		g.Expect, g.WholeExpect = nil, g.Expect
 	}
 }
 
 // content is g's stored form. Its secret is sealed if the farm has a key.
 func (g grid) content(id string, s *farm.Service) (c farm.SweepContent, err error) {
-	if len(g.Headers)+len(g.Steps)+len(g.WholeURLs) > 0 {
+	if len(g.Headers)+len(g.Steps)+len(g.WholeURLs) > 0 || g.WholeExpect != nil {
 		if c.Secret, err = json.Marshal(g.secret); err == nil && len(s.SealKeys) > 0 {
 			c.Secret, err = s.Seal(id, c.Secret)
 		}

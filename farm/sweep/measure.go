@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"slowlane/farm"
+	"slowlane/internal/redact"
 )
 
 const (
@@ -45,8 +46,8 @@ func (r *Runner) measure(ctx context.Context, g *grid, at spot, loads []load, mi
 	}
 	req := farm.SweepRunRequest{
 		RunRequest: farm.RunRequest{
-			URL: cmp.Or(g.WholeURLs[g.url(at)], g.url(at)), Cache: g.Cache, Headers: g.Headers, HeaderHosts: g.HeaderHosts, Expect: g.Expect,
-			TimeoutS: g.TimeoutS, OwnLease: true,
+			URL: cmp.Or(g.WholeURLs[g.url(at)], g.url(at)), Cache: g.Cache, Headers: g.Headers, HeaderHosts: g.HeaderHosts,
+			Expect: cmp.Or(g.Expect, g.WholeExpect), TimeoutS: g.TimeoutS, OwnLease: true,
 		},
 		Steps: g.Steps, Filmstrip: g.audited(at), Hold: len(leases) > 1,
 	}
@@ -63,6 +64,9 @@ func (r *Runner) measure(ctx context.Context, g *grid, at spot, loads []load, mi
 			if l.err = r.Explain(ctx, lease, lease.Agent.Call(ctx, farm.AgentSweepRun, req, l.audit)); l.err == nil {
 				r.CountRun(ctx, l.audit.Metadata.Fidelity)
 				lease.WarnOfLogin(l.audit)
+				if final := &l.audit.Metadata.FinalURL; redact.Text(*final) == redact.Text(req.URL) {
+					*final = g.url(at) // with the mark that tells it from pages like it
+				}
 			}
 			l.err = lease.ExplainLogin(l.err)
 			loads[i] = l

@@ -131,6 +131,31 @@ func TestEachRunLandsInItsCell(t *testing.T) {
 	}
 }
 
+func TestPagesThatDifferInASecretKeepTheirBudgetsAndTheirPairs(t *testing.T) {
+	l := newLab(t)
+	lcps := map[string]float64{"http://a/?code=madeUp1": 1000, "http://a/?code=madeUp2": 3000}
+	l.worker(func(_ context.Context, v simfarm.Visit, _ int) (*farm.AuditRun, error) {
+		if v.Expect.URL != "/?code=madeUp*" {
+			t.Errorf("a run expects %+v", v.Expect)
+		}
+		return simfarm.Load(v, lcps[v.URL]), nil
+	})
+	const rest = `expect: {url: "/?code=madeUp*"}, budgets: [{url: "/?code=madeUp1", lcp: 2000}, {url: "http://a/?code=madeUp2", lcp: 2900}]}`
+	id := l.start(`{urls: ["http://a/?code=madeUp1", "http://a/?code=madeUp2"], ` + rest)
+	_, base := l.finished(id)
+	if first, second := base.Cells[0], base.Cells[1]; first.Status != "ok" || second.Status != "over_budget" || first.Verdicts[0].Limit != 2000 {
+		t.Errorf("the verdicts are %+v and %+v", first.Verdicts, second.Verdicts)
+	}
+	content, err := l.Store.SweepContent(t.Context(), id)
+	if stored := fmt.Sprintf("%s %+v", content.Plan, base); err != nil || strings.Contains(stored, "madeUp") {
+		t.Errorf("stored: %s, %v", stored, err)
+	}
+	_, head := l.finished(l.start(`{urls: ["http://a/?code=madeUp2", "http://a/?code=madeUp1"], ` + rest))
+	if head.Cells[0].URL != base.Cells[1].URL || head.Cells[1].URL != base.Cells[0].URL || head.Cells[0].URL == head.Cells[1].URL {
+		t.Errorf("in another order the pages are %s and %s", head.Cells[0].URL, head.Cells[1].URL)
+	}
+}
+
 func TestRetriesAreBoundedAndCounted(t *testing.T) {
 	l := newLab(t)
 	l.worker(func(_ context.Context, v simfarm.Visit, nth int) (*farm.AuditRun, error) {

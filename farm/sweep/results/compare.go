@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"slowlane/farm"
-	"slowlane/internal/redact"
 )
 
 // maxCalibrationGap is how far two sweeps' benchmark indexes may lie apart, as a ratio, without a warning.
@@ -102,9 +101,10 @@ func (c *Comparison) pair(base, head *Results) (pairs [][2]*Cell, moved bool) {
 	if moved {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("Pages are matched by path: the base is of %s and the head of %s.", from, to))
 	}
-	keyOf := func(cell *Cell) CellKey {
+	baseShown, headShown := shownIn(base), shownIn(head)
+	keyOf := func(cell *Cell, shown Shown) CellKey {
 		k := cell.CellKey
-		k.URL = shownURL(k.URL)
+		k.URL = shown.Of(k.URL)
 		if moved {
 			_, k.URL = SplitURL(k.URL)
 		}
@@ -115,13 +115,13 @@ func (c *Comparison) pair(base, head *Results) (pairs [][2]*Cell, moved bool) {
 	}
 	waiting := map[CellKey][]*Cell{}
 	for i := range base.Cells {
-		k := keyOf(&base.Cells[i])
+		k := keyOf(&base.Cells[i], baseShown)
 		waiting[k] = append(waiting[k], &base.Cells[i])
 	}
 	paired := map[*Cell]bool{}
 	for i := range head.Cells {
 		cell := &head.Cells[i]
-		if k := keyOf(cell); len(waiting[k]) > 0 {
+		if k := keyOf(cell, headShown); len(waiting[k]) > 0 {
 			pairs, paired[waiting[k][0]] = append(pairs, [2]*Cell{waiting[k][0], cell}), true
 			waiting[k] = waiting[k][1:]
 		} else {
@@ -140,14 +140,6 @@ func (c *Comparison) pair(base, head *Results) (pairs [][2]*Cell, moved bool) {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("Cells that one sweep lacks are not compared: %d only in the base, %d only in the head.", len(c.OnlyInBase), len(c.OnlyInHead)))
 	}
 	return pairs, moved
-}
-
-// shownURL is a page's address as sweeps store it now, so that it matches in one that kept its secrets.
-func shownURL(address string) string {
-	if strings.Contains(address, "=redacted") {
-		return address
-	}
-	return redact.Text(address)
 }
 
 // SplitURL returns an address's origin, and the rest of it from the first slash on.
