@@ -61,6 +61,8 @@ func commandLine(o Options, sandboxed bool) []string {
 		"--disable-gpu", "--disable-hang-monitor", "--disable-popup-blocking", "--disable-prompt-on-repost",
 		// Chrome would silently drop a click that comes before a new page's first frame.
 		"--allow-pre-commit-input",
+		// An error page would ask for its URL again, in the middle of a step.
+		"--disable-auto-reload",
 		// Every tab runs as if it were in front.
 		"--disable-background-timer-throttling", "--disable-backgrounding-occluded-windows", "--disable-renderer-backgrounding",
 		// The headless shell does not isolate sites unless told to.

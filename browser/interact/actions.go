@@ -113,8 +113,10 @@ func (s *step) navigate(ctx context.Context) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !result.IsDownload && result.ErrorText != "" {
-		s.tab.progress.netError = result.ErrorText
+	if p := &s.tab.progress; !result.IsDownload && result.ErrorText != "" {
+		if p.netError = result.ErrorText; p.netError != netAborted && p.failedURL == "" {
+			p.failedURL = string(s.Value) // On a busy host the tab stops loading before its error page commits.
+		}
 	}
 	return nil
 }
