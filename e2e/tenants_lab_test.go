@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"slowlane/farm"
@@ -120,6 +122,8 @@ func (r labReply) code() string {
 	return e.Code
 }
 
+var labRequests atomic.Uint32
+
 func labRequest(t *testing.T, method, url, token, body string, headers ...string) *http.Response {
 	t.Helper()
 	req, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
@@ -130,7 +134,9 @@ func labRequest(t *testing.T, method, url, token, body string, headers ...string
 	for pair := range slices.Chunk(headers, 2) {
 		req.Header.Set(pair[0], pair[1])
 	}
-	resp, err := (&http.Client{Timeout: ft.Patience}).Do(req)
+	// The walks send more wrong tokens than one address may.
+	from := &net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 1, byte(1+labRequests.Add(1)%250))}}
+	resp, err := (&http.Client{Timeout: ft.Patience, Transport: &http.Transport{DialContext: from.DialContext, DisableKeepAlives: true}}).Do(req)
 	ft.Must(t, err)
 	return resp
 }

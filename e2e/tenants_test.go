@@ -279,7 +279,7 @@ func (l *sharedLab) testRevoking(t *testing.T) {
 		{Via: "token", Action: "GET /chromium", Target: byToken.lease}, {Via: "token", Action: "MCP interact", Target: s.ID, Error: "unauthorized"},
 	} {
 		if !slices.ContainsFunc(log, func(a farm.Activity) bool {
-			return a.TokenID == erin.ID && a.From == "127.0.0.1" && a.Via == want.Via && a.Action == want.Action && a.Target == want.Target && a.Error == want.Error
+			return a.TokenID == erin.ID && strings.HasPrefix(a.From, "127.0.") && a.Via == want.Via && a.Action == want.Action && a.Target == want.Target && a.Error == want.Error
 		}) {
 			t.Errorf("the log lacks %+v: %+v", want, log)
 		}
