@@ -158,7 +158,7 @@ func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any
 	t := r.current
 	s.entry.TabID, s.entry.URL = t.id, t.URL()
 	if s.Action == "navigate" {
-		s.browser.Secrets.LearnURL(string(s.Value))
+		r.browser.Secrets.LearnURL(string(s.Value))
 	}
 	if s.Action == "tab_close" {
 		return nil, r.closeTab(ctx, s)
