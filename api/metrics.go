@@ -18,6 +18,18 @@ func (s *Server) metricsRoutes() {
 	s.handle(http.MethodGet, "/metrics", byAdmin, echo.WrapHandler(metrics(s.farm)))
 }
 
+// readiness is the query of /readyz.
+type readiness struct {
+	Traffic bool `json:"traffic,omitempty" doc:"For a load balancer: pass while some calls can be served, as with a full Redis or without S3"`
+}
+
+func (r readiness) check(ctx context.Context, s *farm.Service) error {
+	if r.Traffic {
+		return s.TakingTraffic(ctx)
+	}
+	return s.Serving(ctx)
+}
+
 // Monitoring serves /metrics, /healthz and /readyz to anyone, on any role. It is
 // not ready until started is true, or a rollout would replace good workers with bad ones.
 func Monitoring(s *farm.Service, started func() bool) http.Handler {
@@ -25,7 +37,8 @@ func Monitoring(s *farm.Service, started func() bool) http.Handler {
 	routes.Handle("GET /metrics", metrics(s))
 	routes.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		if err := s.Serving(r.Context()); err != nil {
+		asked := readiness{Traffic: r.URL.Query().Get("traffic") == "true"}
+		if err := asked.check(r.Context(), s); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		} else if !started() {
 			http.Error(w, "the worker has not joined the farm yet", http.StatusServiceUnavailable)

@@ -71,8 +71,8 @@ func (s *Server) farmRoutes() {
 	route(s, operation{Method: http.MethodGet, Path: "/healthz", ID: "alive", Access: byAnyone, Summary: "Whether this process is alive"},
 		func(echo.Context, none) (probe, error) { return probe{"ok"}, nil })
 	route(s, operation{Method: http.MethodGet, Path: "/readyz", ID: "ready", Access: byAnyone, Summary: "Whether what this process stands on is fit for use, and it is not draining"},
-		func(c echo.Context, _ none) (probe, error) {
-			return probe{"ok"}, s.farm.Serving(c.Request().Context())
+		func(c echo.Context, in readiness) (probe, error) {
+			return probe{"ok"}, in.check(c.Request().Context(), s.farm)
 		})
 	route(s, operation{Method: http.MethodGet, Path: "/v1/health", ID: "health", Summary: "Workers, the CPU ledger, the queue and each session's conditions"},
 		func(c echo.Context, _ none) (farm.Health, error) { return s.farm.Health(c.Request().Context()) })

@@ -147,6 +147,33 @@ func TestEveryOption(t *testing.T) {
 	})
 }
 
+func TestAllowNetsNamesInTheClusterOpenTheNetworkPolicy(t *testing.T) {
+	const staging = "[map[namespaceSelector:map[matchLabels:map[kubernetes.io/metadata.name:staging]]]]"
+	for entry, want := range map[string]string{
+		"*.staging.svc.cluster.local": staging, "Shop.Staging.svc.cluster.local.:8080": staging, "db-0.db.staging.svc": staging,
+		"*.svc.cluster.local": "[map[namespaceSelector:map[]]]", "*.cluster.local:80": "[map[namespaceSelector:map[]]]",
+		"*.staging.example": "[]", "shop.staging.svcs.example": "[]",
+		"*": "[map[namespaceSelector:map[]] map[ipBlock:map[cidr:0.0.0.0/0 except:[169.254.0.0/16]]] map[ipBlock:map[cidr:fc00::/7]]]",
+	} {
+		peers, _ := at(render(t, "slowlane", "--set=farm.allowNet={"+entry+"}")["NetworkPolicy/slowlane-browser"], "spec", "egress", 1, "to").([]any)
+		same(t, peers[2:], want)
+	}
+}
+
+func TestTheBundledRedisHoldsTheFarmsCaps(t *testing.T) {
+	redis := render(t, "slowlane").pod(t, "StatefulSet/slowlane-redis").Spec.Containers[0]
+	// Rewriting its file may take as much again.
+	if command := fmt.Sprint(redis.Command); !strings.Contains(command, "--maxmemory 1024mb") || redis.Resources.Limits.Memory().Value() < 2<<30 {
+		t.Errorf("it runs %s within %s", command, redis.Resources.Limits.Memory())
+	}
+}
+
+func TestAnAPIKeepsItsTrafficWhileItCanServeSome(t *testing.T) {
+	o := render(t, "slowlane")
+	same(t, o.pod(t, api).Spec.Containers[0].ReadinessProbe.HTTPGet.Path, "/readyz?traffic=true")
+	same(t, o.pod(t, worker).Spec.Containers[0].ReadinessProbe.HTTPGet.Path, "/readyz")
+}
+
 func TestSecretsOfYourOwn(t *testing.T) {
 	o := render(t, "slowlane", "--set=secrets.existingSecret=mine,redis.external.existingSecret=cache")
 	env := o.env(t, worker)
@@ -176,6 +203,7 @@ func TestWrongValuesNameTheirKey(t *testing.T) {
 		},
 		{"api.replicas=2"}, {"api.autoscaling.enabled=true"}, {"artifacts.s3.region=eu"}, {"worker.autoscaling.minReplicas=11"},
 		{"ingress.enabled=true"}, {"browser.memoryRequestMB=4096"}, {"farm.maxTTL=0s"}, {"browser.warmFor=9s"},
+		{"redis.maxMemoryMB=2048"}, {"redis.resources.limits.memory=1024Mi"},
 		{"redis.external.url=redis://a", "redis.external.existingSecret=b"}, {"secrets.existingSecret=a", "secrets.token=0123456789abcdef"},
 	} {
 		r := helm(t, "template", "slowlane", "slowlane", "--set", strings.Join(wrong, ","))

@@ -1,10 +1,6 @@
 package farm
 
-import (
-	"context"
-	"net/http"
-	"time"
-)
+import "net/http"
 
 // Drain makes this process refuse new sessions, as it is about to stop.
 func (s *Service) Drain() { s.draining.Store(true) }
@@ -18,14 +14,4 @@ func (s *Service) Accepting() error {
 		return Errorf(http.StatusServiceUnavailable, "draining", "this server is shutting down").WithHint("Try again: another replica, or its successor, will answer.")
 	}
 	return nil
-}
-
-// Serving is the readiness probe. Anyone may ask, so Redis's address stays out of its error.
-func (s *Service) Serving(ctx context.Context) error {
-	if err := s.Accepting(); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	return s.Store.Ping(ctx)
 }

@@ -101,6 +101,9 @@ type Service struct {
 	files      fileWatches
 	draining   atomic.Bool
 	performing atomic.Int64 // jobs that no other process could take up
+
+	dependenciesMu sync.Mutex
+	dependencies   []*dependency
 }
 
 // NewService fills in the defaults of c.

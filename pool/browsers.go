@@ -54,8 +54,8 @@ type browsers struct {
 	warm      []*browser
 	waiters   []chan launched
 	launching int
-	pause     *time.Timer // set while launches for the warm pool are put off
-	problem   string
+	pause     *time.Timer      // set while launches for the warm pool are put off
+	problem   error            // why the last launch failed or is delayed
 	failures  int              // in a row
 	newest    farm.AgentStatus // of the browser that started last
 	// starved counts the leases that wait for room in the cluster. Meanwhile nothing is kept warm.
@@ -113,13 +113,22 @@ func (b *browsers) close(all bool) {
 func (b *browsers) state() (warm int, problem string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return len(b.warm), b.problem
+	if b.problem != nil {
+		problem = b.problem.Error()
+	}
+	return len(b.warm), problem
+}
+
+func (b *browsers) lastFailure() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.problem
 }
 
 func (b *browsers) complain(err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.problem = err.Error()
+	b.problem = err
 }
 
 func (b *browsers) own(id string, owned bool) {
@@ -218,7 +227,7 @@ func (b *browsers) fill() {
 			b.launching--
 			if err != nil && ctx.Err() == nil {
 				b.log.Error("a browser did not start", "error", err)
-				b.problem = err.Error()
+				b.problem = err
 				b.putOff(b.backOff())
 			}
 			b.offer(launched{next, err})

@@ -77,7 +77,7 @@ func (b *browsers) start(ctx context.Context, share float64, delayed func(*Delay
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.newest, b.problem, b.failures = status, "", 0
+	b.newest, b.problem, b.failures = status, nil, 0
 	return started, nil
 }
 

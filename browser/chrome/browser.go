@@ -84,7 +84,7 @@ func Launch(ctx context.Context, o Options) (*Browser, error) {
 	}
 	var stderr tail
 	if err := b.start(o, &stderr); err != nil {
-		return nil, fmt.Errorf("starting %s: %w", o.Path, err)
+		return nil, startFailure(o.Path, err.Error(), false)
 	}
 	if err := b.handshake(ctx); err != nil {
 		b.Close()

@@ -14,21 +14,32 @@ import (
 	"slowlane/farm"
 )
 
-// Find returns the path of the Chrome to run: the one named, or else the first
-// that is installed. The headless shell comes first, as it starts fastest.
-func Find(name string) (string, error) {
-	candidates := []string{
-		"chromium-headless-shell", "chrome-headless-shell", "chromium", "chromium-browser", "google-chrome-stable", "google-chrome",
-		"/Applications/Google Chrome.app/Contents/MacOS/Google Chrome", "/Applications/Chromium.app/Contents/MacOS/Chromium",
+// usualNames are in the order of preference. The headless shell comes first, as it starts fastest.
+var usualNames = []string{
+	"chromium-headless-shell", "chrome-headless-shell", "chromium", "chromium-browser", "google-chrome-stable", "google-chrome",
+	"/Applications/Google Chrome.app/Contents/MacOS/Google Chrome", "/Applications/Chromium.app/Contents/MacOS/Chromium",
+}
+
+// Installed returns the paths of this machine's Chromes, the preferred one first.
+func Installed() (paths []string) {
+	for _, name := range usualNames {
+		if path, err := exec.LookPath(name); err == nil {
+			paths = append(paths, path)
+		}
 	}
+	return paths
+}
+
+// Find returns the path of the Chrome to run: the one named, or else the first that is installed.
+func Find(name string) (string, error) {
 	missing := farm.Errorf(http.StatusServiceUnavailable, "chrome_missing", "no Chrome or Chromium is installed")
 	if name != "" {
-		candidates, missing.Message = []string{name}, fmt.Sprintf("there is no Chrome at %q", name)
-	}
-	for _, candidate := range candidates {
-		if path, err := exec.LookPath(candidate); err == nil {
+		if path, err := exec.LookPath(name); err == nil {
 			return filepath.Abs(path)
 		}
+		missing.Message = fmt.Sprintf("there is no Chrome at %q", name)
+	} else if installed := Installed(); len(installed) > 0 {
+		return installed[0], nil
 	}
 	install := "sudo apt-get install chromium-headless-shell"
 	if runtime.GOOS == "darwin" {

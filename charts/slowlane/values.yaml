@@ -172,12 +172,12 @@ redis:
     enabled: true
     size: 2Gi
     storageClass: ""
-  # Beyond this Redis refuses writes until records expire. Keep it well under the memory limit, at which
+  # From 90% of this the farm takes no new work. Keep it near half the memory limit, at which
   # Redis would be killed, and killed again as it loads its data. 0 is no bound.
-  maxMemoryMB: 700
+  maxMemoryMB: 1024
   resources:
-    requests: {cpu: 50m, memory: 128Mi}
-    limits: {memory: 1Gi}
+    requests: {cpu: 50m, memory: 256Mi}
+    limits: {memory: 2Gi}
   podAnnotations: {}
   podLabels: {}
   nodeSelector: {}
@@ -205,7 +205,7 @@ networkPolicy:
   # NetworkPolicy peers that may reach the API and the metrics port; by default all.
   apiFrom: []
   metricsFrom: []
-  # Egress rules for browsers, beyond DNS, public addresses and the ranges in farm.allowNet.
+  # Egress rules for browsers, beyond DNS, public addresses and the ranges and Services in farm.allowNet.
   browserEgress: []
 
 metrics:

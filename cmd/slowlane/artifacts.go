@@ -67,7 +67,7 @@ func (s *artifactSettings) open(ctx context.Context, dataDir string) (artifact.S
 	store, err := s3.Open(ctx, bucket)
 	if err != nil {
 		return nil, farm.Errorf(http.StatusServiceUnavailable, "artifacts_unavailable", "bucket %q: %v", bucket.Bucket, err).
-			WithHint("Check --s3-endpoint and the keys. The bucket must exist, and they must allow listing, reading, writing and deleting in it.")
+			WithHint("Check --s3-endpoint and the keys. The bucket must exist, they must allow listing, reading, writing and deleting in it, and the server must take conditional requests.")
 	}
 	return store, nil
 }

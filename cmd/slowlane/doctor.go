@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"net/http"
 	"os"
 	"time"
 
@@ -39,18 +40,22 @@ func judge(check, detail string, err error, needed bool) finding {
 func doctorCommand() *cobra.Command {
 	s := defaultSettings()
 	cmd := &cobra.Command{
-		Use: "doctor", Short: "Check Chrome, its sandbox, Redis and Docker, and say how to mend each", Args: cobra.NoArgs,
+		Use: "doctor", Short: "Check Chrome, its sandbox, Redis, S3 and Docker, and say how to mend each", Args: cobra.NoArgs,
 		Example: "  slowlane doctor\n  slowlane doctor --driver docker --redis redis://127.0.0.1:6379",
 	}
-	withVariables(cmd, s.driverFlags, func(f *pflag.FlagSet) { f.StringVar(&s.redis, "redis", "", "the Redis URL to check") })
+	withVariables(cmd, s.driverFlags, s.artifacts.flags, func(f *pflag.FlagSet) { f.StringVar(&s.redis, "redis", "", "the Redis URL to check") })
 	asJSON := cmd.Flags().Bool("json", false, "print JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if err := s.check(); err != nil {
 			return err
 		}
-		ctx, cancel := context.WithTimeout(cmd.Context(), time.Minute)
+		ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Minute)
 		defer cancel()
 		findings := append(s.examineChrome(ctx), s.examineRedis(ctx), s.examineDocker(ctx))
+		if s.artifacts.s3.Bucket != "" {
+			_, err := s.artifacts.open(ctx, "")
+			findings = append(findings, judge("s3", "a file can be written, read and deleted in the bucket "+s.artifacts.s3.Bucket, err, true))
+		}
 		if s.driver == "local" {
 			findings = append(findings, examineGovernor(), s.examineLighthouse(ctx))
 		}
@@ -74,6 +79,8 @@ func doctorCommand() *cobra.Command {
 
 // tryBrowser starts a real lease agent, as a worker would.
 func (s *settings) tryBrowser(ctx context.Context) (status farm.AgentStatus, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, farm.Errorf(http.StatusServiceUnavailable, "start_failed", "a browser did not start within a minute"))
+	defer cancel()
 	driver, err := s.newDriver(farm.NewID("doctor"))
 	if err != nil {
 		return status, err
@@ -90,7 +97,11 @@ func (s *settings) tryBrowser(ctx context.Context) (status farm.AgentStatus, err
 }
 
 func (s *settings) examineChrome(ctx context.Context) []finding {
-	status, err := s.tryBrowser(ctx)
+	var status farm.AgentStatus
+	err := s.withChromeThatStarts(ctx, func() (err error) {
+		status, err = s.tryBrowser(ctx)
+		return err
+	})
 	chrome := judge("chrome", status.Browser+" starts with the "+s.driver+" driver", err, true)
 	switch {
 	case farm.HasCode(err, "sandbox_unavailable"):

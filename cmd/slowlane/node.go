@@ -13,6 +13,7 @@ import (
 	"slowlane/api"
 	"slowlane/browser/chrome"
 	"slowlane/farm"
+	"slowlane/farm/artifact/s3"
 	"slowlane/pool"
 	"slowlane/pool/docker"
 	"slowlane/pool/local"
@@ -145,6 +146,9 @@ func (n *node) openService(ctx context.Context) error {
 		MaxCPURate: n.maxCPURate, MaxTTL: n.maxTTL, QueueLimit: n.queueLimit, QueueTimeout: n.queueTimeout,
 	})
 	n.onClose(n.service.Close)
+	if bucket, ok := artifacts.(*s3.Store); ok {
+		n.service.DependOn(bucket.Check)
+	}
 	return nil
 }
 
@@ -174,19 +178,23 @@ func (n *node) startWorker(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	driver, err := n.newDriver(farmID)
-	if err != nil {
+	err = n.withChromeThatStarts(ctx, func() error {
+		driver, err := n.newDriver(farmID)
+		if err != nil {
+			return err
+		}
+		n.pool, err = pool.Start(ctx, pool.Config{
+			Service: n.service, Store: n.store, Driver: driver, Jobs: jobKinds(n.service),
+			Slots: n.slots, Warm: n.warm, Launches: n.launches, Cores: n.cpus,
+			KeepFirst: n.private, CalibrateLate: n.measuresOnly, EndLeases: n.endLeases,
+		})
 		return err
-	}
-	n.pool, err = pool.Start(ctx, pool.Config{
-		Service: n.service, Store: n.store, Driver: driver, Jobs: jobKinds(n.service),
-		Slots: n.slots, Warm: n.warm, Launches: n.launches, Cores: n.cpus,
-		KeepFirst: n.private, CalibrateLate: n.measuresOnly, EndLeases: n.endLeases,
 	})
 	if err != nil {
 		return err
 	}
 	n.onClose(n.pool.Close)
+	n.service.DependOn(n.pool.Ready)
 	return n.startSweeps(ctx)
 }
 
@@ -202,7 +210,9 @@ func (s *settings) newDriver(farmID string) (pool.Driver, error) {
 		return s.newKubeDriver(farmID, args(s.chrome, s.lighthouse))
 	}
 	if s.driver == "docker" {
-		return docker.New(docker.Config{FarmID: farmID, Image: s.image, Network: s.dockerNetwork, MemoryMB: s.memoryMB, Args: args(s.chrome, s.lighthouse)})
+		return docker.New(docker.Config{
+			FarmID: farmID, Image: s.image, Network: s.dockerNetwork, MemoryMB: s.memoryMB, Args: args(s.chrome, s.lighthouse), Logger: s.logger(),
+		})
 	}
 	path, err := chrome.Find(s.chrome)
 	if err != nil {

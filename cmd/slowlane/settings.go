@@ -89,7 +89,7 @@ func (s *settings) apiFlags(f *pflag.FlagSet) {
 }
 
 func (s *settings) browserFlags(f *pflag.FlagSet) {
-	f.StringVar(&s.chrome, "chrome", "", "the Chrome to run; by default the first that is installed")
+	f.StringVar(&s.chrome, "chrome", "", "the Chrome to run; by default the first installed one that starts")
 	f.StringVar(&s.lighthouse, "lighthouse", "", "Lighthouse's directory or executable; by default the one on PATH")
 	f.BoolVar(&s.noSandbox, "no-sandbox", false, "turn Chrome's sandbox off, for pages that you trust")
 }

@@ -222,10 +222,9 @@ func (s *story) failsToPull(t *testing.T) {
 	s.Kubectl(t, "set", "env", "deployment/slowlane-worker", "SLOWLANE_IMAGE="+kubetest.EmptyRegistry(t)+"/browser:1")
 	s.Kubectl(t, "rollout", "status", "deployment/slowlane-worker", "--timeout", "5m")
 	s.await(t, s.held.ID, func(now farm.Session) bool { return now.Worker != s.held.Worker })
-	end := s.await(t, s.ask(t, `{}`).ID, ended)
-	if end.EndReason != farm.EndStartFailed || end.Failure == nil || end.Failure.Code != "image_pull_failed" {
-		t.Errorf("it ended as %s, %v", end.EndReason, end.Failure)
-	}
+	waiting := s.ask(t, `{}`)
+	s.await(t, waiting.ID, waitsFor("cannot get the image"))
+	s.end(t, waiting)
 }
 
 func (s *story) uninstalls(t *testing.T) {

@@ -84,13 +84,13 @@ func expect(t *testing.T, err error, code, text string) {
 }
 
 func TestAStartThatFailsSaysWhy(t *testing.T) {
-	// It gives up at the first lack of room.
+	// It gives up at the first lack of room, or failed pull.
 	start := func(t *testing.T, ns kubetest.Namespace, share float64, change func(*Config)) error {
 		d, id := newDriver(t, ns, change), farm.NewID("agt")
 		ctx, cancel := context.WithTimeout(t.Context(), ft.Patience)
 		defer cancel()
 		_, err := d.Start(ctx, pool.Spec{Instance: pool.Instance{ID: id}, Secret: "secret", Share: share, Delayed: func(d *pool.Delay) {
-			if d.NoRoom {
+			if d.NoRoom || d.Reason.Code == "image_pull_failed" {
 				cancel()
 			}
 		}})

@@ -213,7 +213,9 @@ func (d *Driver) Start(ctx context.Context, spec pool.Spec) (addr string, err er
 			if state := agentState(seen.pod); state.Running != nil && seen.pod.Status.PodIP != "" {
 				return net.JoinHostPort(seen.pod.Status.PodIP, strconv.Itoa(agentPort)), nil
 			}
-			if delay := pending(seen.pod); delay.NoRoom || isSlow || last != nil {
+			if delay := retriedPull(seen.pod); delay != nil {
+				delayed(delay)
+			} else if delay := pending(seen.pod); delay.NoRoom || isSlow || last != nil {
 				delayed(delay)
 			}
 		}

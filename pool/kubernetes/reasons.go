@@ -3,6 +3,7 @@ package kubernetes
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -87,19 +88,37 @@ func startFailure(s sighting) *farm.Error {
 	if s.gone() || finished(s.pod) {
 		return reason("start_failed", "the lease agent exited as it started").WithHint("Check that --image is a Slowlane browser image.")
 	}
-	for _, statuses := range [][]corev1.ContainerStatus{s.pod.Status.InitContainerStatuses, s.pod.Status.ContainerStatuses} {
-		for _, c := range statuses {
-			switch waiting := cmp.Or(c.State.Waiting, &corev1.ContainerStateWaiting{}); waiting.Reason {
-			case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "ImageInspectError", "RegistryUnavailable", "SignatureValidationFailed":
-				return reason("image_pull_failed", "node %s cannot get the image %s: %s: %.500s", s.pod.Spec.NodeName, c.Image, waiting.Reason, waiting.Message).
-					WithHint("Check the image's name and tag, and imagePullSecrets.")
-			case "CreateContainerConfigError", "CreateContainerError", "RunContainerError":
-				return reason("start_failed", "node %s cannot create the browser's container: %.500s", s.pod.Spec.NodeName, waiting.Message).
-					WithHint("Check the pod template. A Localhost seccomp profile must be installed on every node.")
-			}
+	for _, c := range waitingContainers(s.pod) {
+		switch c.State.Waiting.Reason {
+		case "ErrImageNeverPull", "InvalidImageName", "SignatureValidationFailed":
+			return pullFailure(s.pod, c)
+		case "CreateContainerConfigError", "CreateContainerError", "RunContainerError":
+			return reason("start_failed", "node %s cannot create the browser's container: %.500s", s.pod.Spec.NodeName, c.State.Waiting.Message).
+				WithHint("Check the pod template. A Localhost seccomp profile must be installed on every node.")
 		}
 	}
 	return nil
+}
+
+// retriedPull says why a pod's image has not come, if the kubelet will try again. Otherwise it is nil.
+func retriedPull(pod *corev1.Pod) *pool.Delay {
+	for _, c := range waitingContainers(pod) {
+		switch c.State.Waiting.Reason {
+		case "ErrImagePull", "ImagePullBackOff", "ImageInspectError", "RegistryUnavailable":
+			return &pool.Delay{Reason: pullFailure(pod, c)}
+		}
+	}
+	return nil
+}
+
+func pullFailure(pod *corev1.Pod, c corev1.ContainerStatus) *farm.Error {
+	return reason("image_pull_failed", "node %s cannot get the image %s: %s: %.500s", pod.Spec.NodeName, c.Image, c.State.Waiting.Reason, c.State.Waiting.Message).
+		WithHint("Check the image's name and tag, and imagePullSecrets.")
+}
+
+func waitingContainers(pod *corev1.Pod) []corev1.ContainerStatus {
+	all := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+	return slices.DeleteFunc(all, func(c corev1.ContainerStatus) bool { return c.State.Waiting == nil })
 }
 
 // fate says what took a pod's agent away. It is nil while the agent runs, and if it left by itself.

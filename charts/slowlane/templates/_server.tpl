@@ -57,8 +57,12 @@ livenessProbe:
   httpGet: {path: /healthz, port: metrics}
   timeoutSeconds: 5
   failureThreshold: 6
+{{- end }}
+
+{{/* Takes the path to ask. */}}
+{{- define "slowlane.readinessProbe" -}}
 readinessProbe:
-  httpGet: {path: /readyz, port: metrics}
+  httpGet: {path: {{ quote . }}, port: metrics}
   periodSeconds: 3
   timeoutSeconds: 5
 {{- end }}

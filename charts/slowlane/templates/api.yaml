@@ -29,6 +29,7 @@ spec:
       containers:
         - name: api
           {{- include "slowlane.serverContainer" . | nindent 10 }}
+          {{- include "slowlane.readinessProbe" "/readyz?traffic=true" | nindent 10 }}
           args: [api]
           env:
             {{- include "slowlane.variables" (dict

@@ -25,6 +25,18 @@ spec:
         {{- if regexMatch "^([0-9]+(\\.[0-9]+){3}|[0-9a-fA-F]*(:[0-9a-fA-F]*){2,})(/[0-9]+)?$" $range }}
         - ipBlock: {cidr: "{{ $range }}{{ if not (contains "/" $range) }}/{{ contains ":" $range | ternary 128 32 }}{{ end }}"}
         {{- end }}
+        {{- /* A policy knows no names, and sees a pod's port rather than its Service's. So a name opens its namespace, and the lease's proxy narrows that. */}}
+        {{- $name := regexReplaceAll "\\.?(:[0-9]+)?$" (lower .) "" }}
+        {{- $service := "^.+\\.([-a-z0-9]+)\\.svc(\\..+)?$" }}
+        {{- if regexMatch $service $name }}
+        - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ regexReplaceAll $service $name "${1}" | quote }}}}
+        {{- else if regexMatch "^\\*(\\.svc(\\..+)?|\\.cluster\\.local)?$" $name }}
+        - namespaceSelector: {}
+        {{- end }}
+        {{- if eq $name "*" }}
+        - ipBlock: {cidr: 0.0.0.0/0, except: [169.254.0.0/16]}
+        - ipBlock: {cidr: "fc00::/7"}
+        {{- end }}
         {{- end }}
     {{- with .browserEgress }}
     {{- toYaml . | nindent 4 }}

@@ -29,6 +29,12 @@
 {{- if and $v.redis.external.url $v.redis.external.existingSecret -}}
 {{- fail "set redis.external.url or redis.external.existingSecret, not both" -}}
 {{- end -}}
+{{- $redisLimit := dig "limits" "memory" "" ($v.redis.resources | default dict) | toString -}}
+{{- if and (include "slowlane.bundledRedis" .) (regexMatch "^[0-9.]+[MG]i$" $redisLimit) -}}
+{{- if ge (float64 $v.redis.maxMemoryMB) (mulf (regexFind "[0-9.]+" $redisLimit) (hasSuffix "Gi" $redisLimit | ternary 1024 1)) -}}
+{{- fail "redis.maxMemoryMB must be below redis.resources.limits.memory, or Redis is killed before it is full" -}}
+{{- end -}}
+{{- end -}}
 {{- range $key := list "token" "secretKey" "redisPassword" -}}
 {{- if and $v.secrets.existingSecret (index $v.secrets $key) -}}
 {{- fail (printf "set secrets.%s or secrets.existingSecret, not both" $key) -}}

@@ -31,6 +31,7 @@ spec:
       containers:
         - name: worker
           {{- include "slowlane.serverContainer" . | nindent 10 }}
+          {{- include "slowlane.readinessProbe" "/readyz" | nindent 10 }}
           args: [worker]
           env:
             - {name: SLOWLANE_API_URL, value: {{ include "slowlane.serviceURL" . | quote }}}

@@ -14,7 +14,7 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/minio/minio-go/v7"
@@ -43,6 +43,8 @@ type Store struct {
 	limits artifact.Limits
 	now    func() time.Time
 	index  index
+	// writeFailed makes Check write, until that works again.
+	writeFailed atomic.Bool
 }
 
 // Open connects to the bucket, and proves that it may list, write, read and delete there.
@@ -61,18 +63,7 @@ func open(ctx context.Context, c Config, now func() time.Time) (*Store, error) {
 	if err := s.scan(ctx); err != nil {
 		return nil, err
 	}
-	// The probe has an artifact's name, so that it expires like one if it is left behind.
-	probe := s.prefix + artifact.NewID()
-	if _, err := client.Client.PutObject(ctx, s.bucket, probe, strings.NewReader(""), 0, minio.PutObjectOptions{}); err != nil {
-		if err = explain(err); errors.Is(err, artifact.ErrFull) {
-			return s, nil // only a running API can make room
-		}
-		return nil, err
-	}
-	if _, err := client.StatObject(ctx, s.bucket, probe, minio.StatObjectOptions{}); err != nil {
-		return nil, explain(err)
-	}
-	return s, explain(client.RemoveObject(ctx, s.bucket, probe, minio.RemoveObjectOptions{}))
+	return s, s.probe(ctx)
 }
 
 // Put implements artifact.Store.
@@ -96,24 +87,30 @@ func (s *Store) Put(ctx context.Context, meta artifact.Meta, content io.Reader) 
 	if !errors.Is(err, artifact.ErrNotFound) {
 		return holder, err
 	}
-	// The type is not the artifact's own, so that a bucket left public serves no page's HTML.
-	options := minio.PutObjectOptions{ContentType: "application/octet-stream", UserMetadata: map[string]string{metaHeader: header}, DisableMultipart: true, SendContentMd5: true}
-	if etag == "" {
-		options.SetMatchETagExcept("*")
-	} else {
-		options.SetMatchETag(etag) // that of an expired artifact
-	}
-	written, err := s.client.Client.PutObject(ctx, s.bucket, s.prefix+meta.ID, file, size, options)
+	written, err := s.write(ctx, meta.ID, header, etag, file, size)
 	if status := minio.ToErrorResponse(err).StatusCode; status == http.StatusPreconditionFailed || status == http.StatusConflict {
 		holder, _, err = s.stat(ctx, meta.ID)
 		return holder, err
 	} else if err != nil {
+		s.writeFailed.Store(true)
 		return artifact.Meta{}, explain(err)
 	}
 	meta.Size, meta.ExpiresAt = size, meta.CreatedAt.Add(s.limits.Retention)
 	s.index.add(object{id: meta.ID, etag: written.ETag, size: size, written: time.Now()})
 	_ = s.makeRoom(ctx, meta.ID) // the artifact is stored; the next Prune tries again, and reports
 	return meta, nil
+}
+
+// write sends an object, if its name is free or still holds the expired artifact that has etag.
+func (s *Store) write(ctx context.Context, id, header, etag string, content io.Reader, size int64) (minio.UploadInfo, error) {
+	// The type is not the artifact's own, so that a bucket left public serves no page's HTML.
+	options := minio.PutObjectOptions{ContentType: "application/octet-stream", UserMetadata: map[string]string{metaHeader: header}, DisableMultipart: true, SendContentMd5: true}
+	if etag == "" {
+		options.SetMatchETagExcept("*")
+	} else {
+		options.SetMatchETag(etag)
+	}
+	return s.client.Client.PutObject(ctx, s.bucket, s.prefix+id, content, size, options)
 }
 
 // spool copies content to a nameless file. S3 wants a length before the first byte, and a request that fails

@@ -37,6 +37,22 @@ func (s *Store) plant(t *testing.T, name, description string) {
 	ft.Must(t, err)
 }
 
+// refusing returns the address of a server that is like another, but for the requests that it does not implement.
+func refusing(t *testing.T, server string, refuses func(*http.Request) bool) string {
+	target, err := url.Parse(server)
+	ft.Must(t, err)
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if refuses(r) {
+			w.WriteHeader(http.StatusNotImplemented)
+			_, _ = io.WriteString(w, "<Error><Code>NotImplemented</Code></Error>")
+			return
+		}
+		httputil.NewSingleHostReverseProxy(target).ServeHTTP(w, r)
+	}))
+	t.Cleanup(front.Close)
+	return front.URL
+}
+
 func TestOnMinIO(t *testing.T) {
 	server := s3test.Start(t)
 	fresh := func(limits artifact.Limits) Config {
@@ -130,6 +146,32 @@ func TestOnMinIO(t *testing.T) {
 		t.Setenv("AWS_SESSION_TOKEN", "")
 		c.AccessKey, c.SecretKey = "", ""
 		at.Put(t, mustOpen(t, c, time.Now), artifact.Meta{}, "x")
+	})
+
+	t.Run("a server that refuses what a write needs is refused at once", func(t *testing.T) {
+		for _, header := range []string{"If-None-Match", "If-Match", "Content-Md5", metaHeader} {
+			c := fresh(artifact.Limits{})
+			c.Endpoint = refusing(t, server.URL, func(r *http.Request) bool { return r.Header.Get(header) != "" })
+			if _, err := Open(t.Context(), c); !errors.Is(err, artifact.ErrUnavailable) || !strings.Contains(err.Error(), "NotImplemented") {
+				t.Errorf("without %s, Open = %v", header, err)
+			}
+		}
+	})
+
+	t.Run("a check writes only while writes fail", func(t *testing.T) {
+		var readOnly atomic.Bool
+		c := fresh(artifact.Limits{})
+		c.Endpoint = refusing(t, server.URL, func(r *http.Request) bool { return readOnly.Load() && r.Method == http.MethodPut })
+		s := mustOpen(t, c, time.Now)
+		readOnly.Store(true)
+		ft.Must(t, s.Check(t.Context()))
+		_, err := s.Put(t.Context(), artifact.Meta{}, strings.NewReader("x"))
+		if checked := s.Check(t.Context()); err == nil || !errors.Is(checked, artifact.ErrUnavailable) {
+			t.Errorf("Put = %v, and then Check = %v", err, checked)
+		}
+		readOnly.Store(false)
+		ft.Must(t, s.Check(t.Context()))
+		at.WantNames(t, s)
 	})
 
 	t.Run("a full bucket and a dead server are named", func(t *testing.T) {
