@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -32,7 +33,12 @@ type fitness struct {
 
 // probe does each kind of thing that the farm and asynq need the right to.
 var probe = redis.NewScript(`
-for _, key in ipairs(KEYS) do redis.call("SET", key, 1, "PX", 1000) end
+for _, key in ipairs(KEYS) do
+  for _, write in ipairs({{"SET", key, 1}, {"HSET", key, 1, 1}, {"SADD", key, 1}, {"ZADD", key, 1, 1}, {"LPUSH", key, 1}}) do
+    redis.call(unpack(write))
+    redis.call("DEL", key)
+  end
+end
 for _, channel in ipairs(ARGV) do redis.call("PUBLISH", channel, "") end
 return 1`)
 
@@ -56,6 +62,8 @@ func refusalOf(err error) error {
 		return errUnfit(rightsHint, "Redis's ACL withholds a command, a key or a channel that the farm needs")
 	case strings.Contains(text, "READONLY"):
 		return errUnfit("Name the primary in --redis, or its Sentinels.", "Redis is a read-only replica")
+	case strings.Contains(text, "NOREPLICAS"):
+		return errUnfit("Start its replicas, or lower min-replicas-to-write.", "Redis has too few replicas, and refuses changes")
 	case strings.Contains(text, "MISCONF"):
 		return errUnfit("Free its disk; its log has the cause.", "Redis cannot write its files, and refuses changes")
 	}
@@ -68,6 +76,9 @@ func (s *Store) examine(ctx context.Context) (*fitness, error) {
 	f := fitnessOf(text)
 	if err == nil && f.unfit == nil {
 		err = probe.Run(ctx, s.redis, []string{"slowlane:probe", "asynq:probe"}, keyChanges, "asynq:cancel").Err()
+	}
+	if err == nil && f.err() == nil {
+		_, err = s.redis.TxPipelined(ctx, func(tx redis.Pipeliner) error { return tx.Del(ctx, "slowlane:probe").Err() })
 	}
 	switch refusal := refusalOf(err); {
 	case farm.HasCode(refusal, "redis_full"):
@@ -96,6 +107,8 @@ func fitnessOf(text string) *fitness {
 		f.unfit = errUnfit("Upgrade it, or use Valkey.", "Redis is version %d.%d, and the farm needs 6.2 or later", major, minor)
 	case info["cluster_enabled"] == "1":
 		f.unfit = errUnfit("Use one server, or one with Sentinel. On a managed Redis, turn cluster mode off.", "Redis is a cluster, which the farm cannot use")
+	case cmp.Or(info["server_mode"], info["redis_mode"]) == "sentinel":
+		f.unfit = errUnfit("Write it as redis+sentinel://HOST:26379/MASTER.", "the server at --redis is a Sentinel")
 	case policy != "" && policy != "noeviction":
 		f.unfit = errUnfit("Set maxmemory-policy to noeviction; on a managed Redis, in its parameters.",
 			"Redis's maxmemory-policy is %.40s, so it would evict logins and sweeps in silence", policy)

@@ -3,6 +3,7 @@ package queue
 import (
 	"fmt"
 	"log/slog"
+	"os"
 	"strings"
 	"testing"
 
@@ -18,6 +19,10 @@ func TestARedisThatWouldLoseOrRefuseRecordsIsNamed(t *testing.T) {
 		{"ACL SETUSER default resetchannels", "ACL"},
 		{"ACL SETUSER default resetkeys ~slowlane:*", "ACL"},
 		{"ACL SETUSER default -@scripting", "ACL"},
+		{"ACL SETUSER default -@sortedset", "ACL"},
+		{"ACL SETUSER default -@list", "ACL"},
+		{"ACL SETUSER default -@transaction", "ACL"},
+		{"CONFIG SET min-replicas-to-write 1", "too few replicas"},
 		{"REPLICAOF 127.0.0.1 1", "replica"},
 		{"ACL SETUSER default resetkeys resetchannels -@all " + rights, ""},
 	} {
@@ -41,6 +46,25 @@ func TestARedisThatWouldLoseOrRefuseRecordsIsNamed(t *testing.T) {
 	for info, says := range map[string]string{"redis_version:6.0.16\r\n": "6.2 or later", "redis_version:7.0.1\r\ncluster_enabled:1\r\n": "cluster", "redis_version:10.0.0\r\n": "<nil>"} {
 		if got := fmt.Sprint(fitnessOf(info).err()); !strings.Contains(got, says) {
 			t.Errorf("%q gave %s", info, got)
+		}
+	}
+}
+
+func TestAServerOfTheWrongKindIsNamedAtStart(t *testing.T) {
+	for _, c := range []struct{ config, mode, says string }{
+		{config: "cluster-enabled yes\ncluster-port " + freePort(t), says: "is a cluster"},
+		{mode: "--sentinel", says: "is a Sentinel"},
+		{config: "user default on nopass ~* &* +@all -subscribe", says: "ACL"},
+	} {
+		dir, port := ft.TempDir(t), freePort(t)
+		ft.Must(t, os.WriteFile(dir+"/conf", fmt.Appendf(nil, "bind 127.0.0.1\nport %s\ndir %s\n%s\n", port, dir, c.config), 0o600))
+		ft.Start(t, nil, "redis-server", strings.Fields(dir+"/conf "+c.mode)...).Await(`(?i)ready to accept connections|Sentinel ID`)
+		store, err := Open(t.Context(), "redis://127.0.0.1:"+port, slog.Default())
+		if err == nil {
+			ft.Must(t, store.Close())
+		}
+		if !farm.HasCode(err, "redis_unfit") || !strings.Contains(err.Error(), c.says) {
+			t.Errorf("%+v: %v", c, err)
 		}
 	}
 }

@@ -80,6 +80,9 @@ func Open(ctx context.Context, rawURL string, log *slog.Logger) (*Store, error) 
 	found, err := s.examine(ctx)
 	if err != nil {
 		_ = s.redis.Close()
+		if errors.Is(err, redis.Nil) {
+			err = fmt.Errorf("its Sentinels know no master named %q", server.master)
+		}
 		// Only the operator reads this one, so it holds the cause.
 		return nil, cmp.Or(callersEnd(ctx), error(farm.Errorf(http.StatusServiceUnavailable, "redis_unavailable", "Redis cannot be used: %v", err).
 			WithHint("Start Redis or correct --redis, then try again. Without --redis, slowlane up runs its own.")))
@@ -88,8 +91,13 @@ func Open(ctx context.Context, rawURL string, log *slog.Logger) (*Store, error) 
 		_ = s.redis.Close()
 		return nil, found.unfit
 	}
-	s.tickets = asynq.NewClientFromRedisClient(s.redis)
 	s.changes = s.redis.Subscribe(ctx, keyChanges)
+	// Only a refusal counts: a subscription that is cut off is made again.
+	if _, err := s.changes.ReceiveTimeout(ctx, 2*time.Second); refusalOf(err) != nil {
+		_ = s.Close()
+		return nil, refusalOf(err)
+	}
+	s.tickets = asynq.NewClientFromRedisClient(s.redis)
 	s.listening.Go(s.listen)
 	return s, nil
 }

@@ -46,8 +46,9 @@ func TestSentinelFailsOverWithTLSAndPasswords(t *testing.T) {
 
 	files := fmt.Sprintf("tls_ca=%s&tls_cert=%[1]s&tls_key=%s", cert, key)
 	for why, url := range map[string]string{
-		"WRONGPASS":   "rediss://:wrong@127.0.0.1:" + masterPort + "?" + files,
-		"certificate": "rediss://:p%40ss@127.0.0.1:" + masterPort,
+		"WRONGPASS":       "rediss://:wrong@127.0.0.1:" + masterPort + "?" + files,
+		"no master named": "rediss+sentinel://127.0.0.1:" + sentinelPort + "/other?sentinel_password=watch&" + files,
+		"certificate":     "rediss://:p%40ss@127.0.0.1:" + masterPort,
 	} {
 		if _, err := Open(t.Context(), url, slog.Default()); !farm.HasCode(err, "redis_unavailable") || !strings.Contains(err.Error(), why) {
 			t.Errorf("want an error about %s, got %v", why, err)
