@@ -58,7 +58,7 @@ func TestDockerContainersAreLockedDown(t *testing.T) {
 
 	seen := docker(t, "exec", name(ref.ID), "sh", "-c", `
 		grep -E '^(Uid|CapBnd|NoNewPrivs|Seccomp):' /proc/1/status | tr -s '\t' ' '
-		touch /var/tmp/x 2>&1
+		touch /var/x 2>&1
 		cd /sys/fs/cgroup; echo limits $(cat memory.max pids.max memory/memory.limit_in_bytes pids/pids.max 2>/dev/null)
 		for p in /proc/[0-9]*; do
 			grep -qa 'type=rendere[r]' $p/cmdline && echo renderer in $(grep NSpid $p/status | wc -w) words

@@ -33,7 +33,7 @@ func (d *Driver) create(ctx context.Context, id string, config *container.Config
 		return created, err
 	}
 	profile := images.Seccomp
-	if podman { // It takes the path of a file, which it reads at once. It names the host by itself.
+	if podman { // It reads the profile from a file, at once. Not every release knows host-gateway, but all add host.containers.internal.
 		file, err := os.CreateTemp("", "slowlane-seccomp-")
 		if err != nil {
 			return created, err
