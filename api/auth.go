@@ -76,7 +76,7 @@ func (s *Server) limitGuesses(c echo.Context, peer string, who farm.Identity, re
 	case farm.HasCode(refusal, farm.ErrUnauthorized.Code) && who.TokenID == "":
 		return s.guesses.wrong(ctx, peer)
 	case refusal != nil:
-		return nil
+		return nil //nolint:nilerr // any other refusal is no guess, and the caller gives it
 	case s.token != "" && who.Admin() && bearerToken(c) == s.token:
 		err = s.guesses.right(ctx, peer)
 	}
