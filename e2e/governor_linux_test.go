@@ -39,7 +39,8 @@ func testGovernedWork(t *testing.T, f *farmtest.Farm, url, otherURL string) {
 	}
 	mild, slow, reset := measure(governed(1.5)), measure(governed(20)), measure(emulation.Change{Reset: true})
 	for _, place := range []string{"page", "worker", "frame"} {
-		if slow[place].Mean < 5*max(mild[place].Best, reset[place].Best) {
+		// A busy machine alone can make work five times slower.
+		if slow[place].Mean < max(5*mild[place].Best, 10*reset[place].Best) {
 			t.Errorf("%s: %.1f ms at 1.5x, %.1f ms at 20x and %.1f ms after the reset", place, mild[place].Best, slow[place].Mean, reset[place].Best)
 		}
 	}

@@ -216,3 +216,22 @@ func TestNoTurnIsLostForAnOutageOfRedis(t *testing.T) {
 		t.Errorf("the claim was taken away: %v", err)
 	}
 }
+
+func TestEndedSweepsKeepToAShareOfRedisMemory(t *testing.T) {
+	store, _ := open(t, ft.StartRedis(t).URL)
+	b, ctx := sweepBench{Store: store, t: t}, t.Context()
+	b.create("s", "", 1, farm.SweepLanes{Turns: []int{1}, Browsers: []int{1}})
+	ft.Must(t, b.redis.HIncrBy(ctx, keySweep+"s", "bytes", 60<<20).Err())
+	ft.Must(t, b.CancelSweep(ctx, "s"))
+	for _, c := range []struct {
+		memory string
+		kept   int
+	}{{"200mb", 1}, {"100mb", 0}} {
+		ft.Must(t, b.redis.ConfigSet(ctx, "maxmemory", c.memory).Err())
+		ft.Must(t, b.Ping(ctx))
+		b.tend(1)
+		if kept, _, err := b.Sweeps(ctx, "", "", 10); err != nil || len(kept) != c.kept {
+			t.Errorf("a Redis of %s keeps %d sweeps of 60 MiB: %v", c.memory, len(kept), err)
+		}
+	}
+}

@@ -1,9 +1,11 @@
 package audit_test
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -48,6 +50,18 @@ func TestEveryWayInWhichAPageChangesLateIsSeen(t *testing.T) {
 				t.Errorf("CLS is %v", cls)
 			}
 		})
+	}
+}
+
+func TestAShiftJustAfterThePaintOfASlowPageIsNotTakenForOneAfterInput(t *testing.T) {
+	t.Parallel()
+	s, b := serve(t), chrometest.Launch(t)
+	impose(t, b, emulation.Conditions{Device: "mobile"})
+	// The style sheet puts the first paint long after the viewport was read.
+	page := s.add("page.html", "<link rel=stylesheet href=small.css?delay=1000><body style=margin:0>"+article+"<script>"+
+		"new PerformanceObserver((_, o) => { o.disconnect(); "+push+" }).observe({type: 'paint', buffered: true})</script>")
+	if cls := value(t, measure(t, b, audit.Options{URL: page, Lean: true}), farm.MetricCLS); cls < 0.3 {
+		t.Errorf("CLS is %v", cls)
 	}
 }
 
@@ -149,6 +163,9 @@ func TestScriptBeforeTheFirstPaintIsTheFirstAdvice(t *testing.T) {
 		if r := run.Report; len(r.Opportunities) == 0 || r.Opportunities[0].SavingsMS < 1800 || !strings.Contains(r.Recommendations[0], culprit) {
 			t.Errorf("%s: %+v, %q", culprit, r.Opportunities, r.Recommendations)
 		}
+		if o := finding(run, farm.FindingRenderBlocking); culprit == "boot.js" && (o == nil || o.SavingsMS < 1800) {
+			t.Errorf("a blocking script is rated without the time that it ran: %+v", o)
+		}
 	}
 }
 
@@ -159,5 +176,20 @@ func TestCoreVitalsHaveOneLimitOnEveryDevice(t *testing.T) {
 		if m := run.Report.Metric(id); *m.PassesCoreWebVital != (*m.Value <= limit) {
 			t.Errorf("%s of %v passes: %t", id, *m.Value, *m.PassesCoreWebVital)
 		}
+	}
+}
+
+func TestMediaAndTheLongestTaskAreMeasuredForBudgets(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	s.add("clip.mp4", strings.Repeat(" ", 20<<10))
+	const task = "new PerformanceObserver((_, o) => { o.disconnect(); for (const end = performance.now() + 300; performance.now() < end;); }).observe({type: 'paint', buffered: true})"
+	run, err := attempt(t, chrometest.Launch(t), audit.Options{URL: s.add("page.html", article+"<video preload=auto src=clip.mp4></video><script>"+task+"</script>"), Lean: true})
+	chrometest.Must(t, err)
+	if !slices.ContainsFunc(run.Usage, func(used farm.HostUsage) bool { return used.Type == "media" }) {
+		t.Errorf("no media is among %+v", run.Usage)
+	}
+	if longest := *cmp.Or(run.Report.Diagnostics.MaxPotentialFIDMS, new(0.0)); longest < 250 {
+		t.Errorf("the longest task after the paint took %v ms", longest)
 	}
 }

@@ -103,6 +103,8 @@ func TestNoPlantedSecretIsInAnyReplyFileOrLog(t *testing.T) {
 	if s.saw("redacted") {
 		t.Error("the site was sent a redacted address")
 	}
+	// Here the headers are the request's only secret.
+	call(422, "POST", "/v1/audits", fmt.Sprintf(`{"url": "%s/oauth", "wait_s": 110, %s}`, s.URL, fast))
 	for _, list := range []string{"/v1/sessions?state=all", "/v1/audits", "/v1/sweeps", "/v1/artifacts", "/v1/activity", "/v1/health"} {
 		call(http.StatusOK, "GET", list, "")
 	}
@@ -178,5 +180,14 @@ func TestAnEmptySecretKeyIsRefused(t *testing.T) {
 	ft.Must(t, os.WriteFile(filepath.Join(dir, "secret-key"), nil, 0o600))
 	if r := ft.Run(t, nil, ft.Binary(), "up", "--data-dir", dir, "--listen", "127.0.0.1:0"); r.Code != 2 || !strings.Contains(r.Stderr, "secret-key is empty") {
 		t.Errorf("got %+v", r)
+	}
+}
+
+func TestASecretKeyThatCannotBeWrittenLeavesNoFile(t *testing.T) {
+	dir := t.TempDir()
+	// As on a full disk, a file can be made but takes no byte.
+	r := ft.Run(t, nil, "sh", "-c", `ulimit -f 0; exec "$@"`, "sh", ft.Binary(), "up", "--data-dir", dir, "--listen", "127.0.0.1:0")
+	if left, err := os.ReadDir(dir); err != nil || len(left) > 0 || r.Code != 2 || !strings.Contains(r.Stderr, "file too large") {
+		t.Errorf("%v is left (%v), after %+v", left, err, r)
 	}
 }

@@ -348,3 +348,16 @@ func TestRefusalsAndOwners(t *testing.T) {
 	}
 	l.finished(first.ID)
 }
+
+func TestATierRunsAtTheRateThatItsSearchFound(t *testing.T) {
+	l := newLab(t)
+	l.worker(func(_ context.Context, v simfarm.Visit, _ int) (*farm.AuditRun, error) {
+		if rate := v.Conditions.CPU.Rate; rate != simfarm.TierRate {
+			t.Errorf("the rate is %v", rate)
+		}
+		return simfarm.Load(v, 1000), nil
+	})
+	if _, r := l.finished(l.start("{urls: [http://a/], cpu_tiers: [mid-tier-mobile], runs: 1}")); !r.Summary.Passed {
+		t.Errorf("got %+v", r.Summary)
+	}
+}

@@ -116,7 +116,8 @@ func (d *driver) answer(ctx context.Context, a *agent, path string, body *json.D
 	case farm.AgentTune:
 		var req farm.AgentTuneRequest
 		err := body.Decode(&req)
-		return req.Host, err
+		tier, _ := req.Host.TierOf(req.Conditions)
+		return req.Host.WithRate(tier, emulation.TierRate{Rate: TierRate, At: time.Now()}), err
 	case farm.AgentLease:
 		var req farm.AgentLeaseRequest
 		if err := body.Decode(&req); err != nil {
@@ -164,3 +165,6 @@ func Load(v Visit, lcp float64) *farm.AuditRun {
 	run.Report.PageStats = farm.PageStats{TotalSizeKB: 617, TotalRequests: len(run.Waterfall)}
 	return run
 }
+
+// TierRate is the rate that every search for a tier finds.
+const TierRate = 1.75

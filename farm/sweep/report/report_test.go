@@ -248,3 +248,12 @@ func TestEveryFormatShowsWhereARunEndedAndWhatWasWrong(t *testing.T) {
 		}
 	}
 }
+
+func TestJUnitNamesAPageThatFailsInOneRun(t *testing.T) {
+	r := shop(1, 1, 0)
+	r.Budgets, r.Cells[0].Runs[2] = nil, results.Run{Round: 2, Failure: &farm.Error{Code: "http_error", Message: "it answered with HTTP status 500"}}
+	r.Summarize()
+	if got := render(t, "junit", r); !strings.Contains(got, `errors="1"`) || !strings.Contains(got, "1 of 7 runs failed: it answered with HTTP status 500") {
+		t.Errorf("got %.600s", got)
+	}
+}
