@@ -27,7 +27,7 @@ func TestContentInAFrameCountsForLCPAndTBT(t *testing.T) {
 		run := measure(t, b, audit.Options{URL: page, Lean: true})
 		lcp, tbt := run.Report.Metric(farm.MetricLCP), value(t, run, farm.MetricTBT)
 		inFrame := lcp.ElementType == "image"
-		if inFrame != c.counts || c.counts && (*lcp.Value < 1500 || tbt < 400 || lcp.ElementSelector != "#hero") {
+		if inFrame != c.counts || c.counts && (*lcp.Value < 1500 || tbt < 400 || lcp.ElementSelector != "body > img#hero") {
 			t.Errorf("%s: LCP %v in %+v, TBT %v", name, *lcp.Value, lcp, tbt)
 		}
 	}
