@@ -15,7 +15,16 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"slowlane/internal/jsonsize"
+	"slowlane/internal/plaintext"
 )
+
+// MaxValues bounds the values of a request or a plan. The largest sweep has a third as many pages.
+const MaxValues = 300_000
+
+// ErrTooManyValues refuses a request or a plan above MaxValues.
+var ErrTooManyValues = Errorf(http.StatusRequestEntityTooLarge, "too_large", "it has too many values: the limit is %d", MaxValues).WithHint("Send less in one call.")
 
 // Decode reads a JSON request into the struct that into points to. An unknown
 // field or a value of the wrong type is an Error that names the field, with its
@@ -45,22 +54,38 @@ func DecodeQuery(query url.Values, into any) error {
 			tree[name] = values[0]
 		}
 	}
-	return decodeTree(tree, into, true)
+	return DecodeTree(tree, into)
+}
+
+// DecodeTree is DecodeLoose for maps, lists and values that are parsed already. It may change them.
+func DecodeTree(tree, into any) error { return (&decoder{loose: true}).decode(tree, into) }
+
+// decoder reads one request.
+type decoder struct {
+	loose  bool
+	values int // so far, those within strings of JSON included
+	fields map[reflect.Type][]Field
 }
 
 func decodeJSON(data []byte, into any, loose bool) error {
-	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\uFEFF")))
+	data = bytes.TrimSpace(plaintext.Decode(data))
 	if len(data) == 0 {
 		return nil
 	}
-	tree, err := parseJSON(data)
-	if err != nil {
+	d := decoder{loose: loose}
+	tree, err := d.parse(data)
+	if errors.Is(err, ErrTooManyValues) {
+		return err
+	} else if err != nil {
 		return Errorf(http.StatusBadRequest, "invalid_json", "the request is not JSON: %v", err).WithHint("Send one JSON object.")
 	}
-	return decodeTree(tree, into, loose)
+	return d.decode(tree, into)
 }
 
-func parseJSON(data []byte) (tree any, err error) {
+func (d *decoder) parse(data []byte) (tree any, err error) {
+	if d.values += jsonsize.Values(data, MaxValues); d.values > MaxValues {
+		return nil, ErrTooManyValues
+	}
 	dec := json.NewDecoder(bytes.NewReader(data))
 	dec.UseNumber()
 	if err := dec.Decode(&tree); err != nil {
@@ -72,12 +97,22 @@ func parseJSON(data []byte) (tree any, err error) {
 	return tree, nil
 }
 
-func decodeTree(tree, into any, loose bool) error {
-	tree, err := conform(tree, Field{Type: reflect.TypeOf(into), Doc: "Send one JSON object"}, "", loose)
+// marshal is json.Marshal without its six bytes for each <, > and &.
+func marshal(v any) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(v)
+	return bytes.TrimSpace(out.Bytes()), err
+}
+
+func (d *decoder) decode(tree, into any) error {
+	d.fields = map[reflect.Type][]Field{}
+	tree, err := d.conform(tree, Field{Type: reflect.TypeOf(into), Doc: "Send one JSON object"}, "")
 	if err != nil {
 		return err
 	}
-	data, err := json.Marshal(tree)
+	data, err := marshal(tree)
 	if err == nil {
 		err = json.Unmarshal(data, into)
 	}
@@ -114,7 +149,7 @@ func Fields(t reflect.Type) []Field {
 
 // conform checks that v fits the field's type, and returns it with any
 // loosely spelled values put right.
-func conform(v any, f Field, path string, loose bool) (any, error) {
+func (d *decoder) conform(v any, f Field, path string) (any, error) {
 	t := f.Type
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
@@ -126,8 +161,10 @@ func conform(v any, f Field, path string, loose bool) (any, error) {
 	if t == reflect.TypeFor[[]byte]() {
 		t = reflect.TypeFor[string]() // base64
 	}
-	if s, ok := v.(string); ok && loose && t.Kind() != reflect.String {
-		if parsed, err := parseJSON([]byte(s)); err == nil && parsed != nil {
+	if s, ok := v.(string); ok && d.loose && t.Kind() != reflect.String {
+		if parsed, err := d.parse([]byte(s)); errors.Is(err, ErrTooManyValues) {
+			return nil, err
+		} else if err == nil && parsed != nil {
 			v = parsed
 		}
 	}
@@ -135,14 +172,14 @@ func conform(v any, f Field, path string, loose bool) (any, error) {
 	switch t.Kind() {
 	case reflect.Struct, reflect.Map:
 		if object, ok := v.(map[string]any); ok {
-			return object, conformObject(object, t, f, path, loose)
+			return object, d.conformObject(object, t, f, path)
 		}
 		want = "an object"
 	case reflect.Slice:
 		if list, ok := v.([]any); ok {
 			for i := range list {
 				var err error
-				if list[i], err = conform(list[i], Field{Type: t.Elem(), Doc: f.Doc}, fmt.Sprintf("%s[%d]", path, i), loose); err != nil {
+				if list[i], err = d.conform(list[i], Field{Type: t.Elem(), Doc: f.Doc}, fmt.Sprintf("%s[%d]", path, i)); err != nil {
 					return nil, err
 				}
 			}
@@ -158,7 +195,7 @@ func conform(v any, f Field, path string, loose bool) (any, error) {
 	if path == "" {
 		path = "the request"
 	}
-	got, _ := json.Marshal(v)
+	got, _ := marshal(v)
 	if path == "headers" || strings.HasPrefix(path, "headers.") {
 		got = []byte("what was given") // it may be a secret
 	}
@@ -195,13 +232,16 @@ func conformScalar(v any, kind reflect.Kind) (out any, want string, fits bool) {
 	return v, "a whole number", false
 }
 
-func conformObject(object map[string]any, t reflect.Type, outer Field, path string, loose bool) (err error) {
+func (d *decoder) conformObject(object map[string]any, t reflect.Type, outer Field, path string) (err error) {
 	if path != "" {
 		path += "."
 	}
 	var fields []Field
 	if t.Kind() == reflect.Struct {
-		fields = Fields(t)
+		if d.fields[t] == nil {
+			d.fields[t] = Fields(t)
+		}
+		fields = d.fields[t]
 	}
 	for _, name := range slices.Sorted(maps.Keys(object)) {
 		var field Field
@@ -216,7 +256,7 @@ func conformObject(object map[string]any, t reflect.Type, outer Field, path stri
 			}
 			return Errorf(http.StatusBadRequest, "unknown_field", "unknown field %.80q", path+name).WithHint("%s", Suggest(name, known))
 		}
-		if object[name], err = conform(object[name], field, path+name, loose); err != nil {
+		if object[name], err = d.conform(object[name], field, path+name); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/idna"
+
+	"slowlane/internal/plaintext"
 )
 
 // RequestPattern is a parsed pattern of a WritePolicy. Each part of a URL is matched on its
@@ -24,7 +26,7 @@ var (
 
 // ParseRequestPattern reads "[METHOD ]URL".
 func ParseRequestPattern(s string) (RequestPattern, error) {
-	m := patternForm.FindStringSubmatch(strings.TrimSpace(strings.TrimPrefix(s, "\uFEFF")))
+	m := patternForm.FindStringSubmatch(strings.TrimSpace(string(plaintext.Decode([]byte(s)))))
 	if m == nil || len(s) > maxPattern || m[3]+m[4] == "" || m[2] != "" && !slices.Contains(schemes, strings.ToLower(m[2])) {
 		return RequestPattern{}, Invalid("%.200q is not a pattern", s).
 			WithHint("Write an optional method and a URL or path, with * for any text: POST /cart/*, https://api.example/search.")

@@ -226,3 +226,7 @@ type LongTask struct {
 	DurationMS float64 `json:"duration_ms"`
 	Script     string  `json:"script,omitempty" doc:"The script that ran longest in it, where Chrome says"`
 }
+
+// SecretsPrefix begins the name of an artifact that was asked for with secrets, so that whoever saves or
+// finds the file knows to keep it private.
+const SecretsPrefix = "with-secrets-"

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -16,6 +17,7 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"slowlane/farm"
+	"slowlane/internal/plaintext"
 )
 
 // server is what a Redis URL says.
@@ -130,13 +132,15 @@ func loadCertificates(c *tls.Config, ca, cert, key string) error {
 		if err != nil {
 			return fmt.Errorf("tls_ca: %w", err)
 		}
-		if c.RootCAs = x509.NewCertPool(); !c.RootCAs.AppendCertsFromPEM(pem) {
+		if c.RootCAs = x509.NewCertPool(); !c.RootCAs.AppendCertsFromPEM(plaintext.Decode(pem)) {
 			return errors.New("tls_ca holds no PEM certificate")
 		}
 	}
 	if cert+key != "" {
-		pair, err := tls.LoadX509KeyPair(cert, key)
-		if err != nil {
+		certPEM, certErr := os.ReadFile(cert)
+		keyPEM, keyErr := os.ReadFile(key)
+		pair, err := tls.X509KeyPair(plaintext.Decode(certPEM), plaintext.Decode(keyPEM))
+		if err = cmp.Or(certErr, keyErr, err); err != nil {
 			return fmt.Errorf("tls_cert and tls_key: %w", err)
 		}
 		c.Certificates = []tls.Certificate{pair}

@@ -17,6 +17,7 @@ import (
 
 	"slowlane/farm"
 	"slowlane/farm/client"
+	"slowlane/internal/jsonsize"
 )
 
 // A call over HTTP stops when its client hangs up, or sends notifications/cancelled to any replica. The
@@ -64,6 +65,10 @@ func cancellable(s *farm.Service, next http.Handler) http.Handler {
 				status = http.StatusRequestEntityTooLarge
 			}
 			http.Error(w, err.Error(), status)
+			return
+		}
+		if jsonsize.Values(body, farm.MaxValues) > farm.MaxValues {
+			http.Error(w, farm.ErrTooManyValues.Message, http.StatusRequestEntityTooLarge)
 			return
 		}
 		r.Body = io.NopCloser(bytes.NewReader(body))

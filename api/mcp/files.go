@@ -17,6 +17,7 @@ import (
 	"github.com/google/renameio/v2"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"slowlane/farm"
 	"slowlane/farm/client"
 )
 
@@ -79,7 +80,11 @@ func (dir keptFiles) keep(ctx context.Context, c *client.Client, id, link string
 		return "", err
 	}
 	dir.prune()
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(base))
+	mode := os.FileMode(0o666)
+	if strings.HasPrefix(disposition["filename"], farm.SecretsPrefix) {
+		mode = 0o600
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(base), renameio.WithPermissions(mode))
 	if err != nil {
 		return "", err
 	}

@@ -9,6 +9,10 @@ import (
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"slowlane/farm"
+	"slowlane/internal/jsonsize"
+	"slowlane/internal/plaintext"
 )
 
 // lines stands between stdio and the SDK, which would end the process, and so its sessions, on one bad
@@ -35,11 +39,13 @@ func (l *lines) Read(p []byte) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
+		line = bytes.TrimSpace(plaintext.Decode(line))
 		switch {
 		case tooLong:
 			l.refuse(jsonrpc.CodeInvalidRequest, fmt.Sprintf("the line is over %d MiB", maxRequest>>20))
 		case len(line) == 0:
+		case jsonsize.Values(line, farm.MaxValues) > farm.MaxValues:
+			l.refuse(jsonrpc.CodeInvalidRequest, farm.ErrTooManyValues.Message)
 		case !json.Valid(line):
 			l.refuse(jsonrpc.CodeParseError, "the line is not JSON; send each message on one line")
 		case !isMessage(line):

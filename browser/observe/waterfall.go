@@ -168,11 +168,19 @@ func (c call) body(ctx context.Context) (result, error) {
 		return pagedText(redactBody(&c.browser.Secrets, &q, string(body))), nil
 	}
 	address, _, _ := strings.Cut(q.URL, "?")
-	file, err := c.options.Files.Create("body", path.Base(address), q.MimeType, func(w io.Writer) error {
+	file, err := c.options.Files.Create("body", c.fileName(path.Base(address)), q.MimeType, func(w io.Writer) error {
 		_, err := w.Write(body)
 		return err
 	})
 	return single(farm.Observation{Artifact: &file}), err
+}
+
+// fileName marks the name of a file that is asked for with secrets.
+func (c call) fileName(name string) string {
+	if c.Secrets {
+		return farm.SecretsPrefix + name
+	}
+	return name
 }
 
 func (c call) har(ctx context.Context) (result, error) {
@@ -180,7 +188,7 @@ func (c call) har(ctx context.Context) (result, error) {
 	reply := c.timedRequests(requests, dropped)
 	options := HAROptions{Keep: c.selects, Bodies: c.Bodies, Secrets: c.Secrets}
 	options.Comment = fmt.Sprintf("Conditions at export: %s. Fidelity: %s.", reply.Conditions, reply.Fidelity.Status)
-	file, err := c.options.Files.Create("har", "session.har", "application/json", func(w io.Writer) (err error) {
+	file, err := c.options.Files.Create("har", c.fileName("session.har"), "application/json", func(w io.Writer) (err error) {
 		reply.Total, err = c.network.WriteHAR(ctx, w, options)
 		return err
 	})

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -21,6 +22,7 @@ import (
 	"slowlane/farm/auditreport"
 	"slowlane/farm/budget"
 	"slowlane/farm/client"
+	"slowlane/internal/plaintext"
 )
 
 func jobKinds(s *farm.Service) map[string]farm.JobFunc {
@@ -102,23 +104,29 @@ func (a *auditFlags) parse(args []string) (budgets []budget.Limit, err error) {
 	return budgets, cmp.Or(err, farm.CheckHeaderHosts(a.req.HeaderHosts), a.req.Expect.Check())
 }
 
+const maxHeaderFile = 1 << 20
+
 // parseHeaders never quotes a header: it may be a secret.
 func parseHeaders(given []string) (map[string]string, error) {
 	headers := map[string]string{}
 	for _, text := range given {
 		lines := []string{text}
 		if path, ok := strings.CutPrefix(text, "@"); ok {
-			data, err := os.ReadFile(path)
+			data, err := readFile(path, maxHeaderFile)
 			if err != nil {
 				return nil, farm.Invalid("--header: %v", err).WithHint("Name a file with one NAME: VALUE a line.")
 			}
-			lines = slices.DeleteFunc(strings.Split(strings.TrimPrefix(string(data), "\ufeff"), "\n"), func(l string) bool { return strings.TrimSpace(l) == "" })
+			lines = strings.FieldsFunc(string(plaintext.Decode(data)), func(r rune) bool { return r == '\n' || r == '\r' })
+			lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
 		}
 		for _, line := range lines {
 			name, value, ok := strings.Cut(line, ":")
 			name = strings.TrimSpace(name)
 			if _, twice := headers[name]; !ok || twice {
 				return nil, farm.Invalid("header %d has no colon, or repeats a name", len(headers)+1).WithHint("Write each once, as --header 'X-Token: abc'.")
+			}
+			if !utf8.ValidString(line) {
+				return nil, farm.Invalid("header %d is not UTF-8 text", len(headers)+1).WithHint("Save the file as UTF-8.")
 			}
 			headers[name] = strings.TrimSpace(value)
 		}
@@ -218,7 +226,7 @@ func (a *auditFlags) save(ctx context.Context, c *client.Client, output auditOut
 	if err := printJSON(&text, output); err != nil {
 		return "", err
 	}
-	if _, err := saveFile(filepath.Join(a.out, "report.json"), &text); err != nil {
+	if _, err := saveFile(filepath.Join(a.out, "report.json"), &text, ordinaryFile); err != nil {
 		return "", err
 	}
 	names := []string{"report.json"}
@@ -242,6 +250,6 @@ func saveArtifact(ctx context.Context, c *client.Client, id, path string) error 
 		return err
 	}
 	defer content.Close()
-	_, err = saveFile(path, content)
+	_, err = saveFile(path, content, ordinaryFile)
 	return err
 }

@@ -132,7 +132,7 @@ func writeComparison(dir string, c *results.Comparison) error {
 		if err := format.WriteComparison(&data, c); err != nil {
 			return err
 		}
-		if err := os.WriteFile(filepath.Join(dir, "comparison"+filepath.Ext(format.FileName)), data.Bytes(), 0o666); err != nil {
+		if _, err := saveFile(filepath.Join(dir, "comparison"+filepath.Ext(format.FileName)), &data, ordinaryFile); err != nil {
 			return err
 		}
 	}

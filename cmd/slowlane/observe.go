@@ -4,10 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
+	"io/fs"
 	"path/filepath"
 	"strings"
 	"unicode"
@@ -32,38 +31,14 @@ func artifactCommands() []*cobra.Command {
 	}
 	artifacts.AddCommand(fetchCommand(&cobra.Command{
 		Use: "get ID FILE", Short: "Save an artifact as a file", Example: "  slowlane artifact get art_... session.har",
-	}, (*client.Client).Artifact))
+	}, func(ctx context.Context, c *client.Client, id string) (io.ReadCloser, fs.FileMode, error) {
+		name, content, err := c.NamedArtifact(ctx, id)
+		if strings.HasPrefix(name, farm.SecretsPrefix) {
+			return content, secretFile, err
+		}
+		return content, ordinaryFile, err
+	}))
 	return []*cobra.Command{artifacts, stateCommand()}
-}
-
-// savedFile is what a command that writes a file prints.
-type savedFile struct {
-	File    string `json:"file"`
-	Bytes   int64  `json:"bytes"`
-	Cursor  string `json:"cursor,omitempty"`
-	Warning string `json:"warning,omitempty"`
-}
-
-// saveFile writes a file that only its owner can read, since it may hold secrets.
-// It appears whole or not at all.
-func saveFile(path string, content io.Reader) (saved savedFile, err error) {
-	unwritable := func(err error) (savedFile, error) {
-		return saved, farm.Invalid("%s cannot be written: %v", path, cmp.Or(errors.Unwrap(err), err)).WithHint("Name a file in a directory that you can write to.")
-	}
-	partial, err := os.CreateTemp(filepath.Dir(path), ".slowlane-")
-	if err != nil {
-		return unwritable(err)
-	}
-	defer os.Remove(partial.Name())
-	saved.File = path
-	saved.Bytes, err = io.Copy(partial, content)
-	if err := errors.Join(err, partial.Close()); err != nil {
-		return saved, err
-	}
-	if err := os.Rename(partial.Name(), path); err != nil {
-		return unwritable(err)
-	}
-	return saved, nil
 }
 
 func printSaved(w io.Writer, f savedFile) {
@@ -73,15 +48,15 @@ func printSaved(w io.Writer, f savedFile) {
 }
 
 // fetchCommand makes cmd save what its first argument names in its second.
-func fetchCommand(cmd *cobra.Command, fetch func(*client.Client, context.Context, string) (io.ReadCloser, error)) *cobra.Command {
+func fetchCommand(cmd *cobra.Command, fetch func(context.Context, *client.Client, string) (io.ReadCloser, fs.FileMode, error)) *cobra.Command {
 	cmd.Args = cobra.ExactArgs(2)
 	return clientCommand(cmd, func(ctx context.Context, c *client.Client, args []string) (savedFile, error) {
-		content, err := fetch(c, ctx, args[0])
+		content, mode, err := fetch(ctx, c, args[0])
 		if err != nil {
 			return savedFile{}, err
 		}
 		defer content.Close()
-		return saveFile(args[1], content)
+		return saveFile(args[1], content, mode)
 	}, printSaved)
 }
 
@@ -107,7 +82,7 @@ func screenshotCommand() *cobra.Command {
 		if err != nil {
 			return savedFile{}, err
 		}
-		saved, err := saveFile(out, bytes.NewReader(seen.Image.Data))
+		saved, err := saveFile(out, bytes.NewReader(seen.Image.Data), ordinaryFile)
 		saved.Cursor, saved.Warning = seen.Cursor, seen.Warning
 		return saved, err
 	}, printSaved)

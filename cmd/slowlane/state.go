@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
+	"io/fs"
 	"text/tabwriter"
 	"time"
 
@@ -13,6 +13,7 @@ import (
 
 	"slowlane/farm"
 	"slowlane/farm/client"
+	"slowlane/farm/savedstate"
 )
 
 func stateCommand() *cobra.Command {
@@ -30,9 +31,9 @@ func stateCommand() *cobra.Command {
 	load := clientCommand(&cobra.Command{
 		Use: "import FILE", Short: "Import an export, or Playwright's storageState JSON", Args: cobra.ExactArgs(1), Example: "  slowlane state import state.json",
 	}, func(ctx context.Context, c *client.Client, args []string) (farm.SavedState, error) {
-		file, err := os.ReadFile(args[0])
+		file, err := readFile(args[0], savedstate.MaxBytes)
 		if err != nil {
-			return farm.SavedState{}, farm.Invalid("%v", err).WithHint("Name a file that you can read.")
+			return farm.SavedState{}, farm.Invalid("%v", err).WithHint("Name an exported state that you can read.")
 		}
 		return c.ImportState(ctx, req, bytes.NewReader(file))
 	}, printState)
@@ -41,7 +42,10 @@ func stateCommand() *cobra.Command {
 	}
 	export := fetchCommand(&cobra.Command{
 		Use: "export ID FILE", Short: "Write a state as Playwright's storageState JSON", Example: "  slowlane state export state_... state.json",
-	}, (*client.Client).ExportState)
+	}, func(ctx context.Context, c *client.Client, id string) (io.ReadCloser, fs.FileMode, error) {
+		content, err := c.ExportState(ctx, id)
+		return content, secretFile, err
+	})
 	remove := clientCommand(&cobra.Command{Use: "delete ID", Short: "Delete a state", Args: cobra.ExactArgs(1), Example: "  slowlane state delete state_..."},
 		func(ctx context.Context, c *client.Client, args []string) (map[string]string, error) {
 			return map[string]string{"deleted": args[0]}, c.DeleteState(ctx, args[0])

@@ -84,6 +84,9 @@ func (s *sweepFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	for _, note := range plan.Notes {
+		fmt.Fprintln(cmd.ErrOrStderr(), note)
+	}
 	undo, err := s.prepare()
 	if err != nil {
 		return err
@@ -131,10 +134,11 @@ func (o *sweepOutput) follow(cmd *cobra.Command, c *client.Client, id string) er
 	ctx, stderr := cmd.Context(), cmd.ErrOrStderr()
 	show, stop := showProgress(stderr)
 	var shown time.Time
+	var wasDown bool
 	_, err := c.AwaitSweep(ctx, id, func(s sweep.Sweep) {
-		if isTerminal(stderr) || time.Since(shown) >= logEvery {
+		if isDown := s.Progress.Message == client.NoAnswer; isDown != wasDown || isTerminal(stderr) || time.Since(shown) >= logEvery {
 			show(sweepProgress(s))
-			shown = time.Now()
+			shown, wasDown = time.Now(), isDown
 		}
 	})
 	stop()

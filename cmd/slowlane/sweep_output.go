@@ -103,7 +103,7 @@ func (o *sweepOutput) save(r *results.Results) (where string, err error) {
 		if err := format.Write(&content, r); err != nil {
 			return "", err
 		}
-		if _, err := saveFile(filepath.Join(o.out, format.FileName), &content); err != nil {
+		if _, err := saveFile(filepath.Join(o.out, format.FileName), &content, ordinaryFile); err != nil {
 			return "", err
 		}
 		names = append(names, format.FileName)

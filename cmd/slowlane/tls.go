@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -16,6 +15,7 @@ import (
 
 	"slowlane/farm"
 	"slowlane/farm/client"
+	"slowlane/internal/plaintext"
 )
 
 // certificateAge is how long a certificate is served before its files are read again.
@@ -67,7 +67,7 @@ type certificate struct {
 // readPEM reads a file that an editor may have begun with a byte order mark.
 func readPEM(path string) ([]byte, error) {
 	data, err := os.ReadFile(path)
-	return bytes.TrimPrefix(data, []byte("\uFEFF")), err
+	return plaintext.Decode(data), err
 }
 
 func (c *certificate) load() error {

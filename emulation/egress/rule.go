@@ -11,6 +11,8 @@ import (
 	"unicode"
 
 	"golang.org/x/net/idna"
+
+	"slowlane/internal/plaintext"
 )
 
 // MaxRules bounds one list that a person writes.
@@ -28,7 +30,11 @@ type Rules []Rule
 
 // ParseRules reads rules that are separated by commas or white space.
 func ParseRules(lists ...string) (rules Rules, err error) {
-	for _, text := range strings.FieldsFunc(strings.Join(lists, ","), func(r rune) bool { return r == ',' || r == '\ufeff' || unicode.IsSpace(r) }) {
+	var texts []string
+	for _, list := range lists { // one may be a file's content, as in --allow-net "$(cat rules.txt)"
+		texts = append(texts, strings.FieldsFunc(string(plaintext.Decode([]byte(list))), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })...)
+	}
+	for _, text := range texts {
 		var r Rule
 		if err := r.UnmarshalText([]byte(text)); err != nil {
 			return nil, err

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"io"
+	"mime"
 	"net/http"
 	"net/url"
 
@@ -14,6 +15,16 @@ func artifactPath(id string) string { return "/v1/artifacts/" + url.PathEscape(i
 // Artifact downloads an artifact. The caller closes it.
 func (c *Client) Artifact(ctx context.Context, id string) (io.ReadCloser, error) {
 	return c.getFile(ctx, artifactPath(id))
+}
+
+// NamedArtifact is Artifact, with the artifact's file name.
+func (c *Client) NamedArtifact(ctx context.Context, id string) (name string, content io.ReadCloser, err error) {
+	resp, err := c.send(ctx, http.MethodGet, artifactPath(id), "", nil)
+	if err != nil {
+		return "", nil, err
+	}
+	_, disposition, _ := mime.ParseMediaType(resp.Header.Get("Content-Disposition")) // without one, it has no name
+	return disposition["filename"], resp.Body, nil
 }
 
 // Artifacts reads a page of artifacts, newest first.

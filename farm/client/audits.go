@@ -14,7 +14,20 @@ const (
 	pollSeconds = 1.0
 	// outage is how long RunAudit bears with a farm that does not answer.
 	outage = time.Minute
+	// pollWithin is how long a farm may take over a poll before it counts as not answering.
+	pollWithin = 10 * time.Second
 )
+
+// NoAnswer is the Message of the progress that RunAudit and AwaitSweep report while they cannot reach the farm.
+const NoAnswer = "the farm does not answer; still trying"
+
+// poll is a GET that gives up on a farm that hangs.
+func poll[Out any](ctx context.Context, c *Client, path string, query any) (Out, error) {
+	hung := farm.Errorf(http.StatusBadGateway, "farm_unreachable", "the farm at %s does not answer", c.base).WithHint("Check that it is running.")
+	ctx, cancel := context.WithTimeoutCause(ctx, pollWithin, hung)
+	defer cancel()
+	return call[Out](ctx, c, http.MethodGet, path, query)
+}
 
 // StartAudit begins an audit. It may still be going on when req.WaitS has passed.
 func (c *Client) StartAudit(ctx context.Context, req farm.StartAuditRequest) (farm.Audit, error) {
@@ -46,12 +59,14 @@ func (c *Client) RunAudit(ctx context.Context, req farm.StartAuditRequest, progr
 			told = *p
 			progress(told)
 		}
-		next, pollErr := c.Audit(ctx, audit.ID, farm.AuditQuery{WaitS: new(pollSeconds)})
+		next, pollErr := poll[farm.Audit](ctx, c, "/v1/audits/"+url.PathEscape(audit.ID), farm.AuditQuery{WaitS: new(pollSeconds)})
 		switch {
 		case pollErr == nil:
 			audit, answered = next, time.Now()
 		case farm.AsError(pollErr).Status < http.StatusInternalServerError || time.Since(answered) > outage || !farm.Sleep(ctx, time.Second):
 			err = pollErr
+		default:
+			audit.Progress = &farm.Progress{Done: told.Done, Total: told.Total, Message: NoAnswer}
 		}
 	}
 	if err == nil && audit.Failure != nil {

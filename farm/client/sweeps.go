@@ -46,7 +46,7 @@ func (c *Client) AwaitSweep(ctx context.Context, id string, progress func(sweep.
 			progress(s)
 		}
 		asked := time.Now()
-		next, pollErr := c.Sweep(ctx, id, sweep.Query{WaitS: pollSeconds})
+		next, pollErr := poll[sweep.Sweep](ctx, c, sweepPath(id), sweep.Query{WaitS: pollSeconds})
 		if pollErr == nil {
 			if s, answered = next, time.Now(); !s.Ended() { // a server that is stopping does not wait
 				farm.Sleep(ctx, farm.Seconds(pollSeconds)-time.Since(asked))
@@ -56,6 +56,8 @@ func (c *Client) AwaitSweep(ctx context.Context, id string, progress func(sweep.
 		status := farm.AsError(pollErr).Status
 		if status < http.StatusInternalServerError && status != http.StatusTooManyRequests || time.Since(answered) > sweepOutage || !farm.Sleep(ctx, time.Second) {
 			err = pollErr
+		} else if status != http.StatusTooManyRequests {
+			s.Progress.Message = NoAnswer
 		}
 	}
 	return s, err

@@ -13,9 +13,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"slowlane/internal/jsonsize"
+	"slowlane/internal/plaintext"
 )
 
 // Parse reads and checks a state, ours or Playwright's, in UTF-8 or, with a
@@ -25,9 +24,11 @@ func Parse(data []byte) (s *State, warnings []string, err error) {
 	if len(data) > MaxBytes {
 		return nil, nil, ErrTooLarge
 	}
-	data, _, err = transform.Bytes(textunicode.BOMOverride(encoding.Nop.NewDecoder()), bytes.TrimPrefix(data, []byte("\ufeff")))
-	if err != nil || !utf8.Valid(data) {
+	if data = plaintext.Decode(data); !utf8.Valid(data) {
 		return nil, nil, errors.New("the state is not UTF-8 text")
+	}
+	if err := checkLengths(data); err != nil {
+		return nil, nil, err
 	}
 	s = new(State)
 	if err := json.Unmarshal(data, s); err != nil {
@@ -52,6 +53,23 @@ func Parse(data []byte) (s *State, warnings []string, err error) {
 	s.Version = Version
 	s.fillLists()
 	return s, unsupported(data), nil
+}
+
+// checkLengths counts before anything is built, as an empty entry takes fifty times its bytes.
+func checkLengths(data []byte) error {
+	const recordsDepth = 8 // what lies deeper is kept as text
+	var lists struct{ Cookies, Origins []struct{} }
+	if jsonsize.Entries(data, recordsDepth, MaxEntries) > MaxEntries {
+		return fmt.Errorf("the state has over %d cookies, items and records", MaxEntries)
+	}
+	_ = json.Unmarshal(data, &lists) // Parse reports what is wrong
+	switch {
+	case len(lists.Cookies) > MaxCookies:
+		return fmt.Errorf("the state has %d cookies; the limit is %d", len(lists.Cookies), MaxCookies)
+	case len(lists.Origins) > MaxOrigins:
+		return fmt.Errorf("the state has %d origins; the limit is %d", len(lists.Origins), MaxOrigins)
+	}
+	return nil
 }
 
 func describeJSONError(data []byte, err error) error {
@@ -91,13 +109,8 @@ func unsupported(data []byte) (warnings []string) {
 }
 
 func (s *State) check() error {
-	switch {
-	case s.Version < 0 || s.Version > Version:
+	if s.Version < 0 || s.Version > Version {
 		return fmt.Errorf("the state has version %d, and this Slowlane reads version %d", s.Version, Version)
-	case len(s.Cookies) > MaxCookies:
-		return fmt.Errorf("the state has %d cookies; the limit is %d", len(s.Cookies), MaxCookies)
-	case len(s.Origins) > MaxOrigins:
-		return fmt.Errorf("the state has %d origins; the limit is %d", len(s.Origins), MaxOrigins)
 	}
 	for i := range s.Cookies {
 		if err := s.Cookies[i].check(); err != nil {

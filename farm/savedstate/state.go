@@ -18,6 +18,8 @@ const (
 	MaxOrigins = 200
 	// MaxCookies limits the cookies of a state. Chrome keeps about 3,300.
 	MaxCookies = 5000
+	// MaxEntries limits a state's cookies, storage items and IndexedDB records together.
+	MaxEntries = 500_000
 )
 
 // State is what a browser context remembers of the sites that it visited.

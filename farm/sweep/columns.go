@@ -27,6 +27,9 @@ type entry struct {
 
 // columns crosses the plan's axes, with the engines pinned.
 func (p Plan) columns(maxCPURate float64, governor bool) ([]column, error) {
+	if listed := len(p.Devices) + len(p.Networks) + len(p.CustomNetworks) + len(p.CPURates) + len(p.CPUTiers); listed > 2*maxConditions {
+		return nil, farm.Invalid("%d devices, networks and CPUs make more than %d conditions", listed, maxConditions).WithHint("List fewer.")
+	}
 	common, err := p.common(governor)
 	if err != nil {
 		return nil, err

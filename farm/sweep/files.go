@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -14,6 +15,7 @@ import (
 
 	"slowlane/farm"
 	"slowlane/farm/sweep/results"
+	"slowlane/internal/plaintext"
 )
 
 // LoadPlan reads and checks a plan file, and puts the content of the files that it names in their place.
@@ -34,8 +36,12 @@ func LoadPlan(path string) (p Plan, lines Lines, err error) {
 	}
 	err = cmp.Or(
 		withFile(dir, p.URLsFile, func(data []byte) error {
-			urls, err := ParseURLList(data, slices.Contains([]string{".csv", ".tsv"}, strings.ToLower(filepath.Ext(p.URLsFile))))
-			p.URLs = append(p.URLs, urls...)
+			table := slices.Contains([]string{".csv", ".tsv"}, strings.ToLower(filepath.Ext(p.URLsFile)))
+			list, err := readURLList(string(plaintext.Decode(data)), table)
+			p.URLs = append(p.URLs, list.urls...)
+			for _, title := range list.titles {
+				p.Notes = append(p.Notes, fmt.Sprintf("%s: line %d: %.80q is read as a title.", p.URLsFile, title.line, title.text))
+			}
 			return err
 		}),
 		withFile(dir, sitemapFile, func(data []byte) error {

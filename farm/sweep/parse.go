@@ -15,18 +15,18 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/charmap"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"slowlane/farm"
+	"slowlane/internal/jsonsize"
+	"slowlane/internal/plaintext"
 )
 
 // Bounds on a document, which YAML's aliases could else make vast.
 const (
-	maxValues = 3 * MaxRuns
-	maxDepth  = 16
-	maxPlace  = 400
+	maxDepth = 16
+	maxPlace = 400
+	// maxPlaceBytes bounds the names of all places together.
+	maxPlaceBytes = 24 * farm.MaxValues
 )
 
 // Lines says on which line each place of a document, such as urls[3], begins.
@@ -75,22 +75,8 @@ func ParsePlan(data []byte) (p Plan, lines Lines, err error) {
 			}
 		}
 	}
-	if data, err = json.Marshal(object); err == nil {
-		err = farm.Decode(data, &p)
-	}
+	err = farm.DecodeTree(object, &p)
 	return p, lines, lines.Locate(err)
-}
-
-// plainText undoes what editors and spreadsheets do to a text file: a byte order mark, UTF-16 or
-// Windows-1252, and line ends of CR or CRLF.
-func plainText(data []byte) []byte {
-	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
-		data = decoded
-	}
-	if !utf8.Valid(data) {
-		data, _ = charmap.Windows1252.NewDecoder().Bytes(data) // every byte has a meaning there
-	}
-	return bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 }
 
 // readDocument reads YAML or JSON as the tree that encoding/json would give. root is the place of the whole.
@@ -98,24 +84,73 @@ func readDocument(data []byte, root string) (tree any, lines Lines, err error) {
 	if len(data) > MaxPlanBytes {
 		return nil, nil, farm.Errorf(http.StatusRequestEntityTooLarge, "too_large", "it is over %d MiB", MaxPlanBytes>>20).WithHint("Split the sweep.")
 	}
-	data = plainText(data)
+	data = plaintext.Decode(data)
 	var node *yaml.Node
-	if json.Valid(data) { // YAML does not take all of JSON
+	switch {
+	case !utf8.Valid(data):
+		err = errNotUTF8(data)
+	case jsonsize.Values(data, farm.MaxValues) > farm.MaxValues:
+		err = errTooDeep
+	case json.Valid(data): // YAML does not take all of JSON
 		node, err = (&jsonReader{Decoder: json.NewDecoder(bytes.NewReader(data)), data: data, line: 1}).node(0)
-	} else {
+	default:
 		node, err = yamlNode(data)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
 	w := walker{lines: Lines{}}
-	if tree, err = w.value(node, root, 0); !bytes.Contains(bytes.TrimSpace(data), []byte("\n")) {
+	if tree, err = w.value(node, root, 0); !bytes.ContainsAny(bytes.TrimSpace(data), "\r\n") {
 		w.lines = nil // all is on line 1
 	}
 	return tree, w.lines, err
 }
 
+const utf8Hint = "Save the file as UTF-8."
+
+// errNotUTF8 names the first line of data that is not UTF-8.
+func errNotUTF8(data []byte) error {
+	number := 0
+	for line := range bytes.Lines(data) {
+		if number++; !utf8.Valid(line) {
+			break
+		}
+	}
+	return onLine(farm.Invalid("this is not UTF-8 text").WithHint(utf8Hint), number)
+}
+
+// checkYAMLCost refuses what would take the library long to parse. It builds every node before any can be
+// counted, so this counts the marks that may begin one, also where they turn out to be text.
+func checkYAMLCost(data []byte) error {
+	if bytes.Contains(data, []byte("%TAG ")) || bytes.Contains(data, []byte("%TAG\t")) { // each use copies its prefix
+		return farm.Invalid("a %%TAG directive has no use here").WithHint("Remove it.")
+	}
+	marks := 0
+	for i, c := range data {
+		switch c {
+		case ',', '[', '{':
+			marks++
+		case '-', ':', '?', '.':
+			if i+1 == len(data) || data[i+1] <= ' ' || data[i+1] == 0xc2 || data[i+1] == 0xe2 { // these two begin Unicode's line breaks
+				marks++
+			}
+		case '#':
+			if i == 0 || data[i-1] <= ' ' {
+				marks++
+			}
+		}
+	}
+	if marks > farm.MaxValues {
+		return farm.Invalid("it has too many values: over %d entries, commas and comments", farm.MaxValues).
+			WithHint("A sweep has at most %d runs. If its URLs have many commas, write the plan as JSON or use urls_file.", MaxRuns)
+	}
+	return nil
+}
+
 func yamlNode(data []byte) (*yaml.Node, error) {
+	if err := checkYAMLCost(data); err != nil {
+		return nil, err
+	}
 	var first *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
@@ -144,15 +179,15 @@ func yamlNode(data []byte) (*yaml.Node, error) {
 // jsonReader gives valid JSON the form of parsed YAML, lines included.
 type jsonReader struct {
 	*json.Decoder
-	data         []byte
-	counted      int64
-	line, values int
+	data    []byte
+	counted int64
+	line    int
 }
 
 var errTooDeep = farm.Invalid("it has too many values, or they are nested too deeply").WithHint("A sweep has at most %d runs.", MaxRuns)
 
 func (r *jsonReader) node(depth int) (*yaml.Node, error) {
-	if r.values++; depth > maxDepth || r.values > 2*maxValues {
+	if depth > maxDepth {
 		return nil, errTooDeep
 	}
 	r.UseNumber()
@@ -181,17 +216,27 @@ func (r *jsonReader) node(depth int) (*yaml.Node, error) {
 	return n, err
 }
 
+// walker turns parsed YAML into plain values, and notes their lines.
 type walker struct {
-	lines         Lines
-	values, bytes int
+	lines                     Lines
+	values, bytes, placeBytes int
+}
+
+// spend counts a node against the bounds on a document.
+func (w *walker) spend(n *yaml.Node, place string, depth int) error {
+	w.values, w.bytes, w.placeBytes = w.values+1, w.bytes+len(n.Value), w.placeBytes+len(place)
+	if w.values > farm.MaxValues || w.bytes > MaxPlanBytes || w.placeBytes > maxPlaceBytes || depth > maxDepth || len(place) > maxPlace {
+		return errTooDeep
+	}
+	return nil
 }
 
 // textPlaces are where 007 or true is meant as it is written.
 var textPlaces = regexp.MustCompile(`^(name|headers\..*|steps\[\d+]\.value)$`)
 
 func (w *walker) value(n *yaml.Node, place string, depth int) (any, error) {
-	if w.values, w.bytes = w.values+1, w.bytes+len(n.Value); w.values > maxValues || w.bytes > MaxPlanBytes || depth > maxDepth || len(place) > maxPlace {
-		return nil, errTooDeep
+	if err := w.spend(n, place, depth); err != nil {
+		return nil, err
 	}
 	if w.lines[place] == 0 {
 		w.lines[place] = n.Line
@@ -200,7 +245,8 @@ func (w *walker) value(n *yaml.Node, place string, depth int) (any, error) {
 	case yaml.AliasNode:
 		return w.value(n.Alias, place, depth+1)
 	case yaml.MappingNode:
-		return w.object(n, place, depth)
+		object := map[string]any{}
+		return object, w.fill(object, n, place, depth)
 	case yaml.SequenceNode:
 		list := make([]any, len(n.Content))
 		for i, child := range n.Content {
@@ -225,21 +271,54 @@ func (w *walker) value(n *yaml.Node, place string, depth int) (any, error) {
 	return n.Value, nil
 }
 
-func (w *walker) object(n *yaml.Node, place string, depth int) (object map[string]any, err error) {
-	object = map[string]any{}
+// fill gives object the members of a mapping that it still lacks, and then those that << merges into that.
+func (w *walker) fill(object map[string]any, n *yaml.Node, place string, depth int) (err error) {
+	var merged []*yaml.Node
+	own := map[string]int{}
 	for pair := range slices.Chunk(n.Content, 2) {
 		key, inner := pair[0].Value, place+"."+pair[0].Value
 		if place == "" {
 			key = strings.ToLower(strings.TrimSpace(key))
 			inner = key
 		}
-		if _, twice := object[key]; twice {
-			return nil, onLine(farm.Invalid("%.80q is given twice", key).WithHint("It is on line %d too. Give it once.", w.lines[inner]), pair[0].Line)
+		if own[key] > 0 {
+			return onLine(farm.Invalid("%.80q is given twice", key).WithHint("It is on line %d too. Give it once.", own[key]), pair[0].Line)
 		}
-		w.lines[inner], w.bytes = pair[0].Line, w.bytes+len(key)
-		if object[key], err = w.value(pair[1], inner, depth+1); err != nil {
-			return nil, err
+		own[key], w.bytes = pair[0].Line, w.bytes+len(key)
+		switch _, overridden := object[key]; {
+		case pair[0].ShortTag() == "!!merge":
+			merged = pair[1:]
+		case overridden:
+			err = w.spend(pair[1], inner, depth)
+		default:
+			w.lines[inner] = pair[0].Line
+			object[key], err = w.value(pair[1], inner, depth+1)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return object, nil
+	return w.merge(object, merged, place, depth+1)
+}
+
+// merge fills object from mappings, their aliases, or lists of those. The first that has a key gives its value.
+func (w *walker) merge(object map[string]any, sources []*yaml.Node, place string, depth int) error {
+	for _, n := range sources {
+		err := w.spend(n, place, depth)
+		switch {
+		case err != nil:
+		case n.Kind == yaml.AliasNode:
+			err = w.merge(object, []*yaml.Node{n.Alias}, place, depth+1)
+		case n.Kind == yaml.SequenceNode:
+			err = w.merge(object, n.Content, place, depth+1)
+		case n.Kind == yaml.MappingNode:
+			err = w.fill(object, n, place, depth)
+		default:
+			err = onLine(farm.Invalid("<< merges keys and values, not %.80q", n.Value).WithHint("Write <<: *name, where &name marks the keys to merge."), n.Line)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -22,7 +22,7 @@ import (
 
 // Defaults and limits of plans.
 const (
-	MaxRuns = 100_000
+	MaxRuns = results.MaxRuns
 	// MaxPlanBytes bounds a plan, a URL list, and all of a sweep's URLs together.
 	MaxPlanBytes = 16 << 20
 
@@ -79,6 +79,9 @@ type Plan struct {
 	Budgets     results.Budgets `json:"budgets,omitempty" doc:"Limits on each cell's medians: {lcp: 2500}, or a list of rules"`
 	BudgetsFile string          `json:"budgets_file,omitempty" doc:"A file of budgets, such as Lighthouse's budget.json; only the command line reads it"`
 	DryRun      bool            `json:"dry_run,omitempty" doc:"Check the plan, count its runs and estimate its time, but start nothing"`
+
+	// Notes are what LoadPlan has to tell the user: the lines of urls_file that it took for titles.
+	Notes []string `json:"-"`
 }
 
 // at makes err an error about one place in a plan, such as urls[3]. Lines.Locate finds it by that prefix.
@@ -93,6 +96,9 @@ func at(err error, place string, args ...any) error {
 
 // checkPage accepts the URL of a page to measure.
 func checkPage(raw string) error {
+	if !utf8.ValidString(raw) {
+		return farm.Invalid("a URL is not UTF-8 text").WithHint(utf8Hint)
+	}
 	if u, err := url.Parse(raw); err == nil && u.User != nil {
 		return farm.Invalid("a URL has a user name or a password, which reports would show").WithHint("Send them in headers, as Authorization.")
 	}

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"compress/gzip"
 	"context"
-	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +15,7 @@ import (
 	"time"
 
 	"slowlane/farm"
+	"slowlane/internal/plaintext"
 )
 
 // Limits of sitemaps.
@@ -29,7 +29,8 @@ const (
 // Sitemap is one file's content: pages, or for an index further sitemaps.
 type Sitemap struct{ Pages, Sitemaps []string }
 
-// ParseSitemap reads a sitemap or a sitemap index in XML, or a sitemap of plain text. Each may be gzipped.
+// ParseSitemap reads a sitemap or a sitemap index in XML, an RSS or Atom feed, or a sitemap of plain text.
+// Each may be gzipped.
 func ParseSitemap(r io.Reader) (Sitemap, error) { return parseSitemap(r, new(farm.Hold)) }
 
 func parseSitemap(r io.Reader, hold *farm.Hold) (m Sitemap, err error) {
@@ -48,51 +49,18 @@ func parseSitemap(r io.Reader, hold *farm.Hold) (m Sitemap, err error) {
 	} else if len(data) > maxSitemapBytes {
 		return m, badSitemap("it is over %d MiB", maxSitemapBytes>>20)
 	}
-	if data = plainText(data); !bytes.HasPrefix(bytes.TrimSpace(data), []byte("<")) {
-		m.Pages, err = ParseURLList(data, false)
-		return m, err
+	if data = plaintext.Decode(data); bytes.HasPrefix(bytes.TrimSpace(data), []byte("<")) {
+		return readXMLSitemap(data)
 	}
-	decoder := xml.NewDecoder(bytes.NewReader(data))
-	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil } // it is UTF-8 by now
-	var path []string
-	for {
-		token, err := decoder.Token()
-		if errors.Is(err, io.EOF) {
-			return m, nil
-		} else if err != nil {
-			return m, badSitemap("%.200v", err)
-		}
-		switch token := token.(type) {
-		case xml.EndElement:
-			path = path[:len(path)-1]
-		case xml.StartElement:
-			name := strings.ToLower(token.Name.Local)
-			switch line, _ := decoder.InputPos(); {
-			case len(path) == 0 && name != "urlset" && name != "sitemapindex":
-				return m, badSitemap("it begins with <%.40s>, not <urlset> or <sitemapindex>", name)
-			case len(path) > maxDepth:
-				return m, onLine(badSitemap("it is nested too deeply"), line)
-			case len(path) != 2 || name != "loc": // the loc of an image or a video lies deeper
-				path = append(path, name)
-			default:
-				var loc string
-				if err := decoder.DecodeElement(&loc, &token); err != nil {
-					return m, badSitemap("%.200v", err)
-				}
-				if loc = trim(loc); checkPage(loc) != nil {
-					return m, onLine(checkPage(loc), line)
-				} else if path[0] == "urlset" {
-					m.Pages = append(m.Pages, loc)
-				} else {
-					m.Sitemaps = append(m.Sitemaps, loc)
-				}
-			}
-		}
+	list, err := readURLList(string(data), false)
+	if err == nil && len(list.titles) > 0 {
+		return m, onLine(badSitemap("%.80q is not a URL", list.titles[0].text), list.titles[0].line)
 	}
+	return Sitemap{Pages: list.urls}, err
 }
 
 func badSitemap(format string, args ...any) error {
-	return farm.Errorf(http.StatusBadRequest, "invalid_sitemap", format, args...).WithHint("Name a sitemap or a sitemap index, as sitemaps.org defines them.")
+	return farm.Errorf(http.StatusBadRequest, "invalid_sitemap", format, args...).WithHint("Name a sitemap or a sitemap index as sitemaps.org defines them, or an RSS or Atom feed, in UTF-8.")
 }
 
 // fetchSitemap returns the pages of a sitemap, and of all that its indexes lead to. headers go only to the

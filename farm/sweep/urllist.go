@@ -1,78 +1,200 @@
 package sweep
 
 import (
+	"bufio"
+	"cmp"
 	"encoding/csv"
 	"errors"
-	"io"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"slowlane/farm"
+	"slowlane/internal/plaintext"
 )
 
-const maxRowLines = 50
+// Limits of a URL list.
+const (
+	maxRowLines = 50
+	maxRowBytes = 256 << 10
+	maxTitles   = 100
+)
+
+const separators = "\t;,|"
 
 var (
-	// meantAsURL tells a mistyped URL from a title or a header, so that it is refused and not skipped.
-	meantAsURL = regexp.MustCompile(`(?i):/|//|(^|[,;|\t"])\s*(/\w*|www\.\S+|https?:\S+|[a-z0-9-]+(\.[a-z]{2,})+(:\d+)?(/\S*)?)\s*($|[,;|\t"])`)
-	urlTitle   = regexp.MustCompile(`(?i)^((page|full)[ _-]?)?(urls?|address|loc|link|pages?)$`)
+	// These three tell a mistyped or partial URL from a title, so that it is refused and not skipped.
+	// hasScheme and addressWord may match anywhere in a line, and addressField is a whole field.
+	hasScheme    = regexp.MustCompile(`(?i):/|//|\bhttps?:\S`)
+	addressWord  = regexp.MustCompile(`(?i)(^|[\s"'<(])(\.{0,2}/\w|localhost[:/]|\[[\da-f:]+]|\d+(\.\d+){3}|[a-z][\w.-]*:\d+/|[\w-]+\.[a-z]{2,}(:\d|/))`)
+	addressField = regexp.MustCompile(`^(/.*|[?.]\S+|localhost|(?i:[\w.-]+\.[a-z]{2,})|\p{Ll}\S*([/\\?]|:\d)\S*|\p{Ll}[\p{Ll}\d]*(-[\p{Ll}\d]+)+)$`)
+
+	urlTitle = regexp.MustCompile(`(?i)^((page|full|landing)[ _-]?)?(urls?|address|loc|link|pages?)$`)
 	// remark is a line that begins with #, unless that numbers a table's rows.
 	remark = regexp.MustCompile(`^#($|[^\d,;\t])`)
 	// hashRow is a table's row whose first field begins with #, as a title or a spreadsheet's #N/A may.
 	hashRow = regexp.MustCompile(`(?i)^#[^\s:,;\t][^:,;\t]*([,;\t].*)?[,;\t]"?https?://`)
 	// openField matches a row that ends within a quoted field.
-	openField  = regexp.MustCompile(`(^|[,;|\t])\s*"([^"]|"")*$`)
+	openField = regexp.MustCompile(`(^|[,;|\t])\s*"([^"]|"")*$`)
+	// ownRow matches a line that has a field with a URL before any quote.
+	ownRow     = regexp.MustCompile(`(?i)^([^"]*[,;|\t])?\s*https?://`)
 	lastRemark = regexp.MustCompile(`\s+#(\s.*)?$`)
+	// secondField matches a URL that seems to go on into another field: /,home or /cart,Cart.
+	secondField = regexp.MustCompile(`^[^?]*(/[,;|][^=]*$|[,;|]https?://)|[,;|](\p{Lu}\p{Ll}[\pL-]*([,;|][^/=]*)?)?$`)
+	// plainField matches a URL whose path ends as a table's row would: /cart,cart or /cart,12.
+	plainField = regexp.MustCompile(`^[^?]*[,;|]([\pL_-]+|[\d.%-]+)$`)
 )
+
+// row is what a list says on one line, or on several if a quoted field goes on.
+type row struct {
+	line int
+	text string
+}
+
+// urlList is the content of a list of pages.
+type urlList struct {
+	urls []string
+	// titles were skipped, and might have been meant otherwise. A header such as "url" is not among them.
+	titles []row
+}
 
 // ParseURLList reads a list of URLs: one a line, or a table with a column of them. Blank lines, lines that
 // begin with # and titles above the first URL are skipped. table says that the file's name marks it as
 // CSV, so that a comma ends a URL also where there is no header row.
 func ParseURLList(data []byte, table bool) ([]string, error) {
-	lines := strings.Split(string(plainText(data)), "\n")
-	for i, line := range lines {
-		if line = trim(line); remark.MatchString(line) && (!table || !hashRow.MatchString(line)) || strings.Trim(line, ",;|\t\" ") == "" {
-			lines[i] = ""
-		}
-		// A quoted field may go on over several lines, which are one row.
-		for next := i + 1; next < min(len(lines), i+maxRowLines) && strings.Count(lines[i], `"`)%2 == 1 && openField.MatchString(lines[i]); next++ {
-			lines[i], lines[next] = lines[i]+" "+lines[next], ""
-		}
+	list, err := readURLList(string(plaintext.Decode(data)), table)
+	return list.urls, err
+}
+
+func readURLList(text string, table bool) (list urlList, err error) {
+	rows, err := splitRows(text, table)
+	if err != nil {
+		return list, err
 	}
-	first := slices.IndexFunc(lines, meantAsURL.MatchString)
+	first := slices.IndexFunc(rows[:min(len(rows), maxTitles)], func(r row) bool { return hasScheme.MatchString(r.text) })
 	if first < 0 {
-		return nil, farm.Invalid("it lists no URL").WithHint("Write one whole URL a line, such as https://shop.example/.")
+		err := farm.Invalid("it lists no URL").WithHint("Write one whole URL a line, such as https://shop.example/, below at most %d lines of titles.", maxTitles-1)
+		if len(rows) > 0 {
+			err.Message += fmt.Sprintf(": line %d is %.80q", rows[0].line, rows[0].text)
+		}
+		return list, err
 	}
-	header := first - 1
-	for header >= 0 && lines[header] == "" {
-		header--
+	list.titles, rows = rows[:first], rows[first:]
+	var header row
+	if first > 0 {
+		header = list.titles[first-1]
 	}
-	for _, separator := range "\t;,|" {
-		has := func(line int) bool { return strings.ContainsRune(lines[line], separator) }
-		if has(first) && header >= 0 && has(header) {
-			return readTable(lines, header, true, separator)
+	separator, hasHeader := layoutOf(header.text, rows[0].text, table)
+	if hasHeader {
+		list.titles, rows = list.titles[:first-1], slices.Insert(rows, 0, header)
+	}
+	for _, title := range list.titles {
+		if err := checkTitle(title, strings.FieldsFunc(title.text, isSeparator)...); err != nil {
+			return list, err
 		}
 	}
-	if header < 0 || !urlTitle.MatchString(strings.Trim(trim(lines[header]), `"`)) {
+	if separator == 0 {
+		list.urls, err = readLines(rows)
+	} else {
+		err = list.readTable(rows, hasHeader, separator)
+	}
+	list.titles = slices.DeleteFunc(list.titles, func(r row) bool { return urlTitle.MatchString(unquote(r.text)) })
+	return list, err
+}
+
+func isSeparator(r rune) bool { return strings.ContainsRune(separators, r) }
+
+// splitRows leaves out blank lines and remarks.
+func splitRows(text string, table bool) (rows []row, err error) {
+	number, isOpen := 0, false
+	for line := range strings.SplitSeq(strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"), "\n") {
+		number++
+		oddQuotes := strings.Count(line, `"`)%2 == 1
+		switch bare := trim(line); {
+		case len(line) > maxRowBytes:
+			return nil, onLine(farm.Invalid("it is over %d KiB", maxRowBytes>>10).WithHint("Write one URL a line."), number)
+		case isOpen:
+			last := &rows[len(rows)-1]
+			if number-last.line >= maxRowLines || len(last.text) > maxRowBytes || ownRow.MatchString(line) {
+				return nil, errOpenQuote(*last)
+			}
+			last.text, isOpen = last.text+" "+line, !oddQuotes
+		case strings.Trim(bare, separators+`" `) == "":
+		case bare[0] == '#' && remark.MatchString(bare) && (!table || !hashRow.MatchString(bare)):
+		case len(rows) == farm.MaxValues:
+			return nil, errTooManyPages
+		default:
+			rows, isOpen = append(rows, row{number, line}), oddQuotes && openField.MatchString(line)
+		}
+	}
+	if isOpen {
+		return nil, errOpenQuote(rows[len(rows)-1])
+	}
+	return rows, nil
+}
+
+var errTooManyPages = farm.Invalid("it has over %d entries", farm.MaxValues).WithHint("A sweep has at most %d runs. Split it.", MaxRuns)
+
+const quoteHint = "Put quotes round the whole field, and write a quote within it twice."
+
+func errOpenQuote(r row) error {
+	return onLine(farm.Invalid("a quote is not closed within its row").WithHint(quoteHint), r.line)
+}
+
+// layoutOf tells from the first row with a URL, and the one above it, what separates a table's fields.
+// It returns 0 for a list of one URL a line.
+func layoutOf(above, first string, table bool) (separator rune, hasHeader bool) {
+	isProse := !table && strings.Contains(above, ", ") && !strings.Contains(first, ", ")
+	for _, separator := range separators {
+		if strings.ContainsRune(above, separator) && strings.ContainsRune(first, separator) && (separator != ',' || !isProse) {
+			return separator, true
+		}
+	}
+	for _, separator := range separators {
+		fields := strings.Split(above, string(separator))
+		if len(fields) > 1 && !isProse && slices.ContainsFunc(fields, func(f string) bool { return strings.EqualFold(unquote(f), "url") }) {
+			return separator, true
+		}
+	}
+	if !urlTitle.MatchString(unquote(above)) {
 		for _, separator := range "\t;," {
-			if strings.ContainsRune(trim(lines[first]), separator) && (table || separator == '\t') {
-				return readTable(lines, first, false, separator)
+			if strings.ContainsRune(trim(first), separator) && (table || separator == '\t') {
+				return separator, false
 			}
 		}
 	}
-	var urls []string
-	for i := first; i < len(lines); i++ {
-		if lines[i] == "" {
-			continue
+	return 0, false
+}
+
+// checkTitle refuses a row above the first URL if one of fields may be meant as a page.
+func checkTitle(r row, fields ...string) error {
+	for _, field := range fields {
+		field = unquote(lastRemark.ReplaceAllString(field, ""))
+		if !urlTitle.MatchString(field) && (addressWord.MatchString(field) || addressField.MatchString(field)) {
+			return onLine(farm.Invalid("%.200q is neither a whole URL nor plainly a title", field).
+				WithHint("Begin a URL with http:// or https://, and a title with # and a space."), r.line)
 		}
-		page := trim(lastRemark.ReplaceAllString(lines[i], ""))
-		if len(page) > 1 && page[0] == '"' && page[len(page)-1] == '"' {
-			page = trim(strings.ReplaceAll(page[1:len(page)-1], `""`, `"`))
+	}
+	return nil
+}
+
+// readLines reads one URL from each row.
+func readLines(rows []row) (urls []string, err error) {
+	allSeparated := !slices.ContainsFunc(rows, func(r row) bool { return !strings.ContainsAny(r.text, ",;|") })
+	for _, r := range rows {
+		text := trim(r.text)
+		if strings.Contains(text, "#") {
+			text = trim(lastRemark.ReplaceAllString(text, ""))
 		}
+		page := unquote(text)
 		if err := checkListed(page); err != nil {
-			return nil, onLine(err, i+1)
+			return nil, onLine(err, r.line)
+		}
+		if page == text && strings.ContainsAny(page, ",;|") && (secondField.MatchString(page) || allSeparated && plainField.MatchString(page)) {
+			return nil, onLine(farm.Invalid("%.200q may be one URL, or a row of a table", page).
+				WithHint("Put double quotes round one URL. Give a table a header row, such as url,name."), r.line)
 		}
 		urls = append(urls, page)
 	}
@@ -84,6 +206,13 @@ func trim(s string) string {
 	return strings.TrimFunc(s, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) || r == 0x1a })
 }
 
+func unquote(s string) string {
+	if s = trim(s); len(s) > 1 && s[0] == '"' && s[len(s)-1] == '"' {
+		return trim(strings.ReplaceAll(s[1:len(s)-1], `""`, `"`))
+	}
+	return s
+}
+
 func checkListed(page string) error {
 	if err := checkPage(page); err != nil || !strings.ContainsFunc(page, unicode.IsSpace) {
 		return err
@@ -91,66 +220,72 @@ func checkListed(page string) error {
 	return farm.Invalid("%.200q has a space in it", page).WithHint("Write one URL a line, and a space within one as %%20.")
 }
 
-// readTable reads the column of URLs from the rows that begin at lines[from].
-func readTable(lines []string, from int, hasHeader bool, separator rune) (urls []string, err error) {
-	reader := csv.NewReader(strings.NewReader(strings.Join(lines[from:], "\n")))
-	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
-	reader.LazyQuotes = separator == '\t' // Such exports leave the quote in 27" monitor as it is.
+// readTable reads the column of URLs. A header that does not name that column as one of URLs is a title.
+func (list *urlList) readTable(rows []row, hasHeader bool, separator rune) error {
 	var titles []string
 	column, width := -1, 0
-	for {
-		row, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			return urls, nil
-		} else if e, ok := errors.AsType[*csv.ParseError](err); ok {
-			return nil, onLine(farm.Invalid("%v", e.Err).WithHint("Put quotes round the whole field, and write a quote within it twice."), from+e.StartLine)
+	buffer := bufio.NewReader(nil)
+	for i, r := range rows {
+		buffer.Reset(strings.NewReader(r.text + "\n"))
+		reader := csv.NewReader(buffer)
+		reader.Comma, reader.TrimLeadingSpace = separator, separator != '\t'
+		reader.LazyQuotes = separator == '\t' // Such exports leave the quote in 27" monitor as it is.
+		fields, err := reader.Read()
+		if err != nil {
+			return onLine(farm.Invalid("%v", cmp.Or(errors.Unwrap(err), err)).WithHint(quoteHint), r.line)
 		}
-		line, _ := reader.FieldPos(0)
-		for i := range row {
-			row[i] = trim(row[i])
+		for i := range fields {
+			fields[i] = trim(fields[i])
 		}
-		if width == 0 {
-			if width = len(row); hasHeader {
-				titles = row
-				continue
+		if i == 0 {
+			if width = len(fields); hasHeader {
+				titles = fields
 			}
 		}
-		if slices.Equal(row, titles) { // two exports, one after the other
+		if slices.Equal(fields, titles) { // also where two exports follow each other
 			continue
 		}
 		if column < 0 {
-			column, err = urlColumn(titles, row)
+			column, err = urlColumn(titles, fields)
 		}
 		switch {
 		case err != nil:
-		case len(row) != width && !hasHeader || len(row) > width && strings.Join(row[width:], "") != "":
-			err = farm.Invalid("this row has %d fields, and the first has %d", len(row), width).WithHint("Put quotes round a URL that has %q in it.", separator)
-		case column >= len(row) || row[column] == "":
+		case len(fields) != width && !hasHeader || len(fields) > width && strings.Join(fields[width:], "") != "":
+			err = farm.Invalid("this row has %d fields, and the first has %d", len(fields), width).WithHint("Put quotes round a URL that has %q in it.", separator)
+		case column >= len(fields) || fields[column] == "":
 			err = farm.Invalid("this row has no URL in field %d", column+1).WithHint("Give it one, or remove the row.")
 		default:
-			urls, err = append(urls, row[column]), checkListed(row[column])
+			list.urls, err = append(list.urls, strings.Clone(fields[column])), checkListed(fields[column])
 		}
 		if err != nil {
-			return nil, onLine(err, from+line)
+			return onLine(err, r.line)
 		}
 	}
+	if !hasHeader || column < 0 || column >= len(titles) || urlTitle.MatchString(titles[column]) {
+		return nil
+	}
+	list.titles = append(list.titles, rows[0])
+	return checkTitle(rows[0], titles[column])
 }
 
 // urlColumn picks the only column whose first row has a URL, or among several the one that is titled so.
-func urlColumn(titles, row []string) (int, error) {
-	var found, titled []int
-	for i, field := range row {
-		if farm.CheckURL(field) == nil {
+func urlColumn(titles, fields []string) (int, error) {
+	var found, titled, named []int
+	for i, field := range fields {
+		isURL := hasScheme.MatchString(field) && farm.CheckURL(field) == nil
+		if isURL {
 			found = append(found, i)
 		}
 		if i < len(titles) && strings.EqualFold(titles[i], "url") {
-			return i, nil
+			named = append(named, i)
 		}
-		if i < len(titles) && urlTitle.MatchString(titles[i]) && farm.CheckURL(field) == nil {
+		if i < len(titles) && isURL && urlTitle.MatchString(titles[i]) {
 			titled = append(titled, i)
 		}
 	}
 	switch {
+	case len(named) == 1:
+		return named[0], nil
 	case len(found) == 1:
 		return found[0], nil
 	case len(titled) == 1:
@@ -158,5 +293,5 @@ func urlColumn(titles, row []string) (int, error) {
 	case len(found) == 0:
 		return 0, farm.Invalid("no field of this row is an http(s) URL").WithHint("Give whole URLs, such as https://shop.example/cart.")
 	}
-	return 0, farm.Invalid("%d fields of this row are URLs", len(found)).WithHint("Add a header row, and call the column of the pages url.")
+	return 0, farm.Invalid("%d fields of this row are URLs", len(found)).WithHint("Add a header row, and call only the column of the pages url.")
 }

@@ -20,6 +20,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"github.com/hibiken/asynq": "queue", "github.com/redis/": "queue", "github.com/docker/": "pool/docker",
 		"github.com/labstack/": "api", "github.com/modelcontextprotocol/": "api/mcp", "github.com/chromedp/": "browser",
 		"k8s.io/": "pool/kubernetes", "github.com/minio/": "farm/artifact/s3", "github.com/prometheus/": "api",
+		"golang.org/x/text/encoding": "internal/plaintext", "golang.org/x/text/transform": "internal/plaintext",
 	}
 	listing := ft.Run(t, nil, "go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "slowlane/cmd/slowlane").Stdout
 	top := func(path string) string { return strings.Split(path, "/")[1] }

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"slowlane/farm"
+	"slowlane/internal/plaintext"
 	"slowlane/pool"
 )
 
@@ -47,7 +48,7 @@ func ReadTemplate(path string) (t corev1.PodTemplateSpec, err error) {
 	}
 	data, err := os.ReadFile(path)
 	if err == nil {
-		err = yaml.UnmarshalStrict(data, &t)
+		err = yaml.UnmarshalStrict(plaintext.Decode(data), &t)
 	}
 	if err != nil {
 		return t, invalid("cannot be read: %v", err)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"slowlane/farm"
+	"slowlane/internal/plaintext"
 )
 
 // robotName is the agent whose groups of a robots.txt are obeyed, or else those of *.
@@ -30,7 +31,7 @@ func parseRules(text string) *rules {
 	groups := map[string]*rules{}
 	var named []*rules // those of the group that is being read
 	naming := false
-	for _, line := range strings.FieldsFunc(strings.TrimPrefix(text, "\uFEFF"), func(r rune) bool { return r == '\n' || r == '\r' }) {
+	for _, line := range strings.FieldsFunc(string(plaintext.Decode([]byte(text))), func(r rune) bool { return r == '\n' || r == '\r' }) {
 		line, _, _ = strings.Cut(line, "#")
 		key, value, _ := strings.Cut(line, ":")
 		key, value = strings.ToLower(strings.TrimSpace(key)), strings.TrimSpace(value)

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"math"
 	"net/http"
@@ -14,12 +13,11 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"slowlane/emulation"
 	"slowlane/farm"
 	"slowlane/farm/budget"
+	"slowlane/internal/jsonsize"
+	"slowlane/internal/plaintext"
 )
 
 // Limits on budgets.
@@ -30,23 +28,19 @@ const (
 
 const budgetsHint = `Write {lcp: 2500, tbt: 200}, a list of rules such as {url: /cart, network: Slow 4G, lcp: 3000}, or Lighthouse's budget.json.`
 
-// asUTF8 drops a byte order mark, and converts the UTF-16 that Windows PowerShell writes.
-func asUTF8(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
-}
-
 // ParseBudgets reads budgets from JSON: one rule, a list of rules, or Lighthouse's budget.json. An error's
 // message starts with the path of the wrong value, such as budgets[1].lcp.
 func ParseBudgets(data []byte) (Budgets, error) {
-	data, err := io.ReadAll(asUTF8(bytes.NewReader(data)))
+	data = plaintext.Decode(data)
+	var quoted string
+	if json.Unmarshal(data, &quoted) == nil && strings.ContainsAny(quoted, "{[") { // some MCP clients send objects as strings
+		data = []byte(quoted)
+	}
+	if jsonsize.Values(data, farm.MaxValues) > farm.MaxValues {
+		return nil, farm.Invalid("budgets has over %d values", farm.MaxValues).WithHint("One pattern with * can cover many pages.")
+	}
 	var tree any
-	if err == nil {
-		err = json.Unmarshal(data, &tree)
-	}
-	if text, ok := tree.(string); ok && strings.ContainsAny(text, "{[") { // some MCP clients send objects as strings
-		data = []byte(text)
-		err = json.Unmarshal(data, &tree)
-	}
+	err := json.Unmarshal(data, &tree)
 	if err != nil {
 		return nil, farm.Invalid("budgets are not JSON: %s", placed(err, data)).WithHint(budgetsHint)
 	}
