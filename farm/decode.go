@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 
@@ -83,6 +84,9 @@ func decodeJSON(data []byte, into any, loose bool) error {
 }
 
 func (d *decoder) parse(data []byte) (tree any, err error) {
+	if !utf8.Valid(data) {
+		return nil, errors.New("it is not UTF-8 text")
+	}
 	if d.values += jsonsize.Values(data, MaxValues); d.values > MaxValues {
 		return nil, ErrTooManyValues
 	}

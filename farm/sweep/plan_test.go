@@ -311,6 +311,8 @@ func FuzzPlan(f *testing.F) {
 func FuzzPageLists(f *testing.F) {
 	f.Add("name;url\na;https://a.example/\n", true)
 	f.Add(urlset("https://a.example/"), false)
+	f.Add(sampleRSS, false)
+	f.Add(sampleAtom, false)
 	f.Fuzz(func(t *testing.T, text string, table bool) {
 		listed, listErr := ParseURLList([]byte(text), table)
 		m, mapErr := ParseSitemap(strings.NewReader(text))

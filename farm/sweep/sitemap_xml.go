@@ -15,7 +15,7 @@ import (
 // Limits of XML.
 const (
 	// maxXMLToken bounds a tag or a text, as a tag's attributes take many times their bytes in memory.
-	maxXMLToken      = 2 << 20
+	maxXMLToken      = 1 << 20
 	maxXMLAttributes = 200
 	maxXMLDepth      = 100 // an Atom entry may hold a whole page
 )

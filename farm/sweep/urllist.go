@@ -19,7 +19,8 @@ import (
 const (
 	maxRowLines = 50
 	maxRowBytes = 256 << 10
-	maxTitles   = 100
+	// maxTitleBytes bounds all that stands above the first URL.
+	maxTitleBytes = 64 << 10
 )
 
 const separators = "\t;,|"
@@ -41,10 +42,9 @@ var (
 	// ownRow matches a line that has a field with a URL before any quote.
 	ownRow     = regexp.MustCompile(`(?i)^([^"]*[,;|\t])?\s*https?://`)
 	lastRemark = regexp.MustCompile(`\s+#(\s.*)?$`)
-	// secondField matches a URL that seems to go on into another field: /,home or /cart,Cart.
-	secondField = regexp.MustCompile(`^[^?]*(/[,;|][^=]*$|[,;|]https?://)|[,;|](\p{Lu}\p{Ll}[\pL-]*([,;|][^/=]*)?)?$`)
-	// plainField matches a URL whose path ends as a table's row would: /cart,cart or /cart,12.
-	plainField = regexp.MustCompile(`^[^?]*[,;|]([\pL_-]+|[\d.%-]+)$`)
+	// Fields that tables have after a URL: a name such as Cart, and any word or number.
+	nameField  = regexp.MustCompile(`^\p{Lu}\p{Ll}[\pL-]*$`)
+	plainField = regexp.MustCompile(`^([\pL_-]+|[\d.%-]+)$`)
 )
 
 // row is what a list says on one line, or on several if a quoted field goes on.
@@ -73,9 +73,9 @@ func readURLList(text string, table bool) (list urlList, err error) {
 	if err != nil {
 		return list, err
 	}
-	first := slices.IndexFunc(rows[:min(len(rows), maxTitles)], func(r row) bool { return hasScheme.MatchString(r.text) })
+	first := firstURL(rows)
 	if first < 0 {
-		err := farm.Invalid("it lists no URL").WithHint("Write one whole URL a line, such as https://shop.example/, below at most %d lines of titles.", maxTitles-1)
+		err := farm.Invalid("it lists no URL").WithHint("Write one whole URL a line, such as https://shop.example/, below at most %d KiB of titles.", maxTitleBytes>>10)
 		if len(rows) > 0 {
 			err.Message += fmt.Sprintf(": line %d is %.80q", rows[0].line, rows[0].text)
 		}
@@ -102,6 +102,17 @@ func readURLList(text string, table bool) (list urlList, err error) {
 	}
 	list.titles = slices.DeleteFunc(list.titles, func(r row) bool { return urlTitle.MatchString(unquote(r.text)) })
 	return list, err
+}
+
+// firstURL is the index of the first row that has something like a whole URL, or -1.
+func firstURL(rows []row) int {
+	for i, above := 0, 0; i < len(rows) && above <= maxTitleBytes; i++ {
+		if hasScheme.MatchString(rows[i].text) {
+			return i
+		}
+		above += len(rows[i].text)
+	}
+	return -1
 }
 
 func isSeparator(r rune) bool { return strings.ContainsRune(separators, r) }
@@ -192,13 +203,33 @@ func readLines(rows []row) (urls []string, err error) {
 		if err := checkListed(page); err != nil {
 			return nil, onLine(err, r.line)
 		}
-		if page == text && strings.ContainsAny(page, ",;|") && (secondField.MatchString(page) || allSeparated && plainField.MatchString(page)) {
+		if page == text && mayBeRow(page, allSeparated) {
 			return nil, onLine(farm.Invalid("%.200q may be one URL, or a row of a table", page).
 				WithHint("Put double quotes round one URL. Give a table a header row, such as url,name."), r.line)
 		}
 		urls = append(urls, page)
 	}
 	return urls, nil
+}
+
+// mayBeRow tells a URL that seems to go on into another field, as /,home and /cart,Cart do, from one with
+// commas of its own, such as /cart?ids=1,2. allSeparated says that the whole list could be a table.
+func mayBeRow(page string, allSeparated bool) bool {
+	last := strings.LastIndexAny(page, separators)
+	if last < 0 {
+		return false
+	}
+	if field := page[last+1:]; field == "" || nameField.MatchString(field) {
+		return true
+	}
+	path, _, _ := strings.Cut(page, "?")
+	first := strings.IndexAny(path, separators)
+	if first < 0 {
+		return false
+	}
+	rest := path[first+1:]
+	return path[first-1] == '/' && !strings.Contains(rest, "=") || strings.Contains(rest, "://") ||
+		allSeparated && last < len(path) && plainField.MatchString(path[last+1:])
 }
 
 // trim also drops the marks without width that come along with pasted text, and DOS's end of file.
