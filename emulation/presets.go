@@ -3,6 +3,7 @@ package emulation
 import (
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Unlimited is the throughput of a direction that is not throttled.
@@ -71,7 +72,7 @@ func (t Tier) names() []string   { return []string{t.Name} }
 // Fold drops what does not matter in a name: case, spaces, - and _.
 func Fold(name string) string {
 	return strings.Map(func(r rune) rune {
-		if r == ' ' || r == '-' || r == '_' {
+		if unicode.IsSpace(r) || r == '-' || r == '_' {
 			return -1
 		}
 		return r

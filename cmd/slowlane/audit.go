@@ -118,6 +118,9 @@ func parseHeaders(given []string) (map[string]string, error) {
 			}
 			lines = strings.FieldsFunc(string(plaintext.Decode(data)), func(r rune) bool { return r == '\n' || r == '\r' })
 			lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
+			if len(lines) == 0 {
+				return nil, farm.Invalid("--header: %s is empty", path).WithHint("Write one NAME: VALUE a line, or leave the flag out.")
+			}
 		}
 		for _, line := range lines {
 			name, value, ok := strings.Cut(line, ":")

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -66,5 +67,19 @@ func TestFollowingSaysWhenTheFarmDoesNotAnswer(t *testing.T) {
 		p.Await(`1/5 about 37s left\n1/5 the farm does not answer`)
 		p.Kill()
 		server.Close()
+	}
+}
+
+func TestBadInputIsRefusedAtEachDoor(t *testing.T) {
+	f := ft.API(t)
+	if r := f.CLI("audit", "http://127.0.0.1/", "--header", "@"+os.DevNull); r.Code != 2 || !strings.Contains(r.Stderr, "is empty") {
+		t.Errorf("an empty file of headers gave %+v", r)
+	}
+	vast := toolCall(1, "interact", `{"steps": [`+strings.Repeat("{},", farm.MaxValues)+"{}]}")
+	if resp, body := f.Request(http.MethodPost, "/mcp", vast); resp.StatusCode != http.StatusRequestEntityTooLarge {
+		t.Errorf("MCP over HTTP answered %s: %.200s", resp.Status, body)
+	}
+	if reply := startAgent(t, f.Env()...).ask(vast); !strings.Contains(reply, "too many values") {
+		t.Errorf("MCP over stdio answered %.200s", reply)
 	}
 }

@@ -108,6 +108,7 @@ func TestQuotedNumbersAndMergesAreRead(t *testing.T) {
 	const urls = "urls: " + home + "\n"
 	for text, plain := range map[string]string{
 		"runs: \"5\"\ncpu_rates: ['1', \"4\"]\nusers: '2'\ndry_run: 'true'":                           "runs: 5\ncpu_rates: [1, 4]\nusers: 2\ndry_run: true",
+		"budgets: {network: Slow\u00a04G, lcp: 1}":                                                    "budgets: {network: Slow 4G, lcp: 1}",
 		"<<: [{runs: 2, name: 007}, {runs: 3, retries: 1, cache: cold}]\ncache: warm":                 "runs: 2\nname: '007'\nretries: 1\ncache: warm",
 		"budgets: [&all {lcp: 1, tbt: 2}, &cart {lcp: 3, <<: *all, url: /cart}, {<<: *cart, tbt: 4}]": "budgets: [{lcp: 1, tbt: 2}, {url: /cart, lcp: 3, tbt: 2}, {url: /cart, lcp: 3, tbt: 4}]",
 	} {
