@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/docker/docker/client"
+
+	"slowlane/internal/plaintext"
 )
 
 // engineHost is the engine that the docker command would use: that of DOCKER_HOST, or else of the
@@ -50,7 +52,7 @@ func engineHost() (string, error) {
 // readJSON reads a file as the docker command does: it may be empty, or begin with a byte order mark.
 func readJSON(path string, into any) error {
 	data, err := os.ReadFile(path)
-	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))
+	data = bytes.TrimSpace(plaintext.Decode(data))
 	if err != nil || len(data) == 0 {
 		return err
 	}
