@@ -58,7 +58,7 @@ func (a *Agent) auditRoutes() {
 }
 
 // audit measures one load in a private context that has a tab's login and conditions, so that the
-// session is left as it was.
+// session is left as it was, but for the tokens that the site replaces.
 func (a *Agent) audit(ctx context.Context, req farm.RunRequest, adjust func(*audit.Options)) (*farm.AuditRun, error) {
 	source, err := a.browser.Tab(req.TabID)
 	if err != nil {
@@ -122,7 +122,7 @@ func (a *Agent) audit(ctx context.Context, req farm.RunRequest, adjust func(*aud
 }
 
 // auditAs runs o with the login of source and under profile. alone says that nothing else uses the lease.
-func (a *Agent) auditAs(ctx context.Context, source *chrome.Target, profile emulation.Profile, o audit.Options, alone bool) (*farm.AuditRun, error) {
+func (a *Agent) auditAs(ctx context.Context, source *chrome.Target, profile emulation.Profile, o audit.Options, alone bool) (run *farm.AuditRun, err error) {
 	copying, cancel := context.WithTimeout(ctx, auditCopyWithin)
 	defer cancel()
 	login, warnings, err := a.keeper.Capture(copying, source)
@@ -140,6 +140,14 @@ func (a *Agent) auditAs(ctx context.Context, source *chrome.Target, profile emul
 	}
 	defer a.emulator.Pin(private, untimed)()
 	defer dispose()
+	if !alone {
+		copied := a.keeper.Follow(source, login, private, login)
+		defer func() {
+			if lost := copied.Close(ctx, true); lost != nil && run != nil {
+				run.Report.Warnings = append(run.Report.Warnings, "A login that the page renewed may not have reached the session: "+lost.Error())
+			}
+		}()
+	}
 	var unthrottled error
 	lift := func(lifted bool) {
 		if alone {
@@ -167,7 +175,7 @@ func (a *Agent) auditAs(ctx context.Context, source *chrome.Target, profile emul
 		login = sessionStorageOf(login) // the rest is in the context now
 		return tab, err
 	}
-	run, err := audit.Run(ctx, a.browser, o)
+	run, err = audit.Run(ctx, a.browser, o)
 	if err = cmp.Or(err, unthrottled); err != nil {
 		return nil, err
 	}

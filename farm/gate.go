@@ -2,7 +2,7 @@ package farm
 
 // ForkNetwork is what a fork's request says of its branches' traffic. Requests embed it.
 type ForkNetwork struct {
-	Writes      *WritePolicy `json:"writes,omitempty" doc:"Exceptions to the write gate, which by default lets only GET, HEAD and OPTIONS leave a branch"`
+	Writes      *WritePolicy `json:"writes,omitempty" doc:"Exceptions to the write gate, which by default lets only reads leave a branch"`
 	Cache       *bool        `json:"cache,omitempty" doc:"false turns off the cache that branches share, and with it the prefetcher"`
 	Prefetch    *Prefetch    `json:"prefetch,omitempty" doc:"How likely next pages are fetched ahead"`
 	Determinism *Determinism `json:"determinism,omitempty" doc:"What to pin, the same in branches and commit"`
@@ -14,7 +14,7 @@ type WritePolicy struct {
 	Allow      []string        `json:"allow,omitempty" doc:"Patterns that really leave each branch, such as POST /graphql or wss://live.example/*"`
 	Respond    []GivenResponse `json:"respond,omitempty" doc:"Requests to answer without sending them"`
 	Shadow     []Shadow        `json:"shadow,omitempty" doc:"Origins whose writes go to another origin"`
-	UnsafeGets []string        `json:"unsafe_gets,omitempty" doc:"Patterns of GETs with side effects, to hold back too"`
+	UnsafeGets []string        `json:"unsafe_gets,omitempty" doc:"Patterns of GETs with side effects, to hold back beside those that plainly act, such as /logout"`
 	BlockHosts []string        `json:"block_hosts,omitempty" doc:"Hosts to block with their subdomains, beside the known analytics hosts"`
 }
 

@@ -1,9 +1,12 @@
 package interact_test
 
 import (
+	"context"
+	"errors"
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"slowlane/browser/chrome/chrometest"
 	"slowlane/farm"
@@ -66,4 +69,28 @@ func TestConcurrentCallsTakeTurns(t *testing.T) {
 	}
 	calls.Wait()
 	f.expect("n", "4")
+}
+
+func TestAnAbandonedStepLeavesThePageUsable(t *testing.T) {
+	f := start(t, "other.html")
+	f.do(step("eval", "", `document.body.innerHTML = "<button>Spin</button>"; document.body.firstChild.onclick = () => { for (;;); }; 0`))
+	for _, s := range []farm.Step{step("eval", "", "for (;;);"), briefly(click("button"))} {
+		ctx, abandon := context.WithTimeout(t.Context(), 2*time.Second)
+		_, err := f.Driver.Run(ctx, farm.StepsRequest{Steps: []farm.Step{s}})
+		abandon()
+		if !errors.Is(err, context.DeadlineExceeded) {
+			t.Fatalf("the %s gave %v", s.Action, err)
+		}
+		f.do(briefly(step("eval", "", "1")))
+	}
+}
+
+func TestAStepKeepsItsLimitOnAPageThatCannotBeStopped(t *testing.T) {
+	f, began := start(t, "other.html"), time.Now()
+	// Like a long layout, this is no script that Chrome could stop.
+	block := step("eval", "", `void setTimeout(() => { const x = new XMLHttpRequest(); x.open("GET", "/never", false); x.send() })`)
+	reply := f.fail("timeout", "no answer", briefly(block))
+	if took := time.Since(began); took > 28*time.Second {
+		t.Errorf("after %v: %s", took, reply)
+	}
 }

@@ -51,6 +51,10 @@ type Driver struct {
 	opts    Options
 	unwatch func()
 	turn    chan struct{} // holds a token while steps run
+	life    context.Context
+	stop    context.CancelFunc
+	// stopping holds the turn of a call that was abandoned, until its scripts have stopped.
+	stopping sync.WaitGroup
 
 	refs     refTable
 	log      actionLog
@@ -70,6 +74,7 @@ type Driver struct {
 // New starts to watch the browser's tabs.
 func New(b *chrome.Browser, o Options) *Driver {
 	d := &Driver{browser: b, opts: o, turn: make(chan struct{}, 1), changed: make(chan struct{}), ops: map[*op]context.CancelCauseFunc{}}
+	d.life, d.stop = context.WithCancel(context.Background())
 	d.unwatch = b.Watch(chrome.Hook{Attached: d.attached, Detached: d.detached})
 	return d
 }
@@ -77,8 +82,10 @@ func New(b *chrome.Browser, o Options) *Driver {
 // Close stops watching for new tabs.
 func (d *Driver) Close() {
 	d.unwatch()
+	defer d.stopping.Wait()
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.stop()
 	for _, t := range d.tabs {
 		d.forgetDialog(t)
 	}
@@ -215,6 +222,10 @@ type op struct {
 	pace pace
 	// patience is when retrying stops. The op's context ends some time later.
 	patience time.Time
+	// answerBy, if set, is when settling gives up on a page that does not answer.
+	answerBy time.Time
+	// frozen is set if the page did not answer, and stopping its scripts did not help.
+	frozen bool
 
 	group    string // holds the op's handles in Chrome
 	sessions []*chrome.Target
@@ -281,6 +292,8 @@ func (o *op) revive(ctx context.Context, waited time.Duration) error {
 			probe, cancel = context.WithTimeout(ctx, o.pace.probe)
 			if target.Call(probe, "Runtime.terminateExecution", nil, nil) == nil {
 				err.Message += "; the script that was running has been stopped"
+			} else if target == o.tab.Target {
+				o.frozen = true
 			}
 			cancel()
 		}

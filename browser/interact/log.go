@@ -45,11 +45,20 @@ type actionLog struct {
 	entries []logEntry
 	bytes   int
 	dropped int
+	// underway is the step that has begun and has no entry yet, or nil.
+	underway *farm.Action
+}
+
+func (l *actionLog) begin(a farm.Action) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.underway = &a
 }
 
 func (l *actionLog) add(e logEntry, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.underway = nil
 	if err != nil {
 		e.Error = farm.AsError(err).Code
 	}
@@ -86,6 +95,19 @@ func (d *Driver) Unmasked() (log []farm.Action, dropped int) {
 		log = append(log, e.Action)
 	}
 	return log, d.log.dropped
+}
+
+// StepsSoFar is Unmasked with the step that is under way. A step that ends meanwhile is there twice.
+func (d *Driver) StepsSoFar() []farm.Action {
+	d.log.mu.Lock()
+	underway := d.log.underway
+	d.log.mu.Unlock()
+	log, _ := d.Unmasked()
+	if underway != nil {
+		log = append(log, *underway)
+		log[len(log)-1].Took = time.Since(underway.Time)
+	}
+	return log
 }
 
 // located is what page.js says of an element.

@@ -1,6 +1,7 @@
 package interact
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -111,7 +112,13 @@ func (r *run) reportTabs(ctx context.Context) (more int) {
 // describe captures the tab, and returns a function that writes what the
 // request wants to see of it.
 func (r *run) describe(ctx context.Context, t *tab) (show func(budget int) string, err error) {
-	err = r.look(ctx, t.id, func(ctx context.Context, o *op) error {
+	if r.frozen && t == r.current {
+		return nil, failure("timeout", "the page is still busy")
+	}
+	err = r.do(ctx, t, cmp.Or(r.snapshotWithin, r.paceOf(t).look), func(ctx context.Context, o *op) error {
+		if err := r.blocked(t); err != nil {
+			return err
+		}
 		c, err := o.capture(ctx, nil, outline.Terms(r.request.Query))
 		if err != nil {
 			return err

@@ -23,6 +23,12 @@ type run struct {
 	valueChars int
 	unsettled  bool
 	scrolled   bool
+	// snapshotWithin, if set, replaces the usual wait for the reply's snapshot.
+	snapshotWithin time.Duration
+	// frozen is set if the last step left the page in work that cannot be stopped.
+	frozen bool
+	// abandoned is the step whose caller gave up on it, or nil.
+	abandoned *step
 }
 
 // step is one step while it runs.
@@ -37,6 +43,8 @@ type step struct {
 	// closed tab from then on is its effect and not its failure.
 	acted      bool
 	afterAlert bool
+	// deadline is when a script that holds the page is stopped.
+	deadline time.Time
 }
 
 // Run performs the steps in order until one fails, and reports what changed.
@@ -100,8 +108,33 @@ func (d *Driver) begin(ctx context.Context, request farm.StepsRequest) (r *run, 
 		for _, t := range d.tabs {
 			t.progress.requests = nil
 		}
-		<-d.turn
+		if r.abandoned == nil || d.life.Err() != nil {
+			<-d.turn
+			return
+		}
+		d.stopping.Go(func() {
+			r.abandoned.stopScripts(d.life)
+			<-d.turn
+		})
 	}, nil
+}
+
+// stopScripts frees the page of an abandoned step for the next call. An eval's script is stopped as soon
+// as it is seen to hold the page. The page's own get the rest of the step's time.
+func (s *step) stopScripts(ctx context.Context) {
+	if s.progress().phase == requested || s.blocked(s.tab) != nil {
+		return // The page answers nothing, but no script is the cause.
+	}
+	limit := time.Until(s.deadline)
+	if s.Action == "eval" {
+		limit = s.pace.quiet
+	}
+	_ = s.do(ctx, s.tab, limit, func(ctx context.Context, o *op) error { // Nobody is left to tell.
+		for _, target := range o.targets() {
+			_ = target.Call(ctx, "Page.getFrameTree", nil, nil)
+		}
+		return context.Cause(ctx)
+	})
 }
 
 // Validate refuses what Run would refuse on any page. It adds the checks that need the driver's own parsers.
@@ -157,8 +190,9 @@ func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any
 	}
 	t := r.current
 	s.entry.TabID, s.entry.URL = t.id, t.URL()
+	r.log.begin(s.entry.Action)
 	if s.Action == "navigate" {
-		s.browser.Secrets.LearnURL(string(s.Value))
+		r.browser.Secrets.LearnURL(string(s.Value))
 	}
 	if s.Action == "tab_close" {
 		return nil, r.closeTab(ctx, s)
@@ -175,6 +209,7 @@ func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any
 	r.mu.Unlock()
 
 	patience, limit, navigation := s.timeouts(r.paceOf(t))
+	s.deadline = time.Now().Add(limit)
 	err = r.do(ctx, t, limit, func(ctx context.Context, o *op) error {
 		s.op, o.patience = o, time.Now().Add(patience)
 		return s.perform(ctx)
@@ -182,6 +217,9 @@ func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any
 	if err == nil {
 		err = r.do(ctx, t, navigation+s.pace.settle+s.pace.action+s.pace.churn, func(ctx context.Context, o *op) error {
 			s.op, s.acted = o, true
+			if s.TimeoutMs > 0 {
+				o.answerBy = s.deadline
+			}
 			if err := r.dialogError(t); err != nil {
 				return err
 			}
@@ -189,6 +227,13 @@ func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any
 			r.unsettled = !settled && err == nil
 			return err
 		})
+	}
+	if ctx.Err() != nil {
+		r.abandoned = s
+	}
+	r.frozen, r.snapshotWithin = s.op.frozen, 0
+	if s.TimeoutMs > 0 {
+		r.snapshotWithin = max(time.Until(s.deadline), 2*s.pace.action)
 	}
 	if err == nil && s.navigates() {
 		err = s.arrived()
@@ -266,6 +311,9 @@ func (s *step) timeouts(p pace) (patience, limit, navigation time.Duration) {
 		return patience, patience, navigation
 	}
 	limit = patience + 2*p.action
+	if s.TimeoutMs > 0 {
+		limit = max(patience+p.probe, 2*p.action)
+	}
 	if d, isTime := waitTime(s.Step); isTime {
 		limit += d
 	}

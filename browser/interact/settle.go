@@ -251,6 +251,11 @@ func (o *op) quiet(ctx context.Context) error {
 	if o.tab.Crashed() {
 		return chrome.ErrCrashed
 	}
+	if !o.answerBy.IsZero() {
+		var stop context.CancelFunc
+		ctx, stop = context.WithTimeoutCause(ctx, max(time.Until(o.answerBy), o.pace.churn+o.pace.probe), errUnresponsive)
+		defer stop()
+	}
 	resting, interrupt := context.WithCancelCause(ctx)
 	watched := make(chan struct{})
 	go func() {

@@ -142,7 +142,7 @@ func (r *Recorder) onRequest(t *chrome.Target, e network.EventRequestWillBeSent)
 		Navigation: t.Type == chrome.TypePage && e.Type == network.ResourceTypeDocument && string(e.FrameID) == string(t.ID),
 		URL:        e.Request.URL, Method: clip(e.Request.Method, 40), Type: cmp.Or(e.Type, network.ResourceTypeOther),
 		Priority: e.Request.InitialPriority, RenderBlocking: e.RenderBlockingBehavior, LinkPreload: e.Request.IsLinkPreload,
-		RequestHeaders: headersOf(e.Request.Headers), HasPostData: e.Request.HasPostData,
+		RequestHeaders: headersOf(e.Request.Headers), HasPostData: e.Request.HasPostData, Gesture: e.HasUserGesture,
 		Start: float64(e.Timestamp), StartedAt: wallTime(e.WallTime),
 	}
 	for _, part := range e.Request.PostDataEntries {

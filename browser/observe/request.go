@@ -36,6 +36,8 @@ type Request struct {
 	// PostData is absent if it is above maxPostBytes or was read from a file.
 	PostData    []byte
 	HasPostData bool
+	// Gesture is set if the page had just had a click or a key.
+	Gesture bool
 
 	// Status is 0 until a response arrives.
 	Status                                  int

@@ -12,6 +12,7 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/browser/observe"
+	"slowlane/browser/speculate/gate"
 	"slowlane/browser/state"
 	"slowlane/farm"
 	"slowlane/farm/savedstate"
@@ -40,6 +41,8 @@ type boundary struct {
 	body     []byte
 	// earlier are the writes that the page has made, and that a commit must not make again.
 	earlier earlierWrites
+	// lastRequest is the ID of the last request that the snapshot knows of.
+	lastRequest int
 }
 
 func originOf(url string) string { return cmp.Or(savedstate.OriginOf(url), blank) }
@@ -70,6 +73,7 @@ func capture(ctx context.Context, keeper *state.Keeper, p page, tab *chrome.Targ
 	}
 	requests, _ := p.observer.Network().Requests()
 	for _, q := range requests {
+		b.lastRequest = q.ID
 		if string(q.ChromeID) == top.LoaderID {
 			b.document = q // the last hop of a redirect
 		}
@@ -110,11 +114,14 @@ func capture(ctx context.Context, keeper *state.Keeper, p page, tab *chrome.Targ
 	if len(later) == 0 && shown.Charset == "UTF-8" && b.document.URL == top.URL {
 		b.keepDocument(ctx, p, tab)
 	}
+	if b.body == nil && gate.PlainlyActs(b.url) {
+		warnings = append(warnings, "the page's own address looks like an action, and each branch asks the server for it again")
+	}
 	return b, append(warnings, more...), nil
 }
 
 func reads(q observe.Request) bool {
-	return q.Method == http.MethodGet || q.Method == http.MethodHead || q.Method == http.MethodOptions
+	return (q.Method == http.MethodGet || q.Method == http.MethodHead) && !gate.PlainlyActs(q.URL) || q.Method == http.MethodOptions
 }
 
 // keepDocument keeps the page's HTML where the back button would use it again,

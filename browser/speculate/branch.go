@@ -13,6 +13,7 @@ import (
 	"slowlane/browser/interact"
 	"slowlane/browser/observe"
 	"slowlane/browser/speculate/gate"
+	"slowlane/browser/state"
 	"slowlane/farm"
 	"slowlane/farm/savedstate"
 )
@@ -47,13 +48,16 @@ type branch struct {
 	tabs     tabOrder
 	mark     uint64 // in the observer, when the boundary had loaded
 	pictured bool
+	// sentAtSync counts the writes that had been let through at the last syncLogin.
+	sentAtSync int
 
 	// wroteGoal is set once the steps on its path have tried the goal's write.
 	wroteGoal atomic.Bool
 
 	// Written with the turn and Forks.mu, and read with either.
-	page page
-	gate *gate.Gate
+	page  page
+	gate  *gate.Gate
+	login *state.Copy // nil unless the branch is open and has the session's own identity
 
 	// Guarded by Forks.mu.
 	from    *boundary
@@ -152,6 +156,7 @@ func (b *branch) restore(ctx context.Context, from *boundary, storage *savedstat
 	}
 	b.mu.Lock()
 	b.gate = g
+	root := b.root
 	b.mu.Unlock()
 	b.Browser.Root().Send("Browser.setDownloadBehavior", args{"behavior": "deny", "browserContextId": g.Context})
 	tab, err := b.Browser.NewTab(ctx, g.Context)
@@ -160,6 +165,13 @@ func (b *branch) restore(ctx context.Context, from *boundary, storage *savedstat
 	}
 	if err != nil {
 		return r, err
+	}
+	if b.identity == "" && root != nil {
+		login := b.Keeper.Follow(b.parent, root.state, g.Context, storage)
+		b.mu.Lock()
+		b.login = login
+		b.mu.Unlock()
+		b.syncLogin(ctx)
 	}
 	// Only now, so that they take no notice of the tab that writes the storage.
 	observing := b.Observing
@@ -174,9 +186,8 @@ func (b *branch) restore(ctx context.Context, from *boundary, storage *savedstat
 		return r, err
 	}
 	sameUser := storage == from.state
-	if sameUser && from.body != nil && (b.settings.Cache == nil || *b.settings.Cache) {
-		g.AnswerOnce(from.document, from.body)
-	}
+	from.admit(g, sameUser && (b.settings.Cache == nil || *b.settings.Cache))
+	defer b.syncLogin(ctx)
 	return from.load(ctx, p, sameUser)
 }
 
@@ -222,6 +233,7 @@ func (b *branch) close(cause error) {
 		b.turn <- struct{}{}
 		defer func() { <-b.turn }()
 		b.picture(b.Forks.life)
+		b.closeLogin()
 		if b.gate != nil {
 			b.gate.Close()
 		}

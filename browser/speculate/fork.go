@@ -25,6 +25,8 @@ type fork struct {
 	settings farm.ForkNetwork
 	ttl      time.Duration
 	created  time.Time
+	// rotates is set if branches must take turns with the login.
+	rotates bool
 	// alive ends, with the error for later calls as its cause, when the branches are to stop.
 	alive context.Context
 	halt  context.CancelCauseFunc
@@ -93,7 +95,10 @@ func (m *Forks) forkTab(ctx context.Context, r *round) (_ *fork, err error) {
 	if f.scope, err = m.Network.NewScope(tab, req.ForkNetwork); err != nil {
 		return nil, err
 	}
-	r.warnings = append(r.warnings, r.from.earlier.warnings(f.scope)...)
+	if f.rotates = f.rotatesLogin(); f.rotates {
+		f.scope.StopPrefetch()
+		r.warnings = append(r.warnings, rotationNote)
+	}
 	f.alive, f.halt = context.WithCancelCause(m.life)
 	if err := f.list(r); err != nil {
 		f.halt(err)

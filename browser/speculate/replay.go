@@ -47,10 +47,12 @@ func (r *replay) run(ctx context.Context) (reply farm.CommitReply, err error) {
 			r.Browser.SetActive(active)
 		}
 	}()
+	r.collectLogins(ctx)
 	var g *gate.Gate
 	inParent := r.commit.request.In == farm.CommitInParent
 	if inParent {
 		g, err = r.scope.WatchTab(ctx, r.parent)
+		_ = r.interceptIfGuarded(ctx, r.parent) // WatchTab has turned that off. If the tab is gone, the first step says so.
 	} else {
 		g, reply.Differences, err = r.freshTab(ctx)
 	}
@@ -70,7 +72,10 @@ func (r *replay) run(ctx context.Context) (reply farm.CommitReply, err error) {
 		return reply, err
 	}
 	if !inParent {
-		if err := g.Open(ctx); err != nil {
+		if err = r.guardEchoes(ctx); err == nil {
+			err = g.Open(ctx)
+		}
+		if err != nil {
 			w.End(ctx)
 			return reply, err
 		}
@@ -124,6 +129,7 @@ func (r *replay) freshTab(ctx context.Context) (_ *gate.Gate, differences []stri
 	r.page.tabID = tab.TabID
 	began := time.Now()
 	allCame, within := r.from.earlier.expect(r.scope, g)
+	r.from.admit(g, gate.PlainlyActs(r.from.url))
 	loaded, err := r.from.load(ctx, r.page, true)
 	if err != nil {
 		return nil, nil, err

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"slowlane/browser/speculate/gate"
 	"slowlane/farm"
 )
 
@@ -31,6 +32,15 @@ type pass struct {
 	Scrolled, Short bool
 	Missed, Lines   []string
 	URL             string
+}
+
+// admit readies g for the load of the boundary. An address that plainly acts may be a page that asks first,
+// so it must load, but the server is spared where the snapshot can answer.
+func (b *boundary) admit(g *gate.Gate, fromSnapshot bool) {
+	if fromSnapshot && b.body != nil {
+		g.AnswerOnce(b.document, b.body)
+	}
+	g.PassOnce(b.url)
 }
 
 // load brings p, a blank tab that has the storage already, to the boundary.

@@ -217,7 +217,7 @@ func (r *round) turn(arms []arm, stepsLeft *int) (endedBy string) {
 	if r.relieve() {
 		return "bytes"
 	}
-	if r.pressure.memoryIsShort() {
+	if r.pressure.memoryIsShort() || r.rotates {
 		s.parallel = 1
 	}
 	acting := false

@@ -51,6 +51,8 @@ type Forks struct {
 	life context.Context
 	stop context.CancelFunc
 	work sync.WaitGroup
+	// guarded holds the tabs that have an echoGuard.
+	guarded sync.Map
 
 	// mu guards what follows, and all that changes in every fork and branch.
 	mu         sync.Mutex

@@ -85,7 +85,9 @@ func (b *branch) step(ctx context.Context, w *interact.Walk, m move) bool {
 	writes := func() int { r := b.gate.Report(); return r.BlockedWrites + r.SentCount }
 	began, before := time.Now(), writes()
 	b.pictured = false
+	b.syncLogin(ctx)
 	logged, err := take(ctx, b.page.driver, w, m)
+	b.syncLogin(ctx)
 	b.tabs.update(b.page.driver)
 	seen := b.look(ctx)
 	b.mu.Lock()

@@ -1,7 +1,6 @@
 package speculate
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -39,6 +38,14 @@ func writeName(method, url string) string {
 	return method + " " + address
 }
 
+// followsStep reports whether q was made during a step on its document, or within some time of one's start.
+func followsStep(q observe.Request, within time.Duration, document observe.Request, actions []farm.Action) bool {
+	return slices.ContainsFunc(actions, func(a farm.Action) bool {
+		return a.Action != "wait" && a.TabID == document.TabID && a.Time.After(document.StartedAt) &&
+			q.StartedAt.After(a.Time) && q.StartedAt.Sub(a.Time) <= max(within, a.Took)
+	})
+}
+
 func sortWrites(document observe.Request, writes []observe.Request, actions []farm.Action) (e earlierWrites) {
 	began := document.StartedAt
 	loaded := began.Add(farm.Seconds(document.LoadedMS / 1000))
@@ -46,9 +53,7 @@ func sortWrites(document observe.Request, writes []observe.Request, actions []fa
 		loaded = time.Now()
 	}
 	afterStep := func(q observe.Request, within time.Duration) bool {
-		return slices.ContainsFunc(actions, func(a farm.Action) bool {
-			return a.Action != "wait" && a.Time.After(began) && q.StartedAt.After(a.Time) && q.StartedAt.Sub(a.Time) <= max(within, a.Took)
-		})
+		return followsStep(q, within, document, actions)
 	}
 	isLate := func(q observe.Request) bool { return q.StartedAt.After(loaded.Add(followsWithin)) }
 	writes = slices.DeleteFunc(slices.Clone(writes), func(q observe.Request) bool { return q.LoaderID != document.LoaderID })
@@ -70,37 +75,17 @@ func sortWrites(document observe.Request, writes []observe.Request, actions []fa
 	return e
 }
 
-// awaited splits the writes of loading into those that a commit waits for and those that came too late.
-// Those for analytics are neither, as the gate keeps out the scripts that make them.
-func (e earlierWrites) awaited(isAnalytics func(url string) bool) (awaited, tooLate []earlierWrite) {
-	for _, w := range e.loading {
-		switch {
-		case isAnalytics(w.url):
-		case w.delay <= maxTimer:
-			awaited = append(awaited, w)
-		default:
-			tooLate = append(tooLate, w)
-		}
-	}
-	return awaited, tooLate
-}
-
-// warnings tell of what a commit in a fresh tab may send again.
-func (e earlierWrites) warnings(s *gate.Scope) (warnings []string) {
-	if _, tooLate := e.awaited(s.IsAnalytics); len(tooLate) > 0 {
-		w := tooLate[0]
-		warnings = append(warnings, fmt.Sprintf("the page sent %s by itself, %.0f s after it began to load; a commit's fresh tab may do so again, unlike in: parent",
-			clip(writeName(w.method, w.url), 200), w.delay.Seconds()))
-	}
-	return warnings
+// awaited are the writes of loading that a commit waits for. Later ones are left to its echoGuard.
+// Those for analytics never come, as the gate keeps out the scripts that make them.
+func (e earlierWrites) awaited(isAnalytics func(url string) bool) []earlierWrite {
+	return slices.DeleteFunc(slices.Clone(e.loading), func(w earlierWrite) bool { return w.delay > maxTimer || isAnalytics(w.url) })
 }
 
 // expect tells when each awaited write has come to g again, and how long after a load that may take.
 func (e earlierWrites) expect(s *gate.Scope, g *gate.Gate) (allCame func() bool, within time.Duration) {
 	var total atomic.Int64
 	due := map[string]int{}
-	awaited, _ := e.awaited(s.IsAnalytics)
-	for _, w := range awaited {
+	for _, w := range e.awaited(s.IsAnalytics) {
 		due[writeName(w.method, w.url)]++
 		total.Add(1)
 		within = max(within, w.delay)

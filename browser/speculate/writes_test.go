@@ -26,12 +26,9 @@ func TestACommitWaitsForTimersButNotForStepsOrHeartbeats(t *testing.T) {
 	actions := []farm.Action{{Action: "navigate", Time: at(-0.1)}, {Action: "scroll", Time: at(1)}, {Action: "wait", Time: at(5)}, {Action: "click", Time: at(10)},
 		{Action: "click", Time: at(20), Took: 6 * time.Second}}
 
-	awaited, tooLate := sortWrites(document, writes, actions).awaited(func(url string) bool { return url == "/stats" })
+	awaited := sortWrites(document, writes, actions).awaited(func(url string) bool { return url == "/stats" })
 	slices.SortFunc(awaited, func(a, b earlierWrite) int { return strings.Compare(a.url, b.url) })
 	if want := []earlierWrite{{"POST", "/read", 6 * time.Second}, {"POST", "/view", 200 * time.Millisecond}, {"POST", "/view?again", 9 * time.Second}}; !slices.Equal(awaited, want) {
 		t.Errorf("it waits for %v, want %v", awaited, want)
-	}
-	if want := []earlierWrite{{"POST", "/survey", time.Minute}}; !slices.Equal(tooLate, want) {
-		t.Errorf("it warns of %v, want %v", tooLate, want)
 	}
 }

@@ -195,13 +195,36 @@
     }
   }
 
+  /** @param {any} r @returns {Promise<any[]>} its value and its key */
+  const decodeRecord = async (r) => ["value" in r ? r.value : await decode(r.valueEncoded), "key" in r ? r.key : await decode(r.keyEncoded)];
+
+  /**
+   * Puts new records into a store, if it still has the old ones. Each is JSON.
+   * @param {{database: string, store: string, old: string[], new: string[]}} change
+   */
+  async function replaceRecords({ database, store, old, new: records }) {
+    if (!(await indexedDB.databases()).some(({ name }) => name === database)) return;
+    const rows = await Promise.all(records.map((text) => decodeRecord(JSON.parse(text))));
+    const db = await outcome(indexedDB.open(database));
+    try {
+      const now = await readStore(db.transaction(store).objectStore(store), new Set());
+      const held = new Set(now.records.map((record) => JSON.stringify(record)));
+      if (!old.every((text) => held.has(JSON.stringify(JSON.parse(text))))) return;
+      const writing = db.transaction(store, "readwrite");
+      for (const [value, key] of rows) writing.objectStore(store).put(value, key);
+      await new Promise((resolve, reject) => {
+        writing.oncomplete = resolve;
+        writing.onabort = () => reject(writing.error);
+      });
+    } finally {
+      db.close();
+    }
+  }
+
   /** @param {{name: string, version: number, stores: any[]}} saved */
   async function writeDatabase({ name, version, stores }) {
     // A transaction ends at the first await, so everything is decoded before it.
-    const rows = await Promise.all(stores.map((store) => Promise.all(store.records.map(async (/** @type {any} */ r) => [
-      "value" in r ? r.value : await decode(r.valueEncoded),
-      "key" in r ? r.key : await decode(r.keyEncoded),
-    ]))));
+    const rows = await Promise.all(stores.map((store) => Promise.all(store.records.map(decodeRecord))));
     await outcome(indexedDB.deleteDatabase(name));
     const request = indexedDB.open(name, version);
     /** @type {unknown} */
@@ -241,6 +264,19 @@
     },
 
     readSession: () => JSON.stringify({ origin: location.origin, sessionStorage: readArea(sessionStorage) }),
+
+    /** @param {{origin: string, local: boolean, name: string, old: string, value: string}} change */
+    replaceItem({ origin, local, name, old, value }) {
+      const area = local ? localStorage : sessionStorage;
+      if (origin === location.origin && area.getItem(name) === old) area.setItem(name, value);
+      return "";
+    },
+
+    /** @param {{database: string, store: string, old: string[], new: string[]}[]} changes */
+    async replaceRecords(changes) {
+      for (const change of changes) await replaceRecords(change);
+      return "";
+    },
 
     /** @param {string} text */
     async write(text) {

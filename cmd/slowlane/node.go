@@ -209,5 +209,5 @@ func (s *settings) newDriver(farmID string) (pool.Driver, error) {
 		return nil, err
 	}
 	self, err := os.Executable()
-	return local.New(local.Config{FarmID: farmID, Command: append([]string{self, "agent"}, args(path, s.lighthouse)...)}), err
+	return local.New(local.Config{FarmID: farmID, MemoryMB: s.memoryMB, Command: append([]string{self, "agent"}, args(path, s.lighthouse)...)}), err
 }

@@ -2,12 +2,14 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"os"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -111,6 +113,7 @@ func agentCommand() *cobra.Command {
 	dir := cmd.Flags().String("dir", "", "the agent's own directory, removed at the end")
 	listen := cmd.Flags().String("listen", "127.0.0.1:7701", "the agent's address")
 	inherit := cmd.Flags().Bool("inherit", false, "take the listener and the lock that the local driver passes")
+	memoryMB := cmd.Flags().Int64("memory-mb", 0, "the memory limit to keep to, where no container has one; 0 for none")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		c := browser.Config{
 			Secret: os.Getenv(pool.SecretVariable), Dir: *dir, Chrome: s.chrome, Lighthouse: s.lighthouse, NoSandbox: s.noSandbox,
@@ -128,10 +131,18 @@ func agentCommand() *cobra.Command {
 		} else {
 			c.Listener, err = net.Listen("tcp", *listen)
 		}
-		if err == nil {
-			browser.Run(cmd.Context(), c)
+		if err != nil {
+			return err
 		}
-		return err
+		var limiting sync.WaitGroup
+		defer limiting.Wait()
+		ctx, stop := context.WithCancel(cmd.Context())
+		defer stop()
+		if *memoryMB > 0 {
+			limiting.Go(func() { local.LimitMemory(ctx, *memoryMB<<20, c.Logger) })
+		}
+		browser.Run(ctx, c)
+		return nil
 	}
 	return cmd
 }

@@ -99,7 +99,7 @@ func (s *settings) driverFlags(f *pflag.FlagSet) {
 	f.StringVar(&s.driver, "driver", "local", "where browsers run: local, docker or kubernetes")
 	f.StringVar(&s.image, "image", docker.DefaultImage, "the browser image, with --driver docker or kubernetes")
 	f.StringVar(&s.dockerNetwork, "docker-network", "", "a network for the containers, on which the API reaches them; by default each gets a loopback port")
-	f.IntVar(&s.memoryMB, "lease-memory-mb", docker.DefaultMemoryMB, "the memory limit of each container")
+	f.IntVar(&s.memoryMB, "lease-memory-mb", docker.DefaultMemoryMB, "the memory limit of each lease")
 	s.kube.flags(f)
 }
 

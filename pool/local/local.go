@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -32,20 +33,23 @@ const (
 // Config describes the driver.
 type Config struct {
 	FarmID string
-	// Command starts an agent. The driver adds --dir and --inherit.
+	// Command starts an agent. The driver adds --dir, --inherit and --memory-mb.
 	Command []string
+	// MemoryMB limits each agent with its browser; see LimitMemory. 0 is no limit.
+	MemoryMB int
 }
 
 // Driver implements pool.Driver. An agent's directory is all that it knows of
 // the agent, so any worker on the machine can take over.
 type Driver struct {
-	command []string
-	prefix  string // of the farm's directories
+	command  []string
+	memoryMB int
+	prefix   string // of the farm's directories
 }
 
 // New returns a driver that keeps its directories in the system's temporary one.
 func New(c Config) *Driver {
-	return &Driver{c.Command, filepath.Join(os.TempDir(), "slowlane-"+c.FarmID[max(0, len(c.FarmID)-8):]+"-")}
+	return &Driver{c.Command, c.MemoryMB, filepath.Join(os.TempDir(), "slowlane-"+c.FarmID[max(0, len(c.FarmID)-8):]+"-")}
 }
 
 // Describe implements pool.Driver.
@@ -94,7 +98,7 @@ func (d *Driver) Start(_ context.Context, spec pool.Spec) (string, error) {
 	defer log.Close()
 
 	cmd := exec.Command(d.command[0], d.command[1:]...)
-	cmd.Args = append(cmd.Args, "--dir", d.dir(spec.ID), "--inherit")
+	cmd.Args = append(cmd.Args, "--dir", d.dir(spec.ID), "--inherit", "--memory-mb", strconv.Itoa(d.memoryMB))
 	for _, variable := range os.Environ() {
 		if !strings.HasPrefix(variable, "SLOWLANE_") { // The agent must not hold the farm's secrets.
 			cmd.Env = append(cmd.Env, variable)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -13,11 +14,14 @@ import (
 
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/storage"
 
+	"slowlane/browser/chrome"
 	"slowlane/browser/speculate/cache"
 	"slowlane/browser/speculate/prefetch"
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/farm/savedstate"
 )
 
 const (
@@ -36,7 +40,7 @@ func (s *Scope) newPrefetcher() *prefetch.Prefetcher {
 	origin, policy := farm.OriginOf(page), newPolicy(s.settings.Writes)
 	common := sync.OnceValues(s.commonHeaders)
 	p := prefetch.New(prefetch.Options{
-		Cache: n.cache, Robots: &n.robots, Proxy: n.Browser.Proxy().Addr(), Seed: s.sow,
+		Cache: n.cache, Robots: &n.robots, Proxy: n.Browser.Proxy().Addr(), Seed: s.sow, Renew: s.renewCookies,
 		Origins: parseAll([]string{origin}, settings.Origins, farm.ParseOrigin), RatePerS: cmp.Or(settings.RatePerS, prefetch.DefaultRate),
 		Forbids: func(u *url.URL) bool { return policy.reason(http.MethodGet, u, nil) != "" },
 		Header: func(ctx context.Context, u *url.URL) (http.Header, error) {
@@ -99,6 +103,37 @@ func (s *Scope) addCookies(ctx context.Context, header http.Header, u *url.URL) 
 	return err
 }
 
+// renewCookies gives the parent and its branches the login cookies that a prefetch has had replaced.
+func (s *Scope) renewCookies(ctx context.Context, address string, set []*http.Cookie) {
+	if savedstate.OriginOf(address) != savedstate.OriginOf(s.parent.URL()) {
+		return // It was sent none.
+	}
+	jar, _ := cdp.Call(ctx, s.parent, network.GetCookies, network.GetCookiesParams{URLs: []string{address}}) // A parent that is gone has none.
+	var renewed []*network.CookieParam
+	for _, old := range jar.Cookies {
+		if i := slices.IndexFunc(set, func(c *http.Cookie) bool { return c.Name == old.Name && c.Value != "" && c.MaxAge >= 0 }); i >= 0 && old.HTTPOnly {
+			renewed = append(renewed, &network.CookieParam{
+				Name: old.Name, Value: set[i].Value, Domain: old.Domain, Path: old.Path, Secure: old.Secure, HTTPOnly: true,
+				SameSite: old.SameSite, Expires: cdp.TimeSinceEpoch(max(0, old.Expires)), PartitionKey: old.PartitionKey,
+			})
+		}
+	}
+	if len(renewed) == 0 {
+		return
+	}
+	sent := []*chrome.Pending{chrome.Send(s.parent.Session, network.SetCookies, network.SetCookiesParams{Cookies: renewed})}
+	s.mu.Lock()
+	for _, g := range s.gates {
+		if g.door != nil && g.identity == "" {
+			sent = append(sent, chrome.Send(s.network.Browser.Root(), storage.SetCookies, storage.SetCookiesParams{Cookies: renewed, BrowserContextID: g.Context}))
+		}
+	}
+	s.mu.Unlock()
+	for _, p := range sent {
+		_ = p.Wait(ctx, nil) // A branch may have closed.
+	}
+}
+
 // Prefetch queues likely next pages, by their whole URLs.
 func (s *Scope) Prefetch(urls ...string) {
 	if s.prefetcher != nil {
@@ -119,6 +154,14 @@ func (s *Scope) PrefetchSteps(branches ...[]farm.Step) {
 			s.prefetcher.Follow(page, steps)
 		}
 	})
+}
+
+// StopPrefetch turns the prefetcher off for good. Call it before the scope is shared.
+func (s *Scope) StopPrefetch() {
+	if s.prefetcher != nil {
+		s.prefetcher.Close()
+		s.prefetcher = nil
+	}
 }
 
 // PausePrefetch stops or resumes the starting of prefetches.

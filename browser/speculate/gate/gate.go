@@ -57,6 +57,7 @@ type Gate struct {
 	listener func(farm.GatedRequest)
 	onceFor  cache.Request
 	once     *cache.Response
+	passOnce string // the address of a document that may load although it plainly acts
 }
 
 // holds reports whether a write that was made at that time is held back.

@@ -99,7 +99,8 @@ func (p *policy) reason(method string, u *url.URL, header http.Header) string {
 	case !safe(method) || overridden:
 		return farm.ReasonWrite
 	// A server runs its GET handler for a HEAD.
-	case matches(p.unsafe, method, u) || method == http.MethodHead && matches(p.unsafe, http.MethodGet, u):
+	case matches(p.unsafe, method, u) || method == http.MethodHead && matches(p.unsafe, http.MethodGet, u),
+		method != http.MethodOptions && plainlyActs(u):
 		return farm.ReasonUnsafeGet
 	}
 	return ""

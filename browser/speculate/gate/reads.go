@@ -48,6 +48,27 @@ func (g *Gate) takeOnce(r *request) (s *cache.Response) {
 	return s
 }
 
+// PassOnce lets the next load of a document through, unless the policy itself lists it.
+func (g *Gate) PassOnce(address string) {
+	address, _, _ = strings.Cut(address, "#")
+	if u, err := parseURL(address); err != nil || matches(g.policy.unsafe, http.MethodGet, u) {
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.passOnce = address
+}
+
+func (g *Gate) takePass(r *request) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if r.Type != "Document" || r.Request.Method != http.MethodGet || r.Request.URL != g.passOnce {
+		return false
+	}
+	g.passOnce = ""
+	return true
+}
+
 // sameAsker compares what conditions change in a request. Chrome adds its default language, and the
 // weights of others, after Fetch has seen a request.
 func sameAsker(was, now http.Header) bool {
@@ -61,11 +82,6 @@ func sameAsker(was, now http.Header) bool {
 // read serves a request that is no write.
 func (g *Gate) read(r *request) {
 	n := g.network
-	if s := g.takeOnce(r); s != nil {
-		g.countHit(len(s.Body))
-		n.fulfil(r, s.Status, s.Header, s.Body)
-		return
-	}
 	q := cache.Request{Identity: g.identity, URL: r.Request.URL, Kind: kindOf(r.Type), Header: r.header}
 	cached := g.scope.caching && g.life.Err() == nil && r.Request.Method == http.MethodGet && q.Plain() &&
 		!slices.Contains([]string{"EventSource", "Media", "Ping"}, r.Type)

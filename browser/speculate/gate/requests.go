@@ -90,9 +90,15 @@ func (g *Gate) decide(r *request, from source) {
 			return
 		}
 	}
+	passes := g.takePass(r)
+	if s := g.takeOnce(r); s != nil {
+		g.countHit(len(s.Body))
+		n.fulfil(r, s.Status, s.Header, s.Body)
+		return
+	}
 	v := g.policy.judge(method, r.Request.URL, r.header)
 	switch {
-	case v.reason == "":
+	case v.reason == "", passes && v.reason == farm.ReasonUnsafeGet:
 		g.read(r)
 		return
 	case !holds && v.reason == farm.ReasonAnalytics && safe(method):

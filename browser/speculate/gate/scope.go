@@ -92,6 +92,12 @@ func (s *Scope) IsAnalytics(url string) bool {
 	return s.policy.judge(http.MethodGet, url, nil).reason == farm.ReasonAnalytics
 }
 
+// Allows reports whether the fork's policy lets a request reach its server.
+func (s *Scope) Allows(method, url string) bool {
+	v := s.policy.judge(method, url, nil)
+	return v.reason == "" || v.outcome == farm.OutcomeAllowed
+}
+
 func (s *Scope) newGate(identity string, own *farm.WritePolicy) *Gate {
 	g := &Gate{network: s.network, scope: s, identity: identity, policy: newPolicy(own, s.settings.Writes), members: map[*chrome.Target]*member{}}
 	g.life, g.end = context.WithCancel(s.network.life)

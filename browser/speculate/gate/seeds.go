@@ -27,7 +27,7 @@ func isFromServer(r observe.Request) bool { return r.Cache == "" && r.Connection
 // supersede drops what is older than a request of the parent that wrote to its URL, or fetched it anew.
 func (s *Scope) supersede(seeds map[string]*seed, r observe.Request) {
 	n := s.network
-	if !safe(r.Method) && !s.IsAnalytics(r.URL) {
+	if (!safe(r.Method) || PlainlyActs(r.URL)) && !s.IsAnalytics(r.URL) {
 		n.cache.Wrote("", r.StartedAt)
 	}
 	if isFromServer(r) && r.Status != http.StatusNotModified || !safe(r.Method) {

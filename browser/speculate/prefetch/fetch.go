@@ -165,6 +165,9 @@ func (p *Prefetcher) fetch(q cache.Request, flight *cache.Flight) (s cache.Respo
 	}
 	defer resp.Body.Close()
 	s.Status, s.Header = resp.StatusCode, resp.Header
+	if cookies := resp.Cookies(); len(cookies) > 0 {
+		p.Renew(ctx, q.URL, cookies)
+	}
 	p.Cache.Learn(q, s)
 	// Only gzip was asked for, and has been undone. An error may be the server's way to decline a prefetch.
 	decoded := s.Header.Get("Content-Encoding") == ""

@@ -37,6 +37,8 @@ type Options struct {
 	RatePerS float64
 	// Header returns what the browser would send for a URL.
 	Header func(ctx context.Context, u *url.URL) (http.Header, error)
+	// Renew is given the cookies that a response sets, before anybody else asks for its URL.
+	Renew func(ctx context.Context, url string, cookies []*http.Cookie)
 	// Forbids reports whether a GET of the URL would be held back in a branch.
 	Forbids func(u *url.URL) bool
 	// Seed may put the response to a request into the cache from elsewhere.

@@ -61,6 +61,7 @@ func newSite(t *testing.T, robots string, ratePerS float64) *site {
 		Cache: cache.New(cache.DefaultSize), Robots: &Robots{}, Proxy: proxy.Addr(), Origins: []string{s.url}, RatePerS: ratePerS,
 		Header:  func(context.Context, *url.URL) (http.Header, error) { return http.Header{}, nil },
 		Forbids: func(*url.URL) bool { return false }, Seed: func(context.Context, cache.Request) {},
+		Renew:    func(context.Context, string, []*http.Cookie) {},
 		Throttle: func() emulation.Network { return emulation.Network{} },
 	})
 	t.Cleanup(s.Close)
