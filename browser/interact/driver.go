@@ -298,6 +298,9 @@ func (o *op) revive(ctx context.Context, waited time.Duration) error {
 			cancel()
 		}
 	}
+	if o.tab.Crashed() { // as one does that has filled its memory meanwhile
+		return explain(chrome.ErrCrashed)
+	}
 	return err
 }
 

@@ -25,7 +25,9 @@ func TestBranchesSendNoGetThatActs(t *testing.T) {
 		"/menu": `<!doctype html><a id=out href=/logout>Leave</a> <a id=del href=/item/7/delete>Bin</a> <a id=hop href=/hop>Hop</a>
 			<a id=blog href=/blog/how-to-delete-a-branch>Read</a>`,
 		"/hop": `<!doctype html><link rel=prefetch href=/logout><img src=/logout><img src=/static/logout.svg>
-			<script type=speculationrules>{"prefetch": [{"urls": ["/logout"]}], "prerender": [{"urls": ["/item/7/delete"]}]}</script>`,
+			<script type=speculationrules>{"prefetch": [{"urls": ["/logout"]}], "prerender": [{"urls": ["/item/7/delete"]}]}</script>
+			<script>document.head.append(Object.assign(document.createElement("script"), {type: "speculationrules", text: '{"prefetch": [{"urls": ["/sign-out"]}]}'}))</script>`,
+		"/rules.json": `{"prefetch": [{"urls": ["/log-off"]}]}`,
 		"/item/8/delete": `<!doctype html><meta charset=utf-8><button id=sure>Yes, delete</button>`,
 	})
 	clicks := func(ids ...string) string {
@@ -36,7 +38,7 @@ func TestBranchesSendNoGetThatActs(t *testing.T) {
 	}
 	s := open(t, f, site.URL+"/menu")
 	fork := s.fork(`{"prefetch": {"urls": ["%s/logout"]}, %s}`, site.URL, clicks("out", "del", "hop", "blog"))
-	site.wantSeen(t, map[string]int{"GET /logout ": 0, "GET /item/7/delete ": 0, "GET /static/logout.svg ": 1})
+	site.wantSeen(t, map[string]int{"GET /logout ": 0, "GET /item/7/delete ": 0, "GET /sign-out ": 0, "GET /log-off ": 0, "GET /static/logout.svg ": 1})
 	if held := fork.Branches[1].HeldBack; len(held) != 1 || held[0].Reason != farm.ReasonUnsafeGet || !strings.Contains(fork.Branches[3].URL, "/blog/") {
 		t.Errorf("the fork is %s", &fork)
 	}

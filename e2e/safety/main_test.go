@@ -38,6 +38,10 @@ func serve(t *testing.T, pages map[string]string) *site {
 			<-r.Context().Done()
 		case "/file.csv":
 			w.Header().Set("Content-Disposition", "attachment")
+		case "/hop":
+			w.Header().Set("Speculation-Rules", `"/rules.json"`)
+		case "/rules.json":
+			w.Header().Set("Content-Type", "application/speculationrules+json")
 		case "/oauth":
 			w.Header().Set("Content-Type", "application/json")
 			w.Header().Set("X-Session-Token", "madeUpReplyHeader")

@@ -1,9 +1,9 @@
 /**
  * Holds back the channels that Chrome's request interception does not see. A connection is
  * made to a port that Chrome refuses to dial, so the page sees it fail as on a bad network.
- * @param {{binding: string, allowed: string[]}} options allowed has patterns of WebSocket origins.
+ * @param {{binding: string, allowed: string[], branch: boolean}} options allowed has patterns of WebSocket origins.
  */
-({ binding, allowed }) => {
+({ binding, allowed, branch }) => {
   const scope = /** @type {any} */ (globalThis);
   const releaseKey = Symbol.for("slowlane.release");
   if (scope[releaseKey]) return;
@@ -73,6 +73,14 @@
         return Promise.reject(new DOMException("held back by the write gate", "NotAllowedError"));
       },
     });
+  }
+
+  // Chrome follows speculation rules by itself. An observer is called before it reads them.
+  if (branch && scope.document) {
+    const scripts = document.getElementsByTagName("script");
+    new MutationObserver(() => {
+      for (const script of [...scripts].filter((s) => s.type.trim().toLowerCase() === "speculationrules")) script.replaceWith(document.createElement("script"));
+    }).observe(document, { childList: true, subtree: true });
   }
 
   Object.defineProperty(scope, releaseKey, {

@@ -99,7 +99,7 @@ func (g *Gate) adopt(t *chrome.Target) (sent []*chrome.Pending) {
 }
 
 func (g *Gate) holdCall() string {
-	return invoke(holdScript, params{"binding": binding, "allowed": g.policy.socketOrigins()})
+	return invoke(holdScript, params{"binding": binding, "allowed": g.policy.socketOrigins(), "branch": g.tab == nil})
 }
 
 func (g *Gate) listen(t *chrome.Target, m *member) {

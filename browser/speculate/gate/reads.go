@@ -79,9 +79,23 @@ func sameAsker(was, now http.Header) bool {
 	return now.Get("User-Agent") == was.Get("User-Agent") && (language(now) == "" || language(now) == language(was))
 }
 
+// mayBeRules reports whether r looks like a request for the file that a Speculation-Rules header names.
+// A branch gets no such rules: Chrome would follow them where no gate can see.
+func mayBeRules(r *request) bool {
+	return r.Type == "Other" && r.Request.Method == http.MethodGet && r.header.Get("Origin") != ""
+}
+
+func isRules(r *request) bool {
+	return r.Type == "Other" && strings.HasPrefix(strings.ToLower(r.ResponseHeaders.Get("Content-Type")), "application/speculationrules+json")
+}
+
 // read serves a request that is no write.
 func (g *Gate) read(r *request) {
 	n := g.network
+	if g.tab == nil && mayBeRules(r) {
+		n.pass(r, params{"interceptResponse": true})
+		return
+	}
 	q := cache.Request{Identity: g.identity, URL: r.Request.URL, Kind: kindOf(r.Type), Header: r.header}
 	cached := g.scope.caching && g.life.Err() == nil && r.Request.Method == http.MethodGet && q.Plain() &&
 		!slices.Contains([]string{"EventSource", "Media", "Ping"}, r.Type)

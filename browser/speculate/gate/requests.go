@@ -40,6 +40,10 @@ var requestPaused = cdp.Event[*request]{Method: "Fetch.requestPaused"}
 
 // paused decides on each request of the browser while there is a gate.
 func (n *Network) paused(r *request) {
+	if isRules(r) && n.isInBranch(r) {
+		n.block(r)
+		return
+	}
 	if r.Status != 0 || r.Failure != "" {
 		n.responded(r)
 		return
@@ -56,6 +60,13 @@ func (n *Network) paused(r *request) {
 	case !n.offload(func() { n.decideStranger(r) }):
 		n.block(r)
 	}
+}
+
+func (n *Network) isInBranch(r *request) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	_, g, _ := n.find(r.Frame)
+	return g != nil && g.tab == nil
 }
 
 func (n *Network) anyGateObjects(r *request) bool {
