@@ -1,7 +1,6 @@
 package interact
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -112,10 +111,11 @@ func (r *run) reportTabs(ctx context.Context) (more int) {
 // describe captures the tab, and returns a function that writes what the
 // request wants to see of it.
 func (r *run) describe(ctx context.Context, t *tab) (show func(budget int) string, err error) {
-	if r.frozen && t == r.current {
-		return nil, failure("timeout", "the page is still busy")
+	limit, err := r.snapshotLimit(ctx, t)
+	if err != nil {
+		return nil, err
 	}
-	err = r.do(ctx, t, cmp.Or(r.snapshotWithin, r.paceOf(t).look), func(ctx context.Context, o *op) error {
+	err = r.do(ctx, t, limit, func(ctx context.Context, o *op) error {
 		if err := r.blocked(t); err != nil {
 			return err
 		}
@@ -135,6 +135,21 @@ func (r *run) describe(ctx context.Context, t *tab) (show func(budget int) strin
 		return nil
 	})
 	return show, err
+}
+
+// snapshotLimit says how long the reply's snapshot may take. It fails if the page has not answered in the last step's time.
+func (r *run) snapshotLimit(ctx context.Context, t *tab) (time.Duration, error) {
+	p := r.paceOf(t)
+	if r.frozen && t == r.current {
+		return 0, failure("timeout", "the page is still busy")
+	}
+	if r.answerBy.IsZero() {
+		return p.look, nil
+	}
+	err := r.do(ctx, t, max(time.Until(r.answerBy), p.probe), func(ctx context.Context, _ *op) error {
+		return t.Call(ctx, "Page.getFrameTree", nil, nil)
+	})
+	return min(p.limitFor(time.Until(r.answerBy)), p.look), err
 }
 
 // choose writes the matches of the query, a view of a new page, or the changes.

@@ -23,8 +23,8 @@ type run struct {
 	valueChars int
 	unsettled  bool
 	scrolled   bool
-	// snapshotWithin, if set, replaces the usual wait for the reply's snapshot.
-	snapshotWithin time.Duration
+	// answerBy is the last step's deadline, if its caller gave it a time. It bounds the reply's snapshot too.
+	answerBy time.Time
 	// frozen is set if the last step left the page in work that cannot be stopped.
 	frozen bool
 	// abandoned is the step whose caller gave up on it, or nil.
@@ -209,17 +209,18 @@ func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any
 	r.mu.Unlock()
 
 	patience, limit, navigation := s.timeouts(r.paceOf(t))
-	s.deadline = time.Now().Add(limit)
+	s.deadline, r.answerBy = time.Now().Add(limit), time.Time{}
+	if s.TimeoutMs > 0 {
+		s.deadline = time.Now().Add(max(limit, r.paceOf(t).limitFor(patience)))
+		r.answerBy = s.deadline
+	}
 	err = r.do(ctx, t, limit, func(ctx context.Context, o *op) error {
 		s.op, o.patience = o, time.Now().Add(patience)
 		return s.perform(ctx)
 	})
 	if err == nil {
 		err = r.do(ctx, t, navigation+s.pace.settle+s.pace.action+s.pace.churn, func(ctx context.Context, o *op) error {
-			s.op, s.acted = o, true
-			if s.TimeoutMs > 0 {
-				o.answerBy = s.deadline
-			}
+			s.op, s.acted, o.answerBy = o, true, r.answerBy
 			if err := r.dialogError(t); err != nil {
 				return err
 			}
@@ -231,10 +232,7 @@ func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any
 	if ctx.Err() != nil {
 		r.abandoned = s
 	}
-	r.frozen, r.snapshotWithin = s.op.frozen, 0
-	if s.TimeoutMs > 0 {
-		r.snapshotWithin = max(time.Until(s.deadline), 2*s.pace.action)
-	}
+	r.frozen = s.frozen
 	if err == nil && s.navigates() {
 		err = s.arrived()
 	}
@@ -312,7 +310,7 @@ func (s *step) timeouts(p pace) (patience, limit, navigation time.Duration) {
 	}
 	limit = patience + 2*p.action
 	if s.TimeoutMs > 0 {
-		limit = max(patience+p.probe, 2*p.action)
+		limit = p.limitFor(patience)
 	}
 	if d, isTime := waitTime(s.Step); isTime {
 		limit += d

@@ -52,6 +52,9 @@ func paceFor(p emulation.Profile) pace {
 	}
 }
 
+// limitFor is how long a page may hold a step that its caller gave this time.
+func (p pace) limitFor(timeout time.Duration) time.Duration { return max(timeout+p.probe, 2*p.action) }
+
 // phase is how far a tab's top document has come.
 type phase int
 

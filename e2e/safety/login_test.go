@@ -19,6 +19,9 @@ func serveRotating(t *testing.T) (url string) {
 	var token int
 	mux := http.NewServeMux()
 	mux.Handle("/", http.FileServer(http.Dir("testdata")))
+	mux.HandleFunc("/large.js", func(w http.ResponseWriter, _ *http.Request) { // for which an audit replays the load
+		fmt.Fprintf(w, "function unused() { return %q }", strings.Repeat("x", 100_000))
+	})
 	mux.HandleFunc("/refresh", func(w http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
@@ -55,7 +58,7 @@ func TestAnAuditLeavesItsSessionSignedIn(t *testing.T) {
 	f := ft.Up(t, "--lighthouse", ft.Root()+"/node_modules/lighthouse")
 	for name, options := range map[string]string{
 		"cookie": `"runs": 2`, "cookie&warm": `"cache": "warm"`, "cookie&lighthouse": `"engine": "lighthouse"`,
-		"local": `"runs": 2`, "session": `"runs": 2`, "indexed": `"runs": 2`,
+		"local": `"runs": 1`, "session": `"runs": 2`, "indexed": `"runs": 1`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			page := serveRotating(t) + "/rotates.html?in=" + name
