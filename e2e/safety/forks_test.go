@@ -27,7 +27,7 @@ func TestBranchesSendNoGetThatActs(t *testing.T) {
 		"/hop": `<!doctype html><link rel=prefetch href=/logout><img src=/logout><img src=/static/logout.svg>
 			<script type=speculationrules>{"prefetch": [{"urls": ["/logout"]}], "prerender": [{"urls": ["/item/7/delete"]}]}</script>
 			<script>document.head.append(Object.assign(document.createElement("script"), {type: "speculationrules", text: '{"prefetch": [{"urls": ["/sign-out"]}]}'}))</script>`,
-		"/rules.json": `{"prefetch": [{"urls": ["/log-off"]}]}`,
+		"/rules.json":    `{"prefetch": [{"urls": ["/log-off"]}]}`,
 		"/item/8/delete": `<!doctype html><meta charset=utf-8><button id=sure>Yes, delete</button>`,
 	})
 	clicks := func(ids ...string) string {
