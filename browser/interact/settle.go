@@ -52,6 +52,9 @@ func paceFor(p emulation.Profile) pace {
 	}
 }
 
+// limitFor is how long a page may hold a step that its caller gave this time.
+func (p pace) limitFor(timeout time.Duration) time.Duration { return max(timeout+p.probe, 2*p.action) }
+
 // phase is how far a tab's top document has come.
 type phase int
 
@@ -250,6 +253,11 @@ func (o *op) settle(ctx context.Context, navigation time.Duration) (bool, error)
 func (o *op) quiet(ctx context.Context) error {
 	if o.tab.Crashed() {
 		return chrome.ErrCrashed
+	}
+	if !o.answerBy.IsZero() {
+		var stop context.CancelFunc
+		ctx, stop = context.WithTimeoutCause(ctx, max(time.Until(o.answerBy), o.pace.churn+o.pace.probe), errUnresponsive)
+		defer stop()
 	}
 	resting, interrupt := context.WithCancelCause(ctx)
 	watched := make(chan struct{})

@@ -48,6 +48,27 @@ func (g *Gate) takeOnce(r *request) (s *cache.Response) {
 	return s
 }
 
+// PassOnce lets the next load of a document through, unless the policy itself lists it.
+func (g *Gate) PassOnce(address string) {
+	address, _, _ = strings.Cut(address, "#")
+	if u, err := parseURL(address); err != nil || matches(g.policy.unsafe, http.MethodGet, u) {
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.passOnce = address
+}
+
+func (g *Gate) takePass(r *request) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if r.Type != "Document" || r.Request.Method != http.MethodGet || r.Request.URL != g.passOnce {
+		return false
+	}
+	g.passOnce = ""
+	return true
+}
+
 // sameAsker compares what conditions change in a request. Chrome adds its default language, and the
 // weights of others, after Fetch has seen a request.
 func sameAsker(was, now http.Header) bool {
@@ -58,12 +79,21 @@ func sameAsker(was, now http.Header) bool {
 	return now.Get("User-Agent") == was.Get("User-Agent") && (language(now) == "" || language(now) == language(was))
 }
 
+// mayBeRules reports whether r looks like a request for the file that a Speculation-Rules header names.
+// A branch gets no such rules: Chrome would follow them where no gate can see.
+func mayBeRules(r *request) bool {
+	return r.Type == "Other" && r.Request.Method == http.MethodGet && r.header.Get("Origin") != ""
+}
+
+func isRules(r *request) bool {
+	return r.Type == "Other" && strings.HasPrefix(strings.ToLower(r.ResponseHeaders.Get("Content-Type")), "application/speculationrules+json")
+}
+
 // read serves a request that is no write.
 func (g *Gate) read(r *request) {
 	n := g.network
-	if s := g.takeOnce(r); s != nil {
-		g.countHit(len(s.Body))
-		n.fulfil(r, s.Status, s.Header, s.Body)
+	if g.tab == nil && mayBeRules(r) {
+		n.pass(r, params{"interceptResponse": true})
 		return
 	}
 	q := cache.Request{Identity: g.identity, URL: r.Request.URL, Kind: kindOf(r.Type), Header: r.header}

@@ -40,6 +40,10 @@ var requestPaused = cdp.Event[*request]{Method: "Fetch.requestPaused"}
 
 // paused decides on each request of the browser while there is a gate.
 func (n *Network) paused(r *request) {
+	if isRules(r) && n.isInBranch(r) {
+		n.block(r)
+		return
+	}
 	if r.Status != 0 || r.Failure != "" {
 		n.responded(r)
 		return
@@ -56,6 +60,13 @@ func (n *Network) paused(r *request) {
 	case !n.offload(func() { n.decideStranger(r) }):
 		n.block(r)
 	}
+}
+
+func (n *Network) isInBranch(r *request) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	_, g, _ := n.find(r.Frame)
+	return g != nil && g.tab == nil
 }
 
 func (n *Network) anyGateObjects(r *request) bool {
@@ -90,9 +101,15 @@ func (g *Gate) decide(r *request, from source) {
 			return
 		}
 	}
+	passes := g.takePass(r)
+	if s := g.takeOnce(r); s != nil {
+		g.countHit(len(s.Body))
+		n.fulfil(r, s.Status, s.Header, s.Body)
+		return
+	}
 	v := g.policy.judge(method, r.Request.URL, r.header)
 	switch {
-	case v.reason == "":
+	case v.reason == "", passes && v.reason == farm.ReasonUnsafeGet:
 		g.read(r)
 		return
 	case !holds && v.reason == farm.ReasonAnalytics && safe(method):
