@@ -205,7 +205,7 @@ func (s Auditor) check(ctx context.Context, req *StartAuditRequest) error {
 		duration("wait_s", &req.WaitS, DefaultAuditWait, 0, MaxWait, "To wait longer, poll the audit."),
 		CheckHeaders(req.Headers), CheckHeaderHosts(req.HeaderHosts), req.Expect.Check())
 	if err == nil && req.URL != "" {
-		err = CheckURL(req.URL)
+		err = CheckPageURL(req.URL)
 	}
 	switch {
 	case err != nil:

@@ -89,3 +89,12 @@ func CheckURL(raw string) error {
 	}
 	return nil
 }
+
+// CheckPageURL is CheckURL for a page that is to be loaded.
+func CheckPageURL(raw string) error {
+	if redact.WasRedacted(raw) {
+		return Errorf(http.StatusBadRequest, "invalid_url", "%.200q has had a secret taken out, and would load another page", raw).
+			WithHint("Give the whole URL; observe tabs with secrets has a tab's. In a session, use back, reload or the link.")
+	}
+	return CheckURL(raw)
+}

@@ -108,7 +108,7 @@ func (in LiveInput) Check() error {
 	case strings.HasPrefix(in.Type, "tab") && in.Type != "tab_new" && in.TabID < 1:
 		return Invalid("%s needs a tab_id", in.Type).WithHint("Tabs are numbered from 1.")
 	case in.Type == "navigate":
-		return CheckURL(in.URL)
+		return CheckPageURL(in.URL)
 	}
 	return nil
 }

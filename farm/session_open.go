@@ -66,7 +66,7 @@ func (s *Service) newRecord(ctx context.Context, req OpenRequest) (*Record, erro
 		duration("wait_s", &req.WaitS, DefaultWait, 0, MaxWait, "To wait longer, poll the session."),
 		checkLabels(req.Labels))
 	if err == nil && req.URL != "" {
-		err = CheckURL(req.URL)
+		err = CheckPageURL(req.URL)
 	}
 	var loginWarning string
 	if err == nil && req.StateID != "" {

@@ -74,7 +74,7 @@ func (s Step) validate() error {
 	case is("upload") != (len(s.Files) > 0) || len(s.Files) > MaxUploadFiles:
 		return Invalid("files has %d entries", len(s.Files)).WithHint(`Only upload takes files: 1 to %d, such as {"name": "a.txt", "text": "hello"}.`, MaxUploadFiles)
 	case is("navigate tab_new") && s.Value != "" && s.Value != "about:blank":
-		return CheckURL(string(s.Value))
+		return CheckPageURL(string(s.Value))
 	}
 	for _, f := range s.Files {
 		if err := f.validate(); err != nil {

@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
+	"io"
 	"reflect"
+	"sync"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"slowlane/farm"
+	"slowlane/farm/artifact"
 	"slowlane/farm/sweep"
 	"slowlane/farm/sweep/report"
 	"slowlane/farm/sweep/results"
@@ -111,9 +115,10 @@ func (in *sweepArguments) readBudgets() (err error) {
 func sweepReply(ctx context.Context, sweeps sweep.Sweeper, id string, waitS float64, partial bool) (_ *sdk.CallToolResult, err error) {
 	var out struct {
 		sweep.Sweep
-		Passed  *bool  `json:"passed,omitempty"`
-		Summary string `json:"summary,omitempty"`
-		Hint    string `json:"hint,omitempty"`
+		ResultsURL string `json:"results_url,omitempty"`
+		Passed     *bool  `json:"passed,omitempty"`
+		Summary    string `json:"summary,omitempty"`
+		Hint       string `json:"hint,omitempty"`
 	}
 	if out.Sweep, err = sweeps.Get(ctx, id, sweep.Query{WaitS: waitS}); err != nil {
 		return nil, err
@@ -129,6 +134,28 @@ func sweepReply(ctx context.Context, sweeps sweep.Sweeper, id string, waitS floa
 		if out.Summary, out.Warnings = report.Summary(r), nil; out.State == farm.SweepDone {
 			out.Passed = &r.Summary.Passed
 		}
+		if out.Ended() {
+			out.ReportURL, out.ResultsURL = cmp.Or(reportLink(ctx, sweeps, out.Sweep, r, "html"), out.ReportURL), reportLink(ctx, sweeps, out.Sweep, r, "json")
+		}
 	}
 	return reply(out, nil)
+}
+
+// reportLink keeps the report of an ended sweep as an artifact, since an agent can open those without a
+// token. It is empty if the store refuses.
+func reportLink(ctx context.Context, sweeps sweep.Sweeper, s sweep.Sweep, r *results.Results, name string) string {
+	format, _ := report.Lookup(name) // the names are our own
+	content, written := io.Pipe()
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	defer content.Close()
+	writing.Go(func() { written.CloseWithError(format.Write(written, r)) })
+	kept, err := sweeps.Artifacts.Put(ctx, artifact.Meta{
+		ID: artifact.KeyedID(fmt.Sprintln(farm.CallerOf(ctx).Owner, s.ID, s.EndedAt.UnixMilli(), name)), Kind: name, Name: format.FileName, ContentType: format.ContentType,
+	}, content)
+	if err != nil {
+		sweeps.Logger.Warn("a sweep's report is not kept as a file", "sweep", s.ID, "error", err)
+		return ""
+	}
+	return sweeps.ArtifactURL(ctx, kept.ID)
 }

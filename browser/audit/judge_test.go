@@ -27,6 +27,11 @@ func TestWhichLoadsAreTheWrongPageOrABrokenOne(t *testing.T) {
 	s.add("login.html", article)
 	s.add("consent.html", "<h1>Before you go on</h1><button>Accept all</button>")
 	const signInForm = "<form><input name=user><input type=password><button>Log in</button></form>"
+	s.add("robot.html", "<h1>Verify you are human</h1>")
+	shell := func(src string) string {
+		return "<h1>App</h1><iframe style='width:100%;height:90vh' src='" + src + "'></iframe>"
+	}
+	const cookies = "<p>We use cookies.</p><button>Accept all</button><button>Reject all</button>"
 	const wrong, broken = "wrong_page: ", "broken_page: "
 	for i, c := range []struct {
 		name, html, path string
@@ -49,6 +54,14 @@ func TestWhichLoadsAreTheWrongPageOrABrokenOne(t *testing.T) {
 		{name: "a bot check", html: "<title>Just a moment...</title><p>Enable cookies to go on", problem: wrong + "the load ended on a bot check"},
 		{name: "an error with status 200", html: "<title>Teas</title><h1>404: Page not found</h1><a href=/>Home</a>", problem: wrong + "the load ended on an error page"},
 		{name: "an app's error screen", html: "<div>Something went wrong.</div>", problem: wrong + "the load ended on an error page"},
+		{name: "a bare status", html: "<title>Teas</title><h1>404</h1>Sorry, that went astray.", problem: wrong + "the load ended on an error page"},
+		{name: "data that did not come", html: "<nav><a href=/>Home</a></nav><main>Failed to load orders</main>", problem: wrong + "the load ended on an error page"},
+		{name: "a shell around a bot check", html: shell("{{other}}/robot.html"), problem: wrong + "the load ended on a shell around a bot check"},
+		{name: "a shell around a failure", html: shell("teas.html?status=500"), problem: wrong + "the load ended on a shell whose frame failed", warning: "status 500"},
+		{name: "a shell around the page", html: shell("{{other}}/teas.html")},
+		{name: "a product named like a bot check", html: "<title>Just a Moment – Poster</title><h1>Just a Moment</h1><button>Add to cart</button>"},
+		{name: "a consent wall in the page's place", html: "<h1>Before you continue</h1>" + cookies, problem: wrong + "the load ended on a consent wall"},
+		{name: "a cookie banner on a short page", html: "<p>Green tea, 4 euros</p><div style='position:fixed;bottom:0'><h2>Cookies</h2>" + cookies + "</div>"},
 		{name: "a consent wall", path: "/redirect?to=/consent.html", problem: wrong + "the load ended on a consent wall"},
 		{name: "a transparent element", html: article + "<div style=opacity:0><p id=x>Coffee</div>", expect: farm.Expect{Selector: "#x"}, problem: wrong},
 		{name: "transparent text", html: article + "<div style=opacity:0><p>Coffee</div>", expect: farm.Expect{Text: "coffee"}, problem: wrong},

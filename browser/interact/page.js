@@ -12,6 +12,10 @@
   const unfit = (/** @type {string} */ message) => ({ code: "wrong_element", message });
   const gone = { code: "stale_ref", message: "is no longer in the page" };
 
+  const secretFields = "input:is([type=password], [autocomplete*=password], [autocomplete*=one-time-code], [name*=passw i], [id*=passw i], [name*=pwd i])";
+  /** @type {WeakSet<Element>} the fields for a secret. One stays so when its page shows the password. */
+  const hiding = new WeakSet();
+
   /** A frame, or a short time in a tab that draws none. */
   const nextFrame = () => new Promise((done) => {
     requestAnimationFrame(done);
@@ -364,8 +368,8 @@
       const hops = [];
       for (let at = el; at; at = /** @type {ShadowRoot} */ (rootOf(at)).host) hops.unshift(hop(at));
       const field = control(el);
-      const secret = field.matches("input[type=password], [autocomplete*=password], [autocomplete*=one-time-code]") || !/^(none|)$/.test(getComputedStyle(field).getPropertyValue("-webkit-text-security"));
-      return { hops, secret, label: describe(el) };
+      if (field.matches(secretFields) || !/^(none|)$/.test(getComputedStyle(field).getPropertyValue("-webkit-text-security"))) hiding.add(field);
+      return { hops, secret: hiding.has(field), label: describe(el) };
     },
 
     /** @param {Root | null} root @param {Hop} h @returns {Element[]} one element, unless the page differs too much to tell */

@@ -113,6 +113,8 @@ func (r *Recorder) update(t *chrome.Target, id network.RequestID, change func(*h
 }
 
 func (r *Recorder) begin(t *chrome.Target, request Request, initiator *network.Initiator) *hop {
+	r.browser.Secrets.NoticeRequest(request.URL, request.PostData)
+	r.noticeSecrets(request.RequestHeaders)
 	h := &hop{Request: request, target: t}
 	h.ID, h.TabID, h.Source, h.URL = r.hops.added()+1, t.TabID, t.Type, keptURL(h.URL)
 	if initiator != nil {
@@ -167,9 +169,16 @@ func (r *Recorder) onSocket(t *chrome.Target, e network.EventWebSocketCreated) {
 
 func (r *Recorder) onWire(e wireEvent, heads *[]wireHead) {
 	head := wireHead{headersOf(e.Headers), e.StatusCode}
+	r.noticeSecrets(head.headers)
 	*heads = append(*heads, head)
 	if h := r.chains[e.RequestID].last(); h != nil {
 		r.hops.grow(h.ID-1, head.headers.size())
+	}
+}
+
+func (r *Recorder) noticeSecrets(headers Headers) {
+	for _, header := range headers {
+		r.browser.Secrets.NoticeHeader(header.Name, header.Value)
 	}
 }
 

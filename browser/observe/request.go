@@ -127,10 +127,13 @@ func (r *Request) Redact(secrets *redact.Redactor, headers ...string) Request {
 	return c
 }
 
-// redactBody hides the secrets in a response's text. In a page, a script or a style sheet, names say nothing.
+// redactBody hides the secrets in a response's text. In a script or a style sheet, names say nothing.
 func redactBody(secrets *redact.Redactor, q *Request, body string) string {
-	if slices.Contains([]network.ResourceType{network.ResourceTypeScript, network.ResourceTypeStylesheet}, q.Type) || q.MimeType == "text/html" {
+	if slices.Contains([]network.ResourceType{network.ResourceTypeScript, network.ResourceTypeStylesheet}, q.Type) {
 		return secrets.Known(body)
+	}
+	if q.MimeType == "text/html" {
+		return secrets.HTML(body)
 	}
 	return secrets.Body(body)
 }

@@ -42,8 +42,12 @@ func TestAPrivateFarmsFilesAndLoginsOutliveIt(t *testing.T) {
 		return nil
 	})
 	replies := download + "\n" + first.call("observe", `{"what": "har"}`) + "\n" + first.call("observe", `{"what": "pdf"}`) + "\n" + first.call("runPerformanceAudit", `{}`)
+	replies += second.call("sweep", `{"action": "start", "urls": [%q], "runs": 1, "retries": 0, "networks": ["No Throttle"], "cpu_rates": [1]}`, s.URL)
 	first.end()
 	second.end()
+	if strings.Contains(replies, "/v1/sweeps") || !strings.Contains(replies, "-results.json") {
+		t.Errorf("the sweep's reports end with the farm:\n%s", replies)
+	}
 
 	var contents string
 	for _, path := range regexp.MustCompile(regexp.QuoteMeta(data)+`[\w/.-]+`).FindAllString(replies, -1) {

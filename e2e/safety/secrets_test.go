@@ -20,13 +20,15 @@ import (
 
 // leakyPages put a secret that begins with madeUp in every place where a page can. Their source spells none out.
 var leakyPages = map[string]string{
-	"/": `<!doctype html><h1>Shop</h1><img src="/pixel" width=9 height=9><script src=/app.js></script>
-		<form action=/sent target=_blank><input type=password name=p id=p></form>`,
+	"/": `<!doctype html><h1>Shop</h1><img src="/pixel" width=9 height=9>
+		<form action=/sent target=_blank><input type=password name=p id=p></form><script src=/app.js></script>`,
 	"/app.js": `const secret = (name) => "made" + "Up" + name;
 		const post = (path, body, headers) => fetch(location.origin + path, {method: "POST", body, headers}).then((r) => r.text());
 		post("/oauth?access_token=" + secret("Query"), JSON.stringify({refresh_token: secret("JSON"), pin: secret("Pin")}), {"x-auth": secret("Header")});
 		post("/form", new URLSearchParams({"user[password]": secret("Form")}));
 		const parts = new FormData(); parts.set("otp", secret("Part")); post("/parts", parts);
+		post("/me", "", {authorization: "Bearer " + secret("Reused1")}); localStorage.at = secret("Reused1"); console.log("got", secret("Reused1"));
+		new WebSocket("ws://" + location.host + "/socket", ["v1", secret("Reused1")]);
 		localStorage.authToken = secret("Stored");
 		console.log({token: secret("Logged")}, location.href);
 		document.head.append(Object.assign(document.createElement("script"), {src: "/fails.js?api_key=" + secret("Stack")}));
@@ -62,6 +64,10 @@ func TestNoPlantedSecretIsInAnyReplyFileOrLog(t *testing.T) {
 	s.await(t, "madeUpStack")
 	call(200, "POST", at+"/steps", fmt.Sprintf(`{"steps": [{"action": "navigate", "value": %q}, {"action": "fill", "target": "#p", "value": "madeUpTyped"}]}`, page), "Idempotency-Key", "k")
 	s.await(t, "v=madeUpTyped")
+	f.Request("POST", at+"/steps", `{"steps": [{"action": "eval", "value": "p.type = 'text'"}, {"action": "fill", "target": "#p", "value": "madeUpShown"},
+		{"action": "eval", "value": "p.type = 'password'"}]}`)
+	s.await(t, "v=madeUpShown")
+	call(400, "POST", at+"/steps", fmt.Sprintf(`{"steps": [{"action": "navigate", "value": "%s/?preview_token=redacted"}]}`, s.URL))
 	for _, what := range []string{"snapshot", "tabs", "logs", "errors", "network_waterfall", "vitals", "performance", "storage", "actions",
 		"har?bodies=true", "network_body?query=oauth", "network_waterfall?target=oauth"} {
 		call(200, "GET", at+"/observe/"+what, "")

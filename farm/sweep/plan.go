@@ -102,7 +102,7 @@ func checkPage(raw string) error {
 	if u, err := url.Parse(raw); err == nil && u.User != nil {
 		return farm.Invalid("a URL has a user name or a password, which reports would show").WithHint("Send them in headers, as Authorization.")
 	}
-	return farm.CheckURL(raw)
+	return farm.CheckPageURL(raw)
 }
 
 // Check refuses what no farm could do. Its errors begin with the place in the plan.

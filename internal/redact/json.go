@@ -15,7 +15,7 @@ func (r *Redactor) Body(body string) string {
 		return r.Text(body)
 	}
 	return string(rewriteJSON([]byte(body), func(path []string, value string) string {
-		if r.IsSecret(path[len(path)-1], value) || slices.ContainsFunc(path, isSecretName) && value != "" {
+		if r.IsSecret(path[len(path)-1], value) || slices.ContainsFunc(path[:len(path)-1], isSecretName) && value != "" && !isCount(path[len(path)-1], value) {
 			return Mask
 		}
 		return r.Text(value)

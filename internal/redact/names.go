@@ -13,6 +13,13 @@ var (
 	secretWords = []string{"pin", "pass", "pw", "otp", "totp", "auth", "jwt", "bearer", "cvv", "cvc", "ssn", "hmac"}
 	// doubtfulWords name harmless things too, as in code=DE or key=color.
 	doubtfulWords = []string{"key", "code", "session", "sessionid", "sid", "sig", "ticket", "verifier"}
+	// harmlessWords say what else such a name means.
+	harmlessWords = []string{"sort", "order", "cache", "partition", "primary", "foreign", "zip", "postal", "post", "area", "country", "language",
+		"locale", "currency", "color", "error", "status", "product", "item", "promo", "coupon", "discount"}
+	// readable matches the values that people make up: price_asc, NOT_FOUND, UNAUTHENTICATED, ArrowDown, PROJ-1234 and SUMMER25.
+	readable = regexp.MustCompile(`^([a-z]+(_[a-z]+)+|[A-Z]+(_[A-Z]+)+|[A-Z]{10,20}|([A-Z][a-z]{2,}){1,2}|[A-Z]{2,6}-\d{1,5}|[A-Z]{4,10}\d\d)$`)
+	// lookAlikes hold a secret part, and mean something else.
+	lookAlikes = strings.NewReplacer("secretar", "", "tokeniz", "", "tokenis", "")
 
 	wordOfName = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
 	separators = strings.NewReplacer("-", "", "_", "", ".", "", " ", "")
@@ -22,7 +29,7 @@ var (
 const minDoubtful = 6
 
 func isSecretName(name string) bool {
-	joined := separators.Replace(strings.ToLower(name))
+	joined := lookAlikes.Replace(separators.Replace(strings.ToLower(name)))
 	return slices.ContainsFunc(secretParts, func(part string) bool { return strings.Contains(joined, part) }) || hasWord(name, secretWords)
 }
 
@@ -35,5 +42,16 @@ func (r *Redactor) IsSecret(name, value string) bool {
 	if slices.Contains([]string{"", "true", "false", "null", Mask, maskInURL}, value) {
 		return false
 	}
-	return slices.Contains(r.values().all, value) || isSecretName(name) || len(value) >= minDoubtful && hasWord(name, doubtfulWords)
+	if r.values().all[value] {
+		return true
+	}
+	if isSecretName(name) {
+		return !isCount(name, value)
+	}
+	return len(value) >= minDoubtful && hasWord(name, doubtfulWords) && !hasWord(name, harmlessWords) && (!readable.MatchString(value) || isSecretName(value))
+}
+
+// isCount reports a field such as total_tokens: 512.
+func isCount(name, value string) bool {
+	return isNumber(value) && hasWord(name, []string{"tokens", "count"})
 }

@@ -20,7 +20,7 @@ const (
 	maskInURL = "redacted"
 )
 
-// Limits on the values that a Redactor is told. The oldest make room.
+// Limits on the values that a Redactor is told, and on those that it notices. The oldest make room.
 const (
 	maxValues     = 200
 	minValueBytes = 3
@@ -29,46 +29,63 @@ const (
 
 // Redactor hides secrets. The zero value is ready, and safe for concurrent use.
 type Redactor struct {
-	learning sync.Mutex
-	known    atomic.Pointer[values]
+	mu sync.Mutex
+	// These are apart, so that a page's many tokens push out no password.
+	told, noticed []string
+	// index is nil while it is out of date.
+	index atomic.Pointer[values]
 }
 
-// values are the secrets that a Redactor has been told.
+// values are the secrets that a Redactor knows.
 type values struct {
-	all []string
-	// spellings are those of the values that no innocent text would hold, the longest first.
-	spellings []string
+	all map[string]bool
+	// spellings hides those of the values that no innocent text would hold. It is nil if there are none.
+	spellings *strings.Replacer
 }
 
 func (r *Redactor) values() values {
-	if r == nil || r.known.Load() == nil {
+	if r == nil {
 		return values{}
 	}
-	return *r.known.Load()
+	if index := r.index.Load(); index != nil {
+		return *index
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	index := values{all: map[string]bool{}}
+	var spellings, pairs []string
+	for _, v := range slices.Concat(r.told, r.noticed) {
+		if index.all[v] = true; !plainWord.MatchString(v) {
+			spellings = append(spellings, spellingsOf(v)...)
+		}
+	}
+	slices.SortFunc(spellings, func(a, b string) int { return len(b) - len(a) })
+	for _, spelling := range spellings {
+		pairs = append(pairs, spelling, maskInURL)
+	}
+	if len(pairs) > 0 {
+		index.spellings = strings.NewReplacer(pairs...)
+	}
+	r.index.Store(&index)
+	return index
 }
 
 // plainWord matches a value such as admin or 1234, which is a secret only as the whole value of a field.
 var plainWord = regexp.MustCompile(`^([A-Z]?[a-z]{0,11}|\d{1,7}|.{1,5})$`)
 
 // Learn makes r hide a value wherever it turns up.
-func (r *Redactor) Learn(value string) {
+func (r *Redactor) Learn(value string) { r.add(&r.told, value) }
+
+func (r *Redactor) add(list *[]string, value string) {
 	if len(value) < minValueBytes || len(value) > maxValueBytes {
 		return
 	}
-	r.learning.Lock()
-	defer r.learning.Unlock()
-	old := r.values().all
-	if slices.Contains(old, value) {
-		return
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !slices.Contains(*list, value) {
+		*list = append((*list)[max(0, len(*list)-maxValues+1):], strings.Clone(value))
+		r.index.Store(nil)
 	}
-	next := values{all: append(slices.Clone(old[max(0, len(old)-maxValues+1):]), value)}
-	for _, v := range next.all {
-		if !plainWord.MatchString(v) {
-			next.spellings = append(next.spellings, spellingsOf(v)...)
-		}
-	}
-	slices.SortFunc(next.spellings, func(a, b string) int { return len(b) - len(a) })
-	r.known.Store(&next)
 }
 
 // spellingsOf lists how pages write a value in URLs, forms and JSON.
@@ -141,6 +158,9 @@ func (r *Redactor) Field(name, value string) string {
 	return r.Body(value)
 }
 
+// minSocketToken is above the length of the names of subprotocols that have a version, such as v10.stomp.
+const minSocketToken = 20
+
 // Header returns a header's value as it may be shown. Cookies keep their names and attributes.
 func (r *Redactor) Header(name, value string) string {
 	hide := func(pair string) string { return pair[:strings.Index(pair, "=")+1] + Mask }
@@ -151,6 +171,14 @@ func (r *Redactor) Header(name, value string) string {
 			pairs[i] = hide(pair)
 		}
 		return strings.Join(pairs, "; ")
+	case "sec-websocket-protocol": // the only header in which a page can send a socket's token
+		protocols := strings.Split(value, ", ")
+		for i, protocol := range protocols {
+			if isOpaque(protocol) && len(protocol) >= minSocketToken || i > 0 && isSecretName(protocols[i-1]) {
+				protocols[i] = Mask
+			}
+		}
+		return r.Text(strings.Join(protocols, ", "))
 	case "set-cookie":
 		pair, _, _ := strings.Cut(value, ";")
 		return hide(pair) + value[len(pair):]

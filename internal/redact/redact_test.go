@@ -1,8 +1,10 @@
 package redact
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"net/url"
@@ -29,9 +31,13 @@ func TestSecretsGoAndTheRestStays(t *testing.T) {
 		`{"a": 1.50, "pin": 1234, "credentials": {"u": ["x"]}}`:      `{"a": 1.50, "pin": "[redacted]", "credentials": {"u": ["[redacted]"]}}`,
 		`[{"author": "ann", "auth": true, "href": "/a?token=b"}, 2]`: `[{"author": "ann", "auth": true, "href": "/a?token=redacted"}, 2]`,
 
-		"http://localhost:3000/@vite/client?v=ann@x.example":   "",
-		"http://h:80/a?shipping=1&spin=2&keyword=teapots&q=5%": "",
-		`"mailto:ann@shop.example" and logo@2x.png`:            "",
+		"http://localhost:3000/@vite/client?v=ann@x.example":                                                                    "",
+		"http://h:80/a?shipping=1&spin=2&keyword=teapots&q=5%":                                                                  "",
+		`Basic Membership, Basic Economics and Bearer Instruments.`:                                                             "",
+		"/shop?code=SUMMER25&key=price_asc&sort_key=a1b2c3d4&zip_code=SW1A1AA":                                                  "",
+		`{"code": "UNAUTHENTICATED", "key": "PROJ-1234", "secretary": "Ann", "total_tokens": 512, "log": "{key: 'ArrowDown'}"}`: "",
+		"Basic YW5uOnRlYQ== and ?code=SECRET_CODE&key=K7QM2X":                                                                   "Basic [redacted] and ?code=redacted&key=redacted",
+		`"mailto:ann@shop.example" and logo@2x.png`:                                                                             "",
 	} {
 		if want == "" {
 			want = in
@@ -68,6 +74,46 @@ func TestALearntValueGoesInEverySpelling(t *testing.T) {
 	}
 }
 
+func TestATokenThatIsSeenByItsNameGoesEverywhere(t *testing.T) {
+	var r Redactor
+	r.Learn("Qq7 password")
+	r.NoticeHeader("Authorization", "Bearer Qq7inAHeader1")
+	r.NoticeHeader("Set-Cookie", "sid=Qq7inACookie1; Path=/")
+	r.NoticeHeader("Cookie", "cart=4711abcd4711; cookie_consent=20261231T0800")
+	r.NoticeRequest("/a?page=abcdef123456&access_token=Qq7inAQuery12", []byte(`{"a": {"refreshToken": "Qq7inABody123"}}`))
+	got := r.Text("got Qq7inAHeader1 Qq7inACookie1 Qq7inAQuery12 Qq7inABody123 4711abcd4711 20261231T0800 abcdef123456")
+	if got != "got redacted redacted redacted redacted 4711abcd4711 20261231T0800 abcdef123456" {
+		t.Error(got)
+	}
+	for i := range 2 * maxValues {
+		r.NoticeHeader("X-Token", fmt.Sprint("manyTokensOfAPage", i))
+	}
+	if got := r.Text("typed Qq7 password"); got != "typed redacted" {
+		t.Error(got)
+	}
+	for in, want := range map[string]string{"access_token, abc": "access_token, [redacted]", "v10.stomp, graphql-transport-ws": "", "chat, Qq7aaaaaaaaaaaaaaaaaaaa": "chat, [redacted]"} {
+		if got := r.Header("Sec-WebSocket-Protocol", in); got != cmp.Or(want, in) {
+			t.Errorf("%s gave %s", in, got)
+		}
+	}
+}
+
+func TestAPagesSourceLosesItsSecrets(t *testing.T) {
+	const page = `<meta content="%s" name="csrf-token"><meta name=viewport content="width=device-width"><input name='_token' value='%[1]s'>
+		<img src="/a.png?w=1&amp;X-Amz-Signature=%s"><script>window.S={"accessToken":"%[1]s","n":"tea"}</script>`
+	if got := new(Redactor).HTML(fmt.Sprintf(page, "Qq7", "Qq7")); got != fmt.Sprintf(page, Mask, maskInURL) {
+		t.Error(got)
+	}
+}
+
+func TestARedactedAddressIsKnown(t *testing.T) {
+	for address, want := range map[string]bool{Text("/?a=1&token=b#c"): true, "/?code=redacted-5d41402a": true, "/?status=redacted": false, "/redacted?token=b": false} {
+		if WasRedacted(address) != want {
+			t.Errorf("%s: want %v", address, want)
+		}
+	}
+}
+
 func TestADocumentKeepsItsNamesAndWhatIsToBeKept(t *testing.T) {
 	got := new(Redactor).JSON([]byte(`{"token":"f1","url":"/?token=a","value":{"u":"/?token=b"}};x=1`), "value")
 	if want := `{"token":"f1","url":"/?token=redacted","value":{"u":"/?token=b"}};x=1`; string(got) != want {
@@ -87,7 +133,10 @@ func FuzzBody(f *testing.F) {
 	f.Add(`{"pin": 1, "a": [{"b": "/?token=x"}, "http://a:b@c"]}`)
 	f.Add("a=%3Fb%3D%253Ftoken%253Dc&pw=1:2:3)")
 	f.Fuzz(func(t *testing.T, body string) {
-		got := new(Redactor).Body(body)
+		var r Redactor
+		r.NoticeRequest(body, []byte(body))
+		r.HTML(body)
+		got := r.Body(body)
 		if strings.HasPrefix(body, "{") && json.Valid([]byte(body)) && !json.Valid([]byte(got)) {
 			t.Errorf("%q gave %q", body, got)
 		}

@@ -1,8 +1,11 @@
 package redact
 
 import (
+	"bytes"
+	"encoding/base64"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -12,7 +15,7 @@ var (
 	// bareUserInfo is that of an address without its scheme, as an error quotes one.
 	bareUserInfo = regexp.MustCompile(`"([\w.%-]+):[^\s/"]+@([\w.-]+[:/"])`)
 	pathSession  = regexp.MustCompile(`(?i)(;jsessionid=)[\w.!-]+`)
-	credential   = regexp.MustCompile(`\b(Bearer|Basic) [\w.~+/-]*[\dA-Z][\w.~+/-]{5,}=*`)
+	credential   = regexp.MustCompile(`\b(Bearer|Basic) ([\w.~+/-]{5,}[\w+/-]=*)`)
 	webToken     = regexp.MustCompile(`\beyJ[\w-]{8,}\.[\w-]{2,}\.[\w-]*`)
 
 	// A field of a URL or a form; of JSON or a logged object, also within a string; and of a multipart body.
@@ -48,20 +51,58 @@ func (r *Redactor) text(s string, nesting int) string {
 		s = replaceFields(multipartField, replaceFields(objectField, s, r.quotedValue), r.quotedValue)
 	}
 	if strings.Contains(s, "Bearer ") || strings.Contains(s, "Basic ") {
-		s = credential.ReplaceAllString(s, "$1 "+Mask)
+		s = replaceFields(credential, s, credentialValue)
 	}
 	return s
 }
 
 // Known hides only the values that r has been told, and JWTs. It is for code, in which token=t is no secret.
 func (r *Redactor) Known(s string) string {
-	for _, spelling := range r.values().spellings {
-		s = strings.ReplaceAll(s, spelling, maskInURL)
+	if spellings := r.values().spellings; spellings != nil {
+		s = spellings.Replace(s)
 	}
 	if strings.Contains(s, "eyJ") {
 		s = webToken.ReplaceAllString(s, maskInURL)
 	}
 	return s
+}
+
+// prose matches the word in "Basic Membership" or "Bearer bonds".
+var prose = regexp.MustCompile(`^[A-Za-z][a-z]{0,15}(-[A-Za-z][a-z]+)?$`)
+
+func credentialValue(scheme, value string) string {
+	plain, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(value, "=")) // what is no base64 has no colon
+	if prose.MatchString(value) || scheme == "Basic" && !bytes.Contains(plain, []byte(":")) {
+		return value
+	}
+	return Mask
+}
+
+var (
+	namedTag     = regexp.MustCompile(`(?i)<(?:meta|input)\b[^<>]*>`)
+	tagName      = regexp.MustCompile(`(?i)\sname=["']?([^"'\s>]+)`)
+	tagAttribute = regexp.MustCompile(`(?i)\s(content|value)=(?:"([^"]*)|'([^']*))`)
+)
+
+// HTML returns a page's source as it may be shown: Text, and without the secrets of its meta tags and fields.
+func (r *Redactor) HTML(source string) string {
+	return r.Text(namedTag.ReplaceAllStringFunc(source, func(tag string) string {
+		name := tagName.FindStringSubmatch(tag)
+		if name == nil {
+			return tag
+		}
+		return replaceFields(tagAttribute, tag, func(_, value string) string { return r.quotedValue(name[1], value) })
+	}))
+}
+
+var maskedField = regexp.MustCompile(`[?&#;]([^?&#;=]+)=` + maskInURL + `(?:-\w+)?(?:[&#]|$)`)
+
+// WasRedacted reports whether an address has a mask in place of a secret, and so leads somewhere else.
+func WasRedacted(address string) bool {
+	return slices.ContainsFunc(maskedField.FindAllStringSubmatch(address, -1), func(field []string) bool {
+		name := unescape(field[1])
+		return isSecretName(name) || hasWord(name, doubtfulWords)
+	})
 }
 
 func withoutUserInfo(s string) string {

@@ -49,11 +49,14 @@
   const label = (element) => (element instanceof HTMLInputElement ? element.value : (element.textContent ?? "")).trim().slice(0, 100);
 
   let prose = 0, content = 0; // characters outside the margins: without links and forms, and with them
+  /** @type {Element[]} the first that have such text */
+  const worded = [];
   for (const element of elements) {
     if (prose > 10_000) break;
     const length = [...element.childNodes].reduce((sum, node) => sum + (node instanceof Text ? node.data.trim().length : 0), 0);
     if (length === 0 || within(element, margins) || !element.checkVisibility()) continue;
     content += length;
+    if (worded.length < 100) worded.push(element);
     if (!within(element, "a, button, label, select, fieldset")) prose += length;
   }
   const bare = content < 300;
@@ -82,7 +85,19 @@
   const joining = /sign[ -]?up|regist|create (an |your )?account/i.test(headings.join(" ")) && !headings.some((text) => signIn.test(text));
   // In several languages one verb means both to sign in and to subscribe.
   const subscribing = !password && /newsletter|nieuwsbrief|nyhetsbrev|nyhedsbrev|abonn|subscri/i.test([document.title, ...headings].join(" "));
+
+  // A banner leaves the page beside or behind it. A wall is all that there is.
+  const aboutConsent = /cookie|privacy|consent|before you (continue|go on)/i;
+  const accept = buttons.find((e) => /^(accept|allow|agree|i (agree|accept)|alle akzeptieren|tout accepter|aceptar)\b/i.test(label(e)));
+  let banner = accept ?? null;
+  while (banner && !banner.matches(dialogs) && !/fixed|sticky/.test(getComputedStyle(banner).position)) banner = banner.parentElement;
+  const pictured = shown("img, video, canvas, iframe").some((e) => e.clientWidth * e.clientHeight > innerWidth * innerHeight / 10);
+  const alone = banner ? worded.every((e) => banner.contains(e)) : headings.length > 0 && headings.every((text) => aboutConsent.test(text));
+  const [navigation] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
   return {
+    consent: accept !== undefined && alone && !pictured && worded.some((e) => /cookie/i.test(e.textContent ?? "")),
+    area: innerWidth * innerHeight,
+    failed: location.protocol === "chrome-error:" || navigation?.responseStatus >= 400,
     password: password !== undefined && fields.length <= 3 && !joining,
     modal: password !== undefined && within(password, dialogs),
     identifier: !subscribing && fields.length === 1 && /user|mail|login|account|identifier|phone/i.test(fields[0].outerHTML),
@@ -92,7 +107,7 @@
     invites: bare && offers.some((text) => signIn.test(text)),
     open: shown("a, button").some((e) => signOut.test(label(e))) || offers.some((text) => guest.test(text)),
     prose,
-    headlines: [document.title.slice(0, 200), ...headings, ...(bare ? [document.body?.innerText.trim().slice(0, 200) ?? ""] : [])],
+    headlines: [document.title.slice(0, 200), ...headings, ...(bare ? [document.body?.innerText.trim().slice(0, 200) ?? "", ...worded.slice(0, 1).map(label)] : [])],
     content,
   };
 })();

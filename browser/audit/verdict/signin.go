@@ -37,6 +37,12 @@ type Look struct {
 	Content int `json:"content"`
 	// Headlines are its title, its main headings and, if it has next to no text, the start of that.
 	Headlines []string `json:"headlines"`
+	// Consent says that it shows nothing but a question about cookies.
+	Consent bool `json:"consent"`
+	// Failed says that the document did not load, or came with an error's status.
+	Failed bool `json:"failed"`
+	// Area is that of its viewport, in CSS pixels.
+	Area float64 `json:"area"`
 }
 
 // How much prose a page may have that is little more than its form, and one that also has a sales pitch

@@ -12,10 +12,12 @@ import (
 const standInContent = 600
 
 var (
-	botCheck = regexp.MustCompile(`(?i)^(just a moment|attention required|access denied|pardon our interruption|robot check|human verification|request blocked)\b|` +
+	botCheck = regexp.MustCompile(`(?i)^just a moment(\.{3}|…)|^(attention required|access denied|pardon our interruption|robot check|human verification|request blocked)\b|` +
 		`checking (your browser|if the site connection)|(verify|verifying|confirm|prove)( that)? you('re| are) (a human|human|not a (ro)?bot)|are you a (human|robot)|unusual traffic from`)
 	errorPage = regexp.MustCompile(`(?i)^\W*((oops|sorry|error)\W+)?([45]\d\d\W+)?((page )?not found|internal server error|service (temporarily )?unavailable|bad gateway|` +
-		`something went wrong|(unexpected )?application error|an (unexpected )?error (has )?occurred|(site )?(down for|under) maintenance)\b`)
+		`something went wrong|(unexpected )?application error|an (unexpected )?error (has )?occurred|(site )?(down for|under) maintenance|` +
+		`(we )?(failed to|unable to|could ?n.t|could not|can.?t|cannot) (load|fetch|find (that|this|the) page)|(this|that|the) page (does ?n.t|does not) exist)\b|` +
+		`^\W*(error )?(40[0134]|410|429|50[0234])( error)?\W*$`)
 	consentAddress = regexp.MustCompile(`(?i)(^|/)((cookie[-_]?)?consent|cookie[-_]?wall)([./]|$)`)
 )
 
@@ -27,15 +29,35 @@ func (e Evidence) standIn(expect farm.Expect) string {
 		return ""
 	case e.moved() && expect.URL == "" && atConsent(e.Shown) && !atConsent(e.Asked):
 		return "a consent wall"
-	case e.Looks[0].Content > standInContent:
+	}
+	top := e.Looks[0]
+	if what := top.standIn(); what != "" || top.Content > standInContent {
+		return what
+	}
+	for _, frame := range e.Looks[1:] {
+		switch {
+		case frame.Area < top.Area/2: // The page is more than a shell around it.
+		case frame.Failed:
+			return "a shell whose frame failed to load"
+		case frame.standIn() != "":
+			return "a shell around " + frame.standIn()
+		}
+	}
+	return ""
+}
+
+func (l Look) standIn() string {
+	if l.Content > standInContent {
 		return ""
 	}
-	headlines := e.Looks[0].Headlines
-	if i := slices.IndexFunc(headlines, botCheck.MatchString); i >= 0 {
-		return fmt.Sprintf("a bot check (%.80q)", headlines[i])
+	if i := slices.IndexFunc(l.Headlines, botCheck.MatchString); i >= 0 {
+		return fmt.Sprintf("a bot check (%.80q)", l.Headlines[i])
 	}
-	if i := slices.IndexFunc(headlines, errorPage.MatchString); i >= 0 {
-		return fmt.Sprintf("an error page (%.80q)", headlines[i])
+	if i := slices.IndexFunc(l.Headlines, errorPage.MatchString); i >= 0 {
+		return fmt.Sprintf("an error page (%.80q)", l.Headlines[i])
+	}
+	if l.Consent {
+		return "a consent wall"
 	}
 	return ""
 }
