@@ -1,12 +1,17 @@
 package speculate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"slices"
+	"time"
 
 	"slowlane/browser/observe"
+	"slowlane/browser/speculate/gate"
+	"slowlane/farm"
+	"slowlane/farm/savedstate"
 )
 
 const rotationNote = "the site replaces its login cookie as it is read, so branches act one at a time"
@@ -84,4 +89,35 @@ func (b *branch) noteLoginError(err error) {
 		defer b.mu.Unlock()
 		b.note("a login that branch " + b.id + " renewed may not have reached the session: " + err.Error())
 	}
+}
+
+// parentPatience is how long a commit waits for the parked tab's storage.
+const parentPatience = 5 * time.Second
+
+// currentLogin is the session's state before a commit loads a page into it. If the parked tab has closed
+// or does not answer, it is the snapshot's.
+func (r *replay) currentLogin(ctx context.Context) *savedstate.State {
+	ctx, cancel := context.WithTimeout(ctx, parentPatience)
+	defer cancel()
+	if now, _, err := r.Keeper.CaptureInPlace(ctx, r.parent); err == nil {
+		return now
+	}
+	return r.from.state
+}
+
+// keepLogin fails, and gives the session its login back, if the fresh tab's page has erased it after
+// the gate held back a write. That tab shares the session's cookies and storage.
+func (r *replay) keepLogin(ctx context.Context, g *gate.Gate, before *savedstate.State) error {
+	report := g.Report()
+	i := slices.IndexFunc(report.HeldBack, func(q farm.GatedRequest) bool { return q.Reason == farm.ReasonWrite })
+	if i < 0 {
+		return nil
+	}
+	lost, err := r.Keeper.Reinstate(ctx, r.parent, before)
+	if !lost {
+		return nil //nolint:nilerr // storage that cannot be read is no reason to refuse a commit
+	}
+	write := writeName(report.HeldBack[i].Method, report.HeldBack[i].URL)
+	return cmp.Or[error](err, farm.Errorf(http.StatusConflict, "login_needs_write", "the page signed out when %.200s was held back; the login has been put back", write).
+		WithHint("Fork again, and commit with in: parent, or name that request in writes.allow."))
 }

@@ -126,6 +126,7 @@ func (r *replay) freshTab(ctx context.Context) (_ *gate.Gate, differences []stri
 	if err := r.Keeper.Restore(ctx, tab, own); err != nil {
 		return nil, nil, err
 	}
+	login := r.currentLogin(ctx)
 	r.page.tabID = tab.TabID
 	began := time.Now()
 	allCame, within := r.from.earlier.expect(r.scope, g)
@@ -139,7 +140,7 @@ func (r *replay) freshTab(ctx context.Context) (_ *gate.Gate, differences []stri
 	if loaded.entered && r.from.earlier.reacts {
 		farm.Sleep(ctx, autosaveWithin)
 	}
-	return g, loaded.differences, nil
+	return g, loaded.differences, r.keepLogin(ctx, g, login)
 }
 
 // await polls until done or for d, and returns done's last answer.

@@ -102,6 +102,17 @@ func TestAForkLeavesItsSessionSignedIn(t *testing.T) {
 			s.wantSignedIn(page, visits)
 		})
 	}
+	t.Run("erased by the commit's page", func(t *testing.T) {
+		page := serveRotating(t) + "/rotates.html?in=named&erase"
+		s := open(t, f, page+"#sign-in")
+		s.steps(checked)
+		s.wantSignedIn(page, 2) // with a newer token than the first
+		fork := s.fork(`{"branches": [{"steps": [` + checked + `]}]}`)
+		if _, err := f.Commit(t.Context(), s.id, fork.ID, farm.CommitRequest{BranchID: fork.Branches[0].ID}); !farm.HasCode(err, "login_needs_write") {
+			t.Errorf("the commit gave %v", err)
+		}
+		s.wantSignedIn(page, 4)
+	})
 	t.Run("prefetched", func(t *testing.T) {
 		site := serveRotating(t)
 		page := site + "/rotates.html?in=cookie"

@@ -42,6 +42,9 @@ func LoadPlan(path string) (p Plan, lines Lines, err error) {
 			for _, title := range list.titles {
 				p.Notes = append(p.Notes, fmt.Sprintf("%s: line %d: %.80q is read as a title.", p.URLsFile, title.line, title.text))
 			}
+			for _, remark := range list.remarks {
+				p.Notes = append(p.Notes, fmt.Sprintf("%s: line %d: %.80q is read as a remark.", p.URLsFile, remark.line, remark.text))
+			}
 			return err
 		}),
 		withFile(dir, sitemapFile, func(data []byte) error {

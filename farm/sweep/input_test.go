@@ -25,6 +25,7 @@ func TestAListNamesEachLineThatIsNotPlain(t *testing.T) {
 		"About,/about-us\nHome," + home: 1, "localhost:3000/cart\tCart\n" + home + "\tHome": 1,
 		home + "\t\"Home\n" + cart + "\tCart": 1, "url,note\n" + home + ",\"a\n" + cart + ",b\"": 2, "url,url\n" + home + "," + cart: 2,
 		"Pages\n" + home + "\n" + home + "caf\xe9": 3, "/about-us\n/cart": 1,
+		"Title\tURL\n\"Best ever\t" + home + "\nMonitor 24\"\t" + cart: 2,
 	}
 	for _, line := range []string{
 		"localhost:3000/cart", "/about-us", "about-us", "cart.html", "products/shoes", "10.0.0.5/cart", "[::1]:3000", "web:8080", "./cart", "?page=2",
@@ -36,6 +37,13 @@ func TestAListNamesEachLineThatIsNotPlain(t *testing.T) {
 		if got, err := ParseURLList([]byte(text), false); err == nil || !strings.Contains(err.Error(), fmt.Sprint("line ", line)) {
 			t.Errorf("%q gave %q, %v; want line %d", text, got, err, line)
 		}
+	}
+}
+
+func TestARemarkThatLooksLikeARowIsNamed(t *testing.T) {
+	list, err := readURLList("Title,URL\n# of orders,"+cart+"\n# "+cart+"\nHome,"+home, true)
+	if err != nil || len(list.urls) != 1 || len(list.remarks) != 1 || list.remarks[0].line != 2 {
+		t.Errorf("got %+v, %v", list, err)
 	}
 }
 
@@ -82,7 +90,7 @@ const (
 
 func TestAFeedIsASitemap(t *testing.T) {
 	rdf := `<rdf:RDF xmlns:rdf="r" xmlns="s"><channel><link>https://other.example/</link></channel><item><link>` + home + `</link></item><item><link>` + cart + `</link></item></rdf:RDF>`
-	for _, text := range []string{sampleRSS, sampleAtom, rdf} {
+	for _, text := range []string{sampleRSS, sampleAtom, rdf, `<?xml version="1.0" encoding="ISO-8859-1"?>` + strings.Replace(rdf, "<item>", "<item><title>caf\xe9</title>", 1)} {
 		if m, err := ParseSitemap(strings.NewReader(text)); err != nil || !slices.Equal(m.Pages, []string{home, cart}) {
 			t.Errorf("%.10s gave %q, %v", text, m.Pages, err)
 		}
@@ -107,7 +115,8 @@ func TestASitemapNamesAnEntryThatGivesNoPage(t *testing.T) {
 func TestQuotedNumbersAndMergesAreRead(t *testing.T) {
 	const urls = "urls: " + home + "\n"
 	for text, plain := range map[string]string{
-		"runs: \"5\"\ncpu_rates: ['1', \"4\"]\nusers: '2'\ndry_run: 'true'":                           "runs: 5\ncpu_rates: [1, 4]\nusers: 2\ndry_run: true",
+		"runs: \"5\"\ncpu_rates: ['1', \"4\"]\nusers: '2'\ndry_run: 'true'": "runs: 5\ncpu_rates: [1, 4]\nusers: 2\ndry_run: true",
+		"x-runs: &n 3\nruns: *n":                                                                      "runs: 3",
 		"budgets: {network: Slow\u00a04G, lcp: 1}":                                                    "budgets: {network: Slow 4G, lcp: 1}",
 		"<<: [{runs: 2, name: 007}, {runs: 3, retries: 1, cache: cold}]\ncache: warm":                 "runs: 2\nname: '007'\nretries: 1\ncache: warm",
 		"budgets: [&all {lcp: 1, tbt: 2}, &cart {lcp: 3, <<: *all, url: /cart}, {<<: *cart, tbt: 4}]": "budgets: [{lcp: 1, tbt: 2}, {url: /cart, lcp: 3, tbt: 2}, {url: /cart, lcp: 3, tbt: 4}]",

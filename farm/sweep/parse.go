@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"net/http"
 	"reflect"
@@ -63,6 +64,7 @@ func ParsePlan(data []byte) (p Plan, lines Lines, err error) {
 	if !isObject {
 		return p, nil, farm.Invalid("the plan is empty, or is not a set of keys and values").WithHint("Begin with a line such as urls: [https://shop.example/].")
 	}
+	maps.DeleteFunc(object, func(key string, _ any) bool { return strings.HasPrefix(key, "x-") })
 	for _, f := range farm.Fields(reflect.TypeFor[Plan]()) {
 		switch v := object[f.Name].(type) {
 		case string, json.Number: // one value stands for a list of one

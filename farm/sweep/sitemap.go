@@ -60,7 +60,7 @@ func parseSitemap(r io.Reader, hold *farm.Hold) (m Sitemap, err error) {
 }
 
 func badSitemap(format string, args ...any) error {
-	return farm.Errorf(http.StatusBadRequest, "invalid_sitemap", format, args...).WithHint("Name a sitemap or a sitemap index as sitemaps.org defines them, or an RSS or Atom feed, in UTF-8.")
+	return farm.Errorf(http.StatusBadRequest, "invalid_sitemap", format, args...).WithHint("Name a sitemap or a sitemap index as sitemaps.org defines them, or an RSS or Atom feed.")
 }
 
 // fetchSitemap returns the pages of a sitemap, and of all that its indexes lead to. headers go only to the

@@ -8,7 +8,9 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
+	"golang.org/x/net/html/charset"
 	"slowlane/farm"
 )
 
@@ -61,8 +63,11 @@ type xmlSitemap struct {
 func readXMLSitemap(data []byte) (Sitemap, error) {
 	source := &io.LimitedReader{R: bytes.NewReader(data)}
 	decoder := xml.NewDecoder(source)
-	decoder.Entity = xml.HTMLEntity                                                          // feeds often have &nbsp; in their titles
-	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil } // what is not UTF-8 by now is refused
+	decoder.Entity = xml.HTMLEntity // feeds often have &nbsp; in their titles
+	decoder.CharsetReader = charset.NewReaderLabel
+	if utf8.Valid(data) { // as it is once a byte order mark has been read, whatever the file declares
+		decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
+	}
 	var m xmlSitemap
 	for {
 		source.N = maxXMLToken

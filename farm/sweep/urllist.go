@@ -18,6 +18,7 @@ import (
 // Limits of a URL list.
 const (
 	maxRowLines = 50
+	maxRemarks  = 100
 	maxRowBytes = 256 << 10
 	// maxTitleBytes bounds all that stands above the first URL.
 	maxTitleBytes = 64 << 10
@@ -40,7 +41,9 @@ var (
 	// openField matches a row that ends within a quoted field.
 	openField = regexp.MustCompile(`(^|[,;|\t])\s*"([^"]|"")*$`)
 	// ownRow matches a line that has a field with a URL before any quote.
-	ownRow     = regexp.MustCompile(`(?i)^([^"]*[,;|\t])?\s*https?://`)
+	ownRow = regexp.MustCompile(`(?i)^([^"]*[,;|\t])?\s*https?://`)
+	// urlField matches a line in which a later field is a URL.
+	urlField   = regexp.MustCompile(`(?i)[,;|\t]"?https?://`)
 	lastRemark = regexp.MustCompile(`\s+#(\s.*)?$`)
 	// Fields that tables have after a URL: a name such as Cart, and any word or number.
 	nameField  = regexp.MustCompile(`^\p{Lu}\p{Ll}[\pL-]*$`)
@@ -58,6 +61,8 @@ type urlList struct {
 	urls []string
 	// titles were skipped, and might have been meant otherwise. A header such as "url" is not among them.
 	titles []row
+	// remarks were skipped for their #, and look like rows of the table.
+	remarks []row
 }
 
 // ParseURLList reads a list of URLs: one a line, or a table with a column of them. Blank lines, lines that
@@ -69,7 +74,7 @@ func ParseURLList(data []byte, table bool) ([]string, error) {
 }
 
 func readURLList(text string, table bool) (list urlList, err error) {
-	rows, err := splitRows(text, table)
+	rows, remarks, err := splitRows(text, table)
 	if err != nil {
 		return list, err
 	}
@@ -101,6 +106,7 @@ func readURLList(text string, table bool) (list urlList, err error) {
 		err = list.readTable(rows, hasHeader, separator)
 	}
 	list.titles = slices.DeleteFunc(list.titles, func(r row) bool { return urlTitle.MatchString(unquote(r.text)) })
+	list.remarks = remarks
 	return list, err
 }
 
@@ -117,33 +123,37 @@ func firstURL(rows []row) int {
 
 func isSeparator(r rune) bool { return strings.ContainsRune(separators, r) }
 
-// splitRows leaves out blank lines and remarks.
-func splitRows(text string, table bool) (rows []row, err error) {
+// splitRows leaves out blank lines and remarks, of which it returns the first that look like a table's rows.
+func splitRows(text string, table bool) (rows, remarks []row, err error) {
 	number, isOpen := 0, false
 	for line := range strings.SplitSeq(strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"), "\n") {
 		number++
 		oddQuotes := strings.Count(line, `"`)%2 == 1
 		switch bare := trim(line); {
 		case len(line) > maxRowBytes:
-			return nil, onLine(farm.Invalid("it is over %d KiB", maxRowBytes>>10).WithHint("Write one URL a line."), number)
+			return nil, nil, onLine(farm.Invalid("it is over %d KiB", maxRowBytes>>10).WithHint("Write one URL a line."), number)
 		case isOpen:
 			last := &rows[len(rows)-1]
-			if number-last.line >= maxRowLines || len(last.text) > maxRowBytes || ownRow.MatchString(line) {
-				return nil, errOpenQuote(*last)
+			if number-last.line >= maxRowLines || len(last.text) > maxRowBytes || ownRow.MatchString(line) ||
+				urlField.MatchString(line) && urlField.MatchString(last.text) {
+				return nil, nil, errOpenQuote(*last)
 			}
 			last.text, isOpen = last.text+" "+line, !oddQuotes
 		case strings.Trim(bare, separators+`" `) == "":
 		case bare[0] == '#' && remark.MatchString(bare) && (!table || !hashRow.MatchString(bare)):
+			if urlField.MatchString(bare) && len(remarks) < maxRemarks {
+				remarks = append(remarks, row{number, bare})
+			}
 		case len(rows) == farm.MaxValues:
-			return nil, errTooManyPages
+			return nil, nil, errTooManyPages
 		default:
 			rows, isOpen = append(rows, row{number, line}), oddQuotes && openField.MatchString(line)
 		}
 	}
 	if isOpen {
-		return nil, errOpenQuote(rows[len(rows)-1])
+		return nil, nil, errOpenQuote(rows[len(rows)-1])
 	}
-	return rows, nil
+	return rows, remarks, nil
 }
 
 var errTooManyPages = farm.Invalid("it has over %d entries", farm.MaxValues).WithHint("A sweep has at most %d runs. Split it.", MaxRuns)
