@@ -149,8 +149,10 @@ func TestRawCDP(t *testing.T) {
 		}
 	})
 	t.Run("the first tab is slowed, and charged, once it is used", func(t *testing.T) {
-		const work = `Math.min(...[1, 2, 3, 4, 5].map(() => { const t = performance.now(); let x = 1;
-			for (let i = 0; i < 8e6; i++) x = (x * 31 + i) % 1000003; return performance.now() - t + (x < 0) }))`
+		const rounds = `[1, 2, 3, 4, 5].map(() => { const t = performance.now(); let x = 1;
+			for (let i = 0; i < 8e6; i++) x = (x * 31 + i) % 1000003; return performance.now() - t + (x < 0) })`
+		// Chrome's throttle is a thread, and lets a round through while that waits for a core.
+		const best, middle = "Math.min(..." + rounds + ")", rounds + ".sort((a, b) => a - b)[2]"
 		awaitCharge := func(cores float64) {
 			ft.Eventually(t, func() error {
 				if h, err := f.Health(t.Context()); err != nil || h.Hosts[0].Charged != cores {
@@ -160,12 +162,12 @@ func TestRawCDP(t *testing.T) {
 			})
 		}
 		fast := dialCDP(t, leasingURL(f, ""))
-		fastMs := fast.eval(work).(float64)
+		fastMs := fast.eval(best).(float64)
 		ft.Must(t, fast.CloseNow())
 		slow := dialCDP(t, leasingURL(f, "&cpu_rate=6&cpu_engine=cdp"))
 		slow.call("Target.createTarget", map[string]any{"url": "about:blank"}, nil)
 		awaitCharge(1)
-		if slowMs := slow.eval(work).(float64); slowMs < 2*fastMs {
+		if slowMs := slow.eval(middle).(float64); slowMs < 2*fastMs {
 			t.Errorf("work took %.0f ms at 6x, and %.0f ms at 1x", slowMs, fastMs)
 		}
 		awaitCharge(2)

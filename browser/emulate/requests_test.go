@@ -202,6 +202,16 @@ func TestAPreflightPaysTheLatencyBesideAnotherRequest(t *testing.T) {
 	}
 }
 
+func TestASharedWorkerPaysTheLatencyAndThenTheBandwidthBesideAnotherRequest(t *testing.T) {
+	r := newRig(t)
+	r.apply("{" + slowNetwork + "}")
+	r.load(r.tab)
+	const besideAnother = `Promise.all([start.shared(), (async () => { for (let i = 0; i < 3; i++) await Promise.all([fetch("/probe.js?a"), fetch("/probe.js?b")]) })()])`
+	if got := ct.Eval[found](t, r.tab, "first.then(() => "+besideAnother+").then(([found]) => found)"); got.FetchMs < slowFetchMs {
+		t.Errorf("its fetch took %.0f ms", got.FetchMs)
+	}
+}
+
 func TestFramesAndWorkersShareTheBandwidth(t *testing.T) {
 	r, site := newRig(t), serveTimed(t, false)
 	r.load(r.tab)

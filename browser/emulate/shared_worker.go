@@ -2,6 +2,7 @@ package emulate
 
 import (
 	"context"
+	"net/url"
 	"strconv"
 	"strings"
 	"sync"
@@ -26,7 +27,7 @@ const maxReadAhead = 256 << 10
 type sharedWorkerGate struct {
 	worker  *chrome.Target
 	network func() emulation.Network
-	capped  func() link.Shape // what the proxy limits already
+	proxy   *link.Proxy // nil if the browser has none
 
 	mu       sync.Mutex
 	up, down time.Time // when each direction is next free
@@ -35,15 +36,11 @@ type sharedWorkerGate struct {
 // gateSharedWorker must see the worker while it is paused, and even with no
 // conditions set: Chrome cannot start to intercept it later.
 func (e *Emulator) gateSharedWorker(worker *chrome.Target) {
-	g := &sharedWorkerGate{worker: worker, network: func() emulation.Network {
+	g := &sharedWorkerGate{worker: worker, proxy: e.browser.Proxy(), network: func() emulation.Network {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		return e.profileFor(worker).Network
 	}}
-	g.capped = func() link.Shape { return link.Shape{} }
-	if proxy := e.browser.Proxy(); proxy != nil {
-		g.capped = proxy.Shape
-	}
 	sentAt := map[fetch.RequestID]time.Time{} // owned by the handler
 	chrome.On(worker.Session, fetch.RequestPaused, func(p fetch.EventRequestPaused) {
 		n := g.network()
@@ -65,6 +62,14 @@ func (e *Emulator) gateSharedWorker(worker *chrome.Target) {
 	worker.Send(fetch.CommandEnable, nil)
 }
 
+// capped is what the proxy limits already.
+func (g *sharedWorkerGate) capped() link.Shape {
+	if g.proxy == nil {
+		return link.Shape{}
+	}
+	return g.proxy.Shape()
+}
+
 func (g *sharedWorkerGate) holdRequest(p fetch.EventRequestPaused, n emulation.Network) {
 	size := 0
 	for _, entry := range p.Request.PostDataEntries {
@@ -74,6 +79,10 @@ func (g *sharedWorkerGate) holdRequest(p fetch.EventRequestPaused, n emulation.N
 		size = 0
 	}
 	g.pass(&g.up, time.Now(), size, n.Upload)
+	// Chrome reads a body while its response is held here, so only a hold in the proxy comes before the body's time.
+	if u, err := url.Parse(p.Request.URL); err == nil && g.capped().Floor > 0 {
+		time.AfterFunc(g.capped().Floor, g.proxy.Expose(u.Host))
+	}
 	g.worker.Send(fetch.CommandContinueRequest, params{"requestId": p.RequestID, "interceptResponse": true})
 }
 

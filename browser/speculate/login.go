@@ -115,7 +115,7 @@ func (r *replay) keepLogin(ctx context.Context, g *gate.Gate, before *savedstate
 	}
 	lost, err := r.Keeper.Reinstate(ctx, r.parent, before)
 	if !lost {
-		return nil //nolint:nilerr // storage that cannot be read is no reason to refuse a commit
+		return nil // Storage that cannot be read is no reason to refuse a commit.
 	}
 	write := writeName(report.HeldBack[i].Method, report.HeldBack[i].URL)
 	return cmp.Or[error](err, farm.Errorf(http.StatusConflict, "login_needs_write", "the page signed out when %.200s was held back; the login has been put back", write).
