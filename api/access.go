@@ -2,12 +2,12 @@ package api
 
 import "github.com/labstack/echo/v4"
 
-// access says who may call a route. Each level from byToken on admits those
+// audience says who may call a route. Each level from byToken on admits those
 // before it too. A route that declares nothing takes a token.
-type access int
+type audience int
 
 const (
-	byAdmin access = iota - 1
+	byAdmin audience = iota - 1
 	byToken
 	// bySessionKey admits the key of the session that the path names as {id}.
 	bySessionKey
@@ -19,13 +19,13 @@ const (
 
 // rule is what a route declares about its callers.
 type rule struct {
-	access access
+	access audience
 	// sensitive puts a GET into the activity log, where other methods always go.
 	sensitive bool
 }
 
 // handle adds a route that OpenAPI does not describe. path is written as for Echo.
-func (s *Server) handle(method, path string, who access, handler echo.HandlerFunc) {
+func (s *Server) handle(method, path string, who audience, handler echo.HandlerFunc) {
 	s.Add(method, path, handler)
 	s.rules[method+" "+path] = rule{access: who}
 }

@@ -18,6 +18,8 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slowlane/farm"
+	"slowlane/farm/access"
+	"slowlane/internal/wait"
 )
 
 // farewell is how long a handler gets to say why it ends, before its connection is cut.
@@ -57,14 +59,14 @@ func (c *connection) cut() {
 }
 
 // attend runs a known caller's request, puts it into the activity log, and ends it if its token does.
-func (s *Server) attend(c echo.Context, who farm.Identity, rule rule, next echo.HandlerFunc) error {
+func (s *Server) attend(c echo.Context, who access.Identity, rule rule, next echo.HandlerFunc) error {
 	ctx, logged := c.Request().Context(), false
 	log := func(code string) {
 		logged = true
 		target, _ := c.Get("target").(string)
 		made := path.Base(c.Response().Header().Get("Location"))
 		action := fmt.Sprintf("%.10s ", c.Request().Method) + echoParameter.ReplaceAllString(c.Path(), "{$1}")
-		s.farm.LogActivity(ctx, action, cmp.Or(target, c.Param("id"), made), code)
+		s.farm.Activity.Log(ctx, action, cmp.Or(target, c.Param("id"), made), code)
 	}
 	conn := &connection{ResponseWriter: c.Response().Writer, upgraded: func() { log("") }}
 	if c.IsWebSocket() {
@@ -74,7 +76,7 @@ func (s *Server) attend(c echo.Context, who farm.Identity, rule rule, next echo.
 		defer s.untilRevoked(c, who, conn)()
 	}
 	err := next(c)
-	if revoked := context.Cause(c.Request().Context()); err != nil && farm.HasCode(revoked, farm.ErrUnauthorized.Code) {
+	if revoked := context.Cause(c.Request().Context()); err != nil && farm.HasCode(revoked, farm.CodeUnauthorized) {
 		err = revoked
 	}
 	var failure farm.Error
@@ -94,14 +96,15 @@ func (s *Server) attend(c echo.Context, who farm.Identity, rule rule, next echo.
 }
 
 // untilRevoked cancels c's request when its token ends, and then cuts a connection that stays.
-func (s *Server) untilRevoked(c echo.Context, who farm.Identity, conn *connection) (stop func()) {
+func (s *Server) untilRevoked(c echo.Context, who access.Identity, conn *connection) (stop func()) {
 	request, cancel := context.WithCancelCause(c.Request().Context())
 	c.SetRequest(c.Request().WithContext(request))
 	serving, served := context.WithCancel(context.WithoutCancel(request))
 	var watching sync.WaitGroup
 	watching.Go(func() {
-		if refusal := s.farm.AwaitRevocation(serving, who); refusal != nil {
-			if cancel(refusal); farm.Sleep(serving, farewell) {
+		if refusal := s.farm.Tokens.AwaitRevocation(serving, who); refusal != nil {
+			cancel(refusal)
+			if wait.Sleep(serving, farewell) {
 				conn.cut()
 			}
 		}

@@ -15,12 +15,13 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slowlane/farm"
+	"slowlane/farm/access"
 )
 
 // keyHeader carries a session's key. Clients that can give only a URL use ?key=.
 const keyHeader = "Slowlane-Key"
 
-var errAdminOnly = farm.Errorf(http.StatusForbidden, "admin_only", "only the admin may call this").WithHint("Send the farm's --token.")
+var errAdminOnly = farm.Errorf(http.StatusForbidden, farm.CodeAdminOnly, "only the admin may call this").WithHint("Send the farm's --token.")
 
 // authorized runs before every route, so that none can forget it. The handler's
 // context holds the caller, and ends when the caller's token does.
@@ -48,7 +49,7 @@ func (s *Server) authorized(next echo.HandlerFunc) echo.HandlerFunc {
 		if err := s.spend(c, who.Caller); err != nil {
 			return cmp.Or(refusal, err)
 		}
-		c.SetRequest(r.WithContext(farm.WithPeer(farm.WithCaller(r.Context(), who.Caller), peer)))
+		c.SetRequest(r.WithContext(access.WithPeer(access.WithCaller(r.Context(), who.Caller), peer)))
 		c.Set("identity", who)
 		return s.attend(c, who, rule, func(c echo.Context) error {
 			switch {
@@ -57,7 +58,7 @@ func (s *Server) authorized(next echo.HandlerFunc) echo.HandlerFunc {
 			case rule.access == byAdmin && !who.Admin():
 				return errAdminOnly
 			case rule.access < byViewKey && who.ViewOnly:
-				return farm.ErrViewOnly
+				return access.ErrViewOnly
 			}
 			leave, err := s.loads.enter(c, who.Caller)
 			if err != nil {
@@ -70,10 +71,10 @@ func (s *Server) authorized(next echo.HandlerFunc) echo.HandlerFunc {
 }
 
 // limitGuesses holds an address to its rate of wrong tokens and keys.
-func (s *Server) limitGuesses(c echo.Context, peer string, who farm.Identity, refusal error) (err error) {
+func (s *Server) limitGuesses(c echo.Context, peer string, who access.Identity, refusal error) (err error) {
 	ctx := c.Request().Context()
 	switch {
-	case farm.HasCode(refusal, farm.ErrUnauthorized.Code) && who.TokenID == "":
+	case farm.HasCode(refusal, farm.CodeUnauthorized) && who.TokenID == "":
 		return s.guesses.wrong(ctx, peer)
 	case refusal != nil:
 		return nil //nolint:nilerr // any other refusal is no guess, and the caller gives it
@@ -87,8 +88,8 @@ func (s *Server) limitGuesses(c echo.Context, peer string, who farm.Identity, re
 }
 
 // spend counts one call against who's rate.
-func (s *Server) spend(c echo.Context, who farm.Caller) error {
-	wait, err := s.farm.Spend(c.Request().Context(), who)
+func (s *Server) spend(c echo.Context, who access.Caller) error {
+	wait, err := s.farm.Tokens.Spend(c.Request().Context(), who)
 	if wait > 0 {
 		c.Response().Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
 	}
@@ -97,14 +98,14 @@ func (s *Server) spend(c echo.Context, who farm.Caller) error {
 
 // identify finds out who calls. A right key wins over a token, so that a link
 // which was shared works in a client that sends a token of its own.
-func (s *Server) identify(c echo.Context, allowed access) (farm.Identity, error) {
+func (s *Server) identify(c echo.Context, allowed audience) (access.Identity, error) {
 	ctx, token := c.Request().Context(), bearerToken(c)
 	if link := c.QueryParam("link"); link != "" && s.token != "" && c.Request().Method == http.MethodGet && c.Path() == artifactsPath+"/:id" {
-		return s.farm.AuthenticateLink(ctx, s.token, c.Param("id"), link)
+		return s.farm.Tokens.AuthenticateLink(ctx, s.token, c.Param("id"), link)
 	}
 	if allowed >= bySessionKey {
 		if session, key := takeKey(c); key != "" || c.Path() == sessionSocketPath {
-			who, err := s.farm.AuthenticateKey(ctx, session, key)
+			who, err := s.farm.Sessions.AuthenticateKey(ctx, session, key)
 			if err == nil || token == "" || s.token == "" && farm.TokenIDOf(token) == "" {
 				return who, err
 			}
@@ -112,9 +113,9 @@ func (s *Server) identify(c echo.Context, allowed access) (farm.Identity, error)
 	}
 	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(s.token))
 	if subtle.ConstantTimeCompare(got[:], want[:]) == 1 || s.token == "" && farm.TokenIDOf(token) == "" {
-		return farm.Identity{}, nil
+		return access.Identity{}, nil
 	}
-	return s.farm.Authenticate(ctx, token)
+	return s.farm.Tokens.Authenticate(ctx, token)
 }
 
 func bearerToken(c echo.Context) string {
@@ -136,7 +137,8 @@ func takeKey(c echo.Context) (session, key string) {
 	if key = c.Request().Header.Get(keyHeader); key == "" {
 		key = query.Get("key")
 	}
-	if session = c.Param("id"); !strings.HasPrefix(c.Path(), "/v1/sessions/:id") && c.Path() != sessionSocketPath {
+	session = c.Param("id")
+	if !strings.HasPrefix(c.Path(), "/v1/sessions/:id") && c.Path() != sessionSocketPath {
 		session, names = query.Get("session_id"), append(names, "session_id")
 	}
 	if slices.ContainsFunc(names, query.Has) {
@@ -152,7 +154,7 @@ func takeKey(c echo.Context) (session, key string) {
 // loopback through a name that it rebinds, or from its own origin.
 func (s *Server) checkLocal(r *http.Request) error {
 	refuse := func(what, value string) error {
-		return farm.Errorf(http.StatusForbidden, "forbidden_origin", "a farm with no token does not serve the %s %.200q", what, value).
+		return farm.Errorf(http.StatusForbidden, farm.CodeForbiddenOrigin, "a farm with no token does not serve the %s %.200q", what, value).
 			WithHint("Call it at localhost, or start it with --token.")
 	}
 	if !IsLoopback((&url.URL{Host: r.Host}).Hostname()) {

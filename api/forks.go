@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"net/http"
 	"reflect"
-	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/labstack/echo/v4"
 
 	"slowlane/farm"
+	"slowlane/farm/agent"
 )
 
 const (
@@ -20,8 +20,8 @@ const (
 	maxForkBody = farm.MaxUploadBytes * 3 / 2 // base64, and the rest of the steps
 )
 
-func forkRef(c echo.Context) farm.ForkRef {
-	return farm.ForkRef{ForkID: c.Param("fork"), BranchID: c.Param("branch")}
+func forkRef(c echo.Context) agent.ForkRef {
+	return agent.ForkRef{ForkID: c.Param("fork"), BranchID: c.Param("branch")}
 }
 
 func (s *Server) forkRoutes() {
@@ -30,23 +30,23 @@ func (s *Server) forkRoutes() {
 		Statuses: []int{http.StatusCreated}, Idempotent: true, MaxBody: maxForkBody,
 	}, func(c echo.Context, req farm.ForkRequest) (farm.Fork, error) {
 		req.RequestKey = cmp.Or(req.RequestKey, idempotencyKey(c))
-		return s.farm.Fork(c.Request().Context(), c.Param("id"), req)
+		return s.farm.Driver.Fork(c.Request().Context(), c.Param("id"), req)
 	})
 	// Not by the view key: a branch holds its steps' results and a snapshot, of pages that were never on the screen.
 	route(s, operation{
 		Method: http.MethodGet, Path: forksPath, ID: "listForks", Access: bySessionKey, Summary: "List a session's open and recent forks, newest first",
 	}, func(c echo.Context, req farm.ShowForkRequest) (farm.ForkList, error) {
-		return s.farm.Forks(c.Request().Context(), c.Param("id"), req)
+		return s.farm.Driver.Forks(c.Request().Context(), c.Param("id"), req)
 	})
 	route(s, operation{Method: http.MethodGet, Path: forkPath, ID: "getFork", Access: bySessionKey, Summary: "Read a fork and its branches"},
 		func(c echo.Context, req farm.ShowForkRequest) (farm.Fork, error) {
-			return s.farm.ShowFork(c.Request().Context(), c.Param("id"), c.Param("fork"), req)
+			return s.farm.Driver.ShowFork(c.Request().Context(), c.Param("id"), c.Param("fork"), req)
 		})
 	route(s, operation{
 		Method: http.MethodPost, Path: forkPath + "/commit", ID: "commitFork", Summary: "Replay a branch for real, at most once; 422 if the replay diverges",
 		Statuses: []int{http.StatusOK, farm.StepFailed},
 	}, func(c echo.Context, req farm.CommitRequest) (farm.CommitReply, error) {
-		reply, err := s.farm.Commit(c.Request().Context(), c.Param("id"), c.Param("fork"), req)
+		reply, err := s.farm.Driver.Commit(c.Request().Context(), c.Param("id"), c.Param("fork"), req)
 		if reply.Err() != nil {
 			setStatus(c, farm.StepFailed)
 		}
@@ -54,7 +54,7 @@ func (s *Server) forkRoutes() {
 	})
 	route(s, operation{Method: http.MethodDelete, Path: forkPath, ID: "discardFork", Summary: "Close a fork's branches and erase its snapshot"},
 		func(c echo.Context, _ none) (farm.Fork, error) {
-			return s.farm.Discard(c.Request().Context(), c.Param("id"), forkRef(c))
+			return s.farm.Driver.Discard(c.Request().Context(), c.Param("id"), forkRef(c))
 		})
 	s.branchRoutes()
 }
@@ -65,7 +65,7 @@ func (s *Server) branchRoutes() {
 		Statuses: []int{http.StatusOK, farm.StepFailed}, Idempotent: true, MaxBody: maxForkBody,
 	}, func(c echo.Context, req farm.StepsRequest) (farm.BranchStepsReply, error) {
 		req.RequestKey = cmp.Or(req.RequestKey, idempotencyKey(c))
-		reply, err := s.farm.BranchSteps(c.Request().Context(), c.Param("id"), forkRef(c), req)
+		reply, err := s.farm.Driver.BranchSteps(c.Request().Context(), c.Param("id"), forkRef(c), req)
 		if reply.Err() != nil {
 			setStatus(c, farm.StepFailed)
 		}
@@ -76,7 +76,7 @@ func (s *Server) branchRoutes() {
 		Statuses: []int{http.StatusCreated}, Idempotent: true, MaxBody: maxForkBody,
 	}, func(c echo.Context, req farm.ForkRound) (farm.Fork, error) {
 		req.RequestKey = cmp.Or(req.RequestKey, idempotencyKey(c))
-		return s.farm.ForkBranch(c.Request().Context(), c.Param("id"), forkRef(c), req)
+		return s.farm.Driver.ForkBranch(c.Request().Context(), c.Param("id"), forkRef(c), req)
 	})
 	const path = branchPath + "/observe/{what}"
 	rawRoute(s, operation{
@@ -90,21 +90,9 @@ func (s *Server) observeBranch(c echo.Context) error {
 	if err := farm.DecodeQuery(c.QueryParams(), &req.ObserveOptions); err != nil {
 		return err
 	}
-	reply, err := s.farm.ObserveBranch(c.Request().Context(), c.Param("id"), forkRef(c), req)
+	reply, err := s.farm.Driver.ObserveBranch(c.Request().Context(), c.Param("id"), forkRef(c), req)
 	if err != nil {
 		return err
 	}
 	return writeObservation(c, reply)
-}
-
-// writeObservation answers a screenshot as the image itself, unless JSON is accepted.
-func writeObservation(c echo.Context, reply *farm.Observation) error {
-	c.Response().Header().Set("Cache-Control", "no-store")
-	if reply.Image == nil || strings.HasPrefix(c.Request().Header.Get("Accept"), "application/json") {
-		return writeJSON(c, http.StatusOK, reply)
-	}
-	if reply.Cursor != "" {
-		c.Response().Header().Set("Slowlane-Cursor", reply.Cursor)
-	}
-	return c.Blob(http.StatusOK, reply.Image.ContentType, reply.Image.Data)
 }

@@ -4,13 +4,14 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/labstack/echo/v4"
 
 	"slowlane/api/cdp"
 	"slowlane/farm"
+	"slowlane/farm/access"
+	"slowlane/farm/agent"
 )
 
 // liveProtocol is the live view's WebSocket subprotocol. Asking for it is optional.
@@ -48,23 +49,21 @@ func (s *Server) liveRoutes() {
 // watch joins a viewer to its lease agent. As for raw CDP, it copies bytes and parses nothing.
 func (s *Server) watch(c echo.Context) error {
 	r, ctx := c.Request(), c.Request().Context()
-	session, err := s.farm.Ready(ctx, c.Param("id"))
+	record, err := s.farm.Sessions.Ready(ctx, c.Param("id"))
 	if err != nil {
 		return err
 	}
 	if !c.IsWebSocket() || r.Header.Get("Sec-WebSocket-Key") == "" {
-		return farm.Errorf(http.StatusUpgradeRequired, "upgrade_required", "this address is a WebSocket").WithHint("Open the session's live_url in a browser.")
+		return farm.Errorf(http.StatusUpgradeRequired, farm.CodeUpgradeRequired, "this address is a WebSocket").WithHint("Open the session's live_url in a browser.")
 	}
-	steer := !farm.CallerOf(ctx).ViewOnly
-	resp, err := session.Agent.Do(ctx, http.MethodGet, farm.AgentLive+"?steer="+strconv.FormatBool(steer), http.Header{
-		"Connection": {"Upgrade"}, "Upgrade": {"websocket"}, "Sec-Websocket-Version": {"13"}, "Sec-Websocket-Key": {r.Header.Get("Sec-WebSocket-Key")},
-	}, nil)
+	steer := !access.CallerOf(ctx).ViewOnly
+	resp, err := agent.Live.Dial(ctx, record.Agent, agent.LiveOptions{Steer: steer}, r.Header.Get("Sec-WebSocket-Key"))
 	if err != nil {
-		return s.farm.Explain(ctx, session, err)
+		return s.farm.Sessions.Explain(ctx, record, err)
 	}
 	defer resp.Body.Close()
 	if steer {
-		s.farm.WatchFiles(ctx, session) // A click may download.
+		s.farm.Sessions.WatchFiles(ctx, record) // A click may download.
 	}
 	headers := []string{"Sec-WebSocket-Accept: " + resp.Header.Get("Sec-WebSocket-Accept")}
 	if slices.Contains(offeredProtocols(r), liveProtocol) {

@@ -11,6 +11,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slowlane/farm"
+	"slowlane/farm/access"
 )
 
 // What one token may have under way at one replica. Its rate alone bounds none of
@@ -49,11 +50,11 @@ func newLoads() *loads {
 }
 
 func errTooManyCalls(format string, args ...any) error {
-	return farm.Errorf(http.StatusTooManyRequests, "too_many_calls", format, args...).WithHint("Try again when some of them have ended, under a new key if this call had one.")
+	return farm.Errorf(http.StatusTooManyRequests, farm.CodeTooManyCalls, format, args...).WithHint("Try again when some of them have ended, under a new key if this call had one.")
 }
 
 // enter counts c's request, and its body as that is read, until leave is called.
-func (l *loads) enter(c echo.Context, who farm.Caller) (leave func(), err error) {
+func (l *loads) enter(c echo.Context, who access.Caller) (leave func(), err error) {
 	if who.Admin() {
 		return func() {}, nil
 	}
@@ -71,7 +72,7 @@ func (l *loads) enter(c echo.Context, who farm.Caller) (leave func(), err error)
 		body.total, body.most = &held.uploadBytes, l.most.uploadBytes
 	}
 	c.Request().Body = body
-	c.SetRequest(c.Request().WithContext(farm.WithMeter(c.Request().Context(), func(bytes int) error { return l.hold(key, bytes) })))
+	c.SetRequest(c.Request().WithContext(access.WithMeter(c.Request().Context(), func(bytes int) error { return l.hold(key, bytes) })))
 	return func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -96,7 +97,8 @@ func (l *loads) hold(key loadKey, bytes int) error {
 
 // keep needs mu.
 func (l *loads) keep(key loadKey, held *load) {
-	if l.open[key] = held; held.calls == 0 && held.bodyBytes == 0 {
+	l.open[key] = held
+	if held.calls == 0 && held.bodyBytes == 0 {
 		delete(l.open, key)
 	}
 }
@@ -124,7 +126,7 @@ func (b *countedBody) Read(p []byte) (int, error) {
 // batchCounted charges a token for each message of a JSON-RPC batch, which older revisions of MCP allow.
 func (s *Server) batchCounted(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		who := farm.CallerOf(c.Request().Context())
+		who := access.CallerOf(c.Request().Context())
 		if who.Admin() || c.Request().Method != http.MethodPost {
 			return next(c)
 		}
@@ -157,7 +159,7 @@ func batchSize(body []byte) (messages int, err error) {
 			return 0, farm.Invalid("the batch has more than %d messages", maxBatch).WithHint("Send fewer at once.")
 		}
 		if err := dec.Decode(new(json.RawMessage)); err != nil {
-			return 0, farm.Errorf(http.StatusBadRequest, "invalid_json", "the batch is not JSON: %v", err).WithHint("Send a list of messages.")
+			return 0, farm.Errorf(http.StatusBadRequest, farm.CodeInvalidJSON, "the batch is not JSON: %v", err).WithHint("Send a list of messages.")
 		}
 	}
 	return messages, nil

@@ -12,6 +12,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"slowlane/farm"
+	"slowlane/farm/service"
+	"slowlane/farm/session"
 )
 
 func (s *Server) metricsRoutes() {
@@ -23,16 +25,16 @@ type readiness struct {
 	Traffic bool `json:"traffic,omitempty" doc:"For a load balancer: pass while some calls can be served, as with a full Redis or without S3"`
 }
 
-func (r readiness) check(ctx context.Context, s *farm.Service) error {
+func (r readiness) check(ctx context.Context, s *service.Farm) error {
 	if r.Traffic {
-		return s.TakingTraffic(ctx)
+		return s.Readiness.TakingTraffic(ctx)
 	}
-	return s.Serving(ctx)
+	return s.Readiness.Serving(ctx)
 }
 
 // Monitoring serves /metrics, /healthz and /readyz to anyone, on any role. It is
 // not ready until started is true, or a rollout would replace good workers with bad ones.
-func Monitoring(s *farm.Service, started func() bool) http.Handler {
+func Monitoring(s *service.Farm, started func() bool) http.Handler {
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", metrics(s))
 	routes.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
@@ -47,7 +49,7 @@ func Monitoring(s *farm.Service, started func() bool) http.Handler {
 	return routes
 }
 
-func metrics(s *farm.Service) http.Handler {
+func metrics(s *service.Farm) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(farmCollector{s}, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		collectors.NewGoCollector(collectors.WithGoCollectorRuntimeMetrics(collectors.MetricsGC)))
@@ -55,7 +57,7 @@ func metrics(s *farm.Service) http.Handler {
 }
 
 // farmCollector reads the whole farm's figures from the store at each scrape.
-type farmCollector struct{ farm *farm.Service }
+type farmCollector struct{ farm *service.Farm }
 
 // Describe says nothing, which the registry takes as leave not to check.
 func (farmCollector) Describe(chan<- *prometheus.Desc) {}
@@ -74,10 +76,10 @@ func (c farmCollector) Collect(out chan<- prometheus.Metric) {
 
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
 	defer cancel()
-	var tallies farm.Tallies
-	ledger, err := c.farm.Store.Ledger(ctx)
+	var tallies session.Tallies
+	ledger, err := c.farm.Sessions.Ledger(ctx)
 	if err == nil {
-		tallies, err = c.farm.Store.Tallies(ctx)
+		tallies, err = c.farm.Sessions.Tallies(ctx)
 	}
 	if err != nil { // A demand of 0 would scale the workers away.
 		send(gauge, "redis_up", upHelp, 0)
@@ -109,7 +111,7 @@ func (c farmCollector) Collect(out chan<- prometheus.Metric) {
 		send(counter, "runs_total", "Measured loads, by fidelity.", float64(tallies.Runs[fidelity]), "fidelity", fidelity)
 	}
 	count, buckets := uint64(0), map[float64]uint64{}
-	for _, bound := range farm.WaitBounds {
+	for _, bound := range session.WaitBounds {
 		count += tallies.Waits[bound]
 		buckets[bound] = count
 	}

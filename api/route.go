@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/labstack/echo/v4"
@@ -34,7 +35,7 @@ type operation struct {
 	// Idempotent marks a route that honours Idempotency-Key.
 	Idempotent bool
 	// Access says who may call it; by default, any token.
-	Access access
+	Access audience
 	// Sensitive puts a GET into the activity log, where other methods always go.
 	Sensitive bool
 }
@@ -100,7 +101,7 @@ func decodeRequest(c echo.Context, op operation, into any) error {
 func readBody(c echo.Context, limit int64) ([]byte, error) {
 	body, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, c.Request().Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, farm.Errorf(http.StatusRequestEntityTooLarge, "too_large", "the body is over %d bytes", limit).WithHint("Send less in one call.")
+		return nil, farm.Errorf(http.StatusRequestEntityTooLarge, farm.CodeTooLarge, "the body is over %d bytes", limit).WithHint("Send less in one call.")
 	}
 	if refusal, ok := errors.AsType[*farm.Error](err); ok {
 		return nil, refusal
@@ -190,4 +191,33 @@ func (s *Server) describe(op operation, in, out reflect.Type) {
 		o.RequestBody = &huma.RequestBody{Content: content(in, "Request")}
 	}
 	s.openAPI.AddOperation(o)
+}
+
+// fileRoute is route for a POST whose body is a file and whose fields are in the query.
+func fileRoute[In, Out any](s *Server, op operation, handle func(echo.Context, In) (Out, error)) {
+	op.Method, op.Statuses, op.Idempotent = http.MethodPost, []int{http.StatusCreated}, true
+	rawRoute(s, op, nil, reflect.TypeFor[Out](), func(c echo.Context) error {
+		var in In
+		if err := farm.DecodeQuery(c.QueryParams(), &in); err != nil {
+			return err
+		}
+		if strings.HasPrefix(c.Request().Header.Get("Content-Type"), "multipart/form-data") {
+			return farm.Invalid("the body is a form, and must be the file itself").WithHint("With curl, use --data-binary @FILE.")
+		}
+		out, err := handle(c, in)
+		if err != nil {
+			return err
+		}
+		noteReply(c, out)
+		return writeJSON(c, http.StatusCreated, out)
+	})
+	described := s.openAPI.Paths[op.Path].Post
+	for _, f := range farm.Fields(reflect.TypeFor[In]()) {
+		described.Parameters = append(described.Parameters, &huma.Param{Name: f.Name, In: "query", Description: f.Doc, Schema: &huma.Schema{Type: huma.TypeString}})
+	}
+}
+
+// deleted answers a DELETE.
+type deleted struct {
+	ID string `json:"deleted" doc:"The id of what is now gone"`
 }

@@ -14,13 +14,15 @@ import (
 
 	"slowlane/api/mcp"
 	"slowlane/farm"
+	"slowlane/farm/access"
+	"slowlane/farm/service"
 )
 
 const mcpPath = "/mcp"
 
 // Config describes the API.
 type Config struct {
-	Service *farm.Service
+	Service *service.Farm
 	// Token is the admin's. Without one, anyone is the admin, and only requests
 	// that are addressed to loopback, and come from no other site, are served.
 	Token string
@@ -29,7 +31,7 @@ type Config struct {
 // Server is the API as an http.Handler.
 type Server struct {
 	*echo.Echo
-	farm    *farm.Service
+	farm    *service.Farm
 	token   string
 	openAPI *huma.OpenAPI
 	// rules are by method and path. They are fixed once New returns.
@@ -51,6 +53,9 @@ func New(c Config) *Server {
 	s.sessionRoutes()
 	s.stepRoutes()
 	s.observeRoutes()
+	s.artifactRoutes()
+	s.stateRoutes()
+	s.liveRoutes()
 	s.verifyRoutes()
 	s.auditRoutes()
 	s.sweepRoutes()
@@ -75,11 +80,13 @@ func (s *Server) farmRoutes() {
 			return probe{"ok"}, in.check(c.Request().Context(), s.farm)
 		})
 	route(s, operation{Method: http.MethodGet, Path: "/v1/health", ID: "health", Summary: "Workers, the CPU ledger, the queue and each session's conditions"},
-		func(c echo.Context, _ none) (farm.Health, error) { return s.farm.Health(c.Request().Context()) })
+		func(c echo.Context, _ none) (farm.Health, error) {
+			return s.farm.Sessions.Health(c.Request().Context())
+		})
 	route(s, operation{Method: http.MethodGet, Path: "/v1/presets", ID: "presets", Summary: "Networks, devices and CPU tiers, with their numbers", Access: byViewKey},
 		func(c echo.Context, _ none) (farm.Presets, error) {
-			presets := s.farm.Presets()
-			presets.MaxTTLS = s.farm.LongestTTL(c.Request().Context()).Seconds()
+			presets := s.farm.Sessions.Presets()
+			presets.MaxTTLS = s.farm.Sessions.LongestTTL(c.Request().Context()).Seconds()
 			return presets, nil
 		})
 	s.GET("/openapi.json", func(c echo.Context) error { return c.JSON(http.StatusOK, s.openAPI) })
@@ -95,11 +102,12 @@ func (s *Server) logged(next echo.HandlerFunc) echo.HandlerFunc {
 				if p == http.ErrAbortHandler { //nolint:errorlint // a panic's value
 					panic(p)
 				}
-				err = farm.Errorf(http.StatusInternalServerError, "internal", "the call panicked: %v", p).WithHint("This is a bug in Slowlane.")
+				err = farm.Errorf(http.StatusInternalServerError, farm.CodeInternal, "the call panicked: %v", p).WithHint("This is a bug in Slowlane.")
 			}
 			log := s.farm.Logger.Debug
 			if err != nil {
-				if c.Error(err); c.Response().Status >= http.StatusInternalServerError && c.Request().Context().Err() == nil {
+				c.Error(err)
+				if c.Response().Status >= http.StatusInternalServerError && c.Request().Context().Err() == nil {
 					log = s.farm.Logger.With("error", err).Warn
 				} else if c.IsWebSocket() && c.Response().Status == http.StatusBadRequest {
 					// Puppeteer shows its user the status alone. The message stays out, as it may quote the query.
@@ -126,7 +134,7 @@ func (s *Server) addressed(next echo.HandlerFunc) echo.HandlerFunc {
 		if proto := first("X-Forwarded-Proto"); r.TLS != nil || proto == "https" || proto == "wss" {
 			scheme = "https"
 		}
-		c.SetRequest(r.WithContext(farm.WithBaseURL(r.Context(), scheme+"://"+cmp.Or(first("X-Forwarded-Host"), r.Host))))
+		c.SetRequest(r.WithContext(access.WithBaseURL(r.Context(), scheme+"://"+cmp.Or(first("X-Forwarded-Host"), r.Host))))
 		return next(c)
 	}
 }
@@ -150,7 +158,7 @@ func (s *Server) writeError(err error, c echo.Context) {
 	}
 	e := asError(err, c)
 	switch {
-	case e.Status == http.StatusTooManyRequests || e.Code == "draining":
+	case e.Status == http.StatusTooManyRequests || e.Code == farm.CodeDraining:
 		c.Response().Header().Set("Retry-After", cmp.Or(c.Response().Header().Get("Retry-After"), "5"))
 	case e.Status == http.StatusUnauthorized:
 		c.Response().Header().Set("WWW-Authenticate", "Bearer")

@@ -15,42 +15,43 @@ func (s *Server) sessionRoutes() {
 		Method: http.MethodPost, Path: "/v1/sessions", ID: "openSession", Summary: "Lease a fresh Chrome; 202 if it is still queued after wait_s",
 		Statuses: []int{http.StatusCreated, http.StatusAccepted}, Idempotent: true,
 	}, func(c echo.Context, req farm.OpenRequest) (farm.Session, error) {
-		opened, err := s.farm.Open(c.Request().Context(), req, idempotencyKey(c))
+		opened, err := s.farm.Sessions.Open(c.Request().Context(), req, idempotencyKey(c))
 		if err != nil {
 			return opened, err
 		}
-		if c.Response().Header().Set("Location", "/v1/sessions/"+opened.ID); opened.State == farm.StateQueued || opened.State == farm.StateStarting {
+		c.Response().Header().Set("Location", "/v1/sessions/"+opened.ID)
+		if opened.State == farm.StateQueued || opened.State == farm.StateStarting {
 			setStatus(c, http.StatusAccepted)
 		}
 		return opened, nil
 	})
 	route(s, operation{Method: http.MethodGet, Path: "/v1/sessions", ID: "listSessions", Summary: "List sessions, newest first"},
 		func(c echo.Context, req farm.ListRequest) (farm.SessionList, error) {
-			return s.farm.List(c.Request().Context(), req)
+			return s.farm.Sessions.List(c.Request().Context(), req)
 		})
 	route(s, operation{Method: http.MethodGet, Path: session, ID: "getSession", Access: byViewKey, Summary: "Read a session, also for a day after it has ended"},
 		func(c echo.Context, _ none) (farm.Session, error) {
-			return s.farm.Get(c.Request().Context(), c.Param("id"))
+			return s.farm.Sessions.Get(c.Request().Context(), c.Param("id"))
 		})
 	route(s, operation{Method: http.MethodDelete, Path: session, ID: "releaseSession", Access: bySessionKey, Summary: "End a session"},
 		func(c echo.Context, _ none) (farm.Session, error) {
-			return s.farm.Release(c.Request().Context(), c.Param("id"))
+			return s.farm.Sessions.Release(c.Request().Context(), c.Param("id"))
 		})
 	route(s, operation{Method: http.MethodPost, Path: session + "/extend", ID: "extendSession", Access: bySessionKey, Summary: "Add to a session's life"},
 		func(c echo.Context, req farm.ExtendRequest) (farm.Session, error) {
-			return s.farm.Extend(c.Request().Context(), c.Param("id"), req)
+			return s.farm.Sessions.Extend(c.Request().Context(), c.Param("id"), req)
 		})
 
 	route(s, operation{Method: http.MethodGet, Path: conditions, ID: "getEmulation", Access: byViewKey, Summary: "Read the conditions in force"},
 		func(c echo.Context, req farm.TabRequest) (emulation.Report, error) {
-			return s.farm.Emulation(c.Request().Context(), c.Param("id"), req)
+			return s.farm.Driver.Emulation(c.Request().Context(), c.Param("id"), req)
 		})
 	route(s, operation{Method: http.MethodPatch, Path: conditions, ID: "changeEmulation", Access: bySessionKey, Summary: "Change conditions; an omitted field stays"},
 		func(c echo.Context, change emulation.Change) (emulation.Report, error) {
-			return s.farm.Emulate(c.Request().Context(), c.Param("id"), change)
+			return s.farm.Driver.Emulate(c.Request().Context(), c.Param("id"), change)
 		})
 	route(s, operation{Method: http.MethodDelete, Path: conditions, ID: "resetEmulation", Access: bySessionKey, Summary: "Clear every condition"},
 		func(c echo.Context, req farm.TabRequest) (emulation.Report, error) {
-			return s.farm.Emulate(c.Request().Context(), c.Param("id"), emulation.Change{Reset: true, TabID: req.TabID})
+			return s.farm.Driver.Emulate(c.Request().Context(), c.Param("id"), emulation.Change{Reset: true, TabID: req.TabID})
 		})
 }

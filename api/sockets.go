@@ -38,7 +38,7 @@ func (s *Server) cdpRoutes() {
 				return s.home(c)
 			}
 			if path == "/" && !c.IsWebSocket() {
-				base := s.farm.BaseURL(c.Request().Context())
+				base := s.farm.Address.BaseURL(c.Request().Context())
 				return writeJSON(c, http.StatusOK, map[string]string{
 					"name": "slowlane", "version": farm.Version, "openapi": base + "/openapi.json", "mcp": base + "/mcp", "health": base + "/v1/health",
 				})

@@ -24,7 +24,7 @@ const (
 	maxStrangers = 1024
 )
 
-var errTooManyGuesses = farm.Errorf(http.StatusTooManyRequests, "rate_limited", "too many wrong tokens or keys have come from this address").
+var errTooManyGuesses = farm.Errorf(http.StatusTooManyRequests, farm.CodeRateLimited, "too many wrong tokens or keys have come from this address").
 	WithHint("Correct the token, and try again after Retry-After seconds.")
 
 // guesses slows down the addresses that send wrong tokens.

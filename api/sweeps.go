@@ -13,9 +13,10 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slowlane/farm"
+	"slowlane/farm/report/sweepreport"
 	"slowlane/farm/sweep"
-	"slowlane/farm/sweep/report"
 	"slowlane/farm/sweep/results"
+	"slowlane/farm/sweep/runner"
 )
 
 // eventsAliveEvery keeps a balancer from cutting a quiet stream.
@@ -37,7 +38,7 @@ type compareQuery struct {
 
 func (s *Server) sweepRoutes() {
 	const all, one = "/v1/sweeps", "/v1/sweeps/{id}"
-	sweeps := sweep.New(s.farm)
+	sweeps := s.farm.Sweeps
 	rawRoute(s, operation{
 		Method: http.MethodPost, Path: all, ID: "startSweep", Summary: "Start a sweep from a plan in JSON or YAML; 200 for a dry run",
 		Statuses: []int{http.StatusAccepted, http.StatusOK}, Idempotent: true,
@@ -85,7 +86,7 @@ func (s *Server) sweepRoutes() {
 		})
 }
 
-func startSweep(c echo.Context, sweeps sweep.Sweeper) error {
+func startSweep(c echo.Context, sweeps *runner.Sweeper) error {
 	var query startSweepQuery
 	if err := farm.DecodeQuery(c.QueryParams(), &query); err != nil {
 		return farm.AsError(err).WithHint("This call takes its plan in the body.")
@@ -111,14 +112,14 @@ func startSweep(c echo.Context, sweeps sweep.Sweeper) error {
 }
 
 // decode reads the request's query into whole, of which q is a part, and returns the format that it names.
-func (q *reportQuery) decode(c echo.Context, whole any) (report.Format, error) {
+func (q *reportQuery) decode(c echo.Context, whole any) (sweepreport.Format, error) {
 	if err := farm.DecodeQuery(c.QueryParams(), whole); err != nil {
-		return report.Format{}, err
+		return sweepreport.Format{}, err
 	}
-	return report.Lookup(cmp.Or(q.Format, "json"))
+	return sweepreport.Lookup(cmp.Or(q.Format, "json"))
 }
 
-func writeReport(c echo.Context, format report.Format, write func(io.Writer) error) error {
+func writeReport(c echo.Context, format sweepreport.Format, write func(io.Writer) error) error {
 	header := c.Response().Header()
 	header.Set("Content-Type", format.ContentType)
 	header.Set("Cache-Control", "no-store")
@@ -132,7 +133,7 @@ func writeReport(c echo.Context, format report.Format, write func(io.Writer) err
 }
 
 // sweepEvents sends the whole state in each event, so a client that connects again has missed nothing.
-func sweepEvents(c echo.Context, sweeps sweep.Sweeper) error {
+func sweepEvents(c echo.Context, sweeps *runner.Sweeper) error {
 	if err := farm.DecodeQuery(c.QueryParams(), &none{}); err != nil {
 		return err
 	}

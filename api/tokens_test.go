@@ -14,7 +14,11 @@ import (
 
 	"slowlane/emulation/egress"
 	"slowlane/farm"
+	"slowlane/farm/access"
+	"slowlane/farm/agent"
 	"slowlane/farm/artifact"
+	"slowlane/farm/service"
+	"slowlane/farm/session"
 	ft "slowlane/internal/farmtest"
 	"slowlane/queue"
 )
@@ -33,12 +37,12 @@ func newRig(t *testing.T) *rig {
 	ft.Must(t, err)
 	files, err := artifact.OpenDir(t.TempDir(), artifact.Limits{})
 	ft.Must(t, err)
-	service := farm.NewService(farm.Config{Store: store, Artifacts: files, Logger: log, Egress: farm.Egress{Policy: egress.Policy{Open: true}}})
-	r := &rig{Server: New(Config{Service: service, Token: ft.Token}), t: t, redis: redis}
+	services := service.New(service.Config{Store: store, Artifacts: files, Logger: log, Egress: access.Egress{Policy: egress.Policy{Open: true}}})
+	r := &rig{Server: New(Config{Service: services, Token: ft.Token}), t: t, redis: redis}
 	server := httptest.NewServer(r.Server)
 	t.Cleanup(func() {
 		server.Close()
-		service.Close()
+		services.Close()
 		_ = store.Close()
 	})
 	r.url = server.URL
@@ -265,8 +269,9 @@ func TestWhatASmallRequestMakesTheAPIReadCountsAsItsBody(t *testing.T) {
 // ready opens a session, and records that a worker which is gone gave it the agent at addr.
 func (r *rig) ready(token reply, addr string) (id string) {
 	id = r.want("", token.Token, "POST", "/v1/sessions", `{"wait_s": 0}`).ID
-	_, err := r.farm.Store.UpdateSession(r.t.Context(), id, func(s *farm.Record) bool {
+	_, err := r.farm.Sessions.Store.UpdateSession(r.t.Context(), id, func(s *session.Record) bool {
 		s.State, s.Worker, s.Agent.Addr, s.ExpiresAt = farm.StateReady, "wrk_gone", addr, time.Now().Add(time.Hour)
+		s.Agent.Protocol = agent.Protocol
 		return true
 	})
 	ft.Must(r.t, err)

@@ -6,8 +6,6 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slowlane/api/web"
-	"slowlane/farm"
-	"slowlane/farm/auditreport"
 )
 
 func (s *Server) webRoutes() {
@@ -25,11 +23,4 @@ func (s *Server) webRoutes() {
 		}
 		return nil
 	})
-	s.liveRoutes()
-
-	auditor := farm.Auditor{Service: s.farm, HTML: auditreport.HTML}
-	route(s, operation{Method: http.MethodGet, Path: "/v1/audits", ID: "listAudits", Summary: "List audits, newest first"},
-		func(c echo.Context, req farm.PageRequest) (farm.AuditList, error) {
-			return auditor.List(c.Request().Context(), req)
-		})
 }

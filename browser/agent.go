@@ -25,6 +25,7 @@ import (
 	"slowlane/emulation/governor"
 	"slowlane/emulation/link"
 	"slowlane/farm"
+	"slowlane/farm/agent"
 	"slowlane/internal/redact"
 )
 
@@ -76,8 +77,8 @@ type Agent struct {
 
 	mu         sync.Mutex
 	sessionID  string
-	localFiles bool // see farm.Egress
-	status     farm.AgentStatus
+	localFiles bool // see agent.Egress
+	status     agent.Status
 	changed    chan struct{} // closed and replaced when status may have changed
 }
 
@@ -94,7 +95,7 @@ func Run(ctx context.Context, c Config) {
 	a := &Agent{
 		Config: c, routes: http.NewServeMux(), cleaned: make(chan struct{}), told: make(chan struct{}), changed: make(chan struct{}),
 		unclaim: func() {},
-		status:  farm.AgentStatus{Protocol: farm.AgentProtocol, Emulation: emulation.None().Report()},
+		status:  agent.Status{Protocol: agent.Protocol, Emulation: emulation.None().Report()},
 	}
 	a.life, a.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, func() { a.endWith(farm.EndShutdown) })()
@@ -110,7 +111,6 @@ func Run(ctx context.Context, c Config) {
 		a.end(ending{farm.EndStartFailed, farm.AsError(err)})
 	} else {
 		debug.FreeOSMemory()
-		unmapStartup()
 		select {
 		case <-a.life.Done():
 		case <-a.browser.Done():
@@ -223,7 +223,7 @@ func (a *Agent) ending() ending {
 }
 
 // refresh brings the status up to date with the emulator, and returns it.
-func (a *Agent) refresh() farm.AgentStatus {
+func (a *Agent) refresh() agent.Status {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.status.Seq == 0 || a.status.EndReason != "" { // There may be no emulator.

@@ -19,6 +19,7 @@ import (
 	"slowlane/browser/chrome"
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/farm/agent"
 	"slowlane/farm/savedstate"
 )
 
@@ -36,7 +37,7 @@ const auditTries = 3
 
 func (a *Agent) auditRoutes() {
 	turn := make(chan struct{}, 1) // Chrome records one trace at a time, and runs would disturb each other
-	measure := func(ctx context.Context, req farm.RunRequest, adjust func(*audit.Options)) (*farm.AuditRun, error) {
+	measure := func(ctx context.Context, req agent.RunRequest, adjust func(*audit.Options)) (*farm.AuditRun, error) {
 		select {
 		case turn <- struct{}{}:
 		case <-ctx.Done():
@@ -45,7 +46,7 @@ func (a *Agent) auditRoutes() {
 		defer func() { <-turn }()
 		return a.audit(ctx, req, adjust)
 	}
-	handle(a, farm.AgentAudit, func(ctx context.Context, req farm.RunRequest) (*farm.AuditRun, error) {
+	handle(a, agent.Audit, func(ctx context.Context, req agent.RunRequest) (*farm.AuditRun, error) {
 		defer debug.FreeOSMemory()
 		for try := 1; ; try++ {
 			run, err := measure(ctx, req, func(*audit.Options) {})
@@ -59,13 +60,13 @@ func (a *Agent) auditRoutes() {
 
 // audit measures one load in a private context that has a tab's login and conditions, so that the
 // session is left as it was, but for the tokens that the site replaces.
-func (a *Agent) audit(ctx context.Context, req farm.RunRequest, adjust func(*audit.Options)) (*farm.AuditRun, error) {
+func (a *Agent) audit(ctx context.Context, req agent.RunRequest, adjust func(*audit.Options)) (*farm.AuditRun, error) {
 	source, err := a.browser.Tab(req.TabID)
 	if err != nil {
 		return nil, err
 	}
 	if req.URL == "" && farm.CheckURL(source.URL()) != nil {
-		return nil, farm.Errorf(http.StatusConflict, "no_page", "tab %d shows %.100s, which cannot be audited", source.TabID, source.URL()).
+		return nil, farm.Errorf(http.StatusConflict, farm.CodeNoPage, "tab %d shows %.100s, which cannot be audited", source.TabID, source.URL()).
 			WithHint("Navigate to an http(s) page first, or give a url.")
 	}
 	dir, err := os.MkdirTemp(a.Dir, "audit")
@@ -135,7 +136,8 @@ func (a *Agent) auditAs(ctx context.Context, source *chrome.Target, profile emul
 	}
 	// Only the timed load is throttled, as far as the rest of the lease allows.
 	untimed, none := profile, emulation.None()
-	if untimed.CPU = none.CPU; !profile.Network.Offline {
+	untimed.CPU = none.CPU
+	if !profile.Network.Offline {
 		untimed.Network = none.Network
 	}
 	defer a.emulator.Pin(private, untimed)()

@@ -1,7 +1,6 @@
 package browser
 
 import (
-	"context"
 	"io"
 	"log/slog"
 	"net"
@@ -17,10 +16,11 @@ import (
 	"slowlane/browser/chrome/chrometest"
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/farm/agent"
 )
 
 // auditLease runs an agent until the test ends, and leases it.
-func auditLease(t *testing.T, req farm.AgentLeaseRequest) farm.AgentRef {
+func auditLease(t *testing.T, req agent.LeaseRequest) agent.Ref {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	chrometest.Must(t, err)
 	dir, err := os.MkdirTemp("", "agent")
@@ -33,19 +33,16 @@ func auditLease(t *testing.T, req farm.AgentLeaseRequest) farm.AgentRef {
 			Lighthouse: "../node_modules/lighthouse", Logger: slog.New(slog.DiscardHandler),
 		})
 	})
-	agent, ctx := farm.AgentRef{Addr: listener.Addr().String(), Secret: "secret"}, chrometest.Context(t)
-	for status := (farm.AgentStatus{}); status.Browser == ""; {
-		chrometest.Must(t, agent.Call(ctx, farm.AgentCheck, farm.AgentCheckRequest{After: status.Seq, WaitS: 5}, &status))
+	ref, ctx := agent.Ref{Addr: listener.Addr().String(), Secret: "secret", Protocol: agent.Protocol}, chrometest.Context(t)
+	for status := (agent.Status{}); status.Browser == ""; {
+		status, err = agent.Check.Call(ctx, ref, agent.CheckRequest{After: status.Seq, WaitS: 5})
+		chrometest.Must(t, err)
 	}
 	req.SessionID, req.TTLS, req.IdleS = "s", 600, 600
 	req.Egress.Open = true
-	chrometest.Must(t, agent.Call(ctx, farm.AgentLease, req, nil))
-	return agent
-}
-
-func auditOnce(ctx context.Context, agent farm.AgentRef, req farm.RunRequest) (run farm.AuditRun, err error) {
-	err = agent.Call(ctx, farm.AgentAudit, req, &run)
-	return run, err
+	_, err = agent.Lease.Call(ctx, ref, req)
+	chrometest.Must(t, err)
+	return ref
 }
 
 func TestAuditOfASessionHasItsLoginAndConditionsAndLeavesItAsItWas(t *testing.T) {
@@ -56,17 +53,17 @@ func TestAuditOfASessionHasItsLoginAndConditionsAndLeavesItAsItWas(t *testing.T)
 		t.Run(engine, func(t *testing.T) {
 			t.Parallel()
 			site := chrometest.Serve(t, http.FileServer(http.Dir("testdata/audit")))
-			agent := auditLease(t, farm.AgentLeaseRequest{
+			ref := auditLease(t, agent.LeaseRequest{
 				URL:        site.URL + "/account.html?login",
 				Conditions: emulation.Conditions{Device: "mobile", CustomNetwork: &emulation.CustomNetwork{Latency: 700}},
 			})
 			state := func() string {
-				var reply farm.AgentStateReply
-				chrometest.Must(t, agent.Call(chrometest.Context(t), farm.AgentState, struct{}{}, &reply))
+				reply, err := agent.State.Call(chrometest.Context(t), ref, agent.None{})
+				chrometest.Must(t, err)
 				return string(reply.State)
 			}
 			before := state()
-			run, err := auditOnce(chrometest.Context(t), agent, farm.RunRequest{Engine: engine, Artifacts: true})
+			run, err := agent.Audit.Call(chrometest.Context(t), ref, agent.RunRequest{Engine: engine, Artifacts: true})
 			chrometest.Must(t, err)
 
 			m, lcp := run.Metadata, run.Report.Metric(farm.MetricLCP)
@@ -83,11 +80,11 @@ func TestAuditOfASessionHasItsLoginAndConditionsAndLeavesItAsItWas(t *testing.T)
 			var got []string
 			for _, file := range run.Report.Artifacts {
 				got = append(got, file.Kind)
-				resp, err := agent.Do(chrometest.Context(t), http.MethodGet, farm.AgentFiles+"/"+file.ID, nil, nil)
+				content, err := ref.OpenFile(chrometest.Context(t), file.ID)
 				chrometest.Must(t, err)
-				data, err := io.ReadAll(resp.Body)
+				data, err := io.ReadAll(content)
 				chrometest.Must(t, err)
-				_ = resp.Body.Close()
+				_ = content.Close()
 				if text := string(data); int64(len(data)) != file.SizeBytes || !strings.Contains(text, "account.html") ||
 					!strings.HasPrefix(file.Kind, "lighthouse") && strings.Contains(text, "cookie-secret") {
 					t.Errorf("the %s is empty, or holds the cookie", file.Kind)
@@ -104,12 +101,12 @@ func TestBothAuditEnginesNameFailuresAlike(t *testing.T) {
 	t.Parallel()
 	closed := httptest.NewServer(nil)
 	closed.Close()
-	agent := auditLease(t, farm.AgentLeaseRequest{})
-	if _, err := auditOnce(chrometest.Context(t), agent, farm.RunRequest{}); !farm.HasCode(err, "no_page") {
+	ref := auditLease(t, agent.LeaseRequest{})
+	if _, err := agent.Audit.Call(chrometest.Context(t), ref, agent.RunRequest{}); !farm.HasCode(err, "no_page") {
 		t.Errorf("a blank tab gave %v", err)
 	}
 	for _, engine := range []string{farm.EngineNative, farm.EngineLighthouse} {
-		if _, err := auditOnce(chrometest.Context(t), agent, farm.RunRequest{URL: closed.URL, Engine: engine}); !farm.HasCode(err, "connection_refused") {
+		if _, err := agent.Audit.Call(chrometest.Context(t), ref, agent.RunRequest{URL: closed.URL, Engine: engine}); !farm.HasCode(err, "connection_refused") {
 			t.Errorf("%s gave %#v", engine, err)
 		}
 	}
@@ -118,11 +115,11 @@ func TestBothAuditEnginesNameFailuresAlike(t *testing.T) {
 func TestAuditsOfOneLeaseTakeTurnsAndStartAfresh(t *testing.T) {
 	t.Parallel()
 	site := chrometest.Serve(t, http.FileServer(http.Dir("testdata/audit")))
-	agent := auditLease(t, farm.AgentLeaseRequest{Conditions: emulation.Conditions{Device: "desktop"}})
+	ref := auditLease(t, agent.LeaseRequest{Conditions: emulation.Conditions{Device: "desktop"}})
 	var both sync.WaitGroup
 	for cache, want := range map[string]string{farm.CacheCold: "visit 1 at 1350", farm.CacheWarm: "visit 2 at 1350"} {
 		both.Go(func() {
-			run, err := auditOnce(chrometest.Context(t), agent, farm.RunRequest{URL: site.URL + "/account.html", Cache: cache})
+			run, err := agent.Audit.Call(chrometest.Context(t), ref, agent.RunRequest{URL: site.URL + "/account.html", Cache: cache})
 			if err != nil || !strings.HasSuffix(run.Report.Metric(farm.MetricLCP).ElementContent, want) || run.Metadata.FormFactor != "desktop" || run.Report.Artifacts != nil {
 				t.Errorf("%s: %v, %+v", cache, err, run.AuditResult)
 			}
@@ -147,8 +144,8 @@ func TestBothAuditEnginesJudgeAPageAlike(t *testing.T) {
 					<p style="height: 800px; background: wheat">An app</p><script>new PerformanceObserver(() => setTimeout(() =>
 					document.body.style.marginTop = "350px", 50)).observe({type: "paint", buffered: true})</script>`)
 			}))
-			agent := auditLease(t, farm.AgentLeaseRequest{Conditions: emulation.Conditions{Device: "mobile"}})
-			run, err := auditOnce(chrometest.Context(t), agent, farm.RunRequest{URL: site.URL, Engine: engine, Expect: &farm.Expect{Status: 404}})
+			ref := auditLease(t, agent.LeaseRequest{Conditions: emulation.Conditions{Device: "mobile"}})
+			run, err := agent.Audit.Call(chrometest.Context(t), ref, agent.RunRequest{URL: site.URL, Engine: engine, Expect: &farm.Expect{Status: 404}})
 			chrometest.Must(t, err)
 			r := run.Report
 			lcp, cls := *r.Metric(farm.MetricLCP).Value, *r.Metric(farm.MetricCLS).Value

@@ -9,6 +9,7 @@ import (
 	"slowlane/browser/interact"
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/farm/agent"
 )
 
 type driving struct {
@@ -22,7 +23,7 @@ func (a *Agent) startDriving() error {
 		Conditions: func(tab *chrome.Target) emulation.Profile { return a.emulator.Profile(tab.TabID) },
 	})
 	a.onClose(a.driver.Close)
-	handle(a, farm.AgentSteps, func(ctx context.Context, req farm.StepsRequest) (farm.StepsReply, error) {
+	handle(a, agent.Steps, func(ctx context.Context, req farm.StepsRequest) (farm.StepsReply, error) {
 		a.emulator.Use(nil)
 		return a.driver.Run(ctx, req)
 	})

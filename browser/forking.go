@@ -10,6 +10,7 @@ import (
 	"slowlane/browser/speculate/gate"
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/farm/agent"
 )
 
 type forking struct {
@@ -26,29 +27,29 @@ func (a *Agent) startForking() error {
 	})
 	a.onClose(a.forks.Close)
 
-	handle(a, farm.AgentFork, onFork(a.forks.Fork))
-	handle(a, farm.AgentForkSteps, onFork(a.forks.Steps))
-	handle(a, farm.AgentForkObserve, onFork(a.forks.Observe))
-	handle(a, farm.AgentForkCommit, onFork(func(ctx context.Context, ref farm.ForkRef, req farm.AgentCommitRequest) (farm.Taught[farm.CommitReply], error) {
+	handle(a, agent.Fork, onFork(a.forks.Fork))
+	handle(a, agent.ForkSteps, onFork(a.forks.Steps))
+	handle(a, agent.ForkObserve, onFork(a.forks.Observe))
+	handle(a, agent.ForkCommit, onFork(func(ctx context.Context, ref agent.ForkRef, req agent.CommitRequest) (agent.WithLesson[farm.CommitReply], error) {
 		a.emulator.Use(nil)
 		return a.forks.Commit(ctx, ref, req)
 	}))
-	handle(a, farm.AgentForkDiscard, onFork(func(ctx context.Context, ref farm.ForkRef, _ struct{}) (farm.Fork, error) {
+	handle(a, agent.ForkDiscard, onFork(func(ctx context.Context, ref agent.ForkRef, _ agent.None) (farm.Fork, error) {
 		return a.forks.Discard(ctx, ref)
 	}))
-	handle(a, farm.AgentForkOrigin, onFork(func(_ context.Context, ref farm.ForkRef, tabID int) (string, error) {
+	handle(a, agent.ForkOrigin, onFork(func(_ context.Context, ref agent.ForkRef, tabID int) (string, error) {
 		return a.forks.Origin(ref, tabID)
 	}))
 	// Looking on does not keep a lease from idling.
-	serve(a, farm.AgentForkShow, onFork(a.forks.Show))
-	serve(a, farm.AgentForks, onFork(func(ctx context.Context, _ farm.ForkRef, req farm.ShowForkRequest) (farm.ForkList, error) {
+	serve(a, agent.ForkShow, onFork(a.forks.Show))
+	serve(a, agent.Forks, onFork(func(ctx context.Context, _ agent.ForkRef, req farm.ShowForkRequest) (farm.ForkList, error) {
 		return a.forks.List(ctx, req), nil
 	}))
 	return nil
 }
 
-func onFork[In, Out any](call func(context.Context, farm.ForkRef, In) (Out, error)) func(context.Context, farm.AgentForkCall[In]) (Out, error) {
-	return func(ctx context.Context, c farm.AgentForkCall[In]) (Out, error) {
+func onFork[In, Out any](call func(context.Context, agent.ForkRef, In) (Out, error)) func(context.Context, agent.ForkCall[In]) (Out, error) {
+	return func(ctx context.Context, c agent.ForkCall[In]) (Out, error) {
 		return call(ctx, c.ForkRef, c.Request)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"slowlane/browser/relay"
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/farm/agent"
 )
 
 // firstLoadWithin is how long a new session waits for its url before it is ready anyway.
@@ -17,29 +18,29 @@ const firstLoadWithin = 15 * time.Second
 
 func (a *Agent) leaseRoutes() {
 	a.emulator.OnCPUChange(func() { a.followCPU() })
-	handle(a, farm.AgentLease, a.lease)
-	handle(a, farm.AgentEmulate, a.emulate)
-	handle(a, farm.AgentCalibrate, func(ctx context.Context, _ struct{}) (float64, error) {
+	handle(a, agent.Lease, a.lease)
+	handle(a, agent.Emulate, a.emulate)
+	handle(a, agent.Calibrate, func(ctx context.Context, _ agent.None) (float64, error) {
 		a.clock.check(time.Minute)
 		return proof.Calibrate(ctx, a.browser)
 	})
-	handle(a, farm.AgentTune, func(ctx context.Context, req farm.AgentTuneRequest) (emulation.Host, error) {
+	handle(a, agent.Tune, func(ctx context.Context, req agent.TuneRequest) (emulation.Host, error) {
 		a.clock.check(time.Minute)
 		return a.tune(ctx, req.Host, req.Conditions)
 	})
-	handle(a, farm.AgentExtend, func(_ context.Context, req farm.AgentExtendRequest) (struct{}, error) {
+	handle(a, agent.Extend, func(_ context.Context, req agent.ExtendRequest) (agent.None, error) {
 		a.clock.extend(farm.Seconds(req.TTLS))
-		return struct{}{}, nil
+		return agent.None{}, nil
 	})
-	handle(a, farm.AgentEmulation, func(_ context.Context, req farm.TabRequest) (emulation.Report, error) {
+	handle(a, agent.Emulation, func(_ context.Context, req farm.TabRequest) (emulation.Report, error) {
 		tabID, err := a.emulator.Tab(req.TabID)
 		return a.emulator.Report(tabID), err
 	})
-	a.routes.HandleFunc("GET "+farm.AgentCDP, a.serveCDP)
+	serveSocket(a, agent.CDP, a.serveCDP)
 }
 
 // lease hands the browser to a session. An agent does this once.
-func (a *Agent) lease(ctx context.Context, req farm.AgentLeaseRequest) (reply farm.AgentLeaseReply, err error) {
+func (a *Agent) lease(ctx context.Context, req agent.LeaseRequest) (reply agent.LeaseReply, err error) {
 	a.mu.Lock()
 	taken := a.sessionID != ""
 	if !taken {
@@ -47,14 +48,14 @@ func (a *Agent) lease(ctx context.Context, req farm.AgentLeaseRequest) (reply fa
 	}
 	a.mu.Unlock()
 	if taken {
-		return reply, farm.Errorf(http.StatusConflict, "already_leased", "this browser has served a session").WithHint("Start another.")
+		return reply, farm.Errorf(http.StatusConflict, farm.CodeAlreadyLeased, "this browser has served a session").WithHint("Start another.")
 	}
 	defer func() {
 		if err != nil && a.life.Err() == nil { // Half set up, it is of no use to anyone.
 			a.clock.lease(lingerFor, 0)
 		}
 	}()
-	a.clock.check(farm.StartTimeout)
+	a.clock.check(agent.StartTimeout)
 	a.browser.Proxy().SetPolicy(req.Egress.Policy)
 	a.emulator.SetHost(req.Host)
 	// Before the conditions, which would only slow it down.
@@ -76,33 +77,26 @@ func (a *Agent) lease(ctx context.Context, req farm.AgentLeaseRequest) (reply fa
 	return reply, nil
 }
 
-func (a *Agent) emulate(ctx context.Context, change emulation.Change) (farm.AgentEmulateReply, error) {
+func (a *Agent) emulate(ctx context.Context, change emulation.Change) (agent.EmulateReply, error) {
 	if err := a.tuneFor(ctx, change); err != nil {
-		return farm.AgentEmulateReply{}, err
+		return agent.EmulateReply{}, err
 	}
 	report, err := a.emulator.Apply(ctx, change)
 	if err != nil {
-		return farm.AgentEmulateReply{}, err
+		return agent.EmulateReply{}, err
 	}
 	a.conditionsChanged()
-	return farm.AgentEmulateReply{Report: report, Status: a.followCPU()}, nil
+	return agent.EmulateReply{Report: report, Status: a.followCPU()}, nil
 }
 
 // followCPU brings the monitor and the status up to date with the CPU throttle.
-func (a *Agent) followCPU() farm.AgentStatus {
+func (a *Agent) followCPU() agent.Status {
 	cpu := a.emulator.Profile(0).CPU
 	a.monitor.SetCPU(cpu.Engine, cpu.Rate)
 	return a.refresh()
 }
 
-func (a *Agent) serveCDP(w http.ResponseWriter, r *http.Request) {
-	var options farm.AgentCDPOptions
-	if err := farm.DecodeQuery(r.URL.Query(), &options); err != nil {
-		a.fail(w, err)
-		return
-	}
-	a.relays.Add(1)
-	defer a.relays.Done()
+func (a *Agent) serveCDP(w http.ResponseWriter, r *http.Request, options agent.CDPOptions) {
 	a.clock.busy()()
 	a.mu.Lock()
 	filter := relay.Filter{Dir: filepath.Join(a.Dir, "client"), LocalFiles: a.localFiles, NoEmulation: options.NoEmulation}

@@ -11,6 +11,7 @@ import (
 	"slowlane/browser/observe"
 	"slowlane/browser/state"
 	"slowlane/farm"
+	"slowlane/farm/agent"
 	"slowlane/farm/savedstate"
 )
 
@@ -27,14 +28,14 @@ func (a *Agent) startObserving() error {
 	a.onClose(a.observer.Close)
 	a.onClose(a.keeper.Close)
 
-	handle(a, farm.AgentObserve, func(ctx context.Context, req farm.ObserveRequest) (*farm.Observation, error) {
+	handle(a, agent.Observe, func(ctx context.Context, req farm.ObserveRequest) (*farm.Observation, error) {
 		return a.observer.Observe(ctx, a.driver, req)
 	})
-	handle(a, farm.AgentState, a.captureState)
+	handle(a, agent.State, a.captureState)
 	// Collecting files is the farm's doing, and so does not keep a lease from idling.
-	serve(a, farm.AgentFiles, a.awaitFiles)
-	a.routes.HandleFunc("GET "+farm.AgentFiles+"/{id}", a.serveFile)
-	a.routes.HandleFunc("DELETE "+farm.AgentFiles+"/{id}", func(_ http.ResponseWriter, r *http.Request) { a.files.Remove(r.PathValue("id")) })
+	serve(a, agent.Files, a.awaitFiles)
+	a.routes.HandleFunc("GET "+agent.FilePath("{id}"), a.serveFile)
+	a.routes.HandleFunc("DELETE "+agent.FilePath("{id}"), func(_ http.ResponseWriter, r *http.Request) { a.files.Remove(r.PathValue("id")) })
 	return nil
 }
 
@@ -47,7 +48,7 @@ func (a *Agent) rawClientLeft() {
 	}
 }
 
-func (a *Agent) awaitFiles(ctx context.Context, req farm.AgentFilesRequest) ([]farm.Artifact, error) {
+func (a *Agent) awaitFiles(ctx context.Context, req agent.FilesRequest) ([]farm.Artifact, error) {
 	files, added := a.files.Waiting()
 	if len(files) == 0 {
 		select {
@@ -80,7 +81,7 @@ func (a *Agent) serveFile(w http.ResponseWriter, r *http.Request) {
 // captureWithin bounds saving a state, which a page's open transaction can hold up.
 const captureWithin = 3 * time.Minute
 
-func (a *Agent) captureState(ctx context.Context, _ struct{}) (reply farm.AgentStateReply, err error) {
+func (a *Agent) captureState(ctx context.Context, _ agent.None) (reply agent.StateReply, err error) {
 	ctx, cancel := context.WithTimeout(ctx, captureWithin)
 	defer cancel()
 	tab, err := a.browser.Tab(0)
@@ -93,7 +94,7 @@ func (a *Agent) captureState(ctx context.Context, _ struct{}) (reply farm.AgentS
 		reply.State, err = saved.Marshal()
 	}
 	if errors.Is(err, savedstate.ErrTooLarge) {
-		err = farm.StateError(err)
+		err = savedstate.Refusal(err)
 	}
 	return reply, err
 }
@@ -101,7 +102,7 @@ func (a *Agent) captureState(ctx context.Context, _ struct{}) (reply farm.AgentS
 func (a *Agent) restoreState(ctx context.Context, data json.RawMessage) error {
 	var saved savedstate.State
 	if err := json.Unmarshal(data, &saved); err != nil {
-		return farm.StateError(err)
+		return savedstate.Refusal(err)
 	}
 	tab, err := a.browser.Tab(0)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/farm"
+	"slowlane/farm/agent"
 )
 
 // guard lets only the holder of the lease's secret in.
@@ -18,18 +19,18 @@ func (a *Agent) guard(next http.Handler) http.Handler {
 	want := []byte("Bearer " + a.Secret)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), want) != 1 {
-			a.fail(w, farm.Errorf(http.StatusUnauthorized, "unauthorized", "this is not the lease's secret").WithHint("Call the farm's API."))
+			a.fail(w, farm.Errorf(http.StatusUnauthorized, farm.CodeUnauthorized, "this is not the lease's secret").WithHint("Call the farm's API."))
 			return
 		}
 		next.ServeHTTP(w, r)
 	})
 }
 
-// serve answers a POST of JSON at path.
-func serve[In, Out any](a *Agent, path string, call func(context.Context, In) (Out, error)) {
-	a.routes.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) {
+// serve answers a POST of JSON at route.
+func serve[In, Out any](a *Agent, route agent.Route[In, Out], call func(context.Context, In) (Out, error)) {
+	a.routes.HandleFunc("POST "+route.Path(), func(w http.ResponseWriter, r *http.Request) {
 		var in In
-		body := http.MaxBytesReader(w, r.Body, farm.MaxAgentMessage)
+		body := http.MaxBytesReader(w, r.Body, agent.MaxMessage)
 		if err := json.NewDecoder(body).Decode(&in); err != nil {
 			a.fail(w, farm.Invalid("the lease agent cannot read the call: %v", err).WithHint("Run the same version of Slowlane in the farm and its image."))
 			return
@@ -44,7 +45,7 @@ func serve[In, Out any](a *Agent, path string, call func(context.Context, In) (O
 			a.fail(w, err)
 			return
 		}
-		if !slices.Contains(unredacted, path) {
+		if !slices.Contains(unredacted, route.Path()) {
 			reply = a.secrets.Load().JSON(reply, pageContent...)
 		}
 		w.Header().Set("Content-Type", "application/json")
@@ -55,7 +56,7 @@ func serve[In, Out any](a *Agent, path string, call func(context.Context, In) (O
 var (
 	// unredacted are the calls that redact for themselves, or whose purpose is the secret. The replies of
 	// all others are redacted here, so that nothing beyond the lease has to.
-	unredacted = []string{farm.AgentObserve, farm.AgentForkObserve, farm.AgentState}
+	unredacted = []string{agent.Observe.Path(), agent.ForkObserve.Path(), agent.State.Path()}
 	// pageContent are the members of a reply that were asked for as the page has them, and the address
 	// that an audit's next run needs.
 	pageContent = []string{"value", "snapshot", "jpeg", "thumbnail", "tab_url"}
@@ -63,8 +64,8 @@ var (
 
 // handle is serve for a call on the lease. The call counts as activity, and its
 // context ends with the lease.
-func handle[In, Out any](a *Agent, path string, call func(context.Context, In) (Out, error)) {
-	serve(a, path, func(ctx context.Context, in In) (out Out, err error) {
+func handle[In, Out any](a *Agent, route agent.Route[In, Out], call func(context.Context, In) (Out, error)) {
+	serve(a, route, func(ctx context.Context, in In) (out Out, err error) {
 		defer a.clock.busy()()
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
@@ -94,21 +95,21 @@ func (a *Agent) fail(w http.ResponseWriter, err error) {
 
 // controlRoutes work before Chrome is up and after it is gone.
 func (a *Agent) controlRoutes() {
-	serve(a, farm.AgentCheck, a.check)
-	serve(a, farm.AgentEnding, func(context.Context, struct{}) (string, error) { return a.ending().reason, nil })
-	serve(a, farm.AgentEnd, func(ctx context.Context, req farm.AgentEndRequest) (struct{}, error) {
+	serve(a, agent.Check, a.check)
+	serve(a, agent.Ending, func(context.Context, agent.None) (string, error) { return a.ending().reason, nil })
+	serve(a, agent.End, func(ctx context.Context, req agent.EndRequest) (agent.None, error) {
 		a.endWith(req.Reason)
 		a.tellOnce.Do(func() { close(a.told) })
 		select {
 		case <-a.cleaned:
 		case <-ctx.Done():
 		}
-		return struct{}{}, nil
+		return agent.None{}, nil
 	})
 }
 
 // check is the worker's long poll.
-func (a *Agent) check(ctx context.Context, req farm.AgentCheckRequest) (farm.AgentStatus, error) {
+func (a *Agent) check(ctx context.Context, req agent.CheckRequest) (agent.Status, error) {
 	a.clock.check(0)
 	a.refresh() // for changes that no call and no new target has announced
 	timeout := time.After(farm.Seconds(req.WaitS))
@@ -130,4 +131,18 @@ func (a *Agent) check(ctx context.Context, req farm.AgentCheckRequest) (farm.Age
 			return status, ctx.Err()
 		}
 	}
+}
+
+// serveSocket answers the handshake of a WebSocket with join, which returns when its client has left.
+func serveSocket[Options any](a *Agent, socket agent.Socket[Options], join func(http.ResponseWriter, *http.Request, Options)) {
+	a.routes.HandleFunc("GET "+string(socket), func(w http.ResponseWriter, r *http.Request) {
+		var options Options
+		if err := farm.DecodeQuery(r.URL.Query(), &options); err != nil {
+			a.fail(w, err)
+			return
+		}
+		a.relays.Add(1)
+		defer a.relays.Done()
+		join(w, r, options)
+	})
 }

@@ -10,10 +10,11 @@ import (
 	"slowlane/browser/interact"
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/farm/agent"
 )
 
 // sweepRoutes serves the one run of a sweep that this lease was taken for.
-func (a *Agent) sweepRoutes(measure func(context.Context, farm.RunRequest, func(*audit.Options)) (*farm.AuditRun, error)) {
+func (a *Agent) sweepRoutes(measure func(context.Context, agent.RunRequest, func(*audit.Options)) (*farm.AuditRun, error)) {
 	armed, started := make(chan struct{}), make(chan struct{})
 	arm, start := sync.OnceFunc(func() { close(armed) }), sync.OnceFunc(func() { close(started) })
 	await := func(ctx context.Context, signal <-chan struct{}) error {
@@ -24,14 +25,15 @@ func (a *Agent) sweepRoutes(measure func(context.Context, farm.RunRequest, func(
 			return context.Cause(ctx)
 		}
 	}
-	handle(a, farm.AgentSweepArmed, func(ctx context.Context, _ struct{}) (struct{}, error) { return struct{}{}, await(ctx, armed) })
-	handle(a, farm.AgentSweepStart, func(context.Context, struct{}) (struct{}, error) {
+	handle(a, agent.SweepArmed, func(ctx context.Context, _ agent.None) (agent.None, error) { return agent.None{}, await(ctx, armed) })
+	handle(a, agent.SweepStart, func(context.Context, agent.None) (agent.None, error) {
 		start()
-		return struct{}{}, nil
+		return agent.None{}, nil
 	})
-	handle(a, farm.AgentSweepRun, func(ctx context.Context, req farm.SweepRunRequest) (*farm.AuditRun, error) {
+	handle(a, agent.SweepRun, func(ctx context.Context, req agent.SweepRunRequest) (*farm.AuditRun, error) {
 		run, err := measure(ctx, req.RunRequest, func(o *audit.Options) {
-			if o.Lean = true; req.Hold {
+			o.Lean = true
+			if req.Hold {
 				o.Ready = func(ctx context.Context) error {
 					arm()
 					return await(ctx, started)
@@ -57,7 +59,7 @@ func (a *Agent) stepsOfRun(ctx context.Context, tab *chrome.Target, steps []farm
 	defer driver.Close()
 	reply, err := driver.Run(ctx, farm.StepsRequest{Steps: steps, Snapshot: "none"})
 	if err == nil && reply.Code != "" {
-		return farm.Errorf(http.StatusUnprocessableEntity, "step_failed", "%s", reply.Message).WithHint("Try the steps on this page in a session.")
+		return farm.Errorf(http.StatusUnprocessableEntity, farm.CodeStepFailed, "%s", reply.Message).WithHint("Try the steps on this page in a session.")
 	}
 	return err
 }

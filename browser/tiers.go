@@ -29,7 +29,8 @@ func (a *Agent) tune(ctx context.Context, host emulation.Host, c emulation.Condi
 		if err != nil {
 			return host, err
 		}
-		if host.Index = cmp.Or(host.Index, index); !known.Expired(began) && busy() {
+		host.Index = cmp.Or(host.Index, index)
+		if !known.Expired(began) && busy() {
 			return host, nil
 		}
 	}

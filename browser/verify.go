@@ -5,11 +5,12 @@ import (
 
 	"slowlane/browser/proof"
 	"slowlane/farm"
+	"slowlane/farm/agent"
 )
 
 func (a *Agent) verifyRoutes() {
 	turn := make(chan struct{}, 1) // two at once would measure each other
-	handle(a, farm.AgentVerify, func(ctx context.Context, _ struct{}) (farm.Verification, error) {
+	handle(a, agent.Verify, func(ctx context.Context, _ agent.None) (farm.Verification, error) {
 		select {
 		case turn <- struct{}{}:
 			defer func() { <-turn }()

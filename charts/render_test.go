@@ -53,7 +53,8 @@ func at(v any, path ...any) any {
 			v = m[step]
 		case int:
 			list, _ := v.([]any)
-			if v = nil; step < len(list) {
+			v = nil
+			if step < len(list) {
 				v = list[step]
 			}
 		}
@@ -70,7 +71,8 @@ func (o objects) pod(t *testing.T, key string) (pod corev1.PodTemplateSpec) {
 	}
 	text, err := yaml.Marshal(template)
 	ft.Must(t, err)
-	if ft.Must(t, yaml.UnmarshalStrict(text, &pod)); len(pod.Spec.Containers) == 0 {
+	ft.Must(t, yaml.UnmarshalStrict(text, &pod))
+	if len(pod.Spec.Containers) == 0 {
 		t.Fatalf("%s has no pod", key)
 	}
 	return pod
@@ -81,7 +83,8 @@ func (o objects) env(t *testing.T, key string) map[string]string {
 	t.Helper()
 	env := map[string]string{}
 	for _, v := range o.pod(t, key).Spec.Containers[0].Env {
-		if env[v.Name] = v.Value; v.ValueFrom != nil {
+		env[v.Name] = v.Value
+		if v.ValueFrom != nil {
 			env[v.Name] = v.ValueFrom.SecretKeyRef.Name + ":" + v.ValueFrom.SecretKeyRef.Key
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"slowlane/farm"
 	"slowlane/farm/client"
 	ft "slowlane/internal/farmtest"
+	"slowlane/internal/wait"
 )
 
 // load is users who open, drive and leave sessions, and one who audits, through either API.
@@ -34,7 +35,7 @@ func (l *lab) startLoad() *load {
 	for _, visit := range []func(context.Context, *client.Client, *rand.Rand) error{d.browse, d.browse, d.audit} {
 		random := rand.New(rand.NewPCG(l.random.Uint64(), 0))
 		users.Go(func() {
-			for farm.Sleep(ctx, 200*time.Millisecond) {
+			for wait.Sleep(ctx, 200*time.Millisecond) {
 				l.mu.Lock()
 				api := l.clients[random.IntN(2)]
 				l.mu.Unlock()
@@ -92,7 +93,7 @@ func (d *load) audit(ctx context.Context, api *client.Client, _ *rand.Rand) erro
 	})
 	if err == nil {
 		d.note(func() { d.audits = append(d.audits, a.ID) })
-		for a.State != farm.JobDone && a.State != farm.JobFailed && farm.Sleep(ctx, 500*time.Millisecond) {
+		for a.State != farm.JobDone && a.State != farm.JobFailed && wait.Sleep(ctx, 500*time.Millisecond) {
 			if now, err := api.Audit(ctx, a.ID, farm.AuditQuery{}); err == nil {
 				a = now
 			}

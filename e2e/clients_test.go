@@ -213,7 +213,8 @@ func TestRawCDP(t *testing.T) {
 			}
 		}
 		_ = c.Write(c.ctx, websocket.MessageText, make([]byte, 101<<20)) // Chrome would exit on this
-		if _ = c.awaitClose(); neighbour.eval("6*7") != 42.0 {
+		_ = c.awaitClose()
+		if neighbour.eval("6*7") != 42.0 {
 			t.Error("the neighbour was disturbed")
 		}
 		_, err := f.Release(t.Context(), s.ID)

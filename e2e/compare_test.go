@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"slowlane/farm"
 	"slowlane/farm/sweep/results"
 	ft "slowlane/internal/farmtest"
+	"slowlane/internal/wait"
 )
 
 // comparingBlock returns the block of docs/comparing.md that starts with the given text.
@@ -32,7 +32,7 @@ func TestTheCIRecipeFailsOnARegression(t *testing.T) {
 	f, dir := ft.Up(t), ft.TempDir(t)
 	site := func(delay time.Duration) string {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			farm.Sleep(r.Context(), delay)
+			wait.Sleep(r.Context(), delay)
 			_, _ = io.WriteString(w, `<!doctype html><link rel="icon" href="data:,"><h1>Shop</h1>`)
 		}))
 		t.Cleanup(server.Close)

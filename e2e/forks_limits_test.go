@@ -89,7 +89,8 @@ func forkScheduling(t *testing.T, l *forkLab) {
 			}
 			return err
 		})
-		if s.discard(f); s.site.Reads("/bye") != 0 {
+		s.discard(f)
+		if s.site.Reads("/bye") != 0 {
 			t.Error("the link that logs out was fetched")
 		}
 	})
@@ -247,7 +248,8 @@ func forkOwners(t *testing.T, l *forkLab) {
 	try := func(c *client.Client, id, want string) farm.Fork {
 		t.Helper()
 		f, err := c.Fork(ctx, id, request)
-		if ft.Must(t, err); outcomes(f) != want {
+		ft.Must(t, err)
+		if outcomes(f) != want {
 			t.Errorf("want %s:\n%s", want, f)
 		}
 		return f

@@ -266,7 +266,8 @@ func forkCommits(t *testing.T, l *forkLab) {
 			}
 		}
 		before := l.site.Reads("/language")
-		if s.discard(s.fork(`{"prefetch": {"off": true}, "determinism": {"locale": "fr-FR"}, %s}`, branches(title))); l.site.Reads("/language") != before {
+		s.discard(s.fork(`{"prefetch": {"off": true}, "determinism": {"locale": "fr-FR"}, %s}`, branches(title)))
+		if l.site.Reads("/language") != before {
 			t.Error("the page was fetched again, although its language is the same")
 		}
 	})

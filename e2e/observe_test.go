@@ -50,7 +50,8 @@ func serveObservedShop(t *testing.T) observedShop {
 		w.Header().Set("Content-Type", "text/csv")
 		w.Header().Set("Content-Disposition", `attachment; filename="report.csv"`)
 		fmt.Fprint(w, "a,b\n")
-		if _ = http.NewResponseController(w).Flush(); r.URL.Query().Has("late") {
+		_ = http.NewResponseController(w).Flush()
+		if r.URL.Query().Has("late") {
 			select {
 			case <-shop.finishLate:
 			case <-r.Context().Done():
@@ -195,7 +196,8 @@ func TestObserve(t *testing.T) {
 			return nil
 		})
 		seen := s.observe("network_waterfall")
-		if t.Log(&seen); *seen.Requests[0].TTFBMS < 160 {
+		t.Log(&seen)
+		if *seen.Requests[0].TTFBMS < 160 {
 			t.Errorf("the waterfall leaves out the latency:\n%s", &seen)
 		}
 	})
@@ -234,11 +236,13 @@ func TestObserve(t *testing.T) {
 	t.Run("raw clients", func(t *testing.T) {
 		s := openObserved(t, f, `{}`)
 		var got string
-		if f.Node(&got, "clients/observe-raw.js", "playwright", s.CDPURL, shop.URL); got != observedReport {
+		f.Node(&got, "clients/observe-raw.js", "playwright", s.CDPURL, shop.URL)
+		if got != observedReport {
 			t.Errorf("Playwright downloaded %q", got)
 		}
 		s.awaitArtifacts(1)
-		if f.Node(&got, "clients/observe-raw.js", "puppeteer", s.CDPURL, shop.URL); !strings.HasSuffix(got, " of 500x400 at 4") {
+		f.Node(&got, "clients/observe-raw.js", "puppeteer", s.CDPURL, shop.URL)
+		if !strings.HasSuffix(got, " of 500x400 at 4") {
 			t.Errorf("beside Puppeteer, a screenshot gave %s", got)
 		}
 		t.Log(got)

@@ -60,7 +60,8 @@ func (c *rawCDP) call(method string, params, result any) {
 			ID            int
 			Result, Error any
 		}{Result: result}
-		if ft.Must(c.t, json.Unmarshal(data, &reply)); reply.Error != nil {
+		ft.Must(c.t, json.Unmarshal(data, &reply))
+		if reply.Error != nil {
 			c.t.Fatalf("%s: %v", method, reply.Error)
 		} else if reply.ID == c.lastID {
 			return

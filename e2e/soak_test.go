@@ -24,6 +24,7 @@ import (
 
 	"slowlane/farm"
 	"slowlane/farm/client"
+	"slowlane/farm/service"
 	ft "slowlane/internal/farmtest"
 )
 
@@ -108,7 +109,8 @@ func TestSoak(t *testing.T) {
 		files := 0
 		for _, dir := range []string{f.Temp, f.DataDir} {
 			_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
-				if files++; strings.Contains(filepath.Base(path), "agt_") { // A warm browser's profile is its own.
+				files++
+				if strings.Contains(filepath.Base(path), "agt_") { // A warm browser's profile is its own.
 					return filepath.SkipDir
 				}
 				return nil
@@ -139,7 +141,8 @@ func TestSoak(t *testing.T) {
 	ft.Eventually(t, func() (err error) {
 		table = fmt.Sprintf("| %d leases in %.0f s | Before | After |\n|---|---|---|\n", leases, took.Seconds())
 		for i, after := range measure() {
-			if table += fmt.Sprintf("| %s | %.3g | %.3g |\n", after.name, before[i].value, after.value); after.value > before[i].value+after.slack {
+			table += fmt.Sprintf("| %s | %.3g | %.3g |\n", after.name, before[i].value, after.value)
+			if after.value > before[i].value+after.slack {
 				err = errors.Join(err, fmt.Errorf("%s went from %.3g to %.3g", after.name, before[i].value, after.value))
 			}
 		}
@@ -218,7 +221,7 @@ func churn(t *testing.T, f *ft.Farm, n int) {
 func TestBurst(t *testing.T) {
 	requests, limit, quick := 300, 100, 20*time.Second
 	if *full {
-		requests, limit, quick = 2000, farm.DefaultQueueLimit, 2*time.Second
+		requests, limit, quick = 2000, service.DefaultQueueLimit, 2*time.Second
 	}
 	f := ft.Up(t, "--slots", "2", "--queue-limit", strconv.Itoa(limit))
 	var mu sync.Mutex
@@ -261,7 +264,8 @@ func TestBurst(t *testing.T) {
 	table := fmt.Sprintf("%d requests at once: %s.\n\n| Meanwhile | Median | Slowest |\n|---|---|---|\n", requests, counts(statuses))
 	for _, path := range slices.Sorted(maps.Keys(took)) {
 		times := slices.Sorted(slices.Values(took[path]))
-		if table += fmt.Sprintf("| `%s` | %d ms | %d ms |\n", path, times[len(times)/2].Milliseconds(), slices.Max(times).Milliseconds()); slices.Max(times) > quick {
+		table += fmt.Sprintf("| `%s` | %d ms | %d ms |\n", path, times[len(times)/2].Milliseconds(), slices.Max(times).Milliseconds())
+		if slices.Max(times) > quick {
 			t.Errorf("%s took %s", path, slices.Max(times))
 		}
 	}

@@ -44,7 +44,8 @@ func (l *sharedLab) testKeys(t *testing.T, s farm.Session) {
 	}
 	wantCode(t, "a key's throttle", with(key, "PATCH", session+"/emulation", `{"cpu_rate": 2}`), "emulation_disabled")
 	var har farm.Observation
-	if ft.Must(t, json.Unmarshal([]byte(with(key, "GET", session+"/observe/har", "").body), &har)); har.Artifact == nil || har.Artifact.Owner != "alice" {
+	ft.Must(t, json.Unmarshal([]byte(with(key, "GET", session+"/observe/har", "").body), &har))
+	if har.Artifact == nil || har.Artifact.Owner != "alice" {
 		t.Fatalf("the HAR is %+v", har)
 	}
 	wantCode(t, "a key's own file", with(key, "GET", "/v1/artifacts/"+har.Artifact.ID+"?session_id="+s.ID, ""), "")
@@ -71,7 +72,8 @@ func (l *sharedLab) testGrants(t *testing.T) {
 			"session":   l.tool(t, plain.Secret, "session", `{"action": "open", `+throttle+`}`),
 			"configure": l.tool(t, plain.Secret, "configure", `{"action": "emulate", "session_id": "`+s.ID+`", `+throttle+`}`),
 		} {
-			if wantCode(t, what+" "+throttle, reply, "emulation_disabled"); !strings.Contains(reply.body, "--allow-emulation") {
+			wantCode(t, what+" "+throttle, reply, "emulation_disabled")
+			if !strings.Contains(reply.body, "--allow-emulation") {
 				t.Errorf("no hint in %s", reply.body)
 			}
 		}

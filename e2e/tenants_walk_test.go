@@ -13,6 +13,7 @@ import (
 	"slowlane/api"
 	"slowlane/farm"
 	"slowlane/farm/client"
+	"slowlane/farm/service"
 	ft "slowlane/internal/farmtest"
 )
 
@@ -116,7 +117,7 @@ func (l *sharedLab) testWalk(t *testing.T) {
 		"a view key made to steer": {1: "k" + view[1:]},
 	}
 
-	routes := api.New(api.Config{Service: farm.NewService(farm.Config{})}).Routes()
+	routes := api.New(api.Config{Service: service.New(service.Config{})}).Routes()
 	if len(routes) < 40 {
 		t.Fatalf("the router has only %d routes", len(routes))
 	}
@@ -124,7 +125,8 @@ func (l *sharedLab) testWalk(t *testing.T) {
 		name, path := route.Method+" "+route.Path, hers.fill(t, route.Path)
 		if publicRoutes.MatchString(name) {
 			reply := l.call(t, "", route.Method, path, "")
-			if noLeak(t, name, path, reply); reply.status == http.StatusUnauthorized {
+			noLeak(t, name, path, reply)
+			if reply.status == http.StatusUnauthorized {
 				t.Errorf("%s is not public", name)
 			}
 			continue
@@ -148,7 +150,8 @@ func (l *sharedLab) testWalk(t *testing.T) {
 		}
 		forKey, forView := []int{400, 404, 426, 200}, []int{400, 426, 200}
 		if !viewRoutes.MatchString(name) {
-			if forView = []int{403}; !keyRoutes.MatchString(name) {
+			forView = []int{403}
+			if !keyRoutes.MatchString(name) {
 				forKey, forView = []int{401}, []int{401}
 			}
 		}
@@ -168,7 +171,8 @@ func (l *sharedLab) testWalk(t *testing.T) {
 			for _, body := range walkBodies {
 				real := l.call(t, bob.Secret, route.Method, path, body, headers...)
 				ghost := l.call(t, bob.Secret, route.Method, ghosts.fill(t, route.Path), body, headers...)
-				if ghost.body = asHers.Replace(ghost.body); real != ghost {
+				ghost.body = asHers.Replace(ghost.body)
+				if real != ghost {
 					t.Errorf("%s %s: another owner got %+v, and for what does not exist %+v", name, body, real, ghost)
 				}
 				missing = missing || real.status == http.StatusNotFound
@@ -281,7 +285,8 @@ type listedTool struct {
 func (l *sharedLab) listTools(t *testing.T) []listedTool {
 	_, data, _ := strings.Cut(l.call(t, ft.Token, "POST", "/mcp", `{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}`, mcpHeaders...).body, "data: ")
 	var list struct{ Result struct{ Tools []listedTool } }
-	if ft.Must(t, json.Unmarshal([]byte(data), &list)); len(list.Result.Tools) < 5 {
+	ft.Must(t, json.Unmarshal([]byte(data), &list))
+	if len(list.Result.Tools) < 5 {
 		t.Fatalf("tools/list gave %s", data)
 	}
 	return list.Result.Tools

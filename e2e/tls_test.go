@@ -69,7 +69,8 @@ func TestTLSWithAPrivateAuthority(t *testing.T) {
 
 	ft.Must(t, os.WriteFile(key, []byte("half written"), 0o600))
 	ft.Eventually(t, func() error {
-		if ft.Must(t, reach(first)); !strings.Contains(f.Process.Output(), "the old one stays") {
+		ft.Must(t, reach(first))
+		if !strings.Contains(f.Process.Output(), "the old one stays") {
 			return os.ErrNotExist
 		}
 		return nil

@@ -90,7 +90,8 @@ func TestAnExpiredLoginSaysSo(t *testing.T) {
 		`{"cookies": [{"name": "sid", "value": "1", "domain": "127.0.0.1", "path": "/", "expires": 1600000000}], "origins": []}`)
 	const says = "cookies have all expired"
 	_, id, _ := strings.Cut(body, `"state_id":"`)
-	if id, _, _ = strings.Cut(id, `"`); !strings.Contains(body, says) {
+	id, _, _ = strings.Cut(id, `"`)
+	if !strings.Contains(body, says) {
 		t.Fatalf("the import says %s", body)
 	}
 	if s := f.Lease(`{"state_id": "` + id + `"}`); !strings.Contains(s.Warning, says) {

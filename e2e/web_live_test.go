@@ -112,7 +112,8 @@ func testLiveSocket(t *testing.T, f *ft.Farm) {
 		ackUntilGreen(fast)
 		slow.send(`{"type": "ack"}`)
 		// Chrome may deliver an older frame last, until the cast settles, so one ack is not always enough.
-		if ackUntilGreen(slow); slow.frames > 5 {
+		ackUntilGreen(slow)
+		if slow.frames > 5 {
 			t.Errorf("the slow viewer got %d frames, and the fast one %d", slow.frames, fast.frames)
 		}
 	})
@@ -124,7 +125,8 @@ func testLiveSocket(t *testing.T, f *ft.Farm) {
 			`{"type": "mouse", "action": "down", "x": 0.5, "y": 0.5}`, `{"type": "key", "action": "down", "key": "a"}`, `{"type": "text", "text": "a"}`,
 			`{"type": "navigate", "url": "` + site.URL + `/shop.html"}`, `{"type": "reload"}`, `{"type": "tab_close", "tab_id": 1}`, `{"type": "dialog", "action": "accept"}`,
 		} {
-			if viewer.send(input); viewer.until("error").Error.Code != "view_only" {
+			viewer.send(input)
+			if viewer.until("error").Error.Code != "view_only" {
 				t.Errorf("%s was not refused as view_only", input)
 			}
 		}
@@ -216,7 +218,8 @@ func testAuditList(t *testing.T, f *ft.Farm) {
 	for token, want := range map[string]int{ours.Token: 1, theirs.Token: 0, ft.Token: 1} {
 		var list farm.AuditList
 		path := map[bool]string{true: "/v1/audits?limit=1", false: "/v1/audits"}[token == ft.Token]
-		if call(token, http.MethodGet, path, "", &list); len(list.Audits) != want {
+		call(token, http.MethodGet, path, "", &list)
+		if len(list.Audits) != want {
 			t.Errorf("a list has %+v, not %d audits", list.Audits, want)
 		}
 		for _, a := range list.Audits {

@@ -69,7 +69,8 @@ func tourWeb(t *testing.T, f *ft.Farm, part string) {
 		Name   string
 		Faults []string
 	}
-	if ft.Must(t, json.Unmarshal(report, &stops)); len(stops) == 0 {
+	ft.Must(t, json.Unmarshal(report, &stops))
+	if len(stops) == 0 {
 		t.Error("the tour made no stop")
 	}
 	for _, stop := range stops {

@@ -25,7 +25,7 @@ import (
 const MaxValues = 300_000
 
 // ErrTooManyValues refuses a request or a plan above MaxValues.
-var ErrTooManyValues = Errorf(http.StatusRequestEntityTooLarge, "too_large", "it has too many values: the limit is %d", MaxValues).WithHint("Send less in one call.")
+var ErrTooManyValues = Errorf(http.StatusRequestEntityTooLarge, CodeTooLarge, "it has too many values: the limit is %d", MaxValues).WithHint("Send less in one call.")
 
 // Decode reads a JSON request into the struct that into points to. An unknown
 // field or a value of the wrong type is an Error that names the field, with its
@@ -58,6 +58,25 @@ func DecodeQuery(query url.Values, into any) error {
 	return DecodeTree(tree, into)
 }
 
+// EncodeQuery spells a request as the parameters that DecodeQuery reads, with their "?". It is "" if there are none.
+func EncodeQuery(request any) (string, error) {
+	object, err := json.Marshal(request)
+	if err != nil {
+		return "", err
+	}
+	var members map[string]json.RawMessage
+	if err := json.Unmarshal(object, &members); err != nil || len(members) == 0 {
+		return "", err
+	}
+	values := url.Values{}
+	for name, raw := range members {
+		value := string(raw)
+		_ = json.Unmarshal(raw, &value) // a string loses its quotes; all else stays JSON
+		values.Set(name, value)
+	}
+	return "?" + values.Encode(), nil
+}
+
 // DecodeTree is DecodeLoose for maps, lists and values that are parsed already. It may change them.
 func DecodeTree(tree, into any) error { return (&decoder{loose: true}).decode(tree, into) }
 
@@ -78,7 +97,7 @@ func decodeJSON(data []byte, into any, loose bool) error {
 	if errors.Is(err, ErrTooManyValues) {
 		return err
 	} else if err != nil {
-		return Errorf(http.StatusBadRequest, "invalid_json", "the request is not JSON: %v", err).WithHint("Send one JSON object.")
+		return Errorf(http.StatusBadRequest, CodeInvalidJSON, "the request is not JSON: %v", err).WithHint("Send one JSON object.")
 	}
 	return d.decode(tree, into)
 }
@@ -87,7 +106,8 @@ func (d *decoder) parse(data []byte) (tree any, err error) {
 	if !utf8.Valid(data) {
 		return nil, errors.New("it is not UTF-8 text")
 	}
-	if d.values += jsonsize.Values(data, MaxValues); d.values > MaxValues {
+	d.values += jsonsize.Values(data, MaxValues)
+	if d.values > MaxValues {
 		return nil, ErrTooManyValues
 	}
 	dec := json.NewDecoder(bytes.NewReader(data))
@@ -258,7 +278,7 @@ func (d *decoder) conformObject(object map[string]any, t reflect.Type, outer Fie
 			for i, f := range fields {
 				known[i] = f.Name
 			}
-			return Errorf(http.StatusBadRequest, "unknown_field", "unknown field %.80q", path+name).WithHint("%s", Suggest(name, known))
+			return Errorf(http.StatusBadRequest, CodeUnknownField, "unknown field %.80q", path+name).WithHint("%s", Suggest(name, known))
 		}
 		if object[name], err = d.conform(object[name], field, path+name); err != nil {
 			return err

@@ -43,7 +43,7 @@ func TestEverySpellingDecodesAlike(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if *strict.CPURate != 4 || strict.Viewport.Width != 60 || fingerprint(strict) != fingerprint(loose) || fingerprint(strict) != fingerprint(query) {
+	if *strict.CPURate != 4 || strict.Viewport.Width != 60 || Fingerprint(strict) != Fingerprint(loose) || Fingerprint(strict) != Fingerprint(query) {
 		t.Errorf("got %+v, %+v and %+v", strict, loose, query)
 	}
 }

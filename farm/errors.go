@@ -1,19 +1,22 @@
-// Package farm is Slowlane's vocabulary and its use cases. REST, MCP and the
-// command line are thin skins over Service.
+// Package farm is Slowlane's vocabulary: the requests and replies of every interface, their validation, and
+// Error. It does no I/O. The use cases are in the packages below it.
 //
 // Only the types that package client exposes are offered as a Go API.
 package farm
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 
 	"slowlane/emulation"
-	"slowlane/farm/artifact"
 	"slowlane/internal/redact"
 )
 
@@ -35,7 +38,7 @@ func Errorf(status int, code, format string, args ...any) *Error {
 
 // Invalid makes the Error for a request that can never succeed as written.
 func Invalid(format string, args ...any) *Error {
-	return Errorf(http.StatusBadRequest, "invalid_request", format, args...)
+	return Errorf(http.StatusBadRequest, CodeInvalidRequest, format, args...)
 }
 
 // WithHint returns a copy of e that says what to do.
@@ -45,10 +48,10 @@ func (e *Error) WithHint(format string, args ...any) *Error {
 	return &c
 }
 
-// HasCode reports whether err is an Error with the given code.
-func HasCode(err error, code string) bool {
+// HasCode reports whether err is an Error with one of the given codes.
+func HasCode(err error, codes ...string) bool {
 	e, ok := errors.AsType[*Error](err)
-	return ok && e.Code == code
+	return ok && slices.Contains(codes, e.Code)
 }
 
 // AsError gives any error the form that users see.
@@ -57,21 +60,16 @@ func AsError(err error) *Error {
 		return e
 	}
 	if e, ok := errors.AsType[*emulation.Error](err); ok {
-		return &Error{Status: http.StatusBadRequest, Code: "invalid_conditions", Message: e.Message, Hint: e.Hint}
+		return &Error{Status: http.StatusBadRequest, Code: CodeInvalidConditions, Message: e.Message, Hint: e.Hint}
 	}
-	if errors.Is(err, artifact.ErrFull) {
-		return Errorf(http.StatusInsufficientStorage, "artifact_store_full", "%v", err).
-			WithHint("Free some space or delete artifacts, and set --artifact-max-mb below what the disk or the bucket holds.")
-	}
-	if errors.Is(err, artifact.ErrUnavailable) {
-		return Errorf(http.StatusServiceUnavailable, "artifacts_unavailable", "%v", err).
-			WithHint("Try again. If it lasts, check the bucket and the API's --s3-* flags.")
+	if kind, ok := errors.AsType[*ErrorKind](err); ok {
+		return Errorf(kind.Status, kind.Code, "%v", err).WithHint("%s", kind.Hint)
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
-		return Errorf(http.StatusGatewayTimeout, "timeout", "no answer in time: %v", err).
+		return Errorf(http.StatusGatewayTimeout, CodeTimeout, "no answer in time: %v", err).
 			WithHint("The browser may be busy or frozen. Try again, or open a new session.")
 	}
-	return Errorf(http.StatusInternalServerError, "internal", "%v", err).WithHint("Try again. The farm's log may say more.")
+	return Errorf(http.StatusInternalServerError, CodeInternal, "%v", err).WithHint("Try again. The farm's log may say more.")
 }
 
 // MaxURL is the longest URL that a request may name.
@@ -84,7 +82,7 @@ func CheckURL(raw string) error {
 		_, err = strconv.ParseUint(u.Port(), 10, 16)
 	}
 	if err != nil || len(raw) > MaxURL || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" {
-		return Errorf(http.StatusBadRequest, "invalid_url", "%.200q is not an http(s) URL", raw).
+		return Errorf(http.StatusBadRequest, CodeInvalidURL, "%.200q is not an http(s) URL", raw).
 			WithHint("Give a whole URL of at most %d characters that starts with http:// or https://.", MaxURL)
 	}
 	return nil
@@ -93,8 +91,68 @@ func CheckURL(raw string) error {
 // CheckPageURL is CheckURL for a page that is to be loaded.
 func CheckPageURL(raw string) error {
 	if redact.WasRedacted(raw) {
-		return Errorf(http.StatusBadRequest, "invalid_url", "%.200q has had a secret taken out, and would load another page", raw).
+		return Errorf(http.StatusBadRequest, CodeInvalidURL, "%.200q has had a secret taken out, and would load another page", raw).
 			WithHint("Give the whole URL; observe tabs with secrets has a tab's. In a session, use back, reload or the link.")
 	}
 	return CheckURL(raw)
 }
+
+// ReadError reads the Error in a response that failed.
+func ReadError(resp *http.Response) *Error {
+	data, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
+	e := &Error{Status: resp.StatusCode}
+	if json.Unmarshal(data, e) != nil || e.Code == "" {
+		hint := "Check that the address is Slowlane's, and of the same version."
+		if bytes.Contains(data, []byte("HTTP request to an HTTPS server")) {
+			hint = "Write the address with https://."
+		}
+		return Errorf(resp.StatusCode, "unexpected_reply", "the answer was %s: %.200q", resp.Status, data).WithHint("%s", hint)
+	}
+	return e
+}
+
+// ErrEmulationDisabled refuses a throttle to a token that was not granted emulation.
+var ErrEmulationDisabled = Errorf(http.StatusForbidden, CodeEmulationDisabled, "this token may not throttle the CPU or the network").
+	WithHint(`The admin grants it with slowlane token create --allow-emulation. Without it, ask for cpu_rate 1 and network "No Throttle".`)
+
+// ErrCancelled is the failure of work that its caller has stopped. As the cause of a call's context it
+// also stops the work that would go on for a caller who had only hung up.
+var ErrCancelled = Errorf(http.StatusConflict, CodeCancelled, "it was cancelled").WithHint("Part of it may have happened. To run it again, use a new key.")
+
+// Cancelled reports whether the caller under ctx has asked for its call to stop.
+func Cancelled(ctx context.Context) bool { return errors.Is(context.Cause(ctx), ErrCancelled) }
+
+// ErrKeyReused refuses an idempotency key that came with another request before.
+var ErrKeyReused = Errorf(http.StatusConflict, CodeKeyReused, "this key was first used with another request").
+	WithHint("Repeat a request exactly, or give it a new key.")
+
+// ErrEnded is the error for a call on a session that has ended.
+func ErrEnded(id, reason string) *Error {
+	return Errorf(http.StatusGone, CodeSessionEnded, "session %s has ended: %s", id, reason).WithHint("Open a new session.")
+}
+
+// EgressHint goes with CodeEgressDenied.
+const EgressHint = "Use another URL, or ask the farm's operator. An --allow-net that the message names must be set on every API and worker."
+
+// ErrorKind is a sentinel that gives its status, code and hint to every error that wraps it. Each keeps its own message.
+type ErrorKind Error
+
+func (k *ErrorKind) Error() string { return k.Message }
+
+// At returns err with the place that it is about, such as urls[3], before its message. Nil stays nil.
+func At(err error, place string, args ...any) error {
+	if err == nil {
+		return nil
+	}
+	return prefixed(err, fmt.Sprintf(place, args...))
+}
+
+func prefixed(err error, place string) *Error {
+	e := *AsError(err)
+	e.Message = place + ": " + e.Message
+	return &e
+}
+
+// ErrEvalDisabled refuses a script to a token from which those are withheld.
+var ErrEvalDisabled = Errorf(http.StatusForbidden, CodeEvalDisabled, "this token may not run scripts in a page").
+	WithHint("Read the page with observe, or ask the admin for a token made without --no-eval.")

@@ -49,15 +49,6 @@ func Route(address string) string {
 	return path
 }
 
-// HostOf is an address's host, in lower case and without www.
-func HostOf(address string) string {
-	u, err := url.Parse(address)
-	if err != nil {
-		return ""
-	}
-	return strings.TrimPrefix(strings.ToLower(u.Hostname()), "www.")
-}
-
 // maxExpectPatterns bounds each list of an Expect.
 const maxExpectPatterns = 100
 
@@ -94,9 +85,7 @@ func checkExpectPatterns(field string, patterns []string) error {
 	}
 	for _, pattern := range patterns {
 		if _, err := ParseRequestPattern(pattern); err != nil {
-			refusal := *AsError(err)
-			refusal.Message = "expect." + field + ": " + refusal.Message
-			return &refusal
+			return At(err, "expect.%s", field)
 		}
 	}
 	return nil

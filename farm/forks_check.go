@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"slowlane/internal/wildcard"
 )
 
 // Limits and defaults of forks.
@@ -57,7 +59,7 @@ func (r ForkRound) Validate() error {
 		return Invalid("beam_width applies only to the beam strategy").WithHint(`Leave it out, or add "strategy": "beam".`)
 	}
 	// The options of showing a page are those of a steps call.
-	shown := StepsRequest{Steps: []Step{{Action: "wait"}}, Snapshot: r.Snapshot, Query: r.Query}
+	shown := StepsRequest{Steps: []Step{{Action: ActionWait}}, Snapshot: r.Snapshot, Query: r.Query}
 	if err := cmp.Or(oneOf("strategy", r.Strategy, StrategyFirst, StrategyGreedy, StrategyBeam, StrategyUCB1), shown.Validate(), r.Budget.validate()); err != nil {
 		return err
 	}
@@ -73,7 +75,7 @@ func (r ForkRound) Validate() error {
 		}
 	}
 	if uploads > MaxUploadBytes {
-		return errUploadTooLarge()
+		return ErrUploadTooLarge
 	}
 	if r.Goal == nil {
 		return nil
@@ -83,9 +85,7 @@ func (r ForkRound) Validate() error {
 
 // BranchError returns err as a fault of the branch at this index of a request.
 func BranchError(index int, err error) *Error {
-	e := *AsError(err)
-	e.Message = fmt.Sprintf("branch %d: %s", index+1, e.Message)
-	return &e
+	return prefixed(err, fmt.Sprintf("branch %d", index+1))
 }
 
 func oneOf(field, value string, known ...string) error {
@@ -128,7 +128,7 @@ func (r CommitRequest) Validate() error {
 // GoalError makes the Error for a goal that can never be judged.
 func GoalError(format string, args ...any) *Error {
 	e := Invalid(format, args...)
-	e.Code = "invalid_goal"
+	e.Code = CodeInvalidGoal
 	return e
 }
 
@@ -178,17 +178,5 @@ func matchesGoalURL(pattern, url string) bool {
 	}
 	noFragment, _, _ := strings.Cut(url, "#")
 	noQuery, _, _ := strings.Cut(noFragment, "?")
-	return slices.ContainsFunc([]string{url, noFragment, noQuery}, func(s string) bool { return matchesStars(pattern, s) })
-}
-
-func matchesStars(pattern, s string) bool {
-	parts := strings.Split(pattern, "*")
-	s, found := strings.CutPrefix(s, parts[0])
-	if len(parts) == 1 {
-		return found && s == ""
-	}
-	for i := 1; found && i < len(parts)-1; i++ {
-		_, s, found = strings.Cut(s, parts[i])
-	}
-	return found && strings.HasSuffix(s, parts[len(parts)-1])
+	return slices.ContainsFunc([]string{url, noFragment, noQuery}, func(s string) bool { return wildcard.Match(pattern, s) })
 }

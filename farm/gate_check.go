@@ -2,17 +2,14 @@ package farm
 
 import (
 	"cmp"
-	"fmt"
-	"net"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
-	"golang.org/x/net/idna"
 
 	"slowlane/emulation"
+	"slowlane/internal/weburl"
 )
 
 // Limits of a ForkNetwork.
@@ -35,9 +32,7 @@ func checkEach[T any](field string, list []T, check func(T) error) error {
 	}
 	for i, entry := range list {
 		if err := check(entry); err != nil {
-			e := *AsError(err)
-			e.Message = fmt.Sprintf("%s[%d]: %s", field, i, e.Message)
-			return &e
+			return At(err, "%s[%d]", field, i)
 		}
 	}
 	return nil
@@ -68,7 +63,8 @@ func (w *WritePolicy) Validate() error {
 		checkEach("writes.block_hosts", w.BlockHosts, errOf(ParseHost)),
 		checkEach("writes.shadow", w.Shadow, Shadow.validate),
 		checkEach("writes.respond", w.Respond, func(r GivenResponse) error {
-			if room -= len(r.Body); room < 0 {
+			room -= len(r.Body)
+			if room < 0 {
 				return Invalid("the bodies are too large").WithHint("Together they may have %d MiB.", maxGivenBodies>>20)
 			}
 			return r.validate()
@@ -144,19 +140,11 @@ func (d *Determinism) Instant(now time.Time) (*time.Time, error) {
 	}
 }
 
-var (
-	hostName     = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
-	defaultPorts = map[string]string{"http": "80", "ws": "80", "https": "443", "wss": "443"}
-)
-
 // ParseHost returns a host name or address as Chrome spells it.
 func ParseHost(s string) (string, error) {
 	s = strings.TrimSpace(s)
-	if ip := net.ParseIP(strings.Trim(s, "[]")); ip != nil {
-		return ip.String(), nil
-	}
-	host, err := idna.ToASCII(strings.ToLower(strings.TrimSuffix(strings.TrimPrefix(s, "*."), ".")))
-	if err != nil || len(host) > 253 || !hostName.MatchString(host) {
+	host, valid := weburl.Host(strings.TrimPrefix(s, "*."))
+	if !valid {
 		return "", Invalid("%.200q is not a host", s).WithHint("Give a name such as stats.example, without a scheme or port.")
 	}
 	return host, nil
@@ -167,23 +155,8 @@ func ParseOrigin(s string) (string, error) {
 	u, err := url.Parse(strings.TrimSpace(s))
 	if err == nil && CheckURL(u.String()) == nil && u.User == nil && strings.Trim(u.RequestURI(), "/") == "" && u.Fragment == "" && !strings.Contains(u.Host, "*") {
 		if _, err := ParseHost(u.Hostname()); err == nil {
-			return OriginOf(u), nil
+			return weburl.OriginOf(u), nil
 		}
 	}
 	return "", Invalid("%.200q is not an origin", s).WithHint("Give a scheme and a host, such as https://shop.example, with no path.")
-}
-
-// OriginOf is the origin of u, without a default port.
-func OriginOf(u *url.URL) string {
-	host, err := ParseHost(u.Hostname())
-	if err != nil {
-		host = strings.ToLower(u.Hostname())
-	}
-	if strings.Contains(host, ":") {
-		host = "[" + host + "]"
-	}
-	if port := strings.TrimLeft(u.Port(), "0"); u.Port() != "" && port != defaultPorts[u.Scheme] {
-		host += ":" + cmp.Or(port, "0")
-	}
-	return u.Scheme + "://" + host
 }

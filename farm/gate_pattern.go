@@ -9,6 +9,8 @@ import (
 	"golang.org/x/net/idna"
 
 	"slowlane/internal/plaintext"
+	"slowlane/internal/weburl"
+	"slowlane/internal/wildcard"
 )
 
 // RequestPattern is a parsed pattern of a WritePolicy. Each part of a URL is matched on its
@@ -32,7 +34,7 @@ func ParseRequestPattern(s string) (RequestPattern, error) {
 			WithHint("Write an optional method and a URL or path, with * for any text: POST /cart/*, https://api.example/search.")
 	}
 	p := RequestPattern{method: strings.ToUpper(m[1]), scheme: strings.ToLower(m[2]), host: strings.ToLower(m[3]), path: m[4]}
-	p.host = strings.TrimSuffix(p.host, ":"+defaultPorts[p.scheme])
+	p.host = strings.TrimSuffix(p.host, ":"+weburl.DefaultPort(p.scheme))
 	if ascii, err := idna.ToASCII(p.host); err == nil {
 		p.host = ascii
 	}
@@ -51,17 +53,17 @@ func (p RequestPattern) Origin() string { return p.scheme + "://" + p.host }
 
 // Matches reports whether a request fits the pattern.
 func (p RequestPattern) Matches(method string, u *url.URL) bool {
-	if p.Socket() != (u.Scheme == "ws" || u.Scheme == "wss") || p.method != "" && !glob(p.method, strings.ToUpper(method)) {
+	if p.Socket() != (u.Scheme == "ws" || u.Scheme == "wss") || p.method != "" && !wildcard.Match(p.method, strings.ToUpper(method)) {
 		return false
 	}
-	if p.host != "" && (!glob(p.scheme, u.Scheme) || !glob(p.host, strings.TrimPrefix(OriginOf(u), u.Scheme+"://"))) {
+	if p.host != "" && (!wildcard.Match(p.scheme, u.Scheme) || !wildcard.Match(p.host, hostAndPort(u))) {
 		return false
 	}
 	path := "/" + strings.TrimPrefix(u.Path, "/")
 	if p.query {
 		path += "?" + unescape(u.RawQuery)
 	}
-	return glob(p.path, path)
+	return wildcard.Match(p.path, path)
 }
 
 func unescape(s string) string {
@@ -71,18 +73,8 @@ func unescape(s string) string {
 	return s
 }
 
-// glob reports whether all of s fits a pattern in which * stands for any text.
-func glob(pattern, s string) bool {
-	first, rest, wild := strings.Cut(pattern, "*")
-	s, ok := strings.CutPrefix(s, first)
-	if !ok || !wild {
-		return ok && s == ""
-	}
-	parts := strings.Split(rest, "*")
-	for _, part := range parts[:len(parts)-1] {
-		if _, s, ok = strings.Cut(s, part); !ok {
-			return false
-		}
-	}
-	return strings.HasSuffix(s, parts[len(parts)-1])
+// hostAndPort is u's host as patterns name it: with no default port, and no dot at the end of its name.
+func hostAndPort(u *url.URL) string {
+	host := strings.TrimPrefix(weburl.OriginOf(u), u.Scheme+"://")
+	return strings.Replace(strings.TrimSuffix(host, "."), ".:", ":", 1)
 }

@@ -7,6 +7,9 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"slowlane/internal/weburl"
+	"slowlane/internal/wildcard"
 )
 
 func TestForkNetworkRefusals(t *testing.T) {
@@ -44,7 +47,7 @@ func TestForkNetworkRefusals(t *testing.T) {
 func TestGlobAgreesWithRegexp(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		pattern, s := rapid.StringMatching(`[ab*]{0,6}`).Draw(t, "pattern"), rapid.StringMatching(`[ab]{0,8}`).Draw(t, "text")
-		if want := regexp.MustCompile("^" + strings.ReplaceAll(pattern, "*", ".*") + "$").MatchString(s); glob(pattern, s) != want {
+		if want := regexp.MustCompile("^" + strings.ReplaceAll(pattern, "*", ".*") + "$").MatchString(s); wildcard.Match(pattern, s) != want {
 			t.Fatalf("want %v", want)
 		}
 	})
@@ -56,7 +59,7 @@ func FuzzRequestPattern(f *testing.F) {
 	f.Fuzz(func(t *testing.T, path, request string) {
 		p, err := ParseRequestPattern("https://a.example/" + path)
 		u, urlErr := url.Parse(request)
-		if err == nil && urlErr == nil && p.Matches("POST", u) && OriginOf(u) != "https://a.example" {
+		if err == nil && urlErr == nil && p.Matches("POST", u) && weburl.OriginOf(u) != "https://a.example" {
 			t.Errorf("%q fits %q", path, request)
 		}
 	})

@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/net/idna"
+
+	"slowlane/internal/weburl"
 )
 
 // Limits of extra headers.
@@ -81,7 +83,7 @@ func bareHost(u *url.URL) string {
 }
 
 func portOf(u *url.URL) string {
-	return cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+	return cmp.Or(u.Port(), weburl.DefaultPort(u.Scheme))
 }
 
 // CheckHeaders accepts the extra headers that Chrome can send. Its errors never quote a value, nor a name

@@ -1,11 +1,6 @@
 package farm
 
-import (
-	"context"
-	"slices"
-
-	"slowlane/emulation"
-)
+import "slowlane/emulation"
 
 // Health is the farm at a glance.
 type Health struct {
@@ -37,38 +32,6 @@ type SessionHealth struct {
 	Emulation emulation.Report `json:"emulation"`
 }
 
-// Health reads the store alone, so it answers whatever the browsers do.
-func (s *Service) Health(ctx context.Context) (Health, error) {
-	records, _, err := s.ownSessions(ctx, false, "", maxPage)
-	if err != nil {
-		return Health{}, err
-	}
-	h := Health{Status: "ok", Version: Version, Workers: []WorkerHealth{}, Hosts: []HostLoad{}, Sessions: []SessionHealth{}}
-	for _, r := range records {
-		if r, err = s.Settle(ctx, r); err != nil {
-			return Health{}, err
-		}
-		if r.State != StateEnded {
-			h.Sessions = append(h.Sessions, SessionHealth{r.ID, r.State, r.Emulation})
-		}
-	}
-	ledger, err := s.Store.Ledger(ctx)
-	if err != nil {
-		return Health{}, err
-	}
-	h.Queue = QueueHealth{Queued: ledger.Queued, Running: len(ledger.Held), Limit: s.QueueLimit}
-	for _, w := range ledger.Workers {
-		h.Workers = append(h.Workers, WorkerHealth{w, ledger.Leased(w.ID)})
-		if !slices.ContainsFunc(h.Hosts, func(host HostLoad) bool { return host.Name == w.Host }) {
-			h.Hosts = append(h.Hosts, ledger.Host(w.Host))
-		}
-	}
-	if len(h.Workers) == 0 || slices.ContainsFunc(h.Workers, func(w WorkerHealth) bool { return w.Problem != "" }) {
-		h.Status = "degraded"
-	}
-	return h, nil
-}
-
 // Presets are the names that conditions may use, with their numbers.
 type Presets struct {
 	Networks   []emulation.Preset `json:"networks"`
@@ -78,7 +41,38 @@ type Presets struct {
 	MaxTTLS    float64            `json:"max_ttl_s"`
 }
 
-// Presets lists the names and this farm's ceilings.
-func (s *Service) Presets() Presets {
-	return Presets{emulation.Presets(), emulation.Devices(), emulation.Tiers(), s.MaxCPURate, s.MaxTTL.Seconds()}
+// WorkerInfo is what a worker says of itself with each heartbeat.
+type WorkerInfo struct {
+	Format     int     `json:"v"`
+	ID         string  `json:"id"`
+	Driver     string  `json:"driver"`
+	Backend    string  `json:"backend" doc:"Workers with the same back end adopt each other's leases"`
+	Host       string  `json:"host"`
+	Cores      float64 `json:"cores" doc:"0 where a cluster's scheduler keeps the count"`
+	Slots      int     `json:"slots"`
+	Warm       int     `json:"warm" doc:"Browsers that are started and not yet leased"`
+	Browser    string  `json:"browser"`
+	Sandbox    bool    `json:"sandbox" doc:"Chrome's sandbox is on"`
+	Index      float64 `json:"benchmark_index" doc:"The host's speed on Lighthouse's scale, from which tiers get their rate"`
+	Version    string  `json:"version"`
+	Problem    string  `json:"problem,omitempty" doc:"Why its last browser did not start"`
+	NoGovernor bool    `json:"no_governor,omitempty" doc:"Its browsers cannot use cpu_engine governor"`
+	Draining   bool    `json:"draining,omitempty" doc:"It is shutting down, and takes no more leases"`
 }
+
+// HostLoad is one host's page of the ledger.
+type HostLoad struct {
+	Name     string  `json:"name"`
+	Cores    float64 `json:"cores" doc:"0 where a cluster's scheduler keeps the count"`
+	Charged  float64 `json:"charged_cores" doc:"The shares of all its leases"`
+	Reserved float64 `json:"reserved_cores" doc:"The part that is promised to audits and to sessions with reserve_cpu"`
+	Leases   int     `json:"leases"`
+}
+
+// The states of a sweep: queued -> running -> done. The first two may be cancelled.
+const (
+	SweepQueued    = "queued"
+	SweepRunning   = "running"
+	SweepDone      = "done"
+	SweepCancelled = "cancelled"
+)

@@ -1,21 +1,11 @@
 package farm
 
 import (
-	"context"
 	"slices"
 	"strings"
 
 	"slowlane/emulation"
 )
-
-// AgentLive is the lease agent's WebSocket for a live view. It takes AgentLiveOptions as its query.
-const AgentLive = "/live"
-
-// AgentLiveOptions describe a viewer.
-type AgentLiveOptions struct {
-	// Steer lets its input through.
-	Steer bool `json:"steer"`
-}
 
 // Limits of a live view.
 const (
@@ -23,17 +13,6 @@ const (
 	MaxLiveMessage = 256 << 10
 	maxTouchPoints = 10
 )
-
-// liveURLs are the links that steer and that only watch a session. A key is in
-// the fragment, which browsers send to no server and put in no Referer.
-func (s *Service) liveURLs(ctx context.Context, r *Record) (live, view string) {
-	page := s.BaseURL(ctx) + "/live/" + r.ID + "#key="
-	key, viewKey := r.Keys(ctx)
-	if key != "" {
-		live = page + key
-	}
-	return live, page + viewKey
-}
 
 // LiveEvent is a text message to a viewer. A binary message is a frame: a JPEG of the whole screen.
 type LiveEvent struct {

@@ -5,13 +5,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
-)
 
-// Median is that of values that are sorted, and not empty.
-func Median(sorted []float64) float64 {
-	n := len(sorted)
-	return sorted[(n-1)/2]/2 + sorted[n/2]/2
-}
+	"slowlane/internal/median"
+)
 
 // Standing is what runs are ranked by. What a run did not measure is nil, and counts as the worst.
 type Standing struct{ Score, LCP *float64 }
@@ -107,7 +103,8 @@ func spreadOf(id string, runs []AuditResult) *MetricSpread {
 		if m.Value != nil {
 			values = append(values, *m.Value)
 		}
-		if spread.Reason = cmp.Or(spread.Reason, m.Reason); m.Reason == "" {
+		spread.Reason = cmp.Or(spread.Reason, m.Reason)
+		if m.Reason == "" {
 			spread.Values[i] = m.Value
 		}
 	}
@@ -115,6 +112,6 @@ func spreadOf(id string, runs []AuditResult) *MetricSpread {
 		return nil
 	}
 	slices.Sort(values)
-	spread.Min, spread.Median, spread.Max, spread.Runs = values[0], Round(Median(values), 4), values[len(values)-1], len(values)
+	spread.Min, spread.Median, spread.Max, spread.Runs = values[0], Round(median.Of(values), 4), values[len(values)-1], len(values)
 	return spread
 }

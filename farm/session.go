@@ -1,15 +1,11 @@
 package farm
 
 import (
-	"crypto/rand"
-	"strings"
 	"time"
+	"unicode/utf8"
 
 	"slowlane/emulation"
 )
-
-// Version is the release, set by the linker.
-var Version = "dev"
 
 // The states of a session: queued -> starting -> ready -> ended. Any state may
 // end, and a session whose worker dies while it starts is queued again.
@@ -86,95 +82,32 @@ type Session struct {
 	Warning       string            `json:"warning,omitempty" doc:"Why url did not load, and that cookies of the saved login have expired"`
 }
 
-// RecordFormat is the latest version of Record's stored form.
-const RecordFormat = sealedFormat
+// Defaults and limits of sessions.
+const (
+	DefaultTTL  = 900 * time.Second
+	DefaultIdle = 300 * time.Second
+	DefaultWait = 25 * time.Second
+	MaxWait     = 300 * time.Second
 
-// Record is a session as it is stored. It changes only by compare-and-set on Rev.
-type Record struct {
-	Format int    `json:"v"`
-	Rev    int64  `json:"rev"`
-	ID     string `json:"id"`
-	// Key opens this session for the token that asked for it. Keys derives the others from it.
-	Key     string      `json:"key"`
-	Request OpenRequest `json:"request"`
-	// SealedURL is Request.URL with its secrets, if it has any.
-	SealedURL []byte `json:"sealed_url,omitempty"`
-	// MaxCPURate is the ceiling of the API that took the request.
-	MaxCPURate float64 `json:"max_cpu_rate"`
-	// Run marks a lease that the farm took for a measurement. It queues behind sessions.
-	Run    bool   `json:"run,omitempty"`
-	Caller Caller `json:"caller,omitzero"`
-	// Group names leases that are placed all at once or not at all.
-	Group     string `json:"group,omitempty"`
-	GroupSize int    `json:"group_size,omitempty"`
+	maxLabels      = 32
+	maxLabelLength = 256
+)
 
-	State     string `json:"state"`
-	EndReason string `json:"end_reason,omitempty"`
-	Failure   *Error `json:"failure,omitempty"`
-	// FailureStatus is Failure's HTTP status, if the request was at fault.
-	FailureStatus int    `json:"failure_status,omitempty"`
-	Warning       string `json:"warning,omitempty"`
-	// LoginWarning says that cookies of the saved login had expired when the session was asked for.
-	LoginWarning string `json:"login_warning,omitempty"`
-	// Delay is what holds up the browser of a session that is not ready yet.
-	Delay string `json:"delay,omitempty"`
-	// Attempts counts the workers that it was placed on.
-	Attempts int `json:"attempts,omitempty"`
-
-	CreatedAt time.Time `json:"created_at"`
-	StartBy   time.Time `json:"start_by"`
-	PlacedAt  time.Time `json:"placed_at,omitzero"`
-	ReadyAt   time.Time `json:"ready_at,omitzero"`
-	ExpiresAt time.Time `json:"expires_at,omitzero"`
-	EndedAt   time.Time `json:"ended_at,omitzero"`
-
-	Worker  string  `json:"worker,omitempty"`
-	Host    string  `json:"host,omitempty"`
-	Backend string  `json:"backend,omitempty"`
-	Share   float64 `json:"share_cores,omitempty"`
-	// MinShare is the least that it is charged, whatever its conditions.
-	MinShare float64  `json:"min_share_cores,omitempty"`
-	Agent    AgentRef `json:"agent,omitzero"`
-	Browser  string   `json:"browser,omitempty"`
-
-	// Emulation is a copy of the agent's, as of its status number AgentSeq, so
-	// that lists need not ask any browser.
-	Emulation emulation.Report `json:"emulation"`
-	AgentSeq  int64            `json:"agent_seq,omitempty"`
-}
-
-// End moves r to its last state, and reports whether it was not there already.
-func (r *Record) End(reason string) bool {
-	if r.State == StateEnded {
-		return false
+// CheckLabels refuses too many labels, or too long ones.
+func CheckLabels(labels map[string]string) error {
+	for name, value := range labels {
+		if len(labels) > maxLabels || name == "" || max(utf8.RuneCountInString(name), utf8.RuneCountInString(value)) > maxLabelLength {
+			return Invalid("labels are at most %d, with names of 1 to %d characters and values no longer", maxLabels, maxLabelLength).
+				WithHint("Shorten or drop some.")
+		}
 	}
-	r.State, r.EndReason, r.EndedAt = StateEnded, reason, Now()
-	return true
+	return nil
 }
 
-// Overdue names the deadline that r has passed with nobody recording it, or is "".
-func (r *Record) Overdue(now time.Time) string {
-	const grace = 2 * time.Second // for the agent's own word, and for clocks that differ
-	switch {
-	case r.State == StateQueued && now.After(r.StartBy):
-		return EndQueueTimeout
-	case r.State == StateStarting && now.After(r.PlacedAt.Add(2*StartTimeout)):
-		return EndLost
-	case r.State == StateReady && now.After(r.ExpiresAt.Add(grace)):
-		return EndExpired
-	}
-	return ""
+// TabRequest names one tab, or without it the whole lease.
+type TabRequest struct {
+	TabID *int `json:"tab_id,omitempty" doc:"One tab; tabs are numbered from 1"`
 }
 
-// Learn copies into r what its agent says, unless r knows something newer.
-func (r *Record) Learn(status AgentStatus) bool {
-	if r.State == StateEnded || status.Seq <= r.AgentSeq {
-		return false
-	}
-	r.AgentSeq, r.Emulation = status.Seq, status.Emulation
-	r.Share = max(r.MinShare, share(status.Emulation.CPU.Engine, status.Emulation.CPU.Rate, status.SpinningRenderers, r.Request.ReserveCPU))
-	return true
-}
-
-// NewID returns a random name that starts with prefix.
-func NewID(prefix string) string { return prefix + "_" + strings.ToLower(rand.Text()[:16]) }
+// MaxGroup is the most browsers that can be reserved together.
+const MaxGroup = 128

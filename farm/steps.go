@@ -1,12 +1,10 @@
 package farm
 
 import (
-	"cmp"
-	"context"
-	"encoding/base64"
 	"encoding/json"
-	"io"
-	"slices"
+	"fmt"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -22,6 +20,31 @@ const (
 	maxStepKeys   = 2000
 	minStepsChars = 2000
 	maxStepsChars = 40_000
+)
+
+// The values of Step.Action.
+const (
+	ActionNavigate    = "navigate"
+	ActionBack        = "back"
+	ActionForward     = "forward"
+	ActionReload      = "reload"
+	ActionClick       = "click"
+	ActionDoubleClick = "dblclick"
+	ActionHover       = "hover"
+	ActionFill        = "fill"
+	ActionType        = "type"
+	ActionPress       = "press"
+	ActionSelect      = "select"
+	ActionCheck       = "check"
+	ActionUncheck     = "uncheck"
+	ActionScroll      = "scroll"
+	ActionDrag        = "drag"
+	ActionUpload      = "upload"
+	ActionDialog      = "dialog"
+	ActionWait        = "wait"
+	ActionEval        = "eval"
+	ActionTabNew      = "tab_new"
+	ActionTabClose    = "tab_close"
 )
 
 // StepsRequest is a list of steps for one tab, and what to show after them.
@@ -67,71 +90,46 @@ type UploadFile struct {
 	ArtifactID string `json:"artifact_id,omitempty" doc:"An artifact to take the content from, such as a download"`
 }
 
-// AgentSteps is the lease agent's route for a StepsRequest.
-const AgentSteps = "/steps"
-
-// Steps runs steps in a session. A step that fails is reported in the reply.
-func (s *Service) Steps(ctx context.Context, id string, req StepsRequest) (StepsReply, error) {
-	if err := cmp.Or(req.Validate(), CallerOf(ctx).CheckSteps(req.Steps)); err != nil {
-		return StepsReply{}, err
-	}
-	return Once(ctx, s, id, req.RequestKey, req, func(ctx context.Context) (reply StepsReply, err error) {
-		r, err := s.Ready(ctx, id)
-		if err != nil {
-			return reply, err
-		}
-		whole, hold := req, NewHold(ctx)
-		defer hold.Release()
-		if whole.Steps, err = s.withArtifacts(ctx, hold, req.Steps); err != nil {
-			return reply, err
-		}
-		if err := s.Explain(ctx, r, r.Agent.Call(ctx, AgentSteps, whole, &reply)); err != nil {
-			return reply, err
-		}
-		s.WatchFiles(ctx, r)
-		if len(reply.Downloads) > 0 && s.CollectFiles(ctx, r) != nil {
-			reply.Notes = append(reply.Notes, "a download is not stored yet; observe downloads")
-		}
-		for i, d := range reply.Downloads {
-			if d.State == "completed" {
-				reply.Downloads[i].ArtifactURL = s.ArtifactURL(ctx, d.ArtifactID)
-			}
-		}
-		return reply, nil
-	})
+// Action is a step as the action log keeps it.
+type Action struct {
+	Seq     int       `json:"seq" doc:"Its place in the log, from 1"`
+	Time    time.Time `json:"time"`
+	TabID   int       `json:"tab_id"`
+	URL     string    `json:"url" doc:"The page on which the step began"`
+	Action  string    `json:"action"`
+	Element string    `json:"element,omitempty" doc:"The target in words"`
+	Locator Locator   `json:"locator,omitempty"`
+	To      Locator   `json:"to,omitempty" doc:"Where a drag ended"`
+	Value   string    `json:"value,omitempty" doc:"Passwords are masked"`
+	Files   []string  `json:"files,omitempty" doc:"The names of uploaded files"`
+	Error   string    `json:"error,omitempty" doc:"The code of its failure"`
+	// Took is known only within the lease agent.
+	Took time.Duration `json:"-"`
 }
 
-// withArtifacts returns a copy of steps whose files hold their content, as the
-// lease agent cannot reach the artifact store.
-func (s *Service) withArtifacts(ctx context.Context, hold *Hold, steps []Step) ([]Step, error) {
-	steps, room := slices.Clone(steps), int64(MaxUploadBytes)
-	for i := range steps {
-		steps[i].Files = slices.Clone(steps[i].Files)
-		for j, f := range steps[i].Files {
-			if f.ArtifactID != "" {
-				var err error
-				if f, err = s.readUpload(ctx, hold, f, room); err != nil {
-					return nil, StepError(i, steps[i].Action, err)
-				}
-			}
-			steps[i].Files[j], room = f, room-int64(len(f.Text)+len(f.Base64))
+// String is the action in one line.
+func (a Action) String() string {
+	s := strings.TrimSpace(fmt.Sprintf("%d. tab %d %s %s", a.Seq, a.TabID, a.Action, a.Element))
+	for _, value := range append([]string{a.Value}, a.Files...) {
+		if value != "" {
+			s += " " + strconv.Quote(value)
 		}
 	}
-	return steps, nil
+	if a.Error != "" {
+		s += " failed: " + a.Error
+	}
+	return s
 }
 
-func (s *Service) readUpload(ctx context.Context, hold *Hold, f UploadFile, room int64) (UploadFile, error) {
-	artifact, content, err := s.OpenArtifact(ctx, f.ArtifactID)
-	if err != nil {
-		return f, err
-	}
-	defer content.Close()
-	if artifact.Bytes > room {
-		return f, errUploadTooLarge()
-	}
-	if err := hold.Add(base64.StdEncoding.EncodedLen(int(artifact.Bytes))); err != nil { // as if it had come in the body
-		return f, err
-	}
-	data, err := io.ReadAll(content)
-	return UploadFile{Name: cmp.Or(f.Name, artifact.Name), Base64: data}, err
+// Locator finds an element in any copy of its page. Each hop but the last
+// ends at a frame or a shadow host, inside which the next one starts.
+type Locator []Hop
+
+// Hop singles out one element of a document or shadow root.
+type Hop struct {
+	CSS   string `json:"css" doc:"Its tag and the attributes that outlive a reload"`
+	Text  string `json:"text,omitempty" doc:"Its label"`
+	Near  string `json:"near,omitempty" doc:"The text of its row or surroundings"`
+	Index int    `json:"index,omitempty" doc:"Its place among those that are alike in all else, from 0"`
+	Of    int    `json:"of,omitempty" doc:"How many are alike"`
 }

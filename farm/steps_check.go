@@ -31,49 +31,100 @@ func (r StepsRequest) Validate() error {
 		}
 	}
 	if size > MaxUploadBytes {
-		return errUploadTooLarge()
+		return ErrUploadTooLarge
 	}
 	return nil
 }
 
-func errUploadTooLarge() error {
-	return Invalid("the files of one call are over %d MiB", MaxUploadBytes>>20).WithHint("Upload fewer or smaller files.")
-}
+// ErrUploadTooLarge refuses a call whose files are above MaxUploadBytes together.
+var ErrUploadTooLarge = Invalid("the files of one call are over %d MiB", MaxUploadBytes>>20).WithHint("Upload fewer or smaller files.")
 
 // StepError returns err as the failure of the step at this index.
 func StepError(index int, action string, err error) *Error {
-	e := *AsError(err)
-	e.Message = fmt.Sprintf("step %d (%.40s): %s", index+1, action, e.Message)
-	return &e
+	return prefixed(err, fmt.Sprintf("step %d (%.40s)", index+1, action))
+}
+
+// RefuseScripts fails with ErrEvalDisabled at the first step that would run its caller's JavaScript.
+func RefuseScripts(steps []Step) error {
+	for i, step := range steps {
+		if step.Action == ActionEval {
+			return StepError(i, step.Action, ErrEvalDisabled)
+		}
+	}
+	return nil
 }
 
 // StepActions lists what a step can do.
 func StepActions() []string { return Fields(reflect.TypeFor[Step]())[0].Enum }
 
+// need says whether an action takes a field.
+type need int
+
+const (
+	optional need = iota
+	required
+	refused
+)
+
+// stepShape is what an action takes. valueIs describes a required value.
+type stepShape struct {
+	target, value need
+	valueIs       string
+}
+
+// stepShapes has every action.
+var stepShapes = map[string]stepShape{
+	ActionNavigate:    {target: refused, value: required, valueIs: "a URL"},
+	ActionBack:        {target: refused, value: refused},
+	ActionForward:     {target: refused, value: refused},
+	ActionReload:      {target: refused, value: refused},
+	ActionClick:       {target: required},
+	ActionDoubleClick: {target: required},
+	ActionHover:       {target: required, value: refused},
+	ActionFill:        {target: required},
+	ActionType:        {value: required, valueIs: "the text"},
+	ActionPress:       {value: required, valueIs: "keys such as Enter or Control+a"},
+	ActionSelect:      {target: required},
+	ActionCheck:       {target: required, value: refused},
+	ActionUncheck:     {target: required, value: refused},
+	ActionScroll:      {},
+	ActionDrag:        {target: required, value: required, valueIs: "the target to drop on"},
+	ActionUpload:      {target: required, value: refused},
+	ActionDialog:      {target: refused},
+	ActionWait:        {},
+	ActionEval:        {value: required, valueIs: "JavaScript"},
+	ActionTabNew:      {target: refused},
+	ActionTabClose:    {target: refused},
+}
+
+func (s Step) pressesKeys() bool { return s.Action == ActionType || s.Action == ActionPress }
+
+func (s Step) loadsURL() bool {
+	return (s.Action == ActionNavigate || s.Action == ActionTabNew) && s.Value != "" && s.Value != "about:blank"
+}
+
 func (s Step) validate() error {
-	is := func(actions string) bool { return slices.Contains(strings.Fields(actions), s.Action) }
+	shape, known := stepShapes[s.Action]
 	switch {
-	case !slices.Contains(StepActions(), s.Action):
+	case !known:
 		return Invalid("there is no such action").WithHint("%s", Suggest(s.Action, StepActions()))
-	case strings.TrimSpace(s.Target) == "" && is("click dblclick hover fill select check uncheck drag upload"):
+	case shape.target == required && strings.TrimSpace(s.Target) == "":
 		return Invalid("target is missing").WithHint("Give a ref from a snapshot, such as e12, or a CSS selector.")
-	case s.Target != "" && is("navigate back forward reload dialog tab_new tab_close"):
+	case shape.target == refused && s.Target != "":
 		return Invalid("it takes no target").WithHint("A URL or an answer goes in value, and a tab's number in tab_id.")
-	case s.Value == "" && is("navigate type press drag eval"):
-		return Invalid("value is missing").WithHint("Give %s.", map[string]string{
-			"navigate": "a URL", "type": "the text", "press": "keys such as Enter or Control+a", "drag": "the target to drop on", "eval": "JavaScript",
-		}[s.Action])
-	case s.Value != "" && is("back forward reload hover check uncheck upload"):
+	case shape.value == required && s.Value == "":
+		return Invalid("value is missing").WithHint("Give %s.", shape.valueIs)
+	case shape.value == refused && s.Value != "":
 		return Invalid("it takes no value").WithHint("Leave value out. The files of an upload go in files.")
 	case len(s.Target) > maxStepTarget || len(s.Value) > maxStepValue:
 		return Invalid("target or value is too long").WithHint("A target has at most %d bytes, and a value %d.", maxStepTarget, maxStepValue)
-	case len(s.Value) > maxStepKeys && is("type press"):
+	case s.pressesKeys() && len(s.Value) > maxStepKeys:
 		return Invalid("value is over %d bytes", maxStepKeys).WithHint("Use fill for long text.")
 	case s.TimeoutMs < 0 || s.TimeoutMs > int(MaxStepTimeout.Milliseconds()):
 		return Invalid("timeout_ms is %d", s.TimeoutMs).WithHint("Give 1 to %d.", MaxStepTimeout.Milliseconds())
-	case is("upload") != (len(s.Files) > 0) || len(s.Files) > MaxUploadFiles:
+	case (s.Action == ActionUpload) != (len(s.Files) > 0) || len(s.Files) > MaxUploadFiles:
 		return Invalid("files has %d entries", len(s.Files)).WithHint(`Only upload takes files: 1 to %d, such as {"name": "a.txt", "text": "hello"}.`, MaxUploadFiles)
-	case is("navigate tab_new") && s.Value != "" && s.Value != "about:blank":
+	case s.loadsURL():
 		return CheckPageURL(string(s.Value))
 	}
 	for _, f := range s.Files {

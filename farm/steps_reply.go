@@ -82,9 +82,9 @@ func (r StepsReply) News() string {
 	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 	for i, result := range r.Results {
 		switch value := plainJSON(result.Value); {
-		case result.Action == "eval":
+		case result.Action == ActionEval:
 			add("step %d: %s", i+1, value)
-		case result.Action == "tab_new":
+		case result.Action == ActionTabNew:
 			add("step %d: tab %s", i+1, value)
 		case result.Value != nil && value != "200":
 			add("step %d: HTTP %s", i+1, value)

@@ -22,7 +22,8 @@ func TestSeccompIsDockersDefaultPlusTheSandboxCalls(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if want = append(want, '\n'); *update {
+	want = append(want, '\n')
+	if *update {
 		if err := os.WriteFile("seccomp.json", want, 0o644); err != nil {
 			t.Fatal(err)
 		}

@@ -34,7 +34,8 @@ func TestSeccompOfTheChartIsDockersForAContainerWithoutCapabilities(t *testing.T
 		}
 	}
 	want, err := json.MarshalIndent(oci, "", " ")
-	if want = append(want, '\n'); err == nil && *update {
+	want = append(want, '\n')
+	if err == nil && *update {
 		err = os.WriteFile(path, want, 0o644)
 	}
 	if got, _ := os.ReadFile(path); err != nil || string(got) != string(want) {

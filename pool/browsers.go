@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"slowlane/farm"
+	"slowlane/farm/agent"
 )
 
 const (
@@ -20,8 +20,8 @@ const (
 
 // browser is an agent whose Chrome is up.
 type browser struct {
-	ref    farm.AgentRef
-	status farm.AgentStatus
+	ref    agent.Ref
+	status agent.Status
 	// unwatch ends the checks on it while it is warm.
 	unwatch context.CancelFunc
 	// kept stays warm even if the pool has no room for it.
@@ -54,10 +54,10 @@ type browsers struct {
 	warm      []*browser
 	waiters   []chan launched
 	launching int
-	pause     *time.Timer      // set while launches for the warm pool are put off
-	problem   error            // why the last launch failed or is delayed
-	failures  int              // in a row
-	newest    farm.AgentStatus // of the browser that started last
+	pause     *time.Timer  // set while launches for the warm pool are put off
+	problem   error        // why the last launch failed or is delayed
+	failures  int          // in a row
+	newest    agent.Status // of the browser that started last
 	// starved counts the leases that wait for room in the cluster. Meanwhile nothing is kept warm.
 	starved int
 	// filling is the context of the warm pool's launches.
@@ -134,7 +134,8 @@ func (b *browsers) complain(err error) {
 func (b *browsers) own(id string, owned bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.owned[id] = true; !owned {
+	b.owned[id] = true
+	if !owned {
 		delete(b.owned, id)
 	}
 }
@@ -206,7 +207,8 @@ func (b *browsers) putOff(d time.Duration) {
 // backOff counts a failed launch, and returns the pause before the next. It
 // grows on a cluster, where each try may be a pull from a registry. The caller holds mu.
 func (b *browsers) backOff() time.Duration {
-	if b.failures++; b.cluster == nil {
+	b.failures++
+	if b.cluster == nil {
 		return retryAfter
 	}
 	return retryAfter * time.Duration(min(b.failures, 12))

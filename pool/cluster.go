@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"slowlane/farm"
+	"slowlane/farm/agent"
+	"slowlane/farm/session"
 )
 
 // This file is what a worker does differently when its driver is a Cluster.
@@ -41,7 +43,8 @@ func (b *browsers) takeShare(ctx context.Context, share float64, delayed func(*D
 	b.mu.Unlock()
 	var resume func()
 	own, err := b.start(ctx, share, func(d *Delay) {
-		if delayed(d); d.NoRoom && resume == nil {
+		delayed(d)
+		if d.NoRoom && resume == nil {
 			resume = b.makeRoom()
 		}
 	})
@@ -84,9 +87,9 @@ type calibration struct {
 	index     float64
 }
 
-// nodeIndex returns the index of agent's node, measuring it in agent's Chrome if it is not known.
-func (b *browsers) nodeIndex(ctx context.Context, agent farm.AgentRef) (float64, error) {
-	n, node := &b.nodes, b.cluster.Node(agent.ID)
+// nodeIndex returns the index of ref's node, measuring it in ref's Chrome if it is not known.
+func (b *browsers) nodeIndex(ctx context.Context, ref agent.Ref) (float64, error) {
+	n, node := &b.nodes, b.cluster.Node(ref.ID)
 	n.mu.Lock()
 	if n.nodes == nil {
 		n.nodes = map[string]*calibration{}
@@ -101,9 +104,11 @@ func (b *browsers) nodeIndex(ctx context.Context, agent farm.AgentRef) (float64,
 	c.measuring.Lock()
 	defer c.measuring.Unlock()
 	if c.index == 0 {
-		if err := agent.Call(ctx, farm.AgentCalibrate, struct{}{}, &c.index); err != nil {
+		index, err := agent.Calibrate.Call(ctx, ref, agent.None{})
+		if err != nil {
 			return 0, err
 		}
+		c.index = index
 		b.log.Info("node calibrated", "node", node, "benchmark_index", c.index)
 	}
 	return c.index, nil
@@ -111,11 +116,11 @@ func (b *browsers) nodeIndex(ctx context.Context, agent farm.AgentRef) (float64,
 
 // browserFor returns an unused browser for r, with the benchmark index of its
 // machine. If that fails, no browser is left over.
-func (w *Worker) browserFor(ctx context.Context, r *farm.Record) (b *browser, index float64, err error) {
+func (w *Worker) browserFor(ctx context.Context, r *session.Record) (b *browser, index float64, err error) {
 	if w.browsers.cluster == nil {
 		b, err = w.browsers.take(ctx)
 	} else {
-		b, err = w.browsers.takeShare(ctx, r.Share, func(d *Delay) { w.noteDelay(ctx, r.ID, d) })
+		b, err = w.browsers.takeShare(ctx, r.Share, func(d *Delay) { w.custody.NoteDelay(ctx, r.ID, "its pod: "+d.Reason.Message) })
 	}
 	if err != nil {
 		return nil, 0, err
@@ -140,25 +145,17 @@ func (w *Worker) browserFor(ctx context.Context, r *farm.Record) (b *browser, in
 	return b, index, nil
 }
 
-// noteDelay shows on a session what holds up its browser.
-func (w *Worker) noteDelay(ctx context.Context, id string, d *Delay) {
-	_, _ = w.Service.Store.UpdateSession(ctx, id, func(r *farm.Record) bool { // The session starts or fails without the note too.
-		r.Delay = "its pod: " + d.Reason.Message
-		return r.State == farm.StateStarting && r.Worker == w.info.ID
-	})
-}
-
 // mayWaitLonger reports whether r, whose start failed with err, goes back to the
 // queue: a full cluster is waited for like a full host, up to the queue's timeout.
-func mayWaitLonger(r *farm.Record, err error) bool {
+func mayWaitLonger(r *session.Record, err error) bool {
 	_, delayed := errors.AsType[*Delay](err)
 	return delayed && time.Until(r.StartBy) > launchTimeout
 }
 
 // fate asks a cluster whether it took away an agent whose lease ended for reason.
-func (w *Worker) fate(ctx context.Context, agent farm.AgentRef, reason string) *farm.Error {
+func (w *Worker) fate(ctx context.Context, ref agent.Ref, reason string) *farm.Error {
 	if w.browsers.cluster == nil || reason != farm.EndLost && reason != farm.EndShutdown {
 		return nil
 	}
-	return w.browsers.cluster.Fate(ctx, agent.ID)
+	return w.browsers.cluster.Fate(ctx, ref.ID)
 }

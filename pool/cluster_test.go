@@ -13,7 +13,10 @@ import (
 	"time"
 
 	"slowlane/farm"
+	"slowlane/farm/agent"
+	"slowlane/farm/session"
 	ft "slowlane/internal/farmtest"
+	"slowlane/internal/wait"
 )
 
 // toyCluster has a few cores and agents without a Chrome. pool/kubernetes and
@@ -31,13 +34,13 @@ type toyCluster struct {
 }
 
 func newToyCluster(t *testing.T, cores float64, warm int, warmFor time.Duration) (*toyCluster, *browsers) {
-	c := &toyCluster{cores: cores, protocol: farm.AgentProtocol, node: "a", shares: map[string]float64{}, nodes: map[string]string{}}
+	c := &toyCluster{cores: cores, protocol: agent.Protocol, node: "a", shares: map[string]float64{}, nodes: map[string]string{}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		time.Sleep(5 * time.Millisecond) // A real check waits for news.
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		var reply any = farm.AgentStatus{Protocol: c.protocol, Seq: 1}
-		if r.URL.Path == farm.AgentCalibrate {
+		var reply any = agent.Status{Protocol: c.protocol, Seq: 1}
+		if r.URL.Path == agent.Calibrate.Path() {
 			c.calibrations++
 			reply = 1000 * c.calibrations
 		}
@@ -72,7 +75,8 @@ func (c *toyCluster) Start(ctx context.Context, spec Spec) (string, error) {
 		if placed {
 			return c.addr, nil
 		}
-		if spec.Delayed(full); !farm.Sleep(ctx, 5*time.Millisecond) {
+		spec.Delayed(full)
+		if !wait.Sleep(ctx, 5*time.Millisecond) {
 			return "", full
 		}
 	}
@@ -105,7 +109,7 @@ func awaitWarm(t *testing.T, b *browsers, want int) {
 	})
 }
 
-func mustTake(t *testing.T, b *browsers, share float64) farm.AgentRef {
+func mustTake(t *testing.T, b *browsers, share float64) agent.Ref {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), ft.Patience)
 	defer cancel()
@@ -138,7 +142,7 @@ func TestAFullClusterIsWaitedForUntilTheQueueTimesOut(t *testing.T) {
 	ctx, giveUp := context.WithCancel(t.Context())
 	defer giveUp()
 	_, err := b.takeShare(ctx, 1, func(*Delay) { giveUp() })
-	early, late := &farm.Record{StartBy: time.Now().Add(time.Hour)}, &farm.Record{StartBy: time.Now()}
+	early, late := &session.Record{StartBy: time.Now().Add(time.Hour)}, &session.Record{StartBy: time.Now()}
 	if !mayWaitLonger(early, err) || mayWaitLonger(late, err) || mayWaitLonger(early, farm.Invalid("no delay")) {
 		t.Errorf("wrong for %v", err)
 	}
@@ -181,16 +185,18 @@ func TestOldAndSurplusWarmAgentsGo(t *testing.T) {
 func TestAgentsOfOtherVersions(t *testing.T) {
 	c, b := newToyCluster(t, 8, 0, 0)
 	running := mustTake(t, b, 1)
-	c.with(func() { c.protocol = farm.AgentProtocol - 1 })
+	c.with(func() { c.protocol = agent.Protocol - 1 })
 	if _, err := b.launch(t.Context()); !farm.HasCode(err, "agent_incompatible") {
 		t.Errorf("an old agent was taken for a new lease: %v", err)
 	}
-	running.Protocol = 0 // as in a record from before the upgrade
-	ft.Must(t, running.Call(t.Context(), farm.AgentEmulation, nil, nil))
+	running.Protocol = agent.OldestProtocol // as in a record from before the upgrade
+	_, err := agent.Extend.Call(t.Context(), running, agent.ExtendRequest{})
+	ft.Must(t, err)
 
-	running.Protocol = farm.AgentProtocol + 1
-	if err := running.Call(t.Context(), farm.AgentEmulation, nil, nil); !farm.HasCode(err, "agent_incompatible") || !strings.Contains(err.Error(), fmt.Sprint("protocol ", running.Protocol)) {
+	running.Protocol = agent.Protocol + 1
+	if _, err := agent.Extend.Call(t.Context(), running, agent.ExtendRequest{}); !farm.HasCode(err, "agent_incompatible") || !strings.Contains(err.Error(), fmt.Sprint("protocol ", running.Protocol)) {
 		t.Errorf("a newer agent gave %v", err)
 	}
-	ft.Must(t, running.Call(t.Context(), farm.AgentEnd, nil, nil))
+	_, err = agent.End.Call(t.Context(), running, agent.EndRequest{})
+	ft.Must(t, err)
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"slowlane/farm"
+	"slowlane/farm/agent"
+	"slowlane/internal/wait"
 )
 
 const (
@@ -20,11 +22,10 @@ const (
 )
 
 // check waits for a status newer than after, or returns the same one after checkFor.
-func check(ctx context.Context, agent farm.AgentRef, after int64) (status farm.AgentStatus, err error) {
+func check(ctx context.Context, ref agent.Ref, after int64) (agent.Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*checkFor)
 	defer cancel()
-	err = agent.Call(ctx, farm.AgentCheck, farm.AgentCheckRequest{After: after, WaitS: checkFor.Seconds()}, &status)
-	return status, err
+	return agent.Check.Call(ctx, ref, agent.CheckRequest{After: after, WaitS: checkFor.Seconds()})
 }
 
 // launch starts the worker's first agent. A cluster that has no room for it,
@@ -34,7 +35,7 @@ func (b *browsers) launch(ctx context.Context) (*browser, error) {
 	hurried, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	first, err := b.start(hurried, 0, func(*Delay) { giveUp() })
-	if _, delayed := errors.AsType[*Delay](err); ctx.Err() == nil && (delayed || farm.HasCode(err, "image_pull_failed")) {
+	if _, delayed := errors.AsType[*Delay](err); ctx.Err() == nil && (delayed || farm.HasCode(err, farm.CodeImagePullFailed)) {
 		b.log.Warn("the first browser did not start; joining the farm without it", "error", err)
 		b.complain(err)
 		return nil, nil
@@ -44,13 +45,13 @@ func (b *browsers) launch(ctx context.Context) (*browser, error) {
 
 // start starts an agent and waits for its Chrome. See Spec for share and delayed.
 func (b *browsers) start(ctx context.Context, share float64, delayed func(*Delay)) (_ *browser, err error) {
-	tooSlow := farm.Errorf(http.StatusServiceUnavailable, "start_failed", "a browser did not start within %s", launchTimeout).
+	tooSlow := farm.Errorf(http.StatusServiceUnavailable, farm.CodeStartFailed, "a browser did not start within %s", launchTimeout).
 		WithHint("The host may be overloaded. Run slowlane doctor on the worker.")
 	ctx, cancel := context.WithTimeoutCause(ctx, b.pendingFor()+launchTimeout, tooSlow)
 	defer cancel()
 	placing, placed := context.WithTimeoutCause(ctx, launchTimeout, tooSlow)
 	defer placed()
-	ref := farm.AgentRef{ID: farm.NewID("agt"), Secret: rand.Text()}
+	ref := agent.Ref{ID: farm.NewID("agt"), Secret: rand.Text()}
 	b.own(ref.ID, true)
 	defer func() {
 		if err != nil {
@@ -62,7 +63,7 @@ func (b *browsers) start(ctx context.Context, share float64, delayed func(*Delay
 		return nil, err
 	}
 	status, err := AwaitAgent(ctx, b.driver, ref)
-	if b.cluster != nil && farm.HasCode(err, "sandbox_unavailable") {
+	if b.cluster != nil && farm.HasCode(err, farm.CodeSandboxUnavailable) {
 		err = farm.AsError(err).WithHint("The pod's seccomp profile and its node must allow user namespaces. See the chart's browser.sandbox.")
 	}
 	if err != nil {
@@ -81,8 +82,8 @@ func (b *browsers) start(ctx context.Context, share float64, delayed func(*Delay
 	return started, nil
 }
 
-// AwaitAgent waits until a new agent's Chrome is up, or says why it is not.
-func AwaitAgent(ctx context.Context, driver Driver, ref farm.AgentRef) (farm.AgentStatus, error) {
+// AwaitAgent waits until a new ref's Chrome is up, or says why it is not.
+func AwaitAgent(ctx context.Context, driver Driver, ref agent.Ref) (agent.Status, error) {
 	// gone goes by the clock: at the address of a dead container one try takes
 	// seconds, or another agent answers.
 	looked := time.Now()
@@ -98,9 +99,9 @@ func AwaitAgent(ctx context.Context, driver Driver, ref farm.AgentRef) (farm.Age
 		switch {
 		case ctx.Err() != nil:
 			return status, context.Cause(ctx)
-		case err == nil && status.Protocol != farm.AgentProtocol:
-			return status, farm.Errorf(http.StatusServiceUnavailable, "agent_incompatible",
-				"the lease agent speaks protocol %d, and this worker %d", status.Protocol, farm.AgentProtocol).
+		case err == nil && status.Protocol != agent.Protocol:
+			return status, farm.Errorf(http.StatusServiceUnavailable, farm.CodeAgentIncompatible,
+				"the lease agent speaks protocol %d, and this worker %d", status.Protocol, agent.Protocol).
 				WithHint("Use a browser image of the same release as the worker.")
 		case err == nil && status.Failure != nil:
 			return status, status.Failure
@@ -112,10 +113,10 @@ func AwaitAgent(ctx context.Context, driver Driver, ref farm.AgentRef) (farm.Age
 					return status, fate
 				}
 			}
-			return status, farm.Errorf(http.StatusServiceUnavailable, "start_failed", "the lease agent exited as it started").
+			return status, farm.Errorf(http.StatusServiceUnavailable, farm.CodeStartFailed, "the lease agent exited as it started").
 				WithHint("Check that --image is a Slowlane browser image, and run slowlane doctor on the worker.")
 		case err != nil:
-			farm.Sleep(ctx, 10*time.Millisecond) // It is not listening yet.
+			wait.Sleep(ctx, 10*time.Millisecond) // It is not listening yet.
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"slowlane/farm"
+	"slowlane/farm/agent"
 	ft "slowlane/internal/farmtest"
 )
 
@@ -29,13 +30,14 @@ func TestAnAgentThatDiedAsItStartedIsSoonGivenUp(t *testing.T) {
 			defer giveUp()
 			var tries atomic.Int32
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if time.Sleep(lookEvery); tries.Add(1) > 3 {
+				time.Sleep(lookEvery)
+				if tries.Add(1) > 3 {
 					giveUp()
 				}
 				answer(w, r)
 			}))
 			defer server.Close()
-			_, err := AwaitAgent(ctx, emptied{}, farm.AgentRef{ID: "agt_dead", Addr: server.Listener.Addr().String()})
+			_, err := AwaitAgent(ctx, emptied{}, agent.Ref{ID: "agt_dead", Addr: server.Listener.Addr().String()})
 			if !farm.HasCode(err, "start_failed") {
 				t.Errorf("after %d tries it gave %v, want start_failed", tries.Load(), err)
 			}

@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"slowlane/farm"
+	"slowlane/farm/ledger"
+	"slowlane/farm/session"
+	"slowlane/internal/wait"
 )
 
 // What a worker that stops does with its leases.
@@ -23,11 +26,11 @@ const (
 func (w *Worker) Drain(ctx context.Context) {
 	w.withdraw(ctx)
 	for {
-		ledger, err := w.Service.Store.Ledger(ctx)
-		measuring := slices.ContainsFunc(ledger.Held, func(c farm.Claim) bool { return c.Run && c.Worker == w.info.ID })
+		current, err := w.Sessions.Ledger(ctx)
+		measuring := slices.ContainsFunc(current.Held, func(c ledger.Claim) bool { return c.Run && c.Worker == w.info.ID })
 		// A job's further runs need another worker's browsers.
-		measuring = measuring || w.jobs.Load() > 0 && slices.ContainsFunc(ledger.Workers, func(other farm.WorkerInfo) bool { return other.Slots > 0 })
-		if err == nil && !measuring && len(w.toEnd(ctx, ledger)) == 0 || !farm.Sleep(ctx, 200*time.Millisecond) {
+		measuring = measuring || w.jobs.Load() > 0 && slices.ContainsFunc(current.Workers, func(other farm.WorkerInfo) bool { return other.Slots > 0 })
+		if err == nil && !measuring && len(w.toEnd(ctx, current)) == 0 || !wait.Sleep(ctx, 200*time.Millisecond) {
 			return
 		}
 	}
@@ -43,21 +46,21 @@ func (w *Worker) withdraw(ctx context.Context) {
 
 // ends reports whether Close ends leases. Of workers that stop together, the
 // one that withdraws last sees all the others draining.
-func (w *Worker) ends(ledger farm.Ledger) bool {
+func (w *Worker) ends(current ledger.Ledger) bool {
 	stays := func(other farm.WorkerInfo) bool { return other.Backend == w.info.Backend && !other.Draining }
-	return w.EndLeases == EndAlways || w.EndLeases == EndIfLast && !slices.ContainsFunc(ledger.Workers, stays)
+	return w.EndLeases == EndAlways || w.EndLeases == EndIfLast && !slices.ContainsFunc(current.Workers, stays)
 }
 
 // toEnd lists the sessions that Close would end now.
-func (w *Worker) toEnd(ctx context.Context, ledger farm.Ledger) (sessions []*farm.Record) {
-	if !w.ends(ledger) {
+func (w *Worker) toEnd(ctx context.Context, current ledger.Ledger) (sessions []*session.Record) {
+	if !w.ends(current) {
 		return nil
 	}
-	for _, c := range ledger.Held {
+	for _, c := range current.Held {
 		if c.Worker != w.info.ID && w.EndLeases != EndIfLast {
 			continue
 		}
-		if r, err := w.Service.Store.Session(ctx, c.ID); err == nil && r.Backend == w.info.Backend {
+		if r, err := w.custody.Read(ctx, c.ID); err == nil && r.Backend == w.info.Backend {
 			sessions = append(sessions, r)
 		}
 	}
@@ -73,12 +76,12 @@ func (w *Worker) Close() {
 		stop()
 	}
 	// Without Redis, only a worker that always ends its leases knows what to do.
-	ledger, err := w.Service.Store.Ledger(ctx)
-	ends := w.EndLeases == EndAlways || err == nil && w.ends(ledger)
+	current, err := w.Sessions.Ledger(ctx)
+	ends := w.EndLeases == EndAlways || err == nil && w.ends(current)
 	var ending sync.WaitGroup
-	for _, r := range w.toEnd(ctx, ledger) {
+	for _, r := range w.toEnd(ctx, current) {
 		ending.Go(func() {
-			if _, err := w.Service.End(ctx, r.ID, farm.EndShutdown); err == nil && r.Worker != w.info.ID && r.Agent.ID != "" {
+			if _, err := w.Sessions.End(ctx, r.ID, farm.EndShutdown); err == nil && r.Worker != w.info.ID && r.Agent.ID != "" {
 				w.browsers.discard(r.Agent.ID)
 			}
 		})

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"slowlane/farm"
+	"slowlane/farm/ledger"
 )
 
 const (
@@ -32,14 +33,14 @@ func (w *Worker) tidy(ctx context.Context) {
 	if err != nil {
 		return
 	}
-	ledger, err := w.Service.Store.Ledger(ctx)
+	current, err := w.Sessions.Ledger(ctx)
 	if err != nil {
 		return
 	}
 	alive := func(worker string) bool {
-		return slices.ContainsFunc(ledger.Workers, func(w farm.WorkerInfo) bool { return w.ID == worker })
+		return slices.ContainsFunc(current.Workers, func(w farm.WorkerInfo) bool { return w.ID == worker })
 	}
-	err = errors.Join(listErr, w.mendClaims(ctx, ledger, alive), w.reap(ctx, found, ledger, alive), w.Store.ReviveJobs(ctx), w.Store.ForgetSessions(ctx))
+	err = errors.Join(listErr, w.mendClaims(ctx, current, alive), w.reap(ctx, found, current, alive), w.Store.ReviveJobs(ctx), w.Store.ForgetSessions(ctx))
 	for _, worker := range known {
 		if !alive(worker) {
 			err = errors.Join(err, w.Store.Retire(ctx, worker))
@@ -51,16 +52,16 @@ func (w *Worker) tidy(ctx context.Context) {
 }
 
 // mendClaims looks after the sessions that no living worker is looking after.
-func (w *Worker) mendClaims(ctx context.Context, ledger farm.Ledger, alive func(string) bool) (err error) {
-	for _, claim := range ledger.Held {
+func (w *Worker) mendClaims(ctx context.Context, current ledger.Ledger, alive func(string) bool) (err error) {
+	for _, claim := range current.Held {
 		if (claim.Worker == w.info.ID || !alive(claim.Worker)) && w.hold(claim.ID) {
 			err = errors.Join(err, w.adopt(ctx, claim))
 		}
 	}
-	for _, claim := range ledger.Waiting {
-		r, readErr := w.Service.Store.Session(ctx, claim.ID)
+	for _, claim := range current.Waiting {
+		r, readErr := w.custody.Read(ctx, claim.ID)
 		if readErr == nil {
-			r, readErr = w.Service.Settle(ctx, r)
+			r, readErr = w.Sessions.Settle(ctx, r)
 		}
 		if readErr != nil || r.State == farm.StateQueued { // Those behind it are younger.
 			return errors.Join(err, readErr)
@@ -71,22 +72,8 @@ func (w *Worker) mendClaims(ctx context.Context, ledger farm.Ledger, alive func(
 
 // adopt takes over a session that the caller has just held: it watches a ready
 // one if it can stop its agent, and queues a starting one again.
-func (w *Worker) adopt(ctx context.Context, claim farm.Claim) error {
-	mine := claim.Worker == w.info.ID
-	r, err := w.Service.Store.UpdateSession(ctx, claim.ID, func(r *farm.Record) bool {
-		switch {
-		case mine || r.Worker != claim.Worker:
-			return false
-		case r.State == farm.StateStarting:
-			requeue(r)
-			return true
-		case r.State == farm.StateReady && r.Backend == w.info.Backend:
-			r.Worker = w.info.ID
-			return true
-		}
-		reason := r.Overdue(time.Now())
-		return reason != "" && r.End(reason)
-	})
+func (w *Worker) adopt(ctx context.Context, claim ledger.Claim) error {
+	r, err := w.custody.Adopt(ctx, claim)
 	if err == nil && r.Worker == w.info.ID && r.State == farm.StateReady {
 		w.log.Info("session adopted", "session", r.ID, "from", claim.Worker)
 		w.browsers.own(r.Agent.ID, true)
@@ -102,15 +89,15 @@ func (w *Worker) adopt(ctx context.Context, claim farm.Claim) error {
 }
 
 // reap removes the agents that neither a living worker nor a session answers for.
-func (w *Worker) reap(ctx context.Context, found []Found, ledger farm.Ledger, alive func(string) bool) error {
+func (w *Worker) reap(ctx context.Context, found []Found, current ledger.Ledger, alive func(string) bool) error {
 	orphans := slices.DeleteFunc(found, func(f Found) bool {
 		return w.browsers.owns(f.ID) || f.Worker != w.info.ID && alive(f.Worker)
 	})
-	for _, claim := range ledger.Held {
+	for _, claim := range current.Held {
 		if len(orphans) == 0 {
 			return nil
 		}
-		r, err := w.Service.Store.Session(ctx, claim.ID)
+		r, err := w.custody.Read(ctx, claim.ID)
 		if err != nil {
 			return err
 		}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"slowlane/emulation"
-	"slowlane/farm"
+	"slowlane/farm/agent"
 )
 
 // tierRates remembers the rates of tiers, so that one lease searches for each and the rest use it.
@@ -24,12 +24,12 @@ type machineRates struct {
 	rates     map[string]emulation.TierRate // written under both locks, and never changed in place
 }
 
-// tune returns host with the rates that are known for agent's machine. If that of the tier which c asks
-// for is due, agent's Chrome searches for it first.
-func (w *Worker) tune(ctx context.Context, agent farm.AgentRef, host emulation.Host, c emulation.Conditions) (emulation.Host, error) {
+// tune returns host with the rates that are known for ref's machine. If that of the tier which c asks
+// for is due, ref's Chrome searches for it first.
+func (w *Worker) tune(ctx context.Context, ref agent.Ref, host emulation.Host, c emulation.Conditions) (emulation.Host, error) {
 	var name string
 	if w.browsers.cluster != nil {
-		name = w.browsers.cluster.Node(agent.ID)
+		name = w.browsers.cluster.Node(ref.ID)
 	}
 	t := &w.tiers
 	t.mu.Lock()
@@ -49,11 +49,12 @@ func (w *Worker) tune(ctx context.Context, agent farm.AgentRef, host emulation.H
 	}
 	m.searching.Lock()
 	defer m.searching.Unlock()
-	if host.TierRates = m.rates; !host.RateOf(tier).Due(time.Now()) {
+	host.TierRates = m.rates
+	if !host.RateOf(tier).Due(time.Now()) {
 		return host, nil
 	}
-	var tuned emulation.Host
-	if err := agent.Call(ctx, farm.AgentTune, farm.AgentTuneRequest{Host: host, Conditions: c}, &tuned); err != nil {
+	tuned, err := agent.Tune.Call(ctx, ref, agent.TuneRequest{Host: host, Conditions: c})
+	if err != nil {
 		return host, err
 	}
 	t.mu.Lock()

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"slowlane/emulation"
-	"slowlane/farm"
+	"slowlane/farm/agent"
 )
 
 func TestAWorkerSearchesForATierOnceUnlessItsRateIsOldOrFromABusyHost(t *testing.T) {
@@ -27,19 +27,19 @@ func TestAWorkerSearchesForATierOnceUnlessItsRateIsOldOrFromABusyHost(t *testing
 			low := emulation.Conditions{CPUTier: "low-tier-mobile"}
 			tier, _ := emulation.Host{}.TierOf(low)
 			var searches atomic.Int32
-			agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 				found := emulation.TierRate{Rate: 7, At: time.Now()}
 				if searches.Add(1) == 1 {
 					found = emulation.TierRate{Rate: 5, At: time.Now().Add(-c.age), Busy: c.busy}
 				}
 				_ = json.NewEncoder(w).Encode(emulation.Host{}.WithRate(tier, found))
 			}))
-			defer agent.Close()
+			defer server.Close()
 			w := &Worker{browsers: &browsers{}, tiers: tierRates{machines: map[string]*machineRates{}}}
 			var all sync.WaitGroup
 			for range leases {
 				all.Go(func() {
-					host, err := w.tune(t.Context(), farm.AgentRef{Addr: agent.Listener.Addr().String()}, emulation.Host{}, low)
+					host, err := w.tune(t.Context(), agent.Ref{Addr: server.Listener.Addr().String(), Protocol: agent.Protocol}, emulation.Host{}, low)
 					if err != nil || host.RateOf(tier).Rate == 0 {
 						t.Errorf("a lease got %+v, %v", host, err)
 					}

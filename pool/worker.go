@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"slowlane/farm"
+	"slowlane/farm/agent"
+	"slowlane/farm/session"
+	"slowlane/internal/wait"
 )
 
 const (
@@ -17,7 +20,7 @@ const (
 	aliveFor = 6 * time.Second
 )
 
-// Store is what a worker needs beyond farm.Store.
+// Store is how a worker tells the farm of itself and takes its tickets. Sessions change only through their Custody.
 type Store interface {
 	Heartbeat(ctx context.Context, w farm.WorkerInfo, alive time.Duration) error
 	KnownWorkers(ctx context.Context) ([]string, error)
@@ -31,11 +34,12 @@ type Store interface {
 
 // Config describes a worker.
 type Config struct {
-	Service *farm.Service
-	Store   Store
-	Driver  Driver
-	// Jobs are the kinds of durable job that it runs.
-	Jobs map[string]farm.JobFunc
+	Sessions *session.Manager
+	Store    Store
+	Driver   Driver
+	// RunJob handles the ticket of a durable job.
+	RunJob func(ctx context.Context, id string) error
+	Logger *slog.Logger
 	// Slots is the most leases at once; 0 is four for each core.
 	Slots int
 	// Warm is how many browsers wait, started, beside those that are leased.
@@ -59,6 +63,7 @@ type Worker struct {
 	Config
 	log      *slog.Logger
 	browsers *browsers
+	custody  session.Custody
 	// running ends when Close has no more use for the background goroutines.
 	running    context.Context
 	stop       context.CancelFunc
@@ -101,7 +106,8 @@ func Start(ctx context.Context, c Config) (*Worker, error) {
 		Format: 1, ID: farm.NewID("wrk"), Driver: place.Driver, Backend: place.Backend, Host: place.Host,
 		Cores: cores, Slots: cmp.Or(c.Slots, max(1, int(4*cores))), Version: farm.Version,
 	}}
-	w.log = c.Service.Logger.With("worker", w.info.ID)
+	w.log = c.Logger.With("worker", w.info.ID)
+	w.custody = c.Sessions.Custody(w.info)
 	w.running, w.stop = context.WithCancel(context.WithoutCancel(ctx))
 	w.staying, w.leave = context.WithCancel(w.running)
 	w.browsers = newBrowsers(c.Driver, w.info.ID, c.Warm, cmp.Or(c.Launches, max(1, int(place.Cores))), w.log)
@@ -122,7 +128,7 @@ func (w *Worker) join(ctx context.Context) error {
 	}
 	w.every(beatEvery, func(ctx context.Context) {
 		if w.beat(ctx) == nil {
-			w.Service.Admit(ctx)
+			w.Sessions.Admit(ctx)
 		}
 	})
 	first, err := w.browsers.launch(ctx)
@@ -160,7 +166,7 @@ func (w *Worker) join(ctx context.Context) error {
 	if err := w.beat(ctx); err != nil {
 		return err
 	}
-	w.Service.Admit(ctx)
+	w.Sessions.Admit(ctx)
 	return nil
 }
 
@@ -190,7 +196,7 @@ func (w *Worker) probe(ctx context.Context) {
 // every runs task until the worker closes.
 func (w *Worker) every(interval time.Duration, task func(context.Context)) {
 	w.background.Go(func() {
-		for farm.Sleep(w.running, interval) {
+		for wait.Sleep(w.running, interval) {
 			task(w.running)
 		}
 	})
@@ -212,15 +218,16 @@ func (w *Worker) beat(ctx context.Context) error {
 	return err
 }
 
-// index returns the host's benchmark index, measuring it in agent's Chrome if it is not known.
-func (w *Worker) index(ctx context.Context, agent farm.AgentRef) (float64, error) {
+// index returns the host's benchmark index, measuring it in ref's Chrome if it is not known.
+func (w *Worker) index(ctx context.Context, ref agent.Ref) (float64, error) {
 	w.calibrating.Lock()
 	defer w.calibrating.Unlock()
 	index := w.Info().Index
 	if index > 0 {
 		return index, nil
 	}
-	if err := agent.Call(ctx, farm.AgentCalibrate, struct{}{}, &index); err != nil {
+	index, err := agent.Calibrate.Call(ctx, ref, agent.None{})
+	if err != nil {
 		return 0, err
 	}
 	w.mu.Lock()
@@ -235,7 +242,7 @@ func (w *Worker) runJob(ctx context.Context, id string) {
 	if w.Info().Draining { // ReviveJobs sends another ticket.
 		return
 	}
-	if err := w.Service.RunJob(ctx, id, w.Jobs); err != nil && ctx.Err() == nil {
+	if err := w.RunJob(ctx, id); err != nil && ctx.Err() == nil {
 		w.log.Warn("a job could not be taken", "job", id, "error", err)
 	}
 }

@@ -21,7 +21,7 @@ var (
 	admitScript = redis.NewScript(admitLua)
 )
 
-// MayAdmit implements farm.SessionStore.
+// MayAdmit implements session.Store.
 func (s *Store) MayAdmit(ctx context.Context, token string, raced bool) (bool, error) {
 	may, err := admitScript.Run(ctx, s.redis, []string{keyLine, keyAdmitting, keyWanted}, token, raced, admitFor.Milliseconds()).Bool()
 	return may, s.failed(ctx, err)

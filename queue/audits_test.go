@@ -9,12 +9,13 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"slowlane/farm"
+	"slowlane/farm/audit"
 	ft "slowlane/internal/farmtest"
 )
 
 func TestTheIndexOfAudits(t *testing.T) {
 	store, _ := open(t, ft.StartRedis(t).URL)
-	list := func(owner string) []farm.AuditEntry {
+	list := func(owner string) []audit.Entry {
 		entries, err := store.IndexedAudits(t.Context(), owner)
 		ft.Must(t, err)
 		return entries
@@ -29,18 +30,18 @@ func TestTheIndexOfAudits(t *testing.T) {
 
 	now := farm.Now()
 	add := func(owner string, i int) {
-		entry := farm.AuditEntry{Format: farm.AuditEntryFormat, ID: fmt.Sprint(i), Owner: owner, CreatedAt: now.Add(time.Duration(i) * time.Millisecond)}
+		entry := audit.Entry{Format: audit.EntryFormat, ID: fmt.Sprint(i), Owner: owner, CreatedAt: now.Add(time.Duration(i) * time.Millisecond)}
 		ft.Must(t, store.IndexAudit(t.Context(), entry))
 	}
 	add("qa", -1)
-	for i := range farm.MaxListedAudits + 1 {
+	for i := range audit.MaxListed + 1 {
 		add("busy", i)
 	}
 	if got := list("qa"); len(got) != 1 || got[0].ID != "-1" {
 		t.Errorf("expired entries stay, or another owner has pushed one out: %+v", got)
 	}
 	for _, owner := range []string{"busy", ""} {
-		if got := list(owner); len(got) != farm.MaxListedAudits || got[0].ID != "1" {
+		if got := list(owner); len(got) != audit.MaxListed || got[0].ID != "1" {
 			t.Errorf("%q has %d entries, from %s on", owner, len(got), got[0].ID)
 		}
 	}

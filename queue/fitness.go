@@ -43,11 +43,11 @@ for _, channel in ipairs(ARGV) do redis.call("PUBLISH", channel, "") end
 return 1`)
 
 func errUnfit(hint, format string, args ...any) error {
-	return farm.Errorf(http.StatusServiceUnavailable, "redis_unfit", format, args...).WithHint("%s", hint)
+	return farm.Errorf(http.StatusServiceUnavailable, farm.CodeRedisUnfit, format, args...).WithHint("%s", hint)
 }
 
 func errOutOfMemory(detail string) error {
-	return farm.Errorf(http.StatusServiceUnavailable, "redis_full", "Redis is full%s", detail).
+	return farm.Errorf(http.StatusServiceUnavailable, farm.CodeRedisFull, "Redis is full%s", detail).
 		WithHint("Raise its maxmemory, or delete sweeps and saved states. Work that has begun goes on.")
 }
 
@@ -81,7 +81,7 @@ func (s *Store) examine(ctx context.Context) (*fitness, error) {
 		_, err = s.redis.TxPipelined(ctx, func(tx redis.Pipeliner) error { return tx.Del(ctx, "slowlane:probe").Err() })
 	}
 	switch refusal := refusalOf(err); {
-	case farm.HasCode(refusal, "redis_full"):
+	case farm.HasCode(refusal, farm.CodeRedisFull):
 		f.full = refusal
 	case refusal != nil:
 		f.unfit = refusal

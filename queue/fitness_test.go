@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"slowlane/farm"
+	"slowlane/farm/logins"
 	ft "slowlane/internal/farmtest"
 )
 
@@ -71,15 +72,15 @@ func TestAServerOfTheWrongKindIsNamedAtStart(t *testing.T) {
 
 func TestAFullRedisRefusesNewWorkAndChangesNothing(t *testing.T) {
 	ctx := t.Context()
-	store, service := open(t, ft.StartRedis(t).URL)
-	begun, err := service.Open(ctx, noWait, "")
+	store, services := open(t, ft.StartRedis(t).URL)
+	begun, err := services.Sessions.Open(ctx, noWait, "")
 	ft.Must(t, err)
 	ft.Must(t, store.redis.Set(ctx, "ballast", make([]byte, 90<<20), 0).Err())
 	for _, limit := range []string{"100mb", "50mb"} { // nearly full, and over
 		ft.Must(t, store.redis.ConfigSet(ctx, "maxmemory", limit).Err())
-		ready := service.Serving(ctx)
-		_, opened := service.Open(ctx, noWait, "")
-		_, submitted := service.Submit(ctx, "test", "", 1)
+		ready := services.Readiness.Serving(ctx)
+		_, opened := services.Sessions.Open(ctx, noWait, "")
+		_, submitted := services.Jobs.Submit(ctx, "test", "", 1, false)
 		for _, err := range []error{ready, opened, submitted} {
 			if !farm.HasCode(err, "redis_full") {
 				t.Errorf("at %s: %v", limit, err)
@@ -87,14 +88,14 @@ func TestAFullRedisRefusesNewWorkAndChangesNothing(t *testing.T) {
 		}
 	}
 	ft.Must(t, store.redis.ConfigSet(ctx, "maxmemory", "100mb").Err())
-	_, err = service.End(ctx, begun.ID, farm.EndReleased)
+	_, err = services.Sessions.End(ctx, begun.ID, farm.EndReleased)
 	if all, _, _ := store.Sessions(ctx, true, "", 10); err != nil || len(all) != 1 {
 		t.Errorf("%d sessions are stored, and ending one gave %v", len(all), err)
 	}
 
 	ft.Must(t, store.redis.Del(ctx, "ballast").Err())
 	ft.Must(t, store.Ping(ctx))
-	if err := store.CreateState(ctx, farm.StateRecord{SavedState: farm.SavedState{ID: "state_a"}}, make([]byte, 30<<20)); !farm.HasCode(err, "states_full") {
+	if err := store.CreateState(ctx, logins.Record{SavedState: farm.SavedState{ID: "state_a"}}, make([]byte, 30<<20)); !farm.HasCode(err, "states_full") {
 		t.Errorf("a state of 30 MiB in a Redis of 100 gave %v", err)
 	}
 }

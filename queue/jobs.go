@@ -12,6 +12,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"slowlane/farm"
+	"slowlane/farm/access"
+	"slowlane/farm/job"
 )
 
 const (
@@ -30,25 +32,25 @@ var (
 	jobScript = redis.NewScript(jobLua)
 )
 
-func (s *Store) writeJob(ctx context.Context, j *farm.Job, limit int) (int, error) {
+func (s *Store) writeJob(ctx context.Context, j *job.Record, limit int) (int, error) {
 	j.Rev++
 	data, err := json.Marshal(j)
 	if err != nil {
 		return 0, err
 	}
-	retention := farm.CallRetention
+	retention := job.CallRetention
 	if j.Durable {
-		retention = farm.JobRetention
+		retention = job.Retention
 	}
 	owner := j.Caller.Owner
 	outcome, err := jobScript.Run(ctx, s.redis, []string{keyJob + j.ID, keyJobs, keyOwnerJobs + owner, keyOwnerCalls + owner, keyOwnerDone + owner},
 		j.ID, j.Rev-1, data, j.Durable && !j.Finished(), limit, int(retention.Seconds()), keyChanges, j.Caller.Quotas.Queued, j.CreatedAt.UnixMicro(),
-		farm.MaxOwnerCalls, farm.MaxOwnerJobs, keyJob).Int()
+		job.MaxOwnerCalls, job.MaxOwnerJobs, keyJob).Int()
 	return outcome, s.failed(ctx, err)
 }
 
-// CreateJob implements farm.JobStore.
-func (s *Store) CreateJob(ctx context.Context, j *farm.Job, limit int) (*farm.Job, bool, error) {
+// CreateJob implements job.Store.
+func (s *Store) CreateJob(ctx context.Context, j *job.Record, limit int) (*job.Record, bool, error) {
 	if err := s.admitting(ctx); err != nil {
 		return nil, false, err
 	}
@@ -61,10 +63,10 @@ func (s *Store) CreateJob(ctx context.Context, j *farm.Job, limit int) (*farm.Jo
 	case outcome == full:
 		return nil, false, errFull("jobs", limit)
 	case outcome == ownerFull:
-		return nil, false, farm.Errorf(http.StatusTooManyRequests, "queue_full", "%s has %d unfinished jobs already", j.Caller.Owner, j.Caller.Quotas.Queued).
+		return nil, false, farm.Errorf(http.StatusTooManyRequests, farm.CodeQueueFull, "%s has %d unfinished jobs already", j.Caller.Owner, j.Caller.Quotas.Queued).
 			WithHint("Try again when some have finished, or ask the admin for a token with a higher --queued.")
 	case outcome == callsFull:
-		return nil, false, farm.Errorf(http.StatusTooManyRequests, "too_many_calls", "the replies of %d keyed or long calls of %s are being kept", farm.MaxOwnerCalls, cmp.Or(j.Caller.Owner, farm.AdminName)).
+		return nil, false, farm.Errorf(http.StatusTooManyRequests, farm.CodeTooManyCalls, "the replies of %d keyed or long calls of %s are being kept", job.MaxOwnerCalls, cmp.Or(j.Caller.Owner, farm.AdminName)).
 			WithHint("Each is kept for 30 minutes. Try again later, or send fewer calls with a key.")
 	case j.Durable:
 		// The job is stored; ReviveJobs sends its ticket if this does not.
@@ -73,34 +75,34 @@ func (s *Store) CreateJob(ctx context.Context, j *farm.Job, limit int) (*farm.Jo
 	return j, true, nil
 }
 
-// Job implements farm.JobStore.
-func (s *Store) Job(ctx context.Context, id string) (*farm.Job, error) {
-	var j farm.Job
-	if err := s.read(ctx, keyJob+id, farm.JobFormat, &j, farm.ErrNoJob(id)); err != nil {
+// Job implements job.Store.
+func (s *Store) Job(ctx context.Context, id string) (*job.Record, error) {
+	var j job.Record
+	if err := s.read(ctx, keyJob+id, job.Format, &j, job.ErrNotFound(id)); err != nil {
 		return nil, err
 	}
 	return &j, nil
 }
 
-// UpdateJob implements farm.JobStore.
-func (s *Store) UpdateJob(ctx context.Context, id string, change func(*farm.Job) bool) (*farm.Job, error) {
+// UpdateJob implements job.Store.
+func (s *Store) UpdateJob(ctx context.Context, id string, change func(*job.Record) bool) (*job.Record, error) {
 	j, err := update(
-		func() (*farm.Job, error) { return s.Job(ctx, id) }, change,
-		func(j *farm.Job) (int, error) { return s.writeJob(ctx, j, 0) })
+		func() (*job.Record, error) { return s.Job(ctx, id) }, change,
+		func(j *job.Record) (int, error) { return s.writeJob(ctx, j, 0) })
 	if err == nil && j.Durable && j.Finished() && j.Caller.Owner != "" {
 		_ = s.offerNextJobs(ctx, j.Caller) // or else ReviveJobs does
 	}
 	return j, err
 }
 
-func turnsOf(c farm.Caller) int64 { return int64(cmp.Or(c.Quotas.Sessions, jobsAtOnce)) }
+func turnsOf(c access.Caller) int64 { return int64(cmp.Or(c.Quotas.Sessions, jobsAtOnce)) }
 
 // offerJob sends j's ticket if it is among its owner's oldest. Tickets are served
 // in order, so one owner's long line would otherwise stand before everyone else.
-func (s *Store) offerJob(ctx context.Context, j *farm.Job) error {
+func (s *Store) offerJob(ctx context.Context, j *job.Record) error {
 	if j.Caller.Owner != "" {
 		// Jobs that are past their retention hold no turn.
-		since := strconv.FormatInt(time.Now().Add(-farm.JobRetention).UnixMicro(), 10)
+		since := strconv.FormatInt(time.Now().Add(-job.Retention).UnixMicro(), 10)
 		ahead, err := s.redis.ZCount(ctx, keyOwnerJobs+j.Caller.Owner, since, "("+strconv.FormatInt(j.CreatedAt.UnixMicro(), 10)).Result()
 		if err != nil || ahead >= turnsOf(j.Caller) {
 			return s.failed(ctx, err)
@@ -110,11 +112,11 @@ func (s *Store) offerJob(ctx context.Context, j *farm.Job) error {
 }
 
 // offerNextJobs sends the tickets of an owner's jobs whose turn has come.
-func (s *Store) offerNextJobs(ctx context.Context, c farm.Caller) error {
+func (s *Store) offerNextJobs(ctx context.Context, c access.Caller) error {
 	ids, err := s.redis.ZRange(ctx, keyOwnerJobs+c.Owner, 0, turnsOf(c)-1).Result()
 	for _, id := range ids {
 		switch j, readErr := s.Job(ctx, id); {
-		case farm.HasCode(readErr, "job_not_found"): // past its retention
+		case farm.HasCode(readErr, farm.CodeJobNotFound): // past its retention
 			err = cmp.Or(err, s.redis.ZRem(ctx, keyOwnerJobs+c.Owner, id).Err())
 		case readErr == nil && j.State == farm.JobQueued:
 			err = cmp.Or(err, s.offerJob(ctx, j))
@@ -133,7 +135,7 @@ func (s *Store) ReviveJobs(ctx context.Context) error {
 	for _, id := range ids {
 		j, err := s.Job(ctx, id)
 		switch {
-		case farm.HasCode(err, "job_not_found"):
+		case farm.HasCode(err, farm.CodeJobNotFound):
 			err = s.failed(ctx, s.redis.SRem(ctx, keyJobs, id).Err())
 		case err == nil && (j.State == farm.JobQueued || j.Lapsed()):
 			err = s.offerJob(ctx, j)

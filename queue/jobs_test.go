@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"slowlane/farm"
+	"slowlane/farm/job"
 	ft "slowlane/internal/farmtest"
 )
 
@@ -22,59 +23,59 @@ func TestAKeyedCallRunsOnceThoughItsFirstCallerGivesUp(t *testing.T) {
 		<-gaveUp
 		return runs.Add(1), ctx.Err()
 	}
-	if _, err := farm.Once(ctx, first, "session", "key", "click", click); err == nil {
+	if _, err := job.Once(ctx, first.Jobs, "session", "key", "click", click); err == nil {
 		t.Fatal("the caller that gave up got an answer")
 	}
 	close(gaveUp)
-	if got, err := farm.Once(t.Context(), second, "session", "key", "click", click); got != 1 || err != nil || runs.Load() != 1 {
+	if got, err := job.Once(t.Context(), second.Jobs, "session", "key", "click", click); got != 1 || err != nil || runs.Load() != 1 {
 		t.Errorf("got %d, %v after %d runs", got, err, runs.Load())
 	}
-	if _, err := farm.Once(t.Context(), second, "session", "key", "another request", click); !farm.HasCode(err, "key_reused") {
+	if _, err := job.Once(t.Context(), second.Jobs, "session", "key", "another request", click); !farm.HasCode(err, "key_reused") {
 		t.Errorf("another request under the key gave %v", err)
 	}
-	if got, _ := farm.Once(t.Context(), second, "another session", "key", "click", click); got != 2 {
+	if got, _ := job.Once(t.Context(), second.Jobs, "another session", "key", "click", click); got != 2 {
 		t.Error("a key reached into another session")
 	}
 }
 
 func TestALongCallBecomesAJob(t *testing.T) {
-	_, service := open(t, ft.StartRedis(t).URL)
+	_, services := open(t, ft.StartRedis(t).URL)
 	ctx, endCall := context.WithCancel(t.Context())
 	finish := make(chan struct{})
-	_, job, err := farm.Within(ctx, service, "call", time.Millisecond, func(ctx context.Context) (string, error) {
+	_, j, err := job.Within(ctx, services.Jobs, "call", time.Millisecond, func(ctx context.Context) (string, error) {
 		<-finish
 		return "done", ctx.Err()
 	})
-	if err != nil || job == nil || job.Finished() {
-		t.Fatalf("got %+v, %v", job, err)
+	if err != nil || j == nil || j.Finished() {
+		t.Fatalf("got %+v, %v", j, err)
 	}
 	endCall()
 	close(finish)
 	var result string
-	if job, err = service.AwaitJob(t.Context(), job.ID, -1); err != nil || job.Outcome(&result) != nil || result != "done" {
-		t.Errorf("got %+v, %v", job, err)
+	if j, err = services.Jobs.Await(t.Context(), j.ID, -1); err != nil || j.Outcome(&result) != nil || result != "done" {
+		t.Errorf("got %+v, %v", j, err)
 	}
-	if _, job, err := farm.Within(t.Context(), service, "call", time.Hour, func(context.Context) (int, error) { panic("oops") }); job != nil || !farm.HasCode(err, "internal") {
-		t.Errorf("a panic gave %v, %v", job, err)
+	if _, j, err := job.Within(t.Context(), services.Jobs, "call", time.Hour, func(context.Context) (int, error) { panic("oops") }); j != nil || !farm.HasCode(err, "internal") {
+		t.Errorf("a panic gave %v, %v", j, err)
 	}
 }
 
 func TestADurableJobPassesToAnotherWorker(t *testing.T) {
-	store, service := open(t, ft.StartRedis(t).URL)
-	serve := func(work farm.JobFunc) func() {
+	store, services := open(t, ft.StartRedis(t).URL)
+	serve := func(work job.Func) func() {
 		stop, err := store.ServeJobs(t.Context(), 1, func(ctx context.Context, id string) {
-			_ = service.RunJob(ctx, id, map[string]farm.JobFunc{"sum": work})
+			_ = services.Jobs.Run(ctx, id, map[string]job.Func{"sum": work})
 		})
 		ft.Must(t, err)
 		return stop
 	}
-	job, err := service.Submit(t.Context(), "sum", "key", 21)
+	asked, err := services.Jobs.Submit(t.Context(), "sum", "key", 21, false)
 	ft.Must(t, err)
-	if again, err := service.Submit(t.Context(), "sum", "key", 21); err != nil || again.ID != job.ID {
+	if again, err := services.Jobs.Submit(t.Context(), "sum", "key", 21, false); err != nil || again.ID != asked.ID {
 		t.Fatalf("the same key gave %+v, %v", again, err)
 	}
 	started := make(chan struct{})
-	stop := serve(func(ctx context.Context, _ *farm.Job) (any, error) {
+	stop := serve(func(ctx context.Context, _ *job.Record) (any, error) {
 		close(started)
 		<-ctx.Done()
 		return nil, ctx.Err()
@@ -82,16 +83,16 @@ func TestADurableJobPassesToAnotherWorker(t *testing.T) {
 	<-started
 	stop()
 
-	defer serve(func(_ context.Context, j *farm.Job) (any, error) { return string(j.Request) + " twice", nil })()
+	defer serve(func(_ context.Context, j *job.Record) (any, error) { return string(j.Request) + " twice", nil })()
 	ft.Must(t, store.ReviveJobs(t.Context()))
 	var result string
-	if job, err = service.AwaitJob(t.Context(), job.ID, ft.Patience); err != nil || job.Outcome(&result) != nil || result != "21 twice" || job.Attempts != 2 {
-		t.Errorf("got %+v, %v", job, err)
+	if asked, err = services.Jobs.Await(t.Context(), asked.ID, ft.Patience); err != nil || asked.Outcome(&result) != nil || result != "21 twice" || asked.Attempts != 2 {
+		t.Errorf("got %+v, %v", asked, err)
 	}
 }
 
 func TestAJobWhoseTicketIsLostGetsOneSpare(t *testing.T) {
-	store, service := open(t, ft.StartRedis(t).URL)
+	store, services := open(t, ft.StartRedis(t).URL)
 	taken := make(chan string, 8)
 	stop, err := store.ServeJobs(t.Context(), 1, func(ctx context.Context, id string) {
 		taken <- id
@@ -99,20 +100,20 @@ func TestAJobWhoseTicketIsLostGetsOneSpare(t *testing.T) {
 	})
 	ft.Must(t, err)
 	defer stop()
-	job, err := service.Submit(t.Context(), "sum", "", 1)
+	asked, err := services.Jobs.Submit(t.Context(), "sum", "", 1, false)
 	ft.Must(t, err)
 	<-taken
 	for range 5 {
 		ft.Must(t, store.ReviveJobs(t.Context()))
 	}
-	next, err := service.Submit(t.Context(), "sum", "", 2)
+	next, err := services.Jobs.Submit(t.Context(), "sum", "", 2, false)
 	ft.Must(t, err)
 
 	stopOther, err := store.ServeJobs(t.Context(), 1, func(_ context.Context, id string) { taken <- id })
 	ft.Must(t, err)
 	defer stopOther()
-	if first := <-taken; first != job.ID {
-		t.Fatalf("the other worker began with %s, want the spare of %s", first, job.ID)
+	if first := <-taken; first != asked.ID {
+		t.Fatalf("the other worker began with %s, want the spare of %s", first, asked.ID)
 	}
 	if second := <-taken; second != next.ID {
 		t.Errorf("after the spare came %s, want %s", second, next.ID)
@@ -120,23 +121,24 @@ func TestAJobWhoseTicketIsLostGetsOneSpare(t *testing.T) {
 }
 
 func TestAWorkerThatDrainsFinishesItsJobAndLeavesTheNext(t *testing.T) {
-	store, service := open(t, ft.StartRedis(t).URL)
+	store, services := open(t, ft.StartRedis(t).URL)
 	taking, drain := context.WithCancel(t.Context())
 	taken, finish := make(chan string, 2), make(chan struct{})
 	stop, err := store.ServeJobs(taking, 1, func(ctx context.Context, id string) {
 		taken <- id
-		if <-finish; ctx.Err() != nil {
+		<-finish
+		if ctx.Err() != nil {
 			t.Error("its job was cancelled")
 		}
 	})
 	ft.Must(t, err)
 	defer stop()
 	defer close(finish)
-	_, err = service.Submit(t.Context(), "sum", "", 1)
+	_, err = services.Jobs.Submit(t.Context(), "sum", "", 1, false)
 	ft.Must(t, err)
 	<-taken
 	drain()
-	next, err := service.Submit(t.Context(), "sum", "", 2)
+	next, err := services.Jobs.Submit(t.Context(), "sum", "", 2, false)
 	ft.Must(t, err)
 	finish <- struct{}{}
 	time.Sleep(300 * time.Millisecond) // in which it must not take that one
@@ -149,19 +151,19 @@ func TestAWorkerThatDrainsFinishesItsJobAndLeavesTheNext(t *testing.T) {
 }
 
 func TestARolloutDoesNotUseUpAJobsTries(t *testing.T) {
-	_, service := open(t, ft.StartRedis(t).URL)
-	job, err := service.Submit(t.Context(), "sum", "", 21)
+	_, services := open(t, ft.StartRedis(t).URL)
+	asked, err := services.Jobs.Submit(t.Context(), "sum", "", 21, false)
 	ft.Must(t, err)
 	for range 5 {
 		ctx, stop := context.WithCancel(t.Context())
-		ft.Must(t, service.RunJob(ctx, job.ID, map[string]farm.JobFunc{"sum": func(ctx context.Context, _ *farm.Job) (any, error) {
+		ft.Must(t, services.Jobs.Run(ctx, asked.ID, map[string]job.Func{"sum": func(ctx context.Context, _ *job.Record) (any, error) {
 			stop()
 			return nil, ctx.Err()
 		}}))
 		stop()
 	}
-	ft.Must(t, service.RunJob(t.Context(), job.ID, map[string]farm.JobFunc{"sum": func(context.Context, *farm.Job) (any, error) { return 42, nil }}))
-	if job, err = service.AwaitJob(t.Context(), job.ID, 0); err != nil || job.State != farm.JobDone {
-		t.Errorf("got %+v, %v", job, err)
+	ft.Must(t, services.Jobs.Run(t.Context(), asked.ID, map[string]job.Func{"sum": func(context.Context, *job.Record) (any, error) { return 42, nil }}))
+	if asked, err = services.Jobs.Await(t.Context(), asked.ID, 0); err != nil || asked.State != farm.JobDone {
+		t.Errorf("got %+v, %v", asked, err)
 	}
 }

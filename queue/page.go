@@ -2,21 +2,18 @@ package queue
 
 import (
 	"context"
-	"regexp"
 	"strings"
 
-	"slowlane/farm"
+	"slowlane/farm/paging"
 )
 
-var entryForm = regexp.MustCompile(`^\d{13}\.\w+$`)
-
-// page returns up to limit ids from a sorted set of farm.ListEntry, newest first, and a cursor if there are more.
+// page returns up to limit ids from a sorted set of paging.Cursor, newest first, and a cursor if there are more.
 func (s *Store) page(ctx context.Context, list, cursor string, limit int) (ids []string, next string, err error) {
+	if err := paging.CheckCursor(cursor); err != nil {
+		return nil, "", err
+	}
 	before := "+"
 	if cursor != "" {
-		if !entryForm.MatchString(cursor) {
-			return nil, "", farm.ErrCursor(cursor)
-		}
 		before = "(" + cursor
 	}
 	entries, err := s.redis.Do(ctx, "ZRANGE", list, before, "-", "BYLEX", "REV", "LIMIT", 0, limit+1).StringSlice()

@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"slowlane/farm"
+	"slowlane/farm/drive"
 )
 
 // keyPriors + a hash of the owner is the set of their records' keys, by the time
@@ -25,25 +26,25 @@ func priorKeys(owner, origin string) (record, index string) {
 	return fmt.Sprintf("%s:%.12x", index, sha256.Sum256([]byte(origin))), index
 }
 
-func (s *Store) readPriors(ctx context.Context, key string) (r farm.PriorRecord, data []byte, err error) {
+func (s *Store) readPriors(ctx context.Context, key string) (r drive.PriorRecord, data []byte, err error) {
 	if data, err = s.redis.Get(ctx, key).Bytes(); errors.Is(err, redis.Nil) {
 		return r, nil, nil
 	} else if err != nil {
 		return r, nil, s.failed(ctx, err)
 	}
-	err = decode(data, farm.PriorFormat, &r)
+	err = decode(data, drive.PriorFormat, &r)
 	return r, data, err
 }
 
-// Priors implements farm.PriorStore.
-func (s *Store) Priors(ctx context.Context, owner, origin string) (farm.PriorRecord, error) {
+// Priors implements drive.PriorStore.
+func (s *Store) Priors(ctx context.Context, owner, origin string) (drive.PriorRecord, error) {
 	key, _ := priorKeys(owner, origin)
 	r, _, err := s.readPriors(ctx, key)
 	return r, err
 }
 
-// UpdatePriors implements farm.PriorStore.
-func (s *Store) UpdatePriors(ctx context.Context, owner, origin string, change func(*farm.PriorRecord)) error {
+// UpdatePriors implements drive.PriorStore.
+func (s *Store) UpdatePriors(ctx context.Context, owner, origin string, change func(*drive.PriorRecord)) error {
 	key, index := priorKeys(owner, origin)
 	for {
 		r, was, err := s.readPriors(ctx, key)
@@ -56,7 +57,7 @@ func (s *Store) UpdatePriors(ctx context.Context, owner, origin string, change f
 			return err
 		}
 		outcome, err := s.redis.Eval(ctx, writePriors, []string{key, index},
-			was, data, farm.Now().UnixMilli(), farm.PriorRetention.Milliseconds(), farm.MaxPriorOrigins).Int()
+			was, data, farm.Now().UnixMilli(), drive.PriorRetention.Milliseconds(), drive.MaxPriorOrigins).Int()
 		if err != nil || outcome == stored {
 			return s.failed(ctx, err)
 		}

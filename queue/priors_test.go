@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"slowlane/farm"
+	"slowlane/farm/agent"
+	"slowlane/farm/drive"
 	"slowlane/internal/farmtest"
 )
 
@@ -17,7 +19,7 @@ func TestPriors(t *testing.T) {
 	farmtest.Must(t, err)
 	defer s.Close()
 	teach := func(owner, origin string) {
-		if err := s.UpdatePriors(ctx, owner, origin, func(r *farm.PriorRecord) { r.Learn(farm.Lesson{Won: []string{"a"}}, farm.Now()) }); err != nil {
+		if err := s.UpdatePriors(ctx, owner, origin, func(r *drive.PriorRecord) { r.Learn(agent.Lesson{Won: []string{"a"}}, farm.Now()) }); err != nil {
 			t.Error(err)
 		}
 	}
@@ -41,10 +43,10 @@ func TestPriors(t *testing.T) {
 		t.Error("priors must expire")
 	}
 
-	for i := range farm.MaxPriorOrigins + 20 {
+	for i := range drive.MaxPriorOrigins + 20 {
 		teach("shop", fmt.Sprint("https://", i, ".example"))
 	}
-	if kept := len(s.redis.Keys(ctx, index+":*").Val()); kept != farm.MaxPriorOrigins || wins("docs", "https://a.example") != 1 {
+	if kept := len(s.redis.Keys(ctx, index+":*").Val()); kept != drive.MaxPriorOrigins || wins("docs", "https://a.example") != 1 {
 		t.Errorf("%d origins are kept", kept)
 	}
 
@@ -55,7 +57,7 @@ func TestPriors(t *testing.T) {
 		t.Errorf("a record of format 1 reads as %+v, %v", r, err)
 	}
 	farmtest.Must(t, s.redis.Set(ctx, record, `{"v": 2}`, 0).Err())
-	if err := s.UpdatePriors(ctx, "shop", "https://a.example", func(*farm.PriorRecord) {}); !farm.HasCode(err, "newer_format") {
+	if err := s.UpdatePriors(ctx, "shop", "https://a.example", func(*drive.PriorRecord) {}); !farm.HasCode(err, "newer_format") {
 		t.Errorf("changing a newer record gives %v", err)
 	}
 }

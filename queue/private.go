@@ -19,7 +19,7 @@ import (
 
 	"github.com/alicebob/miniredis/v2"
 
-	"slowlane/farm"
+	"slowlane/internal/wait"
 )
 
 // restartAfter keeps a server that cannot start from being tried without pause.
@@ -80,7 +80,7 @@ func StartPrivate(ctx context.Context, dir, scratch string) (*Private, error) {
 		runtime.LockOSThread() // the server dies with the thread that started it
 		defer runtime.UnlockOSThread()
 		output = runUntil(stopping, path, args)
-		for started.Load() && farm.Sleep(stopping, restartAfter) {
+		for started.Load() && wait.Sleep(stopping, restartAfter) {
 			slog.Error("the private Redis has ended, and is started again", "output", string(output[max(0, len(output)-500):]))
 			output = runUntil(stopping, path, args)
 		}
@@ -97,7 +97,7 @@ func StartPrivate(ctx context.Context, dir, scratch string) (*Private, error) {
 			return nil, fmt.Errorf("%s exited as it started: %s", path, output[max(0, len(output)-500):])
 		default:
 		}
-		if !farm.Sleep(ctx, 5*time.Millisecond) || time.Since(start) > time.Minute {
+		if !wait.Sleep(ctx, 5*time.Millisecond) || time.Since(start) > time.Minute {
 			p.Stop()
 			return nil, fmt.Errorf("%s did not come up", path)
 		}
@@ -140,7 +140,7 @@ func StartInMemory() (*Private, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var clock sync.WaitGroup
 	clock.Go(func() { // miniredis lets no TTL pass by itself
-		for last := time.Now(); farm.Sleep(ctx, time.Second); last = time.Now() {
+		for last := time.Now(); wait.Sleep(ctx, time.Second); last = time.Now() {
 			server.FastForward(time.Since(last))
 		}
 	})

@@ -6,16 +6,19 @@ import (
 	"time"
 
 	"slowlane/farm"
+	"slowlane/farm/access"
+	"slowlane/farm/job"
+	"slowlane/farm/session"
 	ft "slowlane/internal/farmtest"
 )
 
 func TestATeamKeepsOnlyItsNewestSessionsAndAudits(t *testing.T) {
 	store, _ := open(t, ft.StartRedis(t).URL)
 	finish := func(owner string, n int) {
-		r := &farm.Record{ID: fmt.Sprint("ses_", owner, n), State: farm.StateEnded, CreatedAt: farm.Now(), Caller: farm.Caller{Owner: owner}}
+		r := &session.Record{ID: fmt.Sprint("ses_", owner, n), State: farm.StateEnded, CreatedAt: farm.Now(), Caller: access.Caller{Owner: owner}}
 		_, err := store.CreateSession(t.Context(), r, 50)
 		ft.Must(t, err)
-		j := &farm.Job{ID: fmt.Sprint("audit_", owner, n), Durable: true, State: farm.JobRunning, CreatedAt: r.CreatedAt, Caller: r.Caller}
+		j := &job.Record{ID: fmt.Sprint("audit_", owner, n), Durable: true, State: farm.JobRunning, CreatedAt: r.CreatedAt, Caller: r.Caller}
 		for _, j.State = range []string{farm.JobRunning, farm.JobDone} {
 			_, err = store.writeJob(t.Context(), j, 50)
 			ft.Must(t, err)
@@ -26,13 +29,13 @@ func TestATeamKeepsOnlyItsNewestSessionsAndAudits(t *testing.T) {
 	// These expire, and their keys are used again.
 	finish("busy", -1)
 	ft.Must(t, store.redis.Del(t.Context(), keySession+"ses_busy-1", keyJob+"audit_busy-1").Err())
-	busy := farm.Caller{Owner: "busy"}
-	_, err := store.CreateSession(t.Context(), &farm.Record{ID: "ses_busy-1", State: farm.StateQueued, CreatedAt: farm.Now(), Caller: busy}, 50)
+	busy := access.Caller{Owner: "busy"}
+	_, err := store.CreateSession(t.Context(), &session.Record{ID: "ses_busy-1", State: farm.StateQueued, CreatedAt: farm.Now(), Caller: busy}, 50)
 	ft.Must(t, err)
-	_, err = store.writeJob(t.Context(), &farm.Job{ID: "audit_busy-1", Durable: true, State: farm.JobRunning, CreatedAt: farm.Now(), Caller: busy}, 50)
+	_, err = store.writeJob(t.Context(), &job.Record{ID: "audit_busy-1", Durable: true, State: farm.JobRunning, CreatedAt: farm.Now(), Caller: busy}, 50)
 	ft.Must(t, err)
 
-	for n := range max(endedOfOwner, farm.MaxOwnerJobs) + 1 {
+	for n := range max(endedOfOwner, job.MaxOwnerJobs) + 1 {
 		finish("busy", n)
 		finish("", n)
 	}

@@ -6,15 +6,17 @@ import (
 	"testing"
 
 	"slowlane/farm"
+	"slowlane/farm/job"
+	"slowlane/farm/service"
 	ft "slowlane/internal/farmtest"
 )
 
 // The sample is the job of an audit that a real farm ran.
 func TestAnAuditOfFormat1StillOpens(t *testing.T) {
 	const id = "audit_7nggthnk242wbtyz"
-	store, service := open(t, ft.StartRedis(t).URL)
+	store, services := open(t, ft.StartRedis(t).URL)
 	ft.Must(t, store.redis.HSet(t.Context(), keyJob+id, "data", sampleFile(t, "audit_v1.json")).Err())
-	a, err := farm.Auditor{Service: service}.Audit(t.Context(), id, farm.AuditQuery{})
+	a, err := services.Audits.Get(t.Context(), id, farm.AuditQuery{})
 	if err != nil || a.Report == nil {
 		t.Fatalf("got %+v, %v", a, err)
 	}
@@ -60,18 +62,18 @@ func TestTheSealedPartsOfFormat2StillOpen(t *testing.T) {
 	ctx := t.Context()
 	store, _ := open(t, ft.StartRedis(t).URL)
 	// The key that sealed them is no longer the first.
-	service := farm.NewService(farm.Config{Store: store, SealKeys: []string{"a newer key", "the key of the sample"}})
-	defer service.Close()
+	services := service.New(service.Config{Store: store, SealKeys: []string{"a newer key", "the key of the sample"}})
+	defer services.Close()
 	ft.Must(t, store.redis.HSet(ctx, keySession+session, "rev", 1, "data", sampleFile(t, "session_v2.json")).Err())
 	ft.Must(t, store.redis.HSet(ctx, keyJob+audit, "rev", 1, "data", sampleFile(t, "job_v2.json")).Err())
 
 	record, err := store.Session(ctx, session)
 	ft.Must(t, err)
-	if got, err := service.FirstURL(record); err != nil || got != address {
-		t.Errorf("the session starts on %q, %v", got, err)
+	if got, err := services.Sessions.Custody(farm.WorkerInfo{}).LeaseRequest(ctx, record); err != nil || got.URL != address {
+		t.Errorf("the session starts on %q, %v", got.URL, err)
 	}
 	var request farm.StartAuditRequest
-	ft.Must(t, service.RunJob(ctx, audit, map[string]farm.JobFunc{"audit": func(_ context.Context, j *farm.Job) (any, error) {
+	ft.Must(t, services.Jobs.Run(ctx, audit, map[string]job.Func{"audit": func(_ context.Context, j *job.Record) (any, error) {
 		return nil, json.Unmarshal(j.Request, &request)
 	}}))
 	if request.URL != address || request.Headers["Authorization"] != "Bearer madeUp9" {

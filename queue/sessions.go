@@ -14,13 +14,14 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"slowlane/farm"
+	"slowlane/farm/ledger"
+	"slowlane/farm/paging"
+	"slowlane/farm/session"
 )
 
 const (
 	// DefaultSessionRetention is how long an ended session can be read.
 	DefaultSessionRetention = 24 * time.Hour
-	// longestLife is far above any --max-ttl in use.
-	longestLife = 30 * 24 * time.Hour
 	// endedRuns is how many ended leases of runs are kept. A sweep makes up to 100,000.
 	endedRuns = 1000
 	// endedOfOwner is how many ended sessions of one team are kept, so that none can fill Redis.
@@ -42,7 +43,7 @@ var (
 
 // writeSession stores r as the next revision. version, if not "", is the
 // ledger's version that a placement relies on.
-func (s *Store) writeSession(ctx context.Context, r *farm.Record, limit int, version string) (int, error) {
+func (s *Store) writeSession(ctx context.Context, r *session.Record, limit int, version string) (int, error) {
 	r.Rev++
 	data, err := json.Marshal(r)
 	if err != nil {
@@ -62,14 +63,14 @@ func (s *Store) writeSession(ctx context.Context, r *farm.Record, limit int, ver
 	wait := r.ReadyAt.Sub(r.CreatedAt)
 	outcome, err := sessionScript.Run(ctx, s.redis,
 		[]string{keySession + r.ID, keyLine, keyLane + claim.Lane(), keyLanes, keyClaims, keyHeld, keyPlaced, keyLive, keyAll, keyEnded, newest, keyTallies},
-		r.ID, r.Rev-1, data, r.State, claimData, claim.Turn().UnixMicro(), farm.ListEntry(r.CreatedAt, r.ID), limit, r.QueuedQuota(limit), version,
+		r.ID, r.Rev-1, data, r.State, claimData, claim.Turn().UnixMicro(), paging.Cursor(r.CreatedAt, r.ID), limit, r.QueuedQuota(limit), version,
 		s.SessionRetention.Milliseconds(), time.Now().UnixMilli(), keep, keySession, keyChanges,
 		tallyEnded+r.EndReason, tallyWait+waitBucket(wait), tallyWaitMS, wait.Milliseconds()).Int()
 	return outcome, s.failed(ctx, err)
 }
 
-// CreateSession implements farm.SessionStore.
-func (s *Store) CreateSession(ctx context.Context, r *farm.Record, limit int) (*farm.Record, error) {
+// CreateSession implements session.Store.
+func (s *Store) CreateSession(ctx context.Context, r *session.Record, limit int) (*session.Record, error) {
 	if !r.Run { // a run belongs to work that has begun
 		if err := s.admitting(ctx); err != nil {
 			return nil, err
@@ -83,30 +84,30 @@ func (s *Store) CreateSession(ctx context.Context, r *farm.Record, limit int) (*
 	case outcome == full:
 		return nil, errFull("sessions", limit)
 	case outcome == overQuota:
-		return nil, farm.Errorf(http.StatusTooManyRequests, "queue_full", "%d sessions of %s are waiting already", r.QueuedQuota(limit), r.Caller.Owner).
+		return nil, farm.Errorf(http.StatusTooManyRequests, farm.CodeQueueFull, "%d sessions of %s are waiting already", r.QueuedQuota(limit), r.Caller.Owner).
 			WithHint("Try again after Retry-After seconds, or ask the admin for a token with a larger quota.")
 	}
 	return r, nil
 }
 
-// Session implements farm.SessionStore.
-func (s *Store) Session(ctx context.Context, id string) (*farm.Record, error) {
-	var r farm.Record
-	if err := s.read(ctx, keySession+id, farm.RecordFormat, &r, farm.ErrNoSession(id)); err != nil {
+// Session implements session.Store.
+func (s *Store) Session(ctx context.Context, id string) (*session.Record, error) {
+	var r session.Record
+	if err := s.read(ctx, keySession+id, session.Format, &r, session.ErrNotFound(id)); err != nil {
 		return nil, err
 	}
 	return &r, nil
 }
 
-// UpdateSession implements farm.SessionStore.
-func (s *Store) UpdateSession(ctx context.Context, id string, change func(*farm.Record) bool) (*farm.Record, error) {
+// UpdateSession implements session.Store.
+func (s *Store) UpdateSession(ctx context.Context, id string, change func(*session.Record) bool) (*session.Record, error) {
 	return update(
-		func() (*farm.Record, error) { return s.Session(ctx, id) }, change,
-		func(r *farm.Record) (int, error) { return s.writeSession(ctx, r, 0, "") })
+		func() (*session.Record, error) { return s.Session(ctx, id) }, change,
+		func(r *session.Record) (int, error) { return s.writeSession(ctx, r, 0, "") })
 }
 
-// Sessions implements farm.SessionStore.
-func (s *Store) Sessions(ctx context.Context, withEnded bool, cursor string, limit int) ([]*farm.Record, string, error) {
+// Sessions implements session.Store.
+func (s *Store) Sessions(ctx context.Context, withEnded bool, cursor string, limit int) ([]*session.Record, string, error) {
 	list := keyLive
 	if withEnded {
 		list = keyAll
@@ -122,7 +123,7 @@ func (s *Store) Sessions(ctx context.Context, withEnded bool, cursor string, lim
 		}
 		return nil
 	})
-	var records []*farm.Record
+	var records []*session.Record
 	for _, read := range reads {
 		data, err := read.Bytes()
 		if errors.Is(err, redis.Nil) {
@@ -131,8 +132,8 @@ func (s *Store) Sessions(ctx context.Context, withEnded bool, cursor string, lim
 		if err != nil {
 			return nil, "", s.failed(ctx, err)
 		}
-		var r farm.Record
-		if err := decode(data, farm.RecordFormat, &r); err != nil {
+		var r session.Record
+		if err := decode(data, session.Format, &r); err != nil {
 			return nil, "", err
 		}
 		records = append(records, &r)
@@ -140,7 +141,7 @@ func (s *Store) Sessions(ctx context.Context, withEnded bool, cursor string, lim
 	return records, cursor, nil
 }
 
-// QueuePositions implements farm.SessionStore.
+// QueuePositions implements session.Store.
 func (s *Store) QueuePositions(ctx context.Context, ids []string) (map[string]int, error) {
 	positions := map[string]int{}
 	ranks, err := s.redis.Pipelined(ctx, func(pipe redis.Pipeliner) error {
@@ -160,25 +161,25 @@ func (s *Store) QueuePositions(ctx context.Context, ids []string) (map[string]in
 	return positions, nil
 }
 
-// Ledger implements farm.SessionStore.
-func (s *Store) Ledger(ctx context.Context) (ledger farm.Ledger, err error) {
+// Ledger implements session.Store.
+func (s *Store) Ledger(ctx context.Context) (current ledger.Ledger, err error) {
 	data, err := ledgerScript.Run(ctx, s.redis, []string{keyPlaced, keyLine, keyLanes, keyClaims, keyHeld, keyWorkers}, keyBeat, front).Text()
 	if err != nil {
-		return ledger, s.failed(ctx, err)
+		return current, s.failed(ctx, err)
 	}
-	err = json.Unmarshal([]byte(data), &ledger)
-	slices.SortFunc(ledger.Workers, func(a, b farm.WorkerInfo) int { return strings.Compare(a.ID, b.ID) })
-	slices.SortStableFunc(ledger.Waiting, func(a, b farm.Claim) int { return a.Turn().Compare(b.Turn()) })
-	return ledger, err
+	err = json.Unmarshal([]byte(data), &current)
+	slices.SortFunc(current.Workers, func(a, b farm.WorkerInfo) int { return strings.Compare(a.ID, b.ID) })
+	slices.SortStableFunc(current.Waiting, func(a, b ledger.Claim) int { return a.Turn().Compare(b.Turn()) })
+	return current, err
 }
 
-// Place implements farm.SessionStore.
-func (s *Store) Place(ctx context.Context, version int64, p farm.Placement) (bool, error) {
+// Place implements session.Store.
+func (s *Store) Place(ctx context.Context, version int64, p ledger.Placement) (bool, error) {
 	r, err := s.Session(ctx, p.SessionID)
 	if err != nil || r.State != farm.StateQueued {
 		return false, err
 	}
-	p.Apply(r)
+	r.Place(p)
 	if outcome, err := s.writeSession(ctx, r, 0, strconv.FormatInt(version, 10)); err != nil || outcome != stored {
 		return false, err
 	}
@@ -197,8 +198,6 @@ func (s *Store) ForgetSessions(ctx context.Context) error {
 			pipe.ZRem(ctx, keyAll, e)
 			pipe.ZRem(ctx, keyEnded, e)
 		}
-		// Sessions that an earlier release ended are not in keyEnded.
-		pipe.ZRemRangeByLex(ctx, keyAll, "-", "("+farm.ListEntry(now.Add(-s.SessionRetention-longestLife), ""))
 		return nil
 	})
 	return s.failed(ctx, err)

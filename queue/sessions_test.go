@@ -14,14 +14,17 @@ import (
 	"pgregory.net/rapid"
 
 	"slowlane/farm"
+	"slowlane/farm/access"
+	"slowlane/farm/ledger"
+	"slowlane/farm/session"
 	ft "slowlane/internal/farmtest"
 )
 
 func TestALongQueueOfOneOwnerHidesNobody(t *testing.T) {
-	store, service := open(t, ft.StartRedis(t).URL)
-	service.QueueLimit = 600
+	store, services := open(t, ft.StartRedis(t).URL)
+	services.Sessions.QueueLimit = 600
 	ask := func(owner string) (farm.Session, error) {
-		return service.Open(farm.WithCaller(t.Context(), farm.Caller{Owner: owner}), noWait, "")
+		return services.Sessions.Open(access.WithCaller(t.Context(), access.Caller{Owner: owner}), noWait, "")
 	}
 	for i := range 301 {
 		if _, err := ask("greedy"); farm.HasCode(err, "queue_full") != (i == 300) {
@@ -31,18 +34,18 @@ func TestALongQueueOfOneOwnerHidesNobody(t *testing.T) {
 	late, err := ask("late")
 	ft.Must(t, err)
 	ft.Must(t, store.Heartbeat(t.Context(), worker("w", 2), time.Hour))
-	service.Admit(t.Context())
-	if s, err := service.Get(t.Context(), late.ID); err != nil || s.State != farm.StateStarting {
+	services.Sessions.Admit(t.Context())
+	if s, err := services.Sessions.Get(t.Context(), late.ID); err != nil || s.State != farm.StateStarting {
 		t.Errorf("the late owner's session is %s, %v", s.State, err)
 	}
 }
 
 func TestOneCallReadsOnlySoManyOfOtherOwnersSessions(t *testing.T) {
-	store, service := open(t, ft.StartRedis(t).URL)
+	store, services := open(t, ft.StartRedis(t).URL)
 	var want, got []string
 	began := farm.Now()
 	for i := range 2100 { // newest first, seven in each millisecond
-		r := &farm.Record{ID: fmt.Sprintf("ses_%04d", 9999-i), State: farm.StateEnded, EndReason: farm.EndReleased}
+		r := &session.Record{ID: fmt.Sprintf("ses_%04d", 9999-i), State: farm.StateEnded, EndReason: farm.EndReleased}
 		r.CreatedAt, r.Caller.Owner = began.Add(-time.Duration(i/7)*time.Millisecond), "busy"
 		if i == 0 || i == 1996 || i == 2000 || i == 2099 {
 			r.Caller.Owner, want = "ann", append(want, r.ID)
@@ -50,14 +53,15 @@ func TestOneCallReadsOnlySoManyOfOtherOwnersSessions(t *testing.T) {
 		_, err := store.CreateSession(t.Context(), r, 50)
 		ft.Must(t, err)
 	}
-	ann, calls := farm.WithCaller(t.Context(), farm.Caller{Owner: "ann"}), 0
+	ann, calls := access.WithCaller(t.Context(), access.Caller{Owner: "ann"}), 0
 	for req := (farm.ListRequest{State: "all"}); calls == 0 || req.Cursor != "" && calls < 5; calls++ {
-		page, err := service.List(ann, req)
+		page, err := services.Sessions.List(ann, req)
 		ft.Must(t, err)
 		for _, s := range page.Sessions {
 			got = append(got, s.ID)
 		}
-		if req.Cursor = page.Cursor; strings.Contains(page.Cursor, "ses_") {
+		req.Cursor = page.Cursor
+		if strings.Contains(page.Cursor, "ses_") {
 			t.Errorf("the cursor %s names a session", page.Cursor)
 		}
 	}
@@ -67,15 +71,15 @@ func TestOneCallReadsOnlySoManyOfOtherOwnersSessions(t *testing.T) {
 }
 
 func TestAGroupThatIsGivenUpLeavesNothing(t *testing.T) {
-	store, service := open(t, ft.StartRedis(t).URL)
+	store, services := open(t, ft.StartRedis(t).URL)
 	ft.Must(t, store.Heartbeat(t.Context(), worker("w", 3), time.Hour))
-	if err := service.CheckGroup(t.Context(), noWait, 4); !farm.HasCode(err, "group_too_large") || service.CheckGroup(t.Context(), noWait, 3) != nil {
+	if err := services.Sessions.CheckGroup(t.Context(), noWait, 4); !farm.HasCode(err, "group_too_large") || services.Sessions.CheckGroup(t.Context(), noWait, 3) != nil {
 		t.Errorf("four browsers on three slots gave %v", err)
 	}
 	ctx, giveUp := context.WithCancel(t.Context())
 	done := make(chan error)
 	go func() {
-		_, err := service.LeaseGroup(ctx, noWait, 3)
+		_, err := services.Sessions.LeaseGroup(ctx, noWait, 3)
 		done <- err
 	}()
 	held := func(n int) error {
@@ -92,12 +96,12 @@ func TestAGroupThatIsGivenUpLeavesNothing(t *testing.T) {
 }
 
 func TestAGroupFailsWhenAMemberEndsBeforeAllAreReady(t *testing.T) {
-	store, service := open(t, ft.StartRedis(t).URL)
+	store, services := open(t, ft.StartRedis(t).URL)
 	ft.Must(t, store.Heartbeat(t.Context(), worker("w", 3), time.Hour))
 	var first sync.Once // becomes ready and expires; the other never starts
 	stop, err := store.ServeTickets("w", 1, func(ctx context.Context, id string) {
 		first.Do(func() {
-			_, _ = store.UpdateSession(ctx, id, func(r *farm.Record) bool {
+			_, _ = store.UpdateSession(ctx, id, func(r *session.Record) bool {
 				r.State, r.ExpiresAt = farm.StateReady, farm.Now()
 				return true
 			})
@@ -105,27 +109,27 @@ func TestAGroupFailsWhenAMemberEndsBeforeAllAreReady(t *testing.T) {
 	})
 	ft.Must(t, err)
 	defer stop()
-	if _, err := service.LeaseGroup(t.Context(), noWait, 2); !farm.HasCode(err, "session_ended") || !strings.Contains(err.Error(), farm.EndExpired) {
+	if _, err := services.Sessions.LeaseGroup(t.Context(), noWait, 2); !farm.HasCode(err, "session_ended") || !strings.Contains(err.Error(), farm.EndExpired) {
 		t.Errorf("got %v", err)
 	}
 }
 
 // Sessions of several owners go through every transition, in any order.
 func TestTheLeaseStateMachine(t *testing.T) {
-	store, service := open(t, ft.StartRedis(t).URL)
+	store, services := open(t, ft.StartRedis(t).URL)
 	ctx := t.Context()
 	legal := []string{"queued>starting", "starting>queued", "starting>ready", "queued>ended", "starting>ended", "ready>ended"}
 	rapid.Check(t, func(rt *rapid.T) {
 		ft.Must(t, store.redis.FlushAll(ctx).Err())
 		ft.Must(t, store.Heartbeat(ctx, worker("w", 3), time.Hour))
-		last, readied := map[string]*farm.Record{}, uint64(0)
+		last, readied := map[string]*session.Record{}, uint64(0)
 		var ids []string
-		change := func(f func(*farm.Record) bool) func(*rapid.T) {
+		change := func(f func(*session.Record) bool) func(*rapid.T) {
 			return func(rt *rapid.T) {
 				if len(ids) > 0 {
 					r, err := store.UpdateSession(ctx, rapid.SampledFrom(ids).Draw(rt, "id"), f)
 					if err == nil {
-						_, err = service.Settle(ctx, r)
+						_, err = services.Sessions.Settle(ctx, r)
 					}
 					ft.Must(t, err)
 				}
@@ -133,31 +137,36 @@ func TestTheLeaseStateMachine(t *testing.T) {
 		}
 		rt.Repeat(map[string]func(*rapid.T){
 			"open": func(rt *rapid.T) {
-				caller := rapid.SampledFrom([]farm.Caller{{}, {Owner: "a"}, {Owner: "b", Quotas: farm.Quotas{Sessions: 1, Queued: 2}}}).Draw(rt, "caller")
-				if s, err := service.Open(farm.WithCaller(ctx, caller), noWait, ""); err == nil {
+				caller := rapid.SampledFrom([]access.Caller{{}, {Owner: "a"}, {Owner: "b", Quotas: farm.Quotas{Sessions: 1, Queued: 2}}}).Draw(rt, "caller")
+				if s, err := services.Sessions.Open(access.WithCaller(ctx, caller), noWait, ""); err == nil {
 					ids = append(ids, s.ID)
 				}
 			},
-			"admit": func(*rapid.T) { service.Admit(ctx) },
-			"start": change(func(r *farm.Record) bool {
+			"admit": func(*rapid.T) { services.Sessions.Admit(ctx) },
+			"start": change(func(r *session.Record) bool {
 				starting := r.State == farm.StateStarting
-				if r.State, r.ReadyAt, r.ExpiresAt = farm.StateReady, farm.Now(), farm.Now().Add(time.Hour); starting {
+				r.State, r.ReadyAt, r.ExpiresAt = farm.StateReady, farm.Now(), farm.Now().Add(time.Hour)
+				if starting {
 					readied++
 				}
 				return starting
 			}),
-			"requeue": change(func(r *farm.Record) bool {
+			"requeue": change(func(r *session.Record) bool {
 				starting := r.State == farm.StateStarting
 				r.State = farm.StateQueued
 				return starting
 			}),
-			"crash": change(func(r *farm.Record) bool { return r.End(farm.EndCrashed) }),
-			"pass every deadline": change(func(r *farm.Record) bool {
+			"crash": change(func(r *session.Record) bool {
+				live := r.State != farm.StateEnded
+				r.State, r.EndReason = farm.StateEnded, farm.EndCrashed
+				return live
+			}),
+			"pass every deadline": change(func(r *session.Record) bool {
 				r.StartBy, r.PlacedAt, r.ExpiresAt = time.Unix(1, 0), time.Unix(1, 0), time.Unix(1, 0)
 				return true
 			}),
 			"": func(rt *rapid.T) {
-				ledger, err := store.Ledger(ctx)
+				current, err := store.Ledger(ctx)
 				tallies, talliesErr := store.Tallies(ctx)
 				ft.Must(t, errors.Join(err, talliesErr))
 				ended, lanes, count := map[string]uint64{}, map[string]bool{}, map[string]int{}
@@ -167,10 +176,10 @@ func TestTheLeaseStateMachine(t *testing.T) {
 					if was := last[id]; was != nil && (was.State != r.State && !slices.Contains(legal, was.State+">"+r.State) || was.EndReason != "" && was.EndReason != r.EndReason) {
 						rt.Fatalf("%s went from %s %s to %s %s", id, was.State, was.EndReason, r.State, r.EndReason)
 					}
-					is := func(c farm.Claim) bool { return c.ID == id }
+					is := func(c ledger.Claim) bool { return c.ID == id }
 					held := r.State == farm.StateStarting || r.State == farm.StateReady
-					if slices.ContainsFunc(ledger.Held, is) != held || slices.ContainsFunc(ledger.Waiting, is) != (r.State == farm.StateQueued) {
-						rt.Fatalf("%s is %s, and the ledger %+v", id, r.State, ledger)
+					if slices.ContainsFunc(current.Held, is) != held || slices.ContainsFunc(current.Waiting, is) != (r.State == farm.StateQueued) {
+						rt.Fatalf("%s is %s, and the ledger %+v", id, r.State, current)
 					}
 					switch last[id] = r; {
 					case held:
@@ -187,7 +196,7 @@ func TestTheLeaseStateMachine(t *testing.T) {
 				for _, n := range tallies.Waits {
 					waits += n
 				}
-				if len(ledger.Held) > 3 || count["b"] > 1 || store.redis.SCard(ctx, keyLanes).Val() != int64(len(lanes)) || !maps.Equal(ended, tallies.Ended) || waits != readied {
+				if len(current.Held) > 3 || count["b"] > 1 || store.redis.SCard(ctx, keyLanes).Val() != int64(len(lanes)) || !maps.Equal(ended, tallies.Ended) || waits != readied {
 					rt.Fatalf("records: held %v, lanes %v, ended %v, %d readied; tallies: %+v", count, lanes, ended, readied, tallies)
 				}
 			},

@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"slowlane/farm"
+	"slowlane/farm/logins"
 )
 
 const (
@@ -23,8 +24,8 @@ const ownerHasNoRoom = 2
 //go:embed state.lua
 var createState string
 
-// CreateState implements farm.StateStore.
-func (s *Store) CreateState(ctx context.Context, r farm.StateRecord, sealed []byte) error {
+// CreateState implements logins.Store.
+func (s *Store) CreateState(ctx context.Context, r logins.Record, sealed []byte) error {
 	if err := s.admitting(ctx); err != nil {
 		return err
 	}
@@ -32,21 +33,21 @@ func (s *Store) CreateState(ctx context.Context, r farm.StateRecord, sealed []by
 	if err != nil {
 		return err
 	}
-	room := s.capped(farm.MaxStatesBytes, statesShare)
+	room := s.capped(logins.MaxBytes, statesShare)
 	outcome, err := s.redis.Eval(ctx, createState, []string{keyStates},
-		keyState, r.ID, data, sealed, farm.StateRetention.Milliseconds(), farm.MaxStates, room, r.Owner, farm.StateShares).Int()
+		keyState, r.ID, data, sealed, logins.Retention.Milliseconds(), logins.MaxStates, room, r.Owner, logins.Shares).Int()
 	if err != nil || outcome == stored {
 		return s.failed(ctx, err)
 	}
 	who, shares := "the farm", 1
 	if outcome == ownerHasNoRoom {
-		who, shares = "an owner", farm.StateShares
+		who, shares = "an owner", logins.Shares
 	}
-	return farm.Errorf(http.StatusInsufficientStorage, "states_full", "%s keeps at most %d saved states, of %d MiB together", who, farm.MaxStates/shares, room>>20/shares).
+	return farm.Errorf(http.StatusInsufficientStorage, farm.CodeStatesFull, "%s keeps at most %d saved states, of %d MiB together", who, logins.MaxStates/shares, room>>20/shares).
 		WithHint("List them with GET /v1/states, and delete some.")
 }
 
-// StateOwner implements farm.StateStore.
+// StateOwner implements logins.Store.
 func (s *Store) StateOwner(ctx context.Context, id string) (string, error) {
 	owner, err := s.redis.HGet(ctx, keyState+id, "owner").Result()
 	if errors.Is(err, redis.Nil) {
@@ -55,10 +56,10 @@ func (s *Store) StateOwner(ctx context.Context, id string) (string, error) {
 	return owner, s.failed(ctx, err)
 }
 
-// UseState implements farm.StateStore.
+// UseState implements logins.Store.
 func (s *Store) UseState(ctx context.Context, id string) ([]byte, error) {
 	pipe := s.redis.Pipeline()
-	pipe.PExpire(ctx, keyState+id, farm.StateRetention)
+	pipe.PExpire(ctx, keyState+id, logins.Retention)
 	sealed := pipe.HGet(ctx, keyState+id, "sealed")
 	if _, err := pipe.Exec(ctx); errors.Is(err, redis.Nil) {
 		return nil, nil
@@ -68,8 +69,8 @@ func (s *Store) UseState(ctx context.Context, id string) ([]byte, error) {
 	return sealed.Bytes()
 }
 
-// States implements farm.StateStore.
-func (s *Store) States(ctx context.Context) (records []farm.StateRecord, err error) {
+// States implements logins.Store.
+func (s *Store) States(ctx context.Context) (records []logins.Record, err error) {
 	ids, err := s.redis.SMembers(ctx, keyStates).Result()
 	if err != nil {
 		return nil, s.failed(ctx, err)
@@ -87,8 +88,8 @@ func (s *Store) States(ctx context.Context) (records []farm.StateRecord, err err
 		if !kept {
 			continue
 		}
-		var r farm.StateRecord
-		if err := decode([]byte(text), farm.StateFormat, &r); err != nil {
+		var r logins.Record
+		if err := decode([]byte(text), logins.Format, &r); err != nil {
 			return nil, err
 		}
 		r.ExpiresAt = farm.Now().Add(left[i].Val())
@@ -97,7 +98,7 @@ func (s *Store) States(ctx context.Context) (records []farm.StateRecord, err err
 	return records, nil
 }
 
-// DeleteState implements farm.StateStore.
+// DeleteState implements logins.Store.
 func (s *Store) DeleteState(ctx context.Context, id string) (bool, error) {
 	pipe := s.redis.TxPipeline()
 	deleted := pipe.Del(ctx, keyState+id)

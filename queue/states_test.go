@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"slowlane/farm"
+	"slowlane/farm/logins"
 	"slowlane/internal/farmtest"
 )
 
@@ -16,9 +17,9 @@ func TestStatesAreBoundedAndExpire(t *testing.T) {
 	farmtest.Must(t, err)
 	defer s.Close()
 	create := func(id string) error {
-		return s.CreateState(ctx, farm.StateRecord{Format: farm.StateFormat, SavedState: farm.SavedState{ID: id}}, []byte("sealed "+id))
+		return s.CreateState(ctx, logins.Record{Format: logins.Format, SavedState: farm.SavedState{ID: id}}, []byte("sealed "+id))
 	}
-	for i := range farm.MaxStates {
+	for i := range logins.MaxStates {
 		farmtest.Must(t, create(fmt.Sprint(i)))
 	}
 	if err := create("extra"); !farm.HasCode(err, "states_full") {
@@ -33,11 +34,11 @@ func TestStatesAreBoundedAndExpire(t *testing.T) {
 		}
 	}
 	records, err := s.States(ctx)
-	if err != nil || len(records) != farm.MaxStates-1 {
+	if err != nil || len(records) != logins.MaxStates-1 {
 		t.Fatalf("listed %d states, %v", len(records), err)
 	}
 	for _, r := range records {
-		if time.Until(r.ExpiresAt) < farm.StateRetention-time.Hour {
+		if time.Until(r.ExpiresAt) < logins.Retention-time.Hour {
 			t.Errorf("state %s expires at %s; a use must renew it", r.ID, r.ExpiresAt)
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"slowlane/farm"
+	"slowlane/farm/service"
 )
 
 // Keys in Redis, apart from asynq's own.
@@ -27,7 +28,7 @@ const (
 	keySession   = "slowlane:session:"   // + id: hash of rev and data
 	keyJob       = "slowlane:job:"       // + id: hash of rev and data
 	keyLine      = "slowlane:line"       // queued sessions, by their turn
-	keyLane      = "slowlane:lane:"      // + lane: the same for one farm.Claim.Lane
+	keyLane      = "slowlane:lane:"      // + lane: the same for one ledger.Claim.Lane
 	keyLanes     = "slowlane:lanes"      // the keys of the lanes in which something waits
 	keyEnded     = "slowlane:ended"      // the ended sessions of keyAll, by when they expire
 	keyEndedRuns = "slowlane:ended-runs" // the newest ended leases of runs
@@ -44,7 +45,7 @@ const (
 	keyChanges   = "slowlane:changes"    // channel: the ids of records that changed
 )
 
-// Store implements farm.Store on one Redis.
+// Store implements service.Store on one Redis.
 type Store struct {
 	// SessionRetention is how long an ended session can be read. Set it before first use.
 	SessionRetention time.Duration
@@ -64,7 +65,7 @@ type Store struct {
 	watchers map[string]map[chan struct{}]bool
 }
 
-var _ farm.Store = (*Store)(nil)
+var _ service.Store = (*Store)(nil)
 
 // Open connects to the Redis at a URL, and fails quickly if nothing answers there, or what does is unfit.
 // One that is only short of memory opens, so that its users can make room.
@@ -84,7 +85,7 @@ func Open(ctx context.Context, rawURL string, log *slog.Logger) (*Store, error) 
 			err = fmt.Errorf("its Sentinels know no master named %q", server.master)
 		}
 		// Only the operator reads this one, so it holds the cause.
-		return nil, cmp.Or(callersEnd(ctx), error(farm.Errorf(http.StatusServiceUnavailable, "redis_unavailable", "Redis cannot be used: %v", err).
+		return nil, cmp.Or(callersEnd(ctx), error(farm.Errorf(http.StatusServiceUnavailable, farm.CodeRedisUnavailable, "Redis cannot be used: %v", err).
 			WithHint("Start Redis or correct --redis, then try again. Without --redis, slowlane up runs its own.")))
 	}
 	if found.unfit != nil {
@@ -130,10 +131,10 @@ func (s *Store) failed(ctx context.Context, err error) error {
 	if last, now := s.loggedAt.Load(), time.Now().UnixMilli(); now-last >= logFailuresEvery.Milliseconds() && s.loggedAt.CompareAndSwap(last, now) {
 		s.log.Error("Redis cannot be used", "error", err)
 	}
-	if refusal := refusalOf(err); farm.HasCode(refusal, "redis_full") {
+	if refusal := refusalOf(err); farm.HasCode(refusal, farm.CodeRedisFull) {
 		return refusal
 	}
-	return farm.Errorf(http.StatusServiceUnavailable, "redis_unavailable", "Redis cannot be used").
+	return farm.Errorf(http.StatusServiceUnavailable, farm.CodeRedisUnavailable, "Redis cannot be used").
 		WithHint("Try again later. The farm's log has the cause.")
 }
 
@@ -184,7 +185,7 @@ func (s *Store) listen() {
 	}
 }
 
-// Signal implements farm.Store.
+// Signal implements service.Store.
 func (s *Store) Signal(ctx context.Context, id string) error {
 	return s.failed(ctx, s.redis.Publish(ctx, keyChanges, id).Err())
 }
@@ -202,7 +203,8 @@ func (s *Store) Watch(id string) (<-chan struct{}, func()) {
 	return changed, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if delete(s.watchers[id], changed); len(s.watchers[id]) == 0 {
+		delete(s.watchers[id], changed)
+		if len(s.watchers[id]) == 0 {
 			delete(s.watchers, id)
 		}
 	}
@@ -228,7 +230,7 @@ func decode(data []byte, format int, into any) error {
 		return fmt.Errorf("a stored record is damaged: %w", err)
 	}
 	if head.Format > format {
-		return farm.Errorf(http.StatusServiceUnavailable, "newer_format", "this record has format %d, and this release reads up to %d", head.Format, format).
+		return farm.Errorf(http.StatusServiceUnavailable, farm.CodeNewerFormat, "this record has format %d, and this release reads up to %d", head.Format, format).
 			WithHint("Upgrade this API or worker.")
 	}
 	return json.Unmarshal(data, into)
@@ -262,6 +264,6 @@ func update[T any](read func() (*T, error), change func(*T) bool, write func(*T)
 }
 
 func errFull(what string, limit int) error {
-	return farm.Errorf(http.StatusTooManyRequests, "queue_full", "%d %s are waiting already", limit, what).
+	return farm.Errorf(http.StatusTooManyRequests, farm.CodeQueueFull, "%d %s are waiting already", limit, what).
 		WithHint("Try again after Retry-After seconds, or add a worker. --queue-limit sets the length.")
 }

@@ -17,20 +17,23 @@ import (
 	"pgregory.net/rapid"
 
 	"slowlane/farm"
+	"slowlane/farm/ledger"
+	"slowlane/farm/service"
+	"slowlane/farm/session"
 	ft "slowlane/internal/farmtest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func open(t *testing.T, url string) (*Store, *farm.Service) {
+func open(t *testing.T, url string) (*Store, *service.Farm) {
 	store, err := Open(t.Context(), url, slog.Default())
 	ft.Must(t, err)
-	service := farm.NewService(farm.Config{Store: store, QueueLimit: 50})
+	services := service.New(service.Config{Store: store, QueueLimit: 50})
 	t.Cleanup(func() {
-		service.Close()
+		services.Close()
 		ft.Must(t, store.Close())
 	})
-	return store, service
+	return store, services
 }
 
 var noWait = farm.OpenRequest{WaitS: new(0.0)}
@@ -40,13 +43,13 @@ func worker(id string, slots int) farm.WorkerInfo {
 }
 
 func TestConcurrentUpdatesAreAllKept(t *testing.T) {
-	store, service := open(t, ft.StartRedis(t).URL)
-	s, err := service.Open(t.Context(), noWait, "")
+	store, services := open(t, ft.StartRedis(t).URL)
+	s, err := services.Sessions.Open(t.Context(), noWait, "")
 	ft.Must(t, err)
 	var writers sync.WaitGroup
 	for range 20 {
 		writers.Go(func() {
-			if _, err := store.UpdateSession(t.Context(), s.ID, func(r *farm.Record) bool { r.Attempts++; return true }); err != nil {
+			if _, err := store.UpdateSession(t.Context(), s.ID, func(r *session.Record) bool { r.Attempts++; return true }); err != nil {
 				t.Error(err)
 			}
 		})
@@ -66,7 +69,7 @@ func TestReplicasNeverOverfillAWorkerOrTheQueue(t *testing.T) {
 	var callers sync.WaitGroup
 	for i := range 100 {
 		callers.Go(func() {
-			if _, err := []*farm.Service{first, second}[i%2].Open(t.Context(), noWait, ""); farm.HasCode(err, "queue_full") {
+			if _, err := []*service.Farm{first, second}[i%2].Sessions.Open(t.Context(), noWait, ""); farm.HasCode(err, "queue_full") {
 				refused.Add(1)
 			} else if err != nil {
 				t.Error(err)
@@ -74,7 +77,7 @@ func TestReplicasNeverOverfillAWorkerOrTheQueue(t *testing.T) {
 		})
 	}
 	callers.Wait()
-	var ledger farm.Ledger
+	var ledger ledger.Ledger
 	ft.Eventually(t, func() (err error) { // The last pass of admission may still run.
 		if ledger, err = store.Ledger(t.Context()); len(ledger.Held) < 3 {
 			return fmt.Errorf("%d are held: %w", len(ledger.Held), err)
@@ -88,7 +91,7 @@ func TestReplicasNeverOverfillAWorkerOrTheQueue(t *testing.T) {
 
 // Whatever happens in whatever order, the queue and the ledger say what the records say.
 func TestIndexesFollowTheRecords(t *testing.T) {
-	store, service := open(t, ft.StartRedis(t).URL)
+	store, services := open(t, ft.StartRedis(t).URL)
 	ctx := t.Context()
 	rapid.Check(t, func(rt *rapid.T) {
 		ft.Must(t, store.redis.FlushAll(ctx).Err())
@@ -103,13 +106,13 @@ func TestIndexesFollowTheRecords(t *testing.T) {
 		}
 		rt.Repeat(map[string]func(*rapid.T){
 			"open": func(*rapid.T) {
-				if s, err := service.Open(ctx, noWait, ""); err == nil {
+				if s, err := services.Sessions.Open(ctx, noWait, ""); err == nil {
 					ids = append(ids, s.ID)
 				}
 			},
 			"end": func(rt *rapid.T) {
 				id, reason := pick(rt), rapid.SampledFrom([]string{farm.EndReleased, farm.EndExpired, farm.EndCrashed}).Draw(rt, "reason")
-				if _, err := service.End(ctx, id, reason); err == nil && reasons[id] == "" {
+				if _, err := services.Sessions.End(ctx, id, reason); err == nil && reasons[id] == "" {
 					reasons[id] = reason
 				}
 			},
@@ -119,12 +122,13 @@ func TestIndexesFollowTheRecords(t *testing.T) {
 				ft.Must(t, errors.Join(err, ledgerErr))
 				held, queued := 0, 0
 				for _, id := range ids {
-					r := records[slices.IndexFunc(records, func(r *farm.Record) bool { return r.ID == id })]
+					r := records[slices.IndexFunc(records, func(r *session.Record) bool { return r.ID == id })]
 					switch r.State {
 					case farm.StateStarting:
 						held++
 					case farm.StateQueued:
-						if queued++; queued <= front/4 && ledger.Waiting[queued-1].ID != id {
+						queued++
+						if queued <= front/4 && ledger.Waiting[queued-1].ID != id {
 							rt.Fatalf("the queue is out of order at %d", queued)
 						}
 					}
@@ -141,32 +145,34 @@ func TestIndexesFollowTheRecords(t *testing.T) {
 }
 
 func TestListsArePagedWithoutGapOrRepeat(t *testing.T) {
-	_, service := open(t, ft.StartRedis(t).URL)
+	_, services := open(t, ft.StartRedis(t).URL)
 	var want, got []string
 	for range 7 {
-		s, err := service.Open(t.Context(), noWait, "")
+		s, err := services.Sessions.Open(t.Context(), noWait, "")
 		ft.Must(t, err)
 		want = append(want, s.ID)
 	}
 	for req := (farm.ListRequest{Limit: 3}); ; {
-		page, err := service.List(t.Context(), req)
+		page, err := services.Sessions.List(t.Context(), req)
 		ft.Must(t, err)
 		for _, s := range page.Sessions {
 			got = append(got, s.ID)
-			_, err = service.Release(t.Context(), s.ID) // The list changes while it is read.
+			_, err = services.Sessions.Release(t.Context(), s.ID) // The list changes while it is read.
 			ft.Must(t, err)
 		}
-		if req.Cursor = page.Cursor; page.Cursor == "" {
+		req.Cursor = page.Cursor
+		if page.Cursor == "" {
 			break
 		}
 	}
-	if slices.Sort(want); !slices.Equal(want, slices.Sorted(slices.Values(got))) {
+	slices.Sort(want)
+	if !slices.Equal(want, slices.Sorted(slices.Values(got))) {
 		t.Errorf("listed %v, want %v", got, want)
 	}
 }
 
 func TestStoredFormatsStillOpen(t *testing.T) {
-	store, service := open(t, ft.StartRedis(t).URL)
+	store, services := open(t, ft.StartRedis(t).URL)
 	put := func(key, file, old, replacement string) {
 		data, err := os.ReadFile("testdata/" + file)
 		ft.Must(t, err)
@@ -175,7 +181,7 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 	put(keySession+"ses_1", "session_v1.json", "", "")
 	put(keyJob+"job_1", "job_v1.json", "", "")
 	put(keySession+"ses_2", "session_v1.json", `"v": 1`, `"v": 99`)
-	s, err := service.Get(t.Context(), "ses_1")
+	s, err := services.Sessions.Get(t.Context(), "ses_1")
 	if err != nil || s.EndReason != farm.EndExpired || s.Emulation.String() != "4x CPU (cdp), Slow 4G (cdp)" || s.Labels["team"] != "web" {
 		t.Errorf("got %+v, %v", s, err)
 	}
@@ -183,7 +189,7 @@ func TestStoredFormatsStillOpen(t *testing.T) {
 	if j, err := store.Job(t.Context(), "job_1"); err != nil || j.Outcome(&result) != nil || result["answer"] != 42 {
 		t.Errorf("got %+v, %v", j, err)
 	}
-	if _, err := service.Get(t.Context(), "ses_2"); !farm.HasCode(err, "newer_format") {
+	if _, err := services.Sessions.Get(t.Context(), "ses_2"); !farm.HasCode(err, "newer_format") {
 		t.Errorf("a record from the future gave %v", err)
 	}
 }
@@ -195,13 +201,13 @@ func TestPrivateRedisCarriesTickets(t *testing.T) {
 			private, err := StartPrivate(t.Context(), t.TempDir(), "")
 			ft.Must(t, err)
 			t.Cleanup(private.Stop)
-			store, service := open(t, private.URL)
+			store, services := open(t, private.URL)
 			tickets := make(chan string, 1)
 			stop, err := store.ServeTickets("w", 1, func(_ context.Context, id string) { tickets <- id })
 			ft.Must(t, err)
 			defer stop()
 			ft.Must(t, store.Heartbeat(t.Context(), worker("w", 1), time.Hour))
-			s, err := service.Open(t.Context(), noWait, "")
+			s, err := services.Sessions.Open(t.Context(), noWait, "")
 			ft.Must(t, err)
 			if id := <-tickets; id != s.ID || !strings.HasPrefix(private.Description, name) {
 				t.Errorf("got a ticket for %s from %s", id, private.Description)

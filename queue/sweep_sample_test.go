@@ -5,13 +5,12 @@ import (
 	"os"
 	"testing"
 
-	"slowlane/farm/sweep"
 	ft "slowlane/internal/farmtest"
 )
 
 // The sample is the hashes of a sweep that a real farm ran. Its second page failed, and only Slow 3G has a TTFB of 2 s.
 func TestASweepOfFormat1StillOpens(t *testing.T) {
-	store, service := open(t, ft.StartRedis(t).URL)
+	store, services := open(t, ft.StartRedis(t).URL)
 	data, err := os.ReadFile("testdata/sweep_v1.json")
 	ft.Must(t, err)
 	var hashes map[string]map[string]string
@@ -19,7 +18,7 @@ func TestASweepOfFormat1StillOpens(t *testing.T) {
 	for suffix, fields := range hashes {
 		ft.Must(t, store.redis.HSet(t.Context(), keySweep+"sample"+suffix, fields).Err())
 	}
-	r, err := sweep.New(service).Results(t.Context(), "sample")
+	r, err := services.Sweeps.Results(t.Context(), "sample")
 	ft.Must(t, err)
 	if r.State != "done" || r.Summary.Runs != 8 || r.Summary.CellsFailed != 2 || len(r.Budgets) != 1 || r.Setup.CPUEngine != "governor" {
 		t.Fatalf("got %+v", r)

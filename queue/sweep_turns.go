@@ -11,7 +11,7 @@ import (
 	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
 
-	"slowlane/farm"
+	"slowlane/farm/sweep/runner"
 )
 
 const (
@@ -25,11 +25,11 @@ const (
 )
 
 // placeOf is a turn's field in its sweep's hashes.
-func placeOf(t farm.SweepTurn) string { return strconv.Itoa(t.Lane) + "/" + strconv.Itoa(t.Index) }
+func placeOf(t runner.Turn) string { return strconv.Itoa(t.Lane) + "/" + strconv.Itoa(t.Index) }
 
-func turnName(t farm.SweepTurn) string { return t.Sweep + "/" + placeOf(t) }
+func turnName(t runner.Turn) string { return t.Sweep + "/" + placeOf(t) }
 
-func turnAt(sweep, place string) (t farm.SweepTurn, err error) {
+func turnAt(sweep, place string) (t runner.Turn, err error) {
 	lane, index, _ := strings.Cut(place, "/")
 	if t.Lane, err = strconv.Atoi(lane); err == nil {
 		t.Index, err = strconv.Atoi(index)
@@ -43,7 +43,7 @@ func (s *Store) sendTurns(ctx context.Context, turns []string) {
 	if len(turns) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farm.SweepLapse)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), runner.Lapse)
 	defer cancel()
 	for _, turn := range turns {
 		if _, err := s.tickets.EnqueueContext(ctx, asynq.NewTask(taskTurn, []byte(turn)), asynq.Queue(turnQueue), asynq.MaxRetry(0), asynq.Timeout(24*time.Hour)); err != nil {
@@ -58,8 +58,8 @@ func (s *Store) sendTurns(ctx context.Context, turns []string) {
 	})
 }
 
-// ServeTurns implements farm.SweepStore.
-func (s *Store) ServeTurns(atOnce int, run func(context.Context, farm.SweepTurn)) (stop func(), err error) {
+// ServeTurns implements runner.Store.
+func (s *Store) ServeTurns(atOnce int, run func(context.Context, runner.Turn)) (stop func(), err error) {
 	return s.serve(context.Background(), turnQueue, atOnce, func(ctx context.Context, name string) {
 		sweep, place, _ := strings.Cut(name, "/")
 		if turn, err := turnAt(sweep, place); err == nil {
@@ -68,45 +68,45 @@ func (s *Store) ServeTurns(atOnce int, run func(context.Context, farm.SweepTurn)
 	})
 }
 
-// ClaimTurn implements farm.SweepStore.
-func (s *Store) ClaimTurn(ctx context.Context, turn farm.SweepTurn) (*farm.SweepClaim, error) {
+// ClaimTurn implements runner.Store.
+func (s *Store) ClaimTurn(ctx context.Context, turn runner.Turn) (*runner.Claim, error) {
 	reply, err := s.changeSweep(ctx, "claim", turnName(turn))
 	if err != nil || reply == "0" {
 		return nil, err
 	}
-	c := &farm.SweepClaim{SweepTurn: turn}
+	c := &runner.Claim{Turn: turn}
 	_, err = fmt.Sscan(reply, new(int), &c.Token, &c.Contended, &c.Lost, &c.Instance)
 	return c, err
 }
 
-func (s *Store) withClaim(ctx context.Context, operation string, c farm.SweepClaim, args ...any) (held bool, err error) {
-	reply, err := s.changeSweep(ctx, operation, append([]any{turnName(c.SweepTurn), c.Token}, args...)...)
+func (s *Store) withClaim(ctx context.Context, operation string, c runner.Claim, args ...any) (held bool, err error) {
+	reply, err := s.changeSweep(ctx, operation, append([]any{turnName(c.Turn), c.Token}, args...)...)
 	return reply == "1", err
 }
 
-// KeepTurn implements farm.SweepStore.
-func (s *Store) KeepTurn(ctx context.Context, c farm.SweepClaim) (bool, error) {
+// KeepTurn implements runner.Store.
+func (s *Store) KeepTurn(ctx context.Context, c runner.Claim) (bool, error) {
 	return s.withClaim(ctx, "keep", c)
 }
 
-// RetryTurn implements farm.SweepStore.
-func (s *Store) RetryTurn(ctx context.Context, c farm.SweepClaim, why string) (bool, error) {
+// RetryTurn implements runner.Store.
+func (s *Store) RetryTurn(ctx context.Context, c runner.Claim, why string) (bool, error) {
 	return s.withClaim(ctx, "retry", c, why)
 }
 
-// RecordTurn implements farm.SweepStore.
-func (s *Store) RecordTurn(ctx context.Context, c farm.SweepClaim, o farm.SweepOutcome) (bool, error) {
+// RecordTurn implements runner.Store.
+func (s *Store) RecordTurn(ctx context.Context, c runner.Claim, o runner.Outcome) (bool, error) {
 	return s.withClaim(ctx, "record", c, []byte(o.Runs), o.Failed, o.Contended, o.Audit)
 }
 
 // storedTurn drops the token that a turn was recorded under.
-func storedTurn(turn farm.SweepTurn, value, audit string) farm.StoredTurn {
+func storedTurn(turn runner.Turn, value, audit string) runner.StoredTurn {
 	_, runs, _ := strings.Cut(value, " ")
-	return farm.StoredTurn{SweepTurn: turn, Runs: []byte(runs), Audit: audit}
+	return runner.StoredTurn{Turn: turn, Runs: []byte(runs), Audit: audit}
 }
 
-// Turns implements farm.SweepStore.
-func (s *Store) Turns(ctx context.Context, turns []farm.SweepTurn) (found []farm.StoredTurn, err error) {
+// Turns implements runner.Store.
+func (s *Store) Turns(ctx context.Context, turns []runner.Turn) (found []runner.StoredTurn, err error) {
 	if len(turns) == 0 {
 		return nil, nil
 	}
@@ -130,13 +130,13 @@ func (s *Store) Turns(ctx context.Context, turns []farm.SweepTurn) (found []farm
 	return found, nil
 }
 
-// EachTurn implements farm.SweepStore.
-func (s *Store) EachTurn(ctx context.Context, id string, visit func(farm.StoredTurn) error) error {
+// EachTurn implements runner.Store.
+func (s *Store) EachTurn(ctx context.Context, id string, visit func(runner.StoredTurn) error) error {
 	audits, err := s.redis.HGetAll(ctx, keySweep+id+":audits").Result()
 	if err != nil {
 		return s.failed(ctx, err)
 	}
-	seen := map[farm.SweepTurn]bool{} // a scan may repeat itself
+	seen := map[runner.Turn]bool{} // a scan may repeat itself
 	for cursor, more := uint64(0), true; more; more = cursor != 0 {
 		var pairs []string
 		if pairs, cursor, err = s.redis.HScan(ctx, keySweep+id+":runs", cursor, "", turnBatch).Result(); err != nil {
@@ -156,8 +156,8 @@ func (s *Store) EachTurn(ctx context.Context, id string, visit func(farm.StoredT
 	return nil
 }
 
-// DropAudits implements farm.SweepStore.
-func (s *Store) DropAudits(ctx context.Context, keep farm.SweepTurn, drop []farm.SweepTurn) (bool, error) {
+// DropAudits implements runner.Store.
+func (s *Store) DropAudits(ctx context.Context, keep runner.Turn, drop []runner.Turn) (bool, error) {
 	args := []any{keep.Sweep, placeOf(keep)}
 	for _, turn := range drop {
 		args = append(args, placeOf(turn))

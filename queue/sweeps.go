@@ -12,6 +12,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"slowlane/farm"
+	"slowlane/farm/paging"
+	"slowlane/farm/sweep/runner"
 )
 
 // sweep.lua describes the keys of sweeps.
@@ -37,7 +39,7 @@ var (
 
 // changeSweep runs an operation of sweep.lua, and sends the tickets that it asks for.
 func (s *Store) changeSweep(ctx context.Context, operation string, args ...any) (result string, err error) {
-	args = append([]any{operation, keySweep, keyChanges, farm.SweepLapse.Milliseconds()}, args...)
+	args = append([]any{operation, keySweep, keyChanges, runner.Lapse.Milliseconds()}, args...)
 	reply, err := sweepScript.Run(ctx, s.redis, sweepKeys, args...).StringSlice()
 	if err != nil {
 		return "", s.failed(ctx, err)
@@ -46,8 +48,8 @@ func (s *Store) changeSweep(ctx context.Context, operation string, args ...any) 
 	return reply[0], nil
 }
 
-// CreateSweep implements farm.SweepStore.
-func (s *Store) CreateSweep(ctx context.Context, r *farm.SweepRecord, content farm.SweepContent, lanes farm.SweepLanes) (*farm.SweepRecord, error) {
+// CreateSweep implements runner.Store.
+func (s *Store) CreateSweep(ctx context.Context, r *runner.Record, content runner.Content, lanes runner.Lanes) (*runner.Record, error) {
 	if err := s.admitting(ctx); err != nil {
 		return nil, err
 	}
@@ -55,32 +57,32 @@ func (s *Store) CreateSweep(ctx context.Context, r *farm.SweepRecord, content fa
 	if err != nil {
 		return nil, err
 	}
-	outcome, err := s.changeSweep(ctx, "create", r.ID, r.Caller.Owner, farm.ListEntry(r.CreatedAt, r.ID),
-		farm.MaxOpenSweeps, farm.MaxOwnerSweeps, fmt.Sprint(lanes.Turns),
+	outcome, err := s.changeSweep(ctx, "create", r.ID, r.Caller.Owner, paging.Cursor(r.CreatedAt, r.ID),
+		runner.MaxOpenSweeps, runner.MaxOwnerSweeps, fmt.Sprint(lanes.Turns),
 		"data", data, "plan", []byte(content.Plan), "secret", content.Secret, "runs", r.Runs, "browsers", fmt.Sprint(lanes.Browsers),
 		"bytes", sweepOverhead+len(data)+len(content.Plan), "per_origin", r.PerOrigin, "at_once", r.AtOnce, "quota", r.Caller.Quotas.Sessions)
 	if err != nil {
 		return nil, err
 	}
-	if limit, refused := map[string]int{"2": farm.MaxOpenSweeps, "3": farm.MaxOwnerSweeps}[outcome]; refused {
-		return nil, farm.Errorf(http.StatusTooManyRequests, "queue_full", "%d sweeps are going on already", limit).WithHint("Wait for one to end, or cancel one.")
+	if limit, refused := map[string]int{"2": runner.MaxOpenSweeps, "3": runner.MaxOwnerSweeps}[outcome]; refused {
+		return nil, farm.Errorf(http.StatusTooManyRequests, farm.CodeQueueFull, "%d sweeps are going on already", limit).WithHint("Wait for one to end, or cancel one.")
 	}
 	return s.Sweep(ctx, r.ID)
 }
 
-// Sweep implements farm.SweepStore.
-func (s *Store) Sweep(ctx context.Context, id string) (*farm.SweepRecord, error) {
+// Sweep implements runner.Store.
+func (s *Store) Sweep(ctx context.Context, id string) (*runner.Record, error) {
 	fields, err := s.redis.HMGet(ctx, keySweep+id, sweepFields...).Result()
 	if err != nil && !redis.HasErrorPrefix(err, "WRONGTYPE") { // such an id names a part of another sweep
 		return nil, s.failed(ctx, err)
 	}
 	if err != nil || fields[0] == nil {
-		return nil, farm.ErrNoSweep(id)
+		return nil, runner.ErrNotFound(id)
 	}
 	return sweepOf(fields)
 }
 
-func sweepOf(fields []any) (*farm.SweepRecord, error) {
+func sweepOf(fields []any) (*runner.Record, error) {
 	text := func(i int) string { s, _ := fields[i].(string); return s }
 	number := func(i int) int { n, _ := strconv.Atoi(text(i)); return n } // a counter starts out absent
 	moment := func(i int) time.Time {
@@ -89,29 +91,29 @@ func sweepOf(fields []any) (*farm.SweepRecord, error) {
 		}
 		return time.Time{}
 	}
-	r := &farm.SweepRecord{SweepTally: farm.SweepTally{
+	r := &runner.Record{Tally: runner.Tally{
 		State: text(1), StartedAt: moment(2), EndedAt: moment(3), Recorded: number(4), Failed: number(5), Contended: number(6),
 		Open: number(7), RetriedContended: number(8), RetriedLost: number(9),
 	}}
-	return r, decode([]byte(text(0)), farm.SweepFormat, r)
+	return r, decode([]byte(text(0)), runner.Format, r)
 }
 
-// SweepContent implements farm.SweepStore.
-func (s *Store) SweepContent(ctx context.Context, id string) (farm.SweepContent, error) {
+// SweepContent implements runner.Store.
+func (s *Store) SweepContent(ctx context.Context, id string) (runner.Content, error) {
 	fields, err := s.redis.HMGet(ctx, keySweep+id, "plan", "secret").Result()
 	if err != nil {
-		return farm.SweepContent{}, s.failed(ctx, err)
+		return runner.Content{}, s.failed(ctx, err)
 	}
 	plan, found := fields[0].(string)
 	if !found {
-		return farm.SweepContent{}, farm.ErrNoSweep(id)
+		return runner.Content{}, runner.ErrNotFound(id)
 	}
 	secret, _ := fields[1].(string)
-	return farm.SweepContent{Plan: []byte(plan), Secret: []byte(secret)}, nil
+	return runner.Content{Plan: []byte(plan), Secret: []byte(secret)}, nil
 }
 
-// Sweeps implements farm.SweepStore.
-func (s *Store) Sweeps(ctx context.Context, owner, cursor string, limit int) ([]*farm.SweepRecord, string, error) {
+// Sweeps implements runner.Store.
+func (s *Store) Sweeps(ctx context.Context, owner, cursor string, limit int) ([]*runner.Record, string, error) {
 	list := keySweepList
 	if owner != "" {
 		list += ":" + owner
@@ -129,7 +131,7 @@ func (s *Store) Sweeps(ctx context.Context, owner, cursor string, limit int) ([]
 	}); err != nil {
 		return nil, "", s.failed(ctx, err)
 	}
-	var records []*farm.SweepRecord
+	var records []*runner.Record
 	for _, read := range reads {
 		if read.Val()[0] == nil {
 			continue // deleted just now
@@ -143,21 +145,21 @@ func (s *Store) Sweeps(ctx context.Context, owner, cursor string, limit int) ([]
 	return records, cursor, nil
 }
 
-// CancelSweep implements farm.SweepStore.
+// CancelSweep implements runner.Store.
 func (s *Store) CancelSweep(ctx context.Context, id string) error {
 	_, err := s.changeSweep(ctx, "cancel", id)
 	return err
 }
 
-// DeleteSweep implements farm.SweepStore.
+// DeleteSweep implements runner.Store.
 func (s *Store) DeleteSweep(ctx context.Context, id string) error {
 	_, err := s.changeSweep(ctx, "delete", id)
 	return err
 }
 
-// TendSweeps implements farm.SweepStore.
-func (s *Store) TendSweeps(ctx context.Context, now bool, window func() (farm.SweepWindow, error)) error {
-	goOn, err := s.changeSweep(ctx, "tend", now, farm.SweepRetention.Milliseconds(), s.capped(farm.MaxKeptSweepBytes, sweepsShare))
+// TendSweeps implements runner.Store.
+func (s *Store) TendSweeps(ctx context.Context, now bool, window func() (runner.Window, error)) error {
+	goOn, err := s.changeSweep(ctx, "tend", now, runner.Retention.Milliseconds(), s.capped(runner.MaxKeptSweepBytes, sweepsShare))
 	if err != nil || goOn != "1" {
 		return err
 	}

@@ -6,19 +6,19 @@ import (
 	"strings"
 	"time"
 
-	"slowlane/farm"
+	"slowlane/farm/session"
 )
 
 // The fields of keyTallies.
 const (
 	tallyEnded  = "ended:"  // + end reason
 	tallyRun    = "run:"    // + fidelity
-	tallyWait   = "wait:"   // + the least of farm.WaitBounds that holds the wait, or +Inf
+	tallyWait   = "wait:"   // + the least of session.WaitBounds that holds the wait, or +Inf
 	tallyWaitMS = "wait_ms" // the sum of the waits
 )
 
 func waitBucket(wait time.Duration) string {
-	for _, bound := range farm.WaitBounds {
+	for _, bound := range session.WaitBounds {
 		if wait.Seconds() <= bound {
 			return strconv.FormatFloat(bound, 'g', -1, 64)
 		}
@@ -32,8 +32,8 @@ func (s *Store) TallyRun(ctx context.Context, fidelity string) error {
 }
 
 // Tallies implements farm.TallyStore.
-func (s *Store) Tallies(ctx context.Context) (farm.Tallies, error) {
-	t := farm.Tallies{Ended: map[string]uint64{}, Runs: map[string]uint64{}, Waits: map[float64]uint64{}}
+func (s *Store) Tallies(ctx context.Context) (session.Tallies, error) {
+	t := session.Tallies{Ended: map[string]uint64{}, Runs: map[string]uint64{}, Waits: map[float64]uint64{}}
 	fields, err := s.redis.HGetAll(ctx, keyTallies).Result()
 	for field, value := range fields {
 		n, _ := strconv.ParseUint(value, 10, 64) // only HINCRBY writes them

@@ -12,7 +12,7 @@ import (
 	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
 
-	"slowlane/farm"
+	"slowlane/farm/job"
 )
 
 // A ticket is an asynq task that holds one id. The record decides what it
@@ -39,7 +39,7 @@ func (s *Store) SendTicket(ctx context.Context, worker, sessionID string) error 
 // sendJobTicket sees to it that one ticket waits for a job's next attempt. A ticket may be taken and the job not,
 // when a worker dies or loses Redis in between. asynq keeps that ticket's id for minutes, so a spare follows it.
 // Tickets keep asynq's retries, which bring them back should all spares be lost too.
-func (s *Store) sendJobTicket(ctx context.Context, j *farm.Job) error {
+func (s *Store) sendJobTicket(ctx context.Context, j *job.Record) error {
 	for spare := range jobTickets {
 		id := fmt.Sprint(j.ID, "/", j.Attempts, strings.Repeat("+", spare))
 		_, err := s.tickets.EnqueueContext(ctx, asynq.NewTask(taskJob, []byte(j.ID)), asynq.Queue(jobQueue), asynq.TaskID(id), asynq.Timeout(24*time.Hour))

@@ -9,7 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"slowlane/farm"
+	"slowlane/farm/access"
 	"slowlane/farm/artifact"
 )
 
@@ -30,8 +30,8 @@ var (
 	storageScript = redis.NewScript(storageLua)
 )
 
-// CreateToken implements farm.TokenStore.
-func (s *Store) CreateToken(ctx context.Context, r *farm.TokenRecord) (bool, error) {
+// CreateToken implements access.TokenStore.
+func (s *Store) CreateToken(ctx context.Context, r *access.TokenRecord) (bool, error) {
 	if err := s.admitting(ctx); err != nil {
 		return false, err
 	}
@@ -43,8 +43,8 @@ func (s *Store) CreateToken(ctx context.Context, r *farm.TokenRecord) (bool, err
 	return created, s.failed(ctx, err)
 }
 
-// ReplaceToken implements farm.TokenStore.
-func (s *Store) ReplaceToken(ctx context.Context, r *farm.TokenRecord) error {
+// ReplaceToken implements access.TokenStore.
+func (s *Store) ReplaceToken(ctx context.Context, r *access.TokenRecord) error {
 	data, err := json.Marshal(r)
 	if err != nil {
 		return err
@@ -56,55 +56,55 @@ func (s *Store) ReplaceToken(ctx context.Context, r *farm.TokenRecord) error {
 	return s.failed(ctx, err)
 }
 
-// Token implements farm.TokenStore.
-func (s *Store) Token(ctx context.Context, id string) (*farm.TokenRecord, error) {
+// Token implements access.TokenStore.
+func (s *Store) Token(ctx context.Context, id string) (*access.TokenRecord, error) {
 	data, err := s.redis.HGet(ctx, keyTokens, id).Bytes()
 	if errors.Is(err, redis.Nil) {
 		return nil, nil
 	} else if err != nil {
 		return nil, s.failed(ctx, err)
 	}
-	var r farm.TokenRecord
-	if err := decode(data, farm.TokenFormat, &r); err != nil {
+	var r access.TokenRecord
+	if err := decode(data, access.TokenFormat, &r); err != nil {
 		return nil, err
 	}
 	return &r, nil
 }
 
-// Tokens implements farm.TokenStore.
-func (s *Store) Tokens(ctx context.Context) ([]*farm.TokenRecord, error) {
+// Tokens implements access.TokenStore.
+func (s *Store) Tokens(ctx context.Context) ([]*access.TokenRecord, error) {
 	all, err := s.redis.HVals(ctx, keyTokens).Result()
 	if err != nil {
 		return nil, s.failed(ctx, err)
 	}
-	records := make([]*farm.TokenRecord, len(all))
+	records := make([]*access.TokenRecord, len(all))
 	for i, data := range all {
-		if err := decode([]byte(data), farm.TokenFormat, &records[i]); err != nil {
+		if err := decode([]byte(data), access.TokenFormat, &records[i]); err != nil {
 			return nil, err
 		}
 	}
 	return records, nil
 }
 
-// DeleteToken implements farm.TokenStore.
+// DeleteToken implements access.TokenStore.
 func (s *Store) DeleteToken(ctx context.Context, id string) error {
 	return s.failed(ctx, s.redis.HDel(ctx, keyTokens, id).Err())
 }
 
-// Spend implements farm.TokenStore.
+// Spend implements access.TokenStore.
 func (s *Store) Spend(ctx context.Context, bucket string, perSecond float64, burst int) (time.Duration, error) {
 	wait, err := rateScript.Run(ctx, s.redis, []string{keyRate + bucket}, int64(1e6/perSecond), burst).Int64()
 	return time.Duration(wait) * time.Microsecond, s.failed(ctx, err)
 }
 
-// ChargeArtifact implements farm.StorageLedger.
+// ChargeArtifact implements files.QuotaStore.
 func (s *Store) ChargeArtifact(ctx context.Context, m artifact.Meta, limit int64) ([]string, error) {
 	evicted, err := storageScript.Run(ctx, s.redis, []string{keyStorage + m.Owner, keyStorageSizes + m.Owner},
 		m.ID, m.Size, m.ExpiresAt.UnixMilli(), limit, time.Now().UnixMilli()).StringSlice()
 	return evicted, s.failed(ctx, err)
 }
 
-// RefundArtifact implements farm.StorageLedger.
+// RefundArtifact implements files.QuotaStore.
 func (s *Store) RefundArtifact(ctx context.Context, owner, id string) error {
 	return s.failed(ctx, storageScript.Run(ctx, s.redis, []string{keyStorage + owner, keyStorageSizes + owner}, id).Err())
 }

@@ -55,8 +55,8 @@ func TestSentinelFailsOverWithTLSAndPasswords(t *testing.T) {
 		}
 	}
 
-	store, service := open(t, "rediss+sentinel://:p%40ss@127.0.0.1:"+sentinelPort+"/farm/1?sentinel_password=watch&"+files)
-	s, err := service.Open(t.Context(), noWait, "")
+	store, services := open(t, "rediss+sentinel://:p%40ss@127.0.0.1:"+sentinelPort+"/farm/1?sentinel_password=watch&"+files)
+	s, err := services.Sessions.Open(t.Context(), noWait, "")
 	ft.Must(t, err)
 	ft.Eventually(t, func() error {
 		conn := store.redis.Conn()
@@ -69,7 +69,7 @@ func TestSentinelFailsOverWithTLSAndPasswords(t *testing.T) {
 	})
 	master.Kill()
 	ft.Eventually(t, func() error {
-		_, err := service.Release(t.Context(), s.ID)
+		_, err := services.Sessions.Release(t.Context(), s.ID)
 		return err
 	})
 }

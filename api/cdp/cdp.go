@@ -9,11 +9,14 @@ import (
 	"encoding/base64"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
 	"slowlane/farm"
+	"slowlane/farm/access"
+	"slowlane/farm/agent"
+	"slowlane/farm/service"
+	"slowlane/farm/session"
 )
 
 // leaseQuery is the query of a URL that leases on connect.
@@ -25,9 +28,9 @@ type leaseQuery struct {
 	TrackingID string   `json:"trackingId"`
 }
 
-func parseQuery(s *farm.Service, r *http.Request) (farm.OpenRequest, error) {
+func parseQuery(s *service.Farm, r *http.Request) (farm.OpenRequest, error) {
 	var q leaseQuery
-	if err := farm.CallerOf(r.Context()).CheckCDP(); err != nil {
+	if err := access.CallerOf(r.Context()).CheckCDP(); err != nil {
 		return q.OpenRequest, err
 	}
 	query, err := url.ParseQuery(r.URL.RawQuery)
@@ -38,7 +41,7 @@ func parseQuery(s *farm.Service, r *http.Request) (farm.OpenRequest, error) {
 		return q.OpenRequest, err
 	}
 	if q.Timeout != nil && q.TTLS == nil {
-		if most := float64(s.LongestTTL(r.Context()).Milliseconds()); *q.Timeout < 1000 || *q.Timeout > most {
+		if most := float64(s.Sessions.LongestTTL(r.Context()).Milliseconds()); *q.Timeout < 1000 || *q.Timeout > most {
 			return q.OpenRequest, farm.Invalid("timeout must be from 1000 to %.0f, not %g", most, *q.Timeout).
 				WithHint("It is the session's life in milliseconds. The farm's --max-ttl, or the token's, sets the ceiling.")
 		}
@@ -55,22 +58,22 @@ func parseQuery(s *farm.Service, r *http.Request) (farm.OpenRequest, error) {
 
 // Discover answers /json/version with the URL that leases on connect. It
 // passes the query on, and leases nothing.
-func Discover(s *farm.Service, r *http.Request) (map[string]string, error) {
+func Discover(s *service.Farm, r *http.Request) (map[string]string, error) {
 	req, err := parseQuery(s, r)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.CheckConditions(req.Conditions); err != nil {
+	if _, err := s.Sessions.CheckConditions(req.Conditions); err != nil {
 		return nil, err
 	}
-	if err := farm.CallerOf(r.Context()).CheckConditions(req.Conditions); err != nil {
+	if err := access.CallerOf(r.Context()).CheckConditions(req.Conditions); err != nil {
 		return nil, err
 	}
-	ledger, err := s.Store.Ledger(r.Context())
+	ledger, err := s.Sessions.Ledger(r.Context())
 	if err != nil {
 		return nil, err
 	}
-	version := map[string]string{"Browser": "Chrome", "Protocol-Version": "1.3", "webSocketDebuggerUrl": s.SocketURL(r.Context()) + "/chromium"}
+	version := map[string]string{"Browser": "Chrome", "Protocol-Version": "1.3", "webSocketDebuggerUrl": s.Address.SocketURL(r.Context()) + "/chromium"}
 	for _, w := range ledger.Workers {
 		if w.Browser != "" {
 			version["Browser"] = w.Browser
@@ -84,7 +87,7 @@ func Discover(s *farm.Service, r *http.Request) (map[string]string, error) {
 
 // Lease opens a session for one connection, and ends it when that closes. It
 // tells opened the session's id.
-func Lease(s *farm.Service, w http.ResponseWriter, r *http.Request, opened func(id string)) error {
+func Lease(s *service.Farm, w http.ResponseWriter, r *http.Request, opened func(id string)) error {
 	req, err := parseQuery(s, r)
 	if err != nil {
 		return err
@@ -96,58 +99,52 @@ func Lease(s *farm.Service, w http.ResponseWriter, r *http.Request, opened func(
 	if req.WaitS != nil && *req.WaitS >= 0 { // Lease refuses the rest.
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, max(time.Second, farm.Seconds(min(*req.WaitS, farm.MaxWait.Seconds()))),
-			farm.Errorf(http.StatusTooManyRequests, "queue_timeout", "no browser was ready within wait_s").WithHint("Try again, or leave wait_s out."))
+			farm.Errorf(http.StatusTooManyRequests, farm.CodeQueueTimeout, "no browser was ready within wait_s").WithHint("Try again, or leave wait_s out."))
 		defer cancel()
 	}
-	session, err := s.Lease(ctx, req)
+	record, err := s.Sessions.Lease(ctx, req)
 	if err != nil {
 		return err
 	}
-	defer s.Disconnected(r.Context(), session)
-	opened(session.ID)
-	return splice(s, w, r, session, true)
+	defer s.Sessions.Disconnected(r.Context(), record)
+	opened(record.ID)
+	return splice(s, w, r, record, true)
 }
 
 // Connect joins a client to a session that exists, waiting for it if it is queued.
-func Connect(s *farm.Service, w http.ResponseWriter, r *http.Request, id string) error {
-	if err := farm.CallerOf(r.Context()).CheckCDP(); err != nil {
+func Connect(s *service.Farm, w http.ResponseWriter, r *http.Request, id string) error {
+	if err := access.CallerOf(r.Context()).CheckCDP(); err != nil {
 		return err
 	}
-	session, err := s.AwaitReady(r.Context(), id)
+	record, err := s.Sessions.AwaitReady(r.Context(), id)
 	if err != nil {
 		return err
 	}
 	if err := checkUpgrade(r); err != nil {
 		return err
 	}
-	return splice(s, w, r, session, false)
+	return splice(s, w, r, record, false)
 }
 
 func checkUpgrade(r *http.Request) error {
 	if !strings.EqualFold(r.Header.Get("Upgrade"), "websocket") || r.Header.Get("Sec-WebSocket-Key") == "" {
-		return farm.Errorf(http.StatusUpgradeRequired, "upgrade_required", "this address is a WebSocket").
+		return farm.Errorf(http.StatusUpgradeRequired, farm.CodeUpgradeRequired, "this address is a WebSocket").
 			WithHint("Give it to a CDP client, such as puppeteer.connect or chromium.connectOverCDP.")
 	}
 	return nil
 }
 
-func splice(s *farm.Service, w http.ResponseWriter, r *http.Request, session *farm.Record, owner bool) error {
+func splice(s *service.Farm, w http.ResponseWriter, r *http.Request, record *session.Record, owner bool) error {
 	// go-rod is the client whose key is invalid, and the one that cannot take control frames.
 	key := r.Header.Get("Sec-WebSocket-Key")
 	decoded, _ := base64.StdEncoding.DecodeString(key)
-	query := url.Values{"owner": {strconv.FormatBool(owner)}, "text_only": {strconv.FormatBool(len(decoded) != 16)}}
-	if farm.CallerOf(r.Context()).NoEmulation {
-		query.Set("no_emulation", "true")
-	}
-	resp, err := session.Agent.Do(r.Context(), http.MethodGet, farm.AgentCDP+"?"+query.Encode(), http.Header{
-		"Connection": {"Upgrade"}, "Upgrade": {"websocket"}, "Sec-Websocket-Version": {"13"},
-		"Sec-Websocket-Key": {base64.StdEncoding.EncodeToString([]byte(rand.Text()[:16]))},
-	}, nil)
+	options := agent.CDPOptions{Owner: owner, TextOnly: len(decoded) != 16, NoEmulation: access.CallerOf(r.Context()).NoEmulation}
+	resp, err := agent.CDP.Dial(r.Context(), record.Agent, options, base64.StdEncoding.EncodeToString([]byte(rand.Text()[:16])))
 	if err != nil {
-		return s.Explain(r.Context(), session, err)
+		return s.Sessions.Explain(r.Context(), record, err)
 	}
 	defer resp.Body.Close()
-	s.WatchFiles(r.Context(), session)
+	s.Sessions.WatchFiles(r.Context(), record)
 	accept := sha1.Sum([]byte(key + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11")) // RFC 6455
-	return Relay(w, r, resp, "Sec-WebSocket-Accept: "+base64.StdEncoding.EncodeToString(accept[:]), "Slowlane-Session: "+session.ID)
+	return Relay(w, r, resp, "Sec-WebSocket-Accept: "+base64.StdEncoding.EncodeToString(accept[:]), "Slowlane-Session: "+record.ID)
 }

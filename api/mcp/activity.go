@@ -9,14 +9,14 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"slowlane/farm"
+	"slowlane/farm/service"
 )
 
 // verbForm fits the actions of tools, and keeps other text out of the activity log.
 var verbForm = regexp.MustCompile(`^[a-z_]{1,20}$`)
 
 // logActivity records a call: the tool, its action, and what it acted on or made.
-func (t tool) logActivity(ctx context.Context, s *farm.Service, req *sdk.CallToolRequest, result *sdk.CallToolResult) {
+func (t tool) logActivity(ctx context.Context, s *service.Farm, req *sdk.CallToolRequest, result *sdk.CallToolResult) {
 	var asked struct {
 		Action, What string
 		Session      string `json:"session_id"`
@@ -36,5 +36,5 @@ func (t tool) logActivity(ctx context.Context, s *farm.Service, req *sdk.CallToo
 	if !verbForm.MatchString(verb) {
 		verb = ""
 	}
-	s.LogActivity(ctx, strings.TrimSpace("MCP "+t.Name+" "+verb), cmp.Or(target, answered.ID), answered.Error)
+	s.Activity.Log(ctx, strings.TrimSpace("MCP "+t.Name+" "+verb), cmp.Or(target, answered.ID), answered.Error)
 }

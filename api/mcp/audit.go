@@ -8,7 +8,9 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"slowlane/farm"
-	"slowlane/farm/auditreport"
+	"slowlane/farm/audit"
+	"slowlane/farm/job"
+	"slowlane/farm/service"
 )
 
 const auditTool = "runPerformanceAudit"
@@ -37,9 +39,9 @@ func auditTools() []tool {
 	return []tool{audit}
 }
 
-func runAudit(ctx context.Context, s *farm.Service, in auditArguments) (*sdk.CallToolResult, error) {
+func runAudit(ctx context.Context, s *service.Farm, in auditArguments) (*sdk.CallToolResult, error) {
 	in.WaitS = new(min(*cmp.Or(in.WaitS, new(patience.Seconds())), patience.Seconds()))
-	audit, err := farm.Auditor{Service: s, HTML: auditreport.HTML}.Start(ctx, in.StartAuditRequest, in.RequestKey)
+	audit, err := s.Audits.Start(ctx, in.StartAuditRequest, in.RequestKey)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +76,7 @@ func auditReply(a farm.Audit) (*sdk.CallToolResult, error) {
 	case a.Failure != nil:
 		return nil, a.Failure
 	case !a.Finished():
-		return stillRunning(&farm.Job{ID: a.ID, State: a.State, Progress: *a.Progress})
+		return stillRunning(&job.Record{ID: a.ID, State: a.State, Progress: *a.Progress})
 	}
 	return reply(struct {
 		Problems      []farm.Problem `json:"problems,omitempty"`
@@ -89,9 +91,9 @@ func auditReply(a farm.Audit) (*sdk.CallToolResult, error) {
 }
 
 // durableJobReply answers for a finished job that holds no tool's reply.
-func durableJobReply(ctx context.Context, s *farm.Service, j *farm.Job) (*sdk.CallToolResult, error) {
-	if j.Kind != farm.JobAudit {
+func durableJobReply(ctx context.Context, s *service.Farm, j *job.Record) (*sdk.CallToolResult, error) {
+	if j.Kind != audit.JobKind {
 		return nil, farm.Invalid("%.80q is not the job of a tool", j.ID).WithHint("Pass the job_id that a call answered with.")
 	}
-	return auditReply(s.AuditOf(ctx, j))
+	return auditReply(s.Audits.View(ctx, j))
 }

@@ -16,7 +16,9 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"slowlane/farm"
+	"slowlane/farm/access"
 	"slowlane/farm/client"
+	"slowlane/farm/service"
 	"slowlane/internal/jsonsize"
 )
 
@@ -56,7 +58,7 @@ func headsOf(body []byte) []head {
 // requestKey holds the context of the HTTP request that carries a call.
 type requestKey struct{}
 
-func cancellable(s *farm.Service, next http.Handler) http.Handler {
+func cancellable(s *service.Farm, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
 		if err != nil {
@@ -73,7 +75,7 @@ func cancellable(s *farm.Service, next http.Handler) http.Handler {
 		}
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		signalOf := func(id json.RawMessage) string {
-			return farm.KeyedID("cancel", farm.CallerOf(r.Context()).TokenID+" "+r.Header.Get(clientHeader)+" "+string(id))
+			return farm.KeyedID("cancel", access.CallerOf(r.Context()).TokenID+" "+r.Header.Get(clientHeader)+" "+string(id))
 		}
 		var watching sync.WaitGroup
 		defer watching.Wait()
@@ -84,7 +86,7 @@ func cancellable(s *farm.Service, next http.Handler) http.Handler {
 			case "initialize":
 				w.Header().Set(clientHeader, rand.Text())
 			case "notifications/cancelled":
-				if err := s.Store.Signal(ctx, signalOf(m.Params.RequestID)); err != nil {
+				if err := s.Signals.Signal(ctx, signalOf(m.Params.RequestID)); err != nil {
 					http.Error(w, err.Error(), http.StatusServiceUnavailable)
 					return
 				}
@@ -94,7 +96,7 @@ func cancellable(s *farm.Service, next http.Handler) http.Handler {
 				} else if r.Header.Get("Mcp-Protocol-Version") >= sessionless {
 					continue
 				}
-				cancelled, stop := s.Store.Watch(signalOf(m.ID))
+				cancelled, stop := s.Signals.Watch(signalOf(m.ID))
 				watching.Go(func() {
 					defer stop()
 					select {

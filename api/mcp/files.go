@@ -106,7 +106,8 @@ func (dir keptFiles) prune() {
 	slices.SortFunc(files, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	var total int64
 	for _, file := range files {
-		if total += file.Size(); total > keepFileBytes || time.Since(file.ModTime()) > keepFilesFor {
+		total += file.Size()
+		if total > keepFileBytes || time.Since(file.ModTime()) > keepFilesFor {
 			_ = os.Remove(filepath.Join(string(dir), file.Name()))
 		}
 	}

@@ -115,7 +115,7 @@ func (h *heldSessions) ensure(ctx context.Context, c *client.Client) (lease, err
 		return lease{id: old.id}, nil
 	}
 	session, err := c.Open(ctx, old.request)
-	if farm.HasCode(err, "state_not_found") {
+	if farm.HasCode(err, farm.CodeStateNotFound) {
 		err = farm.AsError(err).WithHint(`The session that ended was opened with it. session({"action": "open"}) opens one with its conditions and no login.`)
 	}
 	if err != nil {

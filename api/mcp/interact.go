@@ -6,6 +6,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"slowlane/farm"
+	"slowlane/farm/service"
 )
 
 type interactArguments struct {
@@ -29,11 +30,11 @@ func interactTools() []tool {
 		}, runInteract)}
 }
 
-func runInteract(ctx context.Context, s *farm.Service, in interactArguments) (*sdk.CallToolResult, error) {
+func runInteract(ctx context.Context, s *service.Farm, in interactArguments) (*sdk.CallToolResult, error) {
 	if err := needSession(in.SessionID); err != nil {
 		return nil, err
 	}
-	done, err := s.Steps(ctx, in.SessionID, in.StepsRequest)
+	done, err := s.Driver.Steps(ctx, in.SessionID, in.StepsRequest)
 	if err != nil {
 		return nil, err
 	}

@@ -7,12 +7,14 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"slowlane/farm"
+	"slowlane/farm/job"
+	"slowlane/farm/service"
 )
 
 // pollFor is how long one poll waits for its job.
 const pollFor = 35 * time.Second
 
-func stillRunning(j *farm.Job) (*sdk.CallToolResult, error) {
+func stillRunning(j *job.Record) (*sdk.CallToolResult, error) {
 	return reply(struct {
 		JobID    string        `json:"job_id"`
 		State    string        `json:"state"`
@@ -22,11 +24,11 @@ func stillRunning(j *farm.Job) (*sdk.CallToolResult, error) {
 }
 
 // pollJob waits a while for a job, and answers as the call that started it would have.
-func pollJob(ctx context.Context, s *farm.Service, id string) (*sdk.CallToolResult, error) {
+func pollJob(ctx context.Context, s *service.Farm, id string) (*sdk.CallToolResult, error) {
 	if id == "" {
 		return nil, farm.Invalid("job_id is missing").WithHint("A call that takes long answers with one.")
 	}
-	j, err := s.AwaitJob(ctx, id, pollFor)
+	j, err := s.Jobs.Await(ctx, id, pollFor)
 	switch {
 	case err != nil:
 		return nil, err

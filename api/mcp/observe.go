@@ -6,6 +6,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"slowlane/farm"
+	"slowlane/farm/service"
 )
 
 type observeArguments struct {
@@ -31,7 +32,7 @@ func observeTools() []tool {
 	return []tool{observe}
 }
 
-func runObserve(ctx context.Context, s *farm.Service, in observeArguments) (*sdk.CallToolResult, error) {
+func runObserve(ctx context.Context, s *service.Farm, in observeArguments) (*sdk.CallToolResult, error) {
 	if in.What == "job" {
 		return pollJob(ctx, s, in.JobID)
 	}
@@ -41,7 +42,7 @@ func runObserve(ctx context.Context, s *farm.Service, in observeArguments) (*sdk
 	if err := needSession(in.SessionID); err != nil {
 		return nil, err
 	}
-	seen, err := s.Observe(ctx, in.SessionID, farm.ObserveRequest{What: in.What, ObserveOptions: in.ObserveOptions})
+	seen, err := s.Driver.Observe(ctx, in.SessionID, farm.ObserveRequest{What: in.What, ObserveOptions: in.ObserveOptions})
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,10 @@ import (
 
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/farm/access"
+	"slowlane/farm/job"
+	"slowlane/farm/progress"
+	"slowlane/farm/service"
 )
 
 const (
@@ -35,7 +39,7 @@ const instructions = "Slowlane leases fresh headless Chromes under CPU, network 
 // A tool is one MCP tool.
 type tool struct {
 	*sdk.Tool
-	run func(ctx context.Context, s *farm.Service, arguments json.RawMessage) (*sdk.CallToolResult, error)
+	run func(ctx context.Context, s *service.Farm, arguments json.RawMessage) (*sdk.CallToolResult, error)
 	// usesSession tells, from a call's arguments, whether it acts on a session.
 	// On stdio such a call gets a session_id if it has none. Nil means always.
 	usesSession func(arguments map[string]any) bool
@@ -53,10 +57,10 @@ func tools() []tool {
 }
 
 // newTool makes a tool whose arguments are decoded into In.
-func newTool[In any](name, description string, shape shape, run func(context.Context, *farm.Service, In) (*sdk.CallToolResult, error)) tool {
+func newTool[In any](name, description string, shape shape, run func(context.Context, *service.Farm, In) (*sdk.CallToolResult, error)) tool {
 	return tool{
 		Tool: &sdk.Tool{Name: name, Description: description, InputSchema: schemaFor[In](shape)},
-		run: func(ctx context.Context, s *farm.Service, arguments json.RawMessage) (*sdk.CallToolResult, error) {
+		run: func(ctx context.Context, s *service.Farm, arguments json.RawMessage) (*sdk.CallToolResult, error) {
 			var in In
 			if err := farm.DecodeLoose(arguments, &in); err != nil {
 				return nil, err
@@ -73,11 +77,11 @@ func newServer() *sdk.Server {
 
 // Handler serves the tools over streamable HTTP. It keeps no MCP session, so any replica serves any
 // call. The caller checks the token, Host and Origin. Links to artifacts are signed with secret.
-func Handler(s *farm.Service, secret string) http.Handler {
+func Handler(s *service.Farm, secret string) http.Handler {
 	server := newServer()
 	for _, t := range tools() {
 		server.AddTool(t.Tool, func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-			ctx, stop := withRequest(farm.WithLinks(ctx, secret))
+			ctx, stop := withRequest(access.WithLinks(ctx, secret))
 			defer stop()
 			result := t.call(ctx, s, req)
 			t.logActivity(ctx, s, req, result)
@@ -89,14 +93,14 @@ func Handler(s *farm.Service, secret string) http.Handler {
 	}))
 }
 
-func (t tool) call(ctx context.Context, s *farm.Service, req *sdk.CallToolRequest) *sdk.CallToolResult {
+func (t tool) call(ctx context.Context, s *service.Farm, req *sdk.CallToolRequest) *sdk.CallToolResult {
 	ctx, stop := withProgress(ctx, req)
 	defer stop()
 	limit := patience
 	if t.polls != nil && t.polls(argumentsOf(req)) {
 		limit = time.Hour
 	}
-	result, job, err := farm.Within(ctx, s, callJob, limit, func(ctx context.Context) (*sdk.CallToolResult, error) {
+	result, job, err := job.Within(ctx, s.Jobs, callJob, limit, func(ctx context.Context) (*sdk.CallToolResult, error) {
 		return t.run(ctx, s, req.Params.Arguments)
 	})
 	if job != nil {
@@ -110,13 +114,13 @@ func (t tool) call(ctx context.Context, s *farm.Service, req *sdk.CallToolReques
 }
 
 // remindOfConditions tells an agent whose session has ended which conditions the next one must be given.
-func remindOfConditions(ctx context.Context, s *farm.Service, req *sdk.CallToolRequest, result *sdk.CallToolResult) {
+func remindOfConditions(ctx context.Context, s *service.Farm, req *sdk.CallToolRequest, result *sdk.CallToolResult) {
 	failed := errorOf(result)
-	if failed == nil || failed.Code != "session_ended" {
+	if failed == nil || failed.Code != farm.CodeSessionEnded {
 		return
 	}
 	id, _ := argumentsOf(req)["session_id"].(string)
-	if ended, err := s.Get(ctx, id); err == nil && ended.Emulation.Status == emulation.StatusActive {
+	if ended, err := s.Sessions.Get(ctx, id); err == nil && ended.Emulation.Status == emulation.StatusActive {
 		failed.Hint = fmt.Sprintf("Its page is gone. Open a new session, and give it the conditions again: they were %s.", ended.Emulation)
 		result.Content[0] = failure(failed).Content[0]
 	}
@@ -128,7 +132,7 @@ func argumentsOf(req *sdk.CallToolRequest) map[string]any {
 	return arguments
 }
 
-// withProgress sends the client, if it asked, what farm.ReportProgress hears,
+// withProgress sends the client, if it asked, what progress.Report hears,
 // and a sign of life in between.
 func withProgress(ctx context.Context, req *sdk.CallToolRequest) (_ context.Context, stop func()) {
 	token := req.Params.GetProgressToken()
@@ -154,7 +158,7 @@ func withProgress(ctx context.Context, req *sdk.CallToolRequest) (_ context.Cont
 			_ = req.Session.NotifyProgress(sending, &sdk.ProgressNotificationParams{ProgressToken: token, Progress: count, Message: message})
 		}
 	})
-	return farm.WithProgress(ctx, func(p farm.Progress) {
+	return progress.With(ctx, func(p farm.Progress) {
 			select {
 			case news <- p:
 			default:

@@ -10,6 +10,7 @@ import (
 
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/farm/service"
 )
 
 type sessionArguments struct {
@@ -81,7 +82,7 @@ func checkAction(arguments any, action string, takes map[string][]string) error 
 	return nil
 }
 
-func runSession(ctx context.Context, s *farm.Service, in sessionArguments) (*sdk.CallToolResult, error) {
+func runSession(ctx context.Context, s *service.Farm, in sessionArguments) (*sdk.CallToolResult, error) {
 	if err := checkAction(in, in.Action, map[string][]string{
 		"open": nil, "list": {"cursor", "session_id"}, "extend": {"session_id", "ttl_s"}, "save_state": {"session_id", "request_key"}, "close": {"session_id"},
 	}); err != nil {
@@ -93,24 +94,24 @@ func runSession(ctx context.Context, s *farm.Service, in sessionArguments) (*sdk
 		if most := pollFor.Seconds(); in.WaitS != nil && *in.WaitS > most {
 			in.WaitS = &most
 		}
-		return reply(s.Open(ctx, in.OpenRequest, in.RequestKey))
+		return reply(s.Sessions.Open(ctx, in.OpenRequest, in.RequestKey))
 	case "list":
-		return reply(s.List(ctx, farm.ListRequest{Limit: listPage, Cursor: in.Cursor}))
+		return reply(s.Sessions.List(ctx, farm.ListRequest{Limit: listPage, Cursor: in.Cursor}))
 	}
 	if err := needSession(in.SessionID); err != nil {
 		return nil, err
 	}
 	switch in.Action {
 	case "extend":
-		return reply(s.Extend(ctx, in.SessionID, farm.ExtendRequest{TTLS: in.TTLS}))
+		return reply(s.Sessions.Extend(ctx, in.SessionID, farm.ExtendRequest{TTLS: in.TTLS}))
 	case "save_state":
-		return reply(s.SaveState(ctx, in.SessionID, farm.SaveStateRequest{}, in.RequestKey))
+		return reply(s.Driver.SaveState(ctx, in.SessionID, farm.SaveStateRequest{}, in.RequestKey))
 	}
-	closed, err := s.Release(ctx, in.SessionID)
+	closed, err := s.Sessions.Release(ctx, in.SessionID)
 	return reply(map[string]string{"id": closed.ID, "state": closed.State, "end_reason": closed.EndReason}, err)
 }
 
-func runConfigure(ctx context.Context, s *farm.Service, in configureArguments) (*sdk.CallToolResult, error) {
+func runConfigure(ctx context.Context, s *service.Farm, in configureArguments) (*sdk.CallToolResult, error) {
 	if err := checkAction(in, in.Action, map[string][]string{"emulate": nil, "health": {"session_id"}, "verify": {"session_id"}}); err != nil {
 		return nil, err
 	}
@@ -123,7 +124,7 @@ func runConfigure(ctx context.Context, s *farm.Service, in configureArguments) (
 	if in.Action == "verify" {
 		return verify(ctx, s, in.SessionID)
 	}
-	return reply(s.Emulate(ctx, in.SessionID, in.Change))
+	return reply(s.Driver.Emulate(ctx, in.SessionID, in.Change))
 }
 
 type health struct {
@@ -133,9 +134,9 @@ type health struct {
 }
 
 // briefHealth is Health cut to one reply, with the caller's session first.
-func briefHealth(ctx context.Context, s *farm.Service, sessionID string) (health, error) {
+func briefHealth(ctx context.Context, s *service.Farm, sessionID string) (health, error) {
 	const most = 10
-	whole, err := s.Health(ctx)
+	whole, err := s.Sessions.Health(ctx)
 	if i := slices.IndexFunc(whole.Sessions, func(h farm.SessionHealth) bool { return h.ID == sessionID }); i > 0 {
 		whole.Sessions[0], whole.Sessions[i] = whole.Sessions[i], whole.Sessions[0]
 	}

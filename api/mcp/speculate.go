@@ -10,12 +10,14 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"slowlane/farm"
+	"slowlane/farm/agent"
+	"slowlane/farm/service"
 )
 
 type speculateArguments struct {
 	Action    string `json:"action" enum:"fork,commit,discard,steps,observe"`
 	SessionID string `json:"session_id"`
-	farm.ForkRef
+	agent.ForkRef
 	farm.ForkRequest
 	In    string      `json:"in"`
 	Steps []farm.Step `json:"steps"`
@@ -88,25 +90,25 @@ func (in speculateArguments) check() error {
 	return needSession(in.SessionID)
 }
 
-func runSpeculate(ctx context.Context, s *farm.Service, in speculateArguments) (*sdk.CallToolResult, error) {
+func runSpeculate(ctx context.Context, s *service.Farm, in speculateArguments) (*sdk.CallToolResult, error) {
 	if err := in.check(); err != nil {
 		return nil, err
 	}
 	switch {
 	case in.Action == "commit":
-		return stepsNews(s.Commit(ctx, in.SessionID, in.ForkID, farm.CommitRequest{BranchID: in.BranchID, In: in.In, Snapshot: in.Snapshot}))
+		return stepsNews(s.Driver.Commit(ctx, in.SessionID, in.ForkID, farm.CommitRequest{BranchID: in.BranchID, In: in.In, Snapshot: in.Snapshot}))
 	case in.Action == "steps":
-		return stepsNews(s.BranchSteps(ctx, in.SessionID, in.ForkRef, farm.StepsRequest{
+		return stepsNews(s.Driver.BranchSteps(ctx, in.SessionID, in.ForkRef, farm.StepsRequest{
 			Steps: in.Steps, TabID: in.TabID, Query: in.Query, Snapshot: in.Snapshot, MaxChars: in.MaxChars, RequestKey: in.RequestKey,
 		}))
 	case in.Action == "observe":
 		return observeBranch(ctx, s, in)
 	case in.Action == "discard":
-		return forkNews(s.Discard(ctx, in.SessionID, in.ForkRef))
-	case in.ForkRef != farm.ForkRef{}:
-		return forkNews(s.ForkBranch(ctx, in.SessionID, in.ForkRef, in.ForkRound))
+		return forkNews(s.Driver.Discard(ctx, in.SessionID, in.ForkRef))
+	case in.ForkRef != agent.ForkRef{}:
+		return forkNews(s.Driver.ForkBranch(ctx, in.SessionID, in.ForkRef, in.ForkRound))
 	}
-	return forkNews(s.Fork(ctx, in.SessionID, in.ForkRequest))
+	return forkNews(s.Driver.Fork(ctx, in.SessionID, in.ForkRequest))
 }
 
 func forkNews(f farm.Fork, err error) (*sdk.CallToolResult, error) {
@@ -132,11 +134,11 @@ func stepsNews(done interface {
 	return result, nil
 }
 
-func observeBranch(ctx context.Context, s *farm.Service, in speculateArguments) (*sdk.CallToolResult, error) {
+func observeBranch(ctx context.Context, s *service.Farm, in speculateArguments) (*sdk.CallToolResult, error) {
 	if in.What == "" {
 		in.What = "snapshot"
 	}
-	seen, err := s.ObserveBranch(ctx, in.SessionID, in.ForkRef, farm.ObserveRequest{What: in.What, ObserveOptions: farm.ObserveOptions{
+	seen, err := s.Driver.ObserveBranch(ctx, in.SessionID, in.ForkRef, farm.ObserveRequest{What: in.What, ObserveOptions: farm.ObserveOptions{
 		TabID: in.TabID, Target: in.Target, Query: in.Query, Cursor: in.Cursor, MaxChars: in.MaxChars,
 	}})
 	if err != nil {

@@ -121,7 +121,7 @@ func (b *bridge) call(ctx context.Context, t tool, req *sdk.CallToolRequest) (*s
 	if err != nil {
 		b.locked(func() { b.upstream = nil }) // The next call connects afresh.
 		_ = upstream.Close()
-		return nil, farm.Errorf(http.StatusBadGateway, "farm_unreachable", "the farm did not answer: %v", err).WithHint("Check that it is running, and try again.")
+		return nil, farm.Errorf(http.StatusBadGateway, farm.CodeFarmUnreachable, "the farm did not answer: %v", err).WithHint("Check that it is running, and try again.")
 	}
 	result = &sdk.CallToolResult{Content: result.Content, IsError: result.IsError}
 	if session.fresh && refused(errorOf(result)) { // A refused call changes nothing, so it opens nothing either.
@@ -162,7 +162,8 @@ func (b *bridge) learn(tool string, arguments map[string]any, id string, result 
 	case failed != nil:
 	case tool == "session" && action == "open":
 		var opened struct{ ID string }
-		if decodeReply(result, &opened); opened.ID != "" {
+		decodeReply(result, &opened)
+		if opened.ID != "" {
 			request := decodeArguments[sessionArguments](arguments).OpenRequest
 			request.URL, request.WaitS = "", nil
 			b.sessions.add(held{id: opened.ID, request: request})
@@ -174,11 +175,11 @@ func (b *bridge) learn(tool string, arguments map[string]any, id string, result 
 }
 
 func sessionGone(failed *farm.Error) bool {
-	return failed != nil && (failed.Code == "session_ended" || failed.Code == "session_not_found")
+	return failed != nil && (failed.Code == farm.CodeSessionEnded || failed.Code == farm.CodeSessionNotFound)
 }
 
 func refused(failed *farm.Error) bool {
-	return failed != nil && slices.Contains([]string{"invalid_request", "invalid_conditions", "invalid_url", "unknown_field"}, failed.Code)
+	return failed != nil && slices.Contains([]string{farm.CodeInvalidRequest, farm.CodeInvalidConditions, farm.CodeInvalidURL, farm.CodeUnknownField}, failed.Code)
 }
 
 // decodeArguments reads arguments that the farm has accepted.
@@ -191,7 +192,8 @@ func decodeArguments[In any](arguments map[string]any) (in In) {
 func (b *bridge) connect(ctx context.Context, c *client.Client) (upstream *sdk.ClientSession, err error) {
 	b.connecting.Lock()
 	defer b.connecting.Unlock()
-	if b.locked(func() { upstream = b.upstream }); upstream != nil {
+	b.locked(func() { upstream = b.upstream })
+	if upstream != nil {
 		return upstream, nil
 	}
 	if _, err := c.Presets(ctx); err != nil { // This says best what is wrong with the address or the token.
@@ -200,7 +202,8 @@ func (b *bridge) connect(ctx context.Context, c *client.Client) (upstream *sdk.C
 	forward := func(ctx context.Context, n *sdk.ProgressNotificationClientRequest) {
 		token, _ := n.Params.ProgressToken.(string)
 		var req *sdk.CallToolRequest
-		if b.locked(func() { req = b.calls[token] }); req != nil {
+		b.locked(func() { req = b.calls[token] })
+		if req != nil {
 			_ = req.Session.NotifyProgress(ctx, &sdk.ProgressNotificationParams{
 				ProgressToken: req.Params.GetProgressToken(), Progress: n.Params.Progress, Message: n.Params.Message,
 			})

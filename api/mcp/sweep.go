@@ -12,10 +12,13 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"slowlane/farm"
+	"slowlane/farm/access"
 	"slowlane/farm/artifact"
+	"slowlane/farm/report/sweepreport"
+	"slowlane/farm/service"
 	"slowlane/farm/sweep"
-	"slowlane/farm/sweep/report"
 	"slowlane/farm/sweep/results"
+	"slowlane/farm/sweep/runner"
 )
 
 type sweepArguments struct {
@@ -54,8 +57,8 @@ func sweepTools() []tool {
 	return []tool{t}
 }
 
-func runSweep(ctx context.Context, s *farm.Service, in sweepArguments) (*sdk.CallToolResult, error) {
-	sweeps := sweep.New(s)
+func runSweep(ctx context.Context, s *service.Farm, in sweepArguments) (*sdk.CallToolResult, error) {
+	sweeps := s.Sweeps
 	if in.Action == "start" {
 		if err := in.readBudgets(); err != nil {
 			return nil, err
@@ -87,7 +90,7 @@ func runSweep(ctx context.Context, s *farm.Service, in sweepArguments) (*sdk.Cal
 			if err != nil {
 				return nil, err
 			}
-			return text(report.ComparisonSummary(comparison)), nil
+			return text(sweepreport.ComparisonSummary(comparison)), nil
 		},
 	}[in.Action]
 	switch {
@@ -112,7 +115,7 @@ func (in *sweepArguments) readBudgets() (err error) {
 }
 
 // sweepReply is a sweep's state, with its summary if it has ended or partial is set.
-func sweepReply(ctx context.Context, sweeps sweep.Sweeper, id string, waitS float64, partial bool) (_ *sdk.CallToolResult, err error) {
+func sweepReply(ctx context.Context, sweeps *runner.Sweeper, id string, waitS float64, partial bool) (_ *sdk.CallToolResult, err error) {
 	var out struct {
 		sweep.Sweep
 		ResultsURL string `json:"results_url,omitempty"`
@@ -131,7 +134,8 @@ func sweepReply(ctx context.Context, sweeps sweep.Sweeper, id string, waitS floa
 		if err != nil {
 			return nil, err
 		}
-		if out.Summary, out.Warnings = report.Summary(r), nil; out.State == farm.SweepDone {
+		out.Summary, out.Warnings = sweepreport.Summary(r), nil
+		if out.State == farm.SweepDone {
 			out.Passed = &r.Summary.Passed
 		}
 		if out.Ended() {
@@ -143,19 +147,19 @@ func sweepReply(ctx context.Context, sweeps sweep.Sweeper, id string, waitS floa
 
 // reportLink keeps the report of an ended sweep as an artifact, since an agent can open those without a
 // token. It is empty if the store refuses.
-func reportLink(ctx context.Context, sweeps sweep.Sweeper, s sweep.Sweep, r *results.Results, name string) string {
-	format, _ := report.Lookup(name) // the names are our own
+func reportLink(ctx context.Context, sweeps *runner.Sweeper, s sweep.Sweep, r *results.Results, name string) string {
+	format, _ := sweepreport.Lookup(name) // the names are our own
 	content, written := io.Pipe()
 	var writing sync.WaitGroup
 	defer writing.Wait()
 	defer content.Close()
 	writing.Go(func() { written.CloseWithError(format.Write(written, r)) })
-	kept, err := sweeps.Artifacts.Put(ctx, artifact.Meta{
-		ID: artifact.KeyedID(fmt.Sprintln(farm.CallerOf(ctx).Owner, s.ID, s.EndedAt.UnixMilli(), name)), Kind: name, Name: format.FileName, ContentType: format.ContentType,
+	kept, err := sweeps.Files.Put(ctx, artifact.Meta{
+		ID: artifact.KeyedID(fmt.Sprintln(access.CallerOf(ctx).Owner, s.ID, s.EndedAt.UnixMilli(), name)), Kind: name, Name: format.FileName, ContentType: format.ContentType,
 	}, content)
 	if err != nil {
 		sweeps.Logger.Warn("a sweep's report is not kept as a file", "sweep", s.ID, "error", err)
 		return ""
 	}
-	return sweeps.ArtifactURL(ctx, kept.ID)
+	return kept.URL
 }

@@ -5,9 +5,9 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"slowlane/farm"
+	"slowlane/farm/service"
 )
 
-func verify(ctx context.Context, s *farm.Service, sessionID string) (*sdk.CallToolResult, error) {
-	return reply(s.Verify(ctx, sessionID))
+func verify(ctx context.Context, s *service.Farm, sessionID string) (*sdk.CallToolResult, error) {
+	return reply(s.Driver.Verify(ctx, sessionID))
 }

@@ -19,7 +19,7 @@ import (
 	"text/template"
 	"time"
 
-	"slowlane/farm/sweep/report"
+	"slowlane/farm/report/sweepreport"
 )
 
 //go:embed static
@@ -59,10 +59,10 @@ type site struct {
 
 // built is put together on first use: workers and lease agents run this binary too.
 var built = sync.OnceValue(func() *site {
-	s := &site{assets: map[string]*file{"sweep.css": newFile("text/css; charset=utf-8", report.Stylesheet())}}
+	s := &site{assets: map[string]*file{"sweep.css": newFile("text/css; charset=utf-8", sweepreport.Stylesheet())}}
 	var style strings.Builder
 	all := sha256.New()
-	all.Write(report.Stylesheet())
+	all.Write(sweepreport.Stylesheet())
 	_ = fs.WalkDir(static, "static", func(name string, _ fs.DirEntry, _ error) error { // embedded files can be read
 		content, _ := static.ReadFile(name)
 		all.Write(content)
@@ -110,7 +110,8 @@ func Asset(w http.ResponseWriter, r *http.Request, version, name string) bool {
 		return false
 	}
 	// During an upgrade, the page may have come from a replica of another version.
-	if w.Header().Set("Cache-Control", "no-store"); version == built().version {
+	w.Header().Set("Cache-Control", "no-store")
+	if version == built().version {
 		w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
 	}
 	w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"slowlane/farm"
+	"slowlane/internal/median"
 )
 
 var apps = []struct{ name, path string }{
@@ -101,7 +102,7 @@ func medianOf(loads []load, of func(load) float64) float64 {
 	for _, l := range loads {
 		values = append(values, of(l))
 	}
-	return median(values)
+	return median.Of(values)
 }
 
 // starve runs so many busy loops for each core until the function is called.

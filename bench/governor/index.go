@@ -7,6 +7,7 @@ import (
 
 	"slowlane/browser/proof"
 	"slowlane/emulation"
+	"slowlane/internal/median"
 )
 
 // lighthouseIndex returns an expression that runs the benchmark of the
@@ -36,17 +37,17 @@ func (b *bench) index() {
 		}
 	}
 	report := func(host, target string) {
-		row(host, fmt.Sprintf("%.0f", median(theirs)), fmt.Sprintf("%.0f", median(ours)), fmt.Sprintf("%.1f s", median(took)), target)
+		row(host, fmt.Sprintf("%.0f", median.Of(theirs)), fmt.Sprintf("%.0f", median.Of(ours)), fmt.Sprintf("%.1f s", median.Of(took)), target)
 	}
 	heading("Calibration beside Lighthouse's benchmark index", "Host", "Lighthouse", "Slowlane", "Slowlane took", "Within 15% of Lighthouse when quiet")
 	measure(b.rounds)
-	quiet := median(theirs)
-	report("quiet", within(median(ours), quiet, 15))
+	quiet := median.Of(theirs)
+	report("quiet", within(median.Of(ours), quiet, 15))
 	func() {
 		defer b.starve(2)()
 		measure((b.rounds + 1) / 2)
 	}()
-	report("2 busy loops a core", within(median(ours), quiet, 15))
+	report("2 busy loops a core", within(median.Of(ours), quiet, 15))
 	b.tiers(l, lighthouse)
 }
 
@@ -67,7 +68,7 @@ func (b *bench) tiers(l *lease, lighthouse string) {
 				check(err)
 				rates, scores = append(rates, report.CPU.Rate), append(scores, l.number("%s", lighthouse))
 			}
-			row("`"+tier.Name+"`", "`"+engine+"`", fmt.Sprintf("%.0f", tier.Index), times(median(rates)), fmt.Sprintf("%.0f", median(scores)), within(median(scores), tier.Index, 10))
+			row("`"+tier.Name+"`", "`"+engine+"`", fmt.Sprintf("%.0f", tier.Index), times(median.Of(rates)), fmt.Sprintf("%.0f", median.Of(scores)), within(median.Of(scores), tier.Index, 10))
 		}
 	}
 }

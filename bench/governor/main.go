@@ -149,8 +149,3 @@ func within(got, want, percent float64) string {
 	}
 	return fmt.Sprintf("%s (%+.0f%%)", verdict(math.Abs(off) <= percent), off)
 }
-
-func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"slowlane/emulation/governor/procfs"
+	"slowlane/internal/median"
 )
 
 var crowdSizes = []int{1, 2, 4, 6, 8}
@@ -33,7 +34,7 @@ func (b *bench) slowdown(l *lease, engine string, rate float64, expression strin
 		after := l.number("%s", expression)
 		ratios, before = append(ratios, 2*throttled/(before+after)), after
 	}
-	return median(ratios)
+	return median.Of(ratios)
 }
 
 func (b *bench) rates() {
@@ -76,7 +77,8 @@ func (b *bench) crowd() {
 			work := fmt.Sprintf("(async (w) => (await w(20), [await w(120), await w(20)][0]))((ms) => workIn(%q, ms * %.0f))", place, perMs)
 			got := map[string]float64{}
 			for _, engine := range engines {
-				if got[engine] = b.crowdedSlowdown(leases[:n], engine, work); place == "page" {
+				got[engine] = b.crowdedSlowdown(leases[:n], engine, work)
+				if place == "page" {
 					b.crowded[engine] = append(b.crowded[engine], got[engine])
 				}
 			}
@@ -98,9 +100,9 @@ func (b *bench) crowdedSlowdown(leases []*lease, engine, work string) float64 {
 		together(leases, func(l *lease) any { l.throttle(engine, 4); return nil })
 		throttled := together(leases, run)
 		together(leases, func(l *lease) any { l.unthrottle(); return nil })
-		ratios = append(ratios, 2*median(throttled)/(before+run(leases[0])))
+		ratios = append(ratios, 2*median.Of(throttled)/(before+run(leases[0])))
 	}
-	return median(ratios)
+	return median.Of(ratios)
 }
 
 func (b *bench) idle() {

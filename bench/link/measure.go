@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"slowlane/browser/chrome"
 	"slowlane/browser/proof"
 	"slowlane/emulation"
+	"slowlane/internal/median"
 )
 
 // transfers is how many downloads, and how many uploads, share the link.
@@ -142,9 +142,7 @@ func measureOverhead(ctx context.Context, path string) ([]overhead, error) {
 			}
 			means[turn%2] = append(means[turn%2], mean)
 		}
-		all[i].directMs, all[i].proxyMs = median(means[0]), median(means[1])
+		all[i].directMs, all[i].proxyMs = median.Of(means[0]), median.Of(means[1])
 	}
 	return all, nil
 }
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

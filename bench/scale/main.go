@@ -28,8 +28,10 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"slowlane/farm"
+	"slowlane/farm/service"
 	"slowlane/farm/sweep"
 	"slowlane/internal/simfarm"
+	"slowlane/internal/wait"
 	"slowlane/queue"
 )
 
@@ -113,7 +115,7 @@ func measure(ctx context.Context, runs, workers int, load time.Duration) (s samp
 	var visits atomic.Int64
 	nodes, err := startFarm(ctx, server.URL, workers, func(ctx context.Context, v simfarm.Visit) (*farm.AuditRun, error) {
 		visits.Add(1)
-		farm.Sleep(ctx, load)
+		wait.Sleep(ctx, load)
 		return simfarm.Load(v, float64(1500+rand.IntN(2000))), nil
 	})
 	defer closeAll(nodes)
@@ -127,12 +129,13 @@ func measure(ctx context.Context, runs, workers int, load time.Duration) (s samp
 		plan.URLs = append(plan.URLs, fmt.Sprintf("https://shop%d.example/products/item-%d", i%origins, i))
 	}
 	before, ownBefore, began := info(ctx, probe), ownCPU(), time.Now()
-	state, err := api.Start(ctx, plan, "")
+	state, err := api.Sweeps.Start(ctx, plan, "")
 	for told := began; err == nil && !state.Ended(); {
-		farm.Sleep(ctx, 100*time.Millisecond)
+		wait.Sleep(ctx, 100*time.Millisecond)
 		asked := time.Now()
-		state, err = api.Get(ctx, state.ID, sweep.Query{})
-		if s.reads = append(s.reads, time.Since(asked)); time.Since(told) > 10*time.Second {
+		state, err = api.Sweeps.Get(ctx, state.ID, sweep.Query{})
+		s.reads = append(s.reads, time.Since(asked))
+		if time.Since(told) > 10*time.Second {
 			fmt.Fprintf(os.Stderr, "%d of %d runs, %s\n", state.Progress.Done, runs, state.Progress.Message)
 			told = time.Now()
 		}
@@ -151,14 +154,15 @@ func measure(ctx context.Context, runs, workers int, load time.Duration) (s samp
 	idle := make([]time.Duration, 501)
 	for i := range idle {
 		asked := time.Now()
-		if _, err := api.Get(ctx, state.ID, sweep.Query{}); err != nil {
+		if _, err := api.Sweeps.Get(ctx, state.ID, sweep.Query{}); err != nil {
 			return s, err
 		}
 		idle[i] = time.Since(asked)
 	}
 	s.readAfter, began = quantile(idle, 0.5), time.Now()
-	r, err := api.Results(ctx, state.ID)
-	if s.results = time.Since(began); err != nil {
+	r, err := api.Sweeps.Results(ctx, state.ID)
+	s.results = time.Since(began)
+	if err != nil {
 		return s, err
 	}
 	for _, cell := range r.Cells {
@@ -176,13 +180,14 @@ func measure(ctx context.Context, runs, workers int, load time.Duration) (s samp
 
 // startFarm returns an API and then the workers.
 func startFarm(ctx context.Context, redisURL string, workers int, pages simfarm.Pages) (nodes []*simfarm.Node, err error) {
-	config := farm.Config{Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))}
+	config := service.Config{Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))}
 	for i := range workers + 1 {
 		n, err := simfarm.Open(ctx, redisURL, config)
 		if err != nil {
 			return nodes, err
 		}
-		if nodes = append(nodes, n); i > 0 {
+		nodes = append(nodes, n)
+		if i > 0 {
 			if err := n.Work(ctx, fmt.Sprint("host", i), cores, pages); err != nil {
 				return nodes, err
 			}

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"slowlane/farm"
+	"slowlane/internal/wait"
 )
 
 // The shop's catalogue may be cached, and is answered at once as by a CDN. What is personal
@@ -86,7 +86,7 @@ func products(department string) (links []shopLink) {
 func (s *site) addShop(mux *http.ServeMux) {
 	route := func(pattern, caching string, think time.Duration, extension string, build func(id string) ([]byte, error)) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			farm.Sleep(r.Context(), think)
+			wait.Sleep(r.Context(), think)
 			w.Header().Set("Cache-Control", caching)
 			s.send(w, r, r.URL.RequestURI()+extension, time.Time{}, func() ([]byte, error) { return build(r.PathValue("id") + r.URL.Query().Get("q")) })
 		})

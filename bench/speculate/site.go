@@ -82,7 +82,8 @@ func (s *site) send(w http.ResponseWriter, r *http.Request, name string, modifie
 		http.NotFound(w, r)
 		return
 	}
-	if w.Header().Set("Content-Type", kind); text {
+	w.Header().Set("Content-Type", kind)
+	if text {
 		w.Header().Set("Content-Encoding", "gzip")
 	}
 	http.ServeContent(counting{w, &s.bytes}, r, "", modified, bytes.NewReader(body))

@@ -14,7 +14,8 @@ func TestTheRightPathComesInEachPlaceEquallyOften(t *testing.T) {
 	at, counts := places(tasks, rand.New(rand.NewPCG(7, 0))), [4]int{}
 	for _, task := range tasks {
 		paths, right := task.candidates(4, at[task.name])
-		if counts[right]++; len(paths) != 4 || !reflect.DeepEqual(paths[right], task.paths[0]) {
+		counts[right]++
+		if len(paths) != 4 || !reflect.DeepEqual(paths[right], task.paths[0]) {
 			t.Errorf("%s: %v", task.name, paths)
 		}
 	}

@@ -115,7 +115,8 @@ func (r *lab) tryInTurn(ctx context.Context, id, start string, t *trial) error {
 			return err
 		}
 		t.wastedSteps, t.wasted = t.wastedSteps+len(path)+1, time.Since(began)
-		if back = []farm.Step{{Action: "back"}}; len(path) > 1 && path[0].Action == "click" {
+		back = []farm.Step{{Action: "back"}}
+		if len(path) > 1 && path[0].Action == "click" {
 			back[0] = farm.Step{Action: "navigate", Value: farm.StepValue(start)}
 		}
 	}

@@ -89,7 +89,8 @@ func run() error {
 	}
 	killedAt := -1
 	if s, err = f.AwaitSweep(ctx, s.ID, func(now sweep.Sweep) {
-		if fmt.Fprintf(os.Stderr, "\r%d of %d runs, %s   ", now.Progress.Done, now.Runs, now.Progress.Message); killedAt < 0 && now.Progress.Done >= now.Runs/3 {
+		fmt.Fprintf(os.Stderr, "\r%d of %d runs, %s   ", now.Progress.Done, now.Runs, now.Progress.Message)
+		if killedAt < 0 && now.Progress.Done >= now.Runs/3 {
 			killedAt = now.Progress.Done
 			_ = victim.Process.Kill()
 		}
@@ -101,7 +102,8 @@ func run() error {
 		return err
 	}
 	save := exec.CommandContext(ctx, rig.Binary, "sweep", "report", s.ID, "--out", *out, "--farm", f.URL)
-	if save.Env, save.Stderr = f.Env, os.Stderr; save.Run() != nil {
+	save.Env, save.Stderr = f.Env, os.Stderr
+	if save.Run() != nil {
 		return errors.New("the report was not saved")
 	}
 	byVictim, err := check(got, victimID)

@@ -273,7 +273,7 @@ func (r *run) native(ctx context.Context, recorder *observe.Recorder) (*farm.Aud
 	defer cancel()
 	requests, dropped := recorded(recorder)
 	if dropped > 0 {
-		return nil, pageError("too_many_requests", "Audit a page that makes fewer.", "the page made more than the %d requests that a run records", len(requests))
+		return nil, pageError(farm.CodeTooManyRequests, "Audit a page that makes fewer.", "the page made more than the %d requests that a run records", len(requests))
 	}
 	options := r.traceOptions()
 	if i := slices.IndexFunc(requests, func(q observe.Request) bool { return string(q.ChromeID) == end.document }); i >= 0 {

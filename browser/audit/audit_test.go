@@ -123,7 +123,8 @@ func traceLength(t *testing.T, data []byte, from string) float64 {
 	chrometest.Must(t, json.Unmarshal(data, &trace))
 	var start, end float64
 	for _, e := range trace.TraceEvents {
-		if end = max(end, e.TS); e.Name == from {
+		end = max(end, e.TS)
+		if e.Name == from {
 			start = e.TS
 		}
 	}

@@ -20,9 +20,9 @@ func pageError(code, hint, format string, args ...any) *farm.Error {
 	return farm.Errorf(http.StatusUnprocessableEntity, code, format, args...).WithHint("%s", hint)
 }
 
-var errCrashed = pageError("page_crashed", "The page may use more memory than the browser has.", "the page crashed while it was measured")
+var errCrashed = pageError(farm.CodePageCrashed, "The page may use more memory than the browser has.", "the page crashed while it was measured")
 
-var errHung = pageError("page_hung", "Look for a script that never ends, or raise timeout_s if it is only slow.",
+var errHung = pageError(farm.CodePageHung, "Look for a script that never ends, or raise timeout_s if it is only slow.",
 	"the page's main thread was still blocked when time ran out")
 
 const codeNoPaint = "no_paint"
@@ -32,34 +32,34 @@ func errNoPaint(why string) error {
 }
 
 func errNoAnswer(url string, after time.Duration) error {
-	return pageError("page_timeout", "Check the server, or raise timeout_s.", "%.200s did not answer within %v", url, after)
+	return pageError(farm.CodePageTimeout, "Check the server, or raise timeout_s.", "%.200s did not answer within %v", url, after)
 }
 
 func errNotPage(url, what string) error {
-	return pageError("not_a_page", "Give the URL of an HTML page.", "%.200s is %s, not a page", url, what)
+	return pageError(farm.CodeNotAPage, "Give the URL of an HTML page.", "%.200s is %s, not a page", url, what)
 }
 
 // networkError names the failure that Chrome reports as netError, such as net::ERR_NAME_NOT_RESOLVED,
 // for a page's document.
 func networkError(url, netError string) *farm.Error {
-	code, what, hint := "page_unreachable", "could not be loaded", "Check the URL, and that the farm may reach it (--allow-net)."
+	code, what, hint := farm.CodePageUnreachable, "could not be loaded", "Check the URL, and that the farm may reach it (--allow-net)."
 	switch has := func(part string) bool { return strings.Contains(netError, part) }; {
 	case strings.HasPrefix(netError, chrome.NetDenied):
 		code, what, hint = farm.CodeEgressDenied, "is denied by the egress policy", farm.EgressHint
 	case strings.HasPrefix(netError, chrome.NetUpstream):
 		hint = "Check the URL, and the farm's --upstream-proxy and --upstream-bypass."
 	case has("NAME_NOT_RESOLVED"), has("NAME_RESOLUTION"):
-		code, what, hint = "dns_failure", "has a host name that does not resolve", "Check the name, and that the farm's DNS knows it."
+		code, what, hint = farm.CodeDNSFailure, "has a host name that does not resolve", "Check the name, and that the farm's DNS knows it."
 	case has("CONNECTION_REFUSED"):
-		code, what, hint = "connection_refused", "refused the connection", "Check the port, and that the server runs where the farm's browsers can reach it."
+		code, what, hint = farm.CodeConnectionRefused, "refused the connection", "Check the port, and that the server runs where the farm's browsers can reach it."
 	case has("ERR_CERT_"), has("ERR_SSL_"):
-		code, what, hint = "bad_certificate", "has no secure connection that Chrome trusts", "Mend the site's certificate, or audit it over http://."
+		code, what, hint = farm.CodeBadCertificate, "has no secure connection that Chrome trusts", "Mend the site's certificate, or audit it over http://."
 	case has("TOO_MANY_REDIRECTS"):
-		code, what, hint = "redirect_loop", "redirects without end", "A login may be missing: pass state_id or headers."
+		code, what, hint = farm.CodeRedirectLoop, "redirects without end", "A login may be missing: pass state_id or headers."
 	case has("INTERNET_DISCONNECTED"):
-		code, what, hint = "offline", "cannot be loaded offline", "Choose a network other than Offline."
+		code, what, hint = farm.CodeOffline, "cannot be loaded offline", "Choose a network other than Offline."
 	case has("TIMED_OUT"):
-		code, what, hint = "page_timeout", "did not answer", "Check the server."
+		code, what, hint = farm.CodePageTimeout, "did not answer", "Check the server."
 	case has("UNSAFE_PORT"):
 		hint = "Chrome refuses this port: serve the page on another."
 	}
@@ -72,7 +72,7 @@ func statusError(url string, status int) *farm.Error {
 	if status == http.StatusUnauthorized || status == http.StatusForbidden {
 		hint = "The page may need a login: pass state_id or headers, or audit a session that is logged in."
 	}
-	return pageError("http_error", hint, "%.200s answered with HTTP status %d", url, status)
+	return pageError(farm.CodeHTTPError, hint, "%.200s answered with HTTP status %d", url, status)
 }
 
 // documents lists the requests that brought the tab a document, or are to. A navigation that a page

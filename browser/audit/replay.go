@@ -85,7 +85,8 @@ func replay(ctx context.Context, tab *chrome.Target, recorder *observe.Recorder,
 			}
 			page, left := reply.Result.Value, lingerFor(load)-time.Since(loaded)
 			idle := min(farm.Millis(page.Idle), time.Since(lastRequest))
-			if asking = nil; left <= 0 || idle >= 2*pollEvery && farm.Millis(page.Next) > left {
+			asking = nil
+			if left <= 0 || idle >= 2*pollEvery && farm.Millis(page.Next) > left {
 				return nil
 			}
 		}

@@ -25,7 +25,7 @@ const (
 
 // ErrTraceIncomplete means that a new renderer painted the page before it began to trace, which can
 // happen on a starved machine. Another run usually works.
-var ErrTraceIncomplete = farm.Errorf(http.StatusServiceUnavailable, "trace_incomplete", "Chrome's trace missed the start of the load").
+var ErrTraceIncomplete = farm.Errorf(http.StatusServiceUnavailable, farm.CodeTraceIncomplete, "Chrome's trace missed the start of the load").
 	WithHint("Try again when the worker is less busy.")
 
 // tracing is a trace that Chrome is recording of one tab.
@@ -54,7 +54,7 @@ func startTrace(ctx context.Context, tab *chrome.Target, categories []string) (*
 		"includedCategories": categories, "excludedCategories": []string{"*"},
 	}}, nil)
 	if err != nil && strings.Contains(err.Error(), "already been started") {
-		return nil, farm.Errorf(http.StatusConflict, "trace_busy", "another client is recording a trace of this browser").
+		return nil, farm.Errorf(http.StatusConflict, farm.CodeTraceBusy, "another client is recording a trace of this browser").
 			WithHint("Stop that trace, or audit the URL on a lease of its own.")
 	}
 	return t, err
@@ -69,7 +69,8 @@ func (t *tracing) stop() {
 
 // finish ends the trace and waits until Chrome has it ready.
 func (t *tracing) finish(ctx context.Context) error {
-	if t.stop(); t.file != nil {
+	t.stop()
+	if t.file != nil {
 		return nil
 	}
 	select {
@@ -120,7 +121,8 @@ func (t *tracing) chunk(ctx context.Context) (data []byte, last bool, err error)
 		Base64 bool   `json:"base64Encoded"`
 		EOF    bool   `json:"eof"`
 	}
-	if err = t.tab.Call(ctx, "IO.read", params{"handle": t.file.Stream, "size": traceChunk}, &reply); reply.Base64 {
+	err = t.tab.Call(ctx, "IO.read", params{"handle": t.file.Stream, "size": traceChunk}, &reply)
+	if reply.Base64 {
 		data, err = base64.StdEncoding.DecodeString(reply.Data)
 		return data, reply.EOF, err
 	}

@@ -122,7 +122,8 @@ func (b *Browser) start(o Options, stderr *tail) error {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := b.cmd.Start()
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			<-b.conn.done
 		}
 	})

@@ -32,7 +32,7 @@ func Installed() (paths []string) {
 
 // Find returns the path of the Chrome to run: the one named, or else the first that is installed.
 func Find(name string) (string, error) {
-	missing := farm.Errorf(http.StatusServiceUnavailable, "chrome_missing", "no Chrome or Chromium is installed")
+	missing := farm.Errorf(http.StatusServiceUnavailable, farm.CodeChromeMissing, "no Chrome or Chromium is installed")
 	if name != "" {
 		if path, err := exec.LookPath(name); err == nil {
 			return filepath.Abs(path)
@@ -122,10 +122,10 @@ func startFailure(path, stderr string, sandboxed bool) error {
 		last = lines[i]
 	}
 	if lower := strings.ToLower(stderr); sandboxed && (strings.Contains(lower, "sandbox") || strings.Contains(lower, "namespace")) {
-		return farm.Errorf(http.StatusServiceUnavailable, "sandbox_unavailable", "Chrome's sandbox cannot start here: %.300s", last).
+		return farm.Errorf(http.StatusServiceUnavailable, farm.CodeSandboxUnavailable, "Chrome's sandbox cannot start here: %.300s", last).
 			WithHint("Allow unprivileged user namespaces, or install chromium-sandbox. --no-sandbox runs without it, for pages that you trust.")
 	}
-	return farm.Errorf(http.StatusServiceUnavailable, "chrome_failed", "%s exited as it started: %.300s", filepath.Base(path), last).
+	return farm.Errorf(http.StatusServiceUnavailable, farm.CodeChromeFailed, "%s exited as it started: %.300s", filepath.Base(path), last).
 		WithHint("Check that --chrome names a Chrome or Chromium, and run slowlane doctor.")
 }
 

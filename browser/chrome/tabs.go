@@ -33,13 +33,13 @@ func (b *Browser) Tab(id int) (*Target, error) {
 		open[i] = t.TabID
 	}
 	if len(tabs) == 0 {
-		return nil, farm.Errorf(http.StatusNotFound, "tab_not_found", "no tab is open").WithHint("Open one with the tab_new step.")
+		return nil, farm.Errorf(http.StatusNotFound, farm.CodeTabNotFound, "no tab is open").WithHint("Open one with the tab_new step.")
 	}
 	if id == 0 { // The active tab has closed: the newest takes over.
 		b.active = tabs[len(tabs)-1]
 		return b.active, nil
 	}
-	return nil, farm.Errorf(http.StatusNotFound, "tab_not_found", "there is no tab %d", id).WithHint("The open tabs are %v.", open)
+	return nil, farm.Errorf(http.StatusNotFound, farm.CodeTabNotFound, "there is no tab %d", id).WithHint("The open tabs are %v.", open)
 }
 
 // SetActive makes tab the one that calls without a tab number act on.

@@ -110,7 +110,8 @@ func (c *coverage) begin(id network.RequestID, q *openRequest) {
 func (c *coverage) end(id network.RequestID) {
 	if q := c.open[id]; q != nil {
 		delete(c.open, id)
-		if q.release(); q.expiry != nil {
+		q.release()
+		if q.expiry != nil {
 			q.expiry.Stop()
 		}
 	}

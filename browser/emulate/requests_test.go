@@ -80,7 +80,8 @@ const bodyBytes = 60_000
 func serveTimed(t *testing.T, secure bool) *timingSite {
 	s := &timingSite{}
 	s.Server = httptest.NewUnstartedServer(s)
-	if s.EnableHTTP2 = secure; secure {
+	s.EnableHTTP2 = secure
+	if secure {
 		s.StartTLS()
 	} else {
 		s.Start()

@@ -69,7 +69,7 @@ func (s *state) resolve(host emulation.Host) (err error) {
 		return err
 	}
 	if s.profile.CPU.Engine == emulation.EngineGovernor && host.NoGovernor {
-		return farm.Errorf(http.StatusBadRequest, "governor_unavailable", "the governor cannot run here: it needs Linux with /proc/PID/schedstat").
+		return farm.Errorf(http.StatusBadRequest, farm.CodeGovernorUnavailable, "the governor cannot run here: it needs Linux with /proc/PID/schedstat").
 			WithHint("Leave cpu_engine out, or use a Linux worker, such as one with --driver docker.")
 	}
 	for id, tab := range s.tabs {

@@ -134,7 +134,8 @@ func (e *Emulator) syncPermission(tab *chrome.Target) *chrome.Pending {
 		return nil
 	}
 	command := params{"permission": params{"name": "geolocation"}, "setting": "granted"}
-	if e.located[tab.Context] = want; !want {
+	e.located[tab.Context] = want
+	if !want {
 		command["setting"] = "prompt"
 		delete(e.located, tab.Context)
 	}

@@ -34,7 +34,8 @@ func (e *Emulator) endSparing(t *chrome.Target) []command {
 	if tab == nil || t != nil && t != tab {
 		return nil
 	}
-	if e.unused = nil; e.targets[tab] == nil {
+	e.unused = nil
+	if e.targets[tab] == nil {
 		return nil
 	}
 	return e.sync(tab)

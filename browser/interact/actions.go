@@ -14,6 +14,7 @@ import (
 	"slowlane/browser/chrome"
 	"slowlane/browser/interact/outline"
 	"slowlane/farm"
+	"slowlane/internal/wait"
 )
 
 //go:embed eval.js
@@ -100,7 +101,8 @@ func (s *step) navigate(ctx context.Context) error {
 	case "back", "forward":
 		return s.traverse(ctx)
 	case "tab_new":
-		if s.value = s.tab.id; s.Value == "" {
+		s.value = s.tab.id
+		if s.Value == "" {
 			return nil
 		}
 	}
@@ -136,7 +138,7 @@ func (s *step) traverse(ctx context.Context) error {
 		to = history.Index - 1
 	}
 	if to < 0 || to >= len(history.Entries) {
-		return failure("no_history", "the tab has no page to go %s to", s.Action).WithHint("Use navigate.")
+		return failure(farm.CodeNoHistory, "the tab has no page to go %s to", s.Action).WithHint("Use navigate.")
 	}
 	return s.tab.Call(ctx, "Page.navigateToHistoryEntry", args{"entryId": history.Entries[to].ID}, nil)
 }
@@ -155,7 +157,7 @@ func (s *step) arrived() error {
 	if strings.HasPrefix(cause, chrome.NetDenied) {
 		hint = farm.EgressHint
 	}
-	return failure("navigation_failed", "did not load: %s at %s", cause, outline.Clip(p.failedURL, 200)).WithHint("%s", hint)
+	return failure(farm.CodeNavigationFailed, "did not load: %s at %s", cause, outline.Clip(p.failedURL, 200)).WithHint("%s", hint)
 }
 
 // waitTime returns the time that a wait step names, if it names one.
@@ -170,7 +172,7 @@ func waitTime(s farm.Step) (time.Duration, bool) {
 // wait waits for a time, for text, or for the target to show, hide or hold text.
 func (s *step) wait(ctx context.Context) error {
 	if d, isTime := waitTime(s.Step); isTime {
-		if !farm.Sleep(ctx, d) {
+		if !wait.Sleep(ctx, d) {
 			return context.Cause(ctx)
 		}
 		return nil
@@ -192,9 +194,9 @@ func (s *step) wait(ctx context.Context) error {
 			return err
 		}
 		if gone {
-			return &problem{Code: "timeout", Message: fmt.Sprintf("still shows %.100q", text), Retry: true}
+			return &problem{Code: farm.CodeTimeout, Message: fmt.Sprintf("still shows %.100q", text), Retry: true}
 		}
-		return &problem{Code: "timeout", Message: fmt.Sprintf("does not show %.100q", text), Retry: true}
+		return &problem{Code: farm.CodeTimeout, Message: fmt.Sprintf("does not show %.100q", text), Retry: true}
 	})
 }
 
@@ -206,7 +208,7 @@ func (s *step) waitVisible(ctx context.Context, want bool) error {
 		switch {
 		case err == nil:
 			err = errors.Join(s.logTarget(ctx, h), s.call(ctx, h.frame, &visible, "visible", h))
-		case isProblem && p.Code == "ambiguous_target":
+		case isProblem && p.Code == farm.CodeAmbiguousTarget:
 			// Waiting for a list's items is no guess about which one is meant.
 			visible, err = s.anyVisible(ctx, s.Target)
 		case !want && (errors.Is(err, errStale) || errors.Is(err, errNoMatch)):
@@ -216,9 +218,9 @@ func (s *step) waitVisible(ctx context.Context, want bool) error {
 			return err
 		}
 		if want {
-			return &problem{Code: "not_visible", Message: "is not visible", Retry: true}
+			return &problem{Code: farm.CodeNotVisible, Message: "is not visible", Retry: true}
 		}
-		return &problem{Code: "timeout", Message: "is still visible", Retry: true}
+		return &problem{Code: farm.CodeTimeout, Message: "is still visible", Retry: true}
 	})
 }
 
@@ -259,7 +261,7 @@ func (s *step) eval(ctx context.Context) error {
 		"returnByValue": true, "awaitPromise": true, "userGesture": true, "objectGroup": s.group,
 	})
 	if e, ok := errors.AsType[*thrown](err); ok {
-		return failure("script_error", "%s", e.text).WithHint("Give an expression, statements, or a function; el is the target.")
+		return failure(farm.CodeScriptError, "%s", e.text).WithHint("Give an expression, statements, or a function; el is the target.")
 	}
 	if documentGone(err) {
 		s.run.reply.Notes = []string{"the page navigated before the script returned"}
@@ -271,7 +273,7 @@ func (s *step) eval(ctx context.Context) error {
 	// The page can replace JSON.stringify, so its answer is checked like any input.
 	var encoded string
 	if json.Unmarshal(result.Value, &encoded) != nil || len(encoded) > 4*s.run.chars() || !json.Valid([]byte(encoded)) {
-		return failure("script_error", "the value cannot be written as JSON").WithHint("Return plain data.")
+		return failure(farm.CodeScriptError, "the value cannot be written as JSON").WithHint("Return plain data.")
 	}
 	s.run.valueChars -= len(encoded)
 	decoder := json.NewDecoder(strings.NewReader(encoded))

@@ -99,7 +99,7 @@ func (t *tab) sharesThread(other *tab) bool {
 }
 
 func (o *openDialog) err() error {
-	return failure("dialog_open", "the %s dialog %q is open in tab %d", o.Type, o.Message, o.TabID).
+	return failure(farm.CodeDialogOpen, "the %s dialog %q is open in tab %d", o.Type, o.Message, o.TabID).
 		WithHint(`Answer it with {"action": "dialog", "value": "accept"}, or "dismiss".`)
 }
 
@@ -112,7 +112,8 @@ func (d *Driver) answer(t *tab, a answer) {
 
 // record needs mu.
 func (d *Driver) record(dialog farm.StepDialog, accepted bool) {
-	if dialog.State = "dismissed"; accepted {
+	dialog.State = "dismissed"
+	if accepted {
 		dialog.State = "accepted"
 	}
 	if len(d.dialogs.unreported) == maxDialogs {
@@ -183,19 +184,20 @@ func (s *step) answerDialog(ctx context.Context) error {
 	var err error
 	switch {
 	case asking != nil && a.text != nil && asking.dialog.Type != "prompt":
-		err = failure("invalid_request", "a %s dialog takes no text", asking.dialog.Type).WithHint("Use accept or dismiss.")
+		err = failure(farm.CodeInvalidRequest, "a %s dialog takes no text", asking.dialog.Type).WithHint("Use accept or dismiss.")
 	case asking != nil:
 		s.answer(asking, a)
 	case !s.afterAlert:
 		s.dialogs.armed = &a
 	}
 	s.mu.Unlock()
-	if s.acted = true; err != nil || !s.last {
+	s.acted = true
+	if err != nil || !s.last {
 		return err
 	}
 	used, err := s.await(ctx, s.patience, func() bool { return s.dialogs.armed == nil })
 	if err == nil && !used {
-		return failure("no_dialog", "no dialog is open").WithHint("Put this step right before or after the one that raises the dialog.")
+		return failure(farm.CodeNoDialog, "no dialog is open").WithHint("Put this step right before or after the one that raises the dialog.")
 	}
 	return err
 }

@@ -179,7 +179,7 @@ func (d *Driver) tab(id int) (*tab, error) {
 			return t, nil
 		}
 	}
-	return nil, farm.Errorf(http.StatusNotFound, "tab_not_found", "there is no such tab").WithHint("Open one with the tab_new step.")
+	return nil, farm.Errorf(http.StatusNotFound, farm.CodeTabNotFound, "there is no such tab").WithHint("Open one with the tab_new step.")
 }
 
 func (d *Driver) activate(t *tab) {
@@ -283,7 +283,7 @@ func (o *op) revive(ctx context.Context, waited time.Duration) error {
 	if o.progress().phase == requested {
 		return silentServer(waited)
 	}
-	err := failure("timeout", "no answer after %v", rounded(waited)).WithHint("Raise timeout_ms if it needs longer.")
+	err := failure(farm.CodeTimeout, "no answer after %v", rounded(waited)).WithHint("Raise timeout_ms if it needs longer.")
 	for _, target := range o.targets() {
 		probe, cancel := context.WithTimeout(ctx, o.pace.probe)
 		stuck := target.Call(probe, "Page.getFrameTree", nil, nil) != nil && probe.Err() != nil && ctx.Err() == nil
@@ -318,7 +318,7 @@ func failure(code, format string, a ...any) *farm.Error {
 }
 
 func silentServer(waited time.Duration) error {
-	return failure("timeout", "the server has not begun to answer after %v", rounded(waited)).WithHint("Check the URL, or raise timeout_ms.")
+	return failure(farm.CodeTimeout, "the server has not begun to answer after %v", rounded(waited)).WithHint("Check the URL, or raise timeout_ms.")
 }
 
 func rounded(d time.Duration) time.Duration { return d.Round(100 * time.Millisecond) }
@@ -326,11 +326,11 @@ func rounded(d time.Duration) time.Duration { return d.Round(100 * time.Millisec
 func explain(err error) error {
 	switch {
 	case errors.Is(err, chrome.ErrCrashed):
-		return failure("tab_crashed", "the tab has crashed").WithHint("Use a reload or navigate step, or another tab.")
+		return failure(farm.CodeTabCrashed, "the tab has crashed").WithHint("Use a reload or navigate step, or another tab.")
 	case errors.Is(err, chrome.ErrDetached):
-		return failure("tab_closed", "the tab or frame has closed").WithHint("Take a new snapshot.")
+		return failure(farm.CodeTabClosed, "the tab or frame has closed").WithHint("Take a new snapshot.")
 	case documentGone(err):
-		return failure("page_changed", "the page navigated meanwhile").WithHint("Take a new snapshot.")
+		return failure(farm.CodePageChanged, "the page navigated meanwhile").WithHint("Take a new snapshot.")
 	}
 	return err
 }

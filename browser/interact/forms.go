@@ -11,6 +11,7 @@ import (
 	"github.com/chromedp/cdproto/cdp/jsonv2"
 
 	"slowlane/browser/chrome"
+	"slowlane/farm"
 )
 
 const dispatchKey = "Input.dispatchKeyEvent"
@@ -95,7 +96,8 @@ func (s *step) upload(ctx context.Context) error {
 	err := s.on(ctx, func(h *handle, attempt int) (err error) {
 		var direct bool
 		target = h.frame.target
-		if err = s.call(ctx, h.frame, &direct, "takesFiles", h, len(s.Files)); direct {
+		err = s.call(ctx, h.frame, &direct, "takesFiles", h, len(s.Files))
+		if direct {
 			input = args{"objectId": h.id}
 		} else if err == nil {
 			p, err = s.moveTo(ctx, h, true, attempt)
@@ -124,7 +126,8 @@ func (s *step) openChooser(ctx context.Context, target *chrome.Target, p point) 
 		return nil, err
 	}
 	err := s.press(ctx, p, "", 1)
-	if s.acted = false; err != nil {
+	s.acted = false
+	if err != nil {
 		return nil, err
 	}
 	var chooser struct {
@@ -142,9 +145,9 @@ func (s *step) openChooser(ctx context.Context, target *chrome.Target, p point) 
 	case err != nil:
 		return nil, err
 	case chooser.Backend == 0:
-		return nil, failure("wrong_element", "%s is no file input, and clicking it opened none", s.entry.Element).WithHint("Give the file input, or the button that opens it.")
+		return nil, failure(farm.CodeWrongElement, "%s is no file input, and clicking it opened none", s.entry.Element).WithHint("Give the file input, or the button that opens it.")
 	case chooser.Mode == "selectSingle" && len(s.Files) > 1:
-		return nil, failure("wrong_element", "%s takes one file", s.entry.Element).WithHint("Upload one at a time.")
+		return nil, failure(farm.CodeWrongElement, "%s takes one file", s.entry.Element).WithHint("Upload one at a time.")
 	}
 	return args{"backendNodeId": chooser.Backend}, nil
 }
@@ -159,14 +162,14 @@ func (s *step) writeFiles() ([]string, error) {
 		// Each file counts as a block at least, so that empty ones are bounded too.
 		size := max(len(content), 4096)
 		if s.uploaded+size > maxUploaded {
-			return nil, failure("upload_limit", "the session's uploads would pass %d MiB", maxUploaded>>20).WithHint("Open a new session.")
+			return nil, failure(farm.CodeUploadLimit, "the session's uploads would pass %d MiB", maxUploaded>>20).WithHint("Open a new session.")
 		}
 		dir, err := os.MkdirTemp(s.opts.Dir, "upload")
 		if err == nil {
 			err = os.WriteFile(filepath.Join(dir, f.Name), content, 0o600)
 		}
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			return nil, failure("upload_failed", "the file %q could not be kept: %v", f.Name, pathErr.Err).WithHint("Check the worker's disk.")
+			return nil, failure(farm.CodeUploadFailed, "the file %q could not be kept: %v", f.Name, pathErr.Err).WithHint("Check the worker's disk.")
 		}
 		s.uploaded += size
 		paths, s.entry.Files = append(paths, filepath.Join(dir, f.Name)), append(s.entry.Files, f.Name)

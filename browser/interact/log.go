@@ -79,7 +79,8 @@ func (d *Driver) Actions() (log []farm.Action, dropped int) {
 	hide := func(s string) string { return outline.Clip(d.browser.Secrets.Text(s), maxShownValue) }
 	log = make([]farm.Action, len(d.log.entries))
 	for i, e := range d.log.entries {
-		if log[i] = e.Action; e.secret() {
+		log[i] = e.Action
+		if e.secret() {
 			log[i].Value = mask
 		}
 		log[i].Value, log[i].URL = hide(log[i].Value), hide(e.URL)
@@ -191,7 +192,7 @@ func (o *op) follow(ctx context.Context, locator farm.Locator) (*handle, error) 
 		case count == 0:
 			err = errNoMatch
 		case count > 1:
-			err = &problem{Code: "ambiguous_target", Message: fmt.Sprintf("matches %d elements", count), Retry: true}
+			err = &problem{Code: farm.CodeAmbiguousTarget, Message: fmt.Sprintf("matches %d elements", count), Retry: true}
 		case i == len(locator)-1:
 			return found[0], nil
 		default:

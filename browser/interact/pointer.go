@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/chromedp/cdproto/cdp/jsonv2"
+
+	"slowlane/farm"
 )
 
 type point struct{ X, Y float64 }
@@ -140,7 +142,7 @@ func (s *step) check(ctx context.Context, want bool) error {
 		if err := s.call(ctx, box.frame, &state, "checked", box); err != nil || state.Checked == want {
 			return err
 		}
-		return &problem{Code: "unchanged", Message: "kept its state when clicked", Retry: true}
+		return &problem{Code: farm.CodeUnchanged, Message: "kept its state when clicked", Retry: true}
 	})
 }
 

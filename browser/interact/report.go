@@ -10,6 +10,7 @@ import (
 
 	"slowlane/browser/interact/outline"
 	"slowlane/farm"
+	"slowlane/internal/wait"
 )
 
 // What a reply holds unless max_chars asks for more, in bytes.
@@ -39,7 +40,7 @@ func (r *run) report(ctx context.Context, mark uint64) {
 		reply.TabID, reply.URL = t.id, t.URL()
 		_, reply.Title = t.Where(ctx)
 		if r.request.Snapshot != "none" && r.blocked(t) == nil {
-			if show, err = r.describe(ctx, t); err != nil && !farm.HasCode(err, "dialog_open") {
+			if show, err = r.describe(ctx, t); err != nil && !farm.HasCode(err, farm.CodeDialogOpen) {
 				reply.Notes = append(reply.Notes, "no snapshot: "+farm.AsError(err).Message)
 			}
 		}
@@ -74,7 +75,8 @@ func (r *run) report(ctx context.Context, mark uint64) {
 	}
 	// The margin is for the closing lines; JSON's escapes may need more.
 	for budget := r.chars() - size() - 300; ; budget = min(budget*3/4, len(reply.Snapshot)) {
-		if reply.Snapshot = show(budget); size() <= r.chars() || budget <= 0 {
+		reply.Snapshot = show(budget)
+		if size() <= r.chars() || budget <= 0 {
 			return
 		}
 	}
@@ -86,7 +88,7 @@ func (r *run) awaitDownloads(ctx context.Context, mark uint64) (errs []string, d
 	for start := time.Now(); ; {
 		errs, downloads = r.opts.Events.Since(mark)
 		running := slices.ContainsFunc(downloads, func(d farm.StepDownload) bool { return d.State == "in_progress" })
-		if !running || r.current == nil || time.Since(start) > r.paceOf(r.current).settle || !farm.Sleep(ctx, 20*time.Millisecond) {
+		if !running || r.current == nil || time.Since(start) > r.paceOf(r.current).settle || !wait.Sleep(ctx, 20*time.Millisecond) {
 			return errs, downloads
 		}
 	}
@@ -100,7 +102,7 @@ func (r *run) reportTabs(ctx context.Context) (more int) {
 	start := time.Now()
 	for _, t := range opened[:min(len(opened), maxListed)] {
 		// A tab has no URL until its first document commits.
-		for t.URL() == "" && time.Since(start) < r.paceOf(t).settle && farm.Sleep(ctx, 10*time.Millisecond) {
+		for t.URL() == "" && time.Since(start) < r.paceOf(t).settle && wait.Sleep(ctx, 10*time.Millisecond) {
 			continue
 		}
 		r.reply.NewTabs = append(r.reply.NewTabs, farm.StepTab{TabID: t.id, URL: outline.Clip(t.URL(), 200)})
@@ -141,7 +143,7 @@ func (r *run) describe(ctx context.Context, t *tab) (show func(budget int) strin
 func (r *run) snapshotLimit(ctx context.Context, t *tab) (time.Duration, error) {
 	p := r.paceOf(t)
 	if r.frozen && t == r.current {
-		return 0, failure("timeout", "the page is still busy")
+		return 0, failure(farm.CodeTimeout, "the page is still busy")
 	}
 	if r.answerBy.IsZero() {
 		return p.look, nil

@@ -202,7 +202,8 @@ func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any
 	s.afterAlert, r.dialogs.justClosed = r.dialogs.justClosed, false
 	if p := &t.progress; s.Action != "dialog" || p.requests == nil {
 		// What an earlier step gave up waiting for is not this one's to wait for.
-		if p.requests = map[string]bool{}; r.unsettled && p.phase != requested {
+		p.requests = map[string]bool{}
+		if r.unsettled && p.phase != requested {
 			p.phase = idle
 		}
 	}
@@ -236,10 +237,10 @@ func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any
 	if err == nil && s.navigates() {
 		err = s.arrived()
 	}
-	if farm.HasCode(err, "timeout") && s.progress().phase == requested {
+	if farm.HasCode(err, farm.CodeTimeout) && s.progress().phase == requested {
 		t.Send("Page.stopLoading", nil) // or the tab would answer nothing
 	}
-	if s.acted && (farm.HasCode(err, "dialog_open") || farm.HasCode(err, "tab_closed")) {
+	if s.acted && (farm.HasCode(err, farm.CodeDialogOpen) || farm.HasCode(err, farm.CodeTabClosed)) {
 		err = nil
 	}
 	return s.value, err
@@ -259,7 +260,7 @@ func (r *run) chooseTab(ctx context.Context, s *step) (err error) {
 	open := len(r.tabs)
 	r.mu.Unlock()
 	if open >= maxTabs {
-		return failure("too_many_tabs", "%d tabs are open", open).WithHint("Close one with tab_close.")
+		return failure(farm.CodeTooManyTabs, "%d tabs are open", open).WithHint("Close one with tab_close.")
 	}
 	target, err := r.browser.NewTab(ctx, r.opts.Context)
 	if err != nil {

@@ -163,7 +163,8 @@ func (d *Driver) watchRequests(t *tab, target *chrome.Target) {
 		delete(p.requests, e.RequestID)
 		if e.RequestID == p.loader {
 			// An aborted navigation, such as a download, leaves the old document in place.
-			if p.netError = e.ErrorText; e.ErrorText == netAborted && p.phase == requested {
+			p.netError = e.ErrorText
+			if e.ErrorText == netAborted && p.phase == requested {
 				p.phase = idle
 			}
 		}

@@ -143,7 +143,8 @@ func (r *reader) readWhole(ctx context.Context, f *frame) ([]*outline.AXNode, *o
 	}
 	var pendingDOM *chrome.Pending
 	if r.doms[f.target] == nil {
-		if r.doms[f.target] = new(outline.DOMSnapshot); weight <= 2*maxWhole {
+		r.doms[f.target] = new(outline.DOMSnapshot)
+		if weight <= 2*maxWhole {
 			pendingDOM = f.target.Send("DOMSnapshot.captureSnapshot", args{"computedStyles": outline.Styles()})
 		}
 	}

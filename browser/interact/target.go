@@ -16,6 +16,7 @@ import (
 	"slowlane/browser/chrome"
 	"slowlane/browser/interact/outline"
 	"slowlane/farm"
+	"slowlane/internal/wait"
 )
 
 // maxRefs bounds the refs that are remembered. Older ones are stale.
@@ -69,7 +70,7 @@ func parseNamed(target string) (role, name string, ok bool) {
 	return role, name, err == nil && quoted[0] == '"' && strings.Trim(role, "abcdefghijklmnopqrstuvwxyz") == ""
 }
 
-var errStale = &problem{Code: "stale_ref", Message: "is no longer in the page"}
+var errStale = &problem{Code: farm.CodeStaleRef, Message: "is no longer in the page"}
 
 // resolve finds the one element that a target names now.
 func (o *op) resolve(ctx context.Context, target string) (*handle, error) {
@@ -81,10 +82,10 @@ func (o *op) resolve(ctx context.Context, target string) (*handle, error) {
 	if number, ok := parseRef(target); ok {
 		ref, issued := o.refs.lookup(number)
 		if !issued {
-			return nil, &problem{Code: "stale_ref", Message: "was in no snapshot of this session"}
+			return nil, &problem{Code: farm.CodeStaleRef, Message: "was in no snapshot of this session"}
 		}
 		if _, err := o.Driver.tab(ref.tabID); err == nil && ref.tabID != 0 && ref.tabID != o.tab.id {
-			return nil, &problem{Code: "wrong_tab", Message: fmt.Sprintf("is in tab %d, not in tab %d", ref.tabID, o.tab.id)}
+			return nil, &problem{Code: farm.CodeWrongTab, Message: fmt.Sprintf("is in tab %d, not in tab %d", ref.tabID, o.tab.id)}
 		}
 		return o.resolveNode(ctx, frames, ref.node)
 	}
@@ -99,7 +100,7 @@ func (o *op) resolveNode(ctx context.Context, frames []*frame, node outline.Node
 	if i < 0 {
 		id, _, _ := strings.Cut(node.Document, "/")
 		if t := o.browser.Target(target.ID(id)); t != nil && !t.Crashed() && frameByID(frames, id) == nil {
-			return nil, &problem{Code: "timeout", Message: "is in a frame that does not answer", Retry: true}
+			return nil, &problem{Code: farm.CodeTimeout, Message: "is in a frame that does not answer", Retry: true}
 		}
 		return nil, errStale
 	}
@@ -117,10 +118,10 @@ func (o *op) resolveNode(ctx context.Context, frames []*frame, node outline.Node
 // maxCandidates bounds the matches that an ambiguous target's error offers.
 const maxCandidates = 5
 
-var errNoMatch = &problem{Code: "no_match", Message: "matches nothing", Retry: true}
+var errNoMatch = &problem{Code: farm.CodeNoMatch, Message: "matches nothing", Retry: true}
 
 func ambiguous(count int, candidates []string) error {
-	return &problem{Code: "ambiguous_target", Message: fmt.Sprintf("matches %d elements: %s", count, strings.Join(candidates, ", "))}
+	return &problem{Code: farm.CodeAmbiguousTarget, Message: fmt.Sprintf("matches %d elements: %s", count, strings.Join(candidates, ", "))}
 }
 
 func (o *op) resolveNamed(ctx context.Context, frames []*frame, role, name string) (*handle, error) {
@@ -208,7 +209,7 @@ func (o *op) retry(ctx context.Context, subject string, try func(attempt int) er
 		again := isProblem && p.Retry || documentGone(err) || frameGone
 		// Three attempts try every way of scrolling, however slow the machine.
 		if again && (attempt < 2 || time.Now().Before(o.patience)) {
-			if !farm.Sleep(ctx, min(time.Duration(attempt)*20*time.Millisecond, 200*time.Millisecond)) {
+			if !wait.Sleep(ctx, min(time.Duration(attempt)*20*time.Millisecond, 200*time.Millisecond)) {
 				return context.Cause(ctx)
 			}
 			continue

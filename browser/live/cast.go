@@ -74,7 +74,8 @@ func (s *Stage) startCast(tab *chrome.Target) *cast {
 	}
 	on("Page.screencastFrame", func(e event) {
 		c.acknowledge(e.SessionID)
-		if c.screen = e.Metadata; !bytes.Equal(e.Data, s.frame) {
+		c.screen = e.Metadata
+		if !bytes.Equal(e.Data, s.frame) {
 			s.publish(nil, e.Data)
 			c.settleSoon()
 		}
@@ -88,7 +89,8 @@ func (s *Stage) startCast(tab *chrome.Target) *cast {
 		})
 	}
 	on("Page.javascriptDialogOpening", func(e event) {
-		if signal(s.wake); e.Type == "alert" {
+		signal(s.wake)
+		if e.Type == "alert" {
 			for _, v := range s.viewers {
 				v.tell(farm.LiveEvent{Type: "alert", Alert: &farm.StepDialog{TabID: tab.TabID, Type: e.Type, Message: clip(e.Message, 300), State: "open"}})
 			}
@@ -101,7 +103,8 @@ func (s *Stage) startCast(tab *chrome.Target) *cast {
 			return
 		}
 		tab.Send("Page.stopScreencast", nil)
-		if c.begin(); s.frame == nil {
+		c.begin()
+		if s.frame == nil {
 			c.settle.Reset(5 * settleAfter)
 		}
 	})

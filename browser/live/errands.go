@@ -36,12 +36,13 @@ func (list *errands) changingTabs() bool {
 
 func (list *errands) add(ctx context.Context, changesTabs bool, run func(context.Context)) error {
 	if *list = slices.DeleteFunc(*list, errand.finished); len(*list) >= maxErrands {
-		return farm.Errorf(http.StatusGatewayTimeout, "page_busy", "%d of your steps are waiting", maxErrands).WithHint("Wait for the steps that are running.")
+		return farm.Errorf(http.StatusGatewayTimeout, farm.CodePageBusy, "%d of your steps are waiting", maxErrands).WithHint("Wait for the steps that are running.")
 	}
 	var before chan struct{}
 	if len(*list) > 0 {
 		last := (*list)[len(*list)-1]
-		if before = last.done; !last.changesTabs {
+		before = last.done
+		if !last.changesTabs {
 			last.cancel()
 		}
 	}

@@ -72,7 +72,7 @@ func (h *hands) do(ctx context.Context, in farm.LiveInput) error {
 		return h.step(ctx, tab, farm.Step{Action: in.Type, Value: farm.StepValue(in.URL)})
 	}
 	if tab == nil {
-		return farm.Errorf(http.StatusNotFound, "tab_not_found", "no tab is open").WithHint("Enter an address to open one.")
+		return farm.Errorf(http.StatusNotFound, farm.CodeTabNotFound, "no tab is open").WithHint("Enter an address to open one.")
 	}
 	if in.Type == "dialog" {
 		h.Driver().AnswerDialog(tab.TabID, in.Action == "accept", in.Text)
@@ -93,7 +93,8 @@ func (h *hands) step(ctx context.Context, shown *chrome.Target, step farm.Step) 
 		if err == nil {
 			err = reply.Err()
 		}
-		if signal(h.wake); err != nil && ctx.Err() == nil {
+		signal(h.wake)
+		if err != nil && ctx.Err() == nil {
 			h.viewer.refuse(err)
 		}
 	})
@@ -112,7 +113,7 @@ func (h *hands) dispatch(tab *chrome.Target, shown screen, in farm.LiveInput) er
 	case len(h.waiting) >= maxWaitingMoves && in.Action == "move":
 		return nil
 	case len(h.waiting) >= maxWaitingInput:
-		return farm.Errorf(http.StatusGatewayTimeout, "page_busy", "the page has not taken the last %d inputs", maxWaitingInput).WithHint("Wait, or reload it.")
+		return farm.Errorf(http.StatusGatewayTimeout, farm.CodePageBusy, "the page has not taken the last %d inputs", maxWaitingInput).WithHint("Wait, or reload it.")
 	}
 	if h.holding != tab {
 		h.release()
@@ -133,7 +134,8 @@ func (h *hands) translate(shown screen, in farm.LiveInput) (method string, p par
 		return "Input.insertText", params{"text": in.Text}
 	case "key":
 		p = params{"type": "keyUp", "key": in.Key, "code": in.Code, "windowsVirtualKeyCode": in.KeyCode}
-		if delete(h.keys, in.KeyCode); in.Action == "down" {
+		delete(h.keys, in.KeyCode)
+		if in.Action == "down" {
 			h.keys[in.KeyCode] = maps.Clone(p)
 		}
 		if in.Action == "down" && in.Text != "" {
@@ -162,7 +164,8 @@ func (h *hands) translate(shown screen, in farm.LiveInput) (method string, p par
 		h.buttons &^= buttonBits[button]
 		p["type"], p["button"], p["clickCount"] = "mouseReleased", button, max(1, in.Clicks)
 	case "move":
-		if p["type"] = "mouseMoved"; h.buttons&buttonBits["left"] != 0 {
+		p["type"] = "mouseMoved"
+		if h.buttons&buttonBits["left"] != 0 {
 			p["button"] = "left" // or Chrome sees no drag
 		}
 	default:

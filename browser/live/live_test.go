@@ -62,7 +62,8 @@ func TestOnlyNavigationsAreOvertaken(t *testing.T) {
 		t.Error("it does not know that the tabs will change")
 	}
 	close(agentDone)
-	if <-list[len(list)-1].done; !slices.Equal(ran, []string{"+1", "+2", "c"}) || list.changingTabs() {
+	<-list[len(list)-1].done
+	if !slices.Equal(ran, []string{"+1", "+2", "c"}) || list.changingTabs() {
 		t.Errorf("these ran: %v", ran)
 	}
 

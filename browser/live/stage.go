@@ -73,7 +73,7 @@ func (s *Stage) join(v *viewer) error {
 		}
 	}
 	if alike == farm.MaxViewers {
-		return farm.Errorf(http.StatusTooManyRequests, "too_many_viewers", "%d are watching this session by such a link already", alike).
+		return farm.Errorf(http.StatusTooManyRequests, farm.CodeTooManyViewers, "%d are watching this session by such a link already", alike).
 			WithHint("Close one of its live views.")
 	}
 	if s.viewers = append(s.viewers, v); len(s.viewers) == 1 {
@@ -166,7 +166,8 @@ func (s *Stage) show(tab *chrome.Target) {
 	if s.cast != nil {
 		s.cast.end()
 	}
-	if s.cast, s.frame = nil, nil; tab != nil {
+	s.cast, s.frame = nil, nil
+	if tab != nil {
 		s.cast = s.startCast(tab)
 	} else if len(s.viewers) == 0 {
 		s.state = nil
@@ -182,7 +183,8 @@ func (s *Stage) look(ctx context.Context, tabs []*chrome.Target) {
 	state := farm.LiveState{Tabs: []farm.TabInfo{}}
 	s.mu.Lock()
 	shown := s.cast
-	if state.Viewers = len(s.viewers); shown != nil {
+	state.Viewers = len(s.viewers)
+	if shown != nil {
 		state.TabID, state.Loading, state.Crashed = shown.tab.TabID, shown.loading, shown.tab.Crashed()
 	}
 	s.mu.Unlock()
@@ -194,7 +196,8 @@ func (s *Stage) look(ctx context.Context, tabs []*chrome.Target) {
 			})
 		}
 	}
-	if state.Emulation = s.Emulator.Report(state.TabID); shown != nil {
+	state.Emulation = s.Emulator.Report(state.TabID)
+	if shown != nil {
 		state.Dialog = s.Driver().OpenDialog(state.TabID)
 	}
 	message := encode(farm.LiveEvent{Type: "state", State: &state})
@@ -210,7 +213,8 @@ func (s *Stage) look(ctx context.Context, tabs []*chrome.Target) {
 
 func clip(text string, most int) string {
 	for i := range text {
-		if most--; most < 0 {
+		most--
+		if most < 0 {
 			return text[:i] + "…"
 		}
 	}

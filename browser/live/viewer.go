@@ -9,6 +9,7 @@ import (
 	"github.com/coder/websocket"
 
 	"slowlane/farm"
+	"slowlane/internal/wait"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 	pongWithin = 45 * time.Second
 )
 
-var errViewOnly = farm.Errorf(http.StatusForbidden, "view_only", "this link only lets you watch").WithHint("Ask the session's owner for its live_url.")
+var errViewOnly = farm.Errorf(http.StatusForbidden, farm.CodeViewOnly, "this link only lets you watch").WithHint("Ask the session's owner for its live_url.")
 
 // viewer is one connection. It holds only the newest of what it has not been sent yet.
 type viewer struct {
@@ -136,10 +137,11 @@ func (v *viewer) write(ctx, socketCtx context.Context, socket *websocket.Conn) {
 }
 
 func ping(ctx context.Context, socket *websocket.Conn) {
-	for farm.Sleep(ctx, pingEvery) {
+	for wait.Sleep(ctx, pingEvery) {
 		waiting, cancel := context.WithTimeout(ctx, pongWithin)
 		err := socket.Ping(waiting)
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			return
 		}
 	}

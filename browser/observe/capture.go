@@ -94,7 +94,7 @@ func (c call) locate(ctx context.Context, tab *chrome.Target) (s shot, err error
 		s.x, s.y, s.width, s.height, s.whole = view.PageX, view.PageY, view.ClientWidth, view.ClientHeight, true
 	}
 	if s.width < 1 || s.height < 1 {
-		return s, farm.Errorf(http.StatusConflict, "not_visible", "there is nothing to show: the area is %.0f by %.0f pixels", s.width, s.height).
+		return s, farm.Errorf(http.StatusConflict, farm.CodeNotVisible, "there is nothing to show: the area is %.0f by %.0f pixels", s.width, s.height).
 			WithHint("Choose an element that is displayed.")
 	}
 	s.beyond = s.x < view.PageX || s.y < view.PageY || s.x+s.width > view.PageX+view.ClientWidth+1 || s.y+s.height > view.PageY+view.ClientHeight+1

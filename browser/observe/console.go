@@ -27,7 +27,8 @@ func formatConsole(args []*runtime.RemoteObject) string {
 				return verb
 			}
 			arg := args[0]
-			if args = args[1:]; verb == "%c" { // a style
+			args = args[1:]
+			if verb == "%c" { // a style
 				return ""
 			}
 			return formatValue(arg)

@@ -77,7 +77,7 @@ func (f *Files) add(file farm.Artifact) error {
 		total += other.Bytes
 	}
 	if len(f.waiting) >= maxFiles || total > maxFilesBytes {
-		return farm.Errorf(http.StatusInsufficientStorage, "files_full", "the session holds too many files that are not stored yet").
+		return farm.Errorf(http.StatusInsufficientStorage, farm.CodeFilesFull, "the session holds too many files that are not stored yet").
 			WithHint("Try again shortly. If this stays, the farm's artifact store is failing.")
 	}
 	f.waiting = append(f.waiting, file)
@@ -98,7 +98,7 @@ func (f *Files) Open(id string) (*os.File, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !slices.ContainsFunc(f.waiting, func(a farm.Artifact) bool { return a.ID == id }) {
-		return nil, farm.Errorf(http.StatusNotFound, "artifact_not_found", "the session holds no file %.40q", id)
+		return nil, farm.Errorf(http.StatusNotFound, farm.CodeArtifactNotFound, "the session holds no file %.40q", id)
 	}
 	file, err := os.Open(filepath.Join(f.dir, id))
 	return file, pathless(err)
@@ -115,7 +115,7 @@ func (f *Files) Remove(id string) {
 }
 
 func errFileTooLarge() error {
-	return farm.Errorf(http.StatusRequestEntityTooLarge, "artifact_too_large", "the file is larger than %d MiB", maxFileBytes>>20).
+	return farm.Errorf(http.StatusRequestEntityTooLarge, farm.CodeArtifactTooLarge, "the file is larger than %d MiB", maxFileBytes>>20).
 		WithHint("Ask for less at a time.")
 }
 
@@ -125,7 +125,8 @@ type limitedWriter struct {
 }
 
 func (l *limitedWriter) Write(p []byte) (int, error) {
-	if l.written += int64(len(p)); l.written > maxFileBytes {
+	l.written += int64(len(p))
+	if l.written > maxFileBytes {
 		return 0, errFileTooLarge()
 	}
 	return l.w.Write(p)

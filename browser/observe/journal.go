@@ -88,7 +88,8 @@ func (j *journal) attach(t *chrome.Target) {
 		e.TabID = t.TabID
 		j.add(e)
 		// Chrome holds every logged object for us, which would leak the page's heap.
-		if messages++; messages%200 == 0 {
+		messages++
+		if messages%200 == 0 {
 			t.Send(runtime.CommandReleaseObjectGroup, map[string]string{"objectGroup": "console"})
 		}
 	}

@@ -336,13 +336,13 @@ func (c call) withTab(ctx context.Context, ask func(context.Context, *chrome.Tar
 func explain(tab *chrome.Target, err error) error {
 	switch {
 	case errors.Is(err, chrome.ErrDetached):
-		return farm.Errorf(http.StatusNotFound, "tab_not_found", "tab %d has closed", tab.TabID).WithHint("Observe tabs to see those that are open.")
+		return farm.Errorf(http.StatusNotFound, farm.CodeTabNotFound, "tab %d has closed", tab.TabID).WithHint("Observe tabs to see those that are open.")
 	case errors.Is(err, context.DeadlineExceeded):
-		return farm.Errorf(http.StatusGatewayTimeout, "page_busy", "tab %d did not answer in time", tab.TabID).
+		return farm.Errorf(http.StatusGatewayTimeout, farm.CodePageBusy, "tab %d did not answer in time", tab.TabID).
 			WithHint("It may be loading, or held by a script. Wait, reload it or close it; logs, errors and the waterfall still answer.")
 	}
 	if e, ok := errors.AsType[*cdproto.Error](err); ok {
-		return farm.Errorf(http.StatusConflict, "observe_failed", "tab %d could not be observed: %.200s", tab.TabID, e.Message).
+		return farm.Errorf(http.StatusConflict, farm.CodeObserveFailed, "tab %d could not be observed: %.200s", tab.TabID, e.Message).
 			WithHint("It may have been navigating. Try again.")
 	}
 	return err

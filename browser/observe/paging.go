@@ -108,7 +108,7 @@ func (c *cursors) resume(ctx context.Context, what, cursor string, budget int) (
 	c.mu.Unlock()
 	switch {
 	case issued && r.id == 0:
-		return nil, farm.Errorf(http.StatusGone, "cursor_expired", "cursor %s has expired", cursor).
+		return nil, farm.Errorf(http.StatusGone, farm.CodeCursorExpired, "cursor %s has expired", cursor).
 			WithHint("A session keeps up to %d unfinished replies. Ask again without a cursor.", maxOpenResults)
 	case !issued || from <= 0 || from >= r.length:
 		return nil, farm.Invalid("%.40q is not a cursor of this session", cursor).WithHint("Pass the cursor of the previous reply unchanged.")

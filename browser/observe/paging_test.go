@@ -25,7 +25,8 @@ func readPages(t *rapid.T, r result) (pages []*farm.Observation) {
 		if size := jsonSize(page); size > budget {
 			t.Fatalf("a page of %d characters for a budget of %d", size, budget)
 		}
-		if pages = append(pages, page); page.Cursor == "" {
+		pages = append(pages, page)
+		if page.Cursor == "" {
 			return pages
 		}
 	}

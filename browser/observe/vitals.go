@@ -75,7 +75,7 @@ func (c call) readTimings(ctx context.Context, tab *chrome.Target) (t timings, r
 		return t, reply, err
 	}
 	if t.URL == "about:blank" || strings.HasPrefix(t.URL, "chrome-error:") {
-		return t, reply, farm.Errorf(http.StatusConflict, "no_page", "tab %d has loaded no page to time", tab.TabID).WithHint("Navigate to one first.")
+		return t, reply, farm.Errorf(http.StatusConflict, farm.CodeNoPage, "tab %d has loaded no page to time", tab.TabID).WithHint("Navigate to one first.")
 	}
 	if t.LCP != nil {
 		t.LCP.URL = c.text(t.LCP.URL)

@@ -105,7 +105,7 @@ func exchange(q *Request) string {
 // its query matches.
 func (c call) request() (Request, error) {
 	requests, dropped := c.network.Requests()
-	missing := farm.Errorf(http.StatusNotFound, "request_not_found", "no request matches %.100q", cmp.Or(c.Target, c.Query)).
+	missing := farm.Errorf(http.StatusNotFound, farm.CodeRequestNotFound, "no request matches %.100q", cmp.Or(c.Target, c.Query)).
 		WithHint("Observe network_waterfall for the ids.")
 	if id, err := strconv.Atoi(strings.TrimPrefix(c.Target, "r")); err == nil {
 		if id > dropped && id <= dropped+len(requests) {
@@ -131,7 +131,7 @@ func (c call) body(ctx context.Context) (result, error) {
 		return result{}, err
 	}
 	unavailable := func(reason, hint string) (result, error) {
-		return result{}, farm.Errorf(http.StatusConflict, "body_unavailable", "r%d has no body to show: %s", q.ID, reason).WithHint("%s", hint)
+		return result{}, farm.Errorf(http.StatusConflict, farm.CodeBodyUnavailable, "r%d has no body to show: %s", q.ID, reason).WithHint("%s", hint)
 	}
 	switch {
 	case q.RedirectURL != "":
@@ -148,7 +148,8 @@ func (c call) body(ctx context.Context) (result, error) {
 		body, err = c.network.Body(ctx, q.ID)
 		return err
 	}
-	if c.TabID = q.TabID; q.TabID != 0 {
+	c.TabID = q.TabID
+	if q.TabID != 0 {
 		err = c.withTab(ctx, read)
 	} else {
 		workerCtx, cancel := context.WithTimeout(ctx, pagePatience)
@@ -158,7 +159,7 @@ func (c call) body(ctx context.Context) (result, error) {
 	switch {
 	case !q.Done() && (errors.Is(err, ErrNoBody) || err == nil && len(body) == 0):
 		return unavailable("it is still in flight", "Ask again when it has ended.")
-	case errors.Is(err, ErrNoBody) || farm.HasCode(err, "tab_not_found"):
+	case errors.Is(err, ErrNoBody) || farm.HasCode(err, farm.CodeTabNotFound):
 		return unavailable("the browser no longer holds it", "Repeat the request. Bodies go with their tab, frame or worker, and the oldest make room.")
 	case err != nil:
 		return result{}, err

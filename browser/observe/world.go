@@ -38,7 +38,7 @@ func evaluateIn(ctx context.Context, tab *chrome.Target, frame, expression strin
 		return err
 	}
 	if d := reply.ExceptionDetails; d != nil {
-		return farm.Errorf(http.StatusConflict, "observe_failed", "tab %d could not be observed: %.200s", tab.TabID, formatValue(cmp.Or(d.Exception, reply.Result))).
+		return farm.Errorf(http.StatusConflict, farm.CodeObserveFailed, "tab %d could not be observed: %.200s", tab.TabID, formatValue(cmp.Or(d.Exception, reply.Result))).
 			WithHint("Try again, or reload the page.")
 	}
 	return json.Unmarshal(reply.Result.Value, value)

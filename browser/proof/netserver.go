@@ -77,7 +77,8 @@ func (s *netServer) receive(w http.ResponseWriter, r *http.Request) {
 	body, buf := http.MaxBytesReader(w, r.Body, netMaxBytes), make([]byte, 64<<10)
 	for start, total := time.Now(), 0; ; {
 		n, err := body.Read(buf)
-		if total += n; n > 0 {
+		total += n
+		if n > 0 {
 			mark := netMark{time.Since(start).Seconds() * 1000, total}
 			s.note(func(seen *netRecord) { seen.up = append(seen.up, mark) })
 		}

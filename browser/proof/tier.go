@@ -11,6 +11,7 @@ import (
 	"slowlane/browser/chrome"
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/internal/median"
 )
 
 //go:embed index.js
@@ -72,7 +73,7 @@ func search(index, guess float64, score func(rate float64) (float64, error)) (fl
 		}
 		implied = append(implied, rate*got/index)
 		slices.Sort(implied)
-		guess = farm.Median(implied)
+		guess = median.Of(implied)
 	}
 	return farm.Round(min(guess, emulation.HighestCPURate), 2), nil
 }

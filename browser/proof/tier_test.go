@@ -11,7 +11,8 @@ func TestTheSearchFindsTheRateAtWhichATierScoresItsIndex(t *testing.T) {
 	for _, index := range []float64{264, 1000} {
 		tries := 0
 		rate, err := search(index, 2300/index, func(rate float64) (float64, error) {
-			if tries++; tries == 3 {
+			tries++
+			if tries == 3 {
 				return scoreAt(rate) / 2, nil
 			}
 			return scoreAt(rate), nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"slowlane/browser/chrome"
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/internal/median"
 )
 
 const (
@@ -51,7 +51,8 @@ func Verify(ctx context.Context, b *chrome.Browser, conditions Conditions, m *Mo
 	v = farm.Verification{CPU: cpu, Network: judgeNetwork(asked.Network, network), Fidelity: farm.WorstFidelity(cpuFidelity, m.Since(start))}
 
 	warnings := deviations(v)
-	if v.Status = farm.Verified; len(warnings) > 0 {
+	v.Status = farm.Verified
+	if len(warnings) > 0 {
 		v.Status = farm.Deviates
 	}
 	if !network.Offline {
@@ -94,7 +95,7 @@ func measureCPU(ctx context.Context, b *chrome.Browser, conditions Conditions, a
 	if err != nil {
 		return proof, f, err
 	}
-	wall, baseline := median(walls), median(baselines)
+	wall, baseline := median.Of(walls), median.Of(baselines)
 	return farm.CPUProof{
 		Engine: asked.Engine, Slowdown: compare(asked.Rate, wall/baseline, 0),
 		BaselineMS: farm.Round(baseline, 1), ThrottledMS: farm.Round(wall, 1),
@@ -130,10 +131,6 @@ func (p *probe) rounds(ctx context.Context, n int) (wall, cpu []float64, err err
 		wall, cpu = append(wall, t.wall), append(cpu, t.cpu)
 	}
 	return wall[1:], cpu[1:], nil
-}
-
-func median(values []float64) float64 {
-	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
 
 func compare(asked, delivered, slack float64) farm.Check {

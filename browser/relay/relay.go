@@ -102,7 +102,7 @@ func Serve(ctx context.Context, w http.ResponseWriter, r *http.Request, o Option
 	if o.Only == "" {
 		defer o.Browser.RawClients.Add(-1)
 		if o.Browser.RawClients.Add(1) > MaxClients {
-			return farm.Errorf(http.StatusTooManyRequests, "too_many_clients", "%d raw CDP clients are connected to this session already", MaxClients).
+			return farm.Errorf(http.StatusTooManyRequests, farm.CodeTooManyClients, "%d raw CDP clients are connected to this session already", MaxClients).
 				WithHint("Disconnect one, or open another session.")
 		}
 	}
@@ -199,7 +199,8 @@ func (c *client) answered(key commandID) command {
 
 // send queues a message for the client. The caller holds mu.
 func (c *client) send(m outgoing) {
-	if c.size += len(m.data); c.size > maxBacklog {
+	c.size += len(m.data)
+	if c.size > maxBacklog {
 		c.drop(errors.New("the client fell too far behind"))
 		return
 	}

@@ -16,6 +16,7 @@ import (
 	"slowlane/browser/state"
 	"slowlane/farm"
 	"slowlane/farm/savedstate"
+	"slowlane/internal/weburl"
 )
 
 const (
@@ -45,7 +46,7 @@ type boundary struct {
 	lastRequest int
 }
 
-func originOf(url string) string { return cmp.Or(savedstate.OriginOf(url), blank) }
+func originOf(url string) string { return cmp.Or(weburl.Origin(url), blank) }
 
 func errUnforkable(code, format string, a ...any) *farm.Error {
 	return farm.Errorf(http.StatusConflict, code, format, a...)
@@ -69,7 +70,7 @@ func capture(ctx context.Context, keeper *state.Keeper, p page, tab *chrome.Targ
 	top := tree.Tree.Frame
 	b = &boundary{url: top.URL + top.Fragment}
 	if top.Unreachable != "" || b.url != blank && farm.CheckURL(b.url) != nil {
-		return nil, nil, errUnforkable("page_not_forkable", "the tab shows no web page: %.200s", cmp.Or(top.Unreachable, b.url)).WithHint("Navigate to one first.")
+		return nil, nil, errUnforkable(farm.CodePageNotForkable, "the tab shows no web page: %.200s", cmp.Or(top.Unreachable, b.url)).WithHint("Navigate to one first.")
 	}
 	requests, _ := p.observer.Network().Requests()
 	for _, q := range requests {
@@ -79,7 +80,7 @@ func capture(ctx context.Context, keeper *state.Keeper, p page, tab *chrome.Targ
 		}
 	}
 	if method := b.document.Method; method != "" && method != http.MethodGet {
-		return nil, nil, errUnforkable("page_reached_by_post", "the page was reached by %s, and loading it again would repeat that", method).
+		return nil, nil, errUnforkable(farm.CodePageReachedByPost, "the page was reached by %s, and loading it again would repeat that", method).
 			WithHint("Fork before the form is sent, or navigate to a page that a GET gives.")
 	}
 	if b.document.Method == "" && b.url != blank {
@@ -93,12 +94,13 @@ func capture(ctx context.Context, keeper *state.Keeper, p page, tab *chrome.Targ
 	if err := callBoundary(ctx, tab, "capture", nil, &shown); err != nil {
 		return nil, nil, err
 	}
-	if b.entered, b.lines = shown.Entered, shown.Lines; shown.LeftOut > 0 {
+	b.entered, b.lines = shown.Entered, shown.Lines
+	if shown.LeftOut > 0 {
 		warnings = append(warnings, fmt.Sprintf("%d form values were too large to copy", shown.LeftOut))
 	}
 	var more []string
 	if b.state, more, err = keeper.CaptureInPlace(ctx, tab); errors.Is(err, savedstate.ErrTooLarge) {
-		return nil, nil, farm.StateError(err)
+		return nil, nil, savedstate.Refusal(err)
 	} else if err != nil {
 		return nil, nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"slowlane/browser/speculate/gate"
 	"slowlane/browser/state"
 	"slowlane/farm"
+	"slowlane/farm/agent"
 	"slowlane/farm/savedstate"
 )
 
@@ -36,7 +37,7 @@ type branch struct {
 	policy    *farm.WritePolicy
 	goal      *farm.Goal
 	prior     float64
-	learned   farm.Prior
+	learned   agent.Prior
 	key       string
 	// life ends, with the error for later calls as its cause, when the branch is to close.
 	life context.Context
@@ -194,7 +195,7 @@ func (b *branch) restore(ctx context.Context, from *boundary, storage *savedstat
 func (b *branch) dir() string { return filepath.Join(b.Dir, b.id) }
 
 func (b *branch) errClosed(why string) *farm.Error {
-	return farm.Errorf(http.StatusConflict, "branch_closed", "branch %s has been closed: %s", b.id, why).WithHint("Use another branch, or fork again.")
+	return farm.Errorf(http.StatusConflict, farm.CodeBranchClosed, "branch %s has been closed: %s", b.id, why).WithHint("Use another branch, or fork again.")
 }
 
 // prune closes a branch to make room. What it has done can still be committed. It needs mu.
@@ -202,7 +203,8 @@ func (b *branch) prune(why string) {
 	if b.closing {
 		return
 	}
-	if b.pruned = true; b.state != farm.BranchDone && b.state != farm.BranchFailed {
+	b.pruned = true
+	if b.state != farm.BranchDone && b.state != farm.BranchFailed {
 		b.state, b.failure = farm.BranchPruned, b.errClosed(why)
 	}
 	b.close(b.errClosed(why))

@@ -8,13 +8,14 @@ import (
 	"time"
 
 	"slowlane/farm"
+	"slowlane/farm/agent"
 )
 
 // commit is the one replay of a fork.
 type commit struct {
 	// Fixed once it has begun.
 	branch  *branch
-	request farm.AgentCommitRequest
+	request agent.CommitRequest
 	done    chan struct{}
 
 	// Guarded by Forks.mu, and fixed once done is closed.
@@ -25,7 +26,7 @@ type commit struct {
 
 // Commit replays a branch. The replay goes on if its caller gives up, and a
 // repeat of the call waits for it and gets the same reply.
-func (m *Forks) Commit(ctx context.Context, ref farm.ForkRef, request farm.AgentCommitRequest) (taught farm.Taught[farm.CommitReply], err error) {
+func (m *Forks) Commit(ctx context.Context, ref agent.ForkRef, request agent.CommitRequest) (taught agent.WithLesson[farm.CommitReply], err error) {
 	c, repeated, err := m.beginCommit(ref, request)
 	if err != nil {
 		return taught, err
@@ -40,12 +41,12 @@ func (m *Forks) Commit(ctx context.Context, ref farm.ForkRef, request farm.Agent
 	taught.Reply = c.reply
 	taught.Reply.Repeated = repeated
 	if b := c.branch; c.reply.State == farm.ForkCommitted && !b.taught {
-		b.taught, taught.Lesson = true, &farm.Lesson{Origin: originOf(b.url), Won: []string{b.key}}
+		b.taught, taught.Lesson = true, &agent.Lesson{Origin: originOf(b.url), Won: []string{b.key}}
 	}
 	return taught, c.err
 }
 
-func (m *Forks) beginCommit(ref farm.ForkRef, request farm.AgentCommitRequest) (c *commit, repeated bool, err error) {
+func (m *Forks) beginCommit(ref agent.ForkRef, request agent.CommitRequest) (c *commit, repeated bool, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	f, b, err := m.find(ref)
@@ -76,7 +77,8 @@ func (m *Forks) beginCommit(ref farm.ForkRef, request farm.AgentCommitRequest) (
 		reply, err := r.run(m.life)
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if c.took, c.err = time.Since(began), err; err != nil {
+		c.took, c.err = time.Since(began), err
+		if err != nil {
 			f.end(farm.ForkFailed)
 			return
 		}
@@ -88,32 +90,32 @@ func (m *Forks) beginCommit(ref farm.ForkRef, request farm.AgentCommitRequest) (
 }
 
 // checkCommit needs mu. A refusal leaves the fork open.
-func (f *fork) checkCommit(b *branch, request farm.AgentCommitRequest) error {
+func (f *fork) checkCommit(b *branch, request agent.CommitRequest) error {
 	conflict := func(code, format string, a ...any) *farm.Error {
 		return farm.Errorf(http.StatusConflict, code, format, a...)
 	}
 	switch {
 	case f.calls > 0:
-		return conflict("fork_busy", "another call is at work on fork %s", f.id).WithHint("Commit when it has answered.")
+		return conflict(farm.CodeForkBusy, "another call is at work on fork %s", f.id).WithHint("Commit when it has answered.")
 	case b == nil:
-		return conflict("no_winner", "no branch of fork %s has won", f.id).WithHint("Name one of %v as branch_id, or discard the fork.", ids(f.branches))
+		return conflict(farm.CodeNoWinner, "no branch of fork %s has won", f.id).WithHint("Name one of %v as branch_id, or discard the fork.", ids(f.branches))
 	case b.state == farm.BranchFailed && b.done == 0:
-		return conflict("branch_failed", "branch %s has no step to replay: %s", b.id, b.failure.Message).WithHint("Give it steps that work, or commit another.")
+		return conflict(farm.CodeBranchFailed, "branch %s has no step to replay: %s", b.id, b.failure.Message).WithHint("Give it steps that work, or commit another.")
 	case request.In == farm.CommitInParent && (f.Browser.Target(f.parent.ID) == nil || f.parent.URL() != f.url):
-		return conflict("parent_changed", "tab %d has left the page that was forked", f.parent.TabID).WithHint("Leave in out to replay in a fresh tab.")
+		return conflict(farm.CodeParentChanged, "tab %d has left the page that was forked", f.parent.TabID).WithHint("Leave in out to replay in a fresh tab.")
 	case request.In == farm.CommitInParent:
 		if err := f.Driver.Blocked(f.parent.TabID); err != nil {
 			return err
 		}
 	}
-	if slices.ContainsFunc(slices.Concat(b.path, b.plan), func(m move) bool { return m.Action == "eval" }) {
-		return farm.Caller{NoEval: request.NoEval}.CheckEval()
+	if request.NoEval && slices.ContainsFunc(slices.Concat(b.path, b.plan), func(m move) bool { return m.Action == farm.ActionEval }) {
+		return farm.ErrEvalDisabled
 	}
 	return nil
 }
 
 // commitNotes says where a replay is not what the branch tried. It needs mu.
-func (b *branch) commitNotes(request farm.AgentCommitRequest) (notes []string) {
+func (b *branch) commitNotes(request agent.CommitRequest) (notes []string) {
 	if len(b.plan) > 0 {
 		notes = append(notes, fmt.Sprintf("the branch had not come to its last %d steps; they ran untried", len(b.plan)))
 	}

@@ -12,6 +12,7 @@ import (
 	"slowlane/browser/chrome"
 	"slowlane/browser/speculate/gate"
 	"slowlane/farm"
+	"slowlane/farm/agent"
 )
 
 // fork is a tree of branches from one parked tab.
@@ -51,17 +52,17 @@ type fork struct {
 
 // Fork copies a tab, or the branch that ref names, and runs the request's
 // branches. If it fails, nothing is left of what it began.
-func (m *Forks) Fork(ctx context.Context, ref farm.ForkRef, req farm.AgentForkRequest) (farm.Taught[farm.Fork], error) {
+func (m *Forks) Fork(ctx context.Context, ref agent.ForkRef, req agent.ForkRequest) (agent.WithLesson[farm.Fork], error) {
 	r := &round{request: req, began: time.Now()}
 	if err := req.Validate(); err != nil {
-		return farm.Taught[farm.Fork]{}, err
+		return agent.WithLesson[farm.Fork]{}, err
 	}
 	if ref.BranchID != "" {
 		return m.forkBranch(ctx, ref, r)
 	}
 	f, err := m.forkTab(ctx, r)
 	if err != nil {
-		return farm.Taught[farm.Fork]{}, err
+		return agent.WithLesson[farm.Fork]{}, err
 	}
 	defer f.leave()
 	taught, err := r.run(ctx)
@@ -122,7 +123,7 @@ func (f *fork) list(r *round) error {
 		}
 	}
 	if len(open) >= farm.MaxOpenForks {
-		return farm.Errorf(http.StatusConflict, "too_many_forks", "%d forks are open", len(open)).WithHint("Commit or discard one of %s.", strings.Join(open, ", "))
+		return farm.Errorf(http.StatusConflict, farm.CodeTooManyForks, "%d forks are open", len(open)).WithHint("Commit or discard one of %s.", strings.Join(open, ", "))
 	}
 	if err := r.admit(); err != nil {
 		return err
@@ -136,7 +137,7 @@ func (f *fork) list(r *round) error {
 	return nil
 }
 
-func (m *Forks) forkBranch(ctx context.Context, ref farm.ForkRef, r *round) (taught farm.Taught[farm.Fork], err error) {
+func (m *Forks) forkBranch(ctx context.Context, ref agent.ForkRef, r *round) (taught agent.WithLesson[farm.Fork], err error) {
 	inBranch, source, done, err := m.use(ctx, ref)
 	if err != nil {
 		return taught, err
@@ -189,7 +190,7 @@ func (f *fork) end(state string) {
 // errEnded is the answer to a call that needs an open fork. It needs mu.
 func (f *fork) errEnded() *farm.Error {
 	if f.commit != nil && f.state != farm.ForkFailed {
-		return farm.Errorf(http.StatusConflict, "fork_committed", "fork %s has been committed, with branch %s", f.id, f.commit.branch.id).
+		return farm.Errorf(http.StatusConflict, farm.CodeForkCommitted, "fork %s has been committed, with branch %s", f.id, f.commit.branch.id).
 			WithHint("A fork is committed once. Go on in the session's active tab, or fork again.")
 	}
 	what := map[string]string{farm.ForkDiscarded: "has been discarded", farm.ForkExpired: "has expired", farm.ForkFailed: "has failed"}[f.state]

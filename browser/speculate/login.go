@@ -118,6 +118,6 @@ func (r *replay) keepLogin(ctx context.Context, g *gate.Gate, before *savedstate
 		return nil // Storage that cannot be read is no reason to refuse a commit.
 	}
 	write := writeName(report.HeldBack[i].Method, report.HeldBack[i].URL)
-	return cmp.Or[error](err, farm.Errorf(http.StatusConflict, "login_needs_write", "the page signed out when %.200s was held back; the login has been put back", write).
+	return cmp.Or[error](err, farm.Errorf(http.StatusConflict, farm.CodeLoginNeedsWrite, "the page signed out when %.200s was held back; the login has been put back", write).
 		WithHint("Fork again, and commit with in: parent, or name that request in writes.allow."))
 }

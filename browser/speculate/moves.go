@@ -57,7 +57,7 @@ func (o *tabOrder) place(id int) int { return slices.Index(o.ids, id) }
 
 func (o *tabOrder) id(place int) (int, error) {
 	if place < 0 || place >= len(o.ids) {
-		return 0, farm.Errorf(farm.StepFailed, "tab_not_found", "the tab that the branch used here has not opened")
+		return 0, farm.Errorf(farm.StepFailed, farm.CodeTabNotFound, "the tab that the branch used here has not opened")
 	}
 	return o.ids[place], nil
 }
@@ -68,7 +68,8 @@ func (o *tabOrder) aim(plan []move) {
 	for i, m := range plan {
 		if m.closesByNumber() {
 			id, _ := strconv.Atoi(string(m.Value)) // validated
-			if plan[i].closes = o.place(id); id > o.newest {
+			plan[i].closes = o.place(id)
+			if id > o.newest {
 				plan[i].closes = len(o.ids) - 1 + min(id-o.newest, math.MaxInt32)
 			}
 		}
@@ -93,7 +94,7 @@ func awaitsAbsence(s farm.Step) bool {
 func take(ctx context.Context, d *interact.Driver, w *interact.Walk, m move) (logged farm.Action, err error) {
 	s, patience := m.Step, time.Duration(m.TimeoutMs)*time.Millisecond
 	if m.element != nil && awaitsAbsence(s) {
-		if s.Target, err = d.FindWithin(ctx, 0, m.element, time.Millisecond); farm.HasCode(err, "no_match") {
+		if s.Target, err = d.FindWithin(ctx, 0, m.element, time.Millisecond); farm.HasCode(err, farm.CodeNoMatch) {
 			s, err = farm.Step{Action: "wait"}, nil
 		}
 	} else if m.element != nil {
@@ -127,7 +128,8 @@ func (m move) record(logged farm.Action, tabs *tabOrder, afterWrite bool) move {
 	if m.destination == nil && m.Action == "drag" && byElement(string(m.Value)) {
 		m.destination = logged.To
 	}
-	if m.closes = m.tab; m.closesByNumber() {
+	m.closes = m.tab
+	if m.closesByNumber() {
 		id, _ := strconv.Atoi(string(m.Value))
 		m.closes = tabs.place(id)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"slowlane/emulation/governor/procfs"
 	"slowlane/farm"
+	"slowlane/internal/wait"
 )
 
 // The shares of a budget at which a fork begins to give way.
@@ -50,7 +51,7 @@ func memoryOf(root int) (bytes int64) {
 
 // watch keeps an open fork within its budgets and its time.
 func (f *fork) watch() {
-	for farm.Sleep(f.alive, sampleEvery) {
+	for wait.Sleep(f.alive, sampleEvery) {
 		memory := memoryOf(f.Browser.PID())
 		f.mu.Lock()
 		p := &f.pressure

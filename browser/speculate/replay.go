@@ -12,6 +12,7 @@ import (
 	"slowlane/browser/speculate/gate"
 	"slowlane/farm"
 	"slowlane/farm/savedstate"
+	"slowlane/internal/wait"
 )
 
 const (
@@ -92,7 +93,7 @@ func (r *replay) run(ctx context.Context) (reply farm.CommitReply, err error) {
 	reply.Sent, reply.SentCount, reply.HeldBack = append([]farm.GatedRequest{}, report.Sent...), report.SentCount, report.HeldBack
 	reply.Errors, reply.Notes = ownErrors(reply.Errors, report.HeldBackCount > 0), append(reply.Notes, r.notes...)
 	if reply.Code != "" {
-		reply.State, reply.Code, reply.Message = farm.ForkDiverged, "diverged", "the replay diverged at "+reply.Message
+		reply.State, reply.Code, reply.Message = farm.ForkDiverged, farm.CodeDiverged, "the replay diverged at "+reply.Message
 		reply.Hint = fmt.Sprintf("Writes already sent: %d; sent lists them. The tab is open as the replay left it: go on there with steps.", reply.SentCount)
 	} else if goal != nil && (goal.Script == "" || !r.commit.request.NoEval) {
 		url, _ := r.page.where(ctx)
@@ -138,7 +139,7 @@ func (r *replay) freshTab(ctx context.Context) (_ *gate.Gate, differences []stri
 	// What the parent sent on a timer would otherwise be sent again once the gate is open.
 	await(ctx, within+max(0, lateWriteMargin-time.Since(began)), allCame)
 	if loaded.entered && r.from.earlier.reacts {
-		farm.Sleep(ctx, autosaveWithin)
+		wait.Sleep(ctx, autosaveWithin)
 	}
 	return g, loaded.differences, r.keepLogin(ctx, g, login)
 }
@@ -146,7 +147,7 @@ func (r *replay) freshTab(ctx context.Context) (_ *gate.Gate, differences []stri
 // await polls until done or for d, and returns done's last answer.
 func await(ctx context.Context, d time.Duration, done func() bool) bool {
 	for deadline := time.Now().Add(d); !done(); {
-		if time.Now().After(deadline) || !farm.Sleep(ctx, pollEvery) {
+		if time.Now().After(deadline) || !wait.Sleep(ctx, pollEvery) {
 			return false
 		}
 	}
@@ -203,5 +204,5 @@ func (r *replay) arrive(ctx context.Context, want string, patience time.Duration
 	if want == "" || want == blank || await(ctx, patience, func() bool { url, _ = r.page.where(ctx); return url == want }) {
 		return nil
 	}
-	return farm.Errorf(farm.StepFailed, "page_differs", "the tab is at %s, where the branch was at %s", clip(url, 300), clip(want, 300))
+	return farm.Errorf(farm.StepFailed, farm.CodePageDiffers, "the tab is at %s, where the branch was at %s", clip(url, 300), clip(want, 300))
 }

@@ -56,9 +56,9 @@ func (b *boundary) load(ctx context.Context, p page, secrets bool) (r restored, 
 			return r, err
 		}
 		if reply.Code != "" {
-			return r, farm.Errorf(farm.StepFailed, "boundary_failed", "the forked page did not load again: %s", reply.Message).WithHint("%s", reply.Hint)
+			return r, farm.Errorf(farm.StepFailed, farm.CodeBoundaryFailed, "the forked page did not load again: %s", reply.Message).WithHint("%s", reply.Hint)
 		}
-		if !farm.HasCode(p.driver.Blocked(p.tabID), "dialog_open") {
+		if !farm.HasCode(p.driver.Blocked(p.tabID), farm.CodeDialogOpen) {
 			break
 		}
 		open = []farm.Step{{Action: "dialog", Value: "dismiss"}}
@@ -139,7 +139,8 @@ func without(a, b []string) (rest []string) {
 		left[line]++
 	}
 	for _, line := range a {
-		if left[line]--; left[line] < 0 {
+		left[line]--
+		if left[line] < 0 {
 			rest = append(rest, line)
 		}
 	}

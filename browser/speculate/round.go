@@ -12,6 +12,7 @@ import (
 
 	"slowlane/browser/interact"
 	"slowlane/farm"
+	"slowlane/farm/agent"
 	"slowlane/farm/savedstate"
 )
 
@@ -21,7 +22,7 @@ const branchChars = 2500
 // round is one call's branches, from one boundary.
 type round struct {
 	*fork
-	request farm.AgentForkRequest
+	request agent.ForkRequest
 	began   time.Time
 
 	// Set by prepare.
@@ -98,7 +99,7 @@ func (r *round) plan(ctx context.Context, asked farm.BranchRequest, source *bran
 	if asked.StateID != "" {
 		b.storage = new(savedstate.State)
 		if err := json.Unmarshal(r.request.States[asked.StateID], b.storage); err != nil {
-			return nil, farm.StateError(err)
+			return nil, savedstate.Refusal(err)
 		}
 		if expired := b.storage.ExpiryWarning(time.Now()); expired != "" {
 			r.warnings = append(r.warnings, asked.StateID+": "+expired)
@@ -117,7 +118,7 @@ func (r *round) admit() error {
 		return err
 	}
 	full := func(format string, a ...any) *farm.Error {
-		return farm.Errorf(http.StatusConflict, "too_many_branches", format, a...)
+		return farm.Errorf(http.StatusConflict, farm.CodeTooManyBranches, format, a...)
 	}
 	if total := len(r.branches) + len(r.members); total > farm.MaxForkBranches {
 		return full("the fork would have %d branches", total).WithHint("A fork has at most %d. Commit one, and fork again.", farm.MaxForkBranches)
@@ -156,14 +157,15 @@ func (r *round) admit() error {
 
 // run shares out steps until the round is decided. A step that is under way
 // then goes on in the background, so that its branch stops in a known place.
-func (r *round) run(ctx context.Context) (taught farm.Taught[farm.Fork], err error) {
+func (r *round) run(ctx context.Context) (taught agent.WithLesson[farm.Fork], err error) {
 	r.scope.PrefetchSteps(r.hints...)
 	r.changed, r.over = make(chan struct{}, 1), make(chan struct{})
 	defer close(r.over)
 	r.mu.Lock()
 	for _, b := range r.members {
 		grant := make(chan struct{}, 1)
-		if r.grants = append(r.grants, grant); r.life.Err() == nil { // Close may be waiting already.
+		r.grants = append(r.grants, grant)
+		if r.life.Err() == nil { // Close may be waiting already.
 			r.work.Go(func() { r.serve(b, grant) })
 		}
 	}
@@ -172,7 +174,8 @@ func (r *round) run(ctx context.Context) (taught farm.Taught[farm.Fork], err err
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, b := range r.members {
-		if b.inRound = false; b.state == farm.BranchWaiting || b.state == farm.BranchRunning {
+		b.inRound = false
+		if b.state == farm.BranchWaiting || b.state == farm.BranchRunning {
 			b.state = farm.BranchStopped
 		}
 	}
@@ -181,7 +184,7 @@ func (r *round) run(ctx context.Context) (taught farm.Taught[farm.Fork], err err
 		return taught, err
 	}
 	r.chooseWinner(r.members...)
-	return farm.Taught[farm.Fork]{Reply: r.view(false), Lesson: r.lesson()}, nil
+	return agent.WithLesson[farm.Fork]{Reply: r.view(false), Lesson: r.lesson()}, nil
 }
 
 func (r *round) decide(ctx context.Context) (endedBy string, err error) {
@@ -312,8 +315,8 @@ func (b *branch) stay() error {
 }
 
 // lesson needs mu. Without a goal only a commit shows what won, and a branch that was cut short shows nothing.
-func (r *round) lesson() *farm.Lesson {
-	l := &farm.Lesson{Origin: originOf(r.url)}
+func (r *round) lesson() *agent.Lesson {
+	l := &agent.Lesson{Origin: originOf(r.url)}
 	for _, b := range r.members {
 		switch {
 		case b.reached():

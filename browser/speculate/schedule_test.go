@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"slowlane/farm"
+	"slowlane/farm/agent"
 )
 
 // Steps end in any order and scores move at random. No strategy may stall,
@@ -70,7 +71,7 @@ func TestAScoreIsItsReasonsAndTheGoalOutweighsPriors(t *testing.T) {
 		tries := rapid.Float64Range(0, 20).Draw(t, "tries")
 		f := facts{
 			conditions: []condition{{name: "url", met: 1}}, prior: rapid.Float64Range(0, 1).Draw(t, "prior"),
-			learned: farm.Prior{Tries: tries, Wins: rapid.Float64Range(0, tries).Draw(t, "wins")},
+			learned: agent.Prior{Tries: tries, Wins: rapid.Float64Range(0, tries).Draw(t, "wins")},
 			errors:  rapid.IntRange(0, 100).Draw(t, "errors"), differs: rapid.Bool().Draw(t, "differs"),
 		}
 		score, reasons := f.score()
@@ -78,7 +79,7 @@ func TestAScoreIsItsReasonsAndTheGoalOutweighsPriors(t *testing.T) {
 		for _, r := range reasons {
 			sum += r.Points
 		}
-		favourite, _ := facts{conditions: []condition{{name: "url"}}, prior: 1, learned: farm.Prior{Wins: 20, Tries: 20}}.score()
+		favourite, _ := facts{conditions: []condition{{name: "url"}}, prior: 1, learned: agent.Prior{Wins: 20, Tries: 20}}.score()
 		if math.Abs(sum-score) > 1e-9 || score <= favourite {
 			t.Fatalf("%g from %+v, against %g", score, reasons, favourite)
 		}

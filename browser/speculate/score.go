@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"slowlane/farm"
+	"slowlane/farm/agent"
 )
 
 // The weights of a score.
@@ -23,7 +24,7 @@ const (
 type facts struct {
 	conditions []condition
 	prior      float64
-	learned    farm.Prior
+	learned    agent.Prior
 	failure    *farm.Error
 	status     int
 	errors     int

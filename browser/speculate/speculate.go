@@ -23,6 +23,7 @@ import (
 	"slowlane/browser/state"
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/farm/agent"
 )
 
 // maxListed is how many forks a session remembers. Open ones are never dropped.
@@ -81,7 +82,7 @@ func (m *Forks) Close() {
 }
 
 // find returns what ref names; the branch is nil if it names none. It needs mu.
-func (m *Forks) find(ref farm.ForkRef) (*fork, *branch, error) {
+func (m *Forks) find(ref agent.ForkRef) (*fork, *branch, error) {
 	for _, f := range slices.Backward(m.forks) {
 		if ref.ForkID != "" && f.id != ref.ForkID {
 			continue
@@ -99,15 +100,15 @@ func (m *Forks) find(ref farm.ForkRef) (*fork, *branch, error) {
 	if ref.ForkID == "" && ref.BranchID != "" {
 		return nil, nil, errNoBranch(ref).WithHint("Use an id from the reply to a fork.")
 	}
-	missing := farm.Errorf(http.StatusNotFound, "fork_not_found", "this session has no fork %.80q", ref.ForkID)
+	missing := farm.Errorf(http.StatusNotFound, farm.CodeForkNotFound, "this session has no fork %.80q", ref.ForkID)
 	if ref.ForkID == "" {
 		missing.Message = "this session has no fork"
 	}
 	return nil, nil, missing.WithHint("Fork first. A session remembers its last %d forks.", maxListed)
 }
 
-func errNoBranch(ref farm.ForkRef) *farm.Error {
-	return farm.Errorf(http.StatusNotFound, "branch_not_found", "there is no branch %.80q", ref.BranchID)
+func errNoBranch(ref agent.ForkRef) *farm.Error {
+	return farm.Errorf(http.StatusNotFound, farm.CodeBranchNotFound, "there is no branch %.80q", ref.BranchID)
 }
 
 func ids(branches []*branch) (list []string) {
@@ -119,7 +120,7 @@ func ids(branches []*branch) (list []string) {
 
 // use begins a call on a branch of an open fork, which neither expires nor is
 // committed until done is called. The context ends with the branch.
-func (m *Forks) use(ctx context.Context, ref farm.ForkRef) (_ context.Context, b *branch, done func(), err error) {
+func (m *Forks) use(ctx context.Context, ref agent.ForkRef) (_ context.Context, b *branch, done func(), err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	f, b, err := m.find(ref)
@@ -146,7 +147,7 @@ func (m *Forks) use(ctx context.Context, ref farm.ForkRef) (_ context.Context, b
 }
 
 // Discard closes a fork's branches, and returns when they are gone. A repeat succeeds.
-func (m *Forks) Discard(ctx context.Context, ref farm.ForkRef) (farm.Fork, error) {
+func (m *Forks) Discard(ctx context.Context, ref agent.ForkRef) (farm.Fork, error) {
 	m.mu.Lock()
 	f, _, err := m.find(ref)
 	if err == nil && f.commit != nil && f.state != farm.ForkFailed {
@@ -167,7 +168,7 @@ func (m *Forks) Discard(ctx context.Context, ref farm.ForkRef) (farm.Fork, error
 }
 
 // Show describes one fork.
-func (m *Forks) Show(ctx context.Context, ref farm.ForkRef, req farm.ShowForkRequest) (farm.Fork, error) {
+func (m *Forks) Show(ctx context.Context, ref agent.ForkRef, req farm.ShowForkRequest) (farm.Fork, error) {
 	m.mu.Lock()
 	f, _, err := m.find(ref)
 	m.mu.Unlock()
@@ -190,7 +191,7 @@ func (m *Forks) List(ctx context.Context, req farm.ShowForkRequest) farm.ForkLis
 }
 
 // Origin names the site whose priors apply to forking a tab, or a branch.
-func (m *Forks) Origin(ref farm.ForkRef, tabID int) (string, error) {
+func (m *Forks) Origin(ref agent.ForkRef, tabID int) (string, error) {
 	if ref.BranchID == "" {
 		tab, err := m.Driver.Tab(tabID)
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"slowlane/browser/interact"
 	"slowlane/farm"
+	"slowlane/farm/agent"
 )
 
 // sight is what a branch showed after its last step.
@@ -96,7 +97,8 @@ func (b *branch) step(ctx context.Context, w *interact.Walk, m move) bool {
 	if b.life.Err() != nil { // The move stays in the plan, which a commit may have taken by now.
 		return false
 	}
-	if b.seen = seen; err != nil {
+	b.seen = seen
+	if err != nil {
 		return false
 	}
 	m = m.record(logged, &b.tabs, anyWrote(b.path))
@@ -155,7 +157,7 @@ func errPathTooLong(steps int) error {
 }
 
 // Steps gives a branch more steps. They replace those that it had not come to.
-func (m *Forks) Steps(ctx context.Context, ref farm.ForkRef, request farm.StepsRequest) (reply farm.BranchStepsReply, err error) {
+func (m *Forks) Steps(ctx context.Context, ref agent.ForkRef, request farm.StepsRequest) (reply farm.BranchStepsReply, err error) {
 	if err := interact.Validate(request); err != nil {
 		return reply, err
 	}
@@ -168,7 +170,7 @@ func (m *Forks) Steps(ctx context.Context, ref farm.ForkRef, request farm.StepsR
 	inRound := b.inRound
 	m.mu.Unlock()
 	if inRound {
-		return reply, farm.Errorf(http.StatusConflict, "fork_busy", "the call that made branch %s is still at work on fork %s", b.id, b.fork.id).
+		return reply, farm.Errorf(http.StatusConflict, farm.CodeForkBusy, "the call that made branch %s is still at work on fork %s", b.id, b.fork.id).
 			WithHint("Give it more steps when that call has answered.")
 	}
 	began := time.Now()
@@ -231,13 +233,13 @@ func (f *fork) checkSize(more []move) error {
 		count(b.plan)
 	}
 	if size > maxKeptBytes {
-		return farm.Errorf(http.StatusRequestEntityTooLarge, "too_large", "the steps of one fork are over %d MiB", maxKeptBytes>>20).WithHint("Commit it, and fork again.")
+		return farm.Errorf(http.StatusRequestEntityTooLarge, farm.CodeTooLarge, "the steps of one fork are over %d MiB", maxKeptBytes>>20).WithHint("Commit it, and fork again.")
 	}
 	return nil
 }
 
 // Observe answers one page of an observation of a branch.
-func (m *Forks) Observe(ctx context.Context, ref farm.ForkRef, request farm.ObserveRequest) (seen *farm.Observation, err error) {
+func (m *Forks) Observe(ctx context.Context, ref agent.ForkRef, request farm.ObserveRequest) (seen *farm.Observation, err error) {
 	if request.TabID != 0 && request.What != "snapshot" && request.What != "text" {
 		return nil, farm.Invalid("in a branch, tab_id applies only to snapshot and text").WithHint("The rest is of the branch's active tab, which a step's tab_id chooses.")
 	}

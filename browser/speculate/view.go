@@ -37,7 +37,8 @@ func (f *fork) view(thumbnails bool) farm.Fork {
 		v.Committed = f.commit.branch.id
 	}
 	if v.State == farm.ForkOpen {
-		if v.ExpiresAt = f.expires; f.calls > 0 {
+		v.ExpiresAt = f.expires
+		if f.calls > 0 {
 			v.ExpiresAt = farm.Now().Add(f.ttl)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/farm/savedstate"
+	"slowlane/internal/weburl"
 )
 
 // tabPatience is how long an open tab has to give its session storage. One that
@@ -55,7 +56,8 @@ func (k *Keeper) capture(ctx context.Context, tab *chrome.Target, inPlace bool) 
 			} else if err != nil {
 				return err
 			}
-			if room -= len(text); text == "" || room < 0 {
+			room -= len(text)
+			if text == "" || room < 0 {
 				return fmt.Errorf("%w with the storage of %s", savedstate.ErrTooLarge, origin)
 			}
 			var read struct {
@@ -73,7 +75,7 @@ func (k *Keeper) capture(ctx context.Context, tab *chrome.Target, inPlace bool) 
 		}
 		return nil
 	}
-	if inPlace && slices.Equal(origins, []string{savedstate.OriginOf(tab.URL())}) {
+	if inPlace && slices.Equal(origins, []string{weburl.Origin(tab.URL())}) {
 		err = readAll(func(_ string, room int) (string, error) { return callStorage(ctx, tab, "read", room) })
 		return s, warnings, err
 	}
@@ -107,7 +109,7 @@ func (k *Keeper) sessionStorage(ctx context.Context, first *chrome.Target) (byOr
 	byOrigin = map[string][]savedstate.Item{}
 	others := slices.DeleteFunc(k.tabsOf(first.Context), func(t *chrome.Target) bool { return t == first || t.Private != first.Private })
 	for _, tab := range append([]*chrome.Target{first}, others...) {
-		origin := savedstate.OriginOf(tab.URL())
+		origin := weburl.Origin(tab.URL())
 		if origin == "" || len(byOrigin[origin]) > 0 {
 			continue
 		}

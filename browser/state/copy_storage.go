@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"slowlane/farm/savedstate"
+	"slowlane/internal/weburl"
 )
 
 // itemKey names an entry of local or session storage.
@@ -85,7 +86,7 @@ func (c *Copy) replaceItem(ctx context.Context, key itemKey, item sharedItem) (e
 		})
 	}
 	for _, tab := range c.keeper.tabsOf(c.home.Context) {
-		if savedstate.OriginOf(tab.URL()) == key.origin && !tab.Private {
+		if weburl.Origin(tab.URL()) == key.origin && !tab.Private {
 			asking, cancel := context.WithTimeout(ctx, tabPatience)
 			_, failure := callStorage(asking, tab, "replaceItem", change)
 			cancel()

@@ -12,6 +12,7 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/farm/savedstate"
+	"slowlane/internal/weburl"
 )
 
 // Keeper notes the origins that each browser context visits, since Chrome
@@ -36,7 +37,7 @@ func NewKeeper(b *chrome.Browser) *Keeper {
 	// A tab that navigates as soon as it opens may do so before Page.enable.
 	unhandle := chrome.On(b.Root(), target.TargetInfoChanged, func(e target.EventTargetInfoChanged) {
 		if info := e.TargetInfo; info.Type == chrome.TypePage && info.Attached {
-			k.visit(info.BrowserContextID, savedstate.OriginOf(info.URL))
+			k.visit(info.BrowserContextID, weburl.Origin(info.URL))
 		}
 	})
 	k.stop = func() { unwatch(); unhandle() }
@@ -50,7 +51,7 @@ func (k *Keeper) Close() { k.stop() }
 // site, and cannot be reached by origin.
 func (k *Keeper) attach(t *chrome.Target) {
 	if t.Type == chrome.TypePage {
-		chrome.On(t.Session, page.FrameNavigated, func(e page.EventFrameNavigated) { k.visit(t.Context, savedstate.OriginOf(e.Frame.URL)) })
+		chrome.On(t.Session, page.FrameNavigated, func(e page.EventFrameNavigated) { k.visit(t.Context, weburl.Origin(e.Frame.URL)) })
 		t.Send(page.CommandEnable, nil)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"slowlane/browser/chrome"
 	"slowlane/farm"
 	"slowlane/farm/savedstate"
+	"slowlane/internal/weburl"
 )
 
 //go:embed session.js
@@ -68,7 +69,7 @@ func (k *Keeper) RestoreFor(ctx context.Context, tab *chrome.Target, s *savedsta
 }
 
 func errRejected(format string, args ...any) error {
-	return farm.Errorf(http.StatusUnprocessableEntity, "invalid_state", "Chrome does not take "+format, args...).
+	return farm.Errorf(http.StatusUnprocessableEntity, farm.CodeInvalidState, "Chrome does not take "+format, args...).
 		WithHint("Export the state, remove or mend that part, and import it again.")
 }
 
@@ -128,7 +129,7 @@ func seedSession(ctx context.Context, tab *chrome.Target, o savedstate.Origin) e
 	}
 	origin, seeded := o.Origin, false
 	chrome.On(tab.Session, page.FrameNavigated, func(e page.EventFrameNavigated) {
-		if !seeded && e.Frame.ParentID == "" && savedstate.OriginOf(e.Frame.URL) == origin {
+		if !seeded && e.Frame.ParentID == "" && weburl.Origin(e.Frame.URL) == origin {
 			seeded = true
 			tab.Send(page.CommandRemoveScriptToEvaluateOnNewDocument, map[string]any{"identifier": added.Identifier})
 		}

@@ -104,7 +104,8 @@ func TestRoundTrip(t *testing.T) {
 		t.Errorf("%d requests reached the site and %d tabs are open; warnings: %q", n, len(f.browser.Tabs()), warnings)
 	}
 	next, err := f.browser.NewTab(t.Context(), "")
-	if must(t, err); next.TabID != 2 {
+	must(t, err)
+	if next.TabID != 2 {
 		t.Errorf("the next tab has the number %d, so the stand-in took one", next.TabID)
 	}
 	wantSame(t, open, f.run(copied, f.site.URL, "describe()"))

@@ -19,15 +19,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"slowlane/farm"
-	"slowlane/farm/auditreport"
 	"slowlane/farm/budget"
 	"slowlane/farm/client"
+	"slowlane/farm/report/auditreport"
 	"slowlane/internal/plaintext"
 )
-
-func jobKinds(s *farm.Service) map[string]farm.JobFunc {
-	return map[string]farm.JobFunc{farm.JobAudit: farm.Auditor{Service: s, HTML: auditreport.HTML}.Work}
-}
 
 // auditFlags are what slowlane audit is told.
 type auditFlags struct {
@@ -159,7 +155,7 @@ func (a *auditFlags) run(cmd *cobra.Command, args []string) error {
 	audit, err := c.RunAudit(ctx, a.req, show)
 	stop()
 	if err != nil && ctx.Err() != nil {
-		interrupted := farm.Errorf(http.StatusServiceUnavailable, "interrupted", "the audit was interrupted").WithHint("Nothing was saved.")
+		interrupted := farm.Errorf(http.StatusServiceUnavailable, farm.CodeInterrupted, "the audit was interrupted").WithHint("Nothing was saved.")
 		if a.url != "" && audit.ID != "" {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 			defer cancel()

@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"slowlane/farm"
-	"slowlane/farm/sweep/report"
+	"slowlane/farm/report/sweepreport"
 	"slowlane/farm/sweep/results"
 )
 
@@ -42,7 +42,7 @@ func compareCommands() []*cobra.Command {
 		if r.asJSON {
 			*format = "json"
 		}
-		printed, err := report.Lookup(*format)
+		printed, err := sweepreport.Lookup(*format)
 		if err = cmp.Or(err, parseMinEffects(*effects, &options), options.Check()); err != nil {
 			return err
 		}
@@ -124,7 +124,7 @@ func writeComparison(dir string, c *results.Comparison) error {
 		return err
 	}
 	for _, name := range []string{"html", "markdown", "json", "junit"} {
-		format, err := report.Lookup(name)
+		format, err := sweepreport.Lookup(name)
 		if err != nil {
 			return err
 		}

@@ -42,7 +42,8 @@ func artifactCommands() []*cobra.Command {
 }
 
 func printSaved(w io.Writer, f savedFile) {
-	if fmt.Fprintln(w, f.File); f.Cursor != "" {
+	fmt.Fprintln(w, f.File)
+	if f.Cursor != "" {
 		fmt.Fprintf(w, "%s; get the next part with --cursor %s\n", f.Warning, f.Cursor)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 
 	"slowlane/farm"
-	"slowlane/farm/auditreport"
+	"slowlane/farm/report/auditreport"
 )
 
 // showProgress draws a bar on a terminal, which stop erases, and anywhere else writes a line for each change.

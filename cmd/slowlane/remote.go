@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"io"
 	"os"
 	"os/signal"
@@ -15,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"slowlane/api/mcp"
+	"slowlane/cmd/slowlane/node"
 	"slowlane/farm/client"
 )
 
@@ -22,11 +22,9 @@ import (
 type remote struct {
 	url, token string
 	asJSON     bool
-	tls        tlsSettings
+	tls        node.TLS
 	// private is for the farm that a command starts when url is unset.
-	private *settings
-	// warm is how many browsers that farm starts ahead.
-	warm int
+	private *node.Private
 	// keepsLogins gives that farm the saved logins in dataDir, where slowlane mcp also leaves its files.
 	keepsLogins bool
 	dataDir     string
@@ -34,27 +32,27 @@ type remote struct {
 
 // newRemote adds the client flags to cmd.
 func newRemote(cmd *cobra.Command) *remote {
-	r := &remote{private: defaultSettings()}
+	r := &remote{private: node.NewPrivate()}
 	cmd.Flags().BoolVar(&r.asJSON, "json", false, "print JSON")
 	withVariables(cmd, func(f *pflag.FlagSet) {
 		f.StringVar(&r.url, "farm", "", "the farm's address")
 		f.StringVar(&r.token, "token", "", "the farm's token")
-	}, r.tls.clientFlags)
+	}, r.tls.ClientFlags)
 	return r
 }
 
 // newRemoteOrPrivate is newRemote for a command that can start a farm of its own.
 func newRemoteOrPrivate(cmd *cobra.Command) *remote {
 	r := newRemote(cmd)
-	withVariables(cmd, r.private.browserFlags, r.private.egress.flags, func(f *pflag.FlagSet) {
-		f.StringVar(&r.dataDir, "data-dir", defaultDataDir(), "where a private farm keeps saved logins, and the files of slowlane mcp")
+	withVariables(cmd, r.private.Flags, func(f *pflag.FlagSet) {
+		f.StringVar(&r.dataDir, "data-dir", node.DefaultDataDir(), "where a private farm keeps saved logins, and the files of slowlane mcp")
 	})
 	return r
 }
 
 // client returns a client of the farm that was named, or else of the one at the default address.
 func (r *remote) client() (*client.Client, error) {
-	return r.tls.client(cmp.Or(r.url, "http://"+defaultListen), r.token)
+	return r.tls.Client(cmp.Or(r.url, "http://"+node.DefaultListen), r.token)
 }
 
 // clientOrPrivate returns a client of the farm that was named, or else starts
@@ -66,26 +64,11 @@ func (r *remote) clientOrPrivate(ctx context.Context, measuresOnly bool) (c *cli
 	}
 	// A reader of stdout that goes away must not end this process before its farm.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	s := r.private
-	if s.scratch, err = newScratch(ctx); err != nil {
-		return nil, nil, err
-	}
-	parts := roles{api: true, worker: true, private: true, measuresOnly: measuresOnly}
+	r.private.MeasuresOnly = measuresOnly
 	if r.keepsLogins {
-		parts.loginsDir = r.dataDir
+		r.private.LoginsDir = r.dataDir
 	}
-	s.dataDir = s.scratch.dir
-	s.listen, s.token, s.warm, s.logLevel = "127.0.0.1:0", rand.Text(), r.warm, "error"
-	n, err := startNode(ctx, s, parts)
-	if err != nil {
-		s.scratch.remove()
-		return nil, nil, err
-	}
-	c, err = client.New(n.url, s.token)
-	return c, func() {
-		n.close()
-		s.scratch.remove()
-	}, err
+	return r.private.Start(ctx)
 }
 
 // print writes v as JSON if that was asked for, and else calls forPeople.
@@ -131,7 +114,8 @@ func mcpCommand() *cobra.Command {
 func allPages[T any](cursor *string, page func() (items []T, next string, err error)) ([]T, error) {
 	for all := []T{}; ; {
 		items, next, err := page()
-		if all, *cursor = append(all, items...), next; err != nil || next == "" {
+		all, *cursor = append(all, items...), next
+		if err != nil || next == "" {
 			return all, err
 		}
 	}

@@ -123,7 +123,8 @@ func emulateCommand() *cobra.Command {
 	return clientCommand(cmd, func(ctx context.Context, c *client.Client, args []string) (emulation.Report, error) {
 		return c.Emulate(ctx, args[0], change)
 	}, func(w io.Writer, r emulation.Report) {
-		if fmt.Fprintln(w, r); r.Warning != "" {
+		fmt.Fprintln(w, r)
+		if r.Warning != "" {
 			fmt.Fprintln(w, "warning:", r.Warning)
 		}
 	})

@@ -14,19 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"slowlane/farm"
-	"slowlane/farm/auditreport"
 	"slowlane/farm/client"
+	"slowlane/farm/report/auditreport"
 	"slowlane/farm/sweep"
 )
-
-// startSweeps has this worker take the runs of sweeps.
-func (n *node) startSweeps(ctx context.Context) error {
-	runner, err := sweep.New(n.service).Serve(ctx, n.pool.Info().Slots)
-	if err == nil {
-		n.onClose(runner.Close)
-	}
-	return err
-}
 
 // sweepFlags are what slowlane sweep FILE is told.
 type sweepFlags struct {
@@ -110,7 +101,8 @@ func (s *sweepFlags) run(cmd *cobra.Command, args []string) error {
 	if plan.DryRun {
 		return s.print(cmd, started, func(w io.Writer) { describeSweep(w, started) })
 	}
-	if describeSweep(cmd.ErrOrStderr(), started); s.detach {
+	describeSweep(cmd.ErrOrStderr(), started)
+	if s.detach {
 		return s.print(cmd, started, func(w io.Writer) { fmt.Fprintln(w, started.ID) })
 	}
 	return s.follow(cmd, c, started.ID)
@@ -147,7 +139,7 @@ func (o *sweepOutput) follow(cmd *cobra.Command, c *client.Client, id string) er
 		ctx = context.WithoutCancel(ctx)
 		_, err = c.CancelSweep(ctx, id, sweep.CancelRequest{})
 	case err != nil && ctx.Err() != nil:
-		return farm.Errorf(http.StatusServiceUnavailable, "interrupted", "this command was interrupted, and the sweep goes on").
+		return farm.Errorf(http.StatusServiceUnavailable, farm.CodeInterrupted, "this command was interrupted, and the sweep goes on").
 			WithHint("slowlane sweep attach %s follows it again, and slowlane sweep cancel %[1]s stops it.", id)
 	}
 	if err != nil {
@@ -241,7 +233,8 @@ func sweepListCommand() *cobra.Command {
 			for _, s := range list.Sweeps {
 				fmt.Fprintf(table, "%s\t%s\t%d/%d\t%d\t%s\t%s\n", s.ID, s.State, s.Progress.Done, s.Runs, s.FailedRuns, s.CreatedAt.Local().Format(time.DateTime), auditreport.Plain(s.Name))
 			}
-			if _ = table.Flush(); list.Cursor != "" {
+			_ = table.Flush()
+			if list.Cursor != "" {
 				fmt.Fprintln(w, "There are more: add --cursor", list.Cursor)
 			}
 		})

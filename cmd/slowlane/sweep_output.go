@@ -16,7 +16,7 @@ import (
 
 	"slowlane/farm"
 	"slowlane/farm/client"
-	"slowlane/farm/sweep/report"
+	"slowlane/farm/report/sweepreport"
 	"slowlane/farm/sweep/results"
 )
 
@@ -24,7 +24,7 @@ import (
 type sweepOutput struct {
 	*remote
 	out, formatName string
-	format          report.Format
+	format          sweepreport.Format
 }
 
 func (o *sweepOutput) flags(cmd *cobra.Command) {
@@ -40,7 +40,7 @@ func (o *sweepOutput) prepare() (undo func(), err error) {
 	} else if o.asJSON {
 		o.formatName = "json"
 	}
-	if o.format, err = report.Lookup(cmp.Or(o.formatName, "text")); err != nil {
+	if o.format, err = sweepreport.Lookup(cmp.Or(o.formatName, "text")); err != nil {
 		return nil, err
 	}
 	undo = func() {}
@@ -68,7 +68,7 @@ func (o *sweepOutput) write(ctx context.Context, cmd *cobra.Command, c *client.C
 		where, saveErr = o.save(r)
 	}
 	if err := errors.Join(saveErr, o.format.Write(cmd.OutOrStdout(), r)); err != nil {
-		return nil, farm.Errorf(http.StatusInternalServerError, "not_saved", "%v", err).WithHint("Check the disk and --out.")
+		return nil, farm.Errorf(http.StatusInternalServerError, farm.CodeNotSaved, "%v", err).WithHint("Check the disk and --out.")
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), where)
 	return r, nil
@@ -98,7 +98,7 @@ func (o *sweepOutput) placeAudits(ctx context.Context, c *client.Client, r *resu
 
 func (o *sweepOutput) save(r *results.Results) (where string, err error) {
 	var names []string
-	for _, format := range report.Files() {
+	for _, format := range sweepreport.Files() {
 		var content bytes.Buffer
 		if err := format.Write(&content, r); err != nil {
 			return "", err

@@ -31,7 +31,8 @@ func tokenCommands() []*cobra.Command {
 	}, func(ctx context.Context, c *client.Client, args []string) (farm.RevokedToken, error) {
 		return c.RevokeToken(ctx, strings.TrimSpace(args[0]), revocation)
 	}, func(w io.Writer, t farm.RevokedToken) {
-		if fmt.Fprintf(w, "revoked %s of %s\n", t.ID, t.Owner); t.Ended != nil {
+		fmt.Fprintf(w, "revoked %s of %s\n", t.ID, t.Owner)
+		if t.Ended != nil {
 			fmt.Fprintf(w, "ended sessions=%d audits=%d sweeps=%d\n", t.Ended.Sessions, t.Ended.Audits, t.Ended.Sweeps)
 		}
 	})
@@ -186,7 +187,8 @@ func activityCommand() *cobra.Command {
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", a.Time.Format(time.RFC3339), a.Owner, cmp.Or(a.TokenID, "-"), a.Via, a.From,
 				a.Action, cmp.Or(a.Target, "-"), cmp.Or(inert(a.Error), "ok"))
 		}
-		if _ = table.Flush(); list.Cursor != "" {
+		_ = table.Flush()
+		if list.Cursor != "" {
 			fmt.Fprintln(w, "For older entries, add --cursor", list.Cursor)
 		}
 	})

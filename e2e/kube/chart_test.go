@@ -145,7 +145,8 @@ func (s *story) audits(t *testing.T) {
 	req := farm.StartAuditRequest{URL: s.site, TimeoutS: new(120.0)}
 	req.CPUEngine = emulation.EngineGovernor
 	audit, err := s.RunAudit(t.Context(), req, func(farm.Progress) {})
-	if ft.Must(t, err); audit.Report == nil || len(audit.Report.Artifacts) == 0 {
+	ft.Must(t, err)
+	if audit.Report == nil || len(audit.Report.Artifacts) == 0 {
 		t.Fatalf("the audit is %+v", audit)
 	}
 	for _, artifact := range audit.Report.Artifacts {

@@ -25,7 +25,8 @@ func TestAPortsNextHolderTakesOverItsClaim(t *testing.T) {
 			t.Fatal("the port is in use, and nobody claims it")
 		}
 	}
-	if releases[1](); claimed("test", at) {
+	releases[1]()
+	if claimed("test", at) {
 		t.Error("the claim outlived its release")
 	}
 }

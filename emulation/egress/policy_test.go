@@ -214,7 +214,8 @@ func TestAClaimLastsUntilItIsReleased(t *testing.T) {
 	if !claimed("test", at) || claimed("other", at) {
 		t.Error("the claim is not its owner's alone")
 	}
-	if release(); claimed("test", at) {
+	release()
+	if claimed("test", at) {
 		t.Error("the claim outlived its release")
 	}
 }

@@ -81,7 +81,8 @@ func parseRule(text string) (r Rule, err error) {
 		}
 		return r, nil
 	}
-	if r.name = text; text == "*" {
+	r.name = text
+	if text == "*" {
 		return r, nil
 	}
 	domain, wild := strings.CutPrefix(strings.TrimSuffix(strings.ToLower(text), "."), "*.")
@@ -91,7 +92,8 @@ func parseRule(text string) (r Rule, err error) {
 	if !validName(domain) || strings.Trim(domain, "0123456789.-") == "" {
 		return r, errors.New("is not an address, a CIDR range, a host name or *.DOMAIN")
 	}
-	if r.name = domain; wild {
+	r.name = domain
+	if wild {
 		r.name = "*." + domain
 	}
 	return r, nil

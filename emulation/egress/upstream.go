@@ -101,7 +101,8 @@ func (u Upstream) connect(ctx context.Context, dial dialFunc, to string) (net.Co
 	conn := raw
 	if u.url.Scheme == "https" {
 		secure := tls.Client(raw, &tls.Config{ServerName: u.url.Hostname(), MinVersion: tls.VersionTLS12})
-		if conn = secure; secure.HandshakeContext(ctx) != nil {
+		conn = secure
+		if secure.HandshakeContext(ctx) != nil {
 			err = &UpstreamError{"has no secure connection that this machine trusts"}
 		}
 	}

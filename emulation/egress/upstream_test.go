@@ -107,7 +107,8 @@ func TestTheUpstreamProxyCarriesWhatThePolicyAllows(t *testing.T) {
 			t.Errorf("%s lifts the policy", url)
 		}
 		w.serve = nil
-		if w.verdict(t, p, "near.test:80"); !slices.Equal(w.dialed, []string{"192.0.2.2:80"}) {
+		w.verdict(t, p, "near.test:80")
+		if !slices.Equal(w.dialed, []string{"192.0.2.2:80"}) {
 			t.Errorf("%s: a bypassed host dialled %v", url, w.dialed)
 		}
 	}
@@ -149,7 +150,8 @@ func TestUpstreamFailuresNameTheCauseAndNoSecret(t *testing.T) {
 	slog.New(slog.NewJSONHandler(&shown, nil)).Info("", "upstream", p.Upstream)
 	for _, bad := range []string{"me:s3cr@proxy.test", "http://me:s3cr/t@proxy.test", "http://me:s3cr%@proxy.test", "ftp://me:s3cr@proxy.test", "http://me:s3cr@proxy.test:99999", "http://"} {
 		err := new(Upstream).UnmarshalText([]byte(bad))
-		if fmt.Fprint(&shown, err); err == nil {
+		fmt.Fprint(&shown, err)
+		if err == nil {
 			t.Errorf("%s was accepted", bad)
 		}
 	}

@@ -37,7 +37,8 @@ func (m *machine) run(work, atLeast time.Duration) time.Duration {
 		if runs != m.running || runs && m.now%m.tick == 0 {
 			m.told = m.truth
 		}
-		if m.running = runs; runs {
+		m.running = runs
+		if runs {
 			m.truth.CPU += step
 			work -= step
 		} else if wants {

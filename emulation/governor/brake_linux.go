@@ -93,7 +93,8 @@ func (b *processBrake) hold() error {
 }
 
 func (b *processBrake) release() bool {
-	if b.holds--; b.holds == 0 {
+	b.holds--
+	if b.holds == 0 {
 		_ = unix.Kill(b.pid, unix.SIGCONT) // fails only if the renderer is gone
 	}
 	return true

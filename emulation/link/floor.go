@@ -36,7 +36,8 @@ func (p *Proxy) count(open map[target]int, authority string) (release func()) {
 	return sync.OnceFunc(func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if open[server]--; open[server] == 0 {
+		open[server]--
+		if open[server] == 0 {
 			delete(open, server)
 		}
 		p.noteRecount()

@@ -151,7 +151,8 @@ func TestBackPressure(t *testing.T) {
 				go func() {
 					for buf := make([]byte, c.write); taken.Load() < 10*c.limit; {
 						n, err := server.Write(buf)
-						if taken.Add(int64(n)); err != nil {
+						taken.Add(int64(n))
+						if err != nil {
 							return
 						}
 					}

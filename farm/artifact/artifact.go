@@ -11,10 +11,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"regexp"
 	"strings"
 	"time"
 	"unicode"
+
+	"slowlane/farm"
 )
 
 // A Store keeps artifacts until they pass its retention, or until it needs
@@ -40,9 +43,15 @@ var (
 	// ErrTooLarge reports content above Limits.MaxFileBytes.
 	ErrTooLarge = errors.New("artifact is too large")
 	// ErrFull reports a disk or a bucket with no room left, below Limits.MaxTotalBytes.
-	ErrFull = errors.New("the artifact store has no space left")
+	ErrFull = &farm.ErrorKind{
+		Status: http.StatusInsufficientStorage, Code: farm.CodeArtifactStoreFull, Message: "the artifact store has no space left",
+		Hint: "Free some space or delete artifacts, and set --artifact-max-mb below what the disk or the bucket holds.",
+	}
 	// ErrUnavailable reports a back end that cannot be reached, or that refuses the farm.
-	ErrUnavailable = errors.New("the artifact store is unavailable")
+	ErrUnavailable = &farm.ErrorKind{
+		Status: http.StatusServiceUnavailable, Code: farm.CodeArtifactsUnavailable, Message: "the artifact store is unavailable",
+		Hint: "Try again. If it lasts, check the bucket and the API's --s3-* flags.",
+	}
 )
 
 // Meta describes an artifact. The store sets Size, CreatedAt and ExpiresAt.

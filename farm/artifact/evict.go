@@ -13,7 +13,8 @@ func Evict(oldestFirst []Holding, room int64, spare string) (evicted []Holding) 
 	held, queues := map[string]int64{}, map[string][]int{} // by owner; a queue is of places in oldestFirst
 	for i, h := range oldestFirst {
 		used += h.Bytes
-		if held[h.Owner] += h.Bytes; h.ID != spare {
+		held[h.Owner] += h.Bytes
+		if h.ID != spare {
 			queues[h.Owner] = append(queues[h.Owner], i)
 		}
 	}

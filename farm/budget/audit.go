@@ -36,7 +36,8 @@ func (l Limit) JudgeAudit(r *farm.AuditReport) Verdict {
 	if m.Spread != nil && len(m.Spread.Values) > 0 {
 		runs = make([]Reading, len(m.Spread.Values))
 		for i, value := range m.Spread.Values {
-			if runs[i].Value = value; value == nil {
+			runs[i].Value = value
+			if value == nil {
 				runs[i].Doubt = m.Spread.Reason
 			}
 		}

@@ -5,11 +5,11 @@ package budget
 import (
 	"cmp"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
 	"slowlane/farm"
+	"slowlane/internal/median"
 )
 
 // maxLimit keeps any sum of limits from overflowing.
@@ -78,9 +78,9 @@ func (l Limit) Judge(runs []Reading) Verdict {
 		return v
 	}
 	if len(values) > 0 {
-		v.Value = new(median(values))
+		v.Value = new(roundedMedian(values))
 	}
-	v.Met = fault == "" && median(atWorst) <= sign*l.Limit
+	v.Met = fault == "" && roundedMedian(atWorst) <= sign*l.Limit
 	plainlyOver := v.Value != nil && sign**v.Value > sign*l.Limit
 	if !v.Met && !plainlyOver {
 		v.Reason = cmp.Or(fault, doubt, "not measured in enough runs")
@@ -88,7 +88,7 @@ func (l Limit) Judge(runs []Reading) Verdict {
 	return v
 }
 
-// median drops the noise of floating-point sums; CLS, the finest metric, has three places.
-func median(values []float64) float64 {
-	return farm.Round(farm.Median(slices.Sorted(slices.Values(values))), 4)
+// roundedMedian drops the noise of floating-point sums; CLS, the finest metric, has three places.
+func roundedMedian(values []float64) float64 {
+	return farm.Round(median.Of(values), 4)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"slowlane/farm"
+	"slowlane/internal/wait"
 )
 
 const (
@@ -23,7 +24,7 @@ const NoAnswer = "the farm does not answer; still trying"
 
 // poll is a GET that gives up on a farm that hangs.
 func poll[Out any](ctx context.Context, c *Client, path string, query any) (Out, error) {
-	hung := farm.Errorf(http.StatusBadGateway, "farm_unreachable", "the farm at %s does not answer", c.base).WithHint("Check that it is running.")
+	hung := farm.Errorf(http.StatusBadGateway, farm.CodeFarmUnreachable, "the farm at %s does not answer", c.base).WithHint("Check that it is running.")
 	ctx, cancel := context.WithTimeoutCause(ctx, pollWithin, hung)
 	defer cancel()
 	return call[Out](ctx, c, http.MethodGet, path, query)
@@ -63,7 +64,7 @@ func (c *Client) RunAudit(ctx context.Context, req farm.StartAuditRequest, progr
 		switch {
 		case pollErr == nil:
 			audit, answered = next, time.Now()
-		case farm.AsError(pollErr).Status < http.StatusInternalServerError || time.Since(answered) > outage || !farm.Sleep(ctx, time.Second):
+		case farm.AsError(pollErr).Status < http.StatusInternalServerError || time.Since(answered) > outage || !wait.Sleep(ctx, time.Second):
 			err = pollErr
 		default:
 			audit.Progress = &farm.Progress{Done: told.Done, Total: told.Total, Message: NoAnswer}

@@ -85,11 +85,11 @@ func (c *Client) send(ctx context.Context, method, path, contentType string, bod
 		return nil, context.Cause(ctx)
 	}
 	if e, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return nil, farm.Errorf(http.StatusBadGateway, "farm_untrusted", "the certificate of %s is refused: %v", c.base, e.Err).
+		return nil, farm.Errorf(http.StatusBadGateway, farm.CodeFarmUntrusted, "the certificate of %s is refused: %v", c.base, e.Err).
 			WithHint("Name its authority with --tls-ca, and call the farm by a name that the certificate holds.")
 	}
 	if e, ok := errors.AsType[*url.Error](err); ok {
-		return nil, farm.Errorf(http.StatusBadGateway, "farm_unreachable", "no farm answers at %s: %v", c.base, e.Err).
+		return nil, farm.Errorf(http.StatusBadGateway, farm.CodeFarmUnreachable, "no farm answers at %s: %v", c.base, e.Err).
 			WithHint("Start one with slowlane up, or set SLOWLANE_URL.")
 	}
 	if resp.StatusCode >= http.StatusBadRequest {
@@ -107,7 +107,8 @@ func call[Out any](ctx context.Context, c *Client, method, path string, in any) 
 	}
 	var resp *http.Response
 	if method == http.MethodGet || method == http.MethodDelete {
-		resp, err = c.send(ctx, method, path+query(data), "", nil)
+		query, _ := farm.EncodeQuery(in) // it has been written as JSON
+		resp, err = c.send(ctx, method, path+query, "", nil)
 	} else {
 		resp, err = c.send(ctx, method, path, "application/json", bytes.NewReader(data))
 	}
@@ -119,11 +120,11 @@ func call[Out any](ctx context.Context, c *Client, method, path string, in any) 
 
 // postFile is call for a route that takes a file, and its fields in the query.
 func postFile[Out any](ctx context.Context, c *Client, path string, fields any, contentType string, content io.Reader) (out Out, err error) {
-	object, err := json.Marshal(fields)
+	query, err := farm.EncodeQuery(fields)
 	if err != nil {
 		return out, err
 	}
-	resp, err := c.send(ctx, http.MethodPost, path+query(object), contentType, content)
+	resp, err := c.send(ctx, http.MethodPost, path+query, contentType, content)
 	if err != nil {
 		return out, err
 	}
@@ -143,27 +144,12 @@ func readReply[Out any](c *Client, resp *http.Response) (out Out, err error) {
 	defer resp.Body.Close()
 	err = json.NewDecoder(resp.Body).Decode(&out)
 	if _, broke := errors.AsType[*net.OpError](err); broke || errors.Is(err, io.ErrUnexpectedEOF) {
-		return out, farm.Errorf(http.StatusBadGateway, "farm_unreachable", "the reply of %s broke off: %v", c.base, err).
+		return out, farm.Errorf(http.StatusBadGateway, farm.CodeFarmUnreachable, "the reply of %s broke off: %v", c.base, err).
 			WithHint("The call may have taken effect. One with an idempotency key is safe to send again.")
 	} else if err != nil {
 		return out, fmt.Errorf("reading the reply of %s: %w", c.base, err)
 	}
 	return out, nil
-}
-
-// query spells the members of a JSON object as URL parameters.
-func query(object []byte) string {
-	var members map[string]json.RawMessage
-	if _ = json.Unmarshal(object, &members); len(members) == 0 {
-		return ""
-	}
-	values := url.Values{}
-	for name, raw := range members {
-		value := string(raw)
-		_ = json.Unmarshal(raw, &value) // a string loses its quotes; all else stays JSON
-		values.Set(name, value)
-	}
-	return "?" + values.Encode()
 }
 
 // Health reads the farm's workers, queue and sessions.

@@ -10,6 +10,7 @@ import (
 	"slowlane/farm"
 	"slowlane/farm/sweep"
 	"slowlane/farm/sweep/results"
+	"slowlane/internal/wait"
 )
 
 // sweepOutage is how long AwaitSweep bears with a farm that does not answer.
@@ -49,12 +50,12 @@ func (c *Client) AwaitSweep(ctx context.Context, id string, progress func(sweep.
 		next, pollErr := poll[sweep.Sweep](ctx, c, sweepPath(id), sweep.Query{WaitS: pollSeconds})
 		if pollErr == nil {
 			if s, answered = next, time.Now(); !s.Ended() { // a server that is stopping does not wait
-				farm.Sleep(ctx, farm.Seconds(pollSeconds)-time.Since(asked))
+				wait.Sleep(ctx, farm.Seconds(pollSeconds)-time.Since(asked))
 			}
 			continue
 		}
 		status := farm.AsError(pollErr).Status
-		if status < http.StatusInternalServerError && status != http.StatusTooManyRequests || time.Since(answered) > sweepOutage || !farm.Sleep(ctx, time.Second) {
+		if status < http.StatusInternalServerError && status != http.StatusTooManyRequests || time.Since(answered) > sweepOutage || !wait.Sleep(ctx, time.Second) {
 			err = pollErr
 		} else if status != http.StatusTooManyRequests {
 			s.Progress.Message = NoAnswer

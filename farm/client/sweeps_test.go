@@ -35,7 +35,8 @@ func TestAwaitSweepDoesNotSpinOnAServerThatAnswersAtOnce(t *testing.T) {
 type hangingFarm struct{ calls int }
 
 func (h *hangingFarm) RoundTrip(r *http.Request) (*http.Response, error) {
-	if h.calls++; h.calls > 1 {
+	h.calls++
+	if h.calls > 1 {
 		<-r.Context().Done()
 		return nil, r.Context().Err()
 	}

@@ -15,6 +15,7 @@ import (
 
 	"slowlane/internal/jsonsize"
 	"slowlane/internal/plaintext"
+	"slowlane/internal/weburl"
 )
 
 // Parse reads and checks a state, ours or Playwright's, in UTF-8 or, with a
@@ -137,7 +138,7 @@ const (
 func (c *Cookie) check() error {
 	if c.URL != "" {
 		u, err := url.Parse(c.URL)
-		if err != nil || OriginOf(c.URL) == "" {
+		if err != nil || weburl.Origin(c.URL) == "" {
 			return errors.New("url must start with http:// or https://")
 		}
 		c.Domain = cmp.Or(c.Domain, u.Hostname())
@@ -173,7 +174,7 @@ func (c *Cookie) check() error {
 }
 
 func (o *Origin) check() error {
-	origin := OriginOf(o.Origin)
+	origin := weburl.Origin(o.Origin)
 	if origin == "" {
 		return fmt.Errorf("origin is %.80q; it must be like https://shop.example", o.Origin)
 	}
@@ -192,22 +193,4 @@ func (o *Origin) check() error {
 		}
 	}
 	return nil
-}
-
-// OriginOf returns the origin of an http or https URL, and "" for any other.
-func OriginOf(rawURL string) string {
-	// Browsers allow paths that package url does not, and only the start matters.
-	scheme, rest, _ := strings.Cut(rawURL, "://")
-	if end := strings.IndexAny(rest, "/?#"); end >= 0 {
-		rest = rest[:end]
-	}
-	u, err := url.Parse(scheme + "://" + rest)
-	if err != nil || u.Hostname() == "" || strings.Contains(u.Host, "%") {
-		return ""
-	}
-	defaultPort, ok := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
-	if !ok {
-		return ""
-	}
-	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), defaultPort)
 }

@@ -6,7 +6,11 @@ package savedstate
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"net/http"
+
+	"slowlane/farm"
 )
 
 const (
@@ -148,4 +152,12 @@ func fill[T any](list *[]T) {
 	if *list == nil {
 		*list = []T{}
 	}
+}
+
+// Refusal gives an error of this package the form that users see.
+func Refusal(err error) error {
+	if errors.Is(err, ErrTooLarge) {
+		return farm.Errorf(http.StatusRequestEntityTooLarge, farm.CodeStateTooLarge, "%v", err).WithHint("Clear the storage that the login does not need.")
+	}
+	return farm.Errorf(http.StatusBadRequest, farm.CodeInvalidState, "%v", err).WithHint("Send the JSON that Playwright's storageState() or an export of a state gives.")
 }

@@ -1,13 +1,10 @@
 package savedstate
 
 import (
-	"bytes"
-	"errors"
 	"strings"
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
-	"pgregory.net/rapid"
 )
 
 const sample = `{
@@ -94,32 +91,6 @@ func FuzzParse(f *testing.F) {
 		}
 		if _, err := normalize([]byte(once)); err != nil {
 			t.Errorf("what Marshal wrote does not parse: %v\n%s", err, once)
-		}
-	})
-}
-
-func TestSeal(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		plain := rapid.SliceOf(rapid.Byte()).Draw(t, "plain")
-		sealed, err := Seal("key", "one", plain)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if got, err := Unseal("key", "one", sealed); err != nil || !bytes.Equal(got, plain) {
-			t.Fatalf("Unseal = %q, %v", got, err)
-		}
-		if again, _ := Seal("key", "one", plain); bytes.Equal(again, sealed) {
-			t.Fatal("two seals are equal")
-		}
-		if _, err := Unseal("other key", "one", sealed); !errors.Is(err, ErrWrongKey) {
-			t.Fatalf("under another key: %v", err)
-		}
-		if _, err := Unseal("key", "two", sealed); !errors.Is(err, ErrWrongKey) {
-			t.Fatalf("under another name: %v", err)
-		}
-		sealed[rapid.IntRange(0, len(sealed)-1).Draw(t, "flipped")] ^= 1
-		if _, err := Unseal("key", "one", sealed); err == nil {
-			t.Fatal("damaged data opened")
 		}
 	})
 }

@@ -13,8 +13,8 @@ import (
 	"slowlane/farm/sweep/results"
 )
 
-// column is one device, network and CPU: what a run's lease is asked for, and how reports name it.
-type column struct {
+// Column is one device, network and CPU: what a run's lease is asked for, and how reports name it.
+type Column struct {
 	Name       results.Condition    `json:"name"`
 	Conditions emulation.Conditions `json:"conditions"`
 }
@@ -25,8 +25,8 @@ type entry struct {
 	conditions  emulation.Conditions
 }
 
-// columns crosses the plan's axes, with the engines pinned.
-func (p Plan) columns(maxCPURate float64, governor bool) ([]column, error) {
+// Columns crosses the plan's axes, with the engines pinned.
+func (p Plan) Columns(maxCPURate float64, governor bool) ([]Column, error) {
 	if listed := len(p.Devices) + len(p.Networks) + len(p.CustomNetworks) + len(p.CPURates) + len(p.CPUTiers); listed > 2*maxConditions {
 		return nil, farm.Invalid("%d devices, networks and CPUs make more than %d conditions", listed, maxConditions).WithHint("List fewer.")
 	}
@@ -47,7 +47,7 @@ func (p Plan) columns(maxCPURate float64, governor bool) ([]column, error) {
 			return nil, farm.Invalid("custom_networks: %.80q is not a name of 1 to %d characters", name, maxName).WithHint("Reports show it as a column's title.")
 		}
 		if results.IsPreset(name) {
-			return nil, at(farm.Invalid("a preset has this name").WithHint("Choose another, so that reports and budgets can tell the two apart."), "custom_networks.%s", name)
+			return nil, farm.At(farm.Invalid("a preset has this name").WithHint("Choose another, so that reports and budgets can tell the two apart."), "custom_networks.%s", name)
 		}
 		networks = append(networks, entry{"custom_networks." + name, name, emulation.Conditions{CustomNetwork: new(p.CustomNetworks[name])}})
 	}
@@ -88,11 +88,11 @@ func (p Plan) columns(maxCPURate float64, governor bool) ([]column, error) {
 	); err != nil {
 		return nil, err
 	}
-	var all []column
+	var all []Column
 	for _, device := range devices {
 		for _, network := range networks {
 			for _, cpu := range cpus {
-				c := column{results.Condition{Device: device.name, Network: network.name}, device.conditions.With(network.conditions).With(cpu.conditions).With(common)}
+				c := Column{results.Condition{Device: device.name, Network: network.name}, device.conditions.With(network.conditions).With(cpu.conditions).With(common)}
 				if c.Conditions.CPURate != nil {
 					c.Name.CPURate = *c.Conditions.CPURate
 				} else {
@@ -128,7 +128,7 @@ func (p Plan) common(governor bool) (c emulation.Conditions, err error) {
 	} {
 		c = c.With(e.conditions)
 		if _, err := c.Resolve(emulation.Host{}); err != nil {
-			return c, at(err, "%s", e.place)
+			return c, farm.At(err, "%s", e.place)
 		}
 	}
 	resolved, err := c.Resolve(emulation.Host{})
@@ -143,10 +143,10 @@ func nameEntries(axis []entry, resolve func(emulation.Conditions) (emulation.Pro
 		e := &axis[i]
 		profile, err := resolve(e.conditions)
 		if err != nil {
-			return at(err, "%s", e.place)
+			return farm.At(err, "%s", e.place)
 		}
 		if e.name = cmp.Or(e.name, name(profile)); seen[e.name] {
-			return at(farm.Invalid("%s is listed twice", e.name).WithHint("List each once; runs sets how often a cell is measured."), "%s", e.place)
+			return farm.At(farm.Invalid("%s is listed twice", e.name).WithHint("List each once; runs sets how often a cell is measured."), "%s", e.place)
 		}
 		seen[e.name] = true
 	}

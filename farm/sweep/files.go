@@ -49,7 +49,8 @@ func LoadPlan(path string) (p Plan, lines Lines, err error) {
 		}),
 		withFile(dir, sitemapFile, func(data []byte) error {
 			m, err := ParseSitemap(bytes.NewReader(data))
-			if p.URLs = append(p.URLs, m.Pages...); err == nil && len(m.Pages) == 0 {
+			p.URLs = append(p.URLs, m.Pages...)
+			if err == nil && len(m.Pages) == 0 {
 				return farm.Invalid("it lists no pages").WithHint("For a sitemap index, give its URL.")
 			}
 			return err
@@ -102,5 +103,5 @@ func withFile(dir, name string, use func([]byte) error) error {
 	default:
 		err = use(data)
 	}
-	return at(err, "%s", name)
+	return farm.At(err, "%s", name)
 }

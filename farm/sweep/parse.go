@@ -51,7 +51,7 @@ func (l Lines) Locate(err error) error {
 	return err
 }
 
-func onLine(err error, line int) error { return at(err, "line %d", line) }
+func onLine(err error, line int) error { return farm.At(err, "line %d", line) }
 
 // ParsePlan reads a plan in YAML or JSON. It does not check the values: Plan.Check does, and Lines.Locate
 // adds the line to its errors.
@@ -84,7 +84,7 @@ func ParsePlan(data []byte) (p Plan, lines Lines, err error) {
 // readDocument reads YAML or JSON as the tree that encoding/json would give. root is the place of the whole.
 func readDocument(data []byte, root string) (tree any, lines Lines, err error) {
 	if len(data) > MaxPlanBytes {
-		return nil, nil, farm.Errorf(http.StatusRequestEntityTooLarge, "too_large", "it is over %d MiB", MaxPlanBytes>>20).WithHint("Split the sweep.")
+		return nil, nil, farm.Errorf(http.StatusRequestEntityTooLarge, farm.CodeTooLarge, "it is over %d MiB", MaxPlanBytes>>20).WithHint("Split the sweep.")
 	}
 	data = plaintext.Decode(data)
 	var node *yaml.Node
@@ -102,7 +102,8 @@ func readDocument(data []byte, root string) (tree any, lines Lines, err error) {
 		return nil, nil, err
 	}
 	w := walker{lines: Lines{}}
-	if tree, err = w.value(node, root, 0); !bytes.ContainsAny(bytes.TrimSpace(data), "\r\n") {
+	tree, err = w.value(node, root, 0)
+	if !bytes.ContainsAny(bytes.TrimSpace(data), "\r\n") {
 		w.lines = nil // all is on line 1
 	}
 	return tree, w.lines, err
@@ -114,7 +115,8 @@ const utf8Hint = "Save the file as UTF-8."
 func errNotUTF8(data []byte) error {
 	number := 0
 	for line := range bytes.Lines(data) {
-		if number++; !utf8.Valid(line) {
+		number++
+		if !utf8.Valid(line) {
 			break
 		}
 	}
@@ -203,7 +205,8 @@ func (r *jsonReader) node(depth int) (*yaml.Node, error) {
 	case string:
 		n.Tag = "!!str"
 	case json.Delim:
-		if n.Kind = yaml.SequenceNode; token == '{' {
+		n.Kind = yaml.SequenceNode
+		if token == '{' {
 			n.Kind = yaml.MappingNode
 		}
 		for r.More() {

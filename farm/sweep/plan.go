@@ -1,13 +1,9 @@
-// Package sweep measures pages under a grid of conditions, on all of a farm's workers.
-//
-//	plan file ──ParsePlan──> Plan ──Sweeper.Start──> grid in the store ──Runner──> runs ──Sweeper.Results
-//
-// Package results holds the statistics, and package report the formats.
+// Package sweep holds what a user writes and reads of a sweep: its plan, the files that a plan names, and
+// its progress. Package runner runs a plan, and package results holds the statistics.
 package sweep
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -34,8 +30,6 @@ const (
 	maxConditions = 1000
 	maxName       = 200
 	maxStepBytes  = 1 << 20
-	// maxAuditedCells is the largest sweep that keeps an audit for each cell.
-	maxAuditedCells = 2000
 )
 
 // The values of Plan.Audits.
@@ -84,18 +78,8 @@ type Plan struct {
 	Notes []string `json:"-"`
 }
 
-// at makes err an error about one place in a plan, such as urls[3]. Lines.Locate finds it by that prefix.
-func at(err error, place string, args ...any) error {
-	if err == nil {
-		return nil
-	}
-	e := *farm.AsError(err)
-	e.Message = fmt.Sprintf(place, args...) + ": " + e.Message
-	return &e
-}
-
-// checkPage accepts the URL of a page to measure.
-func checkPage(raw string) error {
+// CheckPage accepts the URL of a page to measure.
+func CheckPage(raw string) error {
 	if !utf8.ValidString(raw) {
 		return farm.Invalid("a URL is not UTF-8 text").WithHint(utf8Hint)
 	}
@@ -112,12 +96,12 @@ func (p Plan) Check() error {
 	}
 	for i, page := range p.URLs {
 		if err := checkListed(strings.TrimSpace(page)); err != nil {
-			return at(err, "urls[%d]", i)
+			return farm.At(err, "urls[%d]", i)
 		}
 	}
 	for i, n := range p.Users {
 		if n < 1 || n > farm.MaxGroup || slices.Contains(p.Users[:i], n) {
-			return at(farm.Invalid("%d is not from 1 to %d, or is listed twice", n, farm.MaxGroup).WithHint("List each number of browsers once, as in [1, 5, 10]."), "users[%d]", i)
+			return farm.At(farm.Invalid("%d is not from 1 to %d, or is listed twice", n, farm.MaxGroup).WithHint("List each number of browsers once, as in [1, 5, 10]."), "users[%d]", i)
 		}
 	}
 	timeout := *cmp.Or(p.TimeoutS, new(1.0))
@@ -131,12 +115,12 @@ func (p Plan) Check() error {
 	case len(p.Users) > 0 && p.Concurrency != nil && *p.Concurrency < slices.Max(p.Users):
 		return farm.Invalid("concurrency: %d is less than the %d users of a load step", *p.Concurrency, slices.Max(p.Users)).WithHint("Raise it, or leave it out.")
 	}
-	_, err := p.columns(emulation.HighestCPURate, false)
+	_, err := p.Columns(emulation.HighestCPURate, false)
 	return cmp.Or(err,
 		within("runs", p.Runs, 1, MaxRuns), within("retries", p.Retries, 0, maxRetries),
 		within("per_origin", p.PerOrigin, 1, MaxRuns), within("concurrency", p.Concurrency, 1, MaxRuns),
 		oneOf("cache", p.Cache, farm.CacheCold, farm.CacheWarm), oneOf("audits", p.Audits, AuditsMedian, AuditsNone),
-		at(farm.CheckHeaders(p.Headers), "headers"), farm.CheckHeaderHosts(p.HeaderHosts), p.checkINPBudget(), p.checkSteps(), at(p.Expect.Check(), "expect"),
+		farm.At(farm.CheckHeaders(p.Headers), "headers"), farm.CheckHeaderHosts(p.HeaderHosts), p.checkINPBudget(), p.checkSteps(), farm.At(p.Expect.Check(), "expect"),
 		p.Budgets.Check(slices.Collect(maps.Keys(p.CustomNetworks))))
 }
 
@@ -158,7 +142,7 @@ func oneOf(field, value string, allowed ...string) error {
 func (p Plan) checkINPBudget() error {
 	for _, rule := range p.Budgets {
 		if _, limited := rule.Limits[results.MetricINP]; limited && len(p.Steps) == 0 {
-			return at(farm.Invalid("a limit on inp cannot be checked in a plan without steps").WithHint("Add steps that click or type, or take the limit out."), "budgets")
+			return farm.At(farm.Invalid("a limit on inp cannot be checked in a plan without steps").WithHint("Add steps that click or type, or take the limit out."), "budgets")
 		}
 	}
 	return nil
@@ -169,12 +153,13 @@ func (p Plan) checkSteps() error {
 	for i, step := range p.Steps {
 		// The steps before this one have passed, so the error is its own.
 		if err := (farm.StepsRequest{Steps: p.Steps[:i+1]}).Validate(); err != nil {
-			return at(err, "steps[%d]", i)
+			return farm.At(err, "steps[%d]", i)
 		}
 		size += len(step.Value)
 		for _, f := range step.Files {
-			if size += len(f.Text) + len(f.Base64); f.ArtifactID != "" {
-				return at(farm.Invalid("a sweep cannot upload an artifact").WithHint("Give the file as text or base64."), "steps[%d]", i)
+			size += len(f.Text) + len(f.Base64)
+			if f.ArtifactID != "" {
+				return farm.At(farm.Invalid("a sweep cannot upload an artifact").WithHint("Give the file as text or base64."), "steps[%d]", i)
 			}
 		}
 	}

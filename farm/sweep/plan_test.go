@@ -5,7 +5,6 @@ import (
 	"compress/gzip"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
-	"pgregory.net/rapid"
 
 	"slowlane/emulation"
 	"slowlane/farm"
@@ -119,7 +117,7 @@ func TestAliasesCannotBlowAPlanUp(t *testing.T) {
 func TestAPlanTakesTheConditionsOfASession(t *testing.T) {
 	p, err := checkedPlan("{urls: [http://a/], device: desktop, network: wpt-dsl, cpu_rate: 2, jitter_ms: 5, viewport: {width: 800, height: 600}}")
 	must(t, err)
-	columns, err := p.columns(6, false)
+	columns, err := p.Columns(6, false)
 	must(t, err)
 	want := emulation.Conditions{
 		Device: "desktop", Network: "wpt-dsl", NetworkEngine: "link", CPURate: new(2.0), CPUEngine: "cdp",
@@ -139,7 +137,7 @@ func TestEnginesArePinned(t *testing.T) {
 		{Plan{}, true, "governor cdp"}, {Plan{}, false, "cdp cdp"}, {Plan{Conditions: emulation.Conditions{CPUEngine: "CDP", NetworkEngine: "link"}}, true, "cdp link"},
 		{Plan{Networks: []string{"wpt-dsl", "wpt-3g"}, CPURates: []float64{1, 4}}, true, "governor link"},
 	} {
-		columns, err := c.plan.columns(6, c.governor)
+		columns, err := c.plan.Columns(6, c.governor)
 		must(t, err)
 		for _, col := range columns {
 			if got := col.Conditions.CPUEngine + " " + col.Conditions.NetworkEngine; got != c.want {
@@ -186,54 +184,6 @@ func urlset(pages ...string) string {
 	return text + "</urlset>"
 }
 
-func TestSitemaps(t *testing.T) {
-	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprint(w, "http://127.0.0.1/text?token=", r.Header.Get("X-Token"))
-	}))
-	defer other.Close()
-	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch r.URL.Path {
-		case "/index.xml":
-			fmt.Fprintf(w, "<sitemapindex><sitemap><loc>http://%s/a.xml.gz</loc></sitemap><sitemap><loc>http://%[1]s/index.xml</loc></sitemap><sitemap><loc>http://%[1]s/moved</loc></sitemap></sitemapindex>", r.Host)
-		case "/a.xml.gz":
-			packed := gzip.NewWriter(w)
-			fmt.Fprint(packed, urlset("http://127.0.0.1/a?x=1&token="+r.Header.Get("X-Token")))
-			_ = packed.Close()
-		case "/moved":
-			http.Redirect(w, r, other.URL, http.StatusFound)
-		case "/foreign.xml":
-			fmt.Fprint(w, urlset("https://elsewhere.example/"))
-		case "/bad.xml":
-			fmt.Fprint(w, urlset("http://127.0.0.1/", "file:///etc/passwd"))
-		case "/page":
-			fmt.Fprint(w, "<!doctype html><html></html>")
-		default:
-			http.NotFound(w, r)
-		}
-	}))
-	defer site.Close()
-	headers := map[string]string{"X-Token": "secret"}
-	pages, err := fetchSitemap(t.Context(), site.Client(), site.URL+"/index.xml", headers)
-	if want := []string{"http://127.0.0.1/a?x=1&token=secret", "http://127.0.0.1/text?token="}; err != nil || !slices.Equal(pages, want) {
-		t.Errorf("got %q, %v; want %q", pages, err, want)
-	}
-	for path, want := range map[string]string{"/foreign.xml": "that other host", "/bad.xml": "line 3: ", "/page": "<html>", "/none": "404"} {
-		if _, err := fetchSitemap(t.Context(), site.Client(), site.URL+path, headers); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %s", path, err, want)
-		}
-	}
-	var bomb bytes.Buffer
-	packed, _ := gzip.NewWriterLevel(&bomb, gzip.BestSpeed)
-	_, _ = packed.Write(make([]byte, maxSitemapBytes+1))
-	if _, err := ParseSitemap(bytes.NewReader(bomb.Bytes()[:bomb.Len()/100])); err == nil {
-		t.Error("half a gzip file was accepted")
-	}
-	_ = packed.Close()
-	if _, err := ParseSitemap(&bomb); err == nil || !strings.Contains(err.Error(), "over 50 MiB") {
-		t.Errorf("a vast sitemap gave %v", err)
-	}
-}
-
 func TestLoadPlanReadsTheFilesBesideIt(t *testing.T) {
 	dir := t.TempDir()
 	write := func(name, text string) { must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600)) }
@@ -243,8 +193,7 @@ func TestLoadPlanReadsTheFilesBesideIt(t *testing.T) {
 	write("budget.json", `[{"path": "/*", "timings": [{"metric": "largest-contentful-paint", "budget": 3000}, {"metric": "total-blocking-time", "budget": 100}]}]`)
 	p, _, err := LoadPlan(filepath.Join(dir, "plan.yaml"))
 	must(t, err)
-	g := grid{URLs: p.URLs, Columns: []column{{}}, Users: []int{1}}
-	cell, limits := results.Cell{CellKey: g.keys()[0]}, map[string]float64{}
+	cell, limits := results.Cell{CellKey: results.CellKey{URL: p.URLs[0], Condition: results.Condition{Users: 1}}}, map[string]float64{}
 	cell.Summarize(p.Budgets)
 	for _, v := range cell.Verdicts {
 		limits[v.Metric] = v.Limit
@@ -262,31 +211,6 @@ func TestLoadPlanReadsTheFilesBesideIt(t *testing.T) {
 	}
 }
 
-func TestTurnsCoverEveryCellOnceARound(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		g := &grid{Columns: make([]column, rapid.IntRange(1, 6).Draw(t, "columns")), Users: []int{1, 5, 2}[:rapid.IntRange(1, 3).Draw(t, "steps")], Rounds: rapid.IntRange(1, 4).Draw(t, "rounds")}
-		for i, host := range rapid.SliceOfN(rapid.IntRange(0, 3), 1, 8).Draw(t, "hosts") {
-			g.URLs = append(g.URLs, fmt.Sprintf("https://h%d.example/%d", host, i))
-		}
-		g.Lanes = lanesOf(g.URLs)
-		layout, keys, taken, runs := g.layout(), g.keys(), make([]int, g.cells()), 0
-		for lane, length := range layout.Turns {
-			for i := range length {
-				turn := farm.SweepTurn{Sweep: "s", Lane: lane, Index: i}
-				s, browsers := g.spotOf(turn), layout.Browsers[i%len(layout.Browsers)]
-				if key := keys[g.cell(s)]; g.turnOf("s", s) != turn || key.URL != g.url(s) || key.Users != browsers || s.round != taken[g.cell(s)] || s.round != i/(length/g.Rounds) {
-					t.Fatalf("turn %+v is %+v in %v", turn, s, key)
-				}
-				taken[g.cell(s)]++
-				runs += browsers
-			}
-		}
-		if slices.Min(taken) != g.Rounds || runs != g.runs() {
-			t.Fatalf("the cells got %v rounds, and %d of %d runs", taken, runs, g.runs())
-		}
-	})
-}
-
 // refusedClearly fails for an error that is not a user's to mend.
 func refusedClearly(t *testing.T, err error) bool {
 	if err != nil && (farm.AsError(err).Status >= http.StatusInternalServerError || farm.AsError(err).Hint == "") {
@@ -301,7 +225,7 @@ func FuzzPlan(f *testing.F) {
 	f.Add("a: &a [*a]")
 	f.Fuzz(func(t *testing.T, text string) {
 		if p, err := checkedPlan(text); !refusedClearly(t, err) {
-			if columns, err := p.columns(20, true); err != nil || len(columns) == 0 {
+			if columns, err := p.Columns(20, true); err != nil || len(columns) == 0 {
 				t.Fatalf("a checked plan has %d conditions: %v", len(columns), err)
 			}
 		}
@@ -323,7 +247,7 @@ func FuzzPageLists(f *testing.F) {
 			listed = slices.Concat(listed, m.Pages, m.Sitemaps)
 		}
 		for _, page := range listed {
-			must(t, checkPage(page))
+			must(t, CheckPage(page))
 		}
 	})
 }
@@ -332,5 +256,18 @@ func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestAPackedSitemapIsBoundedAndWhole(t *testing.T) {
+	var bomb bytes.Buffer
+	packed, _ := gzip.NewWriterLevel(&bomb, gzip.BestSpeed)
+	_, _ = packed.Write(make([]byte, maxSitemapBytes+1))
+	if _, err := ParseSitemap(bytes.NewReader(bomb.Bytes()[:bomb.Len()/100])); err == nil {
+		t.Error("half a gzip file was accepted")
+	}
+	_ = packed.Close()
+	if _, err := ParseSitemap(&bomb); err == nil || !strings.Contains(err.Error(), "over 50 MiB") {
+		t.Errorf("a vast sitemap gave %v", err)
 	}
 }

@@ -75,11 +75,11 @@ func readXMLSitemap(data []byte) (Sitemap, error) {
 		token, err := decoder.Token()
 		switch {
 		case source.N == 0:
-			return Sitemap{}, onLine(badSitemap("a tag or a text is over %d MiB", maxXMLToken>>20), line)
+			return Sitemap{}, onLine(BadSitemap("a tag or a text is over %d MiB", maxXMLToken>>20), line)
 		case errors.Is(err, io.EOF):
 			return m.Sitemap, nil
 		case err != nil:
-			return Sitemap{}, badSitemap("%.200v", err)
+			return Sitemap{}, BadSitemap("%.200v", err)
 		}
 		switch token := token.(type) {
 		case xml.StartElement:
@@ -99,14 +99,14 @@ func (m *xmlSitemap) start(e element) error {
 	if len(m.open) == 0 {
 		var known bool
 		if m.format, known = xmlFormats[e.name]; !known {
-			return badSitemap("it begins with <%.40s>, not <urlset>, <sitemapindex>, <rss> or <feed>", e.name)
+			return BadSitemap("it begins with <%.40s>, not <urlset>, <sitemapindex>, <rss> or <feed>", e.name)
 		}
 	}
 	if len(m.open) > maxXMLDepth || len(e.Attr) > maxXMLAttributes {
-		return onLine(badSitemap("it is nested too deeply, or a tag has over %d attributes", maxXMLAttributes), e.line)
+		return onLine(BadSitemap("it is nested too deeply, or a tag has over %d attributes", maxXMLAttributes), e.line)
 	}
 	if len(m.open) > 0 && len(m.open) != m.format.depth && e.name == cmp.Or(m.format.entry, "url") && e.Name.Space == m.open[0].Name.Space {
-		return onLine(badSitemap("this <%s> is out of place, within <%.40s>", e.name, m.open[len(m.open)-1].name), e.line)
+		return onLine(BadSitemap("this <%s> is out of place, within <%.40s>", e.name, m.open[len(m.open)-1].name), e.line)
 	}
 	m.open = append(m.open, e)
 	return nil
@@ -117,7 +117,7 @@ func (m *xmlSitemap) addText(text []byte, line int) error {
 		e := &m.open[len(m.open)-1]
 		e.text = append(e.text, text...)
 	} else if before, _, found := bytes.Cut(text, []byte("://")); found && len(m.open) <= m.format.depth {
-		return onLine(badSitemap("a URL stands outside any entry"), line+bytes.Count(before, []byte("\n")))
+		return onLine(BadSitemap("a URL stands outside any entry"), line+bytes.Count(before, []byte("\n")))
 	}
 	return nil
 }
@@ -153,7 +153,7 @@ func (m *xmlSitemap) endEntry(e element) (err error) {
 	if !m.hasAddress && m.permalink != "" {
 		err = m.add(m.permalink, e.line)
 	} else if !m.hasAddress {
-		err = onLine(badSitemap("this <%.40s> has no <%s> to a page", e.name, m.format.address), e.line)
+		err = onLine(BadSitemap("this <%.40s> has no <%s> to a page", e.name, m.format.address), e.line)
 	}
 	m.hasAddress, m.permalink = false, ""
 	return err
@@ -161,7 +161,7 @@ func (m *xmlSitemap) endEntry(e element) (err error) {
 
 func (m *xmlSitemap) add(address string, line int) error {
 	address = trim(address)
-	err := checkPage(address)
+	err := CheckPage(address)
 	if strings.ContainsAny(address, " \t") && strings.Count(address, "://") > 1 {
 		err = checkListed(address) // two URLs, not one with a space
 	}

@@ -255,7 +255,7 @@ func unquote(s string) string {
 }
 
 func checkListed(page string) error {
-	if err := checkPage(page); err != nil || !strings.ContainsFunc(page, unicode.IsSpace) {
+	if err := CheckPage(page); err != nil || !strings.ContainsFunc(page, unicode.IsSpace) {
 		return err
 	}
 	return farm.Invalid("%.200q has a space in it", page).WithHint("Write one URL a line, and a space within one as %%20.")
@@ -279,7 +279,8 @@ func (list *urlList) readTable(rows []row, hasHeader bool, separator rune) error
 			fields[i] = trim(fields[i])
 		}
 		if i == 0 {
-			if width = len(fields); hasHeader {
+			width = len(fields)
+			if hasHeader {
 				titles = fields
 			}
 		}

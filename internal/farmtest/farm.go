@@ -131,7 +131,8 @@ func (f *Farm) request(method, path, body string, headers ...string) (*http.Resp
 	}
 	req.Header.Set("Authorization", "Bearer "+Token)
 	for pair := range slices.Chunk(headers, 2) {
-		if req.Header.Set(pair[0], pair[1]); pair[0] == "Host" {
+		req.Header.Set(pair[0], pair[1])
+		if pair[0] == "Host" {
 			req.Host = pair[1]
 		}
 	}

@@ -131,7 +131,8 @@ func Start(t testing.TB, env []string, program string, args ...string) *Process 
 		_ = p.cmd.Wait()
 	}()
 	t.Cleanup(func() {
-		if p.Stop(); t.Failed() {
+		p.Stop()
+		if t.Failed() {
 			out := p.Output()
 			t.Logf("%s %s:\n%s", filepath.Base(program), args[0], out[max(0, len(out)-4000):])
 		}

@@ -55,7 +55,8 @@ func (r *Redactor) values() values {
 	index := values{all: map[string]bool{}}
 	var spellings, pairs []string
 	for _, v := range slices.Concat(r.told, r.noticed) {
-		if index.all[v] = true; !plainWord.MatchString(v) {
+		index.all[v] = true
+		if !plainWord.MatchString(v) {
 			spellings = append(spellings, spellingsOf(v)...)
 		}
 	}

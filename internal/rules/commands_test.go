@@ -56,7 +56,8 @@ func (h helps) check(t *testing.T, where, text string) (checked int) {
 
 func TestEveryCommandHasAnExampleAndAllExamplesAreReal(t *testing.T) {
 	h := helps{}
-	if h.collect(t, ""); h["session open"] == "" {
+	h.collect(t, "")
+	if h["session open"] == "" {
 		t.Fatalf("only %d commands were found", len(h))
 	}
 	for command, text := range h {

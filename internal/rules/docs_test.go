@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"slowlane/api"
-	"slowlane/farm"
+	"slowlane/farm/service"
 	ft "slowlane/internal/farmtest"
 )
 
@@ -53,7 +53,7 @@ func TestTheDocsListEveryServerFlagAndNoOther(t *testing.T) {
 
 func TestTheDocsListEveryRoute(t *testing.T) {
 	docs := read(t, "docs/api.md")
-	for _, route := range api.New(api.Config{Service: farm.NewService(farm.Config{})}).Routes() {
+	for _, route := range api.New(api.Config{Service: service.New(service.Config{})}).Routes() {
 		path := regexp.MustCompile(`:(\w+)`).ReplaceAllString(route.Path, "{$1}")
 		if len(path) > 1 {
 			path = strings.TrimSuffix(path, "/")

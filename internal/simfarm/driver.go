@@ -11,12 +11,15 @@ import (
 
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/farm/agent"
+	"slowlane/internal/wait"
+	"slowlane/internal/weburl"
 	"slowlane/pool"
 )
 
 // Visit is a run that a simulated browser is asked for.
 type Visit struct {
-	farm.SweepRunRequest
+	agent.SweepRunRequest
 	Conditions emulation.Report
 }
 
@@ -30,10 +33,11 @@ type driver struct {
 	server *httptest.Server
 
 	mu     sync.Mutex
-	agents map[string]*agent // by secret
+	agents map[string]*simulated // by secret
 }
 
-type agent struct {
+// simulated is one agent.
+type simulated struct {
 	pool.Instance
 	life context.Context
 	end  context.CancelFunc
@@ -42,7 +46,7 @@ type agent struct {
 }
 
 func newDriver(host string, cores float64, pages Pages) *driver {
-	d := &driver{place: pool.Place{Driver: "simulated", Backend: host, Host: host, Cores: cores}, pages: pages, agents: map[string]*agent{}}
+	d := &driver{place: pool.Place{Driver: "simulated", Backend: host, Host: host, Cores: cores}, pages: pages, agents: map[string]*simulated{}}
 	d.server = httptest.NewServer(d)
 	return d
 }
@@ -50,7 +54,7 @@ func newDriver(host string, cores float64, pages Pages) *driver {
 func (d *driver) Describe(context.Context) (pool.Place, error) { return d.place, nil }
 
 func (d *driver) Start(_ context.Context, spec pool.Spec) (string, error) {
-	a := &agent{Instance: spec.Instance}
+	a := &simulated{Instance: spec.Instance}
 	a.life, a.end = context.WithCancel(context.Background())
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -98,28 +102,28 @@ func (d *driver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(reply)
 }
 
-func (d *driver) answer(ctx context.Context, a *agent, path string, body *json.Decoder) (any, error) {
-	status := farm.AgentStatus{Protocol: farm.AgentProtocol, Seq: 1, Browser: Browser}
+func (d *driver) answer(ctx context.Context, a *simulated, path string, body *json.Decoder) (any, error) {
+	status := agent.Status{Protocol: agent.Protocol, Seq: 1, Browser: Browser}
 	switch path {
-	case farm.AgentCheck:
-		var req farm.AgentCheckRequest
+	case agent.Check.Path():
+		var req agent.CheckRequest
 		err := body.Decode(&req)
 		if req.After > 0 {
-			farm.Sleep(ctx, farm.Seconds(req.WaitS))
+			wait.Sleep(ctx, farm.Seconds(req.WaitS))
 		}
 		if a.life.Err() != nil {
 			status.EndReason = farm.EndReleased
 		}
 		return status, err
-	case farm.AgentCalibrate:
+	case agent.Calibrate.Path():
 		return 2000, nil
-	case farm.AgentTune:
-		var req farm.AgentTuneRequest
+	case agent.Tune.Path():
+		var req agent.TuneRequest
 		err := body.Decode(&req)
 		tier, _ := req.Host.TierOf(req.Conditions)
 		return req.Host.WithRate(tier, emulation.TierRate{Rate: TierRate, At: time.Now()}), err
-	case farm.AgentLease:
-		var req farm.AgentLeaseRequest
+	case agent.Lease.Path():
+		var req agent.LeaseRequest
 		if err := body.Decode(&req); err != nil {
 			return nil, err
 		}
@@ -127,8 +131,8 @@ func (d *driver) answer(ctx context.Context, a *agent, path string, body *json.D
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		a.conditions, status.Emulation = profile.Report(), profile.Report()
-		return farm.AgentLeaseReply{Status: status}, err
-	case farm.AgentSweepRun:
+		return agent.LeaseReply{Status: status}, err
+	case agent.SweepRun.Path():
 		d.mu.Lock()
 		visit := Visit{Conditions: a.conditions}
 		d.mu.Unlock()
@@ -136,7 +140,7 @@ func (d *driver) answer(ctx context.Context, a *agent, path string, body *json.D
 			return nil, err
 		}
 		return d.pages(ctx, visit)
-	case farm.AgentEnd:
+	case agent.End.Path():
 		a.end()
 	}
 	return nil, nil //nolint:nilnil // the other calls have nothing to say
@@ -160,7 +164,7 @@ func Load(v Visit, lcp float64) *farm.AuditRun {
 	}
 	for _, kind := range []string{"document", "js", "css", "img", "font"} {
 		run.Waterfall = append(run.Waterfall, farm.AuditRequest{URL: v.URL, Type: kind, EndMS: lcp, SizeKB: 123.4, IsThirdParty: kind == "font"})
-		run.Usage = append(run.Usage, farm.HostUsage{Host: farm.HostOf(v.URL), Type: kind, Requests: 1, SizeKB: 123.4, IsThirdParty: kind == "font"})
+		run.Usage = append(run.Usage, farm.HostUsage{Host: weburl.Site(v.URL), Type: kind, Requests: 1, SizeKB: 123.4, IsThirdParty: kind == "font"})
 	}
 	run.Report.PageStats = farm.PageStats{TotalSizeKB: 617, TotalRequests: len(run.Waterfall)}
 	return run

@@ -6,42 +6,41 @@ import (
 	"context"
 	"slices"
 
-	"slowlane/farm"
-	"slowlane/farm/sweep"
+	"slowlane/farm/service"
 	"slowlane/pool"
 	"slowlane/queue"
 )
 
-// Node is what one process of a farm would hold: its own connections and its own Service.
+// Node is what one process of a farm would hold: its own connections and its own use cases.
 type Node struct {
-	sweep.Sweeper
+	*service.Farm
 	store   *queue.Store
 	closers []func()
 }
 
 // Open is a node that is no worker, as an API is. c needs no Store, and must have a Logger.
-func Open(ctx context.Context, redisURL string, c farm.Config) (*Node, error) {
+func Open(ctx context.Context, redisURL string, c service.Config) (*Node, error) {
 	store, err := queue.Open(ctx, redisURL, c.Logger)
 	if err != nil {
 		return nil, err
 	}
 	c.Store = store
-	service := farm.NewService(c)
-	return &Node{sweep.New(service), store, []func(){func() { _ = store.Close() }, service.Close}}, nil
+	services := service.New(c)
+	return &Node{services, store, []func(){func() { _ = store.Close() }, services.Close}}, nil
 }
 
 // Work makes the node a worker on a host of its own, which takes the runs of sweeps.
 func (n *Node) Work(ctx context.Context, host string, cores float64, pages Pages) error {
 	d := newDriver(host, cores, pages)
 	n.closers = append(n.closers, d.server.Close)
-	worker, err := pool.Start(ctx, pool.Config{Service: n.Service, Store: n.store, Driver: d, EndLeases: pool.EndAlways})
+	worker, err := pool.Start(ctx, pool.Config{Sessions: n.Sessions, RunJob: n.RunJob, Logger: n.Logger, Store: n.store, Driver: d, EndLeases: pool.EndAlways})
 	if err != nil {
 		return err
 	}
 	n.closers = append(n.closers, worker.Close)
-	runner, err := n.Serve(ctx, worker.Info().Slots)
+	sweeping, err := n.Sweeps.Serve(ctx, worker.Info().Slots)
 	if err == nil {
-		n.closers = append(n.closers, runner.Close)
+		n.closers = append(n.closers, sweeping.Close)
 	}
 	return err
 }

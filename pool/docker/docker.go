@@ -20,6 +20,7 @@ import (
 	"github.com/docker/go-connections/nat"
 
 	"slowlane/farm"
+	"slowlane/internal/wait"
 	"slowlane/pool"
 )
 
@@ -81,12 +82,12 @@ func New(c Config) (*Driver, error) {
 func (d *Driver) Close() error { return d.engine.Close() }
 
 func unavailable(err error) error {
-	return farm.Errorf(http.StatusServiceUnavailable, "docker_unavailable", "Docker cannot be used: %v", err).
+	return farm.Errorf(http.StatusServiceUnavailable, farm.CodeDockerUnavailable, "Docker cannot be used: %v", err).
 		WithHint("Start Docker and let this user reach it (the docker group, docker context use, or DOCKER_HOST), or use --driver local.")
 }
 
 func (d *Driver) imageMissing() error {
-	return farm.Errorf(http.StatusServiceUnavailable, "image_missing", "Docker has no image %q", d.Image).
+	return farm.Errorf(http.StatusServiceUnavailable, farm.CodeImageMissing, "Docker has no image %q", d.Image).
 		WithHint("Build it with make image, pull it, or name another with --image.")
 }
 
@@ -163,24 +164,24 @@ func (d *Driver) awaitAddress(ctx context.Context, created container.CreateRespo
 	for began := time.Now(); time.Since(began) < addressWithin; {
 		inspected, err := d.engine.ContainerInspect(ctx, created.ID)
 		if cerrdefs.IsNotFound(err) || err == nil && !inspected.State.Running {
-			return "", farm.Errorf(http.StatusServiceUnavailable, "start_failed", "a container of %q exited as it started", d.Image).
+			return "", farm.Errorf(http.StatusServiceUnavailable, farm.CodeStartFailed, "a container of %q exited as it started", d.Image).
 				WithHint("Check that --image is a Slowlane browser image for this machine; make image builds one.")
 		} else if err != nil {
 			return "", unavailable(err)
 		}
 		if limit := missingLimit(inspected.HostConfig); limit != "" {
-			return "", farm.Errorf(http.StatusServiceUnavailable, "limit_unsupported", "the engine discards a container's %s limit: %.300s",
+			return "", farm.Errorf(http.StatusServiceUnavailable, farm.CodeLimitUnsupported, "the engine discards a container's %s limit: %.300s",
 				limit, cmp.Or(strings.Join(created.Warnings, " "), "it gave no reason")).
 				WithHint("Turn on the memory and pids cgroup controllers; a rootless engine needs cgroup v2. For pages that you trust, use --driver local.")
 		}
 		if addr := d.address(inspected.NetworkSettings); addr != "" {
 			return addr, nil
 		}
-		if !farm.Sleep(ctx, 25*time.Millisecond) {
+		if !wait.Sleep(ctx, 25*time.Millisecond) {
 			return "", context.Cause(ctx)
 		}
 	}
-	return "", farm.Errorf(http.StatusServiceUnavailable, "start_failed", "the engine gave a container no address within %s", addressWithin).
+	return "", farm.Errorf(http.StatusServiceUnavailable, farm.CodeStartFailed, "the engine gave a container no address within %s", addressWithin).
 		WithHint("The engine must publish ports on this machine's loopback, or give addresses on --docker-network.")
 }
 
@@ -243,7 +244,7 @@ func (d *Driver) Stop(ctx context.Context, id string) error {
 		if err == nil || cerrdefs.IsNotFound(err) {
 			return nil
 		}
-		if !cerrdefs.IsConflict(err) || !farm.Sleep(ctx, 25*time.Millisecond) {
+		if !cerrdefs.IsConflict(err) || !wait.Sleep(ctx, 25*time.Millisecond) {
 			return unavailable(err)
 		}
 	}

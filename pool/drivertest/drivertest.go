@@ -11,6 +11,7 @@ import (
 
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/farm/agent"
 	ft "slowlane/internal/farmtest"
 	"slowlane/pool"
 )
@@ -30,10 +31,10 @@ type Subject struct {
 const shell = "chromium-headless-shell"
 
 // Start runs an agent that ends with the test, and waits for its Chrome.
-func Start(t *testing.T, d pool.Driver) (farm.AgentRef, farm.AgentStatus, error) {
+func Start(t *testing.T, d pool.Driver) (agent.Ref, agent.Status, error) {
 	ctx, cancel := context.WithTimeout(t.Context(), ft.Patience)
 	defer cancel()
-	ref := farm.AgentRef{ID: farm.NewID("agt"), Secret: rand.Text()}
+	ref := agent.Ref{ID: farm.NewID("agt"), Secret: rand.Text()}
 	t.Cleanup(func() { ft.Must(t, d.Stop(context.Background(), ref.ID)) })
 	var err error
 	ref.Addr, err = d.Start(ctx, pool.Spec{Instance: pool.Instance{ID: ref.ID, Worker: "wrk_test"}, Secret: ref.Secret})
@@ -42,7 +43,7 @@ func Start(t *testing.T, d pool.Driver) (farm.AgentRef, farm.AgentStatus, error)
 	return ref, status, err
 }
 
-func (s Subject) started(t *testing.T, farmID string) (pool.Driver, farm.AgentRef) {
+func (s Subject) started(t *testing.T, farmID string) (pool.Driver, agent.Ref) {
 	d := s.New(t, farmID, shell)
 	ref, _, err := Start(t, d)
 	ft.Must(t, err)
@@ -61,8 +62,8 @@ func (s Subject) awaitGone(t *testing.T, id string) {
 	})
 }
 
-func lease(t *testing.T, ref farm.AgentRef, ttlS float64) (reply farm.AgentLeaseReply, err error) {
-	err = ref.Call(t.Context(), farm.AgentLease, farm.AgentLeaseRequest{SessionID: "ses_test", TTLS: ttlS, Conditions: emulation.Conditions{Device: "mobile"}}, &reply)
+func lease(t *testing.T, ref agent.Ref, ttlS float64) (reply agent.LeaseReply, err error) {
+	reply, err = agent.Lease.Call(t.Context(), ref, agent.LeaseRequest{SessionID: "ses_test", TTLS: ttlS, Conditions: emulation.Conditions{Device: "mobile"}})
 	return reply, err
 }
 
@@ -79,7 +80,7 @@ func Run(t *testing.T, s Subject) {
 		s.awaitGone(t, ref.ID)
 	})
 	t.Run("a missing Chrome is named", func(t *testing.T) {
-		if _, _, err := Start(t, s.New(t, farm.NewID("farm"), "no-such-chrome")); !farm.HasCode(err, "chrome_missing") {
+		if _, _, err := Start(t, s.New(t, farm.NewID("farm"), "no-such-chrome")); !farm.HasCode(err, farm.CodeChromeMissing) {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -100,13 +101,13 @@ func (s Subject) servesOneLease(t *testing.T, chrome string) {
 	}
 	stranger := ref
 	stranger.Secret = "guess"
-	if _, err := lease(t, stranger, 60); !errors.Is(err, farm.ErrAgentUnreachable) {
+	if _, err := lease(t, stranger, 60); !errors.Is(err, agent.ErrUnreachable) {
 		t.Errorf("the wrong secret gave %v", err)
 	}
 	if reply, err := lease(t, ref, 600); err != nil || reply.Status.Emulation.Device != "mobile" {
 		t.Errorf("leased as %+v, %v", reply, err)
 	}
-	if _, err := lease(t, ref, 600); !farm.HasCode(err, "already_leased") {
+	if _, err := lease(t, ref, 600); !farm.HasCode(err, farm.CodeAlreadyLeased) {
 		t.Errorf("a second lease gave %v", err)
 	}
 	ft.Must(t, d.Stop(t.Context(), ref.ID))

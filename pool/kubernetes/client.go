@@ -65,6 +65,6 @@ func newClient(config *rest.Config) (*rest.RESTClient, error) {
 }
 
 func unavailable(err error) *farm.Error {
-	return farm.Errorf(http.StatusServiceUnavailable, "kubernetes_unavailable", "Kubernetes cannot be used: %v", err).
+	return farm.Errorf(http.StatusServiceUnavailable, farm.CodeKubernetesUnavailable, "Kubernetes cannot be used: %v", err).
 		WithHint("The worker must reach the API server, and may create, get, list, watch and delete the pods of its namespace.")
 }

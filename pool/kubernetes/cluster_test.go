@@ -103,7 +103,8 @@ func TestAStartThatFailsSaysWhy(t *testing.T) {
 	ns := kubetest.NewNamespace(t)
 	t.Run("too little CPU", func(t *testing.T) {
 		err := start(t, ns, 4096, nil)
-		if expect(t, err, "unschedulable", "Insufficient cpu"); !errors.As(err, new(*pool.Delay)) {
+		expect(t, err, "unschedulable", "Insufficient cpu")
+		if !errors.As(err, new(*pool.Delay)) {
 			t.Error("it is not a delay")
 		}
 	})

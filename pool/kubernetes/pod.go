@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"slowlane/farm"
+	"slowlane/farm/agent"
 	"slowlane/internal/plaintext"
 	"slowlane/pool"
 )
@@ -96,7 +97,7 @@ func (d *Driver) pod(spec pool.Spec) *corev1.Pod {
 	s.RestartPolicy, s.TerminationGracePeriodSeconds = corev1.RestartPolicyNever, new(int64(graceSeconds))
 	s.AutomountServiceAccountToken, s.EnableServiceLinks = new(false), new(false)
 	// It may start slowly, wait warm, be set up slowly, and then serve the longest lease.
-	s.ActiveDeadlineSeconds = new(int64(min(math.Ceil((d.WarmFor + d.MaxTTL + 2*farm.StartTimeout).Seconds()), math.MaxInt32)))
+	s.ActiveDeadlineSeconds = new(int64(min(math.Ceil((d.WarmFor + d.MaxTTL + 2*agent.StartTimeout).Seconds()), math.MaxInt32)))
 	s.SecurityContext = cmp.Or(s.SecurityContext, &corev1.PodSecurityContext{RunAsUser: new(int64(user)), RunAsGroup: new(int64(user))})
 	s.SecurityContext.RunAsNonRoot = new(true)
 	if agentIn(s) == nil {

@@ -28,15 +28,15 @@ func refusal(err error) error {
 	switch {
 	case apierrors.IsForbidden(err) && (strings.Contains(text, "exceeded quota") || strings.Contains(text, "status unknown for quota")),
 		apierrors.IsConflict(err) && strings.Contains(text, "resourcequotas"):
-		return &pool.Delay{NoRoom: true, Reason: reason("cluster_quota", "the namespace's ResourceQuota has no room for a browser: %.500s", why).
+		return &pool.Delay{NoRoom: true, Reason: reason(farm.CodeClusterQuota, "the namespace's ResourceQuota has no room for a browser: %.500s", why).
 			WithHint("Close sessions, or raise the quota.")}
 	case apierrors.IsForbidden(err) && strings.Contains(text, "failed quota"):
-		return reason("cluster_quota", "the namespace's ResourceQuota refuses a browser: %.500s", why).
+		return reason(farm.CodeClusterQuota, "the namespace's ResourceQuota refuses a browser: %.500s", why).
 			WithHint("Browsers have no CPU limit, so the quota must count requests.cpu and not limits.cpu.")
 	case apierrors.IsForbidden(err) && strings.Contains(text, "cannot create resource"):
 		return unavailable(err)
 	case apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsNotFound(err):
-		return reason("pod_refused", "the cluster refuses a browser's pod: %.500s", why).
+		return reason(farm.CodePodRefused, "the cluster refuses a browser's pod: %.500s", why).
 			WithHint("Change the pod template (the chart's browser values) or the namespace's policy.")
 	}
 	return unavailable(err)
@@ -69,14 +69,14 @@ func condition(pod *corev1.Pod, kind corev1.PodConditionType, status corev1.Cond
 func pending(pod *corev1.Pod) *pool.Delay {
 	if c := condition(pod, corev1.PodScheduled, corev1.ConditionFalse); c != nil && c.Reason == corev1.PodReasonUnschedulable {
 		why, _, _ := strings.Cut(c.Message, " preemption: ")
-		return &pool.Delay{NoRoom: true, Reason: reason("unschedulable", "no node can take a browser: %.500s", why).
+		return &pool.Delay{NoRoom: true, Reason: reason(farm.CodeUnschedulable, "no node can take a browser: %.500s", why).
 			WithHint("Close sessions, add a node, or check the browsers' node selector and tolerations.")}
 	}
 	why := "has not been scheduled yet"
 	if pod.Spec.NodeName != "" {
 		why = "is still being created on node " + pod.Spec.NodeName + ", which may be pulling the image"
 	}
-	return &pool.Delay{Reason: reason("pod_pending", "the browser's pod %s", why).
+	return &pool.Delay{Reason: reason(farm.CodePodPending, "the browser's pod %s", why).
 		WithHint("See kubectl events --namespace %s --for pod/%s.", pod.Namespace, pod.Name)}
 }
 
@@ -86,14 +86,14 @@ func startFailure(s sighting) *farm.Error {
 		return why
 	}
 	if s.gone() || finished(s.pod) {
-		return reason("start_failed", "the lease agent exited as it started").WithHint("Check that --image is a Slowlane browser image.")
+		return reason(farm.CodeStartFailed, "the lease agent exited as it started").WithHint("Check that --image is a Slowlane browser image.")
 	}
 	for _, c := range waitingContainers(s.pod) {
 		switch c.State.Waiting.Reason {
 		case "ErrImageNeverPull", "InvalidImageName", "SignatureValidationFailed":
 			return pullFailure(s.pod, c)
 		case "CreateContainerConfigError", "CreateContainerError", "RunContainerError":
-			return reason("start_failed", "node %s cannot create the browser's container: %.500s", s.pod.Spec.NodeName, c.State.Waiting.Message).
+			return reason(farm.CodeStartFailed, "node %s cannot create the browser's container: %.500s", s.pod.Spec.NodeName, c.State.Waiting.Message).
 				WithHint("Check the pod template. A Localhost seccomp profile must be installed on every node.")
 		}
 	}
@@ -112,7 +112,7 @@ func retriedPull(pod *corev1.Pod) *pool.Delay {
 }
 
 func pullFailure(pod *corev1.Pod, c corev1.ContainerStatus) *farm.Error {
-	return reason("image_pull_failed", "node %s cannot get the image %s: %s: %.500s", pod.Spec.NodeName, c.Image, c.State.Waiting.Reason, c.State.Waiting.Message).
+	return reason(farm.CodeImagePullFailed, "node %s cannot get the image %s: %s: %.500s", pod.Spec.NodeName, c.Image, c.State.Waiting.Reason, c.State.Waiting.Message).
 		WithHint("Check the image's name and tag, and imagePullSecrets.")
 }
 
@@ -126,7 +126,7 @@ func fate(s sighting) *farm.Error {
 	pod := s.pod
 	ended := cmp.Or(agentState(pod).Terminated, &corev1.ContainerStateTerminated{})
 	evicted := func(why, detail string) *farm.Error {
-		return reason("evicted", "the browser's pod was evicted from node %s: %s: %.500s", pod.Spec.NodeName, why, detail).
+		return reason(farm.CodeEvicted, "the browser's pod was evicted from node %s: %s: %.500s", pod.Spec.NodeName, why, detail).
 			WithHint("Open a new session.")
 	}
 	// The condition is set before the fact, and an eviction can be called off.
@@ -136,15 +136,15 @@ func fate(s sighting) *farm.Error {
 	case pod.Status.Reason == "Evicted":
 		return evicted(pod.Status.Reason, pod.Status.Message)
 	case ended.Reason == "OOMKilled":
-		return reason("out_of_memory", "the browser went over its memory limit").WithHint("Raise --lease-memory-mb (the chart's browser.memoryLimitMB).")
+		return reason(farm.CodeOutOfMemory, "the browser went over its memory limit").WithHint("Raise --lease-memory-mb (the chart's browser.memoryLimitMB).")
 	case s.deleted:
-		return reason("pod_deleted", "the browser's pod %s was deleted", pod.Name).WithHint("Open a new session.")
+		return reason(farm.CodePodDeleted, "the browser's pod %s was deleted", pod.Name).WithHint("Open a new session.")
 	case pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "":
-		return reason("pod_failed", "node %s ended the browser's pod: %s: %.500s", pod.Spec.NodeName, pod.Status.Reason, pod.Status.Message).
+		return reason(farm.CodePodFailed, "node %s ended the browser's pod: %s: %.500s", pod.Spec.NodeName, pod.Status.Reason, pod.Status.Message).
 			WithHint("Open a new session.")
 	case ended.ExitCode != 0:
 		last := strings.TrimSpace(ended.Message)
-		return reason("pod_failed", "the browser's container exited with code %d: %s", ended.ExitCode, cmp.Or(last[max(0, len(last)-500):], ended.Reason)).
+		return reason(farm.CodePodFailed, "the browser's container exited with code %d: %s", ended.ExitCode, cmp.Or(last[max(0, len(last)-500):], ended.Reason)).
 			WithHint("Check that --image is a Slowlane browser image for the node's architecture.")
 	}
 	return nil

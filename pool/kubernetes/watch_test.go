@@ -10,10 +10,12 @@ func TestAPodThatAppearsAfterItWasGivenUpIsListed(t *testing.T) {
 	w, pod := &podWatch{seen: map[string]sighting{}, changed: make(chan struct{})}, &corev1.Pod{}
 	pod.Name = "late"
 	w.forget(pod.Name)
-	if w.note(pod, false); len(w.list()) != 1 {
+	w.note(pod, false)
+	if len(w.list()) != 1 {
 		t.Error("the reaper would never see it")
 	}
-	if w.note(pod, true); len(w.list()) != 0 {
+	w.note(pod, true)
+	if len(w.list()) != 0 {
 		t.Error("it is listed after its deletion")
 	}
 }

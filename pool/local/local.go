@@ -18,7 +18,7 @@ import (
 	"syscall"
 	"time"
 
-	"slowlane/farm"
+	"slowlane/internal/wait"
 	"slowlane/pool"
 )
 
@@ -162,7 +162,7 @@ func (d *Driver) Stop(ctx context.Context, id string) error {
 				return err
 			}
 		}
-		if !farm.Sleep(ctx, 10*time.Millisecond) {
+		if !wait.Sleep(ctx, 10*time.Millisecond) {
 			return fmt.Errorf("stopping agent %s: %w", id, context.Cause(ctx))
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"slowlane/emulation/governor/procfs"
 	"slowlane/farm"
+	"slowlane/internal/wait"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 // what the kernel does in a container: it kills the largest process, and renderers sooner than others.
 // A lease agent runs it, so that it holds while no worker does. Without /proc it finds nothing to kill.
 func LimitMemory(ctx context.Context, limit int64, log *slog.Logger) {
-	for pause := soonestLook; farm.Sleep(ctx, pause); {
+	for pause := soonestLook; wait.Sleep(ctx, pause); {
 		tree := procfs.Tree(os.Getpid())
 		used, victim := measure(tree, procfs.MemoryAtMost, limit)
 		if used > limit {

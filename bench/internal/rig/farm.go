@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"slowlane/farm"
 	"slowlane/farm/client"
+	"slowlane/internal/wait"
 )
 
 // Binary is what make build makes, seen from the repository's root.
@@ -70,7 +70,7 @@ func (f *Farm) start(ctx context.Context, pattern string, args ...string) (strin
 		if m := regexp.MustCompile(pattern).FindSubmatch(said); m != nil {
 			return string(m[1]), nil
 		}
-		if !farm.Sleep(ctx, 50*time.Millisecond) || time.Now().After(deadline) {
+		if !wait.Sleep(ctx, 50*time.Millisecond) || time.Now().After(deadline) {
 			return "", fmt.Errorf("slowlane %s did not start: %s", args[0], said)
 		}
 	}

@@ -75,7 +75,8 @@ func serve() (*httptest.Server, error) {
 			http.NotFound(w, r)
 			return
 		}
-		if w.Header().Set("Content-Type", kind); text {
+		w.Header().Set("Content-Type", kind)
+		if text {
 			w.Header().Set("Content-Encoding", "gzip")
 		}
 		_, _ = w.Write(body)

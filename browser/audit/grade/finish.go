@@ -82,7 +82,8 @@ func ResourceType(cdpType string) string {
 func Shorten(s string, n int) string {
 	count, cut := 0, 0
 	for i := range s {
-		if count++; count == n {
+		count++
+		if count == n {
 			cut = i
 		} else if count > n {
 			return s[:cut] + "…"

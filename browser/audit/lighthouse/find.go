@@ -33,26 +33,26 @@ func Find(ctx context.Context, path string) (*Install, error) {
 	root, manifest, ok := findPackage(cmp.Or(path, "lighthouse"), path != "")
 	switch major := versionNumbers(manifest.Version)[0]; {
 	case !ok && path != "":
-		return nil, missing("lighthouse_missing", "--lighthouse names neither Lighthouse's package directory nor its executable")
+		return nil, missing(farm.CodeLighthouseMissing, "--lighthouse names neither Lighthouse's package directory nor its executable")
 	case !ok:
-		return nil, missing("lighthouse_missing", "Lighthouse is not installed where the browser runs")
+		return nil, missing(farm.CodeLighthouseMissing, "Lighthouse is not installed where the browser runs")
 	case major != 12 && major != 13:
 		// Each major version renames audits, and reading the wrong names would look like a clean page.
-		return nil, missing("lighthouse_missing", "Lighthouse %.40s is installed, but only 12 and 13 are understood", manifest.Version)
+		return nil, missing(farm.CodeLighthouseMissing, "Lighthouse %.40s is installed, but only 12 and 13 are understood", manifest.Version)
 	}
 	node, err := exec.LookPath("node")
 	if err != nil {
-		return nil, missing("node_missing", "Lighthouse needs Node, which is not on PATH where the browser runs")
+		return nil, missing(farm.CodeNodeMissing, "Lighthouse needs Node, which is not on PATH where the browser runs")
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	out, err := exec.CommandContext(ctx, node, "--version").Output()
 	if err != nil {
-		return nil, cmp.Or[error](ctx.Err(), missing("node_missing", "Lighthouse needs Node, and the one on PATH does not run"))
+		return nil, cmp.Or[error](ctx.Err(), missing(farm.CodeNodeMissing, "Lighthouse needs Node, and the one on PATH does not run"))
 	}
 	have := strings.TrimPrefix(strings.TrimSpace(string(out)), "v")
 	if slices.Compare(versionNumbers(have), versionNumbers(manifest.Engines.Node)) < 0 {
-		return nil, missing("node_missing", "Lighthouse %.40s needs Node %.40s, but PATH has Node %.40s", manifest.Version, manifest.Engines.Node, have)
+		return nil, missing(farm.CodeNodeMissing, "Lighthouse %.40s needs Node %.40s, but PATH has Node %.40s", manifest.Version, manifest.Engines.Node, have)
 	}
 	return &Install{Version: manifest.Version, NodeVersion: have, root: root, node: node}, nil
 }

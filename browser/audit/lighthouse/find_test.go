@@ -45,7 +45,8 @@ func TestFind(t *testing.T) {
 			t.Setenv("PATH", c.path)
 			in, err := Find(t.Context(), c.setting)
 			if c.code == "" {
-				if must(t, err); !strings.HasPrefix(in.Version, c.says) {
+				must(t, err)
+				if !strings.HasPrefix(in.Version, c.says) {
 					t.Errorf("found %s, want %s", in.Version, c.says)
 				}
 			} else if !farm.HasCode(err, c.code) || !strings.Contains(err.Error(), c.says) || !strings.Contains(farm.AsError(err).Hint, "npm install") {

@@ -30,7 +30,8 @@ func (r *result) opportunities() (all []farm.Opportunity) {
 		{farm.FindingUnusedJS, r.table("unused-javascript")},
 		{farm.FindingUnusedCSS, r.table("unused-css-rules")},
 	} {
-		if finding.ID = finding.id; len(finding.Resources) > 0 {
+		finding.ID = finding.id
+		if len(finding.Resources) > 0 {
 			all = append(all, finding.Opportunity)
 		}
 	}
@@ -106,11 +107,13 @@ func (r *result) images(size bool, ids ...string) (o farm.Opportunity) {
 	for _, image := range insight.Details.Items {
 		row := details{URL: image.URL}
 		for _, fix := range image.SubItems.rows() {
-			if all += fix.WastedBytes; strings.Contains(fix.Reason, "responsive images") == size {
+			all += fix.WastedBytes
+			if strings.Contains(fix.Reason, "responsive images") == size {
 				row.WastedBytes += fix.WastedBytes
 			}
 		}
-		if ours += row.WastedBytes; row.WastedBytes > 0 {
+		ours += row.WastedBytes
+		if row.WastedBytes > 0 {
 			rows = append(rows, row)
 		}
 	}

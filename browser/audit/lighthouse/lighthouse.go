@@ -157,6 +157,6 @@ func errorLine(stderr string) string {
 func (in *Install) failure(o Options, cause string) error {
 	cause, _, _ = strings.Cut(strings.TrimSpace(cause), "\n")
 	cause = strings.NewReplacer(o.Endpoint, "the browser", in.root, "lighthouse", filepath.Dir(in.root), "node_modules", in.node, "node", o.Dir, ".").Replace(cause)
-	return farm.Errorf(http.StatusBadGateway, "lighthouse_failed", "Lighthouse %s failed: %.300s", in.Version, cause).
+	return farm.Errorf(http.StatusBadGateway, farm.CodeLighthouseFailed, "Lighthouse %s failed: %.300s", in.Version, cause).
 		WithHint("Try again, or use the native engine.")
 }

@@ -254,7 +254,8 @@ func TestAPageThatDoesNotLoad(t *testing.T) {
 func TestAPageThatNeverFinishesGivesLowerBounds(t *testing.T) {
 	t.Parallel()
 	o := leasedTab(t, chrometest.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, _ = w.Write([]byte(`<!doctype html><h1>Painted</h1><img src="/never">`)); r.URL.Path == "/never" {
+		_, _ = w.Write([]byte(`<!doctype html><h1>Painted</h1><img src="/never">`))
+		if r.URL.Path == "/never" {
 			<-r.Context().Done()
 		}
 	})).URL)

@@ -171,7 +171,7 @@ type LoadError struct {
 func (e *LoadError) Error() string { return fmt.Sprintf("%.400s (%s)", e.message, e.Code) }
 
 func (e *LoadError) Unwrap() error {
-	return farm.Errorf(http.StatusBadGateway, "load_failed", "%s", e.Error()).WithHint("Check that the page loads and paints in a session.")
+	return farm.Errorf(http.StatusBadGateway, farm.CodeLoadFailed, "%s", e.Error()).WithHint("Check that the page loads and paints in a session.")
 }
 
 func (r *result) loadError() error {

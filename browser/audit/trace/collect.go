@@ -252,7 +252,8 @@ func (c *collector) addRequest(e *event, a *args) {
 }
 
 func (c *collector) addScreenshot(e *event, a *args) {
-	if c.frameBytes += len(a.Snapshot) + 64; c.frameBytes > maxScreenshots {
+	c.frameBytes += len(a.Snapshot) + 64
+	if c.frameBytes > maxScreenshots {
 		c.framesLost = true
 	} else if n := len(c.frames); n > 0 && bytes.Equal(c.frames[n-1].JPEG, a.Snapshot) {
 		c.frames = append(c.frames, Frame{e.TS / 1000, c.frames[n-1].JPEG})

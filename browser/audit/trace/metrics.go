@@ -56,7 +56,8 @@ func QuietPeriods(requests []Period, end float64) (quiet []Period) {
 		if e.time > end {
 			break
 		}
-		if open += e.step; open == QuietRequests+1 && e.step > 0 {
+		open += e.step
+		if open == QuietRequests+1 && e.step > 0 {
 			quiet = append(quiet, Period{since, e.time})
 		} else if open == QuietRequests && e.step < 0 {
 			since = e.time

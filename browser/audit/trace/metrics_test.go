@@ -69,7 +69,8 @@ func TestBlockingTimeCountsOnlyWhatLiesInItsRange(t *testing.T) {
 		for _, task := range p.LongTasks {
 			for ms, inRange := task.Start, 0; ms < task.End; ms++ {
 				if ms >= p.FCP && ms < until {
-					if inRange++; inRange > 50 {
+					inRange++
+					if inRange > 50 {
 						want++
 					}
 				}

@@ -332,7 +332,8 @@ func (c *collector) explain(s *Shift, m mark, main *thread) {
 	since, frames := m.time-maxCauseWindow, 0
 	for _, frame := range slices.Backward(c.marks["PrePaint"]) {
 		if frame.time <= m.time && frame.node.Process == m.node.Process {
-			if frames++; frames == 2 { // the first is the shift's own
+			frames++
+			if frames == 2 { // the first is the shift's own
 				since = min(max(frame.time, since), m.time-minCauseWindow)
 				break
 			}

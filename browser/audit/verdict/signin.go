@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"slowlane/farm"
+	"slowlane/internal/weburl"
 )
 
 // LookScript is an expression that describes the document that it is evaluated in, as a Look.
@@ -63,13 +64,13 @@ var (
 
 // moved reports whether the load ended on another page than it began on.
 func (e Evidence) moved() bool {
-	return farm.Route(e.Asked) != farm.Route(e.Shown) || farm.HostOf(e.Asked) != farm.HostOf(e.Shown)
+	return farm.Route(e.Asked) != farm.Route(e.Shown) || weburl.Site(e.Asked) != weburl.Site(e.Shown)
 }
 
 // ledToSignIn reports whether the tab shows a sign-in page that nobody asked for.
 func (e Evidence) ledToSignIn(expect farm.Expect) bool {
 	if !e.moved() {
-		asked := accountPath.MatchString(farm.Route(e.Asked)) || accountPath.MatchString(strings.Split(farm.HostOf(e.Asked), ".")[0])
+		asked := accountPath.MatchString(farm.Route(e.Asked)) || accountPath.MatchString(strings.Split(weburl.Site(e.Asked), ".")[0])
 		return !asked && slices.ContainsFunc(e.Looks, func(l Look) bool { return l.wall() && !e.Looks[0].Open && !e.vouchesFor(l, expect) })
 	}
 	// A pattern such as /* that happens to cover the sign-in page does not ask for it.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"slowlane/farm"
+	"slowlane/internal/weburl"
 )
 
 // standInContent is the most text that a bot check or an error page has. An article on errors has more.
@@ -63,5 +64,5 @@ func (l Look) standIn() string {
 }
 
 func atConsent(address string) bool {
-	return consentAddress.MatchString(farm.HostOf(address)) || consentAddress.MatchString(farm.Route(address))
+	return consentAddress.MatchString(weburl.Site(address)) || consentAddress.MatchString(farm.Route(address))
 }

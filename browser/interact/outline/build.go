@@ -311,7 +311,8 @@ func shape(it *Item, kind kind, clickable, named bool, el *domNode) []*Item {
 		return it.Children[:1]
 	}
 	if clickable {
-		if it.control = true; kind <= kindInline && !named {
+		it.control = true
+		if kind <= kindInline && !named {
 			it.Role = roleClickable
 		} else {
 			it.States = append(it.States, roleClickable)

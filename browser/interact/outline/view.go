@@ -63,7 +63,8 @@ func (o Outline) View(f Format) string {
 			run = 0
 			continue
 		}
-		if run++; run > longest {
+		run++
+		if run > longest {
 			start, longest = i, run
 		}
 		p.add(i)
@@ -161,7 +162,8 @@ func (o Outline) Diff(old Outline, f Format) string {
 	for i, l := range old {
 		if id := identify(l); left[id] > 0 && !changed[l.Node] {
 			left[id]--
-			if removed++; i >= shownUntil && len(examples) < maxRemoved {
+			removed++
+			if i >= shownUntil && len(examples) < maxRemoved {
 				examples, shownUntil = append(examples, l.Label(40)), l.end
 			}
 		}

@@ -176,7 +176,8 @@ func (c *Cache) learn(r Request, futile bool) {
 	if len(c.futile) >= maxLessons {
 		clear(c.futile)
 	}
-	if delete(c.futile, classOf(r)); futile {
+	delete(c.futile, classOf(r))
+	if futile {
 		c.futile[classOf(r)] = true
 	}
 }

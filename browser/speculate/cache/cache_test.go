@@ -133,7 +133,8 @@ func FuzzNoStore(f *testing.F) {
 	f.Add("Cache-Control: max-age=5, \"|Age: 1|Vary: ,")
 	f.Fuzz(func(t *testing.T, lines string) {
 		c, s := New(DefaultSize), Response{Status: 200, Header: head(lines), Asked: noon}
-		if c.Put(Request{}, s, nil); s.Age(noon) < 0 {
+		c.Put(Request{}, s, nil)
+		if s.Age(noon) < 0 {
 			t.Error("the age is negative")
 		}
 		s.Header = head(lines + "|Cache-Control: no-store")

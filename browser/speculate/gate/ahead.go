@@ -21,7 +21,7 @@ import (
 	"slowlane/browser/speculate/prefetch"
 	"slowlane/emulation"
 	"slowlane/farm"
-	"slowlane/farm/savedstate"
+	"slowlane/internal/weburl"
 )
 
 const (
@@ -37,7 +37,7 @@ func (s *Scope) newPrefetcher() *prefetch.Prefetcher {
 	if err != nil || settings.Off || !s.caching || n.Browser.Proxy() == nil {
 		return nil
 	}
-	origin, policy := farm.OriginOf(page), newPolicy(s.settings.Writes)
+	origin, policy := weburl.OriginOf(page), newPolicy(s.settings.Writes)
 	common := sync.OnceValues(s.commonHeaders)
 	p := prefetch.New(prefetch.Options{
 		Cache: n.cache, Robots: &n.robots, Proxy: n.Browser.Proxy().Addr(), Seed: s.sow, Renew: s.renewCookies,
@@ -46,7 +46,8 @@ func (s *Scope) newPrefetcher() *prefetch.Prefetcher {
 		Header: func(ctx context.Context, u *url.URL) (http.Header, error) {
 			header, err := common()
 			// Which cookies may go to another origin only the browser knows, so none do.
-			if header = header.Clone(); err != nil || farm.OriginOf(u) != origin {
+			header = header.Clone()
+			if err != nil || weburl.OriginOf(u) != origin {
 				return header, err
 			}
 			return header, s.addCookies(ctx, header, u)
@@ -105,7 +106,7 @@ func (s *Scope) addCookies(ctx context.Context, header http.Header, u *url.URL) 
 
 // renewCookies gives the parent and its branches the login cookies that a prefetch has had replaced.
 func (s *Scope) renewCookies(ctx context.Context, address string, set []*http.Cookie) {
-	if savedstate.OriginOf(address) != savedstate.OriginOf(s.parent.URL()) {
+	if weburl.Origin(address) != weburl.Origin(s.parent.URL()) {
 		return // It was sent none.
 	}
 	jar, _ := cdp.Call(ctx, s.parent, network.GetCookies, network.GetCookiesParams{URLs: []string{address}}) // A parent that is gone has none.

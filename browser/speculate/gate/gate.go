@@ -199,7 +199,8 @@ func (g *Gate) record(r farm.GatedRequest) {
 		} else if r.Reason != farm.ReasonAnalytics {
 			report.BlockedWrites++
 		}
-		if *total++; len(*list) < maxListed {
+		*total++
+		if len(*list) < maxListed {
 			*list = append(*list, r)
 		}
 		if g.listener != nil {

@@ -81,7 +81,8 @@ func (g *Gate) adopt(t *chrome.Target) (sent []*chrome.Pending) {
 	m := &member{worlds: map[int]bool{}}
 	g.members[t] = m
 	g.listen(t, m)
-	if t.EnableNetwork(); t.HasDOM() {
+	t.EnableNetwork()
+	if t.HasDOM() {
 		t.Send("Page.enable", nil)
 	}
 	if holds {

@@ -148,7 +148,8 @@ func (n *Network) intercept() *chrome.Pending {
 // add puts g in force for its context, or for tab if that is not nil.
 func (n *Network) add(ctx context.Context, g *Gate) error {
 	n.mu.Lock()
-	if n.gates[g] = true; g.tab != nil {
+	n.gates[g] = true
+	if g.tab != nil {
 		n.tabs[g.tab.ID] = g
 	} else {
 		n.contexts[g.Context] = g
@@ -161,7 +162,8 @@ func (n *Network) add(ctx context.Context, g *Gate) error {
 func (n *Network) remove(g *Gate) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if delete(n.gates, g); g.tab == nil {
+	delete(n.gates, g)
+	if g.tab == nil {
 		delete(n.contexts, g.Context)
 	}
 	for id, owner := range n.tabs {

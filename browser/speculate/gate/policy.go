@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"slowlane/farm"
+	"slowlane/internal/weburl"
 )
 
 // analyticsHosts count visits by GET too, so a branch would be counted as a visitor.
@@ -119,7 +120,7 @@ func (p *policy) judge(method, rawURL string, header http.Header) verdict {
 		v.outcome, v.answer = farm.OutcomeAnswered, p.answers[i].GivenResponse
 	} else if matches(p.allow, method, u) {
 		v.outcome = farm.OutcomeAllowed
-	} else if i := slices.IndexFunc(p.shadows, func(s [2]string) bool { return s[0] == farm.OriginOf(u) }); i >= 0 {
+	} else if i := slices.IndexFunc(p.shadows, func(s [2]string) bool { return s[0] == weburl.OriginOf(u) }); i >= 0 {
 		v.outcome, v.url = farm.OutcomeShadowed, p.shadows[i][1]+u.RequestURI()
 	}
 	return v

@@ -112,7 +112,7 @@ func (s *Scope) start(ctx context.Context, g *Gate, setUp func() error) (*Gate, 
 	}
 	s.mu.Lock()
 	if err == nil && s.life.Err() != nil {
-		err = farm.Errorf(http.StatusConflict, "fork_closed", "the fork has been closed").WithHint("Fork again.")
+		err = farm.Errorf(http.StatusConflict, farm.CodeForkClosed, "the fork has been closed").WithHint("Fork again.")
 	}
 	s.gates = append(s.gates, g)
 	s.mu.Unlock()

@@ -101,7 +101,8 @@ func (s *Scope) sow(ctx context.Context, q cache.Request) {
 			return
 		}
 		response := sd.response
-		if response.Body = body; n.cache.Put(sd.request, response, nil) {
+		response.Body = body
+		if n.cache.Put(sd.request, response, nil) {
 			s.seeded.Add(1)
 		}
 	})

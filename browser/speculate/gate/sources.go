@@ -28,7 +28,8 @@ type source struct {
 func sourceOf(t *chrome.Target) source {
 	s := source{context: t.Context, kind: t.Type}
 	for top := t; top != nil; top = top.Parent {
-		if s.context = top.Context; top.Type == chrome.TypePage {
+		s.context = top.Context
+		if top.Type == chrome.TypePage {
 			s.tab = top.ID
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"slowlane/browser/speculate/cache"
 	"slowlane/farm"
+	"slowlane/internal/weburl"
 )
 
 // purpose marks every request as a prefetch.
@@ -88,7 +89,7 @@ func (p *Prefetcher) awaitResume() error { return p.await(p.life, func() bool { 
 
 // awaitTurn waits for robots.txt, its Crawl-delay, the rate limit and the end of a pause.
 func (p *Prefetcher) awaitTurn(u *url.URL, header http.Header) error {
-	origin := farm.OriginOf(u)
+	origin := weburl.OriginOf(u)
 	ctx, cancel := context.WithCancel(p.life)
 	defer cancel()
 	robots := p.Robots.of(ctx, origin, func(at string) (*http.Response, error) {
@@ -174,10 +175,14 @@ func (p *Prefetcher) fetch(q cache.Request, flight *cache.Flight) (s cache.Respo
 	storable := decoded && s.Status < 400 && cache.Storable(q, s)
 	if storable {
 		flight.Head()
-	} else if flight.Land(); s.Status/100 == 3 {
-		return s, nil
-	} else if !decoded || q.Kind != cache.Document || !isPage(s) { // A page that cannot be kept still names its assets.
-		return s, errUseless
+	} else {
+		flight.Land()
+		if s.Status/100 == 3 {
+			return s, nil
+		}
+		if !decoded || q.Kind != cache.Document || !isPage(s) { // A page that cannot be kept still names its assets.
+			return s, errUseless
+		}
 	}
 	if s.Body, err = io.ReadAll(io.LimitReader(resp.Body, cache.MaxBody+1)); err != nil {
 		return s, err

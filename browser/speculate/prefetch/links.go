@@ -13,6 +13,7 @@ import (
 	"golang.org/x/net/html"
 
 	"slowlane/farm"
+	"slowlane/internal/weburl"
 )
 
 // actionWords fits the words of a link that would do something, in lower case and parted by spaces.
@@ -83,7 +84,7 @@ func (p Page) resolve(reference string) *url.URL {
 		return nil
 	}
 	u.Fragment, u.RawFragment, u.Path = "", "", cmp.Or(u.Path, "/")
-	u.Host = strings.TrimPrefix(farm.OriginOf(u), u.Scheme+"://")
+	u.Host = strings.TrimPrefix(weburl.OriginOf(u), u.Scheme+"://")
 	return u
 }
 

@@ -16,6 +16,7 @@ import (
 	"slowlane/browser/speculate/cache"
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/internal/weburl"
 )
 
 // Limits of a Prefetcher.
@@ -176,7 +177,7 @@ func (p *Prefetcher) Follow(from Page, steps []farm.Step) {
 }
 
 func (p *Prefetcher) add(j job, acts bool) {
-	refused := acts || isAction(j.url) || !slices.Contains(p.Origins, farm.OriginOf(j.url)) || p.Forbids(j.url)
+	refused := acts || isAction(j.url) || !slices.Contains(p.Origins, weburl.OriginOf(j.url)) || p.Forbids(j.url)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// Two branches may pass one page and part there. The second finds it in the cache.
@@ -185,7 +186,8 @@ func (p *Prefetcher) add(j job, acts bool) {
 		return
 	}
 	p.seen[j.url.String()] = true
-	if p.queued++; refused {
+	p.queued++
+	if refused {
 		p.counts.Refused++
 		return
 	}
@@ -193,7 +195,8 @@ func (p *Prefetcher) add(j job, acts bool) {
 	if at < 0 || j.kind == cache.Asset {
 		at = len(p.queue)
 	}
-	if p.queue = slices.Insert(p.queue, at, j); p.busy < workers {
+	p.queue = slices.Insert(p.queue, at, j)
+	if p.busy < workers {
 		p.busy++
 		p.running.Go(p.work)
 	}

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"slowlane/farm"
+	"slowlane/internal/weburl"
 )
 
 const (
@@ -67,7 +67,7 @@ func readRobots(origin string, get func(string) (*http.Response, error)) *rules 
 		}
 		body, err := io.ReadAll(io.LimitReader(resp.Body, maxRobotsBytes))
 		_ = resp.Body.Close()
-		if next, err := resp.Location(); err == nil && resp.StatusCode/100 == 3 && farm.OriginOf(next) == origin && !isAction(next) {
+		if next, err := resp.Location(); err == nil && resp.StatusCode/100 == 3 && weburl.OriginOf(next) == origin && !isAction(next) {
 			at = next.String()
 			continue
 		}

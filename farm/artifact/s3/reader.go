@@ -26,7 +26,8 @@ func (r *reader) Read(p []byte) (n int, err error) {
 		}
 	}
 	n, err = r.body.Read(p)
-	if r.offset += int64(n); errors.Is(err, io.EOF) && r.offset < r.size {
+	r.offset += int64(n)
+	if errors.Is(err, io.EOF) && r.offset < r.size {
 		err = io.ErrUnexpectedEOF
 	}
 	return n, err
@@ -51,7 +52,8 @@ func (r *reader) Seek(offset int64, whence int) (int64, error) {
 
 func (r *reader) Close() error {
 	body := r.body
-	if r.body = nil; body == nil {
+	r.body = nil
+	if body == nil {
 		return nil
 	}
 	return body.Close()

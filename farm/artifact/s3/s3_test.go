@@ -197,7 +197,8 @@ func TestOnMinIO(t *testing.T) {
 		kept := at.Put(t, s, artifact.Meta{Name: "kept"}, "x")
 		at.WantNames(t, s, "kept")
 		before := heads.Load()
-		if at.WantNames(t, s, "kept"); heads.Load() != before {
+		at.WantNames(t, s, "kept")
+		if heads.Load() != before {
 			t.Error("a second list fetched the description again")
 		}
 

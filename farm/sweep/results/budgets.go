@@ -11,6 +11,7 @@ import (
 	"slowlane/emulation"
 	"slowlane/farm"
 	"slowlane/farm/budget"
+	"slowlane/internal/wildcard"
 )
 
 // Budgets is a list of rules. For each metric of a cell, the last rule that matches and names it decides.
@@ -49,7 +50,8 @@ func targetOf(k CellKey, finalURLs []string) target {
 	for _, address := range append([]string{k.URL}, finalURLs...) {
 		t.urls = append(t.urls, spellings(address)...)
 		if u, err := url.Parse(address); err == nil {
-			if t.paths = append(t.paths, spellings(u.RequestURI())...); u.Fragment != "" { // a route of a single-page app
+			t.paths = append(t.paths, spellings(u.RequestURI())...)
+			if u.Fragment != "" { // a route of a single-page app
 				t.paths = append(t.paths, spellings(u.RequestURI()+"#"+u.EscapedFragment())...)
 			}
 		}
@@ -83,18 +85,13 @@ func (b BudgetRule) selector() string {
 	return cmp.Or(strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ", "), "all pages")
 }
 
-// matchPattern follows robots.txt, as Lighthouse does.
+// matchPattern follows robots.txt, as Lighthouse does: a pattern is a prefix, unless it ends with $.
 func matchPattern(pattern, text string) bool {
 	pattern, anchored := strings.CutSuffix(pattern, "$")
-	part, pattern, more := strings.Cut(pattern, "*")
-	text, ok := strings.CutPrefix(text, part)
-	for ok && more {
-		if part, pattern, more = strings.Cut(pattern, "*"); !more && anchored {
-			return strings.HasSuffix(text, part)
-		}
-		_, text, ok = strings.Cut(text, part)
+	if !anchored {
+		pattern += "*"
 	}
-	return ok && (!anchored || text == "")
+	return wildcard.Match(pattern, text)
 }
 
 // deciding returns, by metric, the rule that limits it in a cell.

@@ -107,7 +107,8 @@ func TestABudgetThatChecksNothingFails(t *testing.T) {
 		{file, "/", "No path of the budget.json matches a cell."},
 	} {
 		r := &Results{Cells: []Cell{cellOf(c.path, "lcp", 1)}, Budgets: mustParse(t, c.budgets)}
-		if r.Summarize(); strings.Join(r.Unchecked, "") != c.want || r.Summary.Passed != (c.want == "") {
+		r.Summarize()
+		if strings.Join(r.Unchecked, "") != c.want || r.Summary.Passed != (c.want == "") {
 			t.Errorf("%s on %s: passed is %t, with %q", c.budgets, c.path, r.Summary.Passed, r.Unchecked)
 		}
 	}
@@ -143,7 +144,8 @@ func TestAnAuditAndASweepJudgeTheSameRunsAlike(t *testing.T) {
 		for _, value := range rapid.SliceOfN(rapid.Ptr(rapid.IntRange(2, 9), true), 1, 6).Draw(t, "values") {
 			var run farm.AuditRun
 			lcp := farm.AuditMetric{ID: "lcp", Reason: rapid.SampledFrom([]string{"", "", "a lower bound"}).Draw(t, "reason")}
-			if run.Report.Score = value; value != nil {
+			run.Report.Score = value
+			if value != nil {
 				lcp.Value = new(float64(*value))
 			}
 			run.Report.Metrics = []farm.AuditMetric{lcp}

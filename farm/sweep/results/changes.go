@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"slowlane/farm"
+	"slowlane/internal/median"
 )
 
 // pairing is what holds for all the cells of a comparison.
@@ -28,10 +29,10 @@ func (p pairing) changesOf(base, head *Cell) (changes []Change) {
 		c := place
 		c.Metric, c.BaseRuns, c.HeadRuns, c.baseStarved = id, base.samples(id), head.samples(id), 2*base.Contended > base.Valid
 		if len(c.BaseRuns) > 0 {
-			c.Base = new(round(farm.Median(c.BaseRuns)))
+			c.Base = new(round(median.Of(c.BaseRuns)))
 		}
 		if len(c.HeadRuns) > 0 {
-			c.Head = new(round(farm.Median(c.HeadRuns)))
+			c.Head = new(round(median.Of(c.HeadRuns)))
 		}
 		why, headUnmeasured := head.mostlyUnmeasured(id)
 		_, baseUnmeasured := base.mostlyUnmeasured(id)
@@ -44,7 +45,8 @@ func (p pairing) changesOf(base, head *Cell) (changes []Change) {
 			c.Outcome, c.Reason = TooFewRuns, "the base did not measure it"
 		case c.Head == nil:
 			// A page that stops painting must not pass. INP comes and goes with the plan's steps.
-			if c.Outcome, c.Reason = TooFewRuns, "the head did not measure it"; id != MetricINP && len(base.Values(id)) == base.Valid {
+			c.Outcome, c.Reason = TooFewRuns, "the head did not measure it"
+			if id != MetricINP && len(base.Values(id)) == base.Valid {
 				c.Outcome, c.Reason = Regressed, "it can no longer be measured"
 			}
 			if why := head.Runs[*head.MedianRun].Reason(id); why != "" {

@@ -108,7 +108,8 @@ func (c *Comparison) pair(base, head *Results) (pairs [][2]*Cell, moved bool) {
 		if moved {
 			_, k.URL = SplitURL(k.URL)
 		}
-		if k.CPURate = max(k.CPURate, 1); k.CPUTier != "" {
+		k.CPURate = max(k.CPURate, 1)
+		if k.CPUTier != "" {
 			k.CPURate = 0
 		}
 		return k
@@ -136,7 +137,8 @@ func (c *Comparison) pair(base, head *Results) (pairs [][2]*Cell, moved bool) {
 			c.OnlyInBase = append(c.OnlyInBase, base.Cells[i].CellKey)
 		}
 	}
-	if c.Cells = len(pairs); len(c.OnlyInBase)+len(c.OnlyInHead) > 0 {
+	c.Cells = len(pairs)
+	if len(c.OnlyInBase)+len(c.OnlyInHead) > 0 {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("Cells that one sweep lacks are not compared: %d only in the base, %d only in the head.", len(c.OnlyInBase), len(c.OnlyInHead)))
 	}
 	return pairs, moved
@@ -148,7 +150,8 @@ func SplitURL(address string) (origin, rest string) {
 	if err != nil || u.Host == "" {
 		return "", address
 	}
-	if rest = u.RequestURI(); u.Fragment != "" {
+	rest = u.RequestURI()
+	if u.Fragment != "" {
 		rest += "#" + u.EscapedFragment()
 	}
 	return u.Scheme + "://" + u.Host, rest

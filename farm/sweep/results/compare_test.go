@@ -41,7 +41,8 @@ func TestPValuesEqualACountOfAllDeals(t *testing.T) {
 		seen, deals, asHigh := wins(1<<len(b)-1), 0.0, 0.0
 		for deal := range uint(1) << len(pooled) {
 			if bits.OnesCount(deal) == len(b) {
-				if deals++; wins(deal) >= seen {
+				deals++
+				if wins(deal) >= seen {
 					asHigh++
 				}
 			}
@@ -163,7 +164,8 @@ func TestErrorRatesOnSimulatedSweeps(t *testing.T) {
 				undecided++
 			}
 		}
-		if t.Logf("%s: %d alarms and %d undecided failures in %d", c.name, alarms, undecided, trials); alarms < c.least || alarms > c.most || undecided > trials/4 {
+		t.Logf("%s: %d alarms and %d undecided failures in %d", c.name, alarms, undecided, trials)
+		if alarms < c.least || alarms > c.most || undecided > trials/4 {
 			t.Errorf("%s: want %d to %d alarms", c.name, c.least, c.most)
 		}
 	}

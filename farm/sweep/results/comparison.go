@@ -121,7 +121,8 @@ func (o CompareOptions) withDefaults() (CompareOptions, error) {
 			metrics = append(metrics, id)
 		}
 	}
-	if o.Metrics, o.named = metrics, metrics; metrics == nil {
+	o.Metrics, o.named = metrics, metrics
+	if metrics == nil {
 		o.Metrics = []string{farm.MetricLCP, farm.MetricFCP, farm.MetricTBT, farm.MetricCLS, MetricINP}
 	}
 	effects := map[string]float64{}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"slowlane/farm"
+	"slowlane/internal/weburl"
 )
 
 // maxCellFindings bounds each of a cell's lists of final URLs, problems and warnings. Its runs have them all.
@@ -58,7 +59,7 @@ func addNew[T any](list, more []T, key func(T) string) []T {
 }
 
 // pageOf is an address without what varies between visits to one page.
-func pageOf(address string) string { return farm.HostOf(address) + farm.Route(address) }
+func pageOf(address string) string { return weburl.Site(address) + farm.Route(address) }
 
 // Faults says why the cell failed: its problems, and how many runs failed with the first one's cause.
 func (c *Cell) Faults() (all []string) {
@@ -91,7 +92,8 @@ func (c *Cell) mostlyUnmeasured(id string) (reason string, mostly bool) {
 	unmeasured := 0
 	for i := range c.Runs {
 		if run := &c.Runs[i]; run.Failure == nil && run.Reason(id) != "" {
-			if unmeasured++; unmeasured == 1 {
+			unmeasured++
+			if unmeasured == 1 {
 				reason = run.Reason(id)
 			}
 		}

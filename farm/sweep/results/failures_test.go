@@ -37,7 +37,8 @@ func TestAPageThatFailsAtTimesDoesNotPassOnItsGoodRuns(t *testing.T) {
 			t.Errorf("%+v: the comparison says %s, and the sweep passed: %t", c, got.Verdict, head.Summary.Passed)
 		}
 		head.Budgets = nil
-		if head.Summarize(); head.Summary.Passed || !strings.Contains(head.Cells[0].Faults()[0], fmt.Sprintf("%d of 5 runs failed: %s", c.failed, c.code)) {
+		head.Summarize()
+		if head.Summary.Passed || !strings.Contains(head.Cells[0].Faults()[0], fmt.Sprintf("%d of 5 runs failed: %s", c.failed, c.code)) {
 			t.Errorf("%+v: with no budget the cell is %s, for %q", c, head.Cells[0].Status, head.Cells[0].Faults())
 		}
 	}
@@ -88,7 +89,8 @@ func TestWhatWasNotMeasuredPassesNoGate(t *testing.T) {
 	}
 	cancelled := sevenOfEach(t, loose, good)
 	cancelled.Cells[0].Planned++
-	if cancelled.Summarize(); cancelled.Summary.Passed {
+	cancelled.Summarize()
+	if cancelled.Summary.Passed {
 		t.Error("a sweep that lacks a run has passed")
 	}
 }
@@ -132,7 +134,8 @@ func TestTheWrongPageIsNoImprovement(t *testing.T) {
 	}
 	once := sevenOfEach(t, `{"lcp": 9000}`, good)
 	once.Cells[0].Runs[3] = wall
-	if once.Summarize(); once.Summary.Passed || once.Cells[0].Verdicts[0].Met || len(once.Cells[0].FinalURLs) != 2 {
+	once.Summarize()
+	if once.Summary.Passed || once.Cells[0].Verdicts[0].Met || len(once.Cells[0].FinalURLs) != 2 {
 		t.Errorf("a wall in one run of seven gives %+v", once.Cells[0])
 	}
 	if got := mustCompare(t, sevenOfEach(t, "{}", good), sevenOfEach(t, "{}", good, broken), CompareOptions{}); got.Passed {

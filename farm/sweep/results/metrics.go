@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"slowlane/farm"
+	"slowlane/internal/median"
 )
 
 // Ids of the metrics that a sweep adds to an audit's.
@@ -171,7 +172,7 @@ func (c *Cell) samples(id string) []float64 {
 	var medians []float64
 	for _, values := range rounds {
 		slices.Sort(values)
-		medians = append(medians, farm.Median(values))
+		medians = append(medians, median.Of(values))
 	}
 	slices.Sort(medians)
 	return medians

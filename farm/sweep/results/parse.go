@@ -127,7 +127,7 @@ func (n node) fields() (fields []field, err error) {
 }
 
 func (f field) unknown(known []string) error {
-	return farm.Errorf(http.StatusBadRequest, "unknown_field", "%s is not a known field", f.path).WithHint("%s", farm.Suggest(f.key, known))
+	return farm.Errorf(http.StatusBadRequest, farm.CodeUnknownField, "%s is not a known field", f.path).WithHint("%s", farm.Suggest(f.key, known))
 }
 
 func (n node) list() (items []node, err error) {

@@ -68,7 +68,8 @@ func Read(from io.Reader) (*Results, error) {
 		if err := farm.CheckURL(c.URL); err != nil {
 			return nil, farm.Invalid("cells[%d].url: %v", i, err).WithHint(readHint)
 		}
-		if c.Users = max(c.Users, 1); seen[c.CellKey] {
+		c.Users = max(c.Users, 1)
+		if seen[c.CellKey] {
 			return nil, farm.Invalid("cells[%d] repeats %.200q", i, c.CellKey).WithHint(readHint)
 		}
 		seen[c.CellKey] = true

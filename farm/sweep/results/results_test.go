@@ -75,7 +75,8 @@ func TestTheIntervalHoldsTheMedianAsOftenAsItSays(t *testing.T) {
 			}
 			slices.Sort(values)
 			s := describe(values, values)
-			if stated = s.Confidence; s.CILow <= trueMedian && trueMedian <= s.CIHigh {
+			stated = s.Confidence
+			if s.CILow <= trueMedian && trueMedian <= s.CIHigh {
 				held++
 			}
 		}

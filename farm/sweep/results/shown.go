@@ -57,7 +57,8 @@ func (s Shown) Budgets(b Budgets, pages []string) (hidden Budgets) {
 		}
 		before := len(hidden)
 		for _, page := range pages {
-			if rule.URL = s.Of(page) + "$"; matches(page) {
+			rule.URL = s.Of(page) + "$"
+			if matches(page) {
 				hidden = append(hidden, rule)
 			}
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/aclements/go-moremath/mathx"
 	"github.com/aclements/go-moremath/stats"
 
-	"slowlane/farm"
+	"slowlane/internal/median"
 )
 
 // slack keeps a p-value that equals alpha, as 1/20 does, from failing by a rounding error.
@@ -58,7 +58,7 @@ func family(changes []Change, direction float64, o CompareOptions) map[*Change]*
 		pooled := slices.Concat(low, high)
 		slices.Sort(pooled)
 		lowest, highest := pooled[:len(low)], pooled[len(low):]
-		if reach := round(farm.Median(highest) - farm.Median(lowest)); reach > 0 && reach >= o.minEffect(c.Metric, pooled[0]) && pHigher(lowest, highest) <= *o.Alpha+slack {
+		if reach := round(median.Of(highest) - median.Of(lowest)); reach > 0 && reach >= o.minEffect(c.Metric, pooled[0]) && pHigher(lowest, highest) <= *o.Alpha+slack {
 			trials = append(trials, &trial{Change: c, p: pHigher(low, high)})
 		}
 	}

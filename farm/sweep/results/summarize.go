@@ -9,6 +9,7 @@ import (
 	"github.com/aclements/go-moremath/stats"
 
 	"slowlane/farm"
+	"slowlane/internal/median"
 )
 
 // confidence is what an interval of the median aims for. Fewer than six rounds cannot give it.
@@ -37,11 +38,13 @@ func (r *Results) Summarize() {
 	r.Unchecked = r.Budgets.unchecked(r.Cells)
 	totals.Passed = totals.Passed && len(r.Unchecked) == 0
 	r.Summary = totals
-	if delete(browsers, ""); len(browsers) > 0 {
+	delete(browsers, "")
+	if len(browsers) > 0 {
 		r.Setup.Browsers = slices.Sorted(maps.Keys(browsers))
 	}
-	if slices.Sort(indexes); len(indexes) > 0 {
-		r.Setup.BenchmarkIndex = math.Round(farm.Median(indexes))
+	slices.Sort(indexes)
+	if len(indexes) > 0 {
+		r.Setup.BenchmarkIndex = math.Round(median.Of(indexes))
 	}
 }
 
@@ -134,7 +137,7 @@ func inOrder(a, b Run) int { return cmp.Or(cmp.Compare(a.Round, b.Round), cmp.Co
 func describe(values, samples []float64) Stats {
 	n := len(samples)
 	s := Stats{
-		N: len(values), Median: round(farm.Median(values)), P75: round(quantile(values, 0.75)), P95: round(quantile(values, 0.95)),
+		N: len(values), Median: round(median.Of(values)), P75: round(quantile(values, 0.75)), P95: round(quantile(values, 0.95)),
 		Min: round(values[0]), Max: round(values[len(values)-1]), IQR: round(quantile(values, 0.75) - quantile(values, 0.25)),
 	}
 	// The interval lies between two of the samples, and assumes nothing about their distribution. It misses

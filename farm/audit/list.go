@@ -1,0 +1,92 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"slowlane/emulation"
+	"slowlane/farm"
+	"slowlane/farm/access"
+	"slowlane/farm/job"
+	"slowlane/farm/paging"
+	"slowlane/internal/redact"
+)
+
+// EntryFormat is the version of Entry's stored form.
+const EntryFormat = 1
+
+// MaxListed is how many of an owner's newest audits are listed. Older ones can still be read by their id.
+const MaxListed = 1000
+
+// Entry is what the list of audits keeps of one, as its job drops the request when it ends.
+type Entry struct {
+	Format     int                  `json:"v"`
+	ID         string               `json:"id"`
+	Owner      string               `json:"owner,omitempty"`
+	URL        string               `json:"url,omitempty"`
+	SessionID  string               `json:"session_id,omitempty"`
+	Conditions emulation.Conditions `json:"conditions,omitzero"`
+	CreatedAt  time.Time            `json:"created_at"`
+}
+
+// Index remembers which audits there are.
+type Index interface {
+	// IndexAudit adds e to its owner's list and to the admin's. Adding it again changes nothing.
+	IndexAudit(ctx context.Context, e Entry) error
+	// IndexedAudits returns an owner's list, or for "" the admin's, which has every owner's audits.
+	IndexedAudits(ctx context.Context, owner string) ([]Entry, error)
+}
+
+// index lists an audit that has been started. It runs whether or not that succeeds.
+func (s *Auditor) index(ctx context.Context, j *job.Record, req farm.StartAuditRequest) {
+	const listedURL = 2000
+	url := []rune(redact.Text(req.URL))
+	err := s.Index.IndexAudit(ctx, Entry{
+		Format: EntryFormat, ID: j.ID, Owner: access.CallerOf(ctx).Owner, URL: string(url[:min(len(url), listedURL)]),
+		SessionID: req.SessionID, Conditions: req.Conditions, CreatedAt: j.CreatedAt,
+	})
+	if err != nil {
+		s.Logger.Warn("an audit was not listed", "audit", j.ID, "error", err)
+	}
+}
+
+// List returns a page of the caller's audits.
+func (s *Auditor) List(ctx context.Context, req farm.PageRequest) (farm.AuditList, error) {
+	list := farm.AuditList{Audits: []farm.AuditSummary{}}
+	entries, err := s.Index.IndexedAudits(ctx, access.CallerOf(ctx).Owner)
+	if err != nil {
+		return list, err
+	}
+	if entries, list.Cursor, err = paging.Cut(entries, req, func(e Entry) string { return paging.Cursor(e.CreatedAt, e.ID) }); err != nil {
+		return list, err
+	}
+	for _, e := range entries {
+		a, err := s.await(ctx, e.ID, 0)
+		if farm.HasCode(err, farm.CodeAuditNotFound) { // it has expired
+			continue
+		} else if err != nil {
+			return list, err
+		}
+		list.Audits = append(list.Audits, s.summarize(e, a))
+	}
+	return list, nil
+}
+
+func (s *Auditor) summarize(e Entry, a farm.Audit) farm.AuditSummary {
+	summary := farm.AuditSummary{
+		ID: e.ID, State: a.State, URL: redact.Text(e.URL), SessionID: e.SessionID, Owner: e.Owner, CreatedAt: e.CreatedAt, Progress: a.Progress, Failure: a.Failure,
+	}
+	if a.Report == nil {
+		if asked, err := s.Sessions.CheckConditions(e.Conditions); err == nil && e.SessionID == "" {
+			summary.Conditions = new(asked.Report())
+		}
+		return summary
+	}
+	summary.URL, summary.Conditions = redact.Text(cmp.Or(e.URL, a.Metadata.URL)), &a.Metadata.Conditions
+	summary.Problems, summary.Score, summary.Metrics = a.Report.Problems, a.Report.Score, map[string]*float64{}
+	for _, m := range a.Report.Metrics {
+		summary.Metrics[m.ID] = m.Value
+	}
+	return summary
+}

@@ -1,0 +1,98 @@
+package sweepreport
+
+import (
+	"encoding/csv"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"slowlane/farm/report/auditreport"
+	"slowlane/farm/sweep/results"
+)
+
+// inert keeps a spreadsheet from reading text as a formula. Where lists are split at semicolons, a
+// spreadsheet starts a new field after one, so each such part is guarded too.
+func inert(s string) string {
+	parts := strings.Split(auditreport.Plain(s), ";")
+	for i, part := range parts {
+		if rest := strings.TrimLeft(part, ` "`); rest != "" && strings.ContainsRune("=+-@", rune(rest[0])) {
+			parts[i] = "'" + part
+		}
+	}
+	return strings.Join(parts, ";")
+}
+
+func optionalNumber(v *float64) string {
+	if v == nil {
+		return ""
+	}
+	return number(*v)
+}
+
+func positive(v float64) string {
+	if v <= 0 {
+		return ""
+	}
+	return number(v)
+}
+
+func keyColumns(more ...string) []string {
+	return append([]string{"url", "device", "network", "cpu_rate", "cpu_tier", "users"}, more...)
+}
+
+func keyFields(k results.CellKey, more ...string) []string {
+	return append([]string{inert(k.URL), inert(k.Device), inert(k.Network), positive(k.CPURate), inert(k.CPUTier), strconv.Itoa(k.Users)}, more...)
+}
+
+// CSV writes one row for each run. A metric that was not measured is empty.
+func CSV(w io.Writer, r *results.Results) error {
+	out := csv.NewWriter(w)
+	ids := results.MetricIDs()
+	last := slices.Index(ids, "media_kb") // Columns keep their places, so the metrics from here on stand at the end.
+	facts := []string{"fidelity", "retries", "error", "message", "worker", "browser", "benchmark_index", "audit_url", "final_url", "problems", "warnings"}
+	_ = out.Write(slices.Concat(keyColumns("round", "user", "started_at"), ids[:last], facts, ids[last:])) // Error reports it
+	for i := range r.Cells {
+		c := &r.Cells[i]
+		for j := range c.Runs {
+			run := &c.Runs[j]
+			var started, code, message string
+			if !run.StartedAt.IsZero() {
+				started = run.StartedAt.UTC().Format(time.RFC3339)
+			}
+			if run.Failure != nil {
+				code, message = run.Failure.Code, run.Failure.Message
+			}
+			values := make([]string, len(ids))
+			for k, id := range ids {
+				if v, ok := run.Value(id); ok {
+					values[k] = number(v)
+				}
+			}
+			var problems []string
+			for _, p := range run.Problems {
+				problems = append(problems, p.String())
+			}
+			row := slices.Concat(keyFields(c.CellKey, strconv.Itoa(run.Round), strconv.Itoa(run.User), started), values[:last], []string{
+				inert(run.Fidelity), strconv.Itoa(run.Retries), inert(code), inert(message), inert(run.Worker), inert(run.Browser), positive(run.BenchmarkIndex),
+				inert(run.AuditURL), inert(run.FinalURL), inert(strings.Join(problems, " | ")), inert(strings.Join(run.Warnings, " | ")),
+			}, values[last:])
+			if err := out.Write(row); err != nil {
+				return err
+			}
+		}
+	}
+	out.Flush()
+	return out.Error()
+}
+
+func comparisonCSV(w io.Writer, c *results.Comparison) error {
+	rows := [][]string{keyColumns("metric", "outcome", "base", "head", "delta", "min_effect", "p", "adjusted_p", "base_samples", "head_samples", "reason", "fails", "base_final_url", "head_final_url", "warnings")}
+	for _, ch := range c.Changes {
+		rows = append(rows, keyFields(ch.CellKey, ch.Metric, ch.Outcome, optionalNumber(ch.Base), optionalNumber(ch.Head), optionalNumber(ch.Delta),
+			positive(ch.MinEffect), optionalNumber(ch.P), optionalNumber(ch.AdjustedP), strconv.Itoa(len(ch.BaseRuns)), strconv.Itoa(len(ch.HeadRuns)), inert(ch.Reason),
+			strconv.FormatBool(ch.Fails), inert(ch.BaseFinalURL), inert(ch.HeadFinalURL), inert(strings.Join(ch.Warnings, " | "))))
+	}
+	return csv.NewWriter(w).WriteAll(rows)
+}

@@ -1,0 +1,198 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"slowlane/farm"
+	"slowlane/farm/access"
+	"slowlane/farm/audit"
+	"slowlane/farm/sweep/results"
+	"slowlane/internal/wait"
+)
+
+const (
+	tendEvery = time.Second
+	keepEvery = Lapse / 5
+	// maxLosses is how many tries of a turn may be lost before it is recorded as failed.
+	maxLosses = 4
+	// pause keeps a turn that cannot start from spinning, and from using up its tries in one moment.
+	pause = 2 * time.Second
+)
+
+// Worker takes turns of sweeps in one worker. The browsers that it uses may be any worker's.
+type Worker struct {
+	*Sweeper
+	stop func()
+
+	mu      sync.Mutex
+	known   map[string]*known  // by SweepClaim.Instance
+	indexes map[string]float64 // by worker
+}
+
+// Serve takes up to atOnce turns at a time, until Close.
+func (s *Sweeper) Serve(ctx context.Context, atOnce int) (*Worker, error) {
+	r := &Worker{Sweeper: s, known: map[string]*known{}}
+	stopTaking, err := s.Store.ServeTurns(atOnce, r.take)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var tending sync.WaitGroup
+	tending.Go(func() {
+		for wait.Sleep(ctx, tendEvery) {
+			if err := s.tend(ctx, false); err != nil {
+				s.Logger.Debug("sweeps were not tended", "error", err)
+			}
+			r.forget()
+		}
+	})
+	r.stop = func() {
+		cancel()
+		stopTaking()
+		tending.Wait()
+	}
+	return r, nil
+}
+
+// Close hands back the turns that are under way, and waits for their browsers to end.
+func (r *Worker) Close() { r.stop() }
+
+// take handles a ticket. Whatever goes wrong here, the turn lapses and is sent again.
+func (r *Worker) take(ctx context.Context, turn Turn) {
+	claim, err := r.Store.ClaimTurn(ctx, turn)
+	if err != nil || claim == nil {
+		return
+	}
+	if r.Readiness.Accepting() != nil {
+		r.retry(ctx, *claim, RetryLater)
+		<-ctx.Done() // so that the ticket goes to another worker
+		return
+	}
+	ctx, stop := r.keep(ctx, *claim)
+	defer stop()
+	why := RetryLater
+	if k, err := r.recall(ctx, *claim); err == nil {
+		why = r.try(access.WithCaller(ctx, k.caller), k, *claim)
+	} else if wait.Sleep(ctx, pause) {
+		r.Logger.Warn("a sweep could not be read", "sweep", turn.Sweep, "error", err)
+	}
+	if why != "" {
+		r.retry(ctx, *claim, why)
+	}
+}
+
+// keep gives signs of life for a claim. The context ends when the claim no longer holds.
+func (r *Worker) keep(ctx context.Context, claim Claim) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	ended, unwatch := r.Store.Watch(claim.Sweep)
+	var keeping sync.WaitGroup
+	keeping.Go(func() {
+		defer unwatch()
+		for {
+			select {
+			case <-ended:
+			case <-time.After(keepEvery):
+			case <-ctx.Done():
+				return
+			}
+			if held, err := r.Store.KeepTurn(ctx, claim); err == nil && !held {
+				cancel()
+			}
+		}
+	})
+	return ctx, func() {
+		cancel()
+		keeping.Wait()
+	}
+}
+
+func (r *Worker) retry(ctx context.Context, claim Claim, why string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), Lapse)
+	defer cancel()
+	_, _ = r.Store.RetryTurn(ctx, claim, why) // else it lapses
+}
+
+// try measures a turn and records it, or says why it is to be tried again.
+func (r *Worker) try(ctx context.Context, k *known, claim Claim) (why string) {
+	g, at := k.grid, k.spotOf(claim.Turn)
+	var loads []audit.Load
+	err := k.unreadable
+	if claim.Lost >= maxLosses {
+		err = farm.Errorf(http.StatusServiceUnavailable, farm.CodeRunLost, "its worker was lost in each of %d tries", claim.Lost).WithHint("Check the workers' logs and memory.")
+	} else if err == nil {
+		loads, err = r.measure(ctx, g, at, r.minShare(k, claim))
+	}
+	if ctx.Err() != nil {
+		return RetryLater
+	}
+	if isBusy(err) || r.mayRegrow(k, at, farm.HasCode(err, farm.CodeGroupTooLarge)) {
+		wait.Sleep(ctx, pause)
+		return RetryLater
+	}
+	if err != nil {
+		loads = slices.Repeat([]audit.Load{{Err: err}}, g.Users[at.step])
+	}
+	if i := slices.IndexFunc(loads, isLost); i >= 0 && claim.Lost < maxLosses-1 {
+		r.Logger.Warn("a sweep's run was lost, and is taken again", "sweep", claim.Sweep, "error", loads[i].Err)
+		wait.Sleep(ctx, pause*time.Duration(claim.Lost))
+		return RetryLost
+	}
+	contended := slices.ContainsFunc(loads, isContended)
+	r.noteContention(k, contended)
+	if contended && claim.Contended < g.Retries {
+		return RetryContended
+	}
+	r.store(ctx, g, claim, loads)
+	return ""
+}
+
+// isBusy reports whether the farm has no room just now, which says nothing of the turn.
+func isBusy(err error) bool {
+	return farm.HasCode(err, farm.CodeQueueFull, farm.CodeQueueTimeout, farm.CodeRedisUnavailable, farm.CodeDraining)
+}
+
+// store records a turn's loads, unless the claim has ended.
+func (r *Worker) store(ctx context.Context, g *grid, claim Claim, loads []audit.Load) {
+	var outcome Outcome
+	at, runs := g.spotOf(claim.Turn), make([]results.Run, len(loads))
+	for i, l := range loads {
+		run := &runs[i]
+		if l.Err != nil {
+			run.StartedAt, run.Failure = farm.Now().Truncate(time.Millisecond), farm.AsError(l.Err)
+			outcome.Failed++
+		} else {
+			*run = results.RunOf(l.Run)
+			run.BenchmarkIndex = r.indexOf(ctx, l.Worker)
+			if !g.Budgets.NeedHosts() {
+				run.Hosts = nil
+			}
+		}
+		if isContended(l) {
+			outcome.Contended++
+		}
+		run.Round, run.User, run.Worker, run.Retries = at.round, i, l.Worker, claim.Contended+claim.Lost
+	}
+	if i := results.MedianRun(runs); i >= 0 && g.audited(at) {
+		outcome.Audit = r.offerAudit(ctx, g, claim.Turn, runs[i], loads[i].Run)
+	}
+	outcome.Runs, _ = json.Marshal(runs) // they came from JSON
+	for {
+		// A measurement is worth waiting for Redis, and worth a last try by a worker that stops.
+		attempt, cancel := context.WithTimeout(context.WithoutCancel(ctx), Lapse)
+		recorded, err := r.Store.RecordTurn(attempt, claim, outcome)
+		if err == nil && !recorded {
+			r.Files.Discard(attempt, outcome.Audit)
+		} else if err == nil && g.audited(at) {
+			r.pruneAudits(attempt, g, claim.Turn)
+		}
+		cancel()
+		if err == nil || !wait.Sleep(ctx, pause/4) {
+			return
+		}
+	}
+}
