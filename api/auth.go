@@ -51,7 +51,7 @@ func (s *Server) authorized(next echo.HandlerFunc) echo.HandlerFunc {
 		}
 		c.SetRequest(r.WithContext(access.WithPeer(access.WithCaller(r.Context(), who.Caller), peer)))
 		c.Set("identity", who)
-		return s.attend(c, who, rule, func(c echo.Context) error {
+		return s.supervise(c, who, rule, func(c echo.Context) error {
 			switch {
 			case refusal != nil:
 				return refusal

@@ -175,11 +175,11 @@ func (a *Agent) start() error {
 
 	a.leaseRoutes()
 	a.verifyRoutes()
-	a.auditRoutes()
 	a.liveRoutes()
-	if err := errors.Join(a.startObserving(), a.startDriving(), a.startForking()); err != nil {
-		return err
-	}
+	a.startObserving()
+	a.startDriving()
+	a.startForking()
+	a.auditRoutes()
 	if err := b.Tabs()[0].Flush(a.life); err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ type driving struct {
 	driver *interact.Driver
 }
 
-func (a *Agent) startDriving() error {
+func (a *Agent) startDriving() {
 	a.driver = interact.New(a.browser, interact.Options{
 		Dir:        a.Dir,
 		Events:     a.observer,
@@ -27,7 +27,6 @@ func (a *Agent) startDriving() error {
 		a.emulator.Use(nil)
 		return a.driver.Run(ctx, req)
 	})
-	return nil
 }
 
 // loadFirst opens url in the first tab. A page that fails or is slow leaves a

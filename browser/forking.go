@@ -17,7 +17,7 @@ type forking struct {
 	forks *speculate.Forks
 }
 
-func (a *Agent) startForking() error {
+func (a *Agent) startForking() {
 	network := gate.New(gate.Options{Browser: a.browser, Emulator: a.emulator, Recorder: a.observer.Network(), Logger: a.Logger})
 	a.onClose(network.Close)
 	a.forks = speculate.New(a.life, speculate.Options{
@@ -45,7 +45,6 @@ func (a *Agent) startForking() error {
 	serve(a, agent.Forks, onFork(func(ctx context.Context, _ agent.ForkRef, req farm.ShowForkRequest) (farm.ForkList, error) {
 		return a.forks.List(ctx, req), nil
 	}))
-	return nil
 }
 
 func onFork[In, Out any](call func(context.Context, agent.ForkRef, In) (Out, error)) func(context.Context, agent.ForkCall[In]) (Out, error) {

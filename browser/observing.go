@@ -21,7 +21,7 @@ type observing struct {
 	keeper   *state.Keeper
 }
 
-func (a *Agent) startObserving() error {
+func (a *Agent) startObserving() {
 	a.files = observe.NewFiles(filepath.Join(a.Dir, "files"))
 	a.observer = observe.New(a.browser, observe.Options{Files: a.files, Conditions: a.emulator.Report, Fidelity: a.monitor.Since})
 	a.keeper = state.NewKeeper(a.browser)
@@ -36,7 +36,6 @@ func (a *Agent) startObserving() error {
 	serve(a, agent.Files, a.awaitFiles)
 	a.routes.HandleFunc("GET "+agent.FilePath("{id}"), a.serveFile)
 	a.routes.HandleFunc("DELETE "+agent.FilePath("{id}"), func(_ http.ResponseWriter, r *http.Request) { a.files.Remove(r.PathValue("id")) })
-	return nil
 }
 
 func (a *Agent) conditionsChanged() { a.observer.ConditionsChanged() }

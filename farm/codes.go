@@ -190,4 +190,5 @@ const (
 	CodeFarmUntrusted   = "farm_untrusted"
 	CodeListenFailed    = "listen_failed"
 	CodeNotSaved        = "not_saved"
+	CodeUnexpectedReply = "unexpected_reply"
 )

@@ -1,7 +1,3 @@
-// Package farm is Slowlane's vocabulary: the requests and replies of every interface, their validation, and
-// Error. It does no I/O. The use cases are in the packages below it.
-//
-// Only the types that package client exposes are offered as a Go API.
 package farm
 
 import (
@@ -12,9 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"slices"
-	"strconv"
 
 	"slowlane/emulation"
 	"slowlane/internal/redact"
@@ -72,68 +66,6 @@ func AsError(err error) *Error {
 	return Errorf(http.StatusInternalServerError, CodeInternal, "%v", err).WithHint("Try again. The farm's log may say more.")
 }
 
-// MaxURL is the longest URL that a request may name.
-const MaxURL = 32 << 10
-
-// CheckURL accepts the URLs that a browser may be sent to.
-func CheckURL(raw string) error {
-	u, err := url.Parse(raw)
-	if err == nil && u.Port() != "" {
-		_, err = strconv.ParseUint(u.Port(), 10, 16)
-	}
-	if err != nil || len(raw) > MaxURL || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" {
-		return Errorf(http.StatusBadRequest, CodeInvalidURL, "%.200q is not an http(s) URL", raw).
-			WithHint("Give a whole URL of at most %d characters that starts with http:// or https://.", MaxURL)
-	}
-	return nil
-}
-
-// CheckPageURL is CheckURL for a page that is to be loaded.
-func CheckPageURL(raw string) error {
-	if redact.WasRedacted(raw) {
-		return Errorf(http.StatusBadRequest, CodeInvalidURL, "%.200q has had a secret taken out, and would load another page", raw).
-			WithHint("Give the whole URL; observe tabs with secrets has a tab's. In a session, use back, reload or the link.")
-	}
-	return CheckURL(raw)
-}
-
-// ReadError reads the Error in a response that failed.
-func ReadError(resp *http.Response) *Error {
-	data, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
-	e := &Error{Status: resp.StatusCode}
-	if json.Unmarshal(data, e) != nil || e.Code == "" {
-		hint := "Check that the address is Slowlane's, and of the same version."
-		if bytes.Contains(data, []byte("HTTP request to an HTTPS server")) {
-			hint = "Write the address with https://."
-		}
-		return Errorf(resp.StatusCode, "unexpected_reply", "the answer was %s: %.200q", resp.Status, data).WithHint("%s", hint)
-	}
-	return e
-}
-
-// ErrEmulationDisabled refuses a throttle to a token that was not granted emulation.
-var ErrEmulationDisabled = Errorf(http.StatusForbidden, CodeEmulationDisabled, "this token may not throttle the CPU or the network").
-	WithHint(`The admin grants it with slowlane token create --allow-emulation. Without it, ask for cpu_rate 1 and network "No Throttle".`)
-
-// ErrCancelled is the failure of work that its caller has stopped. As the cause of a call's context it
-// also stops the work that would go on for a caller who had only hung up.
-var ErrCancelled = Errorf(http.StatusConflict, CodeCancelled, "it was cancelled").WithHint("Part of it may have happened. To run it again, use a new key.")
-
-// Cancelled reports whether the caller under ctx has asked for its call to stop.
-func Cancelled(ctx context.Context) bool { return errors.Is(context.Cause(ctx), ErrCancelled) }
-
-// ErrKeyReused refuses an idempotency key that came with another request before.
-var ErrKeyReused = Errorf(http.StatusConflict, CodeKeyReused, "this key was first used with another request").
-	WithHint("Repeat a request exactly, or give it a new key.")
-
-// ErrEnded is the error for a call on a session that has ended.
-func ErrEnded(id, reason string) *Error {
-	return Errorf(http.StatusGone, CodeSessionEnded, "session %s has ended: %s", id, reason).WithHint("Open a new session.")
-}
-
-// EgressHint goes with CodeEgressDenied.
-const EgressHint = "Use another URL, or ask the farm's operator. An --allow-net that the message names must be set on every API and worker."
-
 // ErrorKind is a sentinel that gives its status, code and hint to every error that wraps it. Each keeps its own message.
 type ErrorKind Error
 
@@ -153,6 +85,43 @@ func prefixed(err error, place string) *Error {
 	return &e
 }
 
+// ReadError reads the Error in a response that failed.
+func ReadError(resp *http.Response) *Error {
+	data, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
+	e := &Error{Status: resp.StatusCode}
+	if json.Unmarshal(data, e) != nil || e.Code == "" {
+		hint := "Check that the address is Slowlane's, and of the same version."
+		if bytes.Contains(data, []byte("HTTP request to an HTTPS server")) {
+			hint = "Write the address with https://."
+		}
+		return Errorf(resp.StatusCode, CodeUnexpectedReply, "the answer was %s: %.200q", resp.Status, data).WithHint("%s", hint)
+	}
+	return e
+}
+
+// ErrEmulationDisabled refuses a throttle to a token that was not granted emulation.
+var ErrEmulationDisabled = Errorf(http.StatusForbidden, CodeEmulationDisabled, "this token may not throttle the CPU or the network").
+	WithHint(`The admin grants it with slowlane token create --allow-emulation. Without it, ask for cpu_rate 1 and network "No Throttle".`)
+
 // ErrEvalDisabled refuses a script to a token from which those are withheld.
 var ErrEvalDisabled = Errorf(http.StatusForbidden, CodeEvalDisabled, "this token may not run scripts in a page").
 	WithHint("Read the page with observe, or ask the admin for a token made without --no-eval.")
+
+// ErrCancelled is the failure of work that its caller has stopped. As the cause of a call's context it
+// also stops the work that would go on for a caller who had only hung up.
+var ErrCancelled = Errorf(http.StatusConflict, CodeCancelled, "it was cancelled").WithHint("Part of it may have happened. To run it again, use a new key.")
+
+// Cancelled reports whether the caller under ctx has asked for its call to stop.
+func Cancelled(ctx context.Context) bool { return errors.Is(context.Cause(ctx), ErrCancelled) }
+
+// ErrKeyReused refuses an idempotency key that came with another request before.
+var ErrKeyReused = Errorf(http.StatusConflict, CodeKeyReused, "this key was first used with another request").
+	WithHint("Repeat a request exactly, or give it a new key.")
+
+// ErrEnded is the error for a call on a session that has ended.
+func ErrEnded(id, reason string) *Error {
+	return Errorf(http.StatusGone, CodeSessionEnded, "session %s has ended: %s", id, reason).WithHint("Open a new session.")
+}
+
+// EgressHint goes with CodeEgressDenied.
+const EgressHint = "Use another URL, or ask the farm's operator. An --allow-net that the message names must be set on every API and worker."

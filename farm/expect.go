@@ -36,19 +36,6 @@ var numbers = regexp.MustCompile(`\d+`)
 // Gist is a message without its numbers, in which the same finding differs from run to run.
 func Gist(message string) string { return numbers.ReplaceAllString(message, "0") }
 
-// Route is the part of an address that says which page of a site it is: its path, and a # route.
-func Route(address string) string {
-	u, err := url.Parse(address)
-	if err != nil {
-		return address
-	}
-	path := strings.TrimSuffix(u.Path, "/")
-	if fragment, _, _ := strings.Cut(u.Fragment, "?"); len(fragment) > 1 && strings.ContainsAny(fragment[:1], "/!") {
-		path += "#" + strings.TrimSuffix(fragment, "/")
-	}
-	return path
-}
-
 // maxExpectPatterns bounds each list of an Expect.
 const maxExpectPatterns = 100
 

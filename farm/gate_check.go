@@ -2,14 +2,12 @@ package farm
 
 import (
 	"cmp"
-	"net/url"
 	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
 
 	"slowlane/emulation"
-	"slowlane/internal/weburl"
 )
 
 // Limits of a ForkNetwork.
@@ -138,25 +136,4 @@ func (d *Determinism) Instant(now time.Time) (*time.Time, error) {
 		}
 		return &at, nil
 	}
-}
-
-// ParseHost returns a host name or address as Chrome spells it.
-func ParseHost(s string) (string, error) {
-	s = strings.TrimSpace(s)
-	host, valid := weburl.Host(strings.TrimPrefix(s, "*."))
-	if !valid {
-		return "", Invalid("%.200q is not a host", s).WithHint("Give a name such as stats.example, without a scheme or port.")
-	}
-	return host, nil
-}
-
-// ParseOrigin returns an http(s) origin as Chrome spells it.
-func ParseOrigin(s string) (string, error) {
-	u, err := url.Parse(strings.TrimSpace(s))
-	if err == nil && CheckURL(u.String()) == nil && u.User == nil && strings.Trim(u.RequestURI(), "/") == "" && u.Fragment == "" && !strings.Contains(u.Host, "*") {
-		if _, err := ParseHost(u.Hostname()); err == nil {
-			return weburl.OriginOf(u), nil
-		}
-	}
-	return "", Invalid("%.200q is not an origin", s).WithHint("Give a scheme and a host, such as https://shop.example, with no path.")
 }

@@ -84,10 +84,11 @@ type Session struct {
 
 // Defaults and limits of sessions.
 const (
-	DefaultTTL  = 900 * time.Second
-	DefaultIdle = 300 * time.Second
-	DefaultWait = 25 * time.Second
-	MaxWait     = 300 * time.Second
+	DefaultTTL    = 900 * time.Second
+	DefaultMaxTTL = 4 * time.Hour
+	DefaultIdle   = 300 * time.Second
+	DefaultWait   = 25 * time.Second
+	MaxWait       = 300 * time.Second
 
 	maxLabels      = 32
 	maxLabelLength = 256

@@ -1,6 +1,8 @@
 package farm
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -44,5 +46,11 @@ func TestStepValueMayBeANumberOrBoolean(t *testing.T) {
 	err := Decode([]byte(`{"steps": [{"action": "wait", "value": 250}, {"action": "dialog", "value": false}, {"action": "wait", "value": null}]}`), &request)
 	if err != nil || request.Validate() != nil || request.Steps[0].Value != "250" || request.Steps[1].Value != "false" || request.Steps[2].Value != "" {
 		t.Errorf("got %+v, %v", request, err)
+	}
+}
+
+func TestEveryActionOfTheSchemaHasAShape(t *testing.T) {
+	if listed, shaped := slices.Sorted(slices.Values(StepActions())), slices.Sorted(maps.Keys(stepShapes)); !slices.Equal(listed, shaped) {
+		t.Errorf("Step.Action lists %q, and stepShapes has %q", listed, shaped)
 	}
 }

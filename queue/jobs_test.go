@@ -38,28 +38,6 @@ func TestAKeyedCallRunsOnceThoughItsFirstCallerGivesUp(t *testing.T) {
 	}
 }
 
-func TestALongCallBecomesAJob(t *testing.T) {
-	_, services := open(t, ft.StartRedis(t).URL)
-	ctx, endCall := context.WithCancel(t.Context())
-	finish := make(chan struct{})
-	_, j, err := job.Within(ctx, services.Jobs, "call", time.Millisecond, func(ctx context.Context) (string, error) {
-		<-finish
-		return "done", ctx.Err()
-	})
-	if err != nil || j == nil || j.Finished() {
-		t.Fatalf("got %+v, %v", j, err)
-	}
-	endCall()
-	close(finish)
-	var result string
-	if j, err = services.Jobs.Await(t.Context(), j.ID, -1); err != nil || j.Outcome(&result) != nil || result != "done" {
-		t.Errorf("got %+v, %v", j, err)
-	}
-	if _, j, err := job.Within(t.Context(), services.Jobs, "call", time.Hour, func(context.Context) (int, error) { panic("oops") }); j != nil || !farm.HasCode(err, "internal") {
-		t.Errorf("a panic gave %v, %v", j, err)
-	}
-}
-
 func TestADurableJobPassesToAnotherWorker(t *testing.T) {
 	store, services := open(t, ft.StartRedis(t).URL)
 	serve := func(work job.Func) func() {

@@ -107,6 +107,9 @@ func (s *Store) serve(taking context.Context, queue string, atOnce int, handle f
 // blockingDequeue turns asynq's polling into waiting. When its dequeue script
 // finds nothing, the hook blocks until the list has a task; when Redis is away,
 // it keeps asynq from spinning.
+//
+// It knows the script by the name of asynq's list, which is private to asynq. If a release
+// changes that, TestAnIdleWorkerWaitsAndDoesNotPoll fails.
 type blockingDequeue struct {
 	waiter   *redis.Client
 	stopping <-chan struct{}

@@ -101,6 +101,13 @@ func handshake(c io.ReadWriter) (target, error) {
 	return target{canonical(host), port}, nil
 }
 
+// ReadConnect takes a client's handshake up to its request, and returns the HOST:PORT that it asks for. It is
+// for a relay in front of a Proxy, which then gives the answer.
+func ReadConnect(client io.ReadWriter) (hostPort string, err error) {
+	to, err := handshake(client)
+	return to.String(), err
+}
+
 func reply(w io.Writer, code byte) error {
 	_, err := w.Write([]byte{socksVersion, code, 0, addrIPv4, 0, 0, 0, 0, 0, 0})
 	return err

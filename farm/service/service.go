@@ -25,7 +25,6 @@ import (
 
 // Defaults of Config.
 const (
-	DefaultMaxTTL       = 4 * time.Hour
 	DefaultQueueLimit   = 1000
 	DefaultQueueTimeout = 10 * time.Minute
 )
@@ -101,7 +100,7 @@ type Farm struct {
 
 func (c Config) withDefaults() Config {
 	c.MaxCPURate = cmp.Or(c.MaxCPURate, emulation.DefaultMaxCPURate)
-	c.MaxTTL = cmp.Or(c.MaxTTL, DefaultMaxTTL)
+	c.MaxTTL = cmp.Or(c.MaxTTL, farm.DefaultMaxTTL)
 	c.QueueLimit = cmp.Or(c.QueueLimit, DefaultQueueLimit)
 	c.QueueTimeout = cmp.Or(c.QueueTimeout, DefaultQueueTimeout)
 	c.Logger = cmp.Or(c.Logger, slog.Default())

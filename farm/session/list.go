@@ -1,9 +1,12 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"slowlane/farm"
 	"slowlane/farm/access"
@@ -118,4 +121,30 @@ func (m *Manager) liveURLs(ctx context.Context, r *Record) (live, view string) {
 		live = page + key
 	}
 	return live, page + viewKey
+}
+
+// queueViewer returns a function that says where one of records stands in the
+// queue, and what it waits for. However many there are, it reads the store at most twice.
+func (m *Manager) queueViewer(ctx context.Context, records ...*Record) func(*Record) (position int, waitingFor string) {
+	var (
+		positions map[string]int
+		reasons   map[string]string
+		idle      string
+	)
+	read := sync.OnceFunc(func() {
+		ids := make([]string, len(records))
+		for i, r := range records {
+			ids[i] = r.ID
+		}
+		positions, _ = m.Store.QueuePositions(ctx, ids)
+		if current, err := m.Store.Ledger(ctx); err == nil {
+			_, reasons = current.Plan(time.Now())
+			idle = current.IdleReason()
+		}
+	})
+	return func(r *Record) (int, string) {
+		read()
+		// It may have left the queue since it was read: it was then at the front.
+		return max(1, positions[r.ID]), cmp.Or(reasons[r.ID], idle, "its turn in the queue")
+	}
 }

@@ -28,9 +28,10 @@ type Pages func(context.Context, Visit) (*farm.AuditRun, error)
 
 // driver is a pool.Driver whose agents are entries in a map behind one HTTP server.
 type driver struct {
-	place  pool.Place
-	pages  Pages
-	server *httptest.Server
+	place   pool.Place
+	pages   Pages
+	answers *sync.Map
+	server  *httptest.Server
 
 	mu     sync.Mutex
 	agents map[string]*simulated // by secret
@@ -45,8 +46,8 @@ type simulated struct {
 	conditions emulation.Report
 }
 
-func newDriver(host string, cores float64, pages Pages) *driver {
-	d := &driver{place: pool.Place{Driver: "simulated", Backend: host, Host: host, Cores: cores}, pages: pages, agents: map[string]*simulated{}}
+func newDriver(host string, cores float64, pages Pages, answers *sync.Map) *driver {
+	d := &driver{place: pool.Place{Driver: "simulated", Backend: host, Host: host, Cores: cores}, pages: pages, answers: answers, agents: map[string]*simulated{}}
 	d.server = httptest.NewServer(d)
 	return d
 }
@@ -103,6 +104,9 @@ func (d *driver) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (d *driver) answer(ctx context.Context, a *simulated, path string, body *json.Decoder) (any, error) {
+	if scripted, ok := d.answers.Load(path); ok {
+		return scripted.(answer)(ctx, body)
+	}
 	status := agent.Status{Protocol: agent.Protocol, Seq: 1, Browser: Browser}
 	switch path {
 	case agent.Check.Path():
@@ -132,7 +136,7 @@ func (d *driver) answer(ctx context.Context, a *simulated, path string, body *js
 		defer d.mu.Unlock()
 		a.conditions, status.Emulation = profile.Report(), profile.Report()
 		return agent.LeaseReply{Status: status}, err
-	case agent.SweepRun.Path():
+	case agent.Audit.Path(), agent.SweepRun.Path():
 		d.mu.Lock()
 		visit := Visit{Conditions: a.conditions}
 		d.mu.Unlock()

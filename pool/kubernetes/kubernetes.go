@@ -21,7 +21,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"slowlane/farm"
-	"slowlane/farm/service"
 	"slowlane/internal/wait"
 	"slowlane/pool"
 )
@@ -87,7 +86,7 @@ var _ pool.Cluster = (*Driver)(nil)
 
 // New prepares a driver; its first use makes the first call to the cluster.
 func New(c Config) (*Driver, error) {
-	c.MemoryMB, c.MaxTTL = cmp.Or(c.MemoryMB, 2048), cmp.Or(c.MaxTTL, service.DefaultMaxTTL)
+	c.MemoryMB, c.MaxTTL = cmp.Or(c.MemoryMB, 2048), cmp.Or(c.MaxTTL, farm.DefaultMaxTTL)
 	c.WarmCPU, c.WarmFor, c.Logger = cmp.Or(c.WarmCPU, DefaultWarmCPU), cmp.Or(c.WarmFor, DefaultWarmFor), cmp.Or(c.Logger, slog.Default())
 	config, namespace, err := findCluster(c.Kubeconfig)
 	if err != nil {

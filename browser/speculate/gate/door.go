@@ -1,18 +1,18 @@
 package gate
 
 import (
+	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"net"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"slowlane/emulation/egress"
+	"slowlane/emulation/link"
 )
 
 // maxDoorConnections is above the 256 sockets and as many WebSockets that Chrome keeps.
@@ -94,10 +94,10 @@ func reset(c net.Conn) {
 
 func (d *door) carry(client net.Conn, socket bool) {
 	defer context.AfterFunc(d.life, func() { reset(client) })()
-	var asked []byte
+	var handshake []byte
 	if socket {
-		var to string
-		if asked, to = readConnect(client); asked == nil || !d.admit(to) {
+		var admitted bool
+		if handshake, admitted = d.admitSocket(client); !admitted {
 			return
 		}
 	}
@@ -109,7 +109,7 @@ func (d *door) carry(client net.Conn, socket bool) {
 	defer context.AfterFunc(d.life, func() { reset(server) })()
 	if socket {
 		// The client has had its answer to the greeting.
-		_, err := server.Write(append([]byte{5, 1, 0}, asked...))
+		_, err := server.Write(handshake)
 		if _, readErr := io.ReadFull(server, make([]byte, 2)); err != nil || readErr != nil {
 			return
 		}
@@ -128,24 +128,14 @@ func (d *door) carry(client net.Conn, socket bool) {
 	up.Wait()
 }
 
-// readConnect reads the SOCKS5 handshake that Chrome makes, which always names a host.
-// It returns the request and its target, or nil.
-func readConnect(c io.ReadWriter) (request []byte, hostPort string) {
-	greeting, head := make([]byte, 3), make([]byte, 5)
-	if _, err := io.ReadFull(c, greeting); err != nil || string(greeting) != "\x05\x01\x00" {
-		return nil, ""
-	}
-	if _, err := c.Write([]byte{5, 0}); err != nil {
-		return nil, ""
-	}
-	if _, err := io.ReadFull(c, head); err != nil || string(head[:4]) != "\x05\x01\x00\x03" {
-		return nil, ""
-	}
-	rest := make([]byte, int(head[4])+2)
-	if _, err := io.ReadFull(c, rest); err != nil {
-		return nil, ""
-	}
-	return append(head, rest...), net.JoinHostPort(string(rest[:head[4]]), strconv.Itoa(int(binary.BigEndian.Uint16(rest[head[4]:]))))
+// admitSocket reads where a WebSocket wants to go. If it may, it returns all that the client has sent.
+func (d *door) admitSocket(client io.ReadWriter) (handshake []byte, admitted bool) {
+	var sent bytes.Buffer
+	to, err := link.ReadConnect(struct {
+		io.Reader
+		io.Writer
+	}{io.TeeReader(client, &sent), client})
+	return sent.Bytes(), err == nil && d.admit(to)
 }
 
 // meter counts what passes, and lets nothing pass from the moment that the door is shut.

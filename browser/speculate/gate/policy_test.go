@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	ct "slowlane/browser/chrome/chrometest"
+	"slowlane/emulation/link"
 	"slowlane/farm"
 	"slowlane/internal/writesite"
 )
@@ -135,16 +136,24 @@ func FuzzStrict(f *testing.F) {
 	})
 }
 
-func FuzzReadConnect(f *testing.F) {
-	f.Add([]byte("\x05\x01\x00\x05\x01\x00\x03\x01a\x01\xbb"))
+func FuzzTheProxyIsSentTheTargetThatWasAdmitted(f *testing.F) {
+	f.Add([]byte("\x05\x01\x00\x05\x01\x00\x03\x01a\x01\xbbearly"))
 	f.Add([]byte("GET / HTTP/1.1\r\n\r\n"))
-	f.Fuzz(func(t *testing.T, sent []byte) {
-		request, to := readConnect(struct {
+	sending := func(data []byte) io.ReadWriter {
+		return struct {
 			io.Reader
 			io.Writer
-		}{bytes.NewReader(sent), io.Discard})
-		if request != nil && (!bytes.HasPrefix(sent[3:], request) || !strings.Contains(to, string(request[5:len(request)-2]))) {
-			t.Errorf("%q was read as %q for %q", sent, request, to)
+		}{bytes.NewReader(data), io.Discard}
+	}
+	f.Fuzz(func(t *testing.T, sent []byte) {
+		var judged string
+		d := door{admit: func(to string) bool {
+			judged = to
+			return true
+		}}
+		forwarded, admitted := d.admitSocket(sending(sent))
+		if to, err := link.ReadConnect(sending(forwarded)); admitted != (err == nil) || admitted && to != judged {
+			t.Errorf("%q was judged as %q, and forwarded as %q, %v", sent, judged, to, err)
 		}
 	})
 }

@@ -73,7 +73,7 @@ func (s *Settings) commonFlags(f *pflag.FlagSet) {
 	f.StringVar(&s.token, "token", "", "the admin's bearer token, which guards the API; without one it listens on loopback only")
 	f.StringVar(&s.secretKey, "secret-key", "", "encrypts saved states, and the secrets of queued work; the same on every API and worker")
 	f.Float64Var(&s.maxCPURate, "max-cpu-rate", emulation.DefaultMaxCPURate, "the highest cpu_rate, at most 20")
-	f.DurationVar(&s.maxTTL, "max-ttl", service.DefaultMaxTTL, "the longest life of a session, extensions included")
+	f.DurationVar(&s.maxTTL, "max-ttl", farm.DefaultMaxTTL, "the longest life of a session, extensions included")
 	f.IntVar(&s.queueLimit, "queue-limit", service.DefaultQueueLimit, "the most sessions, and the most jobs, that may wait")
 	f.DurationVar(&s.queueTimeout, "queue-timeout", service.DefaultQueueTimeout, "the longest that a session waits for a browser")
 	f.DurationVar(&s.sessionRetention, "session-retention", queue.DefaultSessionRetention, "how long an ended session can be read")

@@ -58,8 +58,8 @@ func (c *connection) cut() {
 	_, _ = control.SetReadDeadline(time.Now()), control.SetWriteDeadline(time.Now())
 }
 
-// attend runs a known caller's request, puts it into the activity log, and ends it if its token does.
-func (s *Server) attend(c echo.Context, who access.Identity, rule rule, next echo.HandlerFunc) error {
+// supervise runs a known caller's request, puts it into the activity log, and ends it if its token does.
+func (s *Server) supervise(c echo.Context, who access.Identity, rule rule, next echo.HandlerFunc) error {
 	ctx, logged := c.Request().Context(), false
 	log := func(code string) {
 		logged = true

@@ -1,4 +1,4 @@
-package browser
+package audit
 
 import (
 	"cmp"
@@ -14,17 +14,16 @@ import (
 
 	"github.com/chromedp/cdproto/cdp"
 
-	"slowlane/browser/audit"
 	"slowlane/browser/audit/lighthouse"
 	"slowlane/browser/relay"
 	"slowlane/emulation/egress"
 	"slowlane/farm"
 )
 
-// lighthouseEngine has Lighthouse measure the tab that audit.Run has prepared.
-func (a *Agent) lighthouseEngine(install *lighthouse.Install, o lighthouse.Options, expect farm.Expect) audit.Engine {
-	return func(ctx context.Context, stage audit.Stage) (*farm.AuditRun, error) {
-		endpoint, stop, err := a.exposeContext(ctx, stage.Tab.Context)
+// lighthouseEngine has Lighthouse measure the tab that Run has prepared.
+func (m *Measurer) lighthouseEngine(install *lighthouse.Install, o lighthouse.Options, expect farm.Expect) Engine {
+	return func(ctx context.Context, stage Stage) (*farm.AuditRun, error) {
+		endpoint, stop, err := m.exposeContext(ctx, stage.Tab.Context)
 		if err != nil {
 			return nil, err
 		}
@@ -32,8 +31,8 @@ func (a *Agent) lighthouseEngine(install *lighthouse.Install, o lighthouse.Optio
 		o.Endpoint, o.TargetID, o.AnyStatus, o.Relayed = endpoint, stage.Tab.ID, expect.Status >= 400, stage.Relayed
 		run, err := install.Run(ctx, o)
 		if e, ok := errors.AsType[*lighthouse.LoadError](err); ok {
-			return nil, cmp.Or(audit.LoadFailure{
-				URL: cmp.Or(e.URL, o.URL), NetError: a.browser.Explain(e.URL, e.NetError), Status: e.Status, MIMEType: e.MIMEType,
+			return nil, cmp.Or(LoadFailure{
+				URL: cmp.Or(e.URL, o.URL), NetError: m.Browser.Explain(e.URL, e.NetError), Status: e.Status, MIMEType: e.MIMEType,
 				Hung: e.Code == "PAGE_HUNG", Blank: e.Code == "NO_FCP",
 			}.Err(expect), err)
 		} else if err != nil {
@@ -49,7 +48,7 @@ func (a *Agent) lighthouseEngine(install *lighthouse.Install, o lighthouse.Optio
 }
 
 // exposeContext offers one private context to a CDP client on this host that knows the endpoint.
-func (a *Agent) exposeContext(ctx context.Context, only cdp.BrowserContextID) (endpoint string, stop func(), err error) {
+func (m *Measurer) exposeContext(ctx context.Context, only cdp.BrowserContextID) (endpoint string, stop func(), err error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return "", nil, err
@@ -64,9 +63,9 @@ func (a *Agent) exposeContext(ctx context.Context, only cdp.BrowserContextID) (e
 	routes.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) {
 		running.Add(1)
 		defer running.Done()
-		options := relay.Options{Browser: a.browser, Emulator: a.emulator, Only: only, Busy: a.clock.busy, Close: cancel}
+		options := relay.Options{Browser: m.Browser, Emulator: m.Emulator, Only: only, Busy: m.Busy, Close: cancel}
 		if err := relay.Serve(ctx, w, r, options); err != nil {
-			a.fail(w, err)
+			http.Error(w, err.Error(), farm.AsError(err).Status)
 		}
 	})
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}

@@ -1,0 +1,226 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"time"
+
+	"slowlane/browser/audit/lighthouse"
+	"slowlane/browser/chrome"
+	"slowlane/browser/emulate"
+	"slowlane/browser/observe"
+	"slowlane/browser/proof"
+	"slowlane/browser/state"
+	"slowlane/emulation"
+	"slowlane/farm"
+	"slowlane/farm/agent"
+	"slowlane/farm/savedstate"
+)
+
+// Lease is the parts of a lease agent that a run needs.
+type Lease struct {
+	Browser  *chrome.Browser
+	Emulator *emulate.Emulator
+	Keeper   *state.Keeper
+	Monitor  *proof.Monitor
+	// Files takes what a run leaves for the farm, and Dir is for what it needs meanwhile.
+	Files *observe.Files
+	Dir   string
+	// Lighthouse is a path; "" finds the installed one.
+	Lighthouse string
+	// Busy keeps the lease from idling until done is called.
+	Busy func() (done func())
+}
+
+// Measurer takes the runs that the farm asks of one lease. It gives each the session's login and
+// conditions, and calls Run.
+type Measurer struct {
+	Lease
+	// turn is held by the run under way: Chrome records one trace at a time, and runs would disturb each other.
+	turn chan struct{}
+	// armed and started are the two moments of a sweep's run that is held.
+	armed, started moment
+}
+
+// NewMeasurer returns the Measurer of a lease.
+func NewMeasurer(lease Lease) *Measurer {
+	return &Measurer{Lease: lease, turn: make(chan struct{}, 1), armed: newMoment(), started: newMoment()}
+}
+
+// Audit takes one run of an audit, again if the machine spoils it.
+func (m *Measurer) Audit(ctx context.Context, req agent.RunRequest) (*farm.AuditRun, error) {
+	defer debug.FreeOSMemory()
+	for try := 1; ; try++ {
+		run, err := m.measure(ctx, req, func(*Options) {})
+		spoiled := errors.Is(err, ErrTraceIncomplete) || errors.Is(err, ErrNetworkChanged)
+		if !spoiled || try == maxTries {
+			return run, err
+		}
+	}
+}
+
+// copyLoginWithin bounds copying a session's login, which a page's open transaction can hold up.
+const copyLoginWithin = time.Minute
+
+// maxTries bounds the loads of one run that the machine, and not the page, spoils.
+const maxTries = 3
+
+// measure takes one load in a private context that has a tab's login and conditions, so that the
+// session is left as it was, but for the tokens that the site replaces.
+func (m *Measurer) measure(ctx context.Context, req agent.RunRequest, adjust func(*Options)) (*farm.AuditRun, error) {
+	select {
+	case m.turn <- struct{}{}:
+		defer func() { <-m.turn }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	source, err := m.Browser.Tab(req.TabID)
+	if err != nil {
+		return nil, err
+	}
+	if req.URL == "" && farm.CheckURL(source.URL()) != nil {
+		return nil, farm.Errorf(http.StatusConflict, farm.CodeNoPage, "tab %d shows %.100s, which cannot be audited", source.TabID, source.URL()).
+			WithHint("Navigate to an http(s) page first, or give a url.")
+	}
+	dir, err := os.MkdirTemp(m.Dir, "audit")
+	if err != nil {
+		return nil, withoutPath(err)
+	}
+	defer os.RemoveAll(dir)
+	profile := m.Emulator.Profile(source.TabID)
+	conditions := profile.Report()
+	o := Options{
+		URL: cmp.Or(req.URL, source.URL()), Warm: req.Cache == farm.CacheWarm, Headers: req.Headers, HeaderHosts: req.HeaderHosts,
+		Timeout: time.Duration(req.TimeoutS) * time.Second, Comment: conditions.String(), Expect: *cmp.Or(req.Expect, &farm.Expect{}),
+		Desktop: profile.Viewport == nil || profile.Viewport.Mobile == nil || !*profile.Viewport.Mobile,
+	}
+	if profile.Network.Engine == emulation.EngineLink {
+		o.RoundTrip = farm.Seconds(profile.Network.LatencyMs / 1000)
+	}
+	if req.Engine == farm.EngineLighthouse {
+		install, err := lighthouse.Find(ctx, m.Lighthouse)
+		if err != nil {
+			return nil, err
+		}
+		o.Engine = m.lighthouseEngine(install, lighthouse.Options{URL: o.URL, Desktop: o.Desktop, Timeout: o.Timeout, Dir: dir}, o.Expect)
+	}
+	if req.Artifacts {
+		for name, w := range map[string]*io.Writer{traceName: &o.Trace, harName: &o.HAR} {
+			file, err := os.Create(filepath.Join(dir, name))
+			if err != nil {
+				return nil, withoutPath(err)
+			}
+			defer file.Close()
+			*w = file
+		}
+	}
+	adjust(&o)
+	run, err := m.runAs(ctx, source, profile, o, req.OwnLease)
+	if err != nil {
+		return nil, withoutPath(err)
+	}
+	if req.URL == "" {
+		run.TabURL = o.URL
+	}
+	run.Metadata.Device, run.Metadata.Conditions = cmp.Or(conditions.Device, "none"), conditions
+	if now := m.Emulator.Profile(source.TabID); leaseWide(now) != leaseWide(profile) {
+		run.Report.Warnings = append(run.Report.Warnings, "The session's CPU or network was changed during the run.")
+	}
+	if req.Artifacts {
+		run.Report.Artifacts, err = m.keepFiles(dir)
+	}
+	if err == nil && req.Artifacts && req.Filmstrip {
+		err = m.keepFilmstrip(run)
+	}
+	return run, withoutPath(err)
+}
+
+// runAs runs o with the login of source and under profile. alone says that nothing else uses the lease.
+func (m *Measurer) runAs(ctx context.Context, source *chrome.Target, profile emulation.Profile, o Options, alone bool) (run *farm.AuditRun, err error) {
+	copying, cancel := context.WithTimeout(ctx, copyLoginWithin)
+	defer cancel()
+	login, warnings, err := m.Keeper.Capture(copying, source)
+	if err != nil {
+		return nil, fmt.Errorf("copying the session's login: %w", err)
+	}
+	private, dispose, err := m.Browser.NewPrivateContext(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Only the timed load is throttled, as far as the rest of the lease allows.
+	untimed, none := profile, emulation.None()
+	untimed.CPU = none.CPU
+	if !profile.Network.Offline {
+		untimed.Network = none.Network
+	}
+	defer m.Emulator.Pin(private, untimed)()
+	defer dispose()
+	if !alone {
+		copied := m.Keeper.Follow(source, login, private, login)
+		defer func() {
+			if lost := copied.Close(ctx, true); lost != nil && run != nil {
+				run.Report.Warnings = append(run.Report.Warnings, "A login that the page renewed may not have reached the session: "+lost.Error())
+			}
+		}()
+	}
+	var unthrottled error
+	lift := func(lifted bool) {
+		if alone {
+			unthrottled = errors.Join(unthrottled, m.Emulator.Lift(lifted))
+		}
+	}
+	lift(true)
+	defer lift(false)
+	var fidelities []farm.Fidelity
+	o.Timed = func() func() {
+		began := time.Now()
+		m.Emulator.Pin(private, profile)
+		lift(false)
+		return func() {
+			fidelities = append(fidelities, m.Monitor.Since(began))
+			m.Emulator.Pin(private, untimed)
+			lift(true)
+		}
+	}
+	o.NewTab = func(ctx context.Context) (*chrome.Target, error) {
+		tab, err := m.Browser.NewTab(ctx, private)
+		if err == nil {
+			err = m.Keeper.Restore(ctx, tab, login)
+		}
+		login = sessionStorageOf(login) // the rest is in the context now
+		return tab, err
+	}
+	run, err = Run(ctx, m.Browser, o)
+	if err = cmp.Or(err, unthrottled); err != nil {
+		return nil, err
+	}
+	run.Metadata.Fidelity, run.Report.Warnings = farm.WorstFidelity(fidelities...), append(run.Report.Warnings, warnings...)
+	return run, nil
+}
+
+func sessionStorageOf(s *savedstate.State) *savedstate.State {
+	part := &savedstate.State{Version: s.Version}
+	for _, o := range s.Origins {
+		part.Origins = append(part.Origins, savedstate.Origin{Origin: o.Origin, SessionStorage: o.SessionStorage})
+	}
+	return part
+}
+
+// leaseWide is the part of a profile that a private context cannot be shielded from.
+func leaseWide(p emulation.Profile) (throttles struct {
+	rate  float64
+	speed emulation.Speed
+}) {
+	if p.CPU.Engine == emulation.EngineGovernor {
+		throttles.rate = p.CPU.Rate
+	}
+	throttles.speed = p.Network.Speed
+	return throttles
+}
