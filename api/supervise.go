@@ -88,7 +88,9 @@ func (s *Server) supervise(c echo.Context, who access.Identity, rule rule, next 
 	// Tools log their own calls. An audit's files are many, and the audit has been logged.
 	filing := who.Admin() && strings.HasPrefix(c.Path(), artifactsPath) && c.Request().Header.Get(farm.WorkerHeader) != ""
 	acts := c.Request().Method != http.MethodGet && c.Path() != mcpPath && !filing
-	if !unrouted && c.Path() != "" && !logged && (refused || acts || rule.sensitive || c.QueryParams().Has("secrets")) {
+	routed := !unrouted && c.Path() != ""
+	noteworthy := refused || acts || rule.sensitive || c.QueryParams().Has("secrets")
+	if routed && noteworthy && !logged {
 		failedStep, _ := c.Get("failure").(string)
 		log(cmp.Or(failure.Code, failedStep))
 	}

@@ -60,8 +60,12 @@ func (r CommitReply) String() string { return strings.TrimSpace(r.Message + "\n"
 // News is all that is worth reading in the reply besides its error.
 func (r CommitReply) News() string {
 	head := fmt.Sprintf("%s %s in tab %d, with %d writes", r.BranchID, r.State, r.TabID, r.SentCount)
-	if r.GoalReached != nil {
-		head += map[bool]string{true: "; the goal holds", false: "; the goal does not hold"}[*r.GoalReached]
+	switch {
+	case r.GoalReached == nil:
+	case *r.GoalReached:
+		head += "; the goal holds"
+	default:
+		head += "; the goal does not hold"
 	}
 	if r.Repeated {
 		head += " (by an earlier call; nothing ran now)"

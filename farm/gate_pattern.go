@@ -29,7 +29,8 @@ var (
 // ParseRequestPattern reads "[METHOD ]URL".
 func ParseRequestPattern(s string) (RequestPattern, error) {
 	m := patternForm.FindStringSubmatch(strings.TrimSpace(string(plaintext.Decode([]byte(s)))))
-	if m == nil || len(s) > maxPattern || m[3]+m[4] == "" || m[2] != "" && !slices.Contains(schemes, strings.ToLower(m[2])) {
+	knownScheme := m != nil && (m[2] == "" || slices.Contains(schemes, strings.ToLower(m[2])))
+	if !knownScheme || len(s) > maxPattern || m[3]+m[4] == "" {
 		return RequestPattern{}, Invalid("%.200q is not a pattern", s).
 			WithHint("Write an optional method and a URL or path, with * for any text: POST /cart/*, https://api.example/search.")
 	}

@@ -68,6 +68,7 @@ var liveActions = map[string][]string{
 // Check refuses an input that could work on no page.
 func (in LiveInput) Check() error {
 	offScreen := func(p LivePoint) bool { return min(p.X, p.Y) < 0 || max(p.X, p.Y) > 1 }
+	outside := func(value, most int) bool { return value < 0 || value > most }
 	actions, known := liveActions[in.Type]
 	switch {
 	case !known:
@@ -82,7 +83,7 @@ func (in LiveInput) Check() error {
 		return Invalid("touch has %d points", len(in.Points)).WithHint("Give 1 to %d.", maxTouchPoints)
 	case !slices.Contains([]string{"", "left", "middle", "right"}, in.Button):
 		return Invalid("button is %.40q", in.Button).WithHint("Use left, middle or right.")
-	case in.Modifiers < 0 || in.Modifiers > 15 || in.Clicks < 0 || in.Clicks > 3 || in.KeyCode < 0 || in.KeyCode > 255:
+	case outside(in.Modifiers, 15) || outside(in.Clicks, 3) || outside(in.KeyCode, 255):
 		return Invalid("modifiers, clicks or key_code is out of range").WithHint("They go from 0 to 15, 3 and 255.")
 	case strings.HasPrefix(in.Type, "tab") && in.Type != "tab_new" && in.TabID < 1:
 		return Invalid("%s needs a tab_id", in.Type).WithHint("Tabs are numbered from 1.")

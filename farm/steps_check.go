@@ -136,10 +136,12 @@ func (s Step) validate() error {
 }
 
 func (f UploadFile) validate() error {
-	if f.Text != "" && len(f.Base64) > 0 || f.ArtifactID != "" && (f.Text != "" || len(f.Base64) > 0) {
+	hasText, hasBytes, hasArtifact := f.Text != "", len(f.Base64) > 0, f.ArtifactID != ""
+	if hasText && hasBytes || hasArtifact && (hasText || hasBytes) {
 		return Invalid("the file %.80q has two contents", f.Name).WithHint("Give one of text, base64 and artifact_id.")
 	}
-	if f.Name == "" && f.ArtifactID == "" || f.Name == "." || f.Name == ".." || len(f.Name) > 255 || strings.ContainsAny(f.Name, "/\\\x00") {
+	isPath := f.Name == "." || f.Name == ".." || strings.ContainsAny(f.Name, "/\\\x00")
+	if isPath || len(f.Name) > 255 || f.Name == "" && !hasArtifact {
 		return Invalid("%.80q is not a file name", f.Name).WithHint("Give a name without directories, and the content in text or base64.")
 	}
 	return nil

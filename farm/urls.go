@@ -48,12 +48,17 @@ func ParseHost(s string) (string, error) {
 // ParseOrigin returns an http(s) origin as Chrome spells it.
 func ParseOrigin(s string) (string, error) {
 	u, err := url.Parse(strings.TrimSpace(s))
-	if err == nil && CheckURL(u.String()) == nil && u.User == nil && strings.Trim(u.RequestURI(), "/") == "" && u.Fragment == "" && !strings.Contains(u.Host, "*") {
+	if err == nil && CheckURL(u.String()) == nil && endsAtItsHost(u) && !strings.Contains(u.Host, "*") {
 		if _, err := ParseHost(u.Hostname()); err == nil {
 			return weburl.OriginOf(u), nil
 		}
 	}
 	return "", Invalid("%.200q is not an origin", s).WithHint("Give a scheme and a host, such as https://shop.example, with no path.")
+}
+
+// endsAtItsHost reports whether u has nothing but a scheme, a host and a port.
+func endsAtItsHost(u *url.URL) bool {
+	return u.User == nil && strings.Trim(u.RequestURI(), "/") == "" && u.Fragment == ""
 }
 
 // Route is the part of an address that says which page of a site it is: its path, and a # route.

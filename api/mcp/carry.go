@@ -29,7 +29,8 @@ var dependentConditions = map[string][]string{
 func (h *heldSessions) carryConditions(tool string, arguments map[string]any) (note string) {
 	from := h.current()
 	opens := tool == "session" && arguments["action"] == "open"
-	measures := tool == auditTool && !isSet(arguments["session_id"]) && isSet(arguments["url"]) || tool == "sweep" && arguments["action"] == "start"
+	auditsURL := tool == auditTool && !isSet(arguments["session_id"]) && isSet(arguments["url"])
+	measures := auditsURL || tool == "sweep" && arguments["action"] == "start"
 	switch closed := h.lastClosed(); {
 	case !opens && !measures:
 		return ""

@@ -75,7 +75,8 @@ func checkAction(arguments any, action string, takes map[string][]string) error 
 	}
 	for _, f := range reflect.VisibleFields(v.Type()) {
 		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
-		if fields != nil && name != "" && name != "action" && !slices.Contains(fields, name) && !v.FieldByIndex(f.Index).IsZero() {
+		given := name != "" && name != "action" && !v.FieldByIndex(f.Index).IsZero()
+		if given && fields != nil && !slices.Contains(fields, name) {
 			return farm.Invalid("%s does not go with the action %s", name, action).WithHint("It takes: %s.", strings.Join(fields, ", "))
 		}
 	}

@@ -18,7 +18,9 @@ func (c Caller) CheckConditions(asked emulation.Conditions) error {
 	if err != nil {
 		return err
 	}
-	if p.Network.Throttled() || asked.JitterMs != nil && *asked.JitterMs > 0 || asked.CPURate != nil && *asked.CPURate > 1 || asked.CPUTier != "" {
+	slowsNetwork := p.Network.Throttled() || asked.JitterMs != nil && *asked.JitterMs > 0
+	slowsCPU := asked.CPUTier != "" || asked.CPURate != nil && *asked.CPURate > 1
+	if slowsNetwork || slowsCPU {
 		return farm.ErrEmulationDisabled
 	}
 	return nil
@@ -58,7 +60,8 @@ func (c Caller) CheckObserve(req farm.ObserveRequest) error {
 	harmless := []string{"screenshot", "text", "tabs", "logs", "errors", "network_waterfall", "vitals", "performance", "actions"}
 	// Cursors can be guessed, and these two may continue a reply that a viewer could not ask for.
 	continues := req.Cursor != "" && (req.What == "network_waterfall" || req.What == "screenshot")
-	if c.ViewOnly && (continues || !slices.Contains(harmless, req.What) || req.Secrets || req.FullPage || req.Target != "") {
+	seesMore := req.Secrets || req.FullPage || req.Target != ""
+	if c.ViewOnly && (continues || seesMore || !slices.Contains(harmless, req.What)) {
 		return ErrViewOnly
 	}
 	return nil

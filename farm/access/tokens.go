@@ -227,7 +227,7 @@ func (s *Tokens) Revoke(ctx context.Context, id string, req farm.RevokeRequest) 
 		return farm.RevokedToken{Token: withState(r.Token)}, err
 	}
 	ended, err := s.EndWork(ctx, r.Token)
-	return farm.RevokedToken{withState(r.Token), &ended}, err
+	return farm.RevokedToken{Token: withState(r.Token), Ended: &ended}, err
 }
 
 // ValidOwner reports whether name is an owner's, as tokens spell it.

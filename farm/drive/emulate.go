@@ -31,13 +31,13 @@ func (d *Driver) Emulate(ctx context.Context, sessionID string, change emulation
 	if err != nil {
 		return emulation.Report{}, err
 	}
-	after, err := d.Sessions.Learn(ctx, sessionID, reply.Status)
-	switch {
-	case err != nil: // The change is made, and the worker brings the record up to date.
-	case after.Share < before.Share:
-		d.Sessions.Admit(ctx)
-	case after.Share > before.Share:
-		d.warnOfOverload(ctx, after.Host, &reply.Report)
+	// The change is made. If the record cannot follow now, the worker brings it up to date.
+	if after, err := d.Sessions.Learn(ctx, sessionID, reply.Status); err == nil {
+		if after.Share < before.Share {
+			d.Sessions.Admit(ctx)
+		} else if after.Share > before.Share {
+			d.warnOfOverload(ctx, after.Host, &reply.Report)
+		}
 	}
 	return reply.Report, nil
 }

@@ -63,7 +63,8 @@ type Func func(ctx context.Context, j *Record) (result any, err error)
 func (m *Manager) Run(ctx context.Context, id string, kinds map[string]Func) error {
 	var taken bool
 	j, err := m.Store.UpdateJob(ctx, id, func(j *Record) bool {
-		if taken = j.State == farm.JobQueued || j.Lapsed(); !taken {
+		taken = j.State == farm.JobQueued || j.Lapsed()
+		if !taken {
 			return false
 		}
 		j.State, j.SeenAt = farm.JobRunning, farm.Now()

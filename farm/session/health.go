@@ -23,7 +23,7 @@ func (m *Manager) Health(ctx context.Context) (farm.Health, error) {
 			return farm.Health{}, err
 		}
 		if r.State != farm.StateEnded {
-			h.Sessions = append(h.Sessions, farm.SessionHealth{r.ID, r.State, r.Emulation})
+			h.Sessions = append(h.Sessions, farm.SessionHealth{ID: r.ID, State: r.State, Emulation: r.Emulation})
 		}
 	}
 	current, err := m.Store.Ledger(ctx)
@@ -32,7 +32,7 @@ func (m *Manager) Health(ctx context.Context) (farm.Health, error) {
 	}
 	h.Queue = farm.QueueHealth{Queued: current.Queued, Running: len(current.Held), Limit: m.QueueLimit}
 	for _, w := range current.Workers {
-		h.Workers = append(h.Workers, farm.WorkerHealth{w, current.Leased(w.ID)})
+		h.Workers = append(h.Workers, farm.WorkerHealth{WorkerInfo: w, Leased: current.Leased(w.ID)})
 		if !slices.ContainsFunc(h.Hosts, func(host farm.HostLoad) bool { return host.Name == w.Host }) {
 			h.Hosts = append(h.Hosts, current.Host(w.Host))
 		}
@@ -45,7 +45,10 @@ func (m *Manager) Health(ctx context.Context) (farm.Health, error) {
 
 // Presets lists the names and this farm's ceilings.
 func (m *Manager) Presets() farm.Presets {
-	return farm.Presets{emulation.Presets(), emulation.Devices(), emulation.Tiers(), m.MaxCPURate, m.MaxTTL.Seconds()}
+	return farm.Presets{
+		Networks: emulation.Presets(), Devices: emulation.Devices(), CPUTiers: emulation.Tiers(),
+		MaxCPURate: m.MaxCPURate, MaxTTLS: m.MaxTTL.Seconds(),
+	}
 }
 
 // WaitBounds are the buckets, in seconds, in which waits for a browser are counted.

@@ -134,7 +134,8 @@ func (o *ownPorts) listeners() (rules egress.Rules) {
 	for _, addr := range o.n.listening {
 		at := addr.(*net.TCPAddr).AddrPort()
 		port := strconv.Itoa(int(at.Port()))
-		switch rules = withPort(rules, port, dockerHost); {
+		rules = withPort(rules, port, dockerHost)
+		switch {
 		case at.Addr().Unmap().IsUnspecified():
 			rules = withPort(rules, port, outerAddresses()...)
 		case !at.Addr().IsLoopback():

@@ -78,7 +78,10 @@ func (x *index) replace(listed map[string]object, began time.Time) {
 		return
 	}
 	for id, old := range x.objects {
-		if o, ok := listed[id]; ok && o.etag == old.etag && o.written.Equal(old.written) || !ok && old.written.After(began) {
+		o, isListed := listed[id]
+		unchanged := isListed && o.etag == old.etag && o.written.Equal(old.written)
+		newerThanListing := !isListed && old.written.After(began)
+		if unchanged || newerThanListing {
 			listed[id] = old
 		}
 	}

@@ -42,7 +42,11 @@ func (d *digest) markdown(w io.Writer) error {
 	if len(d.rows) > 0 {
 		fmt.Fprintf(&out, "| %s |\n|", strings.Join(d.header(), " | "))
 		for _, c := range d.columns {
-			out.WriteString(map[bool]string{false: "---|", true: "--:|"}[c.numeric])
+			if c.numeric {
+				out.WriteString("--:|")
+			} else {
+				out.WriteString("---|")
+			}
 		}
 		out.WriteString("\n")
 	}

@@ -61,7 +61,9 @@ func (c *Comparison) conclude() {
 	for i := range c.Changes {
 		ch := &c.Changes[i]
 		c.Counts[ch.Outcome]++
-		ch.Fails = slices.Index(order, ch.Outcome) < slices.Index(order, TooFewRuns) || ch.Outcome == TooFewRuns && (c.Strict || ch.LooksWorse || nothingChecked)
+		plainlyBad := slices.Index(order, ch.Outcome) < slices.Index(order, TooFewRuns)
+		doubtFails := c.Strict || ch.LooksWorse || nothingChecked
+		ch.Fails = plainlyBad || ch.Outcome == TooFewRuns && doubtFails
 		c.Passed = c.Passed && !ch.Fails
 	}
 	rank := func(ch Change) int {

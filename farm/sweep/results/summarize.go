@@ -98,7 +98,8 @@ func (c *Cell) Summarize(budgets Budgets) {
 	}
 	c.gatherFindings()
 	c.Verdicts = budgets.judge(c)
-	switch c.Status = CellOK; {
+	c.Status = CellOK
+	switch {
 	case len(c.Runs) == 0:
 		c.Status = CellPending
 	case len(c.Problems) > 0, c.Valid < len(c.Runs) && !slices.ContainsFunc(c.Verdicts, Verdict.plainlyMissed):

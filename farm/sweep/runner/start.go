@@ -20,7 +20,10 @@ import (
 // same sweep.
 func (s *Sweeper) Start(ctx context.Context, p sweep.Plan, key string) (sweep.Sweep, error) {
 	if p.URLsFile != "" || p.BudgetsFile != "" {
-		place := map[bool]string{true: "urls_file", false: "budgets_file"}[p.URLsFile != ""]
+		place := "urls_file"
+		if p.URLsFile == "" {
+			place = "budgets_file"
+		}
 		return sweep.Sweep{}, farm.Invalid("%s: the farm reads no files", place).WithHint("slowlane sweep reads it for you. Else put its content in urls or budgets.")
 	}
 	if err := p.Check(); err != nil {
