@@ -128,7 +128,7 @@ func (f *fitness) err() error {
 	return f.full
 }
 
-// Ping implements farm.Store.
+// Ping implements readiness.Store.
 func (s *Store) Ping(ctx context.Context) error {
 	f, err := s.examine(ctx)
 	if err != nil {

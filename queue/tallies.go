@@ -26,12 +26,12 @@ func waitBucket(wait time.Duration) string {
 	return "+Inf"
 }
 
-// TallyRun implements farm.TallyStore.
+// TallyRun implements audit.RunCounter.
 func (s *Store) TallyRun(ctx context.Context, fidelity string) error {
 	return s.failed(ctx, s.redis.HIncrBy(ctx, keyTallies, tallyRun+fidelity, 1).Err())
 }
 
-// Tallies implements farm.TallyStore.
+// Tallies implements session.Store.
 func (s *Store) Tallies(ctx context.Context) (session.Tallies, error) {
 	t := session.Tallies{Ended: map[string]uint64{}, Runs: map[string]uint64{}, Waits: map[float64]uint64{}}
 	fields, err := s.redis.HGetAll(ctx, keyTallies).Result()
