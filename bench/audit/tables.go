@@ -10,6 +10,7 @@ import (
 
 	"slowlane/bench/internal/rig"
 	"slowlane/farm"
+	"slowlane/internal/median"
 )
 
 // A target is met within its share of Lighthouse's value, or within its absolute amount.
@@ -46,8 +47,7 @@ func (s series) median(id string) float64 {
 		}
 		values = append(values, v)
 	}
-	slices.Sort(values)
-	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+	return median.Of(values)
 }
 
 // element is the LCP element of the most runs.

@@ -8,6 +8,7 @@ import (
 
 	"slowlane/farm"
 	"slowlane/farm/sweep/results"
+	"slowlane/internal/median"
 )
 
 func printTables(w io.Writer, trials []trial, runs int, took time.Duration) {
@@ -57,5 +58,5 @@ func changes(all []*results.Comparison, metric string) string {
 		return "-"
 	}
 	slices.Sort(deltas)
-	return fmt.Sprintf("%+.0f (%+.0f to %+.0f)", (deltas[(n-1)/2]+deltas[n/2])/2, deltas[0], deltas[n-1])
+	return fmt.Sprintf("%+.0f (%+.0f to %+.0f)", median.Of(deltas), deltas[0], deltas[n-1])
 }

@@ -28,7 +28,7 @@ type task struct {
 
 func clicks(targets ...string) (steps []farm.Step) {
 	for _, target := range targets {
-		steps = append(steps, farm.Step{Action: "click", Target: target})
+		steps = append(steps, farm.Step{Action: farm.ActionClick, Target: target})
 	}
 	return steps
 }
@@ -70,7 +70,7 @@ func allTasks() []task {
 		shopTask("shop: reviews", "/shop", "reviews-camping-0", byLink(2)),
 		cart,
 		shopTask("shop: search", "/shop", "search-camping", func(i int) []farm.Step {
-			return append([]farm.Step{{Action: "fill", Target: "#q", Value: farm.StepValue(departments[i])}}, clicks("#search")...)
+			return append([]farm.Step{{Action: farm.ActionFill, Target: "#q", Value: farm.StepValue(departments[i])}}, clicks("#search")...)
 		}),
 		shopTask("shop: parcel", "/orders", "parcel-camping", byLink(1)),
 		docsTask("docs: dedent", "library/text", "textwrap.dedent", "textwrap", "string", "re", "difflib", "unicodedata"),

@@ -60,7 +60,7 @@ func (r *lab) run(ctx context.Context, t *trial) error {
 		return err
 	}
 	defer func() { _, _ = r.Release(context.WithoutCancel(ctx), session.ID) }()
-	if _, err := r.steps(ctx, session.ID, farm.Step{Action: "wait"}); err != nil {
+	if _, err := r.steps(ctx, session.ID, farm.Step{Action: farm.ActionWait}); err != nil {
 		return err
 	}
 	conditions := r.conditions
@@ -92,7 +92,7 @@ func (r *lab) run(ctx context.Context, t *trial) error {
 }
 
 func (t task) look() farm.Step {
-	return farm.Step{Action: "eval", Value: farm.StepValue(fmt.Sprintf("document.querySelector(%q) !== null", t.found))}
+	return farm.Step{Action: farm.ActionEval, Value: farm.StepValue(fmt.Sprintf("document.querySelector(%q) !== null", t.found))}
 }
 
 // steps reports whether the last step gave true.
@@ -115,9 +115,9 @@ func (r *lab) tryInTurn(ctx context.Context, id, start string, t *trial) error {
 			return err
 		}
 		t.wastedSteps, t.wasted = t.wastedSteps+len(path)+1, time.Since(began)
-		back = []farm.Step{{Action: "back"}}
-		if len(path) > 1 && path[0].Action == "click" {
-			back[0] = farm.Step{Action: "navigate", Value: farm.StepValue(start)}
+		back = []farm.Step{{Action: farm.ActionBack}}
+		if len(path) > 1 && path[0].Action == farm.ActionClick {
+			back[0] = farm.Step{Action: farm.ActionNavigate, Value: farm.StepValue(start)}
 		}
 	}
 	return errors.New("no path led to the result")

@@ -18,7 +18,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -26,6 +25,7 @@ import (
 	"slowlane/farm"
 	"slowlane/farm/sweep"
 	"slowlane/farm/sweep/results"
+	"slowlane/internal/median"
 )
 
 const targetSpeedup = 7
@@ -45,11 +45,11 @@ func (w way) perMinute() float64 { return float64(w.runs) / w.wallS * 60 }
 
 // median is NaN, which meets no target, if no run has the value.
 func (w way) median(page int, metric string) float64 {
-	v := slices.Sorted(slices.Values(w.values[page][metric]))
+	v := w.values[page][metric]
 	if len(v) == 0 {
 		return math.NaN()
 	}
-	return (v[(len(v)-1)/2] + v[len(v)/2]) / 2
+	return median.Of(v)
 }
 
 func main() {

@@ -25,10 +25,8 @@ var errCrashed = pageError(farm.CodePageCrashed, "The page may use more memory t
 var errHung = pageError(farm.CodePageHung, "Look for a script that never ends, or raise timeout_s if it is only slow.",
 	"the page's main thread was still blocked when time ran out")
 
-const codeNoPaint = "no_paint"
-
 func errNoPaint(why string) error {
-	return pageError(codeNoPaint, "Open the page in a session, and look at its screenshot and errors.", "the page never painted any content: %s", why)
+	return pageError(farm.CodeNoPaint, "Open the page in a session, and look at its screenshot and errors.", "the page never painted any content: %s", why)
 }
 
 func errNoAnswer(url string, after time.Duration) error {

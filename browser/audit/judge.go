@@ -60,7 +60,7 @@ func (r *run) evidence(recorder *observe.Recorder) verdict.Evidence {
 
 // explainBlank adds to the error for a page that never painted the failed file that is the likely cause.
 func (r *run) explainBlank(err error, recorder *observe.Recorder) error {
-	if !farm.HasCode(err, codeNoPaint) {
+	if !farm.HasCode(err, farm.CodeNoPaint) {
 		return err
 	}
 	problems, _ := verdict.Judge(r.evidence(recorder), farm.Expect{AllowFailed: r.Expect.AllowFailed})

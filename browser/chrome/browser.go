@@ -25,6 +25,7 @@ import (
 
 	"slowlane/emulation/link"
 	"slowlane/internal/redact"
+	"slowlane/internal/weburl"
 )
 
 // Options say how to start Chrome.
@@ -203,7 +204,7 @@ func (b *Browser) Explain(requestURL, netError string) string {
 	if err != nil || b.proxy == nil || !strings.Contains(netError, "ERR_SOCKS_") {
 		return netError
 	}
-	port := cmp.Or(u.Port(), map[string]string{"https": "443", "wss": "443"}[u.Scheme], "80")
+	port := cmp.Or(u.Port(), weburl.DefaultPort(u.Scheme), "80")
 	if denied, ok := b.proxy.Denied(u.Hostname(), port); ok {
 		return NetDenied + " (" + denied.Why() + ")"
 	}

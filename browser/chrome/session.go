@@ -138,11 +138,6 @@ func On[E any](s *Session, event cdp.Event[E], receive func(E)) (cancel func()) 
 	})
 }
 
-// Send is Session.Send for a typed command.
-func Send[P, R any](s *Session, command cdp.Command[P, R], params P) *Pending {
-	return s.Send(command.Method, params)
-}
-
 // Subscribe buffers events for a reader on another goroutine. The channel is
 // never closed: also watch Done.
 func (s *Session) Subscribe(method string) (<-chan jsonv2.Value, func()) {

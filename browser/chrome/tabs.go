@@ -62,9 +62,9 @@ func (b *Browser) NewPrivateTab(ctx context.Context, in cdp.BrowserContextID) (*
 
 func (b *Browser) openTab(ctx context.Context, in cdp.BrowserContextID, private bool) (*Target, error) {
 	// A window of its own keeps each tab visible, and so at full priority.
-	params := map[string]any{"url": "about:blank", "newWindow": true}
+	params := target.CreateTargetParams{URL: "about:blank", NewWindow: new(true)}
 	if in != "" && in != b.defaultContext {
-		params["browserContextId"] = in
+		params.BrowserContextID = in
 	}
 	var created target.CreateTargetResult
 	if err := b.createTarget(params, private).Wait(ctx, &created); err != nil {
@@ -93,13 +93,13 @@ func (p *Pending) answered() bool {
 	}
 }
 
-func (b *Browser) createTarget(params map[string]any, private bool) *Pending {
+func (b *Browser) createTarget(params target.CreateTargetParams, private bool) *Pending {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !private {
-		return b.Root().Send(target.CommandCreateTarget, params)
+		return Send(b.Root(), target.CreateTarget, params)
 	}
-	o := opening{b.Root().Send("Browser.getVersion", nil), b.Root().Send(target.CommandCreateTarget, params)}
+	o := opening{b.Root().Send("Browser.getVersion", nil), Send(b.Root(), target.CreateTarget, params)}
 	b.openings = append(slices.DeleteFunc(b.openings, func(old opening) bool { return old.create.answered() }), o)
 	return o.create
 }
@@ -107,7 +107,7 @@ func (b *Browser) createTarget(params map[string]any, private bool) *Pending {
 // CloseTab closes a tab without running its beforeunload handlers, and waits
 // until it is gone.
 func (b *Browser) CloseTab(ctx context.Context, tab *Target) error {
-	if err := b.Root().Call(ctx, target.CommandCloseTarget, map[string]any{"targetId": tab.ID}, nil); err != nil {
+	if err := Do(ctx, b.Root(), target.CloseTarget, target.CloseTargetParams{TargetID: tab.ID}); err != nil {
 		return err
 	}
 	select {
@@ -127,18 +127,18 @@ func (b *Browser) DefaultContext() cdp.BrowserContextID { return b.defaultContex
 // tab number and are hidden from raw clients. dispose closes it and its tabs,
 // also after ctx has ended.
 func (b *Browser) NewPrivateContext(ctx context.Context) (id cdp.BrowserContextID, dispose func(), err error) {
-	return b.newPrivateContext(ctx, nil)
+	return b.newPrivateContext(ctx, target.CreateBrowserContextParams{})
 }
 
 // NewPrivateContextVia is NewPrivateContext with proxy rules of its own, written as for
 // --proxy-server. They must lead to the browser's proxy in the end.
 func (b *Browser) NewPrivateContextVia(ctx context.Context, rules string) (id cdp.BrowserContextID, dispose func(), err error) {
-	return b.newPrivateContext(ctx, map[string]string{"proxyServer": rules, "proxyBypassList": "<-loopback>"})
+	return b.newPrivateContext(ctx, target.CreateBrowserContextParams{ProxyServer: rules, ProxyBypassList: "<-loopback>"})
 }
 
-func (b *Browser) newPrivateContext(ctx context.Context, params any) (id cdp.BrowserContextID, dispose func(), err error) {
-	var created target.CreateBrowserContextResult
-	if err := b.Root().Call(ctx, target.CommandCreateBrowserContext, params, &created); err != nil {
+func (b *Browser) newPrivateContext(ctx context.Context, params target.CreateBrowserContextParams) (id cdp.BrowserContextID, dispose func(), err error) {
+	created, err := cdp.Call(ctx, b.Root(), target.CreateBrowserContext, params)
+	if err != nil {
 		return "", nil, fmt.Errorf("making a browser context: %w", err)
 	}
 	id = created.BrowserContextID
@@ -148,7 +148,7 @@ func (b *Browser) newPrivateContext(ctx context.Context, params any) (id cdp.Bro
 	return id, func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 		defer cancel()
-		err := b.Root().Call(ctx, target.CommandDisposeBrowserContext, map[string]any{"browserContextId": id}, nil)
+		err := Do(ctx, b.Root(), target.DisposeBrowserContext, target.DisposeBrowserContextParams{BrowserContextID: id})
 		if err != nil && !errors.Is(err, ErrClosed) {
 			b.log.Warn("a private context did not close", "error", err)
 		}

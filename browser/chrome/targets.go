@@ -10,6 +10,7 @@ import (
 
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/inspector"
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/cdproto/target"
 )
@@ -57,8 +58,8 @@ func (t *Target) URL() string { return t.info.Load().URL }
 func (t *Target) Where(ctx context.Context) (url, title string) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	var now target.GetTargetInfoResult
-	if t.Call(ctx, target.CommandGetTargetInfo, nil, &now) != nil || now.TargetInfo == nil {
+	now, err := cdp.Call(ctx, t, target.GetTargetInfo, target.GetTargetInfoParams{})
+	if err != nil || now.TargetInfo == nil {
 		now.TargetInfo = t.info.Load()
 	}
 	return now.TargetInfo.URL, now.TargetInfo.Title
@@ -73,14 +74,18 @@ func (t *Target) HasDOM() bool { return t.Type == TypePage || t.Type == TypeFram
 // Flush waits until the target's renderer has handled all that it was sent. A
 // navigation that commits sooner gets those commands only after its first script.
 func (t *Target) Flush(ctx context.Context) error {
-	return t.Call(ctx, runtime.CommandEvaluate, map[string]any{"expression": "0"}, nil)
+	return Do(ctx, t, runtime.Evaluate, runtime.EvaluateParams{Expression: "0"})
 }
 
 // EnableNetwork turns on the Network domain, once: enabling it again would
 // resize the buffers in which Chrome keeps bodies, 64 MB in all and 16 MB each.
 func (t *Target) EnableNetwork() {
 	t.network.Do(func() {
-		t.Send("Network.enable", map[string]any{"maxTotalBufferSize": 64 << 20, "maxResourceBufferSize": 16 << 20, "maxPostDataSize": 64 << 10})
+		Send(t, network.Enable, network.EnableParams{
+			MaxTotalBufferSize:    new(int64(64 << 20)),
+			MaxResourceBufferSize: new(int64(16 << 20)),
+			MaxPostDataSize:       new(int64(64 << 10)),
+		})
 	})
 }
 
@@ -163,12 +168,12 @@ func (b *Browser) autoAttach(s *Session, parent *Target) *Pending {
 			}
 		}
 	})
-	filter := []map[string]string{{"type": TypeFrame}, {"type": TypeWorker}}
+	filter := target.Filter{{Type: TypeFrame}, {Type: TypeWorker}}
 	if parent == nil {
-		filter = []map[string]string{{"type": TypePage}, {"type": TypeSharedWorker}, {"type": TypeServiceWorker}}
+		filter = target.Filter{{Type: TypePage}, {Type: TypeSharedWorker}, {Type: TypeServiceWorker}}
 	}
-	return s.Send(target.CommandSetAutoAttach, map[string]any{
-		"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": filter,
+	return Send(s, target.SetAutoAttach, target.SetAutoAttachParams{
+		AutoAttach: true, WaitForDebuggerOnStart: true, Flatten: new(true), Filter: filter,
 	})
 }
 
@@ -176,7 +181,7 @@ func (b *Browser) attach(via *Session, parent *Target, e target.EventAttachedToT
 	info := e.TargetInfo
 	if b.Target(info.TargetID) != nil || !Attaches(info.Type) {
 		if e.WaitingForDebugger {
-			via.Send(target.CommandDetachFromTarget, map[string]any{"sessionId": e.SessionID})
+			Send(via, target.DetachFromTarget, target.DetachFromTargetParams{SessionID: e.SessionID})
 		}
 		return // a raw client's browser session, or a target that we hold already
 	}
@@ -252,6 +257,6 @@ func (b *Browser) discover(ctx context.Context) error {
 			t.info.Store(e.TargetInfo)
 		}
 	})
-	root.Send(target.CommandSetDiscoverTargets, map[string]any{"discover": true})
+	Send(root, target.SetDiscoverTargets, target.SetDiscoverTargetsParams{Discover: true})
 	return b.autoAttach(root, nil).Wait(ctx, nil)
 }

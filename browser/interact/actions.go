@@ -14,6 +14,7 @@ import (
 	"slowlane/browser/chrome"
 	"slowlane/browser/interact/outline"
 	"slowlane/farm"
+	"slowlane/internal/clip"
 	"slowlane/internal/wait"
 )
 
@@ -21,37 +22,37 @@ import (
 var evalScript string
 
 func (s *step) navigates() bool {
-	return slices.Contains([]string{"navigate", "back", "forward", "reload", "tab_new"}, s.Action)
+	return slices.Contains([]string{farm.ActionNavigate, farm.ActionBack, farm.ActionForward, farm.ActionReload, farm.ActionTabNew}, s.Action)
 }
 
 func (s *step) perform(ctx context.Context) error {
 	if s.navigates() {
 		return s.navigate(ctx)
 	}
-	if s.Action == "dialog" {
+	if s.Action == farm.ActionDialog {
 		return s.answerDialog(ctx)
 	}
 	if err := s.blocked(s.tab); err != nil {
 		return err
 	}
 	switch s.Action {
-	case "click", "dblclick", "hover":
+	case farm.ActionClick, farm.ActionDoubleClick, farm.ActionHover:
 		return s.click(ctx)
-	case "check", "uncheck":
-		return s.check(ctx, s.Action == "check")
-	case "fill":
+	case farm.ActionCheck, farm.ActionUncheck:
+		return s.check(ctx, s.Action == farm.ActionCheck)
+	case farm.ActionFill:
 		return s.fill(ctx)
-	case "type", "press":
+	case farm.ActionType, farm.ActionPress:
 		return s.keys(ctx)
-	case "select":
+	case farm.ActionSelect:
 		return s.edit(ctx, nil, "select")
-	case "scroll":
+	case farm.ActionScroll:
 		return s.scroll(ctx)
-	case "drag":
+	case farm.ActionDrag:
 		return s.drag(ctx)
-	case "upload":
+	case farm.ActionUpload:
 		return s.upload(ctx)
-	case "wait":
+	case farm.ActionWait:
 		return s.wait(ctx)
 	default:
 		return s.eval(ctx)
@@ -92,15 +93,15 @@ func (s *step) navigate(ctx context.Context) error {
 	s.mu.Unlock()
 	s.acted = true
 	switch s.Action {
-	case "reload":
+	case farm.ActionReload:
 		if err := s.tab.Call(ctx, "Page.reload", nil, nil); err != nil {
 			return err
 		}
 		_, err := s.await(ctx, time.Now().Add(s.pace.probe), func() bool { return s.tab.progress.events != started })
 		return err
-	case "back", "forward":
+	case farm.ActionBack, farm.ActionForward:
 		return s.traverse(ctx)
-	case "tab_new":
+	case farm.ActionTabNew:
 		s.value = s.tab.id
 		if s.Value == "" {
 			return nil
@@ -134,7 +135,7 @@ func (s *step) traverse(ctx context.Context) error {
 		return err
 	}
 	to := history.Index + 1
-	if s.Action == "back" {
+	if s.Action == farm.ActionBack {
 		to = history.Index - 1
 	}
 	if to < 0 || to >= len(history.Entries) {
@@ -157,13 +158,13 @@ func (s *step) arrived() error {
 	if strings.HasPrefix(cause, chrome.NetDenied) {
 		hint = farm.EgressHint
 	}
-	return failure(farm.CodeNavigationFailed, "did not load: %s at %s", cause, outline.Clip(p.failedURL, 200)).WithHint("%s", hint)
+	return failure(farm.CodeNavigationFailed, "did not load: %s at %s", cause, clip.Bytes(p.failedURL, 200)).WithHint("%s", hint)
 }
 
 // waitTime returns the time that a wait step names, if it names one.
 func waitTime(s farm.Step) (time.Duration, bool) {
 	ms, err := strconv.ParseFloat(string(s.Value), 64)
-	if s.Action != "wait" || s.Target != "" || err != nil || strings.ContainsAny(string(s.Value), "nN") { // NaN and Inf are words
+	if s.Action != farm.ActionWait || s.Target != "" || err != nil || strings.ContainsAny(string(s.Value), "nN") { // NaN and Inf are words
 		return 0, false
 	}
 	return farm.Millis(max(-1, min(ms, 1e9))), true

@@ -44,7 +44,7 @@ func (s *step) keys(ctx context.Context) (err error) {
 		return err
 	}
 	var chords []chord
-	if s.Action == "press" {
+	if s.Action == farm.ActionPress {
 		chords, _ = parseChords(string(s.Value))
 	} else {
 		for _, r := range s.Value {

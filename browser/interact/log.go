@@ -10,6 +10,7 @@ import (
 
 	"slowlane/browser/interact/outline"
 	"slowlane/farm"
+	"slowlane/internal/clip"
 )
 
 // Limits of the action log. The oldest entries make room.
@@ -30,10 +31,10 @@ type logEntry struct {
 // secret reports whether the entry's value is, or may be, part of a password.
 func (e logEntry) secret() bool {
 	switch e.Action.Action {
-	case "fill", "type":
+	case farm.ActionFill, farm.ActionType:
 		// Where the element was not found, nobody can tell what the text was for.
 		return e.inSecretField || e.Locator == nil
-	case "press":
+	case farm.ActionPress:
 		chords, _ := parseChords(e.Value)
 		return e.inSecretField && slices.ContainsFunc(chords, func(c chord) bool { return len([]rune(c[len(c)-1].name)) == 1 })
 	}
@@ -62,7 +63,7 @@ func (l *actionLog) add(e logEntry, err error) {
 	if err != nil {
 		e.Error = farm.AsError(err).Code
 	}
-	e.Seq, e.URL = l.dropped+len(l.entries)+1, outline.Clip(e.URL, farm.MaxURL)
+	e.Seq, e.URL = l.dropped+len(l.entries)+1, clip.Bytes(e.URL, farm.MaxURL)
 	l.entries, l.bytes = append(l.entries, e), l.bytes+len(e.Value)+len(e.URL)
 	for len(l.entries) > maxLogEntries || l.bytes > maxLogBytes {
 		l.bytes -= len(l.entries[0].Value) + len(l.entries[0].URL)
@@ -76,7 +77,7 @@ func (l *actionLog) add(e logEntry, err error) {
 func (d *Driver) Actions() (log []farm.Action, dropped int) {
 	d.log.mu.Lock()
 	defer d.log.mu.Unlock()
-	hide := func(s string) string { return outline.Clip(d.browser.Secrets.Text(s), maxShownValue) }
+	hide := func(s string) string { return clip.Bytes(d.browser.Secrets.Text(s), maxShownValue) }
 	log = make([]farm.Action, len(d.log.entries))
 	for i, e := range d.log.entries {
 		log[i] = e.Action
@@ -126,7 +127,7 @@ func (s *step) logTarget(ctx context.Context, h *handle) error {
 	if err == nil {
 		s.entry.Locator, s.entry.Element, s.entry.inSecretField = locator, outline.OneLine(about.Label, 200), about.Secret
 	}
-	if about.Secret && (s.Action == "fill" || s.Action == "type") {
+	if about.Secret && (s.Action == farm.ActionFill || s.Action == farm.ActionType) {
 		s.browser.Secrets.Learn(strings.TrimRight(string(s.Value), "\r\n"))
 	}
 	return err

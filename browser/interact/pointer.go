@@ -97,7 +97,7 @@ func (s *step) press(ctx context.Context, p point, how string, clicks int) error
 }
 
 func (s *step) click(ctx context.Context) error {
-	clicks := map[string]int{"hover": 0, "click": 1, "dblclick": 2}[s.Action]
+	clicks := map[string]int{farm.ActionHover: 0, farm.ActionClick: 1, farm.ActionDoubleClick: 2}[s.Action]
 	var p point
 	err := s.on(ctx, func(h *handle, attempt int) (err error) {
 		if clicks > 0 {

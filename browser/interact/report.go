@@ -10,6 +10,7 @@ import (
 
 	"slowlane/browser/interact/outline"
 	"slowlane/farm"
+	"slowlane/internal/clip"
 	"slowlane/internal/wait"
 )
 
@@ -48,7 +49,7 @@ func (r *run) report(ctx context.Context, mark uint64) {
 		r.mu.Lock()
 		reply.Navigated, r.lastSeen = seen != r.lastSeen, seen
 		r.mu.Unlock()
-		reply.URL, reply.Title = outline.Clip(reply.URL, 1000), outline.OneLine(reply.Title, 150)
+		reply.URL, reply.Title = clip.Bytes(reply.URL, 1000), outline.OneLine(reply.Title, 150)
 	} else {
 		reply.Notes = append(reply.Notes, "no tab is open")
 	}
@@ -105,7 +106,7 @@ func (r *run) reportTabs(ctx context.Context) (more int) {
 		for t.URL() == "" && time.Since(start) < r.paceOf(t).settle && wait.Sleep(ctx, 10*time.Millisecond) {
 			continue
 		}
-		r.reply.NewTabs = append(r.reply.NewTabs, farm.StepTab{TabID: t.id, URL: outline.Clip(t.URL(), 200)})
+		r.reply.NewTabs = append(r.reply.NewTabs, farm.StepTab{TabID: t.id, URL: clip.Bytes(t.URL(), 200)})
 	}
 	return len(opened) - maxListed
 }

@@ -69,7 +69,7 @@ func (d *Driver) Run(ctx context.Context, request farm.StepsRequest) (farm.Steps
 // Load navigates the active tab and leaves the page, and its dialogs, for the
 // next Run to report.
 func (d *Driver) Load(ctx context.Context, url string) error {
-	navigate := farm.Step{Action: "navigate", Value: farm.StepValue(url)}
+	navigate := farm.Step{Action: farm.ActionNavigate, Value: farm.StepValue(url)}
 	r, end, err := d.begin(ctx, farm.StepsRequest{Steps: []farm.Step{navigate}})
 	if err != nil {
 		return err
@@ -91,7 +91,7 @@ func (d *Driver) begin(ctx context.Context, request farm.StepsRequest) (r *run, 
 	}
 	r = &run{Driver: d, request: request, reply: farm.StepsReply{Results: []farm.StepResult{}}}
 	r.valueChars = r.chars() / 2
-	opensTab := request.TabID == 0 && slices.Contains([]string{"tab_new", "navigate"}, request.Steps[0].Action)
+	opensTab := request.TabID == 0 && slices.Contains([]string{farm.ActionTabNew, farm.ActionNavigate}, request.Steps[0].Action)
 	if r.current, err = d.tab(request.TabID); err == nil {
 		d.activate(r.current)
 	} else if !opensTab {
@@ -126,7 +126,7 @@ func (s *step) stopScripts(ctx context.Context) {
 		return // The page answers nothing, but no script is the cause.
 	}
 	limit := time.Until(s.deadline)
-	if s.Action == "eval" {
+	if s.Action == farm.ActionEval {
 		limit = s.pace.quiet
 	}
 	_ = s.do(ctx, s.tab, limit, func(ctx context.Context, o *op) error { // Nobody is left to tell.
@@ -146,20 +146,20 @@ func Validate(request farm.StepsRequest) error {
 		var err error
 		hint, value := "", string(s.Value)
 		switch s.Action {
-		case "press":
+		case farm.ActionPress:
 			_, err = parseChords(value)
 			hint = "Name keys as in Enter, ArrowDown or Control+a, with spaces between presses. Use type for text."
-		case "click", "dblclick":
+		case farm.ActionClick, farm.ActionDoubleClick:
 			_, _, err = parseButton(value)
 			hint = "Leave value out, or give right, middle, or modifiers as in Control+Shift."
-		case "scroll":
+		case farm.ActionScroll:
 			_, err = parseScroll(value, rect{})
 			hint = "Give up, down, left, right, top, bottom, or pixels downwards."
-		case "wait":
+		case farm.ActionWait:
 			if ms, isTime := waitTime(s); isTime && (ms < 0 || ms > farm.MaxStepTimeout) {
 				err, hint = fmt.Errorf("cannot wait %.40s ms", value), fmt.Sprintf("Give 0 to %d.", farm.MaxStepTimeout.Milliseconds())
 			}
-		case "tab_close":
+		case farm.ActionTabClose:
 			if n, bad := strconv.Atoi(value); value != "" && (bad != nil || n < 1) {
 				err, hint = fmt.Errorf("%.40q is not a tab's number", value), "Leave value out to close the active tab."
 			}
@@ -191,16 +191,16 @@ func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any
 	t := r.current
 	s.entry.TabID, s.entry.URL = t.id, t.URL()
 	r.log.begin(s.entry.Action)
-	if s.Action == "navigate" {
+	if s.Action == farm.ActionNavigate {
 		r.browser.Secrets.LearnURL(string(s.Value))
 	}
-	if s.Action == "tab_close" {
+	if s.Action == farm.ActionTabClose {
 		return nil, r.closeTab(ctx, s)
 	}
 
 	r.mu.Lock()
 	s.afterAlert, r.dialogs.justClosed = r.dialogs.justClosed, false
-	if p := &t.progress; s.Action != "dialog" || p.requests == nil {
+	if p := &t.progress; s.Action != farm.ActionDialog || p.requests == nil {
 		// What an earlier step gave up waiting for is not this one's to wait for.
 		p.requests = map[string]bool{}
 		if r.unsettled && p.phase != requested {
@@ -248,11 +248,11 @@ func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any
 
 // chooseTab makes sure that the step has a tab.
 func (r *run) chooseTab(ctx context.Context, s *step) (err error) {
-	if s.Action != "tab_new" {
+	if s.Action != farm.ActionTabNew {
 		if r.current != nil && r.browser.Target(r.current.ID) != nil {
 			return nil
 		}
-		if r.current, err = r.tab(0); err == nil || s.Action != "navigate" {
+		if r.current, err = r.tab(0); err == nil || s.Action != farm.ActionNavigate {
 			return err
 		}
 	}
@@ -303,7 +303,7 @@ func (s *step) timeouts(p pace) (patience, limit, navigation time.Duration) {
 		}
 	case s.navigates():
 		patience = navigation
-	case s.Action == "wait" || s.Action == "eval":
+	case s.Action == farm.ActionWait || s.Action == farm.ActionEval:
 		patience = 3 * p.action
 	}
 	if s.navigates() {
@@ -316,7 +316,7 @@ func (s *step) timeouts(p pace) (patience, limit, navigation time.Duration) {
 	if d, isTime := waitTime(s.Step); isTime {
 		limit += d
 	}
-	if s.Action == "type" || s.Action == "press" {
+	if s.Action == farm.ActionType || s.Action == farm.ActionPress {
 		limit += time.Duration(len(s.Value)) * p.quiet
 	}
 	return patience, limit, navigation

@@ -8,6 +8,7 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/browser/interact/outline"
+	"slowlane/internal/clip"
 )
 
 const (
@@ -251,7 +252,7 @@ func (d *Driver) Text(ctx context.Context, tabID int, target, query string) (tex
 	if len(kept) == 0 && len(terms) > 0 {
 		return fmt.Sprintf("none of %d lines matches %q", len(lines), query), nil
 	}
-	return outline.Clip(strings.Join(kept, "\n"), maxText), nil
+	return clip.Bytes(strings.Join(kept, "\n"), maxText), nil
 }
 
 // maxSearched bounds the characters of a page's text that are read.

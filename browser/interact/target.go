@@ -227,13 +227,13 @@ func (o *op) retry(ctx context.Context, subject string, try func(attempt int) er
 
 func hintFor(code string) string {
 	return cmp.Or(map[string]string{
-		"stale_ref":        "Use a ref from a new snapshot.",
-		"wrong_tab":        "Give that tab as tab_id.",
-		"no_match":         "Find the element with query and use its ref, or raise timeout_ms.",
-		"ambiguous_target": "Use the ref of the one you mean.",
-		"invalid_selector": `Give a ref such as e12, a role and name such as button "Save", or a CSS selector.`,
-		"covered":          "Close or move what covers it first.",
-		"wrong_element":    "Use another target or action.",
-		"no_option":        "Give an option's label or value.",
+		farm.CodeStaleRef:        "Use a ref from a new snapshot.",
+		farm.CodeWrongTab:        "Give that tab as tab_id.",
+		farm.CodeNoMatch:         "Find the element with query and use its ref, or raise timeout_ms.",
+		farm.CodeAmbiguousTarget: "Use the ref of the one you mean.",
+		farm.CodeInvalidSelector: `Give a ref such as e12, a role and name such as button "Save", or a CSS selector.`,
+		farm.CodeCovered:         "Close or move what covers it first.",
+		farm.CodeWrongElement:    "Use another target or action.",
+		farm.CodeNoOption:        "Give an option's label or value.",
 	}[code], "Do what the page needs first, or raise timeout_ms.")
 }

@@ -10,6 +10,7 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/farm"
+	"slowlane/internal/clip"
 )
 
 const (
@@ -92,7 +93,7 @@ func (s *Stage) startCast(tab *chrome.Target) *cast {
 		signal(s.wake)
 		if e.Type == "alert" {
 			for _, v := range s.viewers {
-				v.tell(farm.LiveEvent{Type: "alert", Alert: &farm.StepDialog{TabID: tab.TabID, Type: e.Type, Message: clip(e.Message, 300), State: "open"}})
+				v.tell(farm.LiveEvent{Type: "alert", Alert: &farm.StepDialog{TabID: tab.TabID, Type: e.Type, Message: clip.Chars(e.Message, 300), State: "open"}})
 			}
 		}
 	})

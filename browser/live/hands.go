@@ -64,17 +64,17 @@ func (h *hands) do(ctx context.Context, in farm.LiveInput) error {
 			chosen.Send("Page.bringToFront", nil) // A popup hides the tab that shares its window.
 		}
 		return err
-	case "tab_new":
+	case farm.ActionTabNew:
 		return h.step(ctx, nil, farm.Step{Action: in.Type})
-	case "tab_close":
+	case farm.ActionTabClose:
 		return h.step(ctx, nil, farm.Step{Action: in.Type, Value: farm.StepValue(strconv.Itoa(in.TabID))})
-	case "navigate", "back", "forward", "reload":
+	case farm.ActionNavigate, farm.ActionBack, farm.ActionForward, farm.ActionReload:
 		return h.step(ctx, tab, farm.Step{Action: in.Type, Value: farm.StepValue(in.URL)})
 	}
 	if tab == nil {
 		return farm.Errorf(http.StatusNotFound, farm.CodeTabNotFound, "no tab is open").WithHint("Enter an address to open one.")
 	}
-	if in.Type == "dialog" {
+	if in.Type == farm.ActionDialog {
 		h.Driver().AnswerDialog(tab.TabID, in.Action == "accept", in.Text)
 		return nil
 	}

@@ -19,6 +19,7 @@ import (
 	"slowlane/browser/chrome"
 	"slowlane/browser/emulate"
 	"slowlane/farm"
+	"slowlane/internal/clip"
 )
 
 // lookEvery is how often the tabs are looked at. Chrome announces no change of title.
@@ -192,7 +193,7 @@ func (s *Stage) look(ctx context.Context, tabs []*chrome.Target) {
 		if i := slices.IndexFunc(now.TargetInfos, func(info *target.Info) bool { return info.TargetID == tab.ID }); i >= 0 {
 			info := now.TargetInfos[i]
 			state.Tabs = append(state.Tabs, farm.TabInfo{
-				ID: tab.TabID, URL: clip(s.Browser.Secrets.Text(info.URL), 4000), Title: clip(s.Browser.Secrets.Text(info.Title), 200), Current: tab.TabID == state.TabID,
+				ID: tab.TabID, URL: clip.Chars(s.Browser.Secrets.Text(info.URL), 4000), Title: clip.Chars(s.Browser.Secrets.Text(info.Title), 200), Current: tab.TabID == state.TabID,
 			})
 		}
 	}
@@ -209,16 +210,6 @@ func (s *Stage) look(ctx context.Context, tabs []*chrome.Target) {
 			shown.settleSoon() // A new device or a new renderer need not paint by itself.
 		}
 	}
-}
-
-func clip(text string, most int) string {
-	for i := range text {
-		most--
-		if most < 0 {
-			return text[:i] + "…"
-		}
-	}
-	return text
 }
 
 func encode(e farm.LiveEvent) []byte {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/chromedp/cdproto/runtime"
+
+	"slowlane/internal/clip"
 )
 
 var consoleVerb = regexp.MustCompile(`%[sdifoOc%]`)
@@ -49,7 +51,7 @@ func formatValue(v *runtime.RemoteObject) string {
 	default:
 		text = cmp.Or(v.Description, string(v.Value), string(v.Type))
 	}
-	return clip(text, maxLogChars)
+	return clip.JSON(text, maxLogChars)
 }
 
 func formatPreview(p *runtime.ObjectPreview) string {

@@ -16,6 +16,7 @@ import (
 	"slowlane/browser/chrome"
 	"slowlane/farm"
 	"slowlane/farm/artifact"
+	"slowlane/internal/clip"
 )
 
 const maxDownloads = 500
@@ -85,7 +86,7 @@ func (d *downloads) onBegin(e browser.EventDownloadWillBegin) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.kept.add(&download{guid: e.GUID, position: d.next(), Download: farm.Download{
-		Name: artifact.CleanName(e.SuggestedFilename), URL: clip(e.URL, 500), State: "in_progress", ArtifactID: artifact.NewID(),
+		Name: artifact.CleanName(e.SuggestedFilename), URL: clip.JSON(e.URL, 500), State: "in_progress", ArtifactID: artifact.NewID(),
 	}}, 0)
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/farm"
+	"slowlane/internal/clip"
 )
 
 // What a lease keeps of its console and of its errors.
@@ -58,7 +59,7 @@ func (j *journal) read(buffer *ring[farm.LogEntry]) (entries []farm.LogEntry, dr
 }
 
 func (j *journal) add(e farm.LogEntry) {
-	e.Time, e.Text = time.Now().UTC().Truncate(time.Millisecond), clip(e.Text, maxLogChars)
+	e.Time, e.Text = time.Now().UTC().Truncate(time.Millisecond), clip.JSON(e.Text, maxLogChars)
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.last++
@@ -126,7 +127,7 @@ func (j *journal) attach(t *chrome.Target) {
 	})
 	if t.HasDOM() { // a service worker that stops when idle reports a crash too
 		chrome.On(t.Session, inspector.TargetCrashed, func(inspector.EventTargetCrashed) {
-			add(farm.LogEntry{Source: "browser", Level: "error", Text: "The " + t.Type + " crashed", At: clip(t.URL(), 300)})
+			add(farm.LogEntry{Source: "browser", Level: "error", Text: "The " + t.Type + " crashed", At: clip.JSON(t.URL(), 300)})
 		})
 	}
 	t.Send(runtime.CommandEnable, nil)
@@ -137,7 +138,7 @@ func (j *journal) attach(t *chrome.Target) {
 
 func (j *journal) requestFailed(q *Request, outcome string) {
 	if !strings.HasSuffix(q.URL, "/favicon.ico") {
-		text := fmt.Sprintf("%s %s: %s", q.Method, clip(q.URL, 200), outcome)
+		text := fmt.Sprintf("%s %s: %s", q.Method, clip.JSON(q.URL, 200), outcome)
 		j.add(farm.LogEntry{TabID: q.TabID, Source: "network", Level: "error", Text: text})
 	}
 }
@@ -158,5 +159,5 @@ func location(url string, lineFromZero int64) string {
 	if url == "" {
 		return ""
 	}
-	return fmt.Sprintf("%s:%d", clip(url, 300), lineFromZero+1)
+	return fmt.Sprintf("%s:%d", clip.JSON(url, 300), lineFromZero+1)
 }

@@ -18,6 +18,7 @@ import (
 	"slowlane/browser/chrome"
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/internal/clip"
 )
 
 // What Chrome keeps of a tab's response bodies.
@@ -130,7 +131,7 @@ func (o *Observer) Since(mark uint64) (lines []string, downloads []farm.StepDown
 	for _, e := range entries {
 		if e.ID > int(mark) {
 			first, _, _ := strings.Cut(e.Text, "\n")
-			lines = append(lines, clip(first, 300))
+			lines = append(lines, clip.JSON(first, 300))
 		}
 	}
 	for _, d := range o.downloads.since(int(mark)) {
@@ -251,12 +252,12 @@ func (c call) tabs(ctx context.Context) (result, error) {
 			continue
 		}
 		shown := now.TargetInfos[i]
-		info := farm.TabInfo{ID: id, URL: clip(c.text(shown.URL), 2000), Title: clip(c.text(shown.Title), 200), Current: id == current}
+		info := farm.TabInfo{ID: id, URL: clip.JSON(c.text(shown.URL), 2000), Title: clip.JSON(c.text(shown.Title), 200), Current: id == current}
 		if opener := c.browser.Target(t.OpenerID); opener != nil {
 			info.OpenerID = opener.TabID
 		}
 		if err := c.pages.Blocked(id); err != nil {
-			info.Blocked = clip(c.text(err.Error()), 300)
+			info.Blocked = clip.JSON(c.text(err.Error()), 300)
 		}
 		list = append(list, info)
 	}
@@ -276,7 +277,7 @@ func (c call) actions() result {
 	all, dropped := c.pages.Actions()
 	var log []farm.Action
 	for _, a := range all {
-		a.URL, a.Value = clip(a.URL, 500), clip(a.Value, maxLogChars)
+		a.URL, a.Value = clip.JSON(a.URL, 500), clip.JSON(a.Value, maxLogChars)
 		if jsonSize(a) > farm.DefaultReplyChars/2 {
 			a.Locator, a.To = nil, nil
 		}

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"slowlane/farm"
+	"slowlane/internal/clip"
 )
 
 // The replies that a lease can continue by cursor: the last used are kept.
@@ -43,7 +44,7 @@ func jsonSize(v any) int {
 func pagedText(text string) result {
 	return result{length: len(text), bytes: len(text), page: func(_ context.Context, from, budget int) (farm.Observation, int, error) {
 		rest := text[from:]
-		n := fit(rest, budget-jsonSize(farm.Observation{}))
+		n := clip.FitJSON(rest, budget-jsonSize(farm.Observation{}))
 		if n == len(rest) {
 			return farm.Observation{Text: rest}, 0, nil
 		}

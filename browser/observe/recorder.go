@@ -15,6 +15,7 @@ import (
 	"github.com/chromedp/cdproto/page"
 
 	"slowlane/browser/chrome"
+	"slowlane/internal/clip"
 )
 
 // What a Recorder keeps.
@@ -232,7 +233,7 @@ func (r *Recorder) Body(ctx context.Context, id int) ([]byte, error) {
 // keptURL bounds a URL. That of inline data is its whole content.
 func keptURL(url string) string {
 	if strings.HasPrefix(url, "data:") {
-		return clip(url, 100)
+		return clip.JSON(url, 100)
 	}
-	return clip(url, maxURLBytes)
+	return clip.JSON(url, maxURLBytes)
 }

@@ -13,6 +13,7 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/farm"
+	"slowlane/internal/clip"
 )
 
 // wireEvent is what we read of both ExtraInfo events. Their lists of cookies
@@ -142,7 +143,7 @@ func (r *Recorder) onRequest(t *chrome.Target, e network.EventRequestWillBeSent)
 	request := Request{
 		ChromeID: e.RequestID, FrameID: e.FrameID, LoaderID: e.LoaderID,
 		Navigation: t.Type == chrome.TypePage && e.Type == network.ResourceTypeDocument && string(e.FrameID) == string(t.ID),
-		URL:        e.Request.URL, Method: clip(e.Request.Method, 40), Type: cmp.Or(e.Type, network.ResourceTypeOther),
+		URL:        e.Request.URL, Method: clip.JSON(e.Request.Method, 40), Type: cmp.Or(e.Type, network.ResourceTypeOther),
 		Priority: e.Request.InitialPriority, RenderBlocking: e.RenderBlockingBehavior, LinkPreload: e.Request.IsLinkPreload,
 		RequestHeaders: headersOf(e.Request.Headers), HasPostData: e.Request.HasPostData, Gesture: e.HasUserGesture,
 		Start: float64(e.Timestamp), StartedAt: wallTime(e.WallTime),
@@ -199,7 +200,7 @@ func (r *Recorder) onResponse(t *chrome.Target, e network.EventResponseReceived)
 }
 
 func (r *Recorder) respond(h *hop, s *network.Response, at float64, onWire bool) {
-	h.Status, h.StatusText, h.Protocol, h.MimeType = int(s.Status), clip(s.StatusText, 100), s.Protocol, clip(s.MimeType, 100)
+	h.Status, h.StatusText, h.Protocol, h.MimeType = int(s.Status), clip.JSON(s.StatusText, 100), s.Protocol, clip.JSON(s.MimeType, 100)
 	h.ResponseHeaders, h.ConnectionID, h.Timing = headersOf(s.Headers), int(s.ConnectionID), s.Timing
 	h.TransferBytes, h.Response = int64(max(0, s.EncodedDataLength)), max(at, h.Start)
 	if r.browser.Proxy() == nil { // else it is the proxy's
@@ -232,7 +233,7 @@ func (r *Recorder) respond(h *hop, s *network.Response, at float64, onWire bool)
 
 func (r *Recorder) onFailure(t *chrome.Target, e network.EventLoadingFailed) {
 	r.update(t, e.RequestID, func(h *hop) {
-		h.Failure, h.Canceled = clip(cmp.Or(r.browser.Explain(h.URL, e.ErrorText), "net::ERR_FAILED"), 400), e.Canceled
+		h.Failure, h.Canceled = clip.JSON(cmp.Or(r.browser.Explain(h.URL, e.ErrorText), "net::ERR_FAILED"), 400), e.Canceled
 		if e.BlockedReason != "" {
 			h.Failure += " (blocked: " + string(e.BlockedReason) + ")"
 		} else if e.CorsErrorStatus != nil {

@@ -16,6 +16,7 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/farm"
+	"slowlane/internal/clip"
 	"slowlane/internal/redact"
 )
 
@@ -62,7 +63,7 @@ func (c call) storage(ctx context.Context) (result, error) {
 	}
 	items := append(matching(c, cookies), page.Items...)
 	for i := range items {
-		items[i].Name, items[i].Value = clip(items[i].Name, 300), clip(items[i].Value, maxValue)
+		items[i].Name, items[i].Value = clip.JSON(items[i].Name, 300), clip.JSON(items[i].Value, maxValue)
 	}
 	var base farm.Observation
 	if page.Omitted > 0 {
@@ -72,7 +73,7 @@ func (c call) storage(ctx context.Context) (result, error) {
 }
 
 func cookieItem(cookie *network.Cookie, secrets bool) farm.StorageItem {
-	item := farm.StorageItem{Area: "cookie", Scope: clip(cookie.Domain+cookie.Path, 300), Name: cookie.Name, Value: redact.Mask}
+	item := farm.StorageItem{Area: "cookie", Scope: clip.JSON(cookie.Domain+cookie.Path, 300), Name: cookie.Name, Value: redact.Mask}
 	if secrets {
 		item.Value = cookie.Value
 	}

@@ -16,6 +16,7 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/farm"
+	"slowlane/internal/clip"
 )
 
 //go:embed vitals.js
@@ -83,7 +84,7 @@ func (c call) readTimings(ctx context.Context, tab *chrome.Target) (t timings, r
 	for i, task := range t.LongTasks {
 		t.LongTasks[i].Script = c.text(task.Script)
 	}
-	t.URL = clip(c.text(t.URL), 500)
+	t.URL = clip.JSON(c.text(t.URL), 500)
 	return t, c.timed(tab.TabID, time.Now().Add(-farm.Millis(t.Age))), nil
 }
 
@@ -187,7 +188,7 @@ func (c call) performance(ctx context.Context) (result, error) {
 		}
 		for _, task := range t.LongTasks {
 			p.LongTasks = append(p.LongTasks, farm.LongTask{
-				StartMS: farm.Round(task.Start, 1), DurationMS: task.Duration, Script: clip(task.Script, 200),
+				StartMS: farm.Round(task.Start, 1), DurationMS: task.Duration, Script: clip.JSON(task.Script, 200),
 			})
 		}
 		for _, m := range counters.Metrics {

@@ -17,12 +17,13 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/farm"
+	"slowlane/internal/clip"
 )
 
 // row is a request as the waterfall shows it, with start_ms counted from origin.
 func (c call) row(q *Request, origin float64) farm.NetworkRequest {
 	r := farm.NetworkRequest{
-		ID: "r" + strconv.Itoa(q.ID), TabID: q.TabID, Method: q.Method, URL: clip(c.text(q.URL), 500),
+		ID: "r" + strconv.Itoa(q.ID), TabID: q.TabID, Method: q.Method, URL: clip.JSON(c.text(q.URL), 500),
 		Type: strings.ToLower(string(q.Type)), Status: q.Status, StartMS: farm.Round((q.Start-origin)*1000, 1),
 		Bytes: q.TransferBytes, Cache: q.Cache, Error: q.Failure,
 	}

@@ -26,24 +26,25 @@ type commit struct {
 
 // Commit replays a branch. The replay goes on if its caller gives up, and a
 // repeat of the call waits for it and gets the same reply.
-func (m *Forks) Commit(ctx context.Context, ref agent.ForkRef, request agent.CommitRequest) (taught agent.WithLesson[farm.CommitReply], err error) {
+func (m *Forks) Commit(ctx context.Context, ref agent.ForkRef, request agent.CommitRequest) (result agent.WithLesson[farm.CommitReply], err error) {
 	c, repeated, err := m.beginCommit(ref, request)
 	if err != nil {
-		return taught, err
+		return result, err
 	}
 	select {
 	case <-c.done:
 	case <-ctx.Done():
-		return taught, context.Cause(ctx)
+		return result, context.Cause(ctx)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	taught.Reply = c.reply
-	taught.Reply.Repeated = repeated
-	if b := c.branch; c.reply.State == farm.ForkCommitted && !b.taught {
-		b.taught, taught.Lesson = true, &agent.Lesson{Origin: originOf(b.url), Won: []string{b.key}}
+	result.Reply = c.reply
+	result.Reply.Repeated = repeated
+	if b := c.branch; c.reply.State == farm.ForkCommitted && !b.winReported {
+		b.winReported = true
+		result.Lesson = &agent.Lesson{Origin: originOf(b.url), Won: []string{b.key}}
 	}
-	return taught, c.err
+	return result, c.err
 }
 
 func (m *Forks) beginCommit(ref agent.ForkRef, request agent.CommitRequest) (c *commit, repeated bool, err error) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"slowlane/browser/chrome"
+	"slowlane/browser/interact/outline"
 	"slowlane/browser/speculate/gate"
 	"slowlane/farm"
 	"slowlane/farm/agent"
@@ -65,7 +66,7 @@ func (m *Forks) Fork(ctx context.Context, ref agent.ForkRef, req agent.ForkReque
 		return agent.WithLesson[farm.Fork]{}, err
 	}
 	defer f.leave()
-	taught, err := r.run(ctx)
+	result, err := r.run(ctx)
 	if err != nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -73,7 +74,7 @@ func (m *Forks) Fork(ctx context.Context, ref agent.ForkRef, req agent.ForkReque
 			f.end(farm.ForkFailed)
 		}
 	}
-	return taught, err
+	return result, err
 }
 
 // forkTab lists a new fork with r's branches, and with one call under way.
@@ -137,10 +138,10 @@ func (f *fork) list(r *round) error {
 	return nil
 }
 
-func (m *Forks) forkBranch(ctx context.Context, ref agent.ForkRef, r *round) (taught agent.WithLesson[farm.Fork], err error) {
+func (m *Forks) forkBranch(ctx context.Context, ref agent.ForkRef, r *round) (result agent.WithLesson[farm.Fork], err error) {
 	inBranch, source, done, err := m.use(ctx, ref)
 	if err != nil {
-		return taught, err
+		return result, err
 	}
 	defer done()
 	r.fork = source.fork
@@ -151,7 +152,7 @@ func (m *Forks) forkBranch(ctx context.Context, ref agent.ForkRef, r *round) (ta
 		m.mu.Unlock()
 	}
 	if err != nil {
-		return taught, err
+		return result, err
 	}
 	return r.run(ctx)
 }
@@ -193,8 +194,14 @@ func (f *fork) errEnded() *farm.Error {
 		return farm.Errorf(http.StatusConflict, farm.CodeForkCommitted, "fork %s has been committed, with branch %s", f.id, f.commit.branch.id).
 			WithHint("A fork is committed once. Go on in the session's active tab, or fork again.")
 	}
-	what := map[string]string{farm.ForkDiscarded: "has been discarded", farm.ForkExpired: "has expired", farm.ForkFailed: "has failed"}[f.state]
-	return farm.Errorf(http.StatusConflict, "fork_"+f.state, "fork %s %s", f.id, what).WithHint("Its branches and its snapshot are gone. Fork again.")
+	code, what := farm.CodeForkFailed, "has failed"
+	switch f.state {
+	case farm.ForkDiscarded:
+		code, what = farm.CodeForkDiscarded, "has been discarded"
+	case farm.ForkExpired:
+		code, what = farm.CodeForkExpired, "has expired"
+	}
+	return farm.Errorf(http.StatusConflict, code, "fork %s %s", f.id, what).WithHint("Its branches and its snapshot are gone. Fork again.")
 }
 
 // chooseWinner needs mu. Only the end of a call changes the winner, so that a
@@ -217,7 +224,7 @@ func (f *fork) chooseWinner(called ...*branch) {
 func (f *fork) note(notes ...string) {
 	const maxNotes = 20
 	for _, n := range notes {
-		if n = clip(n, 400); len(f.notes) < maxNotes && !slices.Contains(f.notes, n) {
+		if n = outline.OneLine(n, 400); len(f.notes) < maxNotes && !slices.Contains(f.notes, n) {
 			f.notes = append(f.notes, n)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"slowlane/browser/chrome"
+	"slowlane/browser/interact/outline"
 	"slowlane/farm"
 )
 
@@ -29,7 +30,7 @@ type condition struct {
 func (c condition) String() string {
 	switch {
 	case c.trouble != nil:
-		return fmt.Sprintf("goal.%s could not be judged: %s", c.name, clip(c.trouble.Error(), 200))
+		return fmt.Sprintf("goal.%s could not be judged: %s", c.name, outline.OneLine(c.trouble.Error(), 200))
 	case c.met == 1:
 		return "goal." + c.name + " holds"
 	case c.met == 0:

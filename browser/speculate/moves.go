@@ -31,7 +31,7 @@ type move struct {
 	wrote bool
 }
 
-func (m move) closesByNumber() bool { return m.Action == "tab_close" && m.Value != "" }
+func (m move) closesByNumber() bool { return m.Action == farm.ActionTabClose && m.Value != "" }
 
 func anyWrote(moves []move) bool {
 	return slices.ContainsFunc(moves, func(m move) bool { return m.wrote })
@@ -87,7 +87,7 @@ func isRef(target string) bool { return interact.RefNumber(target) != 0 }
 
 // awaitsAbsence reports whether a step holds when its target is not there.
 func awaitsAbsence(s farm.Step) bool {
-	return s.Action == "wait" && slices.Contains([]farm.StepValue{"hidden", "!", "!visible"}, s.Value)
+	return s.Action == farm.ActionWait && slices.Contains([]farm.StepValue{"hidden", "!", "!visible"}, s.Value)
 }
 
 // take finds m's elements on the active tab, and takes the step.
@@ -95,7 +95,7 @@ func take(ctx context.Context, d *interact.Driver, w *interact.Walk, m move) (lo
 	s, patience := m.Step, time.Duration(m.TimeoutMs)*time.Millisecond
 	if m.element != nil && awaitsAbsence(s) {
 		if s.Target, err = d.FindWithin(ctx, 0, m.element, time.Millisecond); farm.HasCode(err, farm.CodeNoMatch) {
-			s, err = farm.Step{Action: "wait"}, nil
+			s, err = farm.Step{Action: farm.ActionWait}, nil
 		}
 	} else if m.element != nil {
 		s.Target, err = d.FindWithin(ctx, 0, m.element, patience)
@@ -118,14 +118,16 @@ func (m move) record(logged farm.Action, tabs *tabOrder, afterWrite bool) move {
 	m.taken, m.tab, m.from = true, tabs.place(logged.TabID), logged.URL
 	// The element that was really used is the stricter test of a replay. But a wait
 	// is for any match, and after a write a selector outlives a label like "Cart (0)".
-	byElement := func(target string) bool { return isRef(target) || target != "" && m.Action != "wait" && !afterWrite }
+	byElement := func(target string) bool {
+		return isRef(target) || target != "" && m.Action != farm.ActionWait && !afterWrite
+	}
 	if m.element == nil && byElement(m.Target) {
 		m.element = logged.Locator
 	}
 	if m.element == nil && isRef(m.Target) && awaitsAbsence(m.Step) { // It was gone already.
-		m.Step = farm.Step{Action: "wait"}
+		m.Step = farm.Step{Action: farm.ActionWait}
 	}
-	if m.destination == nil && m.Action == "drag" && byElement(string(m.Value)) {
+	if m.destination == nil && m.Action == farm.ActionDrag && byElement(string(m.Value)) {
 		m.destination = logged.To
 	}
 	m.closes = m.tab
@@ -148,7 +150,7 @@ func priorKey(goal *farm.Goal, label string, plan []move) string {
 		if m.destination != nil {
 			value = ""
 		}
-		if slices.Contains([]string{"fill", "type", "dialog", "eval"}, m.Action) {
+		if slices.Contains([]string{farm.ActionFill, farm.ActionType, farm.ActionDialog, farm.ActionEval}, m.Action) {
 			value = label
 		}
 		parts = append(parts, m.Action, target, m.element, value, m.destination)

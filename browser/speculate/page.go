@@ -13,6 +13,7 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/browser/interact"
+	"slowlane/browser/interact/outline"
 	"slowlane/browser/observe"
 )
 
@@ -56,7 +57,7 @@ func (o outcome) thrown() error {
 		return nil
 	}
 	message, _, _ := strings.Cut(cmp.Or(o.Details.Exception.Description, o.Details.Text), "\n")
-	return errors.New(clip(message, 300))
+	return errors.New(outline.OneLine(message, 300))
 }
 
 func evaluate(ctx context.Context, tab *chrome.Target, params args, value any) error {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"slowlane/browser/interact"
+	"slowlane/browser/interact/outline"
 	"slowlane/browser/speculate/gate"
 	"slowlane/farm"
 	"slowlane/farm/savedstate"
@@ -67,7 +68,7 @@ func (r *replay) run(ctx context.Context) (reply farm.CommitReply, err error) {
 			wrote.Store(true)
 		}
 	})
-	request := farm.StepsRequest{Steps: []farm.Step{{Action: "wait"}}, TabID: r.page.tabID, Snapshot: r.commit.request.Snapshot}
+	request := farm.StepsRequest{Steps: []farm.Step{{Action: farm.ActionWait}}, TabID: r.page.tabID, Snapshot: r.commit.request.Snapshot}
 	w, err := r.Driver.Walk(ctx, request)
 	if err != nil {
 		return reply, err
@@ -175,7 +176,7 @@ func (r *replay) takeAll(ctx context.Context, w *interact.Walk) error {
 
 // prepare goes to the tab on which the branch took m, and checks that it shows the same page.
 func (r *replay) prepare(ctx context.Context, w *interact.Walk, m *move) error {
-	if !m.taken && !m.closesByNumber() || m.Action == "tab_new" {
+	if !m.taken && !m.closesByNumber() || m.Action == farm.ActionTabNew {
 		return nil
 	}
 	patience := max(arriveWithin, time.Duration(m.TimeoutMs)*time.Millisecond)
@@ -188,11 +189,11 @@ func (r *replay) prepare(ctx context.Context, w *interact.Walk, m *move) error {
 		return err
 	}
 	switch m.Action {
-	case "tab_close":
+	case farm.ActionTabClose:
 		id, err = r.tabs.id(m.closes)
 		m.Value = farm.StepValue(strconv.Itoa(id))
 		return err
-	case "navigate", "wait", "dialog":
+	case farm.ActionNavigate, farm.ActionWait, farm.ActionDialog:
 		return nil
 	}
 	return r.arrive(ctx, m.from, patience)
@@ -204,5 +205,5 @@ func (r *replay) arrive(ctx context.Context, want string, patience time.Duration
 	if want == "" || want == blank || await(ctx, patience, func() bool { url, _ = r.page.where(ctx); return url == want }) {
 		return nil
 	}
-	return farm.Errorf(farm.StepFailed, farm.CodePageDiffers, "the tab is at %s, where the branch was at %s", clip(url, 300), clip(want, 300))
+	return farm.Errorf(farm.StepFailed, farm.CodePageDiffers, "the tab is at %s, where the branch was at %s", outline.OneLine(url, 300), outline.OneLine(want, 300))
 }

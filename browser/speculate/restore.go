@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"slowlane/browser/interact/outline"
 	"slowlane/browser/speculate/gate"
 	"slowlane/farm"
 )
@@ -49,7 +50,7 @@ func (b *boundary) load(ctx context.Context, p page, secrets bool) (r restored, 
 	if b.url == blank {
 		return r, nil
 	}
-	open := []farm.Step{{Action: "navigate", Value: farm.StepValue(b.url)}}
+	open := []farm.Step{{Action: farm.ActionNavigate, Value: farm.StepValue(b.url)}}
 	for range 3 {
 		reply, err := p.driver.Run(ctx, farm.StepsRequest{Steps: open, TabID: p.tabID, Snapshot: "none"})
 		if err != nil {
@@ -61,7 +62,7 @@ func (b *boundary) load(ctx context.Context, p page, secrets bool) (r restored, 
 		if !farm.HasCode(p.driver.Blocked(p.tabID), farm.CodeDialogOpen) {
 			break
 		}
-		open = []farm.Step{{Action: "dialog", Value: "dismiss"}}
+		open = []farm.Step{{Action: farm.ActionDialog, Value: "dismiss"}}
 		r.differences = []string{"the page asked a question as it loaded, which was dismissed"}
 	}
 	tab, err := p.driver.Tab(p.tabID)
@@ -112,7 +113,7 @@ func (b *boundary) compare(now pass, lost []string) (differences []string) {
 		}
 		quoted := make([]string, min(len(list), maxQuoted))
 		for i := range quoted {
-			quoted[i] = strconv.Quote(clip(list[i], 80))
+			quoted[i] = strconv.Quote(outline.OneLine(list[i], 80))
 		}
 		if len(list) > maxQuoted {
 			quoted = append(quoted, fmt.Sprintf("and %d more", len(list)-maxQuoted))
@@ -120,7 +121,7 @@ func (b *boundary) compare(now pass, lost []string) (differences []string) {
 		differences = append(differences, what+": "+strings.Join(quoted, ", "))
 	}
 	if now.URL != b.url {
-		differences = append(differences, "it is at "+clip(now.URL, 300))
+		differences = append(differences, "it is at "+outline.OneLine(now.URL, 300))
 	}
 	add("requests failed", lost)
 	add("text is missing", without(b.lines, now.Lines))

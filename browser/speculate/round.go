@@ -157,7 +157,7 @@ func (r *round) admit() error {
 
 // run shares out steps until the round is decided. A step that is under way
 // then goes on in the background, so that its branch stops in a known place.
-func (r *round) run(ctx context.Context) (taught agent.WithLesson[farm.Fork], err error) {
+func (r *round) run(ctx context.Context) (result agent.WithLesson[farm.Fork], err error) {
 	r.scope.PrefetchSteps(r.hints...)
 	r.changed, r.over = make(chan struct{}, 1), make(chan struct{})
 	defer close(r.over)
@@ -181,7 +181,7 @@ func (r *round) run(ctx context.Context) (taught agent.WithLesson[farm.Fork], er
 	}
 	r.endedBy, r.speculationTime = endedBy, r.speculationTime+time.Since(r.began)
 	if err != nil {
-		return taught, err
+		return result, err
 	}
 	r.chooseWinner(r.members...)
 	return agent.WithLesson[farm.Fork]{Reply: r.view(false), Lesson: r.lesson()}, nil
@@ -320,7 +320,7 @@ func (r *round) lesson() *agent.Lesson {
 	for _, b := range r.members {
 		switch {
 		case b.reached():
-			l.Won, b.taught = append(l.Won, b.key), true
+			l.Won, b.winReported = append(l.Won, b.key), true
 		case b.state == farm.BranchDone || b.state == farm.BranchFailed:
 			l.Lost = append(l.Lost, b.key)
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"slowlane/browser/interact"
+	"slowlane/browser/interact/outline"
 	"slowlane/farm"
 	"slowlane/farm/agent"
 )
@@ -44,7 +45,7 @@ func ownErrors(lines []string, heldBack bool) (own []string) {
 	for _, line := range lines {
 		gates := slices.ContainsFunc([]string{blockedByGate, "Failed to fetch", "WebSocket", "ws://", "wss://"}, func(s string) bool { return strings.Contains(line, s) })
 		if !gates || !heldBack {
-			own = append(own, clip(line, 200))
+			own = append(own, outline.OneLine(line, 200))
 		}
 	}
 	return own
@@ -115,13 +116,13 @@ func (f *fork) carry(ctx context.Context, from *branch, steps []farm.Step) (plan
 	for i, s := range steps {
 		m := move{Step: s}
 		var link string
-		if m.element, link, err = f.locate(ctx, from, s.Target); err == nil && s.Action == "drag" {
+		if m.element, link, err = f.locate(ctx, from, s.Target); err == nil && s.Action == farm.ActionDrag {
 			m.destination, _, err = f.locate(ctx, from, string(s.Value))
 		}
 		if err != nil {
 			return nil, nil, farm.StepError(i, s.Action, err)
 		}
-		if s.Action == "click" && farm.CheckURL(link) == nil {
+		if s.Action == farm.ActionClick && farm.CheckURL(link) == nil {
 			hints[i].Target = link
 		}
 		plan = append(plan, m)

@@ -22,12 +22,10 @@ const (
 	maxShownURL     = 1000
 )
 
-func clip(s string, n int) string { return outline.OneLine(s, n) }
-
 // view needs mu.
 func (f *fork) view(thumbnails bool) farm.Fork {
 	v := farm.Fork{
-		ID: f.id, State: f.state, URL: clip(f.url, maxShownURL), TabID: f.parent.TabID, Strategy: f.strategy, EndedBy: f.endedBy,
+		ID: f.id, State: f.state, URL: outline.OneLine(f.url, maxShownURL), TabID: f.parent.TabID, Strategy: f.strategy, EndedBy: f.endedBy,
 		Notes: slices.Clone(f.notes), CreatedAt: f.created, Telemetry: f.telemetry(),
 	}
 	if f.winner != nil {
@@ -78,7 +76,7 @@ func (f *fork) telemetry() farm.ForkTelemetry {
 func (b *branch) view(thumbnail bool) farm.Branch {
 	v := farm.Branch{
 		ID: b.id, Label: b.label, State: b.state, Open: b.page.driver != nil && b.life.Err() == nil, GoalReached: b.reached(),
-		URL: clip(b.seen.url, maxShownURL), Title: clip(b.seen.title, 150), StepsDone: b.done, StepsTotal: b.total,
+		URL: outline.OneLine(b.seen.url, maxShownURL), Title: outline.OneLine(b.seen.title, 150), StepsDone: b.done, StepsTotal: b.total,
 		Results: b.results, Failure: b.failure, Errors: b.seen.errors[:min(len(b.seen.errors), maxShownErrors)],
 		Differences: b.differences, Snapshot: b.snapshot, GateReport: b.traffic(), TimeMS: milliseconds(b.busy),
 	}

@@ -41,7 +41,7 @@ func writeName(method, url string) string {
 // followsStep reports whether q was made during a step on its document, or within some time of one's start.
 func followsStep(q observe.Request, within time.Duration, document observe.Request, actions []farm.Action) bool {
 	return slices.ContainsFunc(actions, func(a farm.Action) bool {
-		return a.Action != "wait" && a.TabID == document.TabID && a.Time.After(document.StartedAt) &&
+		return a.Action != farm.ActionWait && a.TabID == document.TabID && a.Time.After(document.StartedAt) &&
 			q.StartedAt.After(a.Time) && q.StartedAt.Sub(a.Time) <= max(within, a.Took)
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/net/publicsuffix"
 
 	"slowlane/farm"
+	"slowlane/internal/clip"
 )
 
 // Limits that keep a report to a few KB. Lengths are in characters.
@@ -78,20 +79,6 @@ func ResourceType(cdpType string) string {
 	return "other"
 }
 
-// Shorten cuts s to at most n characters, ending in an ellipsis if it was longer.
-func Shorten(s string, n int) string {
-	count, cut := 0, 0
-	for i := range s {
-		count++
-		if count == n {
-			cut = i
-		} else if count > n {
-			return s[:cut] + "…"
-		}
-	}
-	return s
-}
-
 // severity names the weight of a saving, and how many resources a finding of that weight may list.
 func severity(savingsMS float64) (name string, resources int) {
 	switch {
@@ -120,7 +107,7 @@ func finishOpportunities(r *farm.AuditReport, site string) {
 		for j := range o.Resources {
 			res := &o.Resources[j]
 			res.IsThirdParty = thirdParty(res.URL, site)
-			res.URL = Shorten(res.URL, MaxURL)
+			res.URL = clip.End(res.URL, MaxURL)
 			res.SavingsMS, res.SizeKB, res.SavingsKB = farm.Round(res.SavingsMS, 0), farm.Round(res.SizeKB, 1), farm.Round(res.SavingsKB, 1)
 		}
 	}
@@ -139,7 +126,7 @@ func finishDiagnostics(d *farm.AuditDiagnostics, site string) {
 	for i := range d.LongTasks {
 		t := &d.LongTasks[i]
 		t.IsThirdParty = thirdParty(t.URL, site)
-		t.URL = Shorten(t.URL, MaxURL)
+		t.URL = clip.End(t.URL, MaxURL)
 		t.TotalMS, t.LongestMS, t.BlockingMS = farm.Round(t.TotalMS, 0), farm.Round(t.LongestMS, 0), farm.Round(t.BlockingMS, 0)
 	}
 	slices.SortStableFunc(d.LayoutShifts, func(a, b farm.LayoutShift) int { return cmp.Compare(b.Score, a.Score) })
@@ -147,8 +134,8 @@ func finishDiagnostics(d *farm.AuditDiagnostics, site string) {
 	for i := range d.LayoutShifts {
 		s := &d.LayoutShifts[i]
 		s.Score = farm.Round(s.Score, 3)
-		s.Selector, s.CauseSelector = Shorten(s.Selector, maxSelector), Shorten(s.CauseSelector, maxSelector)
-		s.CauseURL = Shorten(s.CauseURL, MaxURL)
+		s.Selector, s.CauseSelector = clip.End(s.Selector, maxSelector), clip.End(s.CauseSelector, maxSelector)
+		s.CauseURL = clip.End(s.CauseURL, MaxURL)
 	}
 }
 
@@ -186,7 +173,7 @@ func finishRequests(run *farm.AuditRun, site string) {
 			parties[domain] = farm.ThirdParty{Domain: domain, Requests: p.Requests + 1, SizeKB: p.SizeKB + req.SizeKB}
 			stats.ThirdPartySizeKB += req.SizeKB
 		}
-		req.URL, req.SizeKB = Shorten(req.URL, MaxURL), farm.Round(req.SizeKB, 1)
+		req.URL, req.SizeKB = clip.End(req.URL, MaxURL), farm.Round(req.SizeKB, 1)
 		req.StartMS, req.ResponseMS, req.EndMS = farm.Round(req.StartMS, 0), farm.Round(req.ResponseMS, 0), farm.Round(req.EndMS, 0)
 	}
 	for _, p := range parties {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"slowlane/farm"
+	"slowlane/internal/clip"
 )
 
 // poor is the score below which a metric gets a recommendation of its own.
@@ -159,7 +160,7 @@ func fileName(rawURL string) string {
 			name = u.Host
 		}
 	}
-	return Shorten(name, 60)
+	return clip.End(name, 60)
 }
 
 func duration(ms float64) string {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"slowlane/farm"
+	"slowlane/internal/clip"
 )
 
 // Passing is the least score with which a check passes.
@@ -92,9 +93,9 @@ func (rule metricRule) apply(m *farm.AuditMetric, desktop bool) {
 	if m.ID == farm.MetricCLS {
 		m.Unit, places = "unitless", 3
 	}
-	m.ElementContent = Shorten(m.ElementContent, maxContent)
-	m.ElementSelector = Shorten(m.ElementSelector, maxSelector)
-	m.ElementURL = Shorten(m.ElementURL, MaxURL)
+	m.ElementContent = clip.End(m.ElementContent, maxContent)
+	m.ElementSelector = clip.End(m.ElementSelector, maxSelector)
+	m.ElementURL = clip.End(m.ElementURL, MaxURL)
 	if m.Value == nil {
 		if m.Reason == "" {
 			m.Reason = "the engine gave no value"

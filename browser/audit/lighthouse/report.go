@@ -8,6 +8,7 @@ import (
 
 	"slowlane/browser/audit/grade"
 	"slowlane/farm"
+	"slowlane/internal/clip"
 )
 
 const (
@@ -34,7 +35,7 @@ func (r *result) run(formFactor string) *farm.AuditRun {
 	run.Report.Diagnostics.MaxPotentialFIDMS = r.audit("max-potential-fid").Value
 	run.Waterfall = r.waterfall()
 	for _, warning := range r.Warnings[:min(len(r.Warnings), maxWarnings)] {
-		run.Report.Warnings = append(run.Report.Warnings, "Lighthouse: "+grade.Shorten(warning, maxSentence))
+		run.Report.Warnings = append(run.Report.Warnings, "Lighthouse: "+clip.End(warning, maxSentence))
 	}
 	if slices.ContainsFunc(r.Warnings, func(w string) bool { return strings.Contains(w, "within the time limit") }) {
 		run.Report.Partial = "load_timeout"
@@ -95,7 +96,7 @@ func (r *result) counts() (c farm.AuditCounts) {
 func (r *result) metrics() []farm.AuditMetric {
 	metric := func(id, auditID string) farm.AuditMetric {
 		a := r.audit(auditID)
-		return farm.AuditMetric{ID: id, Value: a.Value, Reason: grade.Shorten(a.Error, maxSentence)}
+		return farm.AuditMetric{ID: id, Value: a.Value, Reason: clip.End(a.Error, maxSentence)}
 	}
 	// Lighthouse's own TTFB leaves out the latency that the cdp engine adds.
 	ttfb := farm.AuditMetric{ID: farm.MetricTTFB, Reason: "the document did not come over the network"}

@@ -2,11 +2,12 @@ package trace
 
 import (
 	"bytes"
-	"strings"
 	"unique"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"slowlane/internal/clip"
 )
 
 // Limits on what is kept of a trace, far above what a real page makes. Tasks take a few words each,
@@ -187,15 +188,15 @@ var readers = map[string]func(*collector, *event, *args){
 
 func (c *collector) addCommit(_ *event, a *args) {
 	if len(c.parents) < maxMarks && a.Data.Parent != "" {
-		c.parents[clip(a.Data.Frame)] = clip(a.Data.Parent)
+		c.parents[bounded(a.Data.Frame)] = bounded(a.Data.Parent)
 	}
 }
 
 func (c *collector) addMark(e *event, a *args) {
 	d, kind := &a.Data, e.Name
 	m := mark{
-		time: e.TS / 1000, frame: first(d.Frame, d.FrameID, a.Frame), url: first(d.ImageURL, d.DocumentURL), navigation: clip(d.Navigation),
-		node: Node{Process: e.PID, ID: max(d.NodeID, d.DOMNodeID)}, nodeName: clip(d.NodeName),
+		time: e.TS / 1000, frame: first(d.Frame, d.FrameID, a.Frame), url: first(d.ImageURL, d.DocumentURL), navigation: bounded(d.Navigation),
+		node: Node{Process: e.PID, ID: max(d.NodeID, d.DOMNodeID)}, nodeName: bounded(d.NodeName),
 		image: d.Type == "image", lazy: d.Loading == "lazy", size: d.Size, score: d.Score,
 	}
 	if m.invalid = kind == "largestContentfulPaint::Invalidate"; m.invalid {
@@ -224,7 +225,7 @@ func (c *collector) addImage(e *event, a *args) {
 	if d.URL == "" || len(c.images) >= maxResources || len(c.firstPaint) >= maxResources {
 		return
 	}
-	url, node := clip(d.URL), Node{Process: e.PID, ID: d.NodeID}
+	url, node := bounded(d.URL), Node{Process: e.PID, ID: d.NodeID}
 	if shown := d.Width * d.Height; shown > c.images[url].ShownPixels {
 		c.images[url] = Image{FilePixels: d.SrcWidth * d.SrcHeight, ShownPixels: shown, CSS: d.IsCSS, Responsive: d.IsPicture || d.Srcset != ""}
 	}
@@ -240,15 +241,15 @@ func (c *collector) addRequest(e *event, a *args) {
 	}
 	r, seen := c.requests[d.RequestID]
 	if e.Name == "ResourceSendRequest" && (!seen || r.Frame == "") { // a redirect sends again
-		r.Frame, r.Preload = clip(d.Frame), d.Preload
+		r.Frame, r.Preload = bounded(d.Frame), d.Preload
 		if d.Initiator.Type == "parser" {
-			r.FoundIn = clip(d.Initiator.URL)
+			r.FoundIn = bounded(d.Initiator.URL)
 		}
 	}
 	// A script in the body holds up only what follows it, unless it is so early that Chrome hurries it.
 	urgent := d.Priority == "VeryHigh" || d.Priority == "High" && d.ResourceType == "Script"
 	r.Blocking = r.Blocking || d.RenderBlocking == "blocking" || d.RenderBlocking == "in_body_parser_blocking" && urgent
-	c.requests[clip(d.RequestID)] = r
+	c.requests[bounded(d.RequestID)] = r
 }
 
 func (c *collector) addScreenshot(e *event, a *args) {
@@ -274,15 +275,11 @@ func (c *collector) addScript(e *event, a *args) {
 func first(options ...string) string {
 	for _, s := range options {
 		if s != "" {
-			return clip(s)
+			return bounded(s)
 		}
 	}
 	return ""
 }
 
-func clip(s string) string {
-	if len(s) > maxURL {
-		return strings.Clone(s[:maxURL])
-	}
-	return s
-}
+// bounded keeps a text of the trace, whose length the page chooses, within maxURL.
+func bounded(s string) string { return clip.Bytes(s, maxURL) }

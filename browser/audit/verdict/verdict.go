@@ -10,6 +10,7 @@ import (
 	"slowlane/browser/audit/grade"
 	"slowlane/browser/observe"
 	"slowlane/farm"
+	"slowlane/internal/clip"
 )
 
 // maxQuoted bounds what a message quotes of a page.
@@ -61,7 +62,7 @@ func Judge(e Evidence, expect farm.Expect) (problems []farm.Problem, warnings []
 		warnings = append(warnings, fmt.Sprintf("%s failed: %s.", count(len(others), "request"), Some(others)))
 	}
 	if len(e.Errors) > 0 {
-		warnings = append(warnings, fmt.Sprintf("The page had %s. The first was: %s", count(len(e.Errors), "uncaught error"), grade.Shorten(e.Errors[0].Text, maxQuoted)))
+		warnings = append(warnings, fmt.Sprintf("The page had %s. The first was: %s", count(len(e.Errors), "uncaught error"), clip.End(e.Errors[0].Text, maxQuoted)))
 	}
 	return problems, warnings
 }
@@ -104,7 +105,7 @@ const (
 func (e Evidence) crashed() farm.Problem {
 	return farm.Problem{
 		Code: farm.ProblemBrokenPage, URL: e.Shown, Hint: hintLook,
-		Message: fmt.Sprintf("the page shows only %q, after an uncaught error: %s", e.Placeholder, grade.Shorten(e.Errors[0].Text, maxQuoted)),
+		Message: fmt.Sprintf("the page shows only %q, after an uncaught error: %s", e.Placeholder, clip.End(e.Errors[0].Text, maxQuoted)),
 	}
 }
 
@@ -119,7 +120,7 @@ func (e Evidence) status() int {
 // Bare shortens an address for a message. Queries are left out, since they often hold tokens.
 func Bare(address string) string {
 	address, _, _ = strings.Cut(address, "?")
-	return grade.Shorten(address, maxQuoted)
+	return clip.End(address, maxQuoted)
 }
 
 func count(n int, thing string) string {

@@ -14,6 +14,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/cdp/jsonv2"
+	"github.com/chromedp/cdproto/page"
+
 	"slowlane/browser/chrome"
 	"slowlane/emulation/link"
 )
@@ -95,10 +99,8 @@ func Tab(t testing.TB, b *chrome.Browser) *chrome.Target {
 // Navigate loads url in the tab and waits for its load event.
 func Navigate(t testing.TB, tab *chrome.Target, url string) {
 	t.Helper()
-	var result struct {
-		ErrorText string `json:"errorText"`
-	}
-	Must(t, tab.Call(Context(t), "Page.navigate", map[string]any{"url": url}, &result))
+	result, err := cdp.Call(Context(t), tab, page.Navigate, page.NavigateParams{URL: url})
+	Must(t, err)
 	if result.ErrorText != "" {
 		t.Fatalf("loading %s: %s", url, result.ErrorText)
 	}
@@ -109,20 +111,12 @@ func Navigate(t testing.TB, tab *chrome.Target, url string) {
 // gesture, awaits it, and returns its value.
 func Eval[T any](t testing.TB, target *chrome.Target, expression string) (value T) {
 	t.Helper()
-	var reply struct {
-		Result struct {
-			Value any `json:"value"`
-		} `json:"result"`
-		Exception map[string]any `json:"exceptionDetails"`
+	var data jsonv2.Value
+	if err := target.MainWorld().Eval(Context(t), chrome.Script{Expression: expression, UserGesture: true}, &data); err != nil {
+		t.Fatalf("%s: %v", expression, err)
 	}
-	Must(t, target.Call(Context(t), "Runtime.evaluate", map[string]any{
-		"expression": expression, "awaitPromise": true, "returnByValue": true, "userGesture": true,
-	}, &reply))
-	if reply.Exception != nil {
-		t.Fatalf("%s threw %v", expression, reply.Exception["exception"])
+	if len(data) > 0 {
+		Must(t, json.Unmarshal(data, &value))
 	}
-	data, err := json.Marshal(reply.Result.Value)
-	Must(t, err)
-	Must(t, json.Unmarshal(data, &value))
 	return value
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"slowlane/internal/clip"
 	"slowlane/internal/redact"
 )
 
@@ -275,7 +276,7 @@ func (b *builder) describe(it *Item, n *AXNode, el *domNode) {
 		var options []string
 		each(it.Children, func(c *Item) {
 			if c.Role == "option" {
-				options = append(options, Clip(c.Name, 40))
+				options = append(options, clip.Bytes(c.Name, 40))
 			}
 		})
 		if more := len(options) - maxOptions; more > 0 {
@@ -323,7 +324,7 @@ func shape(it *Item, kind kind, clickable, named bool, el *domNode) []*Item {
 			return nil
 		}
 		if el != nil && el.hint != "" && it.Role != "link" {
-			it.States = append(it.States, Clip(squeeze(el.hint), 50))
+			it.States = append(it.States, clip.Bytes(squeeze(el.hint), 50))
 		}
 	}
 	return []*Item{it}

@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
+
+	"slowlane/internal/clip"
 )
 
 // Outline is a page's items as lines, in document order.
@@ -267,9 +268,9 @@ func (p *picker) text(l Line, ref string) string {
 func (p *picker) excerpt(s string) string {
 	if at := matchAt(s, p.terms); len(s) > p.Width && at > p.Width/2 {
 		from := max(0, min(at-p.Width/4, len(s)-p.Width))
-		return "…" + Clip(strings.ToValidUTF8(s[from:], ""), p.Width)
+		return "…" + clip.Bytes(strings.ToValidUTF8(s[from:], ""), p.Width)
 	}
-	return Clip(s, p.Width)
+	return clip.Bytes(s, p.Width)
 }
 
 func (it *Item) hasRef() bool { return !isText(it) && (it.control || kindOf(it.Role) != kindItem) }
@@ -279,7 +280,7 @@ func (it *Item) Label(width int) string {
 	if it.Name == "" {
 		return it.Role
 	}
-	return it.Role + " " + quote(Clip(it.Name, width))
+	return it.Role + " " + quote(clip.Bytes(it.Name, width))
 }
 
 // Terms splits a query at "|" into lower-case terms.
@@ -307,19 +308,8 @@ func matchAt(s string, terms []string) int {
 	return -1
 }
 
-// Clip cuts s to at most n bytes of whole characters, and marks the cut.
-func Clip(s string, n int) string {
-	if len(s) <= n {
-		return s
-	}
-	for n > 0 && !utf8.RuneStart(s[n]) {
-		n--
-	}
-	return s[:n] + "…"
-}
-
 // OneLine makes page text safe to show on one line of at most n bytes.
-func OneLine(s string, n int) string { return Clip(squeeze(s), n) }
+func OneLine(s string, n int) string { return clip.Bytes(squeeze(s), n) }
 
 // squeeze turns each run of spaces and control characters into one space, so
 // that a page cannot start a line of its own. Zero-width spaces go, as nobody can type them.

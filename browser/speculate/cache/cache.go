@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"slowlane/internal/weburl"
 )
 
 // Limits of a Cache.
@@ -154,7 +156,7 @@ func (c *Cache) remove(e *Entry) {
 // classOf takes each asset on its own, and the pages or the data of an origin together.
 func classOf(r Request) class {
 	if u, err := url.Parse(r.URL); err == nil && r.Kind != Asset {
-		return class{r.Identity, u.Scheme + "://" + u.Host, r.Kind}
+		return class{r.Identity, weburl.OriginOf(u), r.Kind}
 	}
 	return class{r.Identity, r.URL[:min(len(r.URL), 1024)], r.Kind}
 }

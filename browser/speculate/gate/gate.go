@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"slowlane/browser/chrome"
 	"slowlane/browser/speculate/cache"
 	"slowlane/farm"
+	"slowlane/internal/clip"
 )
 
 // Limits of a report.
@@ -191,7 +191,7 @@ func (g *Gate) record(r farm.GatedRequest) {
 		u.User = nil
 		r.URL = u.String()
 	}
-	r.URL, r.Method = clip(r.URL, maxURL), clip(r.Method, maxMethod)
+	r.URL, r.Method = clip.Bytes(r.URL, maxURL), clip.Bytes(r.Method, maxMethod)
 	g.count(func(report *farm.GateReport) {
 		list, total := &report.HeldBack, &report.HeldBackCount
 		if r.Outcome == farm.OutcomeSent || r.Outcome == farm.OutcomeAllowed {
@@ -221,11 +221,4 @@ func (g *Gate) admitSocket(hostPort string) bool {
 		Method: http.MethodGet, URL: "ws://" + hostPort, Channel: "websocket", Source: "page", Reason: farm.ReasonSocket, Outcome: farm.OutcomeBlocked,
 	})
 	return false
-}
-
-func clip(s string, n int) string {
-	if len(s) <= n {
-		return s
-	}
-	return strings.ToValidUTF8(s[:n], "") + "…"
 }

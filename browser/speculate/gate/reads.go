@@ -106,7 +106,7 @@ func (g *Gate) read(r *request) {
 
 func (g *Gate) readThrough(r *request, q cache.Request) {
 	n := g.network
-	g.scope.sow(g.life, q)
+	g.scope.seedCache(g.life, q)
 	for waits := 0; ; waits++ {
 		// In this order, as a flight that lands between the two has stored its response.
 		flight, leads := n.cache.Join(q)

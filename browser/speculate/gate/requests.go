@@ -12,6 +12,7 @@ import (
 
 	"slowlane/browser/observe"
 	"slowlane/farm"
+	"slowlane/internal/clip"
 )
 
 // request is what is read of Fetch.requestPaused, which comes again for a response that was asked for.
@@ -83,7 +84,7 @@ func (n *Network) decideStranger(r *request) {
 	case known:
 		n.pass(r, nil)
 	default:
-		n.Logger.Warn("the write gate held back a request of an unknown frame", "method", clip(r.Request.Method, maxMethod), "type", r.Type)
+		n.Logger.Warn("the write gate held back a request of an unknown frame", "method", clip.Bytes(r.Request.Method, maxMethod), "type", r.Type)
 		n.block(r)
 	}
 }

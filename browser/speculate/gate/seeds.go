@@ -80,8 +80,8 @@ func (s *Scope) gatherSeeds() map[string]*seed {
 	return seeds
 }
 
-// sow moves the parent's response to q's URL into the cache, if it has one.
-func (s *Scope) sow(ctx context.Context, q cache.Request) {
+// seedCache moves the parent's response to q's URL into the cache, if it has one.
+func (s *Scope) seedCache(ctx context.Context, q cache.Request) {
 	s.mu.Lock()
 	sd := s.seeds[q.URL]
 	s.mu.Unlock()

@@ -146,10 +146,10 @@ func (p Page) link(target string) *html.Node {
 func (p Page) next(steps []farm.Step) (to *url.URL, acts bool, rest []farm.Step) {
 	for i, step := range steps {
 		switch step.Action {
-		case "hover", "scroll", "wait", "fill", "type", "check", "uncheck", "select":
-		case "navigate":
+		case farm.ActionHover, farm.ActionScroll, farm.ActionWait, farm.ActionFill, farm.ActionType, farm.ActionCheck, farm.ActionUncheck, farm.ActionSelect:
+		case farm.ActionNavigate:
 			return p.resolve(cmp.Or(string(step.Value), step.Target)), false, steps[i+1:]
-		case "click":
+		case farm.ActionClick:
 			// A click on something else, such as a menu's button, may well leave the page in place.
 			if a := p.link(step.Target); a != nil && !strings.HasPrefix(attribute(a, "href"), "#") {
 				return p.resolve(attribute(a, "href")), looksLikeAction(a), steps[i+1:]

@@ -11,6 +11,7 @@ import (
 
 	"slowlane/farm"
 	"slowlane/internal/plaintext"
+	"slowlane/internal/wildcard"
 )
 
 // robotName is the agent whose groups of a robots.txt are obeyed, or else those of *.
@@ -87,15 +88,10 @@ func (r *rules) allows(u *url.URL) bool {
 // fits reports whether path begins with pattern, in which * is any text and a last $ is the end.
 func fits(pattern, path string) bool {
 	pattern, toEnd := strings.CutSuffix(pattern, "$")
-	parts := strings.Split(pattern, "*")
-	path, ok := strings.CutPrefix(path, parts[0])
-	for i := 1; ok && i < len(parts); i++ {
-		if toEnd && i == len(parts)-1 {
-			return strings.HasSuffix(path, parts[i])
-		}
-		_, path, ok = strings.Cut(path, parts[i])
+	if !toEnd {
+		pattern += "*"
 	}
-	return ok && (!toEnd || path == "")
+	return wildcard.Match(pattern, path)
 }
 
 // normalPath spells alike what differs only in its percent-encoding.
