@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chromedp/cdproto/cdp/jsonv2"
+	"github.com/chromedp/cdproto/page"
 
 	"slowlane/browser/chrome"
 	"slowlane/browser/emulate"
@@ -132,10 +132,10 @@ const patience = 2 * time.Minute
 func (l *lease) navigate(tab *chrome.Target, url string) {
 	ctx, cancel := context.WithTimeout(l.ctx, patience)
 	defer cancel()
-	check(tab.Call(ctx, "Page.enable", nil, nil))
-	loaded, stop := tab.Subscribe("Page.loadEventFired")
+	check(tab.Call(ctx, page.CommandEnable, nil, nil))
+	loaded, stop := tab.Subscribe(page.LoadEventFired.Method)
 	defer stop()
-	check(tab.Call(ctx, "Page.navigate", map[string]any{"url": url}, nil))
+	check(chrome.Do(ctx, tab, page.Navigate, page.NavigateParams{URL: url}))
 	select {
 	case <-loaded:
 	case <-ctx.Done():
@@ -147,18 +147,7 @@ func (l *lease) navigate(tab *chrome.Target, url string) {
 func (l *lease) eval(tab *chrome.Target, expression string, value any) {
 	ctx, cancel := context.WithTimeout(l.ctx, patience)
 	defer cancel()
-	var reply struct {
-		Result struct {
-			Value       jsonv2.Value `json:"value"`
-			Description string       `json:"description"`
-		} `json:"result"`
-		Exception *struct{} `json:"exceptionDetails"`
-	}
-	check(tab.Call(ctx, "Runtime.evaluate", map[string]any{"expression": expression, "awaitPromise": true, "returnByValue": true}, &reply))
-	if reply.Exception != nil {
-		check(fmt.Errorf("a script failed: %s", reply.Result.Description))
-	}
-	check(jsonv2.Unmarshal(reply.Result.Value, value))
+	check(tab.MainWorld().Eval(ctx, chrome.Script{Expression: expression}, value))
 }
 
 func (l *lease) number(format string, args ...any) (n float64) {

@@ -2,12 +2,14 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"os"
 	"slices"
 	"time"
+
+	"github.com/chromedp/cdproto/cdp/jsonv2"
+	"github.com/chromedp/cdproto/page"
 
 	"slowlane/browser/chrome"
 	"slowlane/browser/emulate"
@@ -55,7 +57,7 @@ func openLease(ctx context.Context, path string, proxied bool) (_ *lease, err er
 		return nil, err
 	}
 	url := l.site.URL + "/page.html"
-	if err := l.tab.Call(ctx, "Page.navigate", map[string]any{"url": url}, nil); err != nil {
+	if err := chrome.Do(ctx, l.tab, page.Navigate, page.NavigateParams{URL: url}); err != nil {
 		return nil, err
 	}
 	_, err = l.await(ctx, chrome.TypePage, url)
@@ -114,20 +116,15 @@ func (l *lease) spawn(ctx context.Context) (targets []*chrome.Target, err error)
 	return targets, nil
 }
 
-func eval[T any](ctx context.Context, t *chrome.Target, format string, args ...any) (T, error) {
-	var reply struct {
-		Result struct {
-			Value T `json:"value"`
-		} `json:"result"`
-		Exception map[string]any `json:"exceptionDetails"`
-	}
+// eval returns the value of an expression, which is T's zero for undefined.
+func eval[T any](ctx context.Context, t *chrome.Target, format string, args ...any) (value T, err error) {
 	expression := fmt.Sprintf(format, args...)
-	err := t.Call(ctx, "Runtime.evaluate", map[string]any{
-		"expression": expression, "awaitPromise": true, "returnByValue": true, "userGesture": true,
-	}, &reply)
-	if reply.Exception != nil {
-		details, _ := json.Marshal(reply.Exception["exception"]) // It came from JSON.
-		err = fmt.Errorf("%s threw %s", expression, details)
+	var data jsonv2.Value
+	if err := t.MainWorld().Eval(ctx, chrome.Script{Expression: expression, UserGesture: true}, &data); err != nil {
+		return value, fmt.Errorf("%s: %w", expression, err)
 	}
-	return reply.Result.Value, err
+	if len(data) > 0 {
+		err = jsonv2.Unmarshal(data, &value)
+	}
+	return value, err
 }

@@ -19,7 +19,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/chromedp/cdproto/cdp/jsonv2"
+	"github.com/chromedp/cdproto/page"
 
 	"slowlane/browser/audit/trace"
 	"slowlane/browser/chrome"
@@ -133,12 +133,14 @@ func (r *run) openTab(ctx context.Context) (tab *chrome.Target, closeTab func(),
 		defer cancel()
 		_ = r.browser.CloseTab(ctx, tab) // its context is disposed of anyway
 	}
-	tab.Handle("Page.javascriptDialogOpening", func(jsonv2.Value) { tab.Send("Page.handleJavaScriptDialog", params{"accept": true}) })
+	chrome.On(tab.Session, page.JavascriptDialogOpening, func(page.EventJavascriptDialogOpening) {
+		chrome.Send(tab, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true})
+	})
 	if err := wait(ctx,
-		tab.Send("Page.enable", nil),
-		tab.Send("Page.setLifecycleEventsEnabled", params{"enabled": true}),
-		tab.Send("Page.addScriptToEvaluateOnNewDocument", params{"source": watchScript}),
-		r.browser.Root().Send("Browser.setDownloadBehavior", params{"behavior": "deny", "browserContextId": tab.Context}),
+		tab.Send(page.CommandEnable, nil),
+		chrome.Send(tab, page.SetLifecycleEventsEnabled, page.SetLifecycleEventsEnabledParams{Enabled: true}),
+		chrome.Send(tab, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: watchScript}),
+		r.browser.DenyDownloads(tab.Context),
 	); err != nil {
 		closeTab()
 		return nil, nil, fmt.Errorf("preparing the tab: %w", err)
@@ -166,7 +168,7 @@ func (r *run) prime(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	return r.tab.Call(ctx, "Page.navigate", params{"url": "about:blank"}, nil)
+	return chrome.Do(ctx, r.tab, page.Navigate, page.NavigateParams{URL: "about:blank"})
 }
 
 func (r *run) measure(ctx context.Context) (*farm.AuditRun, error) {

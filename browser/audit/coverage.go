@@ -10,6 +10,9 @@ import (
 	"sync"
 
 	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/css"
+	"github.com/chromedp/cdproto/dom"
+	"github.com/chromedp/cdproto/profiler"
 
 	"slowlane/browser/audit/diagnose"
 	"slowlane/browser/chrome"
@@ -44,7 +47,7 @@ func (r *run) mayWaste(ctx context.Context, load *diagnose.Load, resourceType, t
 		return false, nil
 	}
 	var inline float64
-	err := r.evaluate(ctx, `[...document.getElementsByTagName("`+tag+`")].reduce((sum, e) => sum + e.textContent.length, 0)`, &inline)
+	err := r.queryPage(ctx, `[...document.getElementsByTagName("`+tag+`")].reduce((sum, e) => sum + e.textContent.length, 0)`, &inline)
 	return inline >= threshold, err
 }
 
@@ -56,18 +59,9 @@ func (r *run) unusedCSS(ctx context.Context, load *diagnose.Load) (map[string]fl
 	} else if !may {
 		return unused, nil
 	}
-	type sheet struct {
-		ID     string  `json:"styleSheetId"`
-		URL    string  `json:"sourceURL"`
-		Inline bool    `json:"isInline"`
-		Length float64 `json:"length"`
-	}
-	type added struct {
-		Header sheet `json:"header"`
-	}
 	var mu sync.Mutex
-	var sheets []sheet
-	defer chrome.On(r.tab.Session, cdp.Event[added]{Method: "CSS.styleSheetAdded"}, func(e added) {
+	var sheets []*css.StyleSheetHeader
+	defer chrome.On(r.tab.Session, css.StyleSheetAdded, func(e css.EventStyleSheetAdded) {
 		mu.Lock()
 		defer mu.Unlock()
 		sheets = append(sheets, e.Header)
@@ -75,19 +69,22 @@ func (r *run) unusedCSS(ctx context.Context, load *diagnose.Load) (map[string]fl
 	var reply struct {
 		Rules []struct {
 			stretch
-			Sheet string `json:"styleSheetId"`
-			Used  bool   `json:"used"`
+			Sheet cdp.StyleSheetID `json:"styleSheetId"`
+			Used  bool             `json:"used"`
 		} `json:"ruleUsage"`
 	}
-	if err := wait(ctx, r.tab.Send("DOM.enable", nil), r.tab.Send("CSS.enable", nil)); err != nil {
+	if err := wait(ctx, r.tab.Send(dom.CommandEnable, nil), r.tab.Send(css.CommandEnable, nil)); err != nil {
 		return nil, err
 	}
 	// Tracking begins by matching every rule anew.
-	if err := errors.Join(r.tab.Call(ctx, "CSS.startRuleUsageTracking", nil, nil), r.tab.Call(ctx, "CSS.stopRuleUsageTracking", nil, &reply)); err != nil {
+	if err := errors.Join(
+		chrome.Do(ctx, r.tab, css.StartRuleUsageTracking, cdp.Empty{}),
+		chrome.CallInto(ctx, r.tab, css.StopRuleUsageTracking, cdp.Empty{}, &reply),
+	); err != nil {
 		return nil, err
 	}
-	defer r.tab.Send("CSS.disable", nil)
-	used := map[string][]stretch{}
+	defer r.tab.Send(css.CommandDisable, nil)
+	used := map[cdp.StyleSheetID][]stretch{}
 	for _, rule := range reply.Rules {
 		if rule.Used {
 			used[rule.Sheet] = append(used[rule.Sheet], rule.stretch)
@@ -98,12 +95,12 @@ func (r *run) unusedCSS(ctx context.Context, load *diagnose.Load) (map[string]fl
 	mu.Unlock()
 	document := load.Document().URL
 	for _, s := range found {
-		url, _, _ := strings.Cut(s.URL, "#")
-		rest := max(0, s.Length-length(used[s.ID]))
+		url, _, _ := strings.Cut(s.SourceURL, "#")
+		rest := max(0, s.Length-length(used[s.StyleSheetID]))
 		if rest >= diagnose.MinUnusedCSS {
-			rest = max(0, rest-r.neededCSS(ctx, s.ID))
+			rest = max(0, rest-r.neededCSS(ctx, s.StyleSheetID))
 		}
-		if before, seen := unused[url]; s.Inline {
+		if before, seen := unused[url]; s.IsInline {
 			unused[url] += rest
 		} else if url != document && (!seen || rest < before) { // else a script made it, or it is linked twice
 			unused[url] = rest
@@ -117,17 +114,14 @@ var neededScript string
 
 // neededCSS counts the characters of a sheet that are in use with no rule matching, such as an inlined
 // font. It is 0 for a sheet that has left the page.
-func (r *run) neededCSS(ctx context.Context, sheet string) (characters float64) {
-	var source struct {
-		Text string `json:"text"`
-	}
-	if r.tab.Call(ctx, "CSS.getStyleSheetText", params{"styleSheetId": sheet}, &source) != nil || !strings.Contains(source.Text, "@") {
+func (r *run) neededCSS(ctx context.Context, sheet cdp.StyleSheetID) (characters float64) {
+	source, err := cdp.Call(ctx, r.tab, css.GetStyleSheetText, css.GetStyleSheetTextParams{StyleSheetID: sheet})
+	if err != nil || !strings.Contains(source.Text, "@") {
 		return 0
 	}
-	world, err := ownWorld(ctx, r.tab, cdp.FrameID(r.tab.ID))
+	world, err := r.tab.IsolatedWorld(ctx, r.tab.FrameID(), worldName)
 	if err == nil {
-		call := params{"functionDeclaration": neededScript, "executionContextId": world, "arguments": []params{{"value": source.Text}}}
-		_ = valueOf(ctx, r.tab, "Runtime.callFunctionOn", call, &characters)
+		_ = query(ctx, world, chrome.Script{Function: neededScript, Args: []any{source.Text}}, &characters)
 	}
 	return characters
 }
@@ -147,7 +141,10 @@ func (r *run) unusedJS(ctx context.Context, load *diagnose.Load, recorder *obser
 		return nil, err
 	}
 	defer closeTab()
-	if err := wait(ctx, tab.Send("Profiler.enable", nil), tab.Send("Profiler.startPreciseCoverage", params{"callCount": false, "detailed": false})); err != nil {
+	if err := wait(ctx,
+		tab.Send(profiler.CommandEnable, nil),
+		chrome.Send(tab, profiler.StartPreciseCoverage, profiler.StartPreciseCoverageParams{CallCount: new(false), Detailed: new(false)}),
+	); err != nil {
 		return nil, err
 	}
 	if err := replay(ctx, tab, recorder, load); err != nil {
@@ -164,7 +161,7 @@ func (r *run) unusedJS(ctx context.Context, load *diagnose.Load, recorder *obser
 			} `json:"functions"`
 		} `json:"result"`
 	}
-	if err := tab.Call(ctx, "Profiler.takePreciseCoverage", nil, &reply); err != nil {
+	if err := chrome.CallInto(ctx, tab, profiler.TakePreciseCoverage, cdp.Empty{}, &reply); err != nil {
 		return nil, err
 	}
 	for _, script := range reply.Scripts {

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/fetch"
 
 	"slowlane/browser/chrome"
 	"slowlane/browser/observe"
@@ -14,9 +15,9 @@ import (
 
 // pausedRequest is what is read of Fetch.requestPaused.
 type pausedRequest struct {
-	ID      string `json:"requestId"`
-	Frame   string `json:"frameId"`
-	Type    string `json:"resourceType"`
+	ID      fetch.RequestID `json:"requestId"`
+	Frame   string          `json:"frameId"`
+	Type    string          `json:"resourceType"`
 	Request struct {
 		URL     string            `json:"url"`
 		Method  string            `json:"method"`
@@ -24,7 +25,7 @@ type pausedRequest struct {
 	} `json:"request"`
 }
 
-var requestPaused = cdp.Event[pausedRequest]{Method: "Fetch.requestPaused"}
+var requestPaused = cdp.Event[pausedRequest](fetch.RequestPaused)
 
 // addHeaders adds headers to the requests in scope that the chosen targets, present and future, make.
 // Chrome's own extra headers would go to every third party too; this decides for each request, and
@@ -33,9 +34,9 @@ func addHeaders(b *chrome.Browser, scope farm.HeaderScope, headers map[string]st
 	if len(headers) == 0 {
 		return func() {}
 	}
-	var patterns []params
+	var patterns []*fetch.RequestPattern
 	for _, host := range scope.Names() {
-		patterns = append(patterns, params{"urlPattern": "*" + host + "*"})
+		patterns = append(patterns, &fetch.RequestPattern{URLPattern: "*" + host + "*"})
 	}
 	var mu sync.Mutex
 	var undo []func()
@@ -44,16 +45,16 @@ func addHeaders(b *chrome.Browser, scope farm.HeaderScope, headers map[string]st
 			return
 		}
 		cancel := chrome.On(t.Session, requestPaused, func(e pausedRequest) {
-			reply := params{"requestId": e.ID}
+			reply := fetch.ContinueRequestParams{RequestID: e.ID}
 			if scope.Covers(e.Request.URL) {
-				reply["headers"] = merge(e.Request.Headers, headers)
+				reply.Headers = merge(e.Request.Headers, headers).Entries()
 			}
-			t.Send("Fetch.continueRequest", reply)
+			chrome.Send(t, fetch.ContinueRequest, reply)
 		})
-		t.Send("Fetch.enable", params{"patterns": patterns})
+		chrome.Send(t, fetch.Enable, fetch.EnableParams{Patterns: patterns})
 		mu.Lock()
 		defer mu.Unlock()
-		undo = append(undo, cancel, func() { t.Send("Fetch.disable", nil) })
+		undo = append(undo, cancel, func() { t.Send(fetch.CommandDisable, nil) })
 	}})
 	return func() {
 		unwatch()

@@ -5,6 +5,8 @@ import (
 	_ "embed"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/dom"
 	"github.com/chromedp/cdproto/target"
 
 	"slowlane/browser/audit/diagnose"
@@ -48,19 +50,12 @@ func (r *run) describeElements(ctx context.Context, load *diagnose.Load) error {
 		if _, done := load.Elements[node]; done || t == nil || node.ID == 0 {
 			return
 		}
-		var resolved struct {
-			Object struct {
-				ID string `json:"objectId"`
-			} `json:"object"`
-		}
-		var element diagnose.Element
 		// An element that has left the page since is reported without a description.
-		if t.Call(ctx, "DOM.resolveNode", params{"backendNodeId": node.ID}, &resolved) == nil &&
-			valueOf(ctx, t, "Runtime.callFunctionOn", params{"objectId": resolved.Object.ID, "functionDeclaration": describeScript}, &element) == nil {
+		if element, err := describeElement(ctx, t, node); err == nil {
 			load.Elements[node] = element
 		}
 	}
-	if err := r.evaluate(ctx, "devicePixelRatio", &load.PixelRatio); err != nil {
+	if err := r.queryPage(ctx, "devicePixelRatio", &load.PixelRatio); err != nil {
 		return err
 	}
 	showing := func(frame string, mainProcess bool) *chrome.Target {
@@ -78,4 +73,13 @@ func (r *run) describeElements(ctx context.Context, load *diagnose.Load) error {
 		describe(in, s.Unsized)
 	}
 	return ctx.Err()
+}
+
+func describeElement(ctx context.Context, t *chrome.Target, node trace.Node) (element diagnose.Element, err error) {
+	resolved, err := cdp.Call(ctx, t, dom.ResolveNode, dom.ResolveNodeParams{BackendNodeID: cdp.BackendNodeID(node.ID)})
+	if err != nil {
+		return element, err
+	}
+	err = query(ctx, t.MainWorld(), chrome.Script{Function: describeScript, This: chrome.ObjectOf(resolved.Object)}, &element)
+	return element, err
 }

@@ -23,7 +23,7 @@ func (r *run) interact(ctx context.Context, report *farm.AuditReport) error {
 	if err = r.Interact(ctx, r.tab); err == nil {
 		// Chrome reports an interaction once its frame has been shown.
 		flush, cancel := context.WithTimeout(ctx, flushTimeout)
-		_ = r.evaluate(flush, flushFrames, nil)
+		_ = r.queryPage(flush, flushFrames, nil)
 		cancel()
 	}
 	tracing.stop()

@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/runtime"
 
 	"slowlane/browser/audit/verdict"
@@ -74,13 +73,11 @@ func (r *run) explainBlank(err error, recorder *observe.Recorder) error {
 
 // examine adds the evidence that only the live page has.
 func (r *run) examine(ctx context.Context, e *verdict.Evidence) (err error) {
-	var tree struct {
-		FrameTree frameTree `json:"frameTree"`
-	}
-	if err := r.tab.Call(ctx, page.CommandGetFrameTree, nil, &tree); err != nil {
+	tree, err := r.tab.FrameTree(ctx)
+	if err != nil {
 		return err
 	}
-	top := tree.FrameTree.Frame
+	top := tree.Frame
 	e.Shown = top.URL + top.Fragment
 	look, err := lookAt(ctx, r.tab, top.ID)
 	if err != nil {
@@ -88,9 +85,9 @@ func (r *run) examine(ctx context.Context, e *verdict.Evidence) (err error) {
 	}
 	e.Looks = []verdict.Look{look}
 	if look.Short() {
-		e.Looks = append(e.Looks, r.lookAtFrames(ctx, tree.FrameTree.Children)...)
+		e.Looks = append(e.Looks, r.lookAtFrames(ctx, tree.Children)...)
 	}
-	_ = r.evaluate(ctx, askRefused, &e.Refused) // a sandboxed page has run no script, ours or its own
+	_ = r.queryPage(ctx, askRefused, &e.Refused) // a sandboxed page has run no script, ours or its own
 	e.Placeholder = r.placeholder(ctx)
 	if e.Errors, err = r.uncaughtErrors(ctx); err != nil {
 		return err
@@ -100,7 +97,7 @@ func (r *run) examine(ctx context.Context, e *verdict.Evidence) (err error) {
 
 // placeholder is all that the page shows, if that only says that it is loading.
 func (r *run) placeholder(ctx context.Context) (text string) {
-	_ = r.evaluate(ctx, verdict.PlaceholderScript, &text) // a page that does not answer is judged by its other signs
+	_ = r.queryPage(ctx, verdict.PlaceholderScript, &text) // a page that does not answer is judged by its other signs
 	return text
 }
 
@@ -126,17 +123,8 @@ func (r *run) seekExpected(ctx context.Context, e *verdict.Evidence) (err error)
 	return err
 }
 
-type frameTree struct {
-	Frame struct {
-		ID       cdp.FrameID `json:"id"`
-		URL      string      `json:"url"`
-		Fragment string      `json:"urlFragment"`
-	} `json:"frame"`
-	Children []frameTree `json:"childFrames"`
-}
-
 // lookAtFrames describes the frames in the tab's own process, and those in others.
-func (r *run) lookAtFrames(ctx context.Context, local []frameTree) (looks []verdict.Look) {
+func (r *run) lookAtFrames(ctx context.Context, local []chrome.FrameTree) (looks []verdict.Look) {
 	add := func(t *chrome.Target, frame cdp.FrameID) {
 		if len(looks) >= maxLooks {
 			return
@@ -152,18 +140,19 @@ func (r *run) lookAtFrames(ctx context.Context, local []frameTree) (looks []verd
 	}
 	for _, t := range r.browser.Targets() {
 		if t.Tab == r.tab && t.Type == chrome.TypeFrame {
-			add(t, cdp.FrameID(t.ID))
+			add(t, t.FrameID())
 		}
 	}
 	return looks
 }
 
 func lookAt(ctx context.Context, t *chrome.Target, frame cdp.FrameID) (look verdict.Look, err error) {
-	world, err := ownWorld(ctx, t, frame)
+	world, err := t.IsolatedWorld(ctx, frame, worldName)
 	if err != nil {
 		return look, err
 	}
-	return look, valueOf(ctx, t, runtime.CommandEvaluate, params{"expression": verdict.LookScript, "contextId": world}, &look)
+	err = query(ctx, world, chrome.Script{Expression: verdict.LookScript}, &look)
+	return look, err
 }
 
 // uncaughtErrors lists what the page has thrown. Chrome keeps that until it is asked, so the timed load

@@ -8,7 +8,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	cdpemulation "github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/runtime"
 
 	"slowlane/browser/audit/trace"
 	"slowlane/browser/chrome"
@@ -70,7 +74,7 @@ const (
 // ask asks the page what it has left to do. It is false while the page is between documents or out of time. A page in
 // which watch.js cannot work is taken to have work ahead, and so gets the whole quiet window.
 func (w *waiter) ask(ctx context.Context) (page activity, ok bool) {
-	err := w.evaluate(ctx, askActivity, &page)
+	err := w.queryPage(ctx, askActivity, &page)
 	if errors.Is(err, errThrown) {
 		return activity{SinceLongTask: 1e9}, true
 	}
@@ -126,14 +130,12 @@ func (r *run) load(ctx context.Context, recorder *observe.Recorder, window time.
 }
 
 func (w *waiter) navigate(ctx context.Context) error {
-	var result struct {
-		ErrorText string `json:"errorText"`
-	}
 	// The answer shows that all settings sent so far are in force, before the page changes process.
 	if err := w.tab.Flush(ctx); err != nil {
 		return err
 	}
-	if err := w.tab.Call(ctx, "Page.navigate", params{"url": w.URL}, &result); err != nil || result.ErrorText == "" {
+	result, err := cdp.Call(ctx, w.tab, page.Navigate, page.NavigateParams{URL: w.URL})
+	if err != nil || result.ErrorText == "" {
 		return err
 	}
 	requests, _ := recorded(w.recorder)
@@ -190,7 +192,7 @@ func (w *waiter) check(ctx context.Context) (end ending, over bool, err error) {
 	// On a starved machine a paint may still be on its way. A hidden or sandboxed page never answers this.
 	flush, cancel := context.WithTimeout(ctx, flushTimeout)
 	defer cancel()
-	_ = w.evaluate(flush, flushFrames, nil)
+	_ = w.queryPage(flush, flushFrames, nil)
 	// Nothing may have begun since the look above.
 	if page, ok = w.ask(ctx); !ok || w.life() != life || farm.Millis(page.SinceLongTask) < min(quiet, idle) {
 		return ending{}, false, nil
@@ -245,8 +247,8 @@ func (w *waiter) giveUp(ctx context.Context) (end ending, err error) {
 	switch {
 	case !answered && ping.Err() != nil:
 		// A blocked renderer would hand over no trace.
-		w.tab.Send("Emulation.setScriptExecutionDisabled", params{"value": true})
-		w.tab.Send("Runtime.terminateExecution", nil)
+		chrome.Send(w.tab, cdpemulation.SetScriptExecutionDisabled, cdpemulation.SetScriptExecutionDisabledParams{Value: true})
+		w.tab.Send(runtime.CommandTerminateExecution, nil)
 		if life.painted.IsZero() {
 			return end, errHung
 		}

@@ -10,7 +10,10 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/cdp/jsonv2"
+	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/runtime"
 
 	"slowlane/browser/audit/diagnose"
 	"slowlane/browser/chrome"
@@ -45,13 +48,13 @@ func replay(ctx context.Context, tab *chrome.Target, recorder *observe.Recorder,
 	defer unsubscribe()
 	tab.EnableNetwork()
 	if err := wait(ctx,
-		tab.Send("Network.setBypassServiceWorker", params{"bypass": true}),
-		tab.Send("Network.setCacheDisabled", params{"cacheDisabled": true}),
-		tab.Send("Fetch.enable", nil),
+		chrome.Send(tab, network.SetBypassServiceWorker, network.SetBypassServiceWorkerParams{Bypass: true}),
+		chrome.Send(tab, network.SetCacheDisabled, network.SetCacheDisabledParams{CacheDisabled: true}),
+		tab.Send(fetch.CommandEnable, nil),
 	); err != nil {
 		return err
 	}
-	navigation := tab.Send("Page.navigate", params{"url": load.Document().URL})
+	navigation := chrome.Send(tab, page.Navigate, page.NavigateParams{URL: load.Document().URL})
 	tick := time.NewTicker(pollEvery / 2)
 	defer tick.Stop()
 	var asking *chrome.Pending // never waited for: the page may itself be waiting for an answer
@@ -68,7 +71,7 @@ func replay(ctx context.Context, tab *chrome.Target, recorder *observe.Recorder,
 				continue
 			}
 			if asking == nil {
-				asking = tab.Send("Runtime.evaluate", params{"expression": askActivity, "returnByValue": true})
+				asking = chrome.Send(tab, runtime.Evaluate, runtime.EvaluateParams{Expression: askActivity, ReturnByValue: new(true)})
 			}
 			select {
 			case <-asking.Done():
@@ -83,10 +86,10 @@ func replay(ctx context.Context, tab *chrome.Target, recorder *observe.Recorder,
 			if err := cmp.Or(navigation.Wait(ctx, nil), asking.Wait(ctx, &reply)); err != nil {
 				return err
 			}
-			page, left := reply.Result.Value, lingerFor(load)-time.Since(loaded)
-			idle := min(farm.Millis(page.Idle), time.Since(lastRequest))
+			ahead, left := reply.Result.Value, lingerFor(load)-time.Since(loaded)
+			idle := min(farm.Millis(ahead.Idle), time.Since(lastRequest))
 			asking = nil
-			if left <= 0 || idle >= 2*pollEvery && farm.Millis(page.Next) > left {
+			if left <= 0 || idle >= 2*pollEvery && farm.Millis(ahead.Next) > left {
 				return nil
 			}
 		}
@@ -125,7 +128,7 @@ func (p *replayer) answer(ctx context.Context, event jsonv2.Value) {
 		known = err == nil
 	}
 	if !known {
-		p.tab.Send("Fetch.failRequest", params{"requestId": e.ID, "errorReason": "Aborted"})
+		chrome.Send(p.tab, fetch.FailRequest, fetch.FailRequestParams{RequestID: e.ID, ErrorReason: network.ErrorReasonAborted})
 		return
 	}
 	// Chrome kept the body unpacked, and text as UTF-8.
@@ -141,7 +144,7 @@ func (p *replayer) answer(ctx context.Context, event jsonv2.Value) {
 	if q.Status == 304 {
 		q.Status = 200
 	}
-	p.tab.Send("Fetch.fulfillRequest", params{
-		"requestId": e.ID, "responseCode": q.Status, "responsePhrase": "Replayed", "responseHeaders": headers, "body": body,
+	chrome.SendResponse(p.tab, fetch.FulfillRequestParams{
+		RequestID: e.ID, ResponseCode: int64(q.Status), ResponsePhrase: "Replayed", ResponseHeaders: headers.Entries(), Body: body,
 	})
 }

@@ -10,7 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/chromedp/cdproto/cdp"
+	cdpio "github.com/chromedp/cdproto/io"
+	cdptracing "github.com/chromedp/cdproto/tracing"
 
 	"slowlane/browser/audit/trace"
 	"slowlane/browser/chrome"
@@ -31,28 +32,28 @@ var ErrTraceIncomplete = farm.Errorf(http.StatusServiceUnavailable, farm.CodeTra
 // tracing is a trace that Chrome is recording of one tab.
 type tracing struct {
 	tab      *chrome.Target
-	complete chan traceFile
+	complete chan cdptracing.EventTracingComplete
 	stopped  bool
-	file     *traceFile
-}
-
-type traceFile struct {
-	Stream   string `json:"stream"`
-	DataLoss bool   `json:"dataLossOccurred"`
+	file     *cdptracing.EventTracingComplete
 }
 
 func startTrace(ctx context.Context, tab *chrome.Target, categories []string) (*tracing, error) {
-	t := &tracing{tab: tab, complete: make(chan traceFile, 1)}
-	chrome.On(tab.Session, cdp.Event[traceFile]{Method: "Tracing.tracingComplete"}, func(f traceFile) {
+	t := &tracing{tab: tab, complete: make(chan cdptracing.EventTracingComplete, 1)}
+	chrome.On(tab.Session, cdptracing.TracingComplete, func(f cdptracing.EventTracingComplete) {
 		select {
 		case t.complete <- f:
 		default:
 		}
 	})
-	err := tab.Call(ctx, "Tracing.start", params{"transferMode": "ReturnAsStream", "traceConfig": params{
-		"recordMode": "recordUntilFull", "traceBufferSizeInKb": traceBufferKB,
-		"includedCategories": categories, "excludedCategories": []string{"*"},
-	}}, nil)
+	err := chrome.Do(ctx, tab, cdptracing.Start, cdptracing.StartParams{
+		TransferMode: cdptracing.StartTransferModeReturnAsStream,
+		TraceConfig: &cdptracing.TraceConfig{
+			RecordMode:          cdptracing.TraceConfigRecordModeRecordUntilFull,
+			TraceBufferSizeInKb: traceBufferKB,
+			IncludedCategories:  categories,
+			ExcludedCategories:  []string{"*"},
+		},
+	})
 	if err != nil && strings.Contains(err.Error(), "already been started") {
 		return nil, farm.Errorf(http.StatusConflict, farm.CodeTraceBusy, "another client is recording a trace of this browser").
 			WithHint("Stop that trace, or audit the URL on a lease of its own.")
@@ -63,7 +64,7 @@ func startTrace(ctx context.Context, tab *chrome.Target, categories []string) (*
 func (t *tracing) stop() {
 	if !t.stopped {
 		t.stopped = true
-		t.tab.Send("Tracing.end", nil)
+		t.tab.Send(cdptracing.CommandEnd, nil)
 	}
 }
 
@@ -94,7 +95,7 @@ func (t *tracing) read(ctx context.Context, o trace.Options) (*trace.Page, error
 	} else if err != nil {
 		return nil, err
 	}
-	page.Truncated = page.Truncated || t.file.DataLoss
+	page.Truncated = page.Truncated || t.file.DataLossOccurred
 	return page, nil
 }
 
@@ -116,12 +117,13 @@ func (t *tracing) reader(ctx context.Context) io.Reader {
 }
 
 func (t *tracing) chunk(ctx context.Context) (data []byte, last bool, err error) {
+	// cdproto's result decodes twice, and refuses a chunk that ends inside a character.
 	var reply struct {
 		Data   string `json:"data"`
 		Base64 bool   `json:"base64Encoded"`
 		EOF    bool   `json:"eof"`
 	}
-	err = t.tab.Call(ctx, "IO.read", params{"handle": t.file.Stream, "size": traceChunk}, &reply)
+	err = chrome.CallInto(ctx, t.tab, cdpio.Read, cdpio.ReadParams{Handle: t.file.Stream, Size: traceChunk}, &reply)
 	if reply.Base64 {
 		data, err = base64.StdEncoding.DecodeString(reply.Data)
 		return data, reply.EOF, err
@@ -135,7 +137,7 @@ func (t *tracing) close(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
 	if t.finish(ctx) == nil {
-		t.tab.Send("IO.close", params{"handle": t.file.Stream})
+		chrome.Send(t.tab, cdpio.Close, cdpio.CloseParams{Handle: t.file.Stream})
 	}
 }
 

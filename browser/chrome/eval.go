@@ -38,6 +38,14 @@ type Object struct {
 	ID runtime.RemoteObjectID
 }
 
+// ObjectOf refers to an object that another command has returned, which may be nil.
+func ObjectOf(remote *runtime.RemoteObject) Object {
+	if remote == nil {
+		return Object{}
+	}
+	return Object{remote.ObjectID}
+}
+
 // Script is what Eval runs: an Expression or a Function.
 type Script struct {
 	Expression string
@@ -99,7 +107,7 @@ func (w World) Eval(ctx context.Context, script Script, result any) error {
 	switch result := result.(type) {
 	case nil:
 	case *Object:
-		result.ID = value.ObjectID
+		*result = ObjectOf(value)
 	case *jsonv2.Value:
 		*result = value.Value
 	default:

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/target"
 
@@ -99,7 +100,7 @@ func (b *Browser) createTarget(params target.CreateTargetParams, private bool) *
 	if !private {
 		return Send(b.Root(), target.CreateTarget, params)
 	}
-	o := opening{b.Root().Send("Browser.getVersion", nil), Send(b.Root(), target.CreateTarget, params)}
+	o := opening{b.Root().Send(browser.CommandGetVersion, nil), Send(b.Root(), target.CreateTarget, params)}
 	b.openings = append(slices.DeleteFunc(b.openings, func(old opening) bool { return old.create.answered() }), o)
 	return o.create
 }
@@ -153,6 +154,13 @@ func (b *Browser) newPrivateContext(ctx context.Context, params target.CreateBro
 			b.log.Warn("a private context did not close", "error", err)
 		}
 	}, nil
+}
+
+// DenyDownloads queues the command that keeps the pages of a private context from saving files.
+func (b *Browser) DenyDownloads(in cdp.BrowserContextID) *Pending {
+	return Send(b.Root(), browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{
+		Behavior: browser.SetDownloadBehaviorBehaviorDeny, BrowserContextID: in,
+	})
 }
 
 // IsPrivate reports whether a target, attached or not, is the agent's own.

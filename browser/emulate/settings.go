@@ -7,11 +7,16 @@ import (
 	"slices"
 	"strings"
 
+	cdpemulation "github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/runtime"
+
 	"slowlane/browser/chrome"
 	"slowlane/emulation"
 )
 
-// params are the parameters of a CDP command.
+// params are the parameters of a command that raw clients may send too. They are no cdproto structs,
+// because a client's fields, known to cdproto or not, are merged with the lease's one by one.
 type params = map[string]any
 
 // A setting is one piece of Chrome's emulation state, with the command that sets it.
@@ -43,9 +48,22 @@ var (
 )
 
 const (
-	metricsMethod    = "Emulation.setDeviceMetricsOverride"
+	metricsMethod = cdpemulation.CommandSetDeviceMetricsOverride
+	stateMethod   = network.CommandOverrideNetworkState
+)
+
+// Commands that are deprecated or redirected, and so are not in cdproto. Chrome still takes them.
+const (
 	oldNetworkMethod = "Network.emulateNetworkConditions"
-	stateMethod      = "Network.overrideNetworkState"
+	// NavigatorMethod sets navigator.platform.
+	NavigatorMethod = "Emulation.setNavigatorOverrides"
+
+	metricsAlias          = "Page.setDeviceMetricsOverride"
+	clearMetricsAlias     = "Page.clearDeviceMetricsOverride"
+	touchAlias            = "Page.setTouchEmulationEnabled"
+	userAgentAlias        = "Network.setUserAgentOverride"
+	geolocationAlias      = "Page.setGeolocationOverride"
+	clearGeolocationAlias = "Page.clearGeolocationOverride"
 )
 
 // firstChromeWithRules is the first version on which we use
@@ -56,7 +74,7 @@ const firstChromeWithRules = 145
 func settings(fullVersion string, rules bool) []*setting {
 	online := func() params { return networkParams(emulation.None().Network) }
 	return []*setting{
-		{method: "Emulation.setCPUThrottlingRate", clear: params{"rate": 1}, types: doms, want: wantCPU},
+		{method: cdpemulation.CommandSetCPUThrottlingRate, clear: params{"rate": 1}, types: doms, want: wantCPU},
 		{
 			// This sets the state of both that follow, so it goes first.
 			method: oldNetworkMethod, network: true, clear: online(),
@@ -68,7 +86,7 @@ func settings(fullVersion string, rules bool) []*setting {
 			}),
 		},
 		{
-			method: "Network.emulateNetworkConditionsByRule", network: true,
+			method: network.CommandEmulateNetworkConditionsByRule, network: true,
 			clear: params{"offline": false, "matchedNetworkConditions": []any{}},
 			want: wantNetwork(func(n emulation.Network) params {
 				if !rules || !throughCDP(n) {
@@ -90,16 +108,19 @@ func settings(fullVersion string, rules bool) []*setting {
 			}),
 		},
 		{
-			method: metricsMethod, aliases: []string{"Page.setDeviceMetricsOverride"},
-			clearMethod: "Emulation.clearDeviceMetricsOverride", clearAlias: "Page.clearDeviceMetricsOverride", types: tabs, want: wantMetrics,
+			method: metricsMethod, aliases: []string{metricsAlias},
+			clearMethod: cdpemulation.CommandClearDeviceMetricsOverride, clearAlias: clearMetricsAlias, types: tabs, want: wantMetrics,
 		},
-		{method: "Emulation.setTouchEmulationEnabled", aliases: []string{"Page.setTouchEmulationEnabled"}, clear: params{"enabled": false}, types: doms, want: wantTouch},
 		{
-			method: "Emulation.setUserAgentOverride", aliases: []string{"Network.setUserAgentOverride"}, clear: params{"userAgent": ""},
+			method: cdpemulation.CommandSetTouchEmulationEnabled, aliases: []string{touchAlias},
+			clear: params{"enabled": false}, types: doms, want: wantTouch,
+		},
+		{
+			method: cdpemulation.CommandSetUserAgentOverride, aliases: []string{userAgentAlias}, clear: params{"userAgent": ""},
 			want: func(p emulation.Profile, client params) params { return wantUserAgent(p, client, fullVersion) },
 		},
 		{
-			method: "Runtime.evaluate", internal: true, clear: showAgent(""), types: []string{chrome.TypeSharedWorker, chrome.TypeServiceWorker},
+			method: runtime.CommandEvaluate, internal: true, clear: showAgent(""), types: []string{chrome.TypeSharedWorker, chrome.TypeServiceWorker},
 			want: func(p emulation.Profile, _ params) params {
 				if agent, _ := wantUserAgent(p, nil, fullVersion)["userAgent"].(string); agent != "" {
 					return showAgent(agent)
@@ -108,11 +129,11 @@ func settings(fullVersion string, rules bool) []*setting {
 			},
 		},
 		{
-			method: "Emulation.setLocaleOverride",
+			method: cdpemulation.CommandSetLocaleOverride,
 			want:   func(p emulation.Profile, client params) params { return single("locale", p.Locale, client) },
 		},
 		{
-			method: "Emulation.setTimezoneOverride", clear: params{"timezoneId": ""},
+			method: cdpemulation.CommandSetTimezoneOverride, clear: params{"timezoneId": ""},
 			// A session that has an override already gets no error for an unknown zone.
 			accepts: func(client params) bool {
 				zone, _ := client["timezoneId"].(string)
@@ -122,10 +143,10 @@ func settings(fullVersion string, rules bool) []*setting {
 			want: func(p emulation.Profile, client params) params { return single("timezoneId", p.Timezone, client) },
 		},
 		{
-			method: "Emulation.setGeolocationOverride", aliases: []string{"Page.setGeolocationOverride"},
-			clearMethod: "Emulation.clearGeolocationOverride", clearAlias: "Page.clearGeolocationOverride", types: tabs, want: wantGeolocation,
+			method: cdpemulation.CommandSetGeolocationOverride, aliases: []string{geolocationAlias},
+			clearMethod: cdpemulation.CommandClearGeolocationOverride, clearAlias: clearGeolocationAlias, types: tabs, want: wantGeolocation,
 		},
-		{method: "Emulation.setEmulatedMedia", types: doms, want: wantMedia},
+		{method: cdpemulation.CommandSetEmulatedMedia, types: doms, want: wantMedia},
 	}
 }
 

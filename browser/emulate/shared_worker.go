@@ -10,6 +10,7 @@ import (
 
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/fetch"
+	"github.com/chromedp/cdproto/network"
 
 	"slowlane/browser/chrome"
 	"slowlane/emulation"
@@ -51,9 +52,9 @@ func (e *Emulator) gateSharedWorker(worker *chrome.Target) {
 		}
 		switch {
 		case n.Offline:
-			worker.Send(fetch.CommandFailRequest, params{"requestId": p.RequestID, "errorReason": "InternetDisconnected"})
+			chrome.Send(worker, fetch.FailRequest, fetch.FailRequestParams{RequestID: p.RequestID, ErrorReason: network.ErrorReasonInternetDisconnected})
 		case !throughCDP(n): // or the proxy does it all
-			worker.Send(fetch.CommandContinueRequest, params{"requestId": p.RequestID})
+			chrome.Send(worker, fetch.ContinueRequest, fetch.ContinueRequestParams{RequestID: p.RequestID})
 		default:
 			sentAt[p.RequestID] = time.Now()
 			e.background.Go(func() { g.holdRequest(p, n) })
@@ -83,7 +84,7 @@ func (g *sharedWorkerGate) holdRequest(p fetch.EventRequestPaused, n emulation.N
 	if u, err := url.Parse(p.Request.URL); err == nil && g.capped().Floor > 0 {
 		time.AfterFunc(g.capped().Floor, g.proxy.Expose(u.Host))
 	}
-	g.worker.Send(fetch.CommandContinueRequest, params{"requestId": p.RequestID, "interceptResponse": true})
+	chrome.Send(g.worker, fetch.ContinueRequest, fetch.ContinueRequestParams{RequestID: p.RequestID, InterceptResponse: new(true)})
 }
 
 func (g *sharedWorkerGate) holdResponse(p fetch.EventRequestPaused, n emulation.Network, sent time.Time) {
@@ -107,7 +108,7 @@ func (g *sharedWorkerGate) holdResponse(p fetch.EventRequestPaused, n emulation.
 		size = len(body.Body)
 	}
 	g.pass(&g.down, sent.Add(farm.Millis(n.LatencyMs)), size, n.Download)
-	g.worker.Send(fetch.CommandContinueRequest, params{"requestId": p.RequestID})
+	chrome.Send(g.worker, fetch.ContinueRequest, fetch.ContinueRequestParams{RequestID: p.RequestID})
 }
 
 // pass waits until size bytes, starting no earlier than from, have had their turn in a direction.

@@ -6,7 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chromedp/cdproto"
+	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/cdp/jsonv2"
+	cdpemulation "github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/network"
 
 	"slowlane/browser/chrome"
 )
@@ -25,16 +29,24 @@ func (e *Emulator) Repair(method string) {
 }
 
 // SessionLeft stands, for Repair, for the end of a client's session with the browser.
-const SessionLeft = "Target.detachedFromTarget"
+const SessionLeft = cdproto.EventTargetDetachedFromTarget
 
 // undoing lists the commands that reset a part of the conditions without being about it.
-var undoing = []string{SessionLeft, "Browser.grantPermissions", "Browser.resetPermissions", "Browser.setPermission", "Emulation.setAutoDarkModeOverride"}
+var undoing = []string{
+	SessionLeft,
+	"Browser.grantPermissions", // deprecated, and so not in cdproto
+	browser.CommandResetPermissions,
+	browser.CommandSetPermission,
+	cdpemulation.CommandSetAutoDarkModeOverride,
+}
 
 // Amend takes out of a client's command what would overrule the lease's conditions in t.
 func (e *Emulator) Amend(t *chrome.Target, method string, raw jsonv2.Value) jsonv2.Value {
-	const extraHeaders, navigator = "Network.setExtraHTTPHeaders", "Emulation.setNavigatorOverrides"
+	if method != network.CommandSetExtraHTTPHeaders && method != NavigatorMethod {
+		return raw
+	}
 	var asked params
-	if method != extraHeaders && method != navigator || json.Unmarshal(raw, &asked) != nil || asked == nil {
+	if json.Unmarshal(raw, &asked) != nil || asked == nil {
 		return raw
 	}
 	lease := e.agentOf(t)
@@ -42,7 +54,7 @@ func (e *Emulator) Amend(t *chrome.Target, method string, raw jsonv2.Value) json
 	maps.DeleteFunc(headers, func(name string, _ any) bool {
 		return lease["userAgent"] != "" && strings.EqualFold(name, "User-Agent") || lease["acceptLanguage"] != "" && strings.EqualFold(name, "Accept-Language")
 	})
-	if method == navigator && lease["platform"] != "" {
+	if method == NavigatorMethod && lease["platform"] != "" {
 		asked["platform"] = lease["platform"]
 	}
 	amended, _ := json.Marshal(asked) // it came from JSON

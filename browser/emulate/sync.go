@@ -9,7 +9,9 @@ import (
 	"slices"
 
 	"github.com/chromedp/cdproto"
+	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/cdp/jsonv2"
+	"github.com/chromedp/cdproto/page"
 
 	"slowlane/browser/chrome"
 	"slowlane/emulation"
@@ -133,16 +135,16 @@ func (e *Emulator) syncPermission(tab *chrome.Target) *chrome.Pending {
 	if want == e.located[tab.Context] {
 		return nil
 	}
-	command := params{"permission": params{"name": "geolocation"}, "setting": "granted"}
+	command := browser.SetPermissionParams{Permission: &browser.PermissionDescriptor{Name: "geolocation"}, Setting: browser.PermissionSettingGranted}
 	e.located[tab.Context] = want
 	if !want {
-		command["setting"] = "prompt"
+		command.Setting = browser.PermissionSettingPrompt
 		delete(e.located, tab.Context)
 	}
 	if tab.Context != e.browser.DefaultContext() {
-		command["browserContextId"] = tab.Context
+		command.BrowserContextID = tab.Context
 	}
-	return e.browser.Root().Send("Browser.setPermission", command)
+	return chrome.Send(e.browser.Root(), browser.SetPermission, command)
 }
 
 // reassert sends every setting again. When any session leaves a target, Chrome
@@ -167,7 +169,7 @@ func (e *Emulator) Adopt(t *chrome.Target, client, method string, raw jsonv2.Val
 	if makesWork(method) {
 		e.Use(t)
 	}
-	if method == "Page.captureScreenshot" {
+	if method == page.CommandCaptureScreenshot {
 		// Chrome restores the screen of the calling session after a capture.
 		if len(raw) == 0 {
 			return t.Send(method, nil), true

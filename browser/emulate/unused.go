@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/runtime"
+
 	"slowlane/browser/chrome"
 )
 
@@ -41,10 +44,14 @@ func (e *Emulator) endSparing(t *chrome.Target) []command {
 	return e.sync(tab)
 }
 
-// makesWork reports whether a client's command may give a blank page something to run.
+// workPrefixes begin the names of the commands that may give a blank page something to run.
+var workPrefixes = []string{
+	runtime.CommandEvaluate, runtime.CommandCallFunctionOn, runtime.CommandRunScript,
+	page.CommandNavigate, page.CommandReload, page.CommandSetDocumentContent,
+	"DOM.set", "Input.", "Debugger.evaluate",
+	"Target.sendMessageToTarget", // deprecated, and so not in cdproto
+}
+
 func makesWork(method string) bool {
-	return slices.ContainsFunc([]string{
-		"Runtime.evaluate", "Runtime.callFunctionOn", "Runtime.runScript", "Page.navigate", "Page.reload", "Page.setDocumentContent",
-		"DOM.set", "Input.", "Debugger.evaluate", "Target.sendMessageToTarget",
-	}, func(prefix string) bool { return strings.HasPrefix(method, prefix) })
+	return slices.ContainsFunc(workPrefixes, func(prefix string) bool { return strings.HasPrefix(method, prefix) })
 }

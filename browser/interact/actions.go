@@ -11,6 +11,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/cdp/jsonv2"
+	"github.com/chromedp/cdproto/dom"
+	"github.com/chromedp/cdproto/page"
+
 	"slowlane/browser/chrome"
 	"slowlane/browser/interact/outline"
 	"slowlane/farm"
@@ -94,7 +99,7 @@ func (s *step) navigate(ctx context.Context) error {
 	s.acted = true
 	switch s.Action {
 	case farm.ActionReload:
-		if err := s.tab.Call(ctx, "Page.reload", nil, nil); err != nil {
+		if err := s.tab.Call(ctx, page.CommandReload, nil, nil); err != nil {
 			return err
 		}
 		_, err := s.await(ctx, time.Now().Add(s.pace.probe), func() bool { return s.tab.progress.events != started })
@@ -107,17 +112,15 @@ func (s *step) navigate(ctx context.Context) error {
 			return nil
 		}
 	}
-	var result struct {
-		ErrorText  string `json:"errorText"`
-		IsDownload bool   `json:"isDownload"`
-	}
-	if err := s.tab.Call(ctx, "Page.navigate", args{"url": s.Value}, &result); err != nil {
+	result, err := cdp.Call(ctx, s.tab, page.Navigate, page.NavigateParams{URL: string(s.Value)})
+	if err != nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if p := &s.tab.progress; !result.IsDownload && result.ErrorText != "" {
-		if p.netError = result.ErrorText; p.netError != netAborted && p.failedURL == "" {
+		p.netError = result.ErrorText
+		if p.netError != netAborted && p.failedURL == "" {
 			p.failedURL = string(s.Value) // On a busy host the tab stops loading before its error page commits.
 		}
 	}
@@ -125,23 +128,18 @@ func (s *step) navigate(ctx context.Context) error {
 }
 
 func (s *step) traverse(ctx context.Context) error {
-	var history struct {
-		Index   int `json:"currentIndex"`
-		Entries []struct {
-			ID int `json:"id"`
-		} `json:"entries"`
-	}
-	if err := s.tab.Call(ctx, "Page.getNavigationHistory", nil, &history); err != nil {
+	history, err := cdp.Call(ctx, s.tab, page.GetNavigationHistory, cdp.Empty{})
+	if err != nil {
 		return err
 	}
-	to := history.Index + 1
+	to := history.CurrentIndex + 1
 	if s.Action == farm.ActionBack {
-		to = history.Index - 1
+		to = history.CurrentIndex - 1
 	}
-	if to < 0 || to >= len(history.Entries) {
+	if to < 0 || to >= int64(len(history.Entries)) {
 		return failure(farm.CodeNoHistory, "the tab has no page to go %s to", s.Action).WithHint("Use navigate.")
 	}
-	return s.tab.Call(ctx, "Page.navigateToHistoryEntry", args{"entryId": history.Entries[to].ID}, nil)
+	return chrome.Do(ctx, s.tab, page.NavigateToHistoryEntry, page.NavigateToHistoryEntryParams{EntryID: history.Entries[to].ID})
 }
 
 // arrived turns an error page into the step's failure. A page with an HTTP
@@ -239,11 +237,12 @@ func (o *op) anyVisible(ctx context.Context, target string) (visible bool, err e
 
 // eval runs the step's script in the page's own world.
 func (s *step) eval(ctx context.Context) error {
-	target, this, allowed := s.tab.Target, remote{}, time.Until(s.patience)
+	target, allowed := s.tab.Target, time.Until(s.patience)
+	var this chrome.Object
 	var err error
 	if s.Target == "" {
 		s.sessions = append(s.sessions, target)
-		this, err = evaluate(ctx, target, "Runtime.evaluate", args{"expression": "({})", "objectGroup": s.group})
+		err = shortened(target.MainWorld().Eval(ctx, chrome.Script{Expression: "({})", NoAwait: true, Group: s.group}, &this))
 	} else {
 		err = s.on(ctx, func(h *handle, _ int) (err error) {
 			target = h.frame.target
@@ -257,12 +256,12 @@ func (s *step) eval(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, allowed, errUnresponsive)
 	defer cancel()
 	s.acted = true
-	result, err := evaluate(ctx, target, "Runtime.callFunctionOn", args{
-		"objectId": this.ID, "functionDeclaration": evalScript, "arguments": []args{{"value": s.Value}, {"value": max(s.run.valueChars, 60)}},
-		"returnByValue": true, "awaitPromise": true, "userGesture": true, "objectGroup": s.group,
-	})
-	if e, ok := errors.AsType[*thrown](err); ok {
-		return failure(farm.CodeScriptError, "%s", e.text).WithHint("Give an expression, statements, or a function; el is the target.")
+	var result jsonv2.Value
+	err = target.MainWorld().Eval(ctx, chrome.Script{
+		Function: evalScript, This: this, Args: []any{s.Value, max(s.run.valueChars, 60)}, UserGesture: true, Group: s.group,
+	}, &result)
+	if e, ok := errors.AsType[*chrome.Exception](err); ok {
+		return failure(farm.CodeScriptError, "%s", thrownText(e)).WithHint("Give an expression, statements, or a function; el is the target.")
 	}
 	if documentGone(err) {
 		s.run.reply.Notes = []string{"the page navigated before the script returned"}
@@ -273,7 +272,7 @@ func (s *step) eval(ctx context.Context) error {
 	}
 	// The page can replace JSON.stringify, so its answer is checked like any input.
 	var encoded string
-	if json.Unmarshal(result.Value, &encoded) != nil || len(encoded) > 4*s.run.chars() || !json.Valid([]byte(encoded)) {
+	if json.Unmarshal(result, &encoded) != nil || len(encoded) > 4*s.run.chars() || !json.Valid([]byte(encoded)) {
 		return failure(farm.CodeScriptError, "the value cannot be written as JSON").WithHint("Return plain data.")
 	}
 	s.run.valueChars -= len(encoded)
@@ -282,24 +281,36 @@ func (s *step) eval(ctx context.Context) error {
 	return decoder.Decode(&s.value)
 }
 
-func (o *op) inMainWorld(ctx context.Context, h *handle) (remote, error) {
-	var resolved struct {
-		Object remote `json:"object"`
-	}
+// inMainWorld returns an element as the page's own scripts see it.
+func (o *op) inMainWorld(ctx context.Context, h *handle) (chrome.Object, error) {
 	info, err := h.describe(ctx)
-	if err == nil {
-		err = h.frame.target.Call(ctx, "DOM.resolveNode", args{"backendNodeId": info.Backend, "objectGroup": o.group}, &resolved)
+	if err != nil {
+		return chrome.Object{}, err
 	}
-	return resolved.Object, err
+	resolved, err := cdp.Call(ctx, h.frame.target, dom.ResolveNode, dom.ResolveNodeParams{BackendNodeID: cdp.BackendNodeID(info.Backend), ObjectGroup: o.group})
+	return chrome.ObjectOf(resolved.Object), err
 }
 
 // send queues input events together, so that a dialog raised by a press does
 // not leave the button or key held, and waits until the page has taken them.
-func send[E any](ctx context.Context, t *tab, method string, events ...E) error {
+func send[E any](ctx context.Context, t *tab, command cdp.Command[E, cdp.Empty], events ...E) error {
 	pending := make([]*chrome.Pending, len(events))
 	for i, e := range events {
-		pending[i] = t.Send(method, e)
+		pending[i] = chrome.Send(t, command, e)
 	}
+	return awaitInput(ctx, pending...)
+}
+
+// sendMouse is send for mouse events.
+func sendMouse(ctx context.Context, t *tab, events ...mouseEvent) error {
+	pending := make([]*chrome.Pending, len(events))
+	for i, e := range events {
+		pending[i] = chrome.SendMouse(t, e)
+	}
+	return awaitInput(ctx, pending...)
+}
+
+func awaitInput(ctx context.Context, pending ...*chrome.Pending) error {
 	for _, p := range pending {
 		// An event whose handler navigates has still been delivered.
 		if err := p.Wait(ctx, nil); err != nil && !documentGone(err) {

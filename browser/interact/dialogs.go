@@ -7,6 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chromedp/cdproto/page"
+
+	"slowlane/browser/chrome"
 	"slowlane/browser/interact/outline"
 	"slowlane/farm"
 )
@@ -40,16 +43,10 @@ type openDialog struct {
 }
 
 func (d *Driver) watchDialogs(t *tab) {
-	type event struct {
-		Type          string `json:"type"`
-		Message       string `json:"message"`
-		DefaultPrompt string `json:"defaultPrompt"`
-		Result        bool   `json:"result"`
-	}
-	on(d, t.Target, "Page.javascriptDialogOpening", func(e event) {
+	on(d, t.Target, page.JavascriptDialogOpening, func(e page.EventJavascriptDialogOpening) {
 		d.forgetDialog(t)
 		dialog := &openDialog{defaultText: e.DefaultPrompt, StepDialog: farm.StepDialog{
-			TabID: t.id, Type: e.Type, Message: outline.OneLine(e.Message, 300), State: "open",
+			TabID: t.id, Type: string(e.Type), Message: outline.OneLine(e.Message, 300), State: "open",
 		}}
 		t.dialog = dialog
 		leftToClient := !d.dialogs.driving && !t.Private && d.browser.RawClients.Load() > 0
@@ -57,7 +54,7 @@ func (d *Driver) watchDialogs(t *tab) {
 		case d.dialogs.armed != nil:
 			d.answer(t, *d.dialogs.armed)
 			d.dialogs.armed = nil
-		case !leftToClient && (e.Type == "alert" || e.Type == "beforeunload"):
+		case !leftToClient && (e.Type == page.DialogTypeAlert || e.Type == page.DialogTypeBeforeunload):
 			d.answer(t, answer{accept: true})
 			d.dialogs.justClosed = true
 		default:
@@ -69,7 +66,7 @@ func (d *Driver) watchDialogs(t *tab) {
 			d.expire(t, dialog, leftToClient)
 		}
 	})
-	on(d, t.Target, "Page.javascriptDialogClosed", func(e event) {
+	on(d, t.Target, page.JavascriptDialogClosed, func(e page.EventJavascriptDialogClosed) {
 		if t.dialog != nil && !t.dialog.answered {
 			d.record(t.dialog.StepDialog, e.Result)
 		}
@@ -107,7 +104,7 @@ func (o *openDialog) err() error {
 func (d *Driver) answer(t *tab, a answer) {
 	t.dialog.answered = true
 	d.record(t.dialog.StepDialog, a.accept)
-	t.Send("Page.handleJavaScriptDialog", args{"accept": a.accept, "promptText": *cmp.Or(a.text, &t.dialog.defaultText)})
+	chrome.SendDialogAnswer(t, page.HandleJavaScriptDialogParams{Accept: a.accept, PromptText: *cmp.Or(a.text, &t.dialog.defaultText)})
 }
 
 // record needs mu.

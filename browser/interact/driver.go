@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/runtime"
 
 	"slowlane/browser/chrome"
 	"slowlane/emulation"
@@ -131,7 +133,7 @@ func (d *Driver) attached(target *chrome.Target) {
 		d.tabs = append(d.tabs, t)
 		d.watchLoading(t)
 		d.watchDialogs(t)
-		target.Send("Page.enable", nil)
+		target.Send(page.CommandEnable, nil)
 	}
 	if t := d.tabOf(target.Tab); t != nil {
 		d.watchRequests(t, target)
@@ -251,7 +253,7 @@ func (d *Driver) do(ctx context.Context, t *tab, limit time.Duration, f func(con
 		d.mu.Unlock()
 		interrupt(nil)
 		for _, s := range o.sessions {
-			s.Send("Runtime.releaseObjectGroup", args{"objectGroup": o.group})
+			chrome.Send(s, runtime.ReleaseObjectGroup, runtime.ReleaseObjectGroupParams{ObjectGroup: o.group})
 		}
 	}()
 	err := f(bounded, o)
@@ -286,11 +288,11 @@ func (o *op) revive(ctx context.Context, waited time.Duration) error {
 	err := failure(farm.CodeTimeout, "no answer after %v", rounded(waited)).WithHint("Raise timeout_ms if it needs longer.")
 	for _, target := range o.targets() {
 		probe, cancel := context.WithTimeout(ctx, o.pace.probe)
-		stuck := target.Call(probe, "Page.getFrameTree", nil, nil) != nil && probe.Err() != nil && ctx.Err() == nil
+		stuck := target.Call(probe, page.CommandGetFrameTree, nil, nil) != nil && probe.Err() != nil && ctx.Err() == nil
 		cancel()
 		if stuck {
 			probe, cancel = context.WithTimeout(ctx, o.pace.probe)
-			if target.Call(probe, "Runtime.terminateExecution", nil, nil) == nil {
+			if target.Call(probe, runtime.CommandTerminateExecution, nil, nil) == nil {
 				err.Message += "; the script that was running has been stopped"
 			} else if target == o.tab.Target {
 				o.frozen = true
@@ -308,9 +310,6 @@ func (o *op) revive(ctx context.Context, waited time.Duration) error {
 func (o *op) targets() []*chrome.Target {
 	return slices.DeleteFunc(o.browser.Targets(), func(t *chrome.Target) bool { return t.Tab != o.tab.Target || !t.HasDOM() })
 }
-
-// args are the parameters of a command.
-type args = map[string]any
 
 // failure is the error of a step that this page does not allow.
 func failure(code, format string, a ...any) *farm.Error {

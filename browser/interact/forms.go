@@ -8,13 +8,15 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/cdp/jsonv2"
+	"github.com/chromedp/cdproto/dom"
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/page"
 
 	"slowlane/browser/chrome"
 	"slowlane/farm"
 )
-
-const dispatchKey = "Input.dispatchKeyEvent"
 
 // fill replaces a field's text, as pasting over it would.
 func (s *step) fill(ctx context.Context) error {
@@ -25,9 +27,9 @@ func (s *step) fill(ctx context.Context) error {
 	}
 	if s.Value == "" {
 		del, _ := namedKey("Delete")
-		return send(ctx, s.tab, dispatchKey, chord{del}.events()...)
+		return send(ctx, s.tab, input.DispatchKeyEvent, chord{del}.events()...)
 	}
-	return send(ctx, s.tab, "Input.insertText", args{"text": s.Value})
+	return send(ctx, s.tab, input.InsertText, input.InsertTextParams{Text: string(s.Value)})
 }
 
 // keys types text or presses chords, in the target or wherever the focus is.
@@ -56,9 +58,9 @@ func (s *step) keys(ctx context.Context) (err error) {
 	for i, c := range chords {
 		s.acted = i == len(chords)-1
 		if k := c[0]; len(c) == 1 && k.code == "" {
-			err = send(ctx, s.tab, "Input.insertText", args{"text": k.text})
+			err = send(ctx, s.tab, input.InsertText, input.InsertTextParams{Text: k.text})
 		} else {
-			err = send(ctx, s.tab, dispatchKey, c.events()...)
+			err = send(ctx, s.tab, input.DispatchKeyEvent, c.events()...)
 		}
 		if err != nil {
 			return err
@@ -90,7 +92,7 @@ const maxUploaded = 256 << 20
 
 // upload gives files to a file input, or to the chooser that a click on the target opens.
 func (s *step) upload(ctx context.Context) error {
-	var input args
+	var field dom.SetFileInputFilesParams
 	var target *chrome.Target
 	var p point
 	err := s.on(ctx, func(h *handle, attempt int) (err error) {
@@ -98,42 +100,40 @@ func (s *step) upload(ctx context.Context) error {
 		target = h.frame.target
 		err = s.call(ctx, h.frame, &direct, "takesFiles", h, len(s.Files))
 		if direct {
-			input = args{"objectId": h.id}
+			field.ObjectID = h.object.ID
 		} else if err == nil {
 			p, err = s.moveTo(ctx, h, true, attempt)
 		}
 		return err
 	})
-	if err == nil && input == nil {
-		input, err = s.openChooser(ctx, target, p)
+	if err == nil && field.ObjectID == "" {
+		field.BackendNodeID, err = s.openChooser(ctx, target, p)
 	}
 	if err == nil {
-		input["files"], err = s.writeFiles()
+		field.Files, err = s.writeFiles()
 	}
 	if err != nil {
 		return err
 	}
 	s.acted = true
-	return target.Call(ctx, "DOM.setFileInputFiles", input, nil)
+	return chrome.Do(ctx, target, dom.SetFileInputFiles, field)
 }
 
-func (s *step) openChooser(ctx context.Context, target *chrome.Target, p point) (args, error) {
-	opened, unsubscribe := target.Subscribe("Page.fileChooserOpened")
+// openChooser clicks at p, and returns the file input whose chooser that opens.
+func (s *step) openChooser(ctx context.Context, target *chrome.Target, p point) (cdp.BackendNodeID, error) {
+	opened, unsubscribe := target.Subscribe(page.FileChooserOpened.Method)
 	defer unsubscribe()
-	target.Send("Page.enable", nil)
-	defer target.Send("Page.setInterceptFileChooserDialog", args{"enabled": false})
-	if err := target.Call(ctx, "Page.setInterceptFileChooserDialog", args{"enabled": true}, nil); err != nil {
-		return nil, err
+	target.Send(page.CommandEnable, nil)
+	defer chrome.Send(target, page.SetInterceptFileChooserDialog, page.SetInterceptFileChooserDialogParams{Enabled: false})
+	if err := chrome.Do(ctx, target, page.SetInterceptFileChooserDialog, page.SetInterceptFileChooserDialogParams{Enabled: true}); err != nil {
+		return 0, err
 	}
 	err := s.press(ctx, p, "", 1)
 	s.acted = false
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	var chooser struct {
-		Mode    string `json:"mode"`
-		Backend int64  `json:"backendNodeId"`
-	}
+	var chooser page.EventFileChooserOpened
 	select {
 	case event := <-opened:
 		err = jsonv2.Unmarshal(event, &chooser)
@@ -143,13 +143,13 @@ func (s *step) openChooser(ctx context.Context, target *chrome.Target, p point) 
 	}
 	switch {
 	case err != nil:
-		return nil, err
-	case chooser.Backend == 0:
-		return nil, failure(farm.CodeWrongElement, "%s is no file input, and clicking it opened none", s.entry.Element).WithHint("Give the file input, or the button that opens it.")
-	case chooser.Mode == "selectSingle" && len(s.Files) > 1:
-		return nil, failure(farm.CodeWrongElement, "%s takes one file", s.entry.Element).WithHint("Upload one at a time.")
+		return 0, err
+	case chooser.BackendNodeID == 0:
+		return 0, failure(farm.CodeWrongElement, "%s is no file input, and clicking it opened none", s.entry.Element).WithHint("Give the file input, or the button that opens it.")
+	case chooser.Mode == page.FileChooserOpenedModeSelectSingle && len(s.Files) > 1:
+		return 0, failure(farm.CodeWrongElement, "%s takes one file", s.entry.Element).WithHint("Upload one at a time.")
 	}
-	return args{"backendNodeId": chooser.Backend}, nil
+	return chooser.BackendNodeID, nil
 }
 
 func (s *step) writeFiles() ([]string, error) {

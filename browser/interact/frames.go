@@ -1,6 +1,7 @@
 package interact
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
@@ -10,7 +11,9 @@ import (
 	"strings"
 
 	"github.com/chromedp/cdproto"
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/cdp/jsonv2"
+	"github.com/chromedp/cdproto/dom"
 
 	"slowlane/browser/chrome"
 	"slowlane/browser/interact/outline"
@@ -24,40 +27,24 @@ const maxFrames = 100
 
 // frame is one document of a tab.
 type frame struct {
-	frameInfo
+	chrome.Frame
 	target *chrome.Target // the session that reaches it
 	parent *frame
 }
 
-type frameInfo struct {
-	ID             string `json:"id"`
-	ParentID       string `json:"parentId"`
-	LoaderID       string `json:"loaderId"`
-	URL            string `json:"url"`
-	Fragment       string `json:"urlFragment"`
-	UnreachableURL string `json:"unreachableUrl"`
-}
-
 // document names what is loaded in the frame. Chrome numbers nodes anew in
 // each process, so a node's number means nothing without it.
-func (f frameInfo) document() string { return f.ID + "/" + f.LoaderID }
-
-type frameTree struct {
-	Frame    frameInfo   `json:"frame"`
-	Children []frameTree `json:"childFrames"`
-}
+func (f *frame) document() string { return string(f.ID) + "/" + string(f.LoaderID) }
 
 // localFrames lists the frames that one session reaches, its own first.
 func localFrames(ctx context.Context, target *chrome.Target) ([]*frame, error) {
-	var result struct {
-		Tree frameTree `json:"frameTree"`
-	}
-	if err := target.Call(ctx, "Page.getFrameTree", nil, &result); err != nil {
+	tree, err := target.FrameTree(ctx)
+	if err != nil {
 		return nil, err
 	}
 	var frames []*frame
-	for queue := []frameTree{result.Tree}; len(queue) > 0; queue = append(queue[1:], queue[0].Children...) {
-		frames = append(frames, &frame{frameInfo: queue[0].Frame, target: target})
+	for queue := []chrome.FrameTree{tree}; len(queue) > 0; queue = append(queue[1:], queue[0].Children...) {
+		frames = append(frames, &frame{Frame: queue[0].Frame, target: target})
 	}
 	return frames, nil
 }
@@ -94,7 +81,7 @@ func (o *op) frames(ctx context.Context) ([]*frame, error) {
 	return linked, context.Cause(ctx)
 }
 
-func frameByID(frames []*frame, id string) *frame {
+func frameByID(frames []*frame, id cdp.FrameID) *frame {
 	if i := slices.IndexFunc(frames, func(f *frame) bool { return f.ID == id }); i >= 0 {
 		return frames[i]
 	}
@@ -111,10 +98,12 @@ func documentGone(err error) bool {
 	}, func(s string) bool { return strings.Contains(e.Message, s) })
 }
 
+const worldName = "slowlane-interact"
+
 // world is our isolated world in one document.
 type world struct {
-	contextID int64
-	helpers   string // the object that page.js makes
+	chrome.World
+	helpers chrome.Object // what page.js makes
 }
 
 func (o *op) world(ctx context.Context, f *frame) (*world, error) {
@@ -127,20 +116,18 @@ func (o *op) world(ctx context.Context, f *frame) (*world, error) {
 	if w != nil {
 		return w, nil
 	}
-	var created struct {
-		ID int64 `json:"executionContextId"`
-	}
-	if err := f.target.Call(ctx, "Page.createIsolatedWorld", args{"frameId": f.ID, "worldName": "slowlane-interact"}, &created); err != nil {
+	isolated, err := f.target.IsolatedWorld(ctx, f.ID, worldName)
+	if err != nil {
 		return nil, err
 	}
-	helpers, err := evaluate(ctx, f.target, "Runtime.evaluate", args{"expression": helpersScript, "contextId": created.ID})
+	w = &world{World: isolated}
+	err = shortened(w.Eval(ctx, chrome.Script{Expression: helpersScript, NoAwait: true}, &w.helpers))
 	if err == nil {
 		err = stillLoaded(ctx, f)
 	}
 	if err != nil {
 		return nil, err
 	}
-	w = &world{created.ID, helpers.ID}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if len(o.tab.worlds) > 2*maxFrames {
@@ -159,69 +146,54 @@ func stillLoaded(ctx context.Context, f *frame) error {
 	return err
 }
 
-// remote is a value in a page.
-type remote struct {
-	ID          string       `json:"objectId"`
-	Value       jsonv2.Value `json:"value"`
-	Description string       `json:"description"`
+// thrownText is what a script threw, on one line and without its stack.
+func thrownText(e *chrome.Exception) string {
+	thrown := e.Thrown()
+	text, _, _ := strings.Cut(thrown.Description, "\n    at ")
+	return outline.OneLine(cmp.Or(text, string(thrown.Value)), 500)
 }
 
-// thrown is an exception in a page.
-type thrown struct{ text string }
-
-func (t *thrown) Error() string { return t.text }
-
-func evaluate(ctx context.Context, target *chrome.Target, method string, params args) (remote, error) {
-	var reply struct {
-		Result    remote `json:"result"`
-		Exception *struct {
-			Value remote `json:"exception"`
-		} `json:"exceptionDetails"`
+// shortened makes an exception fit for a reply, and leaves other errors as they are.
+func shortened(err error) error {
+	if e, threw := errors.AsType[*chrome.Exception](err); threw {
+		return errors.New(thrownText(e))
 	}
-	if err := target.Call(ctx, method, params, &reply); err != nil {
-		return remote{}, err
-	}
-	if e := reply.Exception; e != nil {
-		text, _, _ := strings.Cut(e.Value.Description, "\n    at ")
-		if text == "" {
-			text = string(e.Value.Value)
-		}
-		return remote{}, &thrown{outline.OneLine(text, 500)}
-	}
-	return reply.Result, nil
+	return err
 }
 
 // handle is an object in our world of a frame: an element, or a list of them.
 type handle struct {
-	frame *frame
-	id    string
+	frame  *frame
+	object chrome.Object
 }
 
-func (o *op) invoke(ctx context.Context, f *frame, byValue bool, helper string, values []any) (remote, error) {
+// callHelper is the function that runs a helper of page.js by its name.
+const callHelper = "function (name, ...a) { return this[name](...a) }"
+
+// invoke runs a helper, and stores its value as World.Eval does. A nil *handle is passed as undefined.
+func (o *op) invoke(ctx context.Context, f *frame, result any, helper string, values []any) error {
 	w, err := o.world(ctx, f)
 	if err != nil {
-		return remote{}, err
+		return err
 	}
-	arguments := []args{{"value": helper}}
+	args := []any{helper}
 	for _, v := range values {
-		if h, ok := v.(*handle); !ok {
-			arguments = append(arguments, args{"value": v})
-		} else if h == nil {
-			arguments = append(arguments, args{})
-		} else {
-			arguments = append(arguments, args{"objectId": h.id})
+		switch h, isHandle := v.(*handle); {
+		case !isHandle:
+			args = append(args, v)
+		case h == nil:
+			args = append(args, chrome.Object{})
+		default:
+			args = append(args, h.object)
 		}
 	}
-	result, err := evaluate(ctx, f.target, "Runtime.callFunctionOn", args{
-		"objectId": w.helpers, "functionDeclaration": "function (name, ...a) { return this[name](...a) }", "arguments": arguments,
-		"returnByValue": byValue, "awaitPromise": true, "objectGroup": o.group,
-	})
+	err = w.Eval(ctx, chrome.Script{Function: callHelper, This: w.helpers, Args: args, Group: o.group}, result)
 	if documentGone(err) { // document.open, for one, ends a world under the same name
 		o.mu.Lock()
 		delete(o.tab.worlds, f.document())
 		o.mu.Unlock()
 	}
-	return result, err
+	return shortened(err)
 }
 
 // problem is why a helper could not go on. Its message follows the target's name.
@@ -235,17 +207,17 @@ func (p *problem) Error() string { return p.Message }
 
 // call runs a helper of page.js and decodes its value into result, unless that is nil.
 func (o *op) call(ctx context.Context, f *frame, result any, helper string, values ...any) error {
-	r, err := o.invoke(ctx, f, true, helper, values)
-	if err != nil {
+	var value jsonv2.Value
+	if err := o.invoke(ctx, f, &value, helper, values); err != nil {
 		return err
 	}
-	if p := new(problem); len(r.Value) > 0 && r.Value[0] == '{' && json.Unmarshal(r.Value, p) == nil && p.Code != "" {
+	if p := new(problem); value.Kind() == '{' && json.Unmarshal(value, p) == nil && p.Code != "" {
 		return p
 	}
 	if result == nil {
 		return nil
 	}
-	if err := json.Unmarshal(r.Value, result); err != nil {
+	if err := json.Unmarshal(value, result); err != nil {
 		return fmt.Errorf("the value of %s: %w", helper, err)
 	}
 	return nil
@@ -253,11 +225,11 @@ func (o *op) call(ctx context.Context, f *frame, result any, helper string, valu
 
 // object runs a helper that returns an object, or null.
 func (o *op) object(ctx context.Context, f *frame, helper string, values ...any) (*handle, error) {
-	r, err := o.invoke(ctx, f, false, helper, values)
-	if err != nil || r.ID == "" {
+	var object chrome.Object
+	if err := o.invoke(ctx, f, &object, helper, values); err != nil || object.ID == "" {
 		return nil, err
 	}
-	return &handle{f, r.ID}, nil
+	return &handle{f, object}, nil
 }
 
 // list runs a helper that returns elements, and returns the first few and their number.
@@ -285,43 +257,43 @@ func (o *op) node(ctx context.Context, f *frame, backend int64) (*handle, error)
 	if err != nil {
 		return nil, err
 	}
-	var resolved struct {
-		Object remote `json:"object"`
-	}
-	err = f.target.Call(ctx, "DOM.resolveNode", args{"backendNodeId": backend, "executionContextId": w.contextID, "objectGroup": o.group}, &resolved)
-	if _, refused := errors.AsType[*cdproto.Error](err); refused || err == nil && resolved.Object.ID == "" {
+	resolved, err := cdp.Call(ctx, f.target, dom.ResolveNode, dom.ResolveNodeParams{
+		BackendNodeID: cdp.BackendNodeID(backend), ExecutionContextID: w.ID, ObjectGroup: o.group,
+	})
+	object := chrome.ObjectOf(resolved.Object)
+	if _, refused := errors.AsType[*cdproto.Error](err); refused || err == nil && object.ID == "" {
 		return nil, errDocumentGone
 	}
-	return &handle{f, resolved.Object.ID}, err
+	return &handle{f, object}, err
 }
 
 // owner returns the iframe element that holds f.
 func (o *op) owner(ctx context.Context, f *frame) (*handle, error) {
-	var owner nodeInfo
-	if err := f.parent.target.Call(ctx, "DOM.getFrameOwner", args{"frameId": f.ID}, &owner); err != nil {
+	owner, err := cdp.Call(ctx, f.parent.target, dom.GetFrameOwner, dom.GetFrameOwnerParams{FrameID: f.ID})
+	if err != nil {
 		return nil, err
 	}
-	return o.node(ctx, f.parent, owner.Backend)
+	return o.node(ctx, f.parent, int64(owner.BackendNodeID))
 }
 
+// nodeInfo is what is read of a cdp.Node.
 type nodeInfo struct {
-	Backend     int64      `json:"backendNodeId"`
-	FrameID     string     `json:"frameId"`
-	ShadowType  string     `json:"shadowRootType"`
-	ShadowRoots []nodeInfo `json:"shadowRoots"`
+	Backend     int64              `json:"backendNodeId"`
+	FrameID     cdp.FrameID        `json:"frameId"`
+	ShadowType  cdp.ShadowRootType `json:"shadowRootType"`
+	ShadowRoots []nodeInfo         `json:"shadowRoots"`
 }
 
-// describeNode takes the node's objectId or backendNodeId.
-func describeNode(ctx context.Context, f *frame, which args) (nodeInfo, error) {
+func describeNode(ctx context.Context, f *frame, which dom.DescribeNodeParams) (nodeInfo, error) {
 	var described struct {
 		Node nodeInfo `json:"node"`
 	}
-	err := f.target.Call(ctx, "DOM.describeNode", which, &described)
+	err := chrome.CallInto(ctx, f.target, dom.DescribeNode, which, &described)
 	return described.Node, err
 }
 
 func (h *handle) describe(ctx context.Context) (nodeInfo, error) {
-	return describeNode(ctx, h.frame, args{"objectId": h.id})
+	return describeNode(ctx, h.frame, dom.DescribeNodeParams{ObjectID: h.object.ID})
 }
 
 // inside returns the frame that an element holds, or else its shadow root,
@@ -335,7 +307,7 @@ func (o *op) inside(ctx context.Context, h *handle) (*frame, *handle, error) {
 		frames, err := o.frames(ctx)
 		return frameByID(frames, info.FrameID), nil, err
 	}
-	if len(info.ShadowRoots) == 0 || info.ShadowRoots[0].ShadowType == "user-agent" {
+	if len(info.ShadowRoots) == 0 || info.ShadowRoots[0].ShadowType == cdp.ShadowRootTypeUserAgent {
 		return nil, nil, nil
 	}
 	root, err := o.node(ctx, h.frame, info.ShadowRoots[0].Backend)

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/chromedp/cdproto/input"
 )
 
 // The modifier bits of Input.dispatchKeyEvent.
@@ -125,20 +127,9 @@ func parseChords(s string) ([]chord, error) {
 	return chords, nil
 }
 
-// keyEvent holds the parameters of Input.dispatchKeyEvent.
-type keyEvent struct {
-	Type      string   `json:"type"`
-	Modifiers int      `json:"modifiers"`
-	Key       string   `json:"key"`
-	Code      string   `json:"code"`
-	KeyCode   int      `json:"windowsVirtualKeyCode"`
-	Text      string   `json:"text,omitempty"`
-	Commands  []string `json:"commands,omitempty"`
-}
-
 // events presses the keys of c in order and releases them in reverse.
-func (c chord) events() []keyEvent {
-	events := make([]keyEvent, 2*len(c))
+func (c chord) events() []input.DispatchKeyEventParams {
+	events := make([]input.DispatchKeyEventParams, 2*len(c))
 	held := 0
 	for i, k := range c {
 		before := held
@@ -148,7 +139,7 @@ func (c chord) events() []keyEvent {
 		} else if held&shift != 0 && strings.HasPrefix(k.code, "Key") {
 			k = keyForRune(rune(k.keyCode))
 		}
-		down := keyEvent{Type: "rawKeyDown", Modifiers: held, Key: k.name, Code: k.code, KeyCode: k.keyCode}
+		down := k.event(input.DispatchKeyEventTypeRawKeyDown, held)
 		switch {
 		case held == control || held == meta:
 			// On macOS these belong to the menu, which a headless Chrome lacks.
@@ -156,13 +147,17 @@ func (c chord) events() []keyEvent {
 				down.Commands = []string{command}
 			}
 		case held&^shift == 0 && k.text != "":
-			down.Type, down.Text = "keyDown", k.text
+			down.Type, down.Text = input.DispatchKeyEventTypeKeyDown, k.text
 			if k.shifted {
 				down.Modifiers |= shift
 			}
 		}
 		events[i] = down
-		events[len(events)-1-i] = keyEvent{Type: "keyUp", Modifiers: before, Key: k.name, Code: k.code, KeyCode: k.keyCode}
+		events[len(events)-1-i] = k.event(input.DispatchKeyEventTypeKeyUp, before)
 	}
 	return events
+}
+
+func (k key) event(kind input.DispatchKeyEventType, modifiers int) input.DispatchKeyEventParams {
+	return input.DispatchKeyEventParams{Type: kind, Modifiers: int64(modifiers), Key: k.name, Code: k.code, WindowsVirtualKeyCode: int64(k.keyCode)}
 }

@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/chromedp/cdproto/cdp/jsonv2"
+	"github.com/chromedp/cdproto/input"
 
+	"slowlane/browser/chrome"
 	"slowlane/farm"
 )
 
@@ -19,15 +21,46 @@ type rect struct {
 	Width, Height float64
 }
 
-const dispatchMouse = "Input.dispatchMouseEvent"
+type mouseEvent = input.DispatchMouseEventParams
 
-// mouse is a mouse event at p; more holds further parameters.
-func (p point) mouse(kind string, more args) args {
-	event := args{"type": kind, "x": p.X, "y": p.Y}
-	for name, value := range more {
-		event[name] = value
+// pressForce is the pressure that a mouse reports while a button is down.
+const pressForce = 0.5
+
+// buttonBits are the bits of MouseEvent.buttons.
+var buttonBits = map[input.MouseButton]int64{input.MouseButtonLeft: 1, input.MouseButtonRight: 2, input.MouseButtonMiddle: 4}
+
+func (p point) moved() mouseEvent {
+	return mouseEvent{Type: input.DispatchMouseEventTypeMouseMoved, X: p.X, Y: p.Y}
+}
+
+// dragged is a move with the left button down.
+func (p point) dragged() mouseEvent {
+	e := p.moved()
+	e.Button, e.Buttons, e.Force = input.MouseButtonLeft, buttonBits[input.MouseButtonLeft], pressForce
+	return e
+}
+
+func (p point) pressed(button input.MouseButton, modifiers, count int) mouseEvent {
+	e := p.released(button, modifiers, count)
+	e.Type, e.Buttons, e.Force = input.DispatchMouseEventTypeMousePressed, buttonBits[button], pressForce
+	return e
+}
+
+func (p point) released(button input.MouseButton, modifiers, count int) mouseEvent {
+	return mouseEvent{
+		Type: input.DispatchMouseEventTypeMouseReleased, X: p.X, Y: p.Y,
+		Button: button, Modifiers: int64(modifiers), ClickCount: int64(count),
 	}
-	return event
+}
+
+func (p point) wheeled(delta point) mouseEvent {
+	return mouseEvent{Type: input.DispatchMouseEventTypeMouseWheel, X: p.X, Y: p.Y, DeltaX: delta.X, DeltaY: delta.Y}
+}
+
+// dragEvent hands back the data of an intercepted drag as it came. input.DragData would drop its empty fields.
+type dragEvent struct {
+	input.DispatchDragEventParams
+	Data jsonv2.Value `json:"data"`
 }
 
 // toTop maps a point in a frame's viewport to the tab's, and returns the top frame too.
@@ -58,7 +91,7 @@ func (o *op) aim(ctx context.Context, h *handle, mustBeEnabled bool, attempt int
 func (o *op) moveTo(ctx context.Context, h *handle, mustBeEnabled bool, attempt int) (point, error) {
 	p, err := o.aim(ctx, h, mustBeEnabled, attempt)
 	if err == nil {
-		err = send(ctx, o.tab, dispatchMouse, p.mouse("mouseMoved", nil))
+		err = sendMouse(ctx, o.tab, p.moved())
 	}
 	if err != nil {
 		return p, err
@@ -69,11 +102,11 @@ func (o *op) moveTo(ctx context.Context, h *handle, mustBeEnabled bool, attempt 
 }
 
 // parseButton reads a button and modifiers, such as "Shift+right".
-func parseButton(value string) (button string, modifiers int, err error) {
-	button = "left"
+func parseButton(value string) (button input.MouseButton, modifiers int, err error) {
+	button = input.MouseButtonLeft
 	for _, word := range strings.FieldsFunc(strings.ToLower(value), func(r rune) bool { return r == '+' || r == ' ' }) {
-		if word == "left" || word == "right" || word == "middle" {
-			button = word
+		if buttonBits[input.MouseButton(word)] != 0 {
+			button = input.MouseButton(word)
 		} else if k, _ := namedKey(word); k.modifier != 0 {
 			modifiers |= k.modifier
 		} else {
@@ -85,15 +118,12 @@ func parseButton(value string) (button string, modifiers int, err error) {
 
 func (s *step) press(ctx context.Context, p point, how string, clicks int) error {
 	button, modifiers, _ := parseButton(how)
-	var events []args
+	var events []mouseEvent
 	for count := 1; count <= clicks; count++ {
-		held := map[string]int{"left": 1, "right": 2, "middle": 4}[button]
-		events = append(events,
-			p.mouse("mousePressed", args{"button": button, "modifiers": modifiers, "clickCount": count, "buttons": held, "force": 0.5}),
-			p.mouse("mouseReleased", args{"button": button, "modifiers": modifiers, "clickCount": count}))
+		events = append(events, p.pressed(button, modifiers, count), p.released(button, modifiers, count))
 	}
 	s.acted = true
-	return send(ctx, s.tab, dispatchMouse, events...)
+	return sendMouse(ctx, s.tab, events...)
 }
 
 func (s *step) click(ctx context.Context) error {
@@ -109,7 +139,7 @@ func (s *step) click(ctx context.Context) error {
 			return err
 		}
 		s.acted = true
-		return send(ctx, s.tab, dispatchMouse, p.mouse("mouseMoved", nil))
+		return sendMouse(ctx, s.tab, p.moved())
 	})
 	if err != nil {
 		return err
@@ -185,7 +215,7 @@ func (s *step) scroll(ctx context.Context) error {
 	}
 	delta, _ := parseScroll(string(s.Value), view)
 	s.acted = true
-	return send(ctx, s.tab, dispatchMouse, p.mouse("mouseMoved", nil), p.mouse("mouseWheel", args{"deltaX": delta.X, "deltaY": delta.Y}))
+	return sendMouse(ctx, s.tab, p.moved(), p.wheeled(delta))
 }
 
 // drag serves both kinds of dragging: pages that follow the pointer, and HTML
@@ -206,25 +236,24 @@ func (s *step) drag(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	started, unsubscribe := s.tab.Subscribe("Input.dragIntercepted")
+	started, unsubscribe := s.tab.Subscribe(input.DragIntercepted.Method)
 	defer unsubscribe()
-	s.tab.Send("Input.setInterceptDrags", args{"enabled": true})
-	defer s.tab.Send("Input.setInterceptDrags", args{"enabled": false})
+	chrome.Send(s.tab, input.SetInterceptDrags, input.SetInterceptDragsParams{Enabled: true})
+	defer chrome.Send(s.tab, input.SetInterceptDrags, input.SetInterceptDragsParams{Enabled: false})
 
-	held := args{"button": "left", "buttons": 1, "force": 0.5}
 	to = from
 	defer func() {
 		if err != nil {
-			s.tab.Send("Input.cancelDragging", nil)
-			s.tab.Send(dispatchMouse, to.mouse("mouseReleased", args{"button": "left", "clickCount": 1}))
+			s.tab.Send(input.CommandCancelDragging, nil)
+			chrome.SendMouse(s.tab, to.released(input.MouseButtonLeft, 0, 1))
 		}
 	}()
 	// Far enough to pass any page's threshold for a drag, before anything scrolls.
-	for _, event := range []args{
-		from.mouse("mousePressed", args{"button": "left", "buttons": 1, "clickCount": 1, "force": 0.5}),
-		point{from.X + 6, from.Y}.mouse("mouseMoved", held), point{from.X + 12, from.Y}.mouse("mouseMoved", held),
+	for _, event := range []mouseEvent{
+		from.pressed(input.MouseButtonLeft, 0, 1),
+		point{from.X + 6, from.Y}.dragged(), point{from.X + 12, from.Y}.dragged(),
 	} {
-		if err := send(ctx, s.tab, dispatchMouse, event); err != nil {
+		if err := sendMouse(ctx, s.tab, event); err != nil {
 			return err
 		}
 	}
@@ -239,23 +268,32 @@ func (s *step) drag(ctx context.Context) (err error) {
 	})
 	const moves = 4
 	for i := 1.0; i <= moves && err == nil && len(started) == 0; i++ {
-		err = send(ctx, s.tab, dispatchMouse, point{from.X + (to.X-from.X)*i/moves, from.Y + (to.Y-from.Y)*i/moves}.mouse("mouseMoved", held))
+		err = sendMouse(ctx, s.tab, point{from.X + (to.X-from.X)*i/moves, from.Y + (to.Y-from.Y)*i/moves}.dragged())
 	}
 	if err != nil {
 		return err
 	}
 	s.acted = true
 	if len(started) == 0 {
-		return send(ctx, s.tab, dispatchMouse, to.mouse("mouseReleased", args{"button": "left", "clickCount": 1}))
+		return sendMouse(ctx, s.tab, to.released(input.MouseButtonLeft, 0, 1))
 	}
-	var intercepted struct {
-		Data jsonv2.Value `json:"data"`
+	return s.drop(ctx, to, <-started)
+}
+
+// drop ends an HTML drag at a point. intercepted is the event in which Chrome handed the drag over.
+func (s *step) drop(ctx context.Context, at point, intercepted jsonv2.Value) error {
+	var event dragEvent
+	if err := jsonv2.Unmarshal(intercepted, &event); err != nil {
+		return err
 	}
-	err = jsonv2.Unmarshal(<-started, &intercepted)
-	for _, kind := range []string{"dragEnter", "dragOver", "drop"} {
-		if err == nil {
-			err = send(ctx, s.tab, "Input.dispatchDragEvent", to.mouse(kind, args{"data": intercepted.Data}))
+	event.X, event.Y = at.X, at.Y
+	for _, kind := range []input.DispatchDragEventType{
+		input.DispatchDragEventTypeDragEnter, input.DispatchDragEventTypeDragOver, input.DispatchDragEventTypeDrop,
+	} {
+		event.Type = kind
+		if err := awaitInput(ctx, s.tab.Send(input.CommandDispatchDragEvent, event)); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chromedp/cdproto/page"
+
 	"slowlane/browser/interact/outline"
 	"slowlane/farm"
 	"slowlane/internal/clip"
@@ -150,7 +152,7 @@ func (r *run) snapshotLimit(ctx context.Context, t *tab) (time.Duration, error) 
 		return p.look, nil
 	}
 	err := r.do(ctx, t, max(time.Until(r.answerBy), p.probe), func(ctx context.Context, _ *op) error {
-		return t.Call(ctx, "Page.getFrameTree", nil, nil)
+		return t.Call(ctx, page.CommandGetFrameTree, nil, nil)
 	})
 	return min(p.limitFor(time.Until(r.answerBy)), p.look), err
 }

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/chromedp/cdproto/page"
+
 	"slowlane/browser/chrome"
 	"slowlane/farm"
 )
@@ -131,7 +133,7 @@ func (s *step) stopScripts(ctx context.Context) {
 	}
 	_ = s.do(ctx, s.tab, limit, func(ctx context.Context, o *op) error { // Nobody is left to tell.
 		for _, target := range o.targets() {
-			_ = target.Call(ctx, "Page.getFrameTree", nil, nil)
+			_ = target.Call(ctx, page.CommandGetFrameTree, nil, nil)
 		}
 		return context.Cause(ctx)
 	})
@@ -238,7 +240,7 @@ func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any
 		err = s.arrived()
 	}
 	if farm.HasCode(err, farm.CodeTimeout) && s.progress().phase == requested {
-		t.Send("Page.stopLoading", nil) // or the tab would answer nothing
+		t.Send(page.CommandStopLoading, nil) // or the tab would answer nothing
 	}
 	if s.acted && (farm.HasCode(err, farm.CodeDialogOpen) || farm.HasCode(err, farm.CodeTabClosed)) {
 		err = nil

@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/inspector"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/page"
 
 	"slowlane/browser/chrome"
 	"slowlane/emulation"
@@ -81,9 +84,9 @@ type progress struct {
 	events   int
 }
 
-// on handles an event under mu, decoded into only the fields that E names.
-func on[E any](d *Driver, target *chrome.Target, method string, handle func(E)) {
-	chrome.On(target.Session, cdp.Event[E]{Method: method}, func(e E) {
+// on handles an event under mu.
+func on[E any](d *Driver, target *chrome.Target, event cdp.Event[E], handle func(E)) {
+	chrome.On(target.Session, event, func(e E) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		handle(e)
@@ -92,74 +95,68 @@ func on[E any](d *Driver, target *chrome.Target, method string, handle func(E)) 
 }
 
 func (d *Driver) watchLoading(t *tab) {
-	type event struct {
-		FrameID        string    `json:"frameId"`
-		LoaderID       string    `json:"loaderId"`
-		NavigationType string    `json:"navigationType"`
-		Type           string    `json:"type"`
-		Frame          frameInfo `json:"frame"`
-	}
-	p, top := &t.progress, string(t.ID)
-	on(d, t.Target, "Page.frameStartedNavigating", func(e event) {
-		if e.FrameID == top && e.NavigationType != "sameDocument" && e.NavigationType != "historySameDocument" {
-			p.phase, p.loader, p.netError, p.status = requested, e.LoaderID, "", 0
+	p, top := &t.progress, t.FrameID()
+	on(d, t.Target, page.FrameStartedNavigating, func(e page.EventFrameStartedNavigating) {
+		if e.FrameID == top && !chrome.KeepsDocument(e.NavigationType) {
+			p.phase, p.loader, p.netError, p.status = requested, string(e.LoaderID), "", 0
 			p.events++
 		}
 	})
-	on(d, t.Target, "Page.frameNavigated", func(e event) {
+	on(d, t.Target, page.FrameNavigated, func(e page.EventFrameNavigated) {
 		if e.Frame.ID != top {
 			return
 		}
 		p.phase, p.failedURL = parsing, e.Frame.UnreachableURL
-		if e.Type == "BackForwardCacheRestore" {
+		if e.Type == page.NavigationTypeBackForwardCacheRestore {
 			p.phase = idle
 		}
 		p.events++
 		clear(p.requests)
 		clear(t.worlds)
 	})
-	on(d, t.Target, "Page.domContentEventFired", func(event) {
+	on(d, t.Target, page.DomContentEventFired, func(page.EventDomContentEventFired) {
 		if p.phase == parsing {
 			p.phase = loading
 		}
 	})
-	on(d, t.Target, "Page.frameStoppedLoading", func(e event) {
+	on(d, t.Target, page.FrameStoppedLoading, func(e page.EventFrameStoppedLoading) {
 		if e.FrameID == top {
 			p.phase = idle
 		}
 	})
-	on(d, t.Target, "Inspector.targetCrashed", func(event) {
+	on(d, t.Target, inspector.TargetCrashed, func(inspector.EventTargetCrashed) {
 		p.phase = idle
 		clear(p.requests)
 	})
 }
 
 func (d *Driver) watchRequests(t *tab, target *chrome.Target) {
+	// These events are frequent and large, so only what is needed is decoded.
 	type event struct {
-		RequestID string `json:"requestId"`
-		Type      string `json:"type"`
-		ErrorText string `json:"errorText"`
+		RequestID string               `json:"requestId"`
+		Type      network.ResourceType `json:"type"`
+		ErrorText string               `json:"errorText"`
 		Response  struct {
 			Status int `json:"status"`
 		} `json:"response"`
 	}
 	p := &t.progress
-	on(d, target, "Network.requestWillBeSent", func(e event) {
+	on(d, target, cdp.Event[event](network.RequestWillBeSent), func(e event) {
 		switch e.Type {
-		case "Document", "XHR", "Fetch", "Script", "Stylesheet":
+		case network.ResourceTypeDocument, network.ResourceTypeXHR, network.ResourceTypeFetch, network.ResourceTypeScript, network.ResourceTypeStylesheet:
 			if p.requests != nil && len(p.requests) < maxRequests {
 				p.requests[e.RequestID] = true
 				p.events++
 			}
 		}
 	})
-	on(d, target, "Network.responseReceived", func(e event) {
+	on(d, target, cdp.Event[event](network.ResponseReceived), func(e event) {
 		if e.RequestID == p.loader {
 			p.status = e.Response.Status
 		}
 	})
-	on(d, target, "Network.loadingFinished", func(e event) { delete(p.requests, e.RequestID) })
-	on(d, target, "Network.loadingFailed", func(e event) {
+	on(d, target, cdp.Event[event](network.LoadingFinished), func(e event) { delete(p.requests, e.RequestID) })
+	on(d, target, cdp.Event[event](network.LoadingFailed), func(e event) {
 		delete(p.requests, e.RequestID)
 		if e.RequestID == p.loader {
 			// An aborted navigation, such as a download, leaves the old document in place.

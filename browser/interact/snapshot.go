@@ -6,6 +6,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/chromedp/cdproto/accessibility"
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/dom"
+	"github.com/chromedp/cdproto/domsnapshot"
+
 	"slowlane/browser/chrome"
 	"slowlane/browser/interact/outline"
 	"slowlane/internal/clip"
@@ -56,7 +61,7 @@ func (o *op) captureOnce(ctx context.Context, root *handle, terms []string) (*ca
 		return nil, err
 	}
 	top := frames[0]
-	r := reader{op: o, frames: frames, terms: terms, states: map[string]pageState{}, doms: map[*chrome.Target]*outline.DOMSnapshot{}}
+	r := reader{op: o, frames: frames, terms: terms, states: map[cdp.FrameID]pageState{}, doms: map[*chrome.Target]*outline.DOMSnapshot{}}
 	for _, f := range frames {
 		var state pageState
 		if err := o.call(ctx, f, &state, "state"); err != nil && f == top {
@@ -83,7 +88,7 @@ type reader struct {
 	*op
 	frames  []*frame
 	terms   []string
-	states  map[string]pageState
+	states  map[cdp.FrameID]pageState
 	doms    map[*chrome.Target]*outline.DOMSnapshot
 	spent   int // the weight described so far
 	partial bool
@@ -96,7 +101,7 @@ type axTree struct {
 func (r *reader) read(ctx context.Context, f *frame, root *handle) (items []*outline.Item, err error) {
 	src := outline.Source{Document: f.document(), Frame: func(backend int64) []*outline.Item {
 		// A frame that is loading, hung or gone shows as empty.
-		info, _ := describeNode(ctx, f, args{"backendNodeId": backend})
+		info, _ := describeNode(ctx, f, dom.DescribeNodeParams{BackendNodeID: cdp.BackendNodeID(backend)})
 		child := frameByID(r.frames, info.FrameID)
 		if child == nil {
 			return nil
@@ -131,9 +136,9 @@ func (r *reader) readWhole(ctx context.Context, f *frame) ([]*outline.AXNode, *o
 	// Chrome keeps a document's accessibility tree current from the first
 	// request for it. Disabling the domain ends that, which would otherwise
 	// slow the page that is being measured.
-	f.target.Send("Accessibility.enable", nil)
-	pendingTree := f.target.Send("Accessibility.getFullAXTree", args{"frameId": f.ID})
-	f.target.Send("Accessibility.disable", nil)
+	f.target.Send(accessibility.CommandEnable, nil)
+	pendingTree := chrome.Send(f.target, accessibility.GetFullAXTree, accessibility.GetFullAXTreeParams{FrameID: f.ID})
+	f.target.Send(accessibility.CommandDisable, nil)
 
 	// A DOM snapshot covers every document of its session.
 	weight := 0
@@ -146,7 +151,7 @@ func (r *reader) readWhole(ctx context.Context, f *frame) ([]*outline.AXNode, *o
 	if r.doms[f.target] == nil {
 		r.doms[f.target] = new(outline.DOMSnapshot)
 		if weight <= 2*maxWhole {
-			pendingDOM = f.target.Send("DOMSnapshot.captureSnapshot", args{"computedStyles": outline.Styles()})
+			pendingDOM = chrome.Send(f.target, domsnapshot.CaptureSnapshot, domsnapshot.CaptureSnapshotParams{ComputedStyles: outline.Styles()})
 		}
 	}
 	var tree axTree
@@ -157,7 +162,7 @@ func (r *reader) readWhole(ctx context.Context, f *frame) ([]*outline.AXNode, *o
 	if err != nil {
 		return nil, nil, err
 	}
-	return tree.Nodes, r.doms[f.target].Document(f.ID), nil
+	return tree.Nodes, r.doms[f.target].Document(string(f.ID)), nil
 }
 
 func (r *reader) readParts(ctx context.Context, f *frame, root *handle) ([]*outline.AXNode, error) {
@@ -168,7 +173,7 @@ func (r *reader) readParts(ctx context.Context, f *frame, root *handle) ([]*outl
 	r.partial = r.partial || root == nil || len(parts) > 1
 	pending := make([]*chrome.Pending, len(parts))
 	for i, part := range parts {
-		pending[i] = f.target.Send("Accessibility.queryAXTree", args{"objectId": part.id})
+		pending[i] = chrome.Send(f.target, accessibility.QueryAXTree, accessibility.QueryAXTreeParams{ObjectID: part.object.ID})
 	}
 	var nodes []*outline.AXNode
 	for _, p := range pending {

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/target"
 
 	"slowlane/browser/chrome"
@@ -99,7 +100,7 @@ func (o *op) resolveNode(ctx context.Context, frames []*frame, node outline.Node
 	i := slices.IndexFunc(frames, func(f *frame) bool { return f.document() == node.Document })
 	if i < 0 {
 		id, _, _ := strings.Cut(node.Document, "/")
-		if t := o.browser.Target(target.ID(id)); t != nil && !t.Crashed() && frameByID(frames, id) == nil {
+		if t := o.browser.Target(target.ID(id)); t != nil && !t.Crashed() && frameByID(frames, cdp.FrameID(id)) == nil {
 			return nil, &problem{Code: farm.CodeTimeout, Message: "is in a frame that does not answer", Retry: true}
 		}
 		return nil, errStale

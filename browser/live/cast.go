@@ -3,10 +3,10 @@ package live
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"time"
 
-	"github.com/chromedp/cdproto/cdp/jsonv2"
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/page"
 
 	"slowlane/browser/chrome"
 	"slowlane/farm"
@@ -23,8 +23,6 @@ const (
 	maxFrameSide = 1600
 )
 
-type params = map[string]any
-
 // cast is the screencast of one tab. Its fields are guarded by Stage.mu.
 type cast struct {
 	tab      *chrome.Target
@@ -37,64 +35,58 @@ type cast struct {
 
 // screen is what Chrome says of a frame.
 type screen struct {
-	Width  float64 `json:"deviceWidth"`
-	Height float64 `json:"deviceHeight"`
+	Width  float64
+	Height float64
 	// Zoom is below 1 where a phone shows a wide page whole.
-	Zoom float64 `json:"pageScaleFactor"`
+	Zoom float64
 }
 
 // at turns a place in the frame into the CSS pixels that Chrome takes input in.
-func (s screen) at(p farm.LivePoint) params {
+func (s screen) at(p farm.LivePoint) (x, y float64) {
 	zoom := cmp.Or(s.Zoom, 1)
-	return params{"x": p.X * s.Width / zoom, "y": p.Y * s.Height / zoom}
+	return p.X * s.Width / zoom, p.Y * s.Height / zoom
+}
+
+// on handles an event of c's tab under mu, for as long as c is the cast that is shown.
+func on[E any](s *Stage, c *cast, event cdp.Event[E], receive func(E)) {
+	c.handlers = append(c.handlers, chrome.On(c.tab.Session, event, func(e E) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.cast == c {
+			receive(e)
+		}
+	}))
 }
 
 // startCast needs mu.
 func (s *Stage) startCast(tab *chrome.Target) *cast {
 	c := &cast{tab: tab}
-	type event struct {
-		Data      []byte `json:"data"`
-		Metadata  screen `json:"metadata"`
-		SessionID int    `json:"sessionId"`
-		FrameID   string `json:"frameId"`
-		Type      string `json:"type"`
-		Message   string `json:"message"`
-	}
-	on := func(method string, receive func(event)) {
-		c.handlers = append(c.handlers, tab.Handle(method, func(raw jsonv2.Value) {
-			var e event
-			if json.Unmarshal(raw, &e) != nil {
-				return
-			}
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			if s.cast == c {
-				receive(e)
-			}
-		}))
-	}
-	on("Page.screencastFrame", func(e event) {
+	on(s, c, page.ScreencastFrame, func(e page.EventScreencastFrame) {
 		c.acknowledge(e.SessionID)
-		c.screen = e.Metadata
+		if m := e.Metadata; m != nil {
+			c.screen = screen{Width: m.DeviceWidth, Height: m.DeviceHeight, Zoom: m.PageScaleFactor}
+		}
 		if !bytes.Equal(e.Data, s.frame) {
 			s.publish(nil, e.Data)
 			c.settleSoon()
 		}
 	})
-	for method, loading := range map[string]bool{"Page.frameStartedLoading": true, "Page.frameStoppedLoading": false} {
-		on(method, func(e event) {
-			if e.FrameID == string(tab.ID) {
-				c.loading = loading
-				signal(s.wake)
-			}
-		})
+	setLoading := func(frame cdp.FrameID, loading bool) {
+		if frame == tab.FrameID() {
+			c.loading = loading
+			signal(s.wake)
+		}
 	}
-	on("Page.javascriptDialogOpening", func(e event) {
+	on(s, c, page.FrameStartedLoading, func(e page.EventFrameStartedLoading) { setLoading(e.FrameID, true) })
+	on(s, c, page.FrameStoppedLoading, func(e page.EventFrameStoppedLoading) { setLoading(e.FrameID, false) })
+	on(s, c, page.JavascriptDialogOpening, func(e page.EventJavascriptDialogOpening) {
 		signal(s.wake)
-		if e.Type == "alert" {
-			for _, v := range s.viewers {
-				v.tell(farm.LiveEvent{Type: "alert", Alert: &farm.StepDialog{TabID: tab.TabID, Type: e.Type, Message: clip.Chars(e.Message, 300), State: "open"}})
-			}
+		if e.Type != page.DialogTypeAlert {
+			return
+		}
+		alert := &farm.StepDialog{TabID: tab.TabID, Type: string(e.Type), Message: clip.Chars(e.Message, 300), State: "open"}
+		for _, v := range s.viewers {
+			v.tell(farm.LiveEvent{Type: "alert", Alert: alert})
 		}
 	})
 	c.settle = time.AfterFunc(settleAfter, func() {
@@ -103,7 +95,7 @@ func (s *Stage) startCast(tab *chrome.Target) *cast {
 		if s.cast != c {
 			return
 		}
-		tab.Send("Page.stopScreencast", nil)
+		tab.Send(page.CommandStopScreencast, nil)
 		c.begin()
 		if s.frame == nil {
 			c.settle.Reset(5 * settleAfter)
@@ -115,16 +107,20 @@ func (s *Stage) startCast(tab *chrome.Target) *cast {
 
 // begin starts the screencast, which opens with a frame of the screen as it is.
 func (c *cast) begin() {
-	c.tab.Send("Page.startScreencast", params{"format": "jpeg", "quality": frameQuality, "maxWidth": maxFrameSide, "maxHeight": maxFrameSide})
+	chrome.Send(c.tab, page.StartScreencast, page.StartScreencastParams{
+		Format: page.StartScreencastFormatJpeg, Quality: new(int64(frameQuality)), MaxWidth: maxFrameSide, MaxHeight: maxFrameSide,
+	})
 }
 
 func (c *cast) settleSoon() { c.settle.Reset(settleAfter) }
 
 // acknowledge lets Chrome send another frame: at once after a pause, and evenly during an animation.
-func (c *cast) acknowledge(screencast int) {
+func (c *cast) acknowledge(screencast int64) {
 	wait := max(0, time.Until(c.nextAck))
 	c.nextAck = time.Now().Add(wait + frameGap)
-	time.AfterFunc(wait, func() { c.tab.Send("Page.screencastFrameAck", params{"sessionId": screencast}) })
+	time.AfterFunc(wait, func() {
+		chrome.Send(c.tab, page.ScreencastFrameAck, page.ScreencastFrameAckParams{SessionID: screencast})
+	})
 }
 
 func (c *cast) end() {
@@ -132,5 +128,5 @@ func (c *cast) end() {
 	for _, cancel := range c.handlers {
 		cancel()
 	}
-	c.tab.Send("Page.stopScreencast", nil)
+	c.tab.Send(page.CommandStopScreencast, nil)
 }

@@ -3,12 +3,13 @@ package live
 import (
 	"cmp"
 	"context"
-	"maps"
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
+
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/page"
 
 	"slowlane/browser/chrome"
 	"slowlane/farm"
@@ -21,7 +22,14 @@ const (
 	maxWaitingInput = 512
 )
 
-var buttonBits = map[string]int{"left": 1, "right": 2, "middle": 4}
+// buttonBits are the bits of MouseEvent.buttons.
+var buttonBits = map[input.MouseButton]int64{input.MouseButtonLeft: 1, input.MouseButtonRight: 2, input.MouseButtonMiddle: 4}
+
+var touchTypes = map[string]input.DispatchTouchEventType{
+	"down": input.DispatchTouchEventTypeTouchStart,
+	"move": input.DispatchTouchEventTypeTouchMove,
+	"up":   input.DispatchTouchEventTypeTouchEnd,
+}
 
 // hands turn one viewer's input into Chrome's. Only its reading goroutine uses them.
 type hands struct {
@@ -31,10 +39,10 @@ type hands struct {
 
 	// What is held down, and in which tab.
 	holding  *chrome.Target
-	buttons  int
-	pointer  params
+	buttons  int64
+	x, y     float64 // of the pointer
 	touching bool
-	keys     map[int]params // by key code, each as its keyUp
+	keys     map[int]input.DispatchKeyEventParams // by key code, each as its keyUp
 
 	errands errands
 }
@@ -61,7 +69,7 @@ func (h *hands) do(ctx context.Context, in farm.LiveInput) error {
 		chosen, err := h.Browser.Tab(in.TabID)
 		if err == nil {
 			h.Browser.SetActive(chosen)
-			chosen.Send("Page.bringToFront", nil) // A popup hides the tab that shares its window.
+			chosen.Send(page.CommandBringToFront, nil) // A popup hides the tab that shares its window.
 		}
 		return err
 	case farm.ActionTabNew:
@@ -87,7 +95,8 @@ func (h *hands) step(ctx context.Context, shown *chrome.Target, step farm.Step) 
 	if shown != nil && !h.errands.changingTabs() { // Else it is meant for the tab that will be shown.
 		request.TabID = shown.TabID
 	}
-	return h.errands.add(ctx, strings.HasPrefix(step.Action, "tab_"), func(ctx context.Context) {
+	changesTabs := step.Action == farm.ActionTabNew || step.Action == farm.ActionTabClose
+	return h.errands.add(ctx, changesTabs, func(ctx context.Context) {
 		h.Emulator.Use(nil)
 		reply, err := h.Driver().Run(ctx, request)
 		if err == nil {
@@ -119,76 +128,84 @@ func (h *hands) dispatch(tab *chrome.Target, shown screen, in farm.LiveInput) er
 		h.release()
 		h.holding = tab
 	}
-	method, p := h.translate(shown, in)
-	if in.Type != "text" {
-		p["modifiers"] = in.Modifiers
-	}
-	h.waiting = append(h.waiting, tab.Send(method, p))
+	h.waiting = append(h.waiting, h.send(tab, shown, in))
 	return nil
 }
 
-// translate also notes what the input holds down.
-func (h *hands) translate(shown screen, in farm.LiveInput) (method string, p params) {
+// send queues the command for an input, and notes what that holds down.
+func (h *hands) send(to chrome.Sender, shown screen, in farm.LiveInput) *chrome.Pending {
 	switch in.Type {
 	case "text":
-		return "Input.insertText", params{"text": in.Text}
+		return chrome.Send(to, input.InsertText, input.InsertTextParams{Text: in.Text})
 	case "key":
-		p = params{"type": "keyUp", "key": in.Key, "code": in.Code, "windowsVirtualKeyCode": in.KeyCode}
-		delete(h.keys, in.KeyCode)
-		if in.Action == "down" {
-			h.keys[in.KeyCode] = maps.Clone(p)
-		}
-		if in.Action == "down" && in.Text != "" {
-			p["type"], p["text"] = "keyDown", in.Text
-		} else if in.Action == "down" {
-			p["type"] = "rawKeyDown"
-		}
-		return "Input.dispatchKeyEvent", p
+		return chrome.Send(to, input.DispatchKeyEvent, h.keyEvent(in))
 	case "touch":
-		points := make([]params, len(in.Points))
-		for i, point := range in.Points {
-			points[i] = shown.at(point)
-			points[i]["id"] = point.ID
-		}
-		h.touching = true // Cancelling when no finger is down does no harm.
-		kind := map[string]string{"down": "touchStart", "move": "touchMove", "up": "touchEnd"}[in.Action]
-		return "Input.dispatchTouchEvent", params{"type": kind, "touchPoints": points}
+		return chrome.Send(to, input.DispatchTouchEvent, h.touchEvent(shown, in))
 	}
-	h.pointer = shown.at(in.LivePoint)
-	p = maps.Clone(h.pointer)
-	switch button := cmp.Or(in.Button, "left"); in.Action {
+	return chrome.SendMouse(to, h.mouseEvent(shown, in))
+}
+
+func (h *hands) keyEvent(in farm.LiveInput) input.DispatchKeyEventParams {
+	e := input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyUp, Key: in.Key, Code: in.Code, WindowsVirtualKeyCode: int64(in.KeyCode)}
+	delete(h.keys, in.KeyCode)
+	if in.Action == "down" {
+		h.keys[in.KeyCode] = e
+		e.Type = input.DispatchKeyEventTypeRawKeyDown
+		if in.Text != "" {
+			e.Type, e.Text = input.DispatchKeyEventTypeKeyDown, in.Text
+		}
+	}
+	e.Modifiers = int64(in.Modifiers)
+	return e
+}
+
+func (h *hands) touchEvent(shown screen, in farm.LiveInput) input.DispatchTouchEventParams {
+	e := input.DispatchTouchEventParams{Type: touchTypes[in.Action], Modifiers: int64(in.Modifiers)}
+	for _, point := range in.Points {
+		x, y := shown.at(point)
+		e.TouchPoints = append(e.TouchPoints, &input.TouchPoint{X: x, Y: y, ID: new(float64(point.ID))})
+	}
+	h.touching = true // Cancelling when no finger is down does no harm.
+	return e
+}
+
+func (h *hands) mouseEvent(shown screen, in farm.LiveInput) input.DispatchMouseEventParams {
+	h.x, h.y = shown.at(in.LivePoint)
+	e := input.DispatchMouseEventParams{X: h.x, Y: h.y, Modifiers: int64(in.Modifiers)}
+	button, clicks := cmp.Or(input.MouseButton(in.Button), input.MouseButtonLeft), int64(max(1, in.Clicks))
+	switch in.Action {
 	case "down":
 		h.buttons |= buttonBits[button]
-		p["type"], p["button"], p["clickCount"] = "mousePressed", button, max(1, in.Clicks)
+		e.Type, e.Button, e.ClickCount = input.DispatchMouseEventTypeMousePressed, button, clicks
 	case "up":
 		h.buttons &^= buttonBits[button]
-		p["type"], p["button"], p["clickCount"] = "mouseReleased", button, max(1, in.Clicks)
+		e.Type, e.Button, e.ClickCount = input.DispatchMouseEventTypeMouseReleased, button, clicks
 	case "move":
-		p["type"] = "mouseMoved"
-		if h.buttons&buttonBits["left"] != 0 {
-			p["button"] = "left" // or Chrome sees no drag
+		e.Type = input.DispatchMouseEventTypeMouseMoved
+		if h.buttons&buttonBits[input.MouseButtonLeft] != 0 {
+			e.Button = input.MouseButtonLeft // or Chrome sees no drag
 		}
 	default:
-		p["type"], p["deltaX"], p["deltaY"] = "mouseWheel", in.DeltaX, in.DeltaY
+		e.Type, e.DeltaX, e.DeltaY = input.DispatchMouseEventTypeMouseWheel, in.DeltaX, in.DeltaY
 	}
-	p["buttons"] = h.buttons
-	return "Input.dispatchMouseEvent", p
+	e.Buttons = h.buttons
+	return e
 }
 
 // release lifts what is held down, without a click, so that the page is not left in a drag.
 func (h *hands) release() {
 	for button, bit := range buttonBits {
 		if h.buttons&bit != 0 {
-			h.holding.Send("Input.dispatchMouseEvent", params{"type": "mouseReleased", "button": button, "x": h.pointer["x"], "y": h.pointer["y"]})
+			chrome.SendMouse(h.holding, input.DispatchMouseEventParams{Type: input.DispatchMouseEventTypeMouseReleased, Button: button, X: h.x, Y: h.y})
 		}
 	}
 	if h.touching {
-		h.holding.Send("Input.dispatchTouchEvent", params{"type": "touchCancel", "touchPoints": []params{}})
+		chrome.Send(h.holding, input.DispatchTouchEvent, input.DispatchTouchEventParams{Type: input.DispatchTouchEventTypeTouchCancel})
 	}
 	for _, up := range h.keys {
-		h.holding.Send("Input.dispatchKeyEvent", up)
+		chrome.Send(h.holding, input.DispatchKeyEvent, up)
 	}
-	h.buttons, h.touching, h.keys = 0, false, map[int]params{}
+	h.buttons, h.touching, h.keys = 0, false, map[int]input.DispatchKeyEventParams{}
 }
 
 // letGo ends all that the viewer began.

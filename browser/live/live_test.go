@@ -3,6 +3,7 @@ package live
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -10,6 +11,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/chromedp/cdproto/cdp/jsonv2"
+	"github.com/chromedp/cdproto/input"
 	"github.com/coder/websocket"
 	"pgregory.net/rapid"
 
@@ -148,6 +151,15 @@ func TestChromeCastsOnlyWhileSomebodyWatches(t *testing.T) {
 	}
 }
 
+// sentParams is a chrome.Sender that keeps a command's parameters as Chrome would read them.
+type sentParams map[string]any
+
+func (p sentParams) Send(_ string, params any) *chrome.Pending {
+	data, _ := jsonv2.Marshal(params)
+	_ = json.Unmarshal(data, &p) // On an error p stays empty, which the test refuses.
+	return nil
+}
+
 // FuzzInput holds that whatever passes the check becomes a command with its points on the screen.
 func FuzzInput(f *testing.F) {
 	for _, seed := range []string{
@@ -161,13 +173,15 @@ func FuzzInput(f *testing.F) {
 		if farm.Decode(data, &in) != nil || in.Check() != nil || !slices.Contains([]string{"mouse", "wheel", "touch", "key", "text"}, in.Type) {
 			return
 		}
-		h := &hands{keys: map[int]params{}}
-		_, p := h.translate(screen{Width: 400, Height: 800, Zoom: 0.5}, in)
+		h := &hands{keys: map[int]input.DispatchKeyEventParams{}}
+		p := sentParams{}
+		h.send(p, screen{Width: 400, Height: 800, Zoom: 0.5}, in)
 		if kind, _ := p["type"].(string); kind == "" && in.Type != "text" {
 			t.Fatalf("%s became %v", data, p)
 		}
-		points, _ := p["touchPoints"].([]params)
-		for _, point := range append(points, p) {
+		points, _ := p["touchPoints"].([]any)
+		for _, entry := range append(points, map[string]any(p)) {
+			point := entry.(map[string]any)
 			x, _ := point["x"].(float64)
 			y, _ := point["y"].(float64)
 			if !(x >= 0 && x <= 800 && y >= 0 && y <= 1600) {

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/target"
 
 	"slowlane/browser/chrome"
@@ -177,8 +178,8 @@ func (s *Stage) show(tab *chrome.Target) {
 
 // look publishes the state if it has changed.
 func (s *Stage) look(ctx context.Context, tabs []*chrome.Target) {
-	var now target.GetTargetsResult
-	if s.Browser.Root().Call(ctx, target.CommandGetTargets, nil, &now) != nil {
+	now, err := cdp.Call(ctx, s.Browser.Root(), target.GetTargets, target.GetTargetsParams{})
+	if err != nil {
 		return // the lease is ending, or nobody watches
 	}
 	state := farm.LiveState{Tabs: []farm.TabInfo{}}

@@ -78,7 +78,7 @@ func (c call) locate(ctx context.Context, tab *chrome.Target) (s shot, err error
 			return s, err
 		}
 	}
-	if err := evaluate(ctx, tab, "devicePixelRatio", &s.ratio); err != nil {
+	if err := askFrame(ctx, tab, tab.FrameID(), "devicePixelRatio", &s.ratio); err != nil {
 		return s, err
 	}
 	layout, err := cdp.Call(ctx, tab, page.GetLayoutMetrics, cdp.Empty{})
@@ -102,17 +102,17 @@ func (c call) locate(ctx context.Context, tab *chrome.Target) (s shot, err error
 }
 
 func (s shot) capture(ctx context.Context, tab *chrome.Target, format string) (*farm.Image, error) {
-	params := map[string]any{"format": format, "captureBeyondViewport": s.beyond}
+	params := page.CaptureScreenshotParams{Format: page.CaptureScreenshotFormat(format), CaptureBeyondViewport: &s.beyond}
 	scale := min(s.zoom, farm.MaxImageSide/(s.ratio*max(s.width, s.height)))
 	// A raw client's own pixel ratio may apply to the page but not to our capture,
 	// or the reverse, so the size is checked and corrected once.
 	for range 2 {
 		if !s.whole || scale != s.zoom { // a clip makes Chrome resize the view for a moment
 			thinnest := 1 / (scale * min(s.ratio, 1))
-			params["clip"] = page.Viewport{X: s.x, Y: s.y, Width: max(s.width, thinnest), Height: max(s.height, thinnest), Scale: scale}
+			params.Clip = &page.Viewport{X: s.x, Y: s.y, Width: max(s.width, thinnest), Height: max(s.height, thinnest), Scale: scale}
 		}
-		var reply page.CaptureScreenshotResult
-		if err := tab.Call(ctx, page.CommandCaptureScreenshot, params, &reply); err != nil {
+		reply, err := cdp.Call(ctx, tab, page.CaptureScreenshot, params)
+		if err != nil {
 			return nil, err
 		}
 		size, _, err := image.DecodeConfig(bytes.NewReader(reply.Data))
@@ -132,11 +132,11 @@ func (c call) pdf(ctx context.Context) (result, error) {
 	var file farm.Artifact
 	err := c.withTab(ctx, func(ctx context.Context, tab *chrome.Target) (err error) {
 		var printed page.PrintToPDFResult
-		params := map[string]any{"transferMode": "ReturnAsStream", "printBackground": true, "preferCSSPageSize": true}
-		if err := untimed(ctx, tab, func() error { return tab.Call(ctx, page.CommandPrintToPDF, params, &printed) }); err != nil {
+		params := page.PrintToPDFParams{TransferMode: page.PrintToPDFTransferModeReturnAsStream, PrintBackground: new(true), PreferCSSPageSize: new(true)}
+		if err := untimed(ctx, tab, func() error { return chrome.CallInto(ctx, tab, page.PrintToPDF, params, &printed) }); err != nil {
 			return err
 		}
-		defer tab.Send(cdpio.CommandClose, cdpio.CloseParams{Handle: printed.Stream})
+		defer chrome.Send(tab, cdpio.Close, cdpio.CloseParams{Handle: printed.Stream})
 		file, err = c.options.Files.Create("pdf", "page.pdf", "application/pdf", func(w io.Writer) error {
 			for {
 				chunk, err := cdp.Call(ctx, tab, cdpio.Read, cdpio.ReadParams{Handle: printed.Stream, Size: 512 << 10})

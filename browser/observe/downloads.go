@@ -62,7 +62,9 @@ func (d *downloads) start(b *chrome.Browser, files *Files, next func() int) {
 func (o *Observer) ClaimDownloads() { o.downloads.claim() }
 
 func (d *downloads) claim() {
-	d.browser.Root().Send(browser.CommandSetDownloadBehavior, map[string]any{"behavior": "allowAndName", "downloadPath": d.dir, "eventsEnabled": true})
+	chrome.Send(d.browser.Root(), browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{
+		Behavior: browser.SetDownloadBehaviorBehaviorAllowAndName, DownloadPath: d.dir, EventsEnabled: new(true),
+	})
 }
 
 func (d *downloads) close() {
@@ -76,7 +78,7 @@ func (d *downloads) close() {
 }
 
 func (d *downloads) cancel(item *download) {
-	d.browser.Root().Send(browser.CommandCancelDownload, map[string]string{"guid": item.guid})
+	chrome.Send(d.browser.Root(), browser.CancelDownload, browser.CancelDownloadParams{GUID: item.guid})
 }
 
 func (d *downloads) onBegin(e browser.EventDownloadWillBegin) {

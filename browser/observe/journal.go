@@ -91,7 +91,7 @@ func (j *journal) attach(t *chrome.Target) {
 		// Chrome holds every logged object for us, which would leak the page's heap.
 		messages++
 		if messages%200 == 0 {
-			t.Send(runtime.CommandReleaseObjectGroup, map[string]string{"objectGroup": "console"})
+			chrome.Send(t, runtime.ReleaseObjectGroup, runtime.ReleaseObjectGroupParams{ObjectGroup: "console"})
 		}
 	}
 	chrome.On(t.Session, runtime.ConsoleAPICalled, func(e runtime.EventConsoleAPICalled) {
@@ -132,7 +132,7 @@ func (j *journal) attach(t *chrome.Target) {
 	}
 	t.Send(runtime.CommandEnable, nil)
 	// Chrome would walk 200 frames for each message and each error that is made.
-	t.Send(runtime.CommandSetMaxCallStackSizeToCapture, map[string]int{"size": 10})
+	chrome.Send(t, runtime.SetMaxCallStackSizeToCapture, runtime.SetMaxCallStackSizeToCaptureParams{Size: 10})
 	t.Send(log.CommandEnable, nil)
 }
 

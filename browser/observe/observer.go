@@ -103,7 +103,9 @@ func (o *Observer) attach(t *chrome.Target) {
 	}
 	if t.Type == chrome.TypePage {
 		// Bodies would else go with the renderer at the next navigation.
-		t.Send(network.CommandConfigureDurableMessages, map[string]int{"maxTotalBufferSize": maxBodiesBytes, "maxResourceBufferSize": maxBodyBytes})
+		chrome.Send(t, network.ConfigureDurableMessages, network.ConfigureDurableMessagesParams{
+			MaxTotalBufferSize: new(int64(maxBodiesBytes)), MaxResourceBufferSize: new(int64(maxBodyBytes)),
+		})
 	}
 }
 
@@ -236,8 +238,8 @@ func (c call) inTab(tabID int) bool { return c.TabID == 0 || c.TabID == tabID }
 
 func (c call) tabs(ctx context.Context) (result, error) {
 	// Chrome does not announce a change of title.
-	var now target.GetTargetsResult
-	if err := c.browser.Root().Call(ctx, target.CommandGetTargets, nil, &now); err != nil {
+	now, err := cdp.Call(ctx, c.browser.Root(), target.GetTargets, target.GetTargetsParams{})
+	if err != nil {
 		return result{}, err
 	}
 	var list []farm.TabInfo

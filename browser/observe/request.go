@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/cdproto/network"
 
 	"slowlane/internal/redact"
@@ -74,6 +75,15 @@ type Header struct {
 
 // Headers are sorted by name.
 type Headers []Header
+
+// Entries is the form in which the Fetch domain takes headers.
+func (h Headers) Entries() []*fetch.HeaderEntry {
+	entries := make([]*fetch.HeaderEntry, len(h))
+	for i, header := range h {
+		entries[i] = &fetch.HeaderEntry{Name: header.Name, Value: header.Value}
+	}
+	return entries
+}
 
 // headersOf converts Chrome's form, which joins a repeated header by newlines.
 func headersOf(raw network.Headers) Headers {

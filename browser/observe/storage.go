@@ -53,7 +53,7 @@ func (c call) storage(ctx context.Context) (result, error) {
 		if err != nil {
 			return err
 		}
-		return evaluate(ctx, tab, fmt.Sprintf("%s(%s)", storageScript, limits), &page)
+		return askFrame(ctx, tab, tab.FrameID(), fmt.Sprintf("%s(%s)", storageScript, limits), &page)
 	})
 	slices.SortFunc(cookies, func(a, b farm.StorageItem) int { return cmp.Compare(a.Scope+" "+a.Name, b.Scope+" "+b.Name) })
 	for i, item := range page.Items {

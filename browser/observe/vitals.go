@@ -24,7 +24,9 @@ var vitalsScript string
 
 // instrument starts to time each document of a tab, or of a frame that has a process of its own.
 func instrument(t *chrome.Target) {
-	t.Send(page.CommandAddScriptToEvaluateOnNewDocument, map[string]any{"source": vitalsScript, "worldName": worldName, "runImmediately": t != t.Tab})
+	chrome.Send(t, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{
+		Source: vitalsScript, WorldName: worldName, RunImmediately: new(t != t.Tab),
+	})
 	if t == t.Tab {
 		t.Send(performance.CommandEnable, nil)
 	}
@@ -35,7 +37,7 @@ func instrument(t *chrome.Target) {
 func untimed(ctx context.Context, tab *chrome.Target, work func() error) error {
 	const lastFrames = 250 * time.Millisecond
 	ignore := func(d time.Duration) error {
-		return evaluate(ctx, tab, fmt.Sprintf("%sslowlaneIgnore(%d)", vitalsScript, d.Milliseconds()), new(any))
+		return askFrame(ctx, tab, tab.FrameID(), fmt.Sprintf("%sslowlaneIgnore(%d)", vitalsScript, d.Milliseconds()), new(any))
 	}
 	if err := ignore(pagePatience); err != nil {
 		return err
@@ -68,11 +70,11 @@ type timing struct {
 func (c call) readTimings(ctx context.Context, tab *chrome.Target) (t timings, reply farm.Observation, err error) {
 	// A document that started before the script was added gets it now, and
 	// answers from the entries that Chrome has buffered.
-	frames, err := json.Marshal(evaluateInFrames(ctx, c.browser, tab, vitalsScript+"slowlaneFrame()"))
+	frames, err := json.Marshal(askFrames(ctx, c.browser, tab, vitalsScript+"slowlaneFrame()"))
 	if err != nil {
 		return t, reply, err
 	}
-	if err := evaluate(ctx, tab, fmt.Sprintf("%sslowlaneTimings(%s)", vitalsScript, frames), &t); err != nil {
+	if err := askFrame(ctx, tab, tab.FrameID(), fmt.Sprintf("%sslowlaneTimings(%s)", vitalsScript, frames), &t); err != nil {
 		return t, reply, err
 	}
 	if t.URL == "about:blank" || strings.HasPrefix(t.URL, "chrome-error:") {

@@ -145,21 +145,9 @@ func (p netPlan) run(ctx context.Context, in *chrome.Target) (netSeen, error) {
 	if err != nil {
 		return netSeen{}, err
 	}
-	var reply struct {
-		Result struct {
-			Value netSeen `json:"value"`
-		} `json:"result"`
-		Exception *struct {
-			Text string `json:"text"`
-		} `json:"exceptionDetails"`
-	}
-	err = in.Call(ctx, "Runtime.evaluate", map[string]any{
-		"expression": fmt.Sprintf("(%s)(%s)", netScript, plan), "awaitPromise": true, "returnByValue": true,
-	}, &reply)
-	if err == nil && reply.Exception != nil {
-		err = errors.New(reply.Exception.Text)
-	}
-	return reply.Result.Value, err
+	var seen netSeen
+	err = in.MainWorld().Eval(ctx, chrome.Script{Expression: fmt.Sprintf("(%s)(%s)", netScript, plan)}, &seen)
+	return seen, err
 }
 
 // read turns what the page and the server saw into figures.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/performance"
 
 	"slowlane/browser/chrome"
 )
@@ -40,8 +41,8 @@ func openProbe(ctx context.Context, b *chrome.Browser, pin func(cdp.BrowserConte
 		p.close = func() { dispose(); unpin() }
 	}
 	if p.tab, err = b.NewTab(ctx, id); err == nil {
-		p.tab.Send("Performance.enable", nil)
-		_, err = p.eval(ctx, workScript)
+		p.tab.Send(performance.CommandEnable, nil)
+		err = p.tab.MainWorld().Eval(ctx, chrome.Script{Expression: workScript, NoAwait: true}, nil)
 	}
 	if err != nil {
 		p.close()
@@ -56,7 +57,7 @@ func (p *probe) time(ctx context.Context, kind string, units int) (t timing, err
 	if err != nil {
 		return t, err
 	}
-	if t.wall, err = p.eval(ctx, fmt.Sprintf("work(%q, %d).ms", kind, units)); err != nil {
+	if t.wall, err = p.measure(ctx, fmt.Sprintf("work(%q, %d).ms", kind, units)); err != nil {
 		return t, err
 	}
 	after, err := p.threadTime(ctx)
@@ -66,33 +67,18 @@ func (p *probe) time(ctx context.Context, kind string, units int) (t timing, err
 	return t, err
 }
 
-// eval returns the value of an expression if it is a number.
-func (p *probe) eval(ctx context.Context, expression string) (float64, error) {
-	var reply struct {
-		Result struct {
-			Value       float64 `json:"value"`
-			Description string  `json:"description"`
-		} `json:"result"`
-		Exception *struct{} `json:"exceptionDetails"`
+// measure returns the figure that an expression works out.
+func (p *probe) measure(ctx context.Context, expression string) (figure float64, err error) {
+	err = p.tab.MainWorld().Eval(ctx, chrome.Script{Expression: expression, NoAwait: true}, &figure)
+	if _, threw := errors.AsType[*chrome.Exception](err); threw {
+		return 0, fmt.Errorf("the measuring script failed: %w", err)
 	}
-	if err := p.tab.Call(ctx, "Runtime.evaluate", map[string]any{"expression": expression}, &reply); err != nil {
-		return 0, err
-	}
-	if reply.Exception != nil {
-		return 0, fmt.Errorf("the measuring script failed: %s", reply.Result.Description)
-	}
-	return reply.Result.Value, nil
+	return figure, err
 }
 
 // threadTime is the CPU time of the page's main thread so far, in milliseconds.
 func (p *probe) threadTime(ctx context.Context) (float64, error) {
-	var reply struct {
-		Metrics []struct {
-			Name  string  `json:"name"`
-			Value float64 `json:"value"`
-		} `json:"metrics"`
-	}
-	err := p.tab.Call(ctx, "Performance.getMetrics", nil, &reply)
+	reply, err := cdp.Call(ctx, p.tab, performance.GetMetrics, cdp.Empty{})
 	for _, m := range reply.Metrics {
 		if m.Name == "ThreadTime" {
 			return m.Value * 1000, nil

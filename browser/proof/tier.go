@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/chromedp/cdproto/cdp"
+	cdpemulation "github.com/chromedp/cdproto/emulation"
 
 	"slowlane/browser/chrome"
 	"slowlane/emulation"
@@ -39,20 +40,20 @@ func SearchRate(ctx context.Context, b *chrome.Browser, t Throttler, engine stri
 	err = t.Borrow(func(govern func(float64) error) error {
 		// A new renderer scores a third less on garbage until its heap has grown, which slowed rounds
 		// would not live to see.
-		if _, err := p.eval(ctx, indexScript); err != nil {
+		if _, err := p.measure(ctx, indexScript); err != nil {
 			return err
 		}
 		throttle := govern
 		if engine == emulation.EngineCDP {
 			throttle = func(rate float64) error {
-				return p.tab.Call(ctx, "Emulation.setCPUThrottlingRate", map[string]any{"rate": rate}, nil)
+				return chrome.Do(ctx, p.tab, cdpemulation.SetCPUThrottlingRate, cdpemulation.SetCPUThrottlingRateParams{Rate: rate})
 			}
 		}
 		rate, err = search(index, guess, func(rate float64) (float64, error) {
 			if err := throttle(rate); err != nil {
 				return 0, err
 			}
-			return p.eval(ctx, indexScript)
+			return p.measure(ctx, indexScript)
 		})
 		return err
 	})

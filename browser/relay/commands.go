@@ -7,11 +7,13 @@ import (
 	"strings"
 
 	"github.com/chromedp/cdproto"
+	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/cdp/jsonv2"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
 	"slowlane/browser/chrome"
+	"slowlane/browser/emulate"
 )
 
 // CDP's error codes.
@@ -93,7 +95,7 @@ func (c *client) fromClient(ctx context.Context, data []byte) <-chan struct{} {
 			return nil
 		}
 	}
-	if m.Method == "Browser.close" {
+	if m.Method == browser.CommandClose {
 		c.answer(m, nil, nil)
 		if c.Close != nil {
 			c.Close()
@@ -135,7 +137,7 @@ func (c *client) fromClient(ctx context.Context, data []byte) <-chan struct{} {
 // new renderer, even if it has none, and the last one wins.
 func (c *client) sharePlatform(t *chrome.Target, sessionID string) {
 	if platform := c.Emulator.Platform(t); platform != "" {
-		c.sendOwn(sessionID, "Emulation.setNavigatorOverrides", params{"platform": platform})
+		c.sendOwn(sessionID, emulate.NavigatorMethod, params{"platform": platform})
 	}
 }
 

@@ -6,7 +6,10 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/chromedp/cdproto"
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/cdp/jsonv2"
+	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/cdproto/target"
 	"github.com/chromedp/chromedp"
 
@@ -17,7 +20,7 @@ import (
 const ownID = math.MinInt32
 
 // sendOwn sends a command on one of the client's sessions. The client does not get the answer.
-func (c *client) sendOwn(sessionID, method string, p params) {
+func (c *client) sendOwn(sessionID, method string, p any) {
 	data, _ := jsonv2.Marshal(p, chromedp.DefaultMarshalOptions) // plain values only
 	_, _ = c.Browser.Forward(message{ID: new(int64(ownID)), Method: method, Params: data, SessionID: sessionID}.encode())
 }
@@ -81,30 +84,30 @@ func (c *client) targetEvent(via string, data []byte) (announces target.ID, show
 	p := e.Params
 	hidden := p.Info != nil && (c.hidden[string(p.Info.TargetID)] || c.hides(p.Info))
 	switch e.Method {
-	case "Target.attachedToTarget":
+	case cdproto.EventTargetAttachedToTarget:
 		if hidden {
 			c.hidden[p.SessionID] = true
-			c.sendOwn(p.SessionID, "Runtime.runIfWaitingForDebugger", params{})
-			c.sendOwn(via, target.CommandDetachFromTarget, params{"sessionId": p.SessionID})
+			c.sendOwn(p.SessionID, runtime.CommandRunIfWaitingForDebugger, cdp.Empty{})
+			c.sendOwn(via, target.CommandDetachFromTarget, target.DetachFromTargetParams{SessionID: target.SessionID(p.SessionID)})
 			break
 		}
 		c.track(p.SessionID, session{via, p.Info.TargetID})
 		if chrome.Attaches(p.Info.Type) && c.Browser.Target(p.Info.TargetID) == nil {
 			announces = p.Info.TargetID
 		}
-	case "Target.detachedFromTarget":
+	case cdproto.EventTargetDetachedFromTarget:
 		hidden = c.hidden[p.SessionID]
 		delete(c.hidden, p.SessionID)
 		if _, ours := c.sessions[p.SessionID]; ours {
 			c.untrack(p.SessionID)
 		}
-	case "Target.targetCreated":
+	case cdproto.EventTargetTargetCreated:
 		if hidden {
 			c.hidden[string(p.Info.TargetID)] = true
 		}
-	case "Target.targetCrashed":
+	case cdproto.EventTargetTargetCrashed:
 		hidden = c.hidden[p.TargetID]
-	case "Target.targetDestroyed":
+	case cdproto.EventTargetTargetDestroyed:
 		hidden = c.hidden[p.TargetID]
 		delete(c.hidden, p.TargetID)
 	}
@@ -131,6 +134,7 @@ func (c *client) withoutHidden(data []byte) []byte {
 		!slices.ContainsFunc(result.TargetInfos, c.hides) {
 		return data
 	}
+	// target.GetTargetsResult would leave out an empty list.
 	m.Result, _ = jsonv2.Marshal(map[string]any{"targetInfos": slices.DeleteFunc(result.TargetInfos, c.hides)}, chromedp.DefaultMarshalOptions)
 	return m.encode()
 }

@@ -25,7 +25,7 @@ func needsFreshLoads(m message) bool {
 
 // keepFromCache keeps a session's pages out of the back/forward cache, for as long as that session lasts.
 func (c *client) keepFromCache(sessionID string) {
-	c.sendOwn(sessionID, page.CommandAddScriptToEvaluateOnNewDocument, params{
-		"source": unrestorableScript, "worldName": "slowlane-history", "runImmediately": true,
+	c.sendOwn(sessionID, page.CommandAddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{
+		Source: unrestorableScript, WorldName: "slowlane-history", RunImmediately: new(true),
 	})
 }

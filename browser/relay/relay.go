@@ -106,8 +106,8 @@ func Serve(ctx context.Context, w http.ResponseWriter, r *http.Request, o Option
 				WithHint("Disconnect one, or open another session.")
 		}
 	}
-	var attached target.AttachToBrowserTargetResult
-	if err := o.Browser.Root().Call(ctx, target.CommandAttachToBrowserTarget, nil, &attached); err != nil {
+	attached, err := cdp.Call(ctx, o.Browser.Root(), target.AttachToBrowserTarget, cdp.Empty{})
+	if err != nil {
 		return err
 	}
 	ctx, drop := context.WithCancelCause(ctx)
@@ -119,7 +119,6 @@ func Serve(ctx context.Context, w http.ResponseWriter, r *http.Request, o Option
 	c.track(c.root, session{})
 	defer c.leave()
 
-	var err error
 	// The caller has checked the secret, so the Origin does not matter.
 	if c.socket, err = websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true}); err != nil {
 		return nil // Accept has answered.
@@ -180,7 +179,7 @@ func (c *client) leave() {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	// If Chrome is gone or frozen there is nothing to undo.
-	_ = c.Browser.Root().Call(ctx, target.CommandDetachFromTarget, map[string]any{"sessionId": c.root}, nil)
+	_ = chrome.Do(ctx, c.Browser.Root(), target.DetachFromTarget, target.DetachFromTargetParams{SessionID: target.SessionID(c.root)})
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.gone = true

@@ -10,6 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/network"
+
 	"slowlane/browser/chrome"
 	"slowlane/browser/observe"
 	"slowlane/browser/speculate/gate"
@@ -54,28 +57,19 @@ func errUnforkable(code, format string, a ...any) *farm.Error {
 
 // capture takes a snapshot of p, whose scripts notice nothing of it. Warnings name what was left out.
 func capture(ctx context.Context, keeper *state.Keeper, p page, tab *chrome.Target) (b *boundary, warnings []string, err error) {
-	var tree struct {
-		Tree struct {
-			Frame struct {
-				LoaderID    string `json:"loaderId"`
-				URL         string `json:"url"`
-				Fragment    string `json:"urlFragment"`
-				Unreachable string `json:"unreachableUrl"`
-			} `json:"frame"`
-		} `json:"frameTree"`
-	}
-	if err := tab.Call(ctx, "Page.getFrameTree", nil, &tree); err != nil {
+	tree, err := tab.FrameTree(ctx)
+	if err != nil {
 		return nil, nil, err
 	}
-	top := tree.Tree.Frame
+	top := tree.Frame
 	b = &boundary{url: top.URL + top.Fragment}
-	if top.Unreachable != "" || b.url != blank && farm.CheckURL(b.url) != nil {
-		return nil, nil, errUnforkable(farm.CodePageNotForkable, "the tab shows no web page: %.200s", cmp.Or(top.Unreachable, b.url)).WithHint("Navigate to one first.")
+	if top.UnreachableURL != "" || b.url != blank && farm.CheckURL(b.url) != nil {
+		return nil, nil, errUnforkable(farm.CodePageNotForkable, "the tab shows no web page: %.200s", cmp.Or(top.UnreachableURL, b.url)).WithHint("Navigate to one first.")
 	}
 	requests, _ := p.observer.Network().Requests()
 	for _, q := range requests {
 		b.lastRequest = q.ID
-		if string(q.ChromeID) == top.LoaderID {
+		if string(q.ChromeID) == string(top.LoaderID) {
 			b.document = q // the last hop of a redirect
 		}
 	}
@@ -151,18 +145,17 @@ func (b *boundary) keepDocument(ctx context.Context, p page, tab *chrome.Target)
 			headers = append(headers, h)
 		}
 	}
-	type cookie struct {
-		Name  string `json:"name"`
-		Value string `json:"value"`
-	}
-	var now struct {
-		Cookies []cookie `json:"cookies"`
-	}
-	if tab.Call(ctx, "Network.getCookies", args{"urls": []string{q.URL}}, &now) != nil || len(now.Cookies) != len(cookies) ||
-		slices.ContainsFunc(now.Cookies, func(c cookie) bool { return cookies[c.Name] != strings.Trim(c.Value, `"`) }) {
+	if !hasExactCookies(ctx, tab, q.URL, cookies) {
 		return
 	}
 	if body, err := p.observer.Network().Body(ctx, q.ID); err == nil && len(body) > 0 {
 		q.ResponseHeaders, b.body = headers, body
 	}
+}
+
+// hasExactCookies reports whether a request to url would now carry these cookies, and no others.
+func hasExactCookies(ctx context.Context, tab *chrome.Target, url string, want map[string]string) bool {
+	now, err := cdp.Call(ctx, tab, network.GetCookies, network.GetCookiesParams{URLs: []string{url}})
+	differs := func(c *network.Cookie) bool { return want[c.Name] != strings.Trim(c.Value, `"`) }
+	return err == nil && len(now.Cookies) == len(want) && !slices.ContainsFunc(now.Cookies, differs)
 }

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	cdppage "github.com/chromedp/cdproto/page"
+
 	"slowlane/browser/interact"
 	"slowlane/browser/observe"
 	"slowlane/browser/speculate/gate"
@@ -160,7 +162,7 @@ func (b *branch) restore(ctx context.Context, from *boundary, storage *savedstat
 	b.gate = g
 	root := b.root
 	b.mu.Unlock()
-	b.Browser.Root().Send("Browser.setDownloadBehavior", args{"behavior": "deny", "browserContextId": g.Context})
+	b.Browser.DenyDownloads(g.Context)
 	tab, err := b.Browser.NewTab(ctx, g.Context)
 	if err == nil {
 		err = errors.Join(b.Keeper.RestoreFor(ctx, tab, storage, originOf(from.url)), os.MkdirAll(b.dir(), 0o700))
@@ -219,7 +221,7 @@ func (b *branch) interrupt(cause error) {
 	}
 	if b.page.driver != nil {
 		if tab, err := b.page.driver.Tab(0); err == nil {
-			tab.Send("Page.stopLoading", nil)
+			tab.Send(cdppage.CommandStopLoading, nil)
 		}
 	}
 }

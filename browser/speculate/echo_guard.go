@@ -10,6 +10,7 @@ import (
 
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/fetch"
+	"github.com/chromedp/cdproto/network"
 	cdppage "github.com/chromedp/cdproto/page"
 
 	"slowlane/browser/chrome"
@@ -39,8 +40,8 @@ type echoGuard struct {
 
 // pausedRequest is what is read of Fetch.requestPaused.
 type pausedRequest struct {
-	ID        string `json:"requestId"`
-	NetworkID string `json:"networkId"`
+	ID        fetch.RequestID `json:"requestId"`
+	NetworkID string          `json:"networkId"`
 	Request   struct {
 		URL    string `json:"url"`
 		Method string `json:"method"`
@@ -62,7 +63,7 @@ func (r *replay) guardEchoes(ctx context.Context) error {
 	}
 	paused := make(chan pausedRequest, maxPausedWrites)
 	life, end := context.WithCancel(r.life)
-	unpause := chrome.On(tab.Session, cdp.Event[pausedRequest]{Method: fetch.RequestPaused.Method}, func(p pausedRequest) {
+	unpause := chrome.On(tab.Session, cdp.Event[pausedRequest](fetch.RequestPaused), func(p pausedRequest) {
 		if reads(observe.Request{Method: p.Request.Method, URL: p.Request.URL}) || len(paused) == cap(paused) {
 			e.pass(p)
 		} else {
@@ -91,11 +92,11 @@ func (m *Forks) interceptIfGuarded(ctx context.Context, tab *chrome.Target) erro
 	if _, guarded := m.guarded.Load(tab); !guarded {
 		return nil
 	}
-	var patterns []args
-	for _, kind := range []string{"XHR", "Fetch", "Ping"} {
-		patterns = append(patterns, args{"resourceType": kind})
-	}
-	return tab.Call(ctx, fetch.CommandEnable, args{"patterns": patterns}, nil)
+	return chrome.Do(ctx, tab, fetch.Enable, fetch.EnableParams{Patterns: []*fetch.RequestPattern{
+		{ResourceType: network.ResourceTypeXHR},
+		{ResourceType: network.ResourceTypeFetch},
+		{ResourceType: network.ResourceTypePing},
+	}})
 }
 
 func (e *echoGuard) run(ctx context.Context, paused <-chan pausedRequest) {
@@ -148,7 +149,7 @@ func (e *echoGuard) original(ctx context.Context, p pausedRequest) (first observ
 }
 
 func (e *echoGuard) pass(p pausedRequest) {
-	e.tab.Send(fetch.CommandContinueRequest, args{"requestId": p.ID})
+	chrome.Send(e.tab, fetch.ContinueRequest, fetch.ContinueRequestParams{RequestID: p.ID})
 }
 
 // answer gives p the response to first, with no body if Chrome has none of it. It sets no cookie again.
@@ -159,8 +160,8 @@ func (e *echoGuard) answer(ctx context.Context, p pausedRequest, first observe.R
 	headers := slices.DeleteFunc(append(observe.Headers{}, first.ResponseHeaders...), func(h observe.Header) bool {
 		return slices.Contains([]string{"set-cookie", "clear-site-data", "content-encoding", "content-length", "transfer-encoding"}, strings.ToLower(h.Name))
 	})
-	e.tab.Send(fetch.CommandFulfillRequest, args{
-		"requestId": p.ID, "responseCode": cmp.Or(first.Status, http.StatusNoContent), "responsePhrase": "Sent by the parked tab",
-		"responseHeaders": headers, "body": append([]byte{}, body...),
+	chrome.SendResponse(e.tab, fetch.FulfillRequestParams{
+		RequestID: p.ID, ResponseCode: int64(cmp.Or(first.Status, http.StatusNoContent)), ResponsePhrase: "Sent by the parked tab",
+		ResponseHeaders: headers.Entries(), Body: body,
 	})
 }

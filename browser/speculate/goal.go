@@ -8,6 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/runtime"
+
 	"slowlane/browser/chrome"
 	"slowlane/browser/interact/outline"
 	"slowlane/farm"
@@ -62,11 +65,12 @@ func checkGoal(ctx context.Context, tab *chrome.Target, g *farm.Goal) error {
 		}
 	}
 	if g.Script != "" {
-		var compiled outcome
-		if err := tab.Call(ctx, "Runtime.compileScript", args{"expression": goalExpression(g), "sourceURL": "", "persistScript": false}, &compiled); err != nil {
+		compiled, err := cdp.Call(ctx, tab, runtime.CompileScript, runtime.CompileScriptParams{Expression: goalExpression(g)})
+		if err != nil {
 			return err
 		}
-		if err := compiled.thrown(); err != nil {
+		if compiled.ExceptionDetails != nil {
+			err := shortened(&chrome.Exception{Details: compiled.ExceptionDetails})
 			return farm.GoalError("goal.script does not parse: %v", err).WithHint("Give one expression, or a function that returns the answer.")
 		}
 	}
@@ -120,6 +124,6 @@ func (p page) runGoal(ctx context.Context, g *farm.Goal) (met float64, err error
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, scriptWithin, fmt.Errorf("no answer after %v", scriptWithin))
 	defer cancel()
-	err = evaluate(ctx, tab, args{"expression": goalExpression(g), "timeout": scriptWithin.Milliseconds()}, &met)
+	err = shortened(tab.MainWorld().Eval(ctx, chrome.Script{Expression: goalExpression(g), Timeout: scriptWithin, Silent: true}, &met))
 	return min(max(met, 0), 1), err // The page may have replaced Math.
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	cdppage "github.com/chromedp/cdproto/page"
+
 	"slowlane/browser/interact/outline"
 	"slowlane/browser/speculate/gate"
 	"slowlane/farm"
@@ -76,7 +78,8 @@ func (b *boundary) load(ctx context.Context, p page, secrets bool) (r restored, 
 		if err := p.driver.Blocked(p.tabID); err != nil {
 			return r, err
 		}
-		if err := callBoundary(ctx, tab, "restore", args{"entered": b.entered, "secrets": secrets, "write": i < restorePasses}, &last); err != nil {
+		options := map[string]any{"entered": b.entered, "secrets": secrets, "write": i < restorePasses}
+		if err := callBoundary(ctx, tab, "restore", options, &last); err != nil {
 			return r, fmt.Errorf("restoring the form values: %w", err)
 		}
 		if last.Changed == 0 && !last.Scrolled {
@@ -87,7 +90,7 @@ func (b *boundary) load(ctx context.Context, p page, secrets bool) (r restored, 
 			return r, err
 		}
 	}
-	tab.Send("Page.resetNavigationHistory", nil) // or back would lead to the blank page
+	tab.Send(cdppage.CommandResetNavigationHistory, nil) // or back would lead to the blank page
 	r.differences = append(r.differences, b.compare(last, b.lost(p))...)
 	return r, nil
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	cdppage "github.com/chromedp/cdproto/page"
 	"golang.org/x/image/draw"
 
 	"slowlane/browser/interact/outline"
@@ -124,10 +126,10 @@ func (b *branch) picture(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, thumbnailWithin)
 	defer cancel()
 	// Chrome would resize the page to scale the picture itself.
-	var shot struct {
-		Data []byte `json:"data"`
-	}
-	if tab.Call(ctx, "Page.captureScreenshot", args{"format": "jpeg", "quality": 70, "optimizeForSpeed": true}, &shot) != nil {
+	shot, err := cdp.Call(ctx, tab, cdppage.CaptureScreenshot, cdppage.CaptureScreenshotParams{
+		Format: cdppage.CaptureScreenshotFormatJpeg, Quality: new(int64(70)), OptimizeForSpeed: new(true),
+	})
+	if err != nil {
 		return
 	}
 	if small, err := shrink(shot.Data); err == nil {

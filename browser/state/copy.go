@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/domstorage"
+	"github.com/chromedp/cdproto/network"
 
 	"slowlane/browser/chrome"
 	"slowlane/farm/savedstate"
@@ -110,7 +112,7 @@ func (c *Copy) attach(t *chrome.Target) {
 	type response struct {
 		Headers map[string]string `json:"headers"`
 	}
-	c.cancels[t] = append(c.cancels[t], on(c, t, "Network.responseReceivedExtraInfo", func(e response) {
+	c.cancels[t] = append(c.cancels[t], on(c, t, cdp.Event[response](network.ResponseReceivedExtraInfo), func(e response) {
 		for name, lines := range e.Headers {
 			if !strings.EqualFold(name, "Set-Cookie") {
 				continue
@@ -126,11 +128,14 @@ func (c *Copy) attach(t *chrome.Target) {
 	if !inCopy {
 		return
 	}
-	c.cancels[t] = append(c.cancels[t], on(c, t, "Network.requestWillBeSent", c.traffic.noteRequest))
+	c.cancels[t] = append(c.cancels[t], on(c, t, cdp.Event[requestEvent](network.RequestWillBeSent), c.traffic.noteRequest))
 	t.EnableNetwork()
 	if t.Type == chrome.TypePage && len(c.items) > 0 {
-		c.cancels[t] = append(c.cancels[t], on(c, t, "DOMStorage.domStorageItemAdded", c.noteItem), on(c, t, "DOMStorage.domStorageItemUpdated", c.noteItem))
-		t.Send("DOMStorage.enable", nil)
+		c.cancels[t] = append(c.cancels[t],
+			on(c, t, cdp.Event[itemEvent](domstorage.DomStorageItemAdded), c.noteItem),
+			on(c, t, cdp.Event[itemEvent](domstorage.DomStorageItemUpdated), c.noteItem),
+		)
+		t.Send(domstorage.CommandEnable, nil)
 	}
 }
 
@@ -144,8 +149,8 @@ func (c *Copy) detach(t *chrome.Target) {
 }
 
 // on handles an event under mu, decoded into only the fields that E names.
-func on[E any](c *Copy, t *chrome.Target, method string, handle func(E)) (cancel func()) {
-	return chrome.On(t.Session, cdp.Event[E]{Method: method}, func(e E) {
+func on[E any](c *Copy, t *chrome.Target, event cdp.Event[E], handle func(E)) (cancel func()) {
+	return chrome.On(t.Session, event, func(e E) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		handle(e)

@@ -123,15 +123,15 @@ func seedSession(ctx context.Context, tab *chrome.Target, o savedstate.Origin) e
 	if err != nil {
 		return err
 	}
-	var added page.AddScriptToEvaluateOnNewDocumentResult
-	if err := tab.Call(ctx, page.CommandAddScriptToEvaluateOnNewDocument, map[string]any{"source": source, "worldName": worldName}, &added); err != nil {
+	added, err := cdp.Call(ctx, tab, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: source, WorldName: worldName})
+	if err != nil {
 		return err
 	}
 	origin, seeded := o.Origin, false
 	chrome.On(tab.Session, page.FrameNavigated, func(e page.EventFrameNavigated) {
 		if !seeded && e.Frame.ParentID == "" && weburl.Origin(e.Frame.URL) == origin {
 			seeded = true
-			tab.Send(page.CommandRemoveScriptToEvaluateOnNewDocument, map[string]any{"identifier": added.Identifier})
+			chrome.Send(tab, page.RemoveScriptToEvaluateOnNewDocument, page.RemoveScriptToEvaluateOnNewDocumentParams{Identifier: added.Identifier})
 		}
 	})
 	return nil

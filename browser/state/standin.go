@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -12,7 +13,6 @@ import (
 	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
-	"github.com/chromedp/cdproto/runtime"
 
 	"slowlane/browser/chrome"
 )
@@ -48,7 +48,7 @@ func (k *Keeper) withStandIn(ctx context.Context, in cdp.BrowserContextID, use f
 		})
 	})
 	tab.EnableNetwork()
-	if err := tab.Call(ctx, network.CommandSetBypassServiceWorker, map[string]bool{"bypass": true}, nil); err != nil {
+	if err := chrome.Do(ctx, tab, network.SetBypassServiceWorker, network.SetBypassServiceWorkerParams{Bypass: true}); err != nil {
 		return err
 	}
 	if err := tab.Call(ctx, fetch.CommandEnable, nil, nil); err != nil {
@@ -76,27 +76,18 @@ func (s standIn) call(ctx context.Context, origin, method string, argument any) 
 
 // callStorage runs a method of storage.js in an isolated world of a tab's top document.
 func callStorage(ctx context.Context, tab *chrome.Target, method string, argument any) (result string, err error) {
-	var world page.CreateIsolatedWorldResult
-	if err := tab.Call(ctx, page.CommandCreateIsolatedWorld, map[string]any{"frameId": tab.ID, "worldName": worldName}, &world); err != nil {
+	world, err := tab.IsolatedWorld(ctx, tab.FrameID(), worldName)
+	if err != nil {
 		return "", err
 	}
 	expression, err := invoke(strings.TrimRight(storageScript, ";\r\n")+"."+method, argument)
 	if err != nil {
 		return "", err
 	}
-	var reply runtime.EvaluateResult
-	params := map[string]any{"expression": expression, "contextId": world.ExecutionContextID, "returnByValue": true, "awaitPromise": true, "silent": true}
-	if err := tab.Call(ctx, runtime.CommandEvaluate, params, &reply); err != nil {
-		return "", err
+	err = world.Eval(ctx, chrome.Script{Expression: expression, Silent: true}, &result)
+	if e, threw := errors.AsType[*chrome.Exception](err); threw {
+		return "", refusal(fmt.Sprintf("%.300s", strings.TrimPrefix(e.Error(), "Error: ")))
 	}
-	if d := reply.ExceptionDetails; d != nil {
-		message := d.Text
-		if d.Exception != nil {
-			message, _, _ = strings.Cut(d.Exception.Description, "\n")
-		}
-		return "", refusal(fmt.Sprintf("%.300s", strings.TrimPrefix(message, "Error: ")))
-	}
-	err = json.Unmarshal(reply.Result.Value, &result)
 	return result, err
 }
 

@@ -3,7 +3,6 @@ package gate
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"net/url"
 	"slices"
@@ -67,23 +66,13 @@ func (s *Scope) newPrefetcher() *prefetch.Prefetcher {
 func (s *Scope) ask(expression string) (string, error) {
 	ctx, cancel := context.WithTimeout(s.life, askWithin)
 	defer cancel()
-	var world struct {
-		ID int `json:"executionContextId"`
-	}
-	if err := s.parent.Call(ctx, "Page.createIsolatedWorld", params{"frameId": s.parent.ID, "worldName": "slowlane-prefetch"}, &world); err != nil {
+	world, err := s.parent.IsolatedWorld(ctx, s.parent.FrameID(), "slowlane-prefetch")
+	if err != nil {
 		return "", err
 	}
-	var reply struct {
-		Result struct {
-			Type  string `json:"type"`
-			Value string `json:"value"`
-		} `json:"result"`
-	}
-	err := s.parent.Call(ctx, "Runtime.evaluate", params{"expression": expression, "contextId": world.ID, "silent": true}, &reply)
-	if err == nil && reply.Result.Type != "string" {
-		err = errors.New("the page gave no text")
-	}
-	return reply.Result.Value, err
+	var text string
+	err = world.Eval(ctx, chrome.Script{Expression: expression, NoAwait: true, Silent: true}, &text)
+	return text, err
 }
 
 func (s *Scope) commonHeaders() (http.Header, error) {

@@ -36,10 +36,10 @@ func isSized(h http.Header) bool {
 // response over whole or not at all, so one of unknown size goes first, and is measured on its way.
 func (n *Network) passAndCopy(r *request, m *miss, h http.Header) ([]byte, error) {
 	if isSized(h) {
-		defer n.pass(r, nil)
+		defer n.pass(r)
 		return n.pausedBody(m, r.ID)
 	}
-	n.pass(r, nil)
+	n.pass(r)
 	return n.deliveredBody(m)
 }
 

@@ -132,7 +132,7 @@ func (r *rig) testReports(t *testing.T) {
 
 	// The parent's report is younger, so the branch's would have come by the time that it has.
 	// Full Chrome grants this by default, and the headless shell does not.
-	ct.Must(t, r.Browser.Root().Call(ct.Context(t), "Browser.setPermission", params{"permission": params{"name": "background-sync"}, "setting": "granted"}, nil))
+	ct.Must(t, r.Browser.Root().Call(ct.Context(t), "Browser.setPermission", map[string]any{"permission": map[string]any{"name": "background-sync"}, "setting": "granted"}, nil))
 	ct.Navigate(t, r.parent, r.site.SecureURL+"/reporting")
 	r.site.Await(t, writesite.ReportChannel)
 	g.Close()

@@ -12,6 +12,10 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/fetch"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/runtime"
 
 	"slowlane/browser/chrome"
 	"slowlane/farm"
@@ -31,7 +35,7 @@ const (
 type member struct {
 	// hold and pins are the commands that added those scripts to its new documents, or nil.
 	hold, pins *chrome.Pending
-	worlds     map[int]bool // the main worlds of its frames
+	worlds     map[runtime.ExecutionContextID]bool // the main worlds of its frames
 	cancels    []func()
 }
 
@@ -43,27 +47,26 @@ func invoke(script string, argument any) string {
 // inject runs a script in a target before any of its own, in each of its documents.
 func inject(t *chrome.Target, script string) *chrome.Pending {
 	if t.HasDOM() {
-		return t.Send("Page.addScriptToEvaluateOnNewDocument", params{"source": script, "runImmediately": true})
+		return chrome.Send(t, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: script, RunImmediately: new(true)})
 	}
-	return t.Send("Runtime.evaluate", params{"expression": script, "silent": true})
+	return chrome.Send(t, runtime.Evaluate, runtime.EvaluateParams{Expression: script, Silent: new(true)})
 }
 
-// event is what is read of the events that a member sends.
+// event is what is read of the events that a member sends, of which some are frequent and large.
 type event struct {
-	frameEvent
-	RequestID string `json:"requestId"`
-	URL       string `json:"url"`
-	Name      string `json:"name"`
-	Payload   string `json:"payload"`
-	WorldID   int    `json:"executionContextId"`
-	Bytes     int64  `json:"dataLength"`
+	RequestID string                     `json:"requestId"`
+	URL       string                     `json:"url"`
+	Name      string                     `json:"name"`
+	Payload   string                     `json:"payload"`
+	WorldID   runtime.ExecutionContextID `json:"executionContextId"`
+	Bytes     int64                      `json:"dataLength"`
 	Request   struct {
 		URL     string            `json:"url"`
 		Method  string            `json:"method"`
 		Headers map[string]string `json:"headers"`
 	} `json:"request"`
 	World struct {
-		ID  int `json:"id"`
+		ID  runtime.ExecutionContextID `json:"id"`
 		Aux struct {
 			Main bool `json:"isDefault"`
 		} `json:"auxData"`
@@ -78,16 +81,16 @@ func (g *Gate) adopt(t *chrome.Target) (sent []*chrome.Pending) {
 	if g.members[t] != nil || g.life.Err() != nil && !holds {
 		return nil
 	}
-	m := &member{worlds: map[int]bool{}}
+	m := &member{worlds: map[runtime.ExecutionContextID]bool{}}
 	g.members[t] = m
 	g.listen(t, m)
 	t.EnableNetwork()
 	if t.HasDOM() {
-		t.Send("Page.enable", nil)
+		t.Send(page.CommandEnable, nil)
 	}
 	if holds {
-		t.Send("Runtime.enable", nil)
-		t.Send("Runtime.addBinding", params{"name": binding})
+		t.Send(runtime.CommandEnable, nil)
+		chrome.Send(t, runtime.AddBinding, runtime.AddBindingParams{Name: binding})
 		m.hold = inject(t, g.holdCall())
 		sent = append(sent, m.hold)
 	}
@@ -100,7 +103,7 @@ func (g *Gate) adopt(t *chrome.Target) (sent []*chrome.Pending) {
 }
 
 func (g *Gate) holdCall() string {
-	return invoke(holdScript, params{"binding": binding, "allowed": g.policy.socketOrigins(), "branch": g.tab == nil})
+	return invoke(holdScript, map[string]any{"binding": binding, "allowed": g.policy.socketOrigins(), "branch": g.tab == nil})
 }
 
 func (g *Gate) listen(t *chrome.Target, m *member) {
@@ -118,13 +121,13 @@ func (g *Gate) listen(t *chrome.Target, m *member) {
 	socket := func(url, channel, outcome string) {
 		g.record(farm.GatedRequest{Method: http.MethodGet, URL: url, Channel: channel, Source: sourceOf(t).kind, Reason: farm.ReasonSocket, Outcome: outcome})
 	}
-	on("Runtime.bindingCalled", func(e event) {
+	on(runtime.BindingCalled.Method, func(e event) {
 		channel, url, _ := strings.Cut(e.Payload, " ")
 		if e.Name == binding && slices.Contains([]string{"websocket", "webtransport", "webrtc"}, channel) {
 			socket(url, channel, farm.OutcomeBlocked)
 		}
 	})
-	on("Network.webSocketCreated", func(e event) {
+	on(network.WebSocketCreated.Method, func(e event) {
 		switch {
 		case strings.HasPrefix(e.URL, "wss://held.invalid:1/"): // hold.js has reported it
 		case !g.holds(time.Now()):
@@ -134,28 +137,28 @@ func (g *Gate) listen(t *chrome.Target, m *member) {
 		}
 	})
 	if g.fresh {
-		on("Network.requestWillBeSent", func(e event) {
+		on(network.RequestWillBeSent.Method, func(e event) {
 			if g.policy.judge(e.Request.Method, e.Request.URL, headerOf(e.Request.Headers)).reason != "" {
 				g.noteBegun(e.RequestID)
 			}
 		})
 	}
-	on("Runtime.executionContextCreated", locked(func(e event) {
+	on(runtime.ExecutionContextCreated.Method, locked(func(e event) {
 		if e.World.Aux.Main {
 			m.worlds[e.World.ID] = true
 		}
 	}))
-	on("Runtime.executionContextDestroyed", locked(func(e event) { delete(m.worlds, e.WorldID) }))
-	on("Runtime.executionContextsCleared", locked(func(event) { clear(m.worlds) }))
+	on(runtime.ExecutionContextDestroyed.Method, locked(func(e event) { delete(m.worlds, e.WorldID) }))
+	on(runtime.ExecutionContextsCleared.Method, locked(func(event) { clear(m.worlds) }))
 	m.cancels = append(m.cancels, chrome.On(t.Session, wireReceived, n.sawWire))
-	on("Network.dataReceived", func(e event) { n.delivered(e.RequestID, e.Bytes, nil) })
-	on("Network.loadingFinished", func(e event) { n.delivered(e.RequestID, 0, t) })
-	on("Network.loadingFailed", func(e event) { n.abandon(func(m *miss) bool { return m.networkID == e.RequestID }) })
-	on("Page.frameStartedNavigating", func(e event) {
-		if !strings.HasSuffix(e.NavigationType, "ameDocument") {
-			n.abandon(func(m *miss) bool { return m.frame == e.FrameID })
+	on(network.DataReceived.Method, func(e event) { n.delivered(e.RequestID, e.Bytes, nil) })
+	on(network.LoadingFinished.Method, func(e event) { n.delivered(e.RequestID, 0, t) })
+	on(network.LoadingFailed.Method, func(e event) { n.abandon(func(m *miss) bool { return m.networkID == e.RequestID }) })
+	m.cancels = append(m.cancels, chrome.On(t.Session, page.FrameStartedNavigating, func(e page.EventFrameStartedNavigating) {
+		if !chrome.KeepsDocument(e.NavigationType) {
+			n.abandon(func(m *miss) bool { return m.frame == string(e.FrameID) })
 		}
-	})
+	}))
 }
 
 func (g *Gate) drop(t *chrome.Target) {
@@ -176,11 +179,11 @@ func (g *Gate) adoptExisting(ctx context.Context) error {
 	for _, t := range g.network.targetsOf(g) {
 		if t.Type == chrome.TypeServiceWorker || t.HasDOM() && !g.fresh {
 			// This makes Chrome rebuild the target's loaders, which then lead through the browser's Fetch.
-			if err := waitAll(ctx, []*chrome.Pending{t.Send("Fetch.enable", nothing), t.Send("Fetch.disable", nil)}); err != nil {
+			if err := waitAll(ctx, []*chrome.Pending{chrome.Send(t, fetch.Enable, nothing), t.Send(fetch.CommandDisable, nil)}); err != nil {
 				return err
 			}
 		}
-		if err := settle(ctx, t, g.adopt(t)); err != nil {
+		if err := settle(ctx, t, g.adopt(t)...); err != nil {
 			return err
 		}
 	}
@@ -188,7 +191,7 @@ func (g *Gate) adoptExisting(ctx context.Context) error {
 }
 
 // settle waits for commands to t, but not for long unless t is a tab.
-func settle(ctx context.Context, t *chrome.Target, commands []*chrome.Pending) error {
+func settle(ctx context.Context, t *chrome.Target, commands ...*chrome.Pending) error {
 	if t.Type == chrome.TypePage {
 		return waitAll(ctx, commands)
 	}
@@ -209,7 +212,7 @@ func (g *Gate) flush(ctx context.Context) (err error) {
 	for _, pages := range []bool{true, false} {
 		for t := range g.memberList() {
 			if t.HasDOM() == pages {
-				err = errors.Join(err, settle(ctx, t, []*chrome.Pending{t.Send("Runtime.evaluate", params{"expression": "0"})}))
+				err = errors.Join(err, settle(ctx, t, chrome.Send(t, runtime.Evaluate, runtime.EvaluateParams{Expression: "0"})))
 			}
 		}
 	}
@@ -218,13 +221,12 @@ func (g *Gate) flush(ctx context.Context) (err error) {
 
 // eject keeps a script out of t's later documents. added may be nil.
 func eject(ctx context.Context, t *chrome.Target, added *chrome.Pending) error {
-	var script struct {
-		Identifier string `json:"identifier"`
-	}
+	var script page.AddScriptToEvaluateOnNewDocumentResult
 	if added == nil || !t.HasDOM() || added.Wait(ctx, &script) != nil {
 		return ctx.Err()
 	}
-	return settle(ctx, t, []*chrome.Pending{t.Send("Page.removeScriptToEvaluateOnNewDocument", script)})
+	removed := chrome.Send(t, page.RemoveScriptToEvaluateOnNewDocument, page.RemoveScriptToEvaluateOnNewDocumentParams{Identifier: script.Identifier})
+	return settle(ctx, t, removed)
 }
 
 // release undoes hold.js in the chosen members.
@@ -244,11 +246,11 @@ func (g *Gate) release(ctx context.Context, choose func(*chrome.Target) bool) er
 		}
 		g.mu.Lock()
 		for id := range m.worlds { // which may have gone meanwhile
-			t.Send("Runtime.evaluate", params{"expression": releaseCall, "contextId": id, "silent": true})
+			chrome.Send(t, runtime.Evaluate, runtime.EvaluateParams{Expression: releaseCall, ContextID: id, Silent: new(true)})
 		}
 		g.mu.Unlock()
-		t.Send("Runtime.removeBinding", params{"name": binding})
-		if err := settle(ctx, t, []*chrome.Pending{t.Send("Runtime.evaluate", params{"expression": releaseCall, "silent": true})}); err != nil {
+		chrome.Send(t, runtime.RemoveBinding, runtime.RemoveBindingParams{Name: binding})
+		if err := settle(ctx, t, chrome.Send(t, runtime.Evaluate, runtime.EvaluateParams{Expression: releaseCall, Silent: new(true)})); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/fetch"
+	"github.com/chromedp/cdproto/network"
 
 	"slowlane/browser/speculate/cache"
 )
@@ -42,7 +44,7 @@ type wireHead struct {
 	Headers   map[string]string `json:"headers"`
 }
 
-var wireReceived = cdp.Event[wireHead]{Method: "Network.responseReceivedExtraInfo"}
+var wireReceived = cdp.Event[wireHead](network.ResponseReceivedExtraInfo)
 
 func (n *Network) sawWire(head wireHead) {
 	n.mu.Lock()
@@ -76,16 +78,16 @@ func (g *Gate) fetch(r *request, q cache.Request, stale *cache.Entry, flight *ca
 	m.delivery.moved = make(chan struct{}, 1)
 	m.life, m.end = context.WithTimeout(g.life, missWithin)
 	defer m.end()
-	changes := params{"interceptResponse": true}
+	changes := fetch.ContinueRequestParams{InterceptResponse: new(true)}
 	if stale != nil && len(stale.Validators()) > 0 {
 		header := r.header.Clone()
 		maps.Copy(header, stale.Validators())
-		m.stale, changes["headers"] = stale, listed(header, "Cookie")
+		m.stale, changes.Headers = stale, listed(header, "Cookie")
 	}
 	n.mu.Lock()
 	n.misses[r.ID] = m
 	n.mu.Unlock()
-	n.pass(r, changes)
+	n.passWith(r, changes)
 
 	<-m.life.Done()
 	if flight != nil {
@@ -124,7 +126,7 @@ func (n *Network) responded(r *request) {
 	m := n.misses[r.ID]
 	n.mu.Unlock()
 	if m == nil {
-		n.pass(r, nil)
+		n.pass(r)
 		return
 	}
 	n.spawn(func() {
@@ -156,7 +158,7 @@ func (g *Gate) store(r *request, m *miss) {
 		s.Body, err = n.passAndCopy(r, m, s.Header)
 		keep = err == nil
 	} else {
-		n.pass(r, nil)
+		n.pass(r)
 	}
 	if keep && m.setsNoCookie(s.Status) {
 		n.cache.Learn(m.request, s)

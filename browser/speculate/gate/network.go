@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/cdproto/target"
 
 	"slowlane/browser/chrome"
@@ -34,13 +35,11 @@ const (
 	maxWaiting = 4096
 )
 
-type params = map[string]any
-
 // Chrome intercepts only the documents and workers that begin while Fetch is enabled, and
 // disabling it loses them for good. So between forks it stays on, with a pattern that fits nothing.
 var (
-	everything = params{"patterns": []params{{"urlPattern": "*"}}}
-	nothing    = params{"patterns": []params{{"urlPattern": "nothing:"}}}
+	everything = fetch.EnableParams{Patterns: []*fetch.RequestPattern{{URLPattern: "*"}}}
+	nothing    = fetch.EnableParams{Patterns: []*fetch.RequestPattern{{URLPattern: "nothing:"}}}
 )
 
 // Options are what a Network works with.
@@ -140,9 +139,9 @@ func (n *Network) offload(work func()) bool {
 func (n *Network) intercept() *chrome.Pending {
 	n.armed = true
 	if len(n.gates) == 0 {
-		return n.Browser.Root().Send("Fetch.enable", nothing)
+		return chrome.Send(n.Browser.Root(), fetch.Enable, nothing)
 	}
-	return n.Browser.Root().Send("Fetch.enable", everything)
+	return chrome.Send(n.Browser.Root(), fetch.Enable, everything)
 }
 
 // add puts g in force for its context, or for tab if that is not nil.

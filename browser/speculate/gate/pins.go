@@ -27,7 +27,7 @@ func pinScript(d *farm.Determinism) string {
 	if d.Seed == nil && at == nil {
 		return ""
 	}
-	options := params{"seed": nil, "now": nil, "cryptoOrigins": parseAll([]string{}, d.CryptoOrigins, farm.ParseOrigin)}
+	options := map[string]any{"seed": nil, "now": nil, "cryptoOrigins": parseAll([]string{}, d.CryptoOrigins, farm.ParseOrigin)}
 	if at != nil {
 		options["now"] = at.UnixMilli()
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chromedp/cdproto/fetch"
+
 	"slowlane/browser/observe"
 	"slowlane/browser/speculate/cache"
 	"slowlane/farm"
@@ -93,14 +95,14 @@ func isRules(r *request) bool {
 func (g *Gate) read(r *request) {
 	n := g.network
 	if g.tab == nil && mayBeRules(r) {
-		n.pass(r, params{"interceptResponse": true})
+		n.passWith(r, fetch.ContinueRequestParams{InterceptResponse: new(true)})
 		return
 	}
 	q := cache.Request{Identity: g.identity, URL: r.Request.URL, Kind: kindOf(r.Type), Header: r.header}
 	cached := g.scope.caching && g.life.Err() == nil && r.Request.Method == http.MethodGet && q.Plain() &&
 		!slices.Contains([]string{"EventSource", "Media", "Ping"}, r.Type)
 	if !cached || !n.offload(func() { g.readThrough(r, q) }) {
-		n.pass(r, nil)
+		n.pass(r)
 	}
 }
 

@@ -9,7 +9,10 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/fetch"
+	"github.com/chromedp/cdproto/network"
 
+	"slowlane/browser/chrome"
 	"slowlane/browser/observe"
 	"slowlane/farm"
 	"slowlane/internal/clip"
@@ -37,7 +40,7 @@ type request struct {
 	at     time.Time
 }
 
-var requestPaused = cdp.Event[*request]{Method: "Fetch.requestPaused"}
+var requestPaused = cdp.Event[*request](fetch.RequestPaused)
 
 // paused decides on each request of the browser while there is a gate.
 func (n *Network) paused(r *request) {
@@ -57,7 +60,7 @@ func (n *Network) paused(r *request) {
 	case g != nil:
 		g.decide(r, from)
 	case known || !n.anyGateObjects(r):
-		n.pass(r, nil)
+		n.pass(r)
 	case !n.offload(func() { n.decideStranger(r) }):
 		n.block(r)
 	}
@@ -82,7 +85,7 @@ func (n *Network) decideStranger(r *request) {
 	case g != nil:
 		g.decide(r, from)
 	case known:
-		n.pass(r, nil)
+		n.pass(r)
 	default:
 		n.Logger.Warn("the write gate held back a request of an unknown frame", "method", clip.Bytes(r.Request.Method, maxMethod), "type", r.Type)
 		n.block(r)
@@ -114,7 +117,7 @@ func (g *Gate) decide(r *request, from source) {
 		g.read(r)
 		return
 	case !holds && v.reason == farm.ReasonAnalytics && safe(method):
-		n.pass(r, nil)
+		n.pass(r)
 		return
 	case !holds:
 		v.outcome = farm.OutcomeSent
@@ -127,11 +130,11 @@ func (g *Gate) decide(r *request, from source) {
 	switch v.outcome {
 	case farm.OutcomeSent, farm.OutcomeAllowed:
 		g.scope.outdate(g.identity, r.Request.URL)
-		n.pass(r, nil)
+		n.pass(r)
 	case farm.OutcomeAnswered:
 		n.answer(r, v.answer)
 	case farm.OutcomeShadowed:
-		n.pass(r, params{"url": v.url})
+		n.passWith(r, fetch.ContinueRequestParams{URL: v.url})
 	default:
 		n.block(r)
 	}
@@ -148,20 +151,19 @@ func (r *request) bodyBytes() (n int) {
 	return n
 }
 
-func (n *Network) pass(r *request, changes params) {
-	if changes == nil {
-		changes = params{}
-	}
-	changes["requestId"] = r.ID
-	n.Browser.Root().Send("Fetch.continueRequest", changes)
+func (n *Network) pass(r *request) { n.passWith(r, fetch.ContinueRequestParams{}) }
+
+func (n *Network) passWith(r *request, changes fetch.ContinueRequestParams) {
+	changes.RequestID = fetch.RequestID(r.ID)
+	chrome.Send(n.Browser.Root(), fetch.ContinueRequest, changes)
 }
 
 func (n *Network) block(r *request) {
-	reason := "BlockedByClient"
+	reason := network.ErrorReasonBlockedByClient
 	if r.Type == "Document" {
-		reason = "Aborted" // which leaves the page in place
+		reason = network.ErrorReasonAborted // which leaves the page in place
 	}
-	n.Browser.Root().Send("Fetch.failRequest", params{"requestId": r.ID, "errorReason": reason})
+	chrome.Send(n.Browser.Root(), fetch.FailRequest, fetch.FailRequestParams{RequestID: fetch.RequestID(r.ID), ErrorReason: reason})
 }
 
 // answer gives a response that any origin may read.
@@ -179,18 +181,17 @@ func (n *Network) answer(r *request, given farm.GivenResponse) {
 
 // fulfil answers with a decoded body, so without the headers that describe its transfer.
 func (n *Network) fulfil(r *request, status int, header http.Header, body []byte) {
-	n.Browser.Root().Send("Fetch.fulfillRequest", params{
-		"requestId": r.ID, "responseCode": status, "responsePhrase": cmp.Or(http.StatusText(status), "Status"), "body": base64.StdEncoding.EncodeToString(body),
-		"responseHeaders": listed(header, "Content-Encoding", "Content-Length", "Transfer-Encoding", "Connection", "Keep-Alive"),
+	chrome.SendResponse(n.Browser.Root(), fetch.FulfillRequestParams{
+		RequestID: fetch.RequestID(r.ID), ResponseCode: int64(status), ResponsePhrase: cmp.Or(http.StatusText(status), "Status"), Body: body,
+		ResponseHeaders: listed(header, "Content-Encoding", "Content-Length", "Transfer-Encoding", "Connection", "Keep-Alive"),
 	})
 }
 
-func listed(header http.Header, without ...string) observe.Headers {
-	list := observe.Headers{}
+func listed(header http.Header, without ...string) (list []*fetch.HeaderEntry) {
 	for name, values := range header {
 		for _, value := range values {
 			if !slices.Contains(without, name) {
-				list = append(list, observe.Header{Name: name, Value: value})
+				list = append(list, &fetch.HeaderEntry{Name: name, Value: value})
 			}
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/chromedp/cdproto/browser"
+
 	"slowlane/browser/chrome"
 	"slowlane/browser/speculate/prefetch"
 	"slowlane/farm"
@@ -152,7 +154,9 @@ func (s *Scope) NewContext(ctx context.Context, identity string, own *farm.Write
 		// but only for origins that may use background sync.
 		var denials []*chrome.Pending
 		for _, name := range []string{"background-sync", "periodic-background-sync", "background-fetch"} {
-			denials = append(denials, b.Root().Send("Browser.setPermission", params{"browserContextId": g.Context, "permission": params{"name": name}, "setting": "denied"}))
+			denials = append(denials, chrome.Send(b.Root(), browser.SetPermission, browser.SetPermissionParams{
+				BrowserContextID: g.Context, Permission: &browser.PermissionDescriptor{Name: name}, Setting: browser.PermissionSettingDenied,
+			}))
 		}
 		return waitAll(ctx, denials)
 	})

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/target"
 
 	"slowlane/browser/chrome"
@@ -74,34 +75,22 @@ func (n *Network) find(id string) (from source, g *Gate, known bool) {
 	return from, n.gateOf(from), true
 }
 
-func (n *Network) addFrame(in *chrome.Target, id string) {
-	if id == string(in.ID) {
+func (n *Network) addFrame(in *chrome.Target, id cdp.FrameID) {
+	if id == in.FrameID() {
 		return
 	}
 	from := sourceOf(in)
 	from.kind = "frame"
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.sources.add(id, from)
-}
-
-type frameEvent struct {
-	FrameID        string `json:"frameId"`
-	NavigationType string `json:"navigationType"`
+	n.sources.add(string(id), from)
 }
 
 func (n *Network) followFrames(t *chrome.Target) {
-	chrome.On(t.Session, cdp.Event[frameEvent]{Method: "Page.frameAttached"}, func(e frameEvent) { n.addFrame(t, e.FrameID) })
+	chrome.On(t.Session, page.FrameAttached, func(e page.EventFrameAttached) { n.addFrame(t, e.FrameID) })
 }
 
-type frameTree struct {
-	Frame struct {
-		ID string `json:"id"`
-	} `json:"frame"`
-	Children []frameTree `json:"childFrames"`
-}
-
-func (n *Network) addTree(in *chrome.Target, tree frameTree) {
+func (n *Network) addTree(in *chrome.Target, tree chrome.FrameTree) {
 	n.addFrame(in, tree.Frame.ID)
 	for _, child := range tree.Children {
 		n.addTree(in, child)
@@ -120,11 +109,8 @@ func (n *Network) trace(id string) (from source, g *Gate, known bool) {
 		for _, t := range n.Browser.Targets() {
 			if t.HasDOM() {
 				pages.Go(func() {
-					var reply struct {
-						Tree frameTree `json:"frameTree"`
-					}
-					if t.Call(ctx, "Page.getFrameTree", nil, &reply) == nil {
-						n.addTree(t, reply.Tree)
+					if tree, err := t.FrameTree(ctx); err == nil {
+						n.addTree(t, tree)
 					}
 				})
 			}
