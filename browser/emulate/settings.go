@@ -52,7 +52,7 @@ const (
 	stateMethod   = network.CommandOverrideNetworkState
 )
 
-// Commands that are deprecated or redirected, and so are not in cdproto. Chrome still takes them.
+// Deprecated and redirected commands, which cdproto leaves out.
 const (
 	oldNetworkMethod = "Network.emulateNetworkConditions"
 	// NavigatorMethod sets navigator.platform.

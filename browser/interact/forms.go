@@ -145,7 +145,8 @@ func (s *step) openChooser(ctx context.Context, target *chrome.Target, p point) 
 	case err != nil:
 		return 0, err
 	case chooser.BackendNodeID == 0:
-		return 0, failure(farm.CodeWrongElement, "%s is no file input, and clicking it opened none", s.entry.Element).WithHint("Give the file input, or the button that opens it.")
+		return 0, failure(farm.CodeWrongElement, "%s is no file input, and clicking it opened none", s.entry.Element).
+			WithHint("Give the file input, or the button that opens it.")
 	case chooser.Mode == page.FileChooserOpenedModeSelectSingle && len(s.Files) > 1:
 		return 0, failure(farm.CodeWrongElement, "%s takes one file", s.entry.Element).WithHint("Upload one at a time.")
 	}

@@ -194,7 +194,10 @@ func (s *Stage) look(ctx context.Context, tabs []*chrome.Target) {
 		if i := slices.IndexFunc(now.TargetInfos, func(info *target.Info) bool { return info.TargetID == tab.ID }); i >= 0 {
 			info := now.TargetInfos[i]
 			state.Tabs = append(state.Tabs, farm.TabInfo{
-				ID: tab.TabID, URL: clip.Chars(s.Browser.Secrets.Text(info.URL), 4000), Title: clip.Chars(s.Browser.Secrets.Text(info.Title), 200), Current: tab.TabID == state.TabID,
+				ID:      tab.TabID,
+				URL:     clip.Chars(s.Browser.Secrets.Text(info.URL), 4000),
+				Title:   clip.Chars(s.Browser.Secrets.Text(info.Title), 200),
+				Current: tab.TabID == state.TabID,
 			})
 		}
 	}

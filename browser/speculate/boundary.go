@@ -64,7 +64,8 @@ func capture(ctx context.Context, keeper *state.Keeper, p page, tab *chrome.Targ
 	top := tree.Frame
 	b = &boundary{url: top.URL + top.Fragment}
 	if top.UnreachableURL != "" || b.url != blank && farm.CheckURL(b.url) != nil {
-		return nil, nil, errUnforkable(farm.CodePageNotForkable, "the tab shows no web page: %.200s", cmp.Or(top.UnreachableURL, b.url)).WithHint("Navigate to one first.")
+		return nil, nil, errUnforkable(farm.CodePageNotForkable, "the tab shows no web page: %.200s", cmp.Or(top.UnreachableURL, b.url)).
+			WithHint("Navigate to one first.")
 	}
 	requests, _ := p.observer.Network().Requests()
 	for _, q := range requests {

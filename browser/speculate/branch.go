@@ -72,10 +72,11 @@ type branch struct {
 	acting  bool
 	closing bool
 	pruned  bool
+	failure *farm.Error
+	seen    sight
+
 	// winReported is set once a reply has carried the branch's win to the priors.
 	winReported bool
-	failure     *farm.Error
-	seen        sight
 
 	done, tried, total int
 	busy               time.Duration

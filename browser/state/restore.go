@@ -131,7 +131,7 @@ func seedSession(ctx context.Context, tab *chrome.Target, o savedstate.Origin) e
 	chrome.On(tab.Session, page.FrameNavigated, func(e page.EventFrameNavigated) {
 		if !seeded && e.Frame.ParentID == "" && weburl.Origin(e.Frame.URL) == origin {
 			seeded = true
-			chrome.Send(tab, page.RemoveScriptToEvaluateOnNewDocument, page.RemoveScriptToEvaluateOnNewDocumentParams{Identifier: added.Identifier})
+			chrome.Send(tab, page.RemoveScriptToEvaluateOnNewDocument, page.RemoveScriptToEvaluateOnNewDocumentParams(added))
 		}
 	})
 	return nil

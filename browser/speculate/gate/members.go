@@ -225,7 +225,7 @@ func eject(ctx context.Context, t *chrome.Target, added *chrome.Pending) error {
 	if added == nil || !t.HasDOM() || added.Wait(ctx, &script) != nil {
 		return ctx.Err()
 	}
-	removed := chrome.Send(t, page.RemoveScriptToEvaluateOnNewDocument, page.RemoveScriptToEvaluateOnNewDocumentParams{Identifier: script.Identifier})
+	removed := chrome.Send(t, page.RemoveScriptToEvaluateOnNewDocument, page.RemoveScriptToEvaluateOnNewDocumentParams(script))
 	return settle(ctx, t, removed)
 }
 
