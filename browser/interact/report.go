@@ -8,8 +8,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/chromedp/cdproto/page"
+
 	"slowlane/browser/interact/outline"
 	"slowlane/farm"
+	"slowlane/internal/clip"
 	"slowlane/internal/wait"
 )
 
@@ -48,7 +51,7 @@ func (r *run) report(ctx context.Context, mark uint64) {
 		r.mu.Lock()
 		reply.Navigated, r.lastSeen = seen != r.lastSeen, seen
 		r.mu.Unlock()
-		reply.URL, reply.Title = outline.Clip(reply.URL, 1000), outline.OneLine(reply.Title, 150)
+		reply.URL, reply.Title = clip.Bytes(reply.URL, 1000), outline.OneLine(reply.Title, 150)
 	} else {
 		reply.Notes = append(reply.Notes, "no tab is open")
 	}
@@ -105,7 +108,7 @@ func (r *run) reportTabs(ctx context.Context) (more int) {
 		for t.URL() == "" && time.Since(start) < r.paceOf(t).settle && wait.Sleep(ctx, 10*time.Millisecond) {
 			continue
 		}
-		r.reply.NewTabs = append(r.reply.NewTabs, farm.StepTab{TabID: t.id, URL: outline.Clip(t.URL(), 200)})
+		r.reply.NewTabs = append(r.reply.NewTabs, farm.StepTab{TabID: t.id, URL: clip.Bytes(t.URL(), 200)})
 	}
 	return len(opened) - maxListed
 }
@@ -149,7 +152,7 @@ func (r *run) snapshotLimit(ctx context.Context, t *tab) (time.Duration, error) 
 		return p.look, nil
 	}
 	err := r.do(ctx, t, max(time.Until(r.answerBy), p.probe), func(ctx context.Context, _ *op) error {
-		return t.Call(ctx, "Page.getFrameTree", nil, nil)
+		return t.Call(ctx, page.CommandGetFrameTree, nil, nil)
 	})
 	return min(p.limitFor(time.Until(r.answerBy)), p.look), err
 }

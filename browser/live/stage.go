@@ -14,11 +14,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/target"
 
 	"slowlane/browser/chrome"
 	"slowlane/browser/emulate"
 	"slowlane/farm"
+	"slowlane/internal/clip"
 )
 
 // lookEvery is how often the tabs are looked at. Chrome announces no change of title.
@@ -176,8 +178,8 @@ func (s *Stage) show(tab *chrome.Target) {
 
 // look publishes the state if it has changed.
 func (s *Stage) look(ctx context.Context, tabs []*chrome.Target) {
-	var now target.GetTargetsResult
-	if s.Browser.Root().Call(ctx, target.CommandGetTargets, nil, &now) != nil {
+	now, err := cdp.Call(ctx, s.Browser.Root(), target.GetTargets, target.GetTargetsParams{})
+	if err != nil {
 		return // the lease is ending, or nobody watches
 	}
 	state := farm.LiveState{Tabs: []farm.TabInfo{}}
@@ -192,7 +194,10 @@ func (s *Stage) look(ctx context.Context, tabs []*chrome.Target) {
 		if i := slices.IndexFunc(now.TargetInfos, func(info *target.Info) bool { return info.TargetID == tab.ID }); i >= 0 {
 			info := now.TargetInfos[i]
 			state.Tabs = append(state.Tabs, farm.TabInfo{
-				ID: tab.TabID, URL: clip(s.Browser.Secrets.Text(info.URL), 4000), Title: clip(s.Browser.Secrets.Text(info.Title), 200), Current: tab.TabID == state.TabID,
+				ID:      tab.TabID,
+				URL:     clip.Chars(s.Browser.Secrets.Text(info.URL), 4000),
+				Title:   clip.Chars(s.Browser.Secrets.Text(info.Title), 200),
+				Current: tab.TabID == state.TabID,
 			})
 		}
 	}
@@ -209,16 +214,6 @@ func (s *Stage) look(ctx context.Context, tabs []*chrome.Target) {
 			shown.settleSoon() // A new device or a new renderer need not paint by itself.
 		}
 	}
-}
-
-func clip(text string, most int) string {
-	for i := range text {
-		most--
-		if most < 0 {
-			return text[:i] + "…"
-		}
-	}
-	return text
 }
 
 func encode(e farm.LiveEvent) []byte {

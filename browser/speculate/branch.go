@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	cdppage "github.com/chromedp/cdproto/page"
+
 	"slowlane/browser/interact"
 	"slowlane/browser/observe"
 	"slowlane/browser/speculate/gate"
@@ -70,9 +72,11 @@ type branch struct {
 	acting  bool
 	closing bool
 	pruned  bool
-	taught  bool
 	failure *farm.Error
 	seen    sight
+
+	// winReported is set once a reply has carried the branch's win to the priors.
+	winReported bool
 
 	done, tried, total int
 	busy               time.Duration
@@ -159,7 +163,7 @@ func (b *branch) restore(ctx context.Context, from *boundary, storage *savedstat
 	b.gate = g
 	root := b.root
 	b.mu.Unlock()
-	b.Browser.Root().Send("Browser.setDownloadBehavior", args{"behavior": "deny", "browserContextId": g.Context})
+	b.Browser.DenyDownloads(g.Context)
 	tab, err := b.Browser.NewTab(ctx, g.Context)
 	if err == nil {
 		err = errors.Join(b.Keeper.RestoreFor(ctx, tab, storage, originOf(from.url)), os.MkdirAll(b.dir(), 0o700))
@@ -218,7 +222,7 @@ func (b *branch) interrupt(cause error) {
 	}
 	if b.page.driver != nil {
 		if tab, err := b.page.driver.Tab(0); err == nil {
-			tab.Send("Page.stopLoading", nil)
+			tab.Send(cdppage.CommandStopLoading, nil)
 		}
 	}
 }

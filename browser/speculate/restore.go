@@ -9,6 +9,9 @@ import (
 	"strings"
 	"time"
 
+	cdppage "github.com/chromedp/cdproto/page"
+
+	"slowlane/browser/interact/outline"
 	"slowlane/browser/speculate/gate"
 	"slowlane/farm"
 )
@@ -49,7 +52,7 @@ func (b *boundary) load(ctx context.Context, p page, secrets bool) (r restored, 
 	if b.url == blank {
 		return r, nil
 	}
-	open := []farm.Step{{Action: "navigate", Value: farm.StepValue(b.url)}}
+	open := []farm.Step{{Action: farm.ActionNavigate, Value: farm.StepValue(b.url)}}
 	for range 3 {
 		reply, err := p.driver.Run(ctx, farm.StepsRequest{Steps: open, TabID: p.tabID, Snapshot: "none"})
 		if err != nil {
@@ -61,7 +64,7 @@ func (b *boundary) load(ctx context.Context, p page, secrets bool) (r restored, 
 		if !farm.HasCode(p.driver.Blocked(p.tabID), farm.CodeDialogOpen) {
 			break
 		}
-		open = []farm.Step{{Action: "dialog", Value: "dismiss"}}
+		open = []farm.Step{{Action: farm.ActionDialog, Value: "dismiss"}}
 		r.differences = []string{"the page asked a question as it loaded, which was dismissed"}
 	}
 	tab, err := p.driver.Tab(p.tabID)
@@ -75,7 +78,8 @@ func (b *boundary) load(ctx context.Context, p page, secrets bool) (r restored, 
 		if err := p.driver.Blocked(p.tabID); err != nil {
 			return r, err
 		}
-		if err := callBoundary(ctx, tab, "restore", args{"entered": b.entered, "secrets": secrets, "write": i < restorePasses}, &last); err != nil {
+		options := map[string]any{"entered": b.entered, "secrets": secrets, "write": i < restorePasses}
+		if err := callBoundary(ctx, tab, "restore", options, &last); err != nil {
 			return r, fmt.Errorf("restoring the form values: %w", err)
 		}
 		if last.Changed == 0 && !last.Scrolled {
@@ -86,7 +90,7 @@ func (b *boundary) load(ctx context.Context, p page, secrets bool) (r restored, 
 			return r, err
 		}
 	}
-	tab.Send("Page.resetNavigationHistory", nil) // or back would lead to the blank page
+	tab.Send(cdppage.CommandResetNavigationHistory, nil) // or back would lead to the blank page
 	r.differences = append(r.differences, b.compare(last, b.lost(p))...)
 	return r, nil
 }
@@ -112,7 +116,7 @@ func (b *boundary) compare(now pass, lost []string) (differences []string) {
 		}
 		quoted := make([]string, min(len(list), maxQuoted))
 		for i := range quoted {
-			quoted[i] = strconv.Quote(clip(list[i], 80))
+			quoted[i] = strconv.Quote(outline.OneLine(list[i], 80))
 		}
 		if len(list) > maxQuoted {
 			quoted = append(quoted, fmt.Sprintf("and %d more", len(list)-maxQuoted))
@@ -120,7 +124,7 @@ func (b *boundary) compare(now pass, lost []string) (differences []string) {
 		differences = append(differences, what+": "+strings.Join(quoted, ", "))
 	}
 	if now.URL != b.url {
-		differences = append(differences, "it is at "+clip(now.URL, 300))
+		differences = append(differences, "it is at "+outline.OneLine(now.URL, 300))
 	}
 	add("requests failed", lost)
 	add("text is missing", without(b.lines, now.Lines))

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	cdppage "github.com/chromedp/cdproto/page"
 	"golang.org/x/image/draw"
 
 	"slowlane/browser/interact/outline"
@@ -22,12 +24,10 @@ const (
 	maxShownURL     = 1000
 )
 
-func clip(s string, n int) string { return outline.OneLine(s, n) }
-
 // view needs mu.
 func (f *fork) view(thumbnails bool) farm.Fork {
 	v := farm.Fork{
-		ID: f.id, State: f.state, URL: clip(f.url, maxShownURL), TabID: f.parent.TabID, Strategy: f.strategy, EndedBy: f.endedBy,
+		ID: f.id, State: f.state, URL: outline.OneLine(f.url, maxShownURL), TabID: f.parent.TabID, Strategy: f.strategy, EndedBy: f.endedBy,
 		Notes: slices.Clone(f.notes), CreatedAt: f.created, Telemetry: f.telemetry(),
 	}
 	if f.winner != nil {
@@ -78,7 +78,7 @@ func (f *fork) telemetry() farm.ForkTelemetry {
 func (b *branch) view(thumbnail bool) farm.Branch {
 	v := farm.Branch{
 		ID: b.id, Label: b.label, State: b.state, Open: b.page.driver != nil && b.life.Err() == nil, GoalReached: b.reached(),
-		URL: clip(b.seen.url, maxShownURL), Title: clip(b.seen.title, 150), StepsDone: b.done, StepsTotal: b.total,
+		URL: outline.OneLine(b.seen.url, maxShownURL), Title: outline.OneLine(b.seen.title, 150), StepsDone: b.done, StepsTotal: b.total,
 		Results: b.results, Failure: b.failure, Errors: b.seen.errors[:min(len(b.seen.errors), maxShownErrors)],
 		Differences: b.differences, Snapshot: b.snapshot, GateReport: b.traffic(), TimeMS: milliseconds(b.busy),
 	}
@@ -126,10 +126,10 @@ func (b *branch) picture(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, thumbnailWithin)
 	defer cancel()
 	// Chrome would resize the page to scale the picture itself.
-	var shot struct {
-		Data []byte `json:"data"`
-	}
-	if tab.Call(ctx, "Page.captureScreenshot", args{"format": "jpeg", "quality": 70, "optimizeForSpeed": true}, &shot) != nil {
+	shot, err := cdp.Call(ctx, tab, cdppage.CaptureScreenshot, cdppage.CaptureScreenshotParams{
+		Format: cdppage.CaptureScreenshotFormatJpeg, Quality: new(int64(70)), OptimizeForSpeed: new(true),
+	})
+	if err != nil {
 		return
 	}
 	if small, err := shrink(shot.Data); err == nil {

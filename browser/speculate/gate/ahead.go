@@ -3,7 +3,6 @@ package gate
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"net/url"
 	"slices"
@@ -40,7 +39,7 @@ func (s *Scope) newPrefetcher() *prefetch.Prefetcher {
 	origin, policy := weburl.OriginOf(page), newPolicy(s.settings.Writes)
 	common := sync.OnceValues(s.commonHeaders)
 	p := prefetch.New(prefetch.Options{
-		Cache: n.cache, Robots: &n.robots, Proxy: n.Browser.Proxy().Addr(), Seed: s.sow, Renew: s.renewCookies,
+		Cache: n.cache, Robots: &n.robots, Proxy: n.Browser.Proxy().Addr(), Seed: s.seedCache, Renew: s.renewCookies,
 		Origins: parseAll([]string{origin}, settings.Origins, farm.ParseOrigin), RatePerS: cmp.Or(settings.RatePerS, prefetch.DefaultRate),
 		Forbids: func(u *url.URL) bool { return policy.reason(http.MethodGet, u, nil) != "" },
 		Header: func(ctx context.Context, u *url.URL) (http.Header, error) {
@@ -67,23 +66,13 @@ func (s *Scope) newPrefetcher() *prefetch.Prefetcher {
 func (s *Scope) ask(expression string) (string, error) {
 	ctx, cancel := context.WithTimeout(s.life, askWithin)
 	defer cancel()
-	var world struct {
-		ID int `json:"executionContextId"`
-	}
-	if err := s.parent.Call(ctx, "Page.createIsolatedWorld", params{"frameId": s.parent.ID, "worldName": "slowlane-prefetch"}, &world); err != nil {
+	world, err := s.parent.IsolatedWorld(ctx, s.parent.FrameID(), "slowlane-prefetch")
+	if err != nil {
 		return "", err
 	}
-	var reply struct {
-		Result struct {
-			Type  string `json:"type"`
-			Value string `json:"value"`
-		} `json:"result"`
-	}
-	err := s.parent.Call(ctx, "Runtime.evaluate", params{"expression": expression, "contextId": world.ID, "silent": true}, &reply)
-	if err == nil && reply.Result.Type != "string" {
-		err = errors.New("the page gave no text")
-	}
-	return reply.Result.Value, err
+	var text string
+	err = world.Eval(ctx, chrome.Script{Expression: expression, NoAwait: true, Silent: true}, &text)
+	return text, err
 }
 
 func (s *Scope) commonHeaders() (http.Header, error) {
