@@ -22,6 +22,8 @@ const (
 	maxAddresses = 10_000
 	// maxStrangers is how many connections may be open on which no good token has come. The oldest makes room.
 	maxStrangers = 1024
+	// strangerGrace is how long a connection has to show its token before it can be made to make room.
+	strangerGrace = 2 * time.Second
 )
 
 var errTooManyGuesses = farm.Errorf(http.StatusTooManyRequests, farm.CodeRateLimited, "too many wrong tokens or keys have come from this address").
@@ -91,13 +93,20 @@ type strangers struct {
 	mu    sync.Mutex
 	order list.List
 	place map[net.Conn]*list.Element
+	// left wakes add when a connection has left the list.
+	left chan struct{}
+}
+
+type stranger struct {
+	conn  net.Conn
+	since time.Time
 }
 
 type welcomeKey struct{}
 
 // LimitStrangers keeps connections without a token from using up a server's files and memory.
 func LimitStrangers(server *http.Server) {
-	s := &strangers{place: map[net.Conn]*list.Element{}}
+	s := &strangers{place: map[net.Conn]*list.Element{}, left: make(chan struct{}, 1)}
 	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
 		s.add(conn)
 		return context.WithValue(ctx, welcomeKey{}, func() { s.remove(conn) })
@@ -116,16 +125,36 @@ func welcome(ctx context.Context) {
 	}
 }
 
+// add runs between two accepts, so while it waits for room the next connections wait in the kernel. A burst
+// of good clients is thus slowed, and not cut off before their requests have been read.
 func (s *strangers) add(conn net.Conn) {
+	for wait := s.makeRoom(); wait > 0; wait = s.makeRoom() {
+		select {
+		case <-s.left:
+		case <-time.After(wait):
+		}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.place[conn] = s.order.PushBack(conn)
-	if s.order.Len() > maxStrangers {
-		oldest := s.order.Remove(s.order.Front()).(net.Conn)
-		delete(s.place, oldest)
-		_ = oldest.SetDeadline(time.Now()) // Close would wait to say goodbye in TLS
-		go oldest.Close()
+	s.place[conn] = s.order.PushBack(stranger{conn, time.Now()})
+}
+
+// makeRoom closes the oldest connection of a full list, or returns how long that one's grace still lasts.
+func (s *strangers) makeRoom() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.order.Len() < maxStrangers {
+		return 0
 	}
+	oldest := s.order.Front().Value.(stranger)
+	if grace := strangerGrace - time.Since(oldest.since); grace > 0 {
+		return grace
+	}
+	s.order.Remove(s.order.Front())
+	delete(s.place, oldest.conn)
+	_ = oldest.conn.SetDeadline(time.Now()) // Close would wait to say goodbye in TLS
+	go oldest.conn.Close()
+	return 0
 }
 
 func (s *strangers) remove(conn net.Conn) {
@@ -134,5 +163,9 @@ func (s *strangers) remove(conn net.Conn) {
 	if place := s.place[conn]; place != nil {
 		s.order.Remove(place)
 		delete(s.place, conn)
+		select {
+		case s.left <- struct{}{}:
+		default:
+		}
 	}
 }
