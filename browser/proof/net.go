@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"slowlane/emulation"
 	"slowlane/emulation/link"
 	"slowlane/farm"
+	"slowlane/internal/median"
 )
 
 //go:embed net.js
@@ -159,10 +159,9 @@ func (p netPlan) read(page netSeen, server netRecord, asked emulation.Network) N
 	got := NetDelivered{Down: netRate(page.Down, p.downRamp), Up: netRate(server.up, p.upRamp)}
 	if len(page.Pings) > 0 {
 		// A busy machine only ever adds time, but jitter goes both ways.
-		slices.Sort(page.Pings)
 		got.LatencyMs = page.Pings[0]
 		if asked.JitterMs > 0 {
-			got.LatencyMs = page.Pings[len(page.Pings)/2]
+			got.LatencyMs = median.Of(page.Pings)
 		}
 		if asked.Engine == emulation.EngineLink {
 			got.LatencyMs -= netAirtimeMs(server.pingBytes, asked.Upload) + netAirtimeMs(netPongBytes, asked.Download)
@@ -212,8 +211,7 @@ func netRate(marks []netMark, ramp int) float64 {
 	if len(slopes) == 0 {
 		return 0
 	}
-	slices.Sort(slopes)
-	return slopes[len(slopes)/2]
+	return median.Of(slopes)
 }
 
 // netThin keeps the last mark of each hundredth of the transfer's time, so that
