@@ -30,23 +30,23 @@ func (s *Server) forkRoutes() {
 		Statuses: []int{http.StatusCreated}, Idempotent: true, MaxBody: maxForkBody,
 	}, func(c echo.Context, req farm.ForkRequest) (farm.Fork, error) {
 		req.RequestKey = cmp.Or(req.RequestKey, idempotencyKey(c))
-		return s.farm.Driver.Fork(c.Request().Context(), c.Param("id"), req)
+		return s.farm.Drive.Fork(c.Request().Context(), c.Param("id"), req)
 	})
 	// Not by the view key: a branch holds its steps' results and a snapshot, of pages that were never on the screen.
 	route(s, operation{
 		Method: http.MethodGet, Path: forksPath, ID: "listForks", Access: bySessionKey, Summary: "List a session's open and recent forks, newest first",
 	}, func(c echo.Context, req farm.ShowForkRequest) (farm.ForkList, error) {
-		return s.farm.Driver.Forks(c.Request().Context(), c.Param("id"), req)
+		return s.farm.Drive.Forks(c.Request().Context(), c.Param("id"), req)
 	})
 	route(s, operation{Method: http.MethodGet, Path: forkPath, ID: "getFork", Access: bySessionKey, Summary: "Read a fork and its branches"},
 		func(c echo.Context, req farm.ShowForkRequest) (farm.Fork, error) {
-			return s.farm.Driver.ShowFork(c.Request().Context(), c.Param("id"), c.Param("fork"), req)
+			return s.farm.Drive.ShowFork(c.Request().Context(), c.Param("id"), c.Param("fork"), req)
 		})
 	route(s, operation{
 		Method: http.MethodPost, Path: forkPath + "/commit", ID: "commitFork", Summary: "Replay a branch for real, at most once; 422 if the replay diverges",
 		Statuses: []int{http.StatusOK, farm.StepFailed},
 	}, func(c echo.Context, req farm.CommitRequest) (farm.CommitReply, error) {
-		reply, err := s.farm.Driver.Commit(c.Request().Context(), c.Param("id"), c.Param("fork"), req)
+		reply, err := s.farm.Drive.Commit(c.Request().Context(), c.Param("id"), c.Param("fork"), req)
 		if reply.Err() != nil {
 			setStatus(c, farm.StepFailed)
 		}
@@ -54,7 +54,7 @@ func (s *Server) forkRoutes() {
 	})
 	route(s, operation{Method: http.MethodDelete, Path: forkPath, ID: "discardFork", Summary: "Close a fork's branches and erase its snapshot"},
 		func(c echo.Context, _ none) (farm.Fork, error) {
-			return s.farm.Driver.Discard(c.Request().Context(), c.Param("id"), forkRef(c))
+			return s.farm.Drive.Discard(c.Request().Context(), c.Param("id"), forkRef(c))
 		})
 	s.branchRoutes()
 }
@@ -65,7 +65,7 @@ func (s *Server) branchRoutes() {
 		Statuses: []int{http.StatusOK, farm.StepFailed}, Idempotent: true, MaxBody: maxForkBody,
 	}, func(c echo.Context, req farm.StepsRequest) (farm.BranchStepsReply, error) {
 		req.RequestKey = cmp.Or(req.RequestKey, idempotencyKey(c))
-		reply, err := s.farm.Driver.BranchSteps(c.Request().Context(), c.Param("id"), forkRef(c), req)
+		reply, err := s.farm.Drive.BranchSteps(c.Request().Context(), c.Param("id"), forkRef(c), req)
 		if reply.Err() != nil {
 			setStatus(c, farm.StepFailed)
 		}
@@ -76,7 +76,7 @@ func (s *Server) branchRoutes() {
 		Statuses: []int{http.StatusCreated}, Idempotent: true, MaxBody: maxForkBody,
 	}, func(c echo.Context, req farm.ForkRound) (farm.Fork, error) {
 		req.RequestKey = cmp.Or(req.RequestKey, idempotencyKey(c))
-		return s.farm.Driver.ForkBranch(c.Request().Context(), c.Param("id"), forkRef(c), req)
+		return s.farm.Drive.ForkBranch(c.Request().Context(), c.Param("id"), forkRef(c), req)
 	})
 	const path = branchPath + "/observe/{what}"
 	rawRoute(s, operation{
@@ -90,7 +90,7 @@ func (s *Server) observeBranch(c echo.Context) error {
 	if err := farm.DecodeQuery(c.QueryParams(), &req.ObserveOptions); err != nil {
 		return err
 	}
-	reply, err := s.farm.Driver.ObserveBranch(c.Request().Context(), c.Param("id"), forkRef(c), req)
+	reply, err := s.farm.Drive.ObserveBranch(c.Request().Context(), c.Param("id"), forkRef(c), req)
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ func (s *Server) observe(c echo.Context) error {
 	if err := farm.DecodeQuery(c.QueryParams(), &req.ObserveOptions); err != nil {
 		return err
 	}
-	reply, err := s.farm.Driver.Observe(c.Request().Context(), c.Param("id"), req)
+	reply, err := s.farm.Drive.Observe(c.Request().Context(), c.Param("id"), req)
 	if err != nil {
 		return err
 	}

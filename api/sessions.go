@@ -44,14 +44,14 @@ func (s *Server) sessionRoutes() {
 
 	route(s, operation{Method: http.MethodGet, Path: conditions, ID: "getEmulation", Access: byViewKey, Summary: "Read the conditions in force"},
 		func(c echo.Context, req farm.TabRequest) (emulation.Report, error) {
-			return s.farm.Driver.Emulation(c.Request().Context(), c.Param("id"), req)
+			return s.farm.Drive.Emulation(c.Request().Context(), c.Param("id"), req)
 		})
 	route(s, operation{Method: http.MethodPatch, Path: conditions, ID: "changeEmulation", Access: bySessionKey, Summary: "Change conditions; an omitted field stays"},
 		func(c echo.Context, change emulation.Change) (emulation.Report, error) {
-			return s.farm.Driver.Emulate(c.Request().Context(), c.Param("id"), change)
+			return s.farm.Drive.Emulate(c.Request().Context(), c.Param("id"), change)
 		})
 	route(s, operation{Method: http.MethodDelete, Path: conditions, ID: "resetEmulation", Access: bySessionKey, Summary: "Clear every condition"},
 		func(c echo.Context, req farm.TabRequest) (emulation.Report, error) {
-			return s.farm.Driver.Emulate(c.Request().Context(), c.Param("id"), emulation.Change{Reset: true, TabID: req.TabID})
+			return s.farm.Drive.Emulate(c.Request().Context(), c.Param("id"), emulation.Change{Reset: true, TabID: req.TabID})
 		})
 }

@@ -16,7 +16,7 @@ func (s *Server) stateRoutes() {
 		Method: http.MethodPost, Path: "/v1/sessions/{id}/state", ID: "saveState", Summary: "Save a session's cookies and storage",
 		Statuses: []int{http.StatusCreated}, Idempotent: true,
 	}, func(c echo.Context, req farm.SaveStateRequest) (farm.SavedState, error) {
-		return s.farm.Driver.SaveState(c.Request().Context(), c.Param("id"), req, idempotencyKey(c))
+		return s.farm.Drive.SaveState(c.Request().Context(), c.Param("id"), req, idempotencyKey(c))
 	})
 	fileRoute(s, operation{Path: all, ID: "importState", Summary: "Import an exported state, or Playwright's storageState JSON"},
 		func(c echo.Context, req farm.SaveStateRequest) (farm.SavedState, error) {

@@ -16,7 +16,7 @@ func (s *Server) stepRoutes() {
 		MaxBody: farm.MaxUploadBytes * 3 / 2, // base64, and the rest of the steps
 	}, func(c echo.Context, req farm.StepsRequest) (farm.StepsReply, error) {
 		req.RequestKey = cmp.Or(req.RequestKey, idempotencyKey(c))
-		reply, err := s.farm.Driver.Steps(c.Request().Context(), c.Param("id"), req)
+		reply, err := s.farm.Drive.Steps(c.Request().Context(), c.Param("id"), req)
 		if reply.Err() != nil {
 			setStatus(c, farm.StepFailed)
 		}

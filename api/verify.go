@@ -13,6 +13,6 @@ func (s *Server) verifyRoutes() {
 		Method: http.MethodPost, Path: "/v1/sessions/{id}/emulation/verify", ID: "verifyEmulation", Access: bySessionKey,
 		Summary: "Measure the slowdown, bandwidth and latency that the session really gets",
 	}, func(c echo.Context, _ none) (farm.Verification, error) {
-		return s.farm.Driver.Verify(c.Request().Context(), c.Param("id"))
+		return s.farm.Drive.Verify(c.Request().Context(), c.Param("id"))
 	})
 }

@@ -1,5 +1,5 @@
 // Package farm is Slowlane's vocabulary: the requests and replies of every interface, their validation, and
-// Error. It does no I/O. The use cases are in the packages below it.
+// Error. It does no I/O. The use cases are in its subdirectories.
 //
 // Only the types that package client exposes are offered as a Go API.
 package farm

@@ -34,7 +34,7 @@ func runInteract(ctx context.Context, s *service.Farm, in interactArguments) (*s
 	if err := needSession(in.SessionID); err != nil {
 		return nil, err
 	}
-	done, err := s.Driver.Steps(ctx, in.SessionID, in.StepsRequest)
+	done, err := s.Drive.Steps(ctx, in.SessionID, in.StepsRequest)
 	if err != nil {
 		return nil, err
 	}

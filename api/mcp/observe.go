@@ -42,7 +42,7 @@ func runObserve(ctx context.Context, s *service.Farm, in observeArguments) (*sdk
 	if err := needSession(in.SessionID); err != nil {
 		return nil, err
 	}
-	seen, err := s.Driver.Observe(ctx, in.SessionID, farm.ObserveRequest{What: in.What, ObserveOptions: in.ObserveOptions})
+	seen, err := s.Drive.Observe(ctx, in.SessionID, farm.ObserveRequest{What: in.What, ObserveOptions: in.ObserveOptions})
 	if err != nil {
 		return nil, err
 	}

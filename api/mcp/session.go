@@ -106,7 +106,7 @@ func runSession(ctx context.Context, s *service.Farm, in sessionArguments) (*sdk
 	case "extend":
 		return reply(s.Sessions.Extend(ctx, in.SessionID, farm.ExtendRequest{TTLS: in.TTLS}))
 	case "save_state":
-		return reply(s.Driver.SaveState(ctx, in.SessionID, farm.SaveStateRequest{}, in.RequestKey))
+		return reply(s.Drive.SaveState(ctx, in.SessionID, farm.SaveStateRequest{}, in.RequestKey))
 	}
 	closed, err := s.Sessions.Release(ctx, in.SessionID)
 	return reply(map[string]string{"id": closed.ID, "state": closed.State, "end_reason": closed.EndReason}, err)
@@ -125,7 +125,7 @@ func runConfigure(ctx context.Context, s *service.Farm, in configureArguments) (
 	if in.Action == "verify" {
 		return verify(ctx, s, in.SessionID)
 	}
-	return reply(s.Driver.Emulate(ctx, in.SessionID, in.Change))
+	return reply(s.Drive.Emulate(ctx, in.SessionID, in.Change))
 }
 
 type health struct {

@@ -96,19 +96,19 @@ func runSpeculate(ctx context.Context, s *service.Farm, in speculateArguments) (
 	}
 	switch {
 	case in.Action == "commit":
-		return stepsNews(s.Driver.Commit(ctx, in.SessionID, in.ForkID, farm.CommitRequest{BranchID: in.BranchID, In: in.In, Snapshot: in.Snapshot}))
+		return stepsNews(s.Drive.Commit(ctx, in.SessionID, in.ForkID, farm.CommitRequest{BranchID: in.BranchID, In: in.In, Snapshot: in.Snapshot}))
 	case in.Action == "steps":
-		return stepsNews(s.Driver.BranchSteps(ctx, in.SessionID, in.ForkRef, farm.StepsRequest{
+		return stepsNews(s.Drive.BranchSteps(ctx, in.SessionID, in.ForkRef, farm.StepsRequest{
 			Steps: in.Steps, TabID: in.TabID, Query: in.Query, Snapshot: in.Snapshot, MaxChars: in.MaxChars, RequestKey: in.RequestKey,
 		}))
 	case in.Action == "observe":
 		return observeBranch(ctx, s, in)
 	case in.Action == "discard":
-		return forkNews(s.Driver.Discard(ctx, in.SessionID, in.ForkRef))
+		return forkNews(s.Drive.Discard(ctx, in.SessionID, in.ForkRef))
 	case in.ForkRef != agent.ForkRef{}:
-		return forkNews(s.Driver.ForkBranch(ctx, in.SessionID, in.ForkRef, in.ForkRound))
+		return forkNews(s.Drive.ForkBranch(ctx, in.SessionID, in.ForkRef, in.ForkRound))
 	}
-	return forkNews(s.Driver.Fork(ctx, in.SessionID, in.ForkRequest))
+	return forkNews(s.Drive.Fork(ctx, in.SessionID, in.ForkRequest))
 }
 
 func forkNews(f farm.Fork, err error) (*sdk.CallToolResult, error) {
@@ -138,7 +138,7 @@ func observeBranch(ctx context.Context, s *service.Farm, in speculateArguments) 
 	if in.What == "" {
 		in.What = "snapshot"
 	}
-	seen, err := s.Driver.ObserveBranch(ctx, in.SessionID, in.ForkRef, farm.ObserveRequest{What: in.What, ObserveOptions: farm.ObserveOptions{
+	seen, err := s.Drive.ObserveBranch(ctx, in.SessionID, in.ForkRef, farm.ObserveRequest{What: in.What, ObserveOptions: farm.ObserveOptions{
 		TabID: in.TabID, Target: in.Target, Query: in.Query, Cursor: in.Cursor, MaxChars: in.MaxChars,
 	}})
 	if err != nil {

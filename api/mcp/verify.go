@@ -9,5 +9,5 @@ import (
 )
 
 func verify(ctx context.Context, s *service.Farm, sessionID string) (*sdk.CallToolResult, error) {
-	return reply(s.Driver.Verify(ctx, sessionID))
+	return reply(s.Drive.Verify(ctx, sessionID))
 }

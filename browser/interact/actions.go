@@ -59,9 +59,10 @@ func (s *step) perform(ctx context.Context) error {
 		return s.upload(ctx)
 	case farm.ActionWait:
 		return s.wait(ctx)
-	default:
+	case farm.ActionEval:
 		return s.eval(ctx)
 	}
+	return farm.Invalid("this browser has no such action").WithHint("Run the same version of Slowlane in the farm and its image.")
 }
 
 // on is with for the step's own target, whose locator it logs.

@@ -108,6 +108,9 @@ func (o *sweepOutput) save(r *results.Results) (where string, err error) {
 		}
 		names = append(names, format.FileName)
 	}
+	if _, err := os.Stat(filepath.Join(o.out, "audits")); err == nil {
+		names = append(names, "audits/")
+	}
 	return fmt.Sprintf("Saved in %s: %s", o.out, strings.Join(names, ", ")), nil
 }
 

@@ -32,9 +32,9 @@ type Auditor struct {
 	Jobs     *job.Manager
 	Files    *files.Manager
 	Index    Index
-	// Retention is empty, or says how soon audits are lost on a farm that keeps its records in memory.
-	Retention string
-	Logger    *slog.Logger
+	// RetentionNote is empty, or says how soon audits are lost on a farm that keeps its records in memory.
+	RetentionNote string
+	Logger        *slog.Logger
 }
 
 // Start begins an audit and waits for it as long as req says. If it fails in that time, its failure is
@@ -106,9 +106,9 @@ func (s *Auditor) await(ctx context.Context, id string, patience time.Duration) 
 	return s.View(ctx, j), nil
 }
 
-// View is the view of an audit's job.
+// View turns an audit's job into what its caller sees: its progress, its failure or its report.
 func (s *Auditor) View(ctx context.Context, j *job.Record) farm.Audit {
-	a := farm.Audit{ID: j.ID, State: j.State, Retention: s.Retention}
+	a := farm.Audit{ID: j.ID, State: j.State, Retention: s.RetentionNote}
 	if !j.Finished() {
 		a.Progress = &j.Progress
 		if j.State == farm.JobQueued || j.Lapsed() || j.Progress.Message == "" {

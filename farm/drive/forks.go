@@ -13,22 +13,22 @@ import (
 )
 
 // callFork is call for a route about a fork.
-func callFork[In, Out any](ctx context.Context, d *Driver, sessionID string, route agent.Route[agent.ForkCall[In], Out], ref agent.ForkRef, req In) (Out, error) {
-	out, _, err := call(ctx, d, sessionID, route, agent.ForkCall[In]{ForkRef: ref, Request: req})
+func callFork[In, Out any](ctx context.Context, c *Controls, sessionID string, route agent.Route[agent.ForkCall[In], Out], ref agent.ForkRef, req In) (Out, error) {
+	out, _, err := call(ctx, c, sessionID, route, agent.ForkCall[In]{ForkRef: ref, Request: req})
 	return out, err
 }
 
 // Fork runs candidate steps on copies of a session's page, behind the write gate.
-func (d *Driver) Fork(ctx context.Context, sessionID string, req farm.ForkRequest) (farm.Fork, error) {
-	return d.fork(ctx, sessionID, agent.ForkRef{}, req)
+func (c *Controls) Fork(ctx context.Context, sessionID string, req farm.ForkRequest) (farm.Fork, error) {
+	return c.fork(ctx, sessionID, agent.ForkRef{}, req)
 }
 
 // ForkBranch forks a branch again. The new branches join its fork.
-func (d *Driver) ForkBranch(ctx context.Context, sessionID string, ref agent.ForkRef, round farm.ForkRound) (farm.Fork, error) {
+func (c *Controls) ForkBranch(ctx context.Context, sessionID string, ref agent.ForkRef, round farm.ForkRound) (farm.Fork, error) {
 	if err := needBranch(ref); err != nil {
 		return farm.Fork{}, err
 	}
-	return d.fork(ctx, sessionID, ref, farm.ForkRequest{ForkRound: round})
+	return c.fork(ctx, sessionID, ref, farm.ForkRequest{ForkRound: round})
 }
 
 func needBranch(r agent.ForkRef) error {
@@ -38,24 +38,24 @@ func needBranch(r agent.ForkRef) error {
 	return nil
 }
 
-func (d *Driver) fork(ctx context.Context, sessionID string, from agent.ForkRef, req farm.ForkRequest) (farm.Fork, error) {
+func (c *Controls) fork(ctx context.Context, sessionID string, from agent.ForkRef, req farm.ForkRequest) (farm.Fork, error) {
 	if err := cmp.Or(req.Validate(), checkGrants(access.CallerOf(ctx), req)); err != nil {
 		return farm.Fork{}, err
 	}
-	return job.Once(ctx, d.Jobs, sessionID+"/forks", req.RequestKey, []any{from, req}, func(ctx context.Context) (farm.Fork, error) {
-		origin, err := callFork(ctx, d, sessionID, agent.ForkOrigin, from, req.TabID)
+	return job.Once(ctx, c.Jobs, sessionID+"/forks", req.RequestKey, []any{from, req}, func(ctx context.Context) (farm.Fork, error) {
+		origin, err := callFork(ctx, c, sessionID, agent.ForkOrigin, from, req.TabID)
 		if err != nil {
 			return farm.Fork{}, err
 		}
 		hold := access.NewHold(ctx)
 		defer hold.Release()
-		whole, err := d.withContents(ctx, hold, req)
+		whole, err := c.withContents(ctx, hold, req)
 		if err != nil {
 			return farm.Fork{}, err
 		}
-		whole.Priors = d.priors(ctx, origin)
-		forked, err := callFork(ctx, d, sessionID, agent.Fork, from, whole)
-		d.learn(ctx, forked.Lesson)
+		whole.Priors = c.priors(ctx, origin)
+		forked, err := callFork(ctx, c, sessionID, agent.Fork, from, whole)
+		c.learn(ctx, forked.Lesson)
 		return forked.Reply, err
 	})
 }
@@ -80,14 +80,14 @@ func givesContent(p *farm.WritePolicy) bool {
 }
 
 // withContents adds the files and states that a request names, which the lease agent cannot fetch.
-func (d *Driver) withContents(ctx context.Context, hold *access.Hold, req farm.ForkRequest) (whole agent.ForkRequest, err error) {
+func (c *Controls) withContents(ctx context.Context, hold *access.Hold, req farm.ForkRequest) (whole agent.ForkRequest, err error) {
 	whole = agent.ForkRequest{ForkRequest: req, States: map[string]json.RawMessage{}}
 	whole.Branches = slices.Clone(req.Branches)
 	stateBytes := 0
 	for i := range whole.Branches {
 		b := &whole.Branches[i]
-		if b.Steps, err = d.withArtifacts(ctx, hold, b.Steps); err == nil && b.StateID != "" && whole.States[b.StateID] == nil {
-			whole.States[b.StateID], err = d.Logins.Load(ctx, b.StateID)
+		if b.Steps, err = c.withArtifacts(ctx, hold, b.Steps); err == nil && b.StateID != "" && whole.States[b.StateID] == nil {
+			whole.States[b.StateID], err = c.Logins.Load(ctx, b.StateID)
 			stateBytes += len(whole.States[b.StateID])
 		}
 		if err == nil && stateBytes > maxForkStatesBytes {
@@ -107,61 +107,61 @@ func (d *Driver) withContents(ctx context.Context, hold *access.Hold, req farm.F
 const maxForkStatesBytes = 32 << 20
 
 // Forks lists a session's forks. It does not count as the session's activity.
-func (d *Driver) Forks(ctx context.Context, sessionID string, req farm.ShowForkRequest) (farm.ForkList, error) {
-	return callFork(ctx, d, sessionID, agent.Forks, agent.ForkRef{}, req)
+func (c *Controls) Forks(ctx context.Context, sessionID string, req farm.ShowForkRequest) (farm.ForkList, error) {
+	return callFork(ctx, c, sessionID, agent.Forks, agent.ForkRef{}, req)
 }
 
 // ShowFork returns one fork. It does not count as the session's activity.
-func (d *Driver) ShowFork(ctx context.Context, sessionID, forkID string, req farm.ShowForkRequest) (farm.Fork, error) {
-	return callFork(ctx, d, sessionID, agent.ForkShow, agent.ForkRef{ForkID: forkID}, req)
+func (c *Controls) ShowFork(ctx context.Context, sessionID, forkID string, req farm.ShowForkRequest) (farm.Fork, error) {
+	return callFork(ctx, c, sessionID, agent.ForkShow, agent.ForkRef{ForkID: forkID}, req)
 }
 
 // BranchSteps gives a branch more steps. A step that fails is reported in the reply.
-func (d *Driver) BranchSteps(ctx context.Context, sessionID string, ref agent.ForkRef, req farm.StepsRequest) (farm.BranchStepsReply, error) {
+func (c *Controls) BranchSteps(ctx context.Context, sessionID string, ref agent.ForkRef, req farm.StepsRequest) (farm.BranchStepsReply, error) {
 	if err := cmp.Or(needBranch(ref), req.Validate(), access.CallerOf(ctx).CheckSteps(req.Steps)); err != nil {
 		return farm.BranchStepsReply{}, err
 	}
-	return job.Once(ctx, d.Jobs, sessionID+"/branches", req.RequestKey, []any{ref, req}, func(ctx context.Context) (_ farm.BranchStepsReply, err error) {
+	return job.Once(ctx, c.Jobs, sessionID+"/branches", req.RequestKey, []any{ref, req}, func(ctx context.Context) (_ farm.BranchStepsReply, err error) {
 		whole, hold := req, access.NewHold(ctx)
 		defer hold.Release()
-		if whole.Steps, err = d.withArtifacts(ctx, hold, req.Steps); err != nil {
+		if whole.Steps, err = c.withArtifacts(ctx, hold, req.Steps); err != nil {
 			return farm.BranchStepsReply{}, err
 		}
-		return callFork(ctx, d, sessionID, agent.ForkSteps, ref, whole)
+		return callFork(ctx, c, sessionID, agent.ForkSteps, ref, whole)
 	})
 }
 
 // ObserveBranch is Observe for a branch.
-func (d *Driver) ObserveBranch(ctx context.Context, sessionID string, ref agent.ForkRef, req farm.ObserveRequest) (*farm.Observation, error) {
+func (c *Controls) ObserveBranch(ctx context.Context, sessionID string, ref agent.ForkRef, req farm.ObserveRequest) (*farm.Observation, error) {
 	if err := cmp.Or(needBranch(ref), req.Check()); err != nil {
 		return nil, err
 	}
-	reply, r, err := call(ctx, d, sessionID, agent.ForkObserve, agent.ForkCall[farm.ObserveRequest]{ForkRef: ref, Request: req})
+	reply, r, err := call(ctx, c, sessionID, agent.ForkObserve, agent.ForkCall[farm.ObserveRequest]{ForkRef: ref, Request: req})
 	if err == nil && reply.Artifact != nil {
-		err = d.storeArtifact(ctx, r, reply)
+		err = c.storeArtifact(ctx, r, reply)
 	}
 	return reply, err
 }
 
 // Commit replays a branch for real, at most once: a repeat gets the first
 // reply. A replay that diverges is reported in the reply.
-func (d *Driver) Commit(ctx context.Context, sessionID, forkID string, req farm.CommitRequest) (farm.CommitReply, error) {
+func (c *Controls) Commit(ctx context.Context, sessionID, forkID string, req farm.CommitRequest) (farm.CommitReply, error) {
 	if err := req.Validate(); err != nil {
 		return farm.CommitReply{}, err
 	}
-	committed, r, err := call(ctx, d, sessionID, agent.ForkCommit, agent.ForkCall[agent.CommitRequest]{
+	committed, r, err := call(ctx, c, sessionID, agent.ForkCommit, agent.ForkCall[agent.CommitRequest]{
 		ForkRef: agent.ForkRef{ForkID: forkID, BranchID: req.BranchID},
 		Request: agent.CommitRequest{CommitRequest: req, NoEval: access.CallerOf(ctx).NoEval},
 	})
 	if err != nil {
 		return farm.CommitReply{}, err
 	}
-	d.learn(ctx, committed.Lesson)
-	d.storeDownloads(ctx, r, &committed.Reply.StepsReply)
+	c.learn(ctx, committed.Lesson)
+	c.storeDownloads(ctx, r, &committed.Reply.StepsReply)
 	return committed.Reply, nil
 }
 
 // Discard closes a fork's branches and erases its snapshot.
-func (d *Driver) Discard(ctx context.Context, sessionID string, ref agent.ForkRef) (farm.Fork, error) {
-	return callFork(ctx, d, sessionID, agent.ForkDiscard, ref, agent.None{})
+func (c *Controls) Discard(ctx context.Context, sessionID string, ref agent.ForkRef) (farm.Fork, error) {
+	return callFork(ctx, c, sessionID, agent.ForkDiscard, ref, agent.None{})
 }

@@ -66,21 +66,21 @@ type PriorStore interface {
 }
 
 // priors never fails: a fork is still right without them.
-func (d *Driver) priors(ctx context.Context, origin string) map[string]agent.Prior {
-	r, err := d.Priors.Priors(ctx, access.CallerOf(ctx).Owner, origin)
+func (c *Controls) priors(ctx context.Context, origin string) map[string]agent.Prior {
+	r, err := c.Priors.Priors(ctx, access.CallerOf(ctx).Owner, origin)
 	if err != nil {
-		d.Logger.Warn("a fork runs without its priors", "error", err)
+		c.Logger.Warn("a fork runs without its priors", "error", err)
 	}
 	return r.Priors
 }
 
-func (d *Driver) learn(ctx context.Context, l *agent.Lesson) {
+func (c *Controls) learn(ctx context.Context, l *agent.Lesson) {
 	if l == nil {
 		return
 	}
 	ctx, done := wait.CleanupContext(ctx)
 	defer done()
-	if err := d.Priors.UpdatePriors(ctx, access.CallerOf(ctx).Owner, l.Origin, func(r *PriorRecord) { r.Learn(*l, farm.Now()) }); err != nil {
-		d.Logger.Warn("what won a fork was not stored", "error", err)
+	if err := c.Priors.UpdatePriors(ctx, access.CallerOf(ctx).Owner, l.Origin, func(r *PriorRecord) { r.Learn(*l, farm.Now()) }); err != nil {
+		c.Logger.Warn("what won a fork was not stored", "error", err)
 	}
 }

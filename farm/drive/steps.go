@@ -15,27 +15,27 @@ import (
 )
 
 // Steps runs steps in a session. A step that fails is reported in the reply.
-func (d *Driver) Steps(ctx context.Context, sessionID string, req farm.StepsRequest) (farm.StepsReply, error) {
+func (c *Controls) Steps(ctx context.Context, sessionID string, req farm.StepsRequest) (farm.StepsReply, error) {
 	if err := cmp.Or(req.Validate(), access.CallerOf(ctx).CheckSteps(req.Steps)); err != nil {
 		return farm.StepsReply{}, err
 	}
-	return job.Once(ctx, d.Jobs, sessionID, req.RequestKey, req, func(ctx context.Context) (reply farm.StepsReply, err error) {
-		r, err := d.Sessions.Ready(ctx, sessionID) // before any file is read for it
+	return job.Once(ctx, c.Jobs, sessionID, req.RequestKey, req, func(ctx context.Context) (reply farm.StepsReply, err error) {
+		r, err := c.Sessions.Ready(ctx, sessionID) // before any file is read for it
 		if err != nil {
 			return reply, err
 		}
 		whole, hold := req, access.NewHold(ctx)
 		defer hold.Release()
-		if whole.Steps, err = d.withArtifacts(ctx, hold, req.Steps); err != nil {
+		if whole.Steps, err = c.withArtifacts(ctx, hold, req.Steps); err != nil {
 			return reply, err
 		}
-		if reply, err = session.Call(ctx, d.Sessions, r, agent.Steps, whole); err != nil {
+		if reply, err = session.Call(ctx, c.Sessions, r, agent.Steps, whole); err != nil {
 			return reply, err
 		}
-		d.storeDownloads(ctx, r, &reply)
+		c.storeDownloads(ctx, r, &reply)
 		for i, download := range reply.Downloads {
 			if download.State == "completed" {
-				reply.Downloads[i].ArtifactURL = d.Files.Address.ArtifactURL(ctx, download.ArtifactID)
+				reply.Downloads[i].ArtifactURL = c.Files.Address.ArtifactURL(ctx, download.ArtifactID)
 			}
 		}
 		return reply, nil
@@ -43,23 +43,23 @@ func (d *Driver) Steps(ctx context.Context, sessionID string, req farm.StepsRequ
 }
 
 // storeDownloads stores what steps have downloaded, and watches for what they still may.
-func (d *Driver) storeDownloads(ctx context.Context, r *session.Record, reply *farm.StepsReply) {
-	d.Sessions.WatchFiles(ctx, r)
-	if len(reply.Downloads) > 0 && d.Sessions.CollectFiles(ctx, r) != nil {
+func (c *Controls) storeDownloads(ctx context.Context, r *session.Record, reply *farm.StepsReply) {
+	c.Sessions.WatchFiles(ctx, r)
+	if len(reply.Downloads) > 0 && c.Sessions.CollectFiles(ctx, r) != nil {
 		reply.Notes = append(reply.Notes, "a download is not stored yet; observe downloads")
 	}
 }
 
 // withArtifacts returns a copy of steps whose files hold their content, as the
 // lease agent cannot reach the artifact store.
-func (d *Driver) withArtifacts(ctx context.Context, hold *access.Hold, steps []farm.Step) ([]farm.Step, error) {
+func (c *Controls) withArtifacts(ctx context.Context, hold *access.Hold, steps []farm.Step) ([]farm.Step, error) {
 	steps, room := slices.Clone(steps), int64(farm.MaxUploadBytes)
 	for i := range steps {
 		steps[i].Files = slices.Clone(steps[i].Files)
 		for j, f := range steps[i].Files {
 			if f.ArtifactID != "" {
 				var err error
-				if f, err = d.readUpload(ctx, hold, f, room); err != nil {
+				if f, err = c.readUpload(ctx, hold, f, room); err != nil {
 					return nil, farm.StepError(i, steps[i].Action, err)
 				}
 			}
@@ -69,8 +69,8 @@ func (d *Driver) withArtifacts(ctx context.Context, hold *access.Hold, steps []f
 	return steps, nil
 }
 
-func (d *Driver) readUpload(ctx context.Context, hold *access.Hold, f farm.UploadFile, room int64) (farm.UploadFile, error) {
-	file, content, err := d.Files.Open(ctx, f.ArtifactID)
+func (c *Controls) readUpload(ctx context.Context, hold *access.Hold, f farm.UploadFile, room int64) (farm.UploadFile, error) {
+	file, content, err := c.Files.Open(ctx, f.ArtifactID)
 	if err != nil {
 		return f, err
 	}

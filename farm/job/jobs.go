@@ -19,8 +19,8 @@ import (
 // Manager starts, runs and awaits jobs.
 type Manager struct {
 	Store Store
-	// Keys seal requests and replies that may hold secrets.
-	Keys seal.Keys
+	// SealKeys seal requests and replies that may hold secrets.
+	SealKeys seal.Keys
 	// QueueLimit is the most durable jobs that may be unfinished.
 	QueueLimit int
 	Background *wait.Background
@@ -170,7 +170,7 @@ func (m *Manager) Await(ctx context.Context, id string, patience time.Duration) 
 // sealPart encrypts the request of a job that is to run, or the result of one that has.
 func (m *Manager) sealPart(j *Record) (err error) {
 	part := j.sealedPart()
-	if j.Sealed, err = m.Keys.Seal(j.ID, *part); j.Sealed != nil {
+	if j.Sealed, err = m.SealKeys.Seal(j.ID, *part); j.Sealed != nil {
 		j.Format, *part = seal.SealedFormat, nil
 	}
 	return err
@@ -179,7 +179,7 @@ func (m *Manager) sealPart(j *Record) (err error) {
 // unsealPart reverses sealPart, on a job that is not stored again.
 func (m *Manager) unsealPart(j *Record) (err error) {
 	if j.Sealed != nil {
-		*j.sealedPart(), err = m.Keys.Unseal(j.ID, j.Sealed)
+		*j.sealedPart(), err = m.SealKeys.Unseal(j.ID, j.Sealed)
 	}
 	return err
 }

@@ -66,7 +66,7 @@ type Store interface {
 	// its owner's as Quotas.Queued, it fails with queue_full. Other jobs fail with
 	// too_many_calls beyond MaxOwnerCalls.
 	CreateJob(ctx context.Context, j *Record, limit int) (stored *Record, created bool, err error)
-	// Record fails with job_not_found.
+	// Job fails with job_not_found.
 	Job(ctx context.Context, id string) (*Record, error)
 	// UpdateJob works as UpdateSession does.
 	UpdateJob(ctx context.Context, id string, change func(*Record) bool) (*Record, error)

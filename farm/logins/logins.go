@@ -60,8 +60,8 @@ type Vault struct {
 	Jobs  *job.Manager
 	// SecretKey encrypts them.
 	SecretKey string
-	// Caveat is empty, or says how soon they are lost on a farm that keeps its records in memory.
-	Caveat string
+	// RetentionNote is empty, or says how soon they are lost on a farm that keeps its records in memory.
+	RetentionNote string
 	// CannotKeep, if set, refuses new ones.
 	CannotKeep error
 }
@@ -97,7 +97,7 @@ func (v *Vault) needSecretKey() error {
 	return nil
 }
 
-// Import keeps the state in a file that Load or Playwright wrote.
+// Import keeps the state in an export, or in a file that Playwright wrote.
 func (v *Vault) Import(ctx context.Context, req farm.SaveStateRequest, file []byte, key string) (farm.SavedState, error) {
 	if err := v.MayKeep(req); err != nil {
 		return farm.SavedState{}, err
@@ -129,8 +129,8 @@ func (v *Vault) Keep(ctx context.Context, req farm.SaveStateRequest, state *save
 	if expired := state.ExpiryWarning(now); expired != "" {
 		saved.Warnings = []string{expired}
 	}
-	if v.Caveat != "" {
-		saved.Warnings = append(saved.Warnings, v.Caveat)
+	if v.RetentionNote != "" {
+		saved.Warnings = append(saved.Warnings, v.RetentionNote)
 	}
 	for _, warning := range warnings[:min(len(warnings), maxStateWarnings)] {
 		saved.Warnings = append(saved.Warnings, fmt.Sprintf("%.400s", warning))

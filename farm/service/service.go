@@ -40,8 +40,8 @@ type Config struct {
 	SecretKey string
 	// SealKeys encrypt the secrets of queued work. SecretKey is the default.
 	SealKeys []string
-	// Retention is empty, or says how soon records are lost on a farm that keeps them in memory.
-	Retention string
+	// RetentionNote is empty, or says how soon records are lost on a farm that keeps them in memory.
+	RetentionNote string
 	// CannotKeep, if set, refuses what is promised to last: tokens and saved states.
 	CannotKeep error
 	// PublicURL is where clients reach the farm. By default each reply uses the
@@ -82,7 +82,7 @@ type Signals interface {
 // Farm is the use cases. It keeps no state between calls that another replica would need.
 type Farm struct {
 	Sessions  *session.Manager
-	Driver    *drive.Driver
+	Drive     *drive.Controls
 	Jobs      *job.Manager
 	Audits    *audit.Auditor
 	Sweeps    *runner.Sweeper
@@ -121,21 +121,21 @@ func New(c Config) *Farm {
 	f.Readiness = &readiness.Probe{Store: c.Store, Background: background}
 	f.Activity = &access.ActivityLog{Store: c.Store, Logger: log}
 	f.Tokens = &access.Tokens{Store: c.Store, QueueLimit: c.QueueLimit, MaxTTL: c.MaxTTL, CannotKeep: c.CannotKeep, EndWork: f.endWork}
-	f.Jobs = &job.Manager{Store: c.Store, Keys: c.SealKeys, QueueLimit: c.QueueLimit, Background: background, Logger: log}
+	f.Jobs = &job.Manager{Store: c.Store, SealKeys: c.SealKeys, QueueLimit: c.QueueLimit, Background: background, Logger: log}
 	f.Files = &files.Manager{Store: files.WithQuotas(c.Artifacts, c.Store, log), Address: address, Background: background, Logger: log}
-	f.Logins = &logins.Vault{Store: c.States, Jobs: f.Jobs, SecretKey: c.SecretKey, Caveat: c.Retention, CannotKeep: c.CannotKeep}
+	f.Logins = &logins.Vault{Store: c.States, Jobs: f.Jobs, SecretKey: c.SecretKey, RetentionNote: c.RetentionNote, CannotKeep: c.CannotKeep}
 	f.Sessions = &session.Manager{
 		Limits: session.Limits{MaxCPURate: c.MaxCPURate, MaxTTL: c.MaxTTL, QueueLimit: c.QueueLimit, QueueTimeout: c.QueueTimeout},
-		Store:  c.Store, Keys: c.SealKeys, Address: address, Egress: c.Egress,
+		Store:  c.Store, SealKeys: c.SealKeys, Address: address, Egress: c.Egress,
 		Tokens: f.Tokens, Logins: f.Logins, Files: f.Files, Readiness: f.Readiness, Background: background, Logger: log,
 	}
-	f.Driver = &drive.Driver{Sessions: f.Sessions, Jobs: f.Jobs, Files: f.Files, Logins: f.Logins, Priors: c.Store, Logger: log}
+	f.Drive = &drive.Controls{Sessions: f.Sessions, Jobs: f.Jobs, Files: f.Files, Logins: f.Logins, Priors: c.Store, Logger: log}
 
 	runs := &audit.Runner{Sessions: f.Sessions, Files: f.Files, Counter: c.Store, Logger: log}
-	f.Audits = &audit.Auditor{Runner: runs, Sessions: f.Sessions, Jobs: f.Jobs, Files: f.Files, Index: c.Store, Retention: c.Retention, Logger: log}
+	f.Audits = &audit.Auditor{Runner: runs, Sessions: f.Sessions, Jobs: f.Jobs, Files: f.Files, Index: c.Store, RetentionNote: c.RetentionNote, Logger: log}
 	f.Sweeps = &runner.Sweeper{
 		Store: c.Store, Runner: runs, Sessions: f.Sessions, Files: f.Files, Logins: f.Logins, Readiness: f.Readiness,
-		Keys: c.SealKeys, Address: address, Egress: c.Egress, Retention: c.Retention, Logger: log,
+		SealKeys: c.SealKeys, Address: address, Egress: c.Egress, RetentionNote: c.RetentionNote, Logger: log,
 	}
 	return f
 }

@@ -13,7 +13,7 @@ import (
 
 // Health reads the store alone, so it answers whatever the browsers do.
 func (m *Manager) Health(ctx context.Context) (farm.Health, error) {
-	records, _, err := m.ownSessions(ctx, false, "", paging.MaxSize)
+	records, _, err := m.ownSessions(ctx, "", "", paging.MaxSize)
 	if err != nil {
 		return farm.Health{}, err
 	}

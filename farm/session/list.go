@@ -13,7 +13,7 @@ import (
 	"slowlane/farm/paging"
 )
 
-// searchPages is how many full pages of everybody's sessions one call reads to find an owner's ended ones.
+// searchPages is how many full pages of everybody's sessions one call reads to find ended ones.
 const searchPages = 4
 
 // List returns a page of sessions. It asks no browser, so a frozen one cannot hold it up.
@@ -28,7 +28,7 @@ func (m *Manager) List(ctx context.Context, req farm.ListRequest) (farm.SessionL
 	if err != nil {
 		return list, err
 	}
-	records, cursor, err := m.ownSessions(ctx, req.State == "all" || req.State == farm.StateEnded, req.Cursor, limit)
+	records, cursor, err := m.ownSessions(ctx, req.State, req.Cursor, limit)
 	if err != nil {
 		return list, err
 	}
@@ -38,18 +38,28 @@ func (m *Manager) List(ctx context.Context, req farm.ListRequest) (farm.SessionL
 		if r, err = m.Settle(ctx, r); err != nil {
 			return list, err
 		}
-		if req.State == "all" || req.State == r.State || req.State == "" && r.State != farm.StateEnded {
+		if r.isListedAs(req.State) {
 			list.Sessions = append(list.Sessions, m.viewWith(ctx, r, inQueue))
 		}
 	}
 	return list, nil
 }
 
-// ownSessions is Store.Sessions for the caller's sessions. With the ended ones a page may be short, or empty,
-// and still have a cursor. A cursor never names another owner's session.
-func (m *Manager) ownSessions(ctx context.Context, withEnded bool, cursor string, limit int) (own []*Record, _ string, err error) {
+// isListedAs reports whether a list with this value of ListRequest.State has r. One that is past a deadline has ended.
+func (r *Record) isListedAs(state string) bool {
+	actual := r.State
+	if r.overdue(time.Now()) != "" {
+		actual = farm.StateEnded
+	}
+	return state == "all" || state == actual || state == "" && actual != farm.StateEnded
+}
+
+// ownSessions is Store.Sessions for the caller's sessions in a state. With the ended ones a page may be short, or
+// empty, and still have a cursor. A cursor never names another owner's session.
+func (m *Manager) ownSessions(ctx context.Context, state, cursor string, limit int) (own []*Record, _ string, err error) {
 	c := access.CallerOf(ctx)
-	if c.Admin() {
+	withEnded, oneState := state == "all" || state == farm.StateEnded, state != "" && state != "all"
+	if c.Admin() && !oneState {
 		return m.Store.Sessions(ctx, withEnded, cursor, limit)
 	}
 	for pages := 1; ; pages++ {
@@ -58,7 +68,7 @@ func (m *Manager) ownSessions(ctx context.Context, withEnded bool, cursor string
 			return nil, "", err
 		}
 		for _, r := range records {
-			if !c.SeesPartOf(r.Caller.Owner, r.ID) {
+			if !c.SeesPartOf(r.Caller.Owner, r.ID) || oneState && !r.isListedAs(state) {
 				continue
 			}
 			if len(own) == limit {

@@ -26,10 +26,10 @@ type Limits struct {
 type Manager struct {
 	Limits
 	Store Store
-	// Keys seal a first URL that holds a secret.
-	Keys    seal.Keys
-	Address access.Address
-	Egress  access.Egress
+	// SealKeys seal a first URL that holds a secret.
+	SealKeys seal.Keys
+	Address  access.Address
+	Egress   access.Egress
 
 	Tokens     *access.Tokens
 	Logins     *logins.Vault

@@ -3,6 +3,7 @@ package session_test
 import (
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -96,6 +97,31 @@ func TestOnlyTheFirstHeirAdoptsASession(t *testing.T) {
 		now, err := sessions.Custody(farm.WorkerInfo{ID: heir.id, Backend: heir.backend}).Adopt(t.Context(), r.Claim())
 		if err != nil || now.Worker != heir.want {
 			t.Fatalf("after %s it is %+v, %v", heir.id, now, err)
+		}
+	}
+}
+
+func TestAListOfOneStateHasNoEmptyPage(t *testing.T) {
+	sessions, ann := simtest.Idle(t).Sessions, simtest.As(t, "ann")
+	for i := range 6 {
+		opened, err := sessions.Open(ann, farm.OpenRequest{WaitS: new(0.0)}, "")
+		if err == nil && i%2 == 0 {
+			_, err = sessions.Release(ann, opened.ID)
+		}
+		ft.Must(t, err)
+	}
+	for _, ctx := range []context.Context{ann, t.Context()} {
+		for state, want := range map[string][]int{farm.StateEnded: {1, 1, 1}, farm.StateQueued: {1, 1, 1}, farm.StateReady: {0}} {
+			var sizes []int
+			req := farm.ListRequest{State: state, Limit: 1}
+			for more := true; more; more = req.Cursor != "" {
+				page, err := sessions.List(ctx, req)
+				ft.Must(t, err)
+				sizes, req.Cursor = append(sizes, len(page.Sessions)), page.Cursor
+			}
+			if !slices.Equal(sizes, want) {
+				t.Errorf("the pages of %s have %v sessions, want %v", state, sizes, want)
+			}
 		}
 	}
 }

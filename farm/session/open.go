@@ -176,7 +176,7 @@ func (m *Manager) sealURL(r *Record) (err error) {
 	if shown == r.Request.URL {
 		return nil
 	}
-	if r.SealedURL, err = m.Keys.Seal(r.ID, []byte(r.Request.URL)); r.SealedURL != nil {
+	if r.SealedURL, err = m.SealKeys.Seal(r.ID, []byte(r.Request.URL)); r.SealedURL != nil {
 		r.Format, r.Request.URL = seal.SealedFormat, shown
 	}
 	return err
@@ -187,7 +187,7 @@ func (m *Manager) firstURL(r *Record) (string, error) {
 	if r.SealedURL == nil {
 		return r.Request.URL, nil
 	}
-	address, err := m.Keys.Unseal(r.ID, r.SealedURL)
+	address, err := m.SealKeys.Unseal(r.ID, r.SealedURL)
 	return string(address), err
 }
 

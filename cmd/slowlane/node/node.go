@@ -140,7 +140,7 @@ func (n *Node) openService(ctx context.Context) error {
 	}
 	n.service = service.New(service.Config{
 		Store: n.store, Artifacts: artifacts, PublicURL: n.publicURL, Logger: n.log, Egress: egress,
-		SecretKey: n.secretKey, SealKeys: n.sealKeys, States: n.states, Retention: n.retention, CannotKeep: n.cannotKeep,
+		SecretKey: n.secretKey, SealKeys: n.sealKeys, States: n.states, RetentionNote: n.retention, CannotKeep: n.cannotKeep,
 		MaxCPURate: n.maxCPURate, MaxTTL: n.maxTTL, QueueLimit: n.queueLimit, QueueTimeout: n.queueTimeout,
 	})
 	n.onClose(n.service.Close)

@@ -29,7 +29,7 @@ func isLost(l audit.Load) bool {
 }
 
 // measure takes the loads of one turn. Its error means that they got no browsers.
-func (r *Worker) measure(ctx context.Context, g *grid, at spot, minShare float64) ([]audit.Load, error) {
+func (w *Worker) measure(ctx context.Context, g *grid, at spot, minShare float64) ([]audit.Load, error) {
 	users := g.Users[at.step]
 	browsers := audit.Browsers{
 		Count: users, Conditions: g.Columns[at.column].Conditions, StateID: g.StateID, MinShare: minShare,
@@ -46,13 +46,13 @@ func (r *Worker) measure(ctx context.Context, g *grid, at spot, minShare float64
 	var starting, arming sync.WaitGroup
 	defer starting.Wait()
 	arming.Add(users)
-	return r.Runner.Run(ctx, browsers, func(lease *session.Record) (*farm.AuditRun, error) {
-		ctx, cancel := context.WithTimeout(ctx, r.Runner.Life(browsers)) // a frozen agent would not end itself
+	return w.Runner.Run(ctx, browsers, func(lease *session.Record) (*farm.AuditRun, error) {
+		ctx, cancel := context.WithTimeout(ctx, w.Runner.Life(browsers)) // a frozen agent would not end itself
 		defer cancel()
 		if req.Hold {
 			starting.Go(func() { startTogether(ctx, lease.Agent, &arming) })
 		}
-		run, err := audit.Measure(ctx, r.Runner, lease, agent.SweepRun, req)
+		run, err := audit.Measure(ctx, w.Runner, lease, agent.SweepRun, req)
 		if err == nil && redact.Text(run.Metadata.FinalURL) == redact.Text(req.URL) {
 			run.Metadata.FinalURL = g.url(at) // with the mark that tells it from pages like it
 		}

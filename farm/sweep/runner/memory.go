@@ -35,26 +35,26 @@ type stepKind struct {
 	users int
 }
 
-func (r *Worker) forget() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for id, k := range r.known {
+func (w *Worker) forget() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for id, k := range w.known {
 		if time.Since(k.used) > forgetAfter {
-			delete(r.known, id)
+			delete(w.known, id)
 		}
 	}
 }
 
-func (r *Worker) recall(ctx context.Context, claim Claim) (*known, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	k := r.known[claim.Instance]
+func (w *Worker) recall(ctx context.Context, claim Claim) (*known, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	k := w.known[claim.Instance]
 	if k == nil {
-		record, err := r.Store.Sweep(ctx, claim.Sweep)
+		record, err := w.Store.Sweep(ctx, claim.Sweep)
 		if err != nil {
 			return nil, err
 		}
-		content, err := r.Store.SweepContent(ctx, claim.Sweep)
+		content, err := w.Store.SweepContent(ctx, claim.Sweep)
 		if err != nil {
 			return nil, err
 		}
@@ -62,16 +62,16 @@ func (r *Worker) recall(ctx context.Context, claim Claim) (*known, error) {
 		if k.grid, err = gridOf(content); err != nil {
 			return nil, err
 		}
-		k.unreadable, r.known[claim.Instance] = k.openSecret(content.Secret, claim.Sweep, r.Keys), k
+		k.unreadable, w.known[claim.Instance] = k.openSecret(content.Secret, claim.Sweep, w.SealKeys), k
 	}
 	k.used = time.Now()
 	return k, nil
 }
 
 // mayRegrow notes whether a load step was too large for the farm, and reports whether it is to wait.
-func (r *Worker) mayRegrow(k *known, at spot, tooLarge bool) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+func (w *Worker) mayRegrow(k *known, at spot, tooLarge bool) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	kind := stepKind{k.Columns[at.column].Name.CPU(), k.Users[at.step]}
 	if !tooLarge {
 		delete(k.tooLarge, kind)
@@ -81,9 +81,9 @@ func (r *Worker) mayRegrow(k *known, at spot, tooLarge bool) bool {
 	return tooLarge && time.Since(k.tooLarge[kind]) < regrowWithin
 }
 
-func (r *Worker) noteContention(k *known, contended bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+func (w *Worker) noteContention(k *known, contended bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if contended {
 		k.strain = min(k.strain+strainStep, 4*strainStep)
 	} else {
@@ -93,9 +93,9 @@ func (r *Worker) noteContention(k *known, contended bool) {
 
 // minShare gives a run a whole core if it was contended, or if its sweep's runs often are. Short runs
 // start browsers so often that the governor's smaller share leaves too little for that.
-func (r *Worker) minShare(k *known, claim Claim) float64 {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+func (w *Worker) minShare(k *known, claim Claim) float64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if claim.Contended > 0 || k.strain > strainStep {
 		return 1
 	}
@@ -103,16 +103,16 @@ func (r *Worker) minShare(k *known, claim Claim) float64 {
 }
 
 // indexOf is a worker's calibration, or 0 if it is not known.
-func (r *Worker) indexOf(ctx context.Context, worker string) float64 {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.indexes[worker] == 0 {
-		if ledger, err := r.Sessions.Ledger(ctx); err == nil {
-			r.indexes = map[string]float64{}
-			for _, w := range ledger.Workers {
-				r.indexes[w.ID] = w.Index
+func (w *Worker) indexOf(ctx context.Context, worker string) float64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.indexes[worker] == 0 {
+		if ledger, err := w.Sessions.Ledger(ctx); err == nil {
+			w.indexes = map[string]float64{}
+			for _, other := range ledger.Workers {
+				w.indexes[other.ID] = other.Index
 			}
 		}
 	}
-	return r.indexes[worker]
+	return w.indexes[worker]
 }

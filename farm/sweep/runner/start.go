@@ -57,7 +57,7 @@ func (s *Sweeper) Start(ctx context.Context, p sweep.Plan, key string) (sweep.Sw
 		r.ID, r.State = "", sweep.StateDryRun
 		return s.view(ctx, r), nil
 	}
-	content, err := g.content(r.ID, s.Keys)
+	content, err := g.content(r.ID, s.SealKeys)
 	if err != nil {
 		return sweep.Sweep{}, err
 	}

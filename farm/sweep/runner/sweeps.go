@@ -41,14 +41,14 @@ type Sweeper struct {
 	Files     *files.Manager
 	Logins    *logins.Vault
 	Readiness *readiness.Probe
-	// Keys seal a plan's secrets.
-	Keys    seal.Keys
-	Address access.Address
+	// SealKeys seal a plan's secrets.
+	SealKeys seal.Keys
+	Address  access.Address
 	// Egress binds the fetching of sitemaps.
 	Egress access.Egress
-	// Retention is empty, or says how soon sweeps are lost on a farm that keeps its records in memory.
-	Retention string
-	Logger    *slog.Logger
+	// RetentionNote is empty, or says how soon sweeps are lost on a farm that keeps its records in memory.
+	RetentionNote string
+	Logger        *slog.Logger
 }
 
 func (s *Sweeper) record(ctx context.Context, id string) (*Record, error) {
@@ -64,7 +64,7 @@ func (s *Sweeper) view(ctx context.Context, r *Record) sweep.Sweep {
 		ID: r.ID, Name: r.Name, State: r.State, Progress: farm.Progress{Done: r.Recorded, Total: r.Runs}, Pages: r.Pages, Cells: r.Cells, Runs: r.Runs,
 		Running: r.Open, FailedRuns: r.Failed, ContendedRuns: r.Contended, RetriedContended: r.RetriedContended, RetriedLost: r.RetriedLost,
 		CPUEngine: r.CPUEngine, NetworkEngine: r.NetworkEngine, EstimateS: r.EstimateS,
-		CreatedAt: r.CreatedAt, StartedAt: r.StartedAt, EndedAt: r.EndedAt, Owner: r.Caller.Owner, Warnings: r.Warnings, Retention: s.Retention,
+		CreatedAt: r.CreatedAt, StartedAt: r.StartedAt, EndedAt: r.EndedAt, Owner: r.Caller.Owner, Warnings: r.Warnings, Retention: s.RetentionNote,
 	}
 	if r.ID != "" {
 		v.ReportURL = s.Address.BaseURL(ctx) + "/v1/sweeps/" + r.ID + "/report?format=html"

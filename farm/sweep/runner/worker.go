@@ -30,14 +30,14 @@ type Worker struct {
 	stop func()
 
 	mu      sync.Mutex
-	known   map[string]*known  // by SweepClaim.Instance
+	known   map[string]*known  // by Claim.Instance
 	indexes map[string]float64 // by worker
 }
 
 // Serve takes up to atOnce turns at a time, until Close.
 func (s *Sweeper) Serve(ctx context.Context, atOnce int) (*Worker, error) {
-	r := &Worker{Sweeper: s, known: map[string]*known{}}
-	stopTaking, err := s.Store.ServeTurns(atOnce, r.take)
+	w := &Worker{Sweeper: s, known: map[string]*known{}}
+	stopTaking, err := s.Store.ServeTurns(atOnce, w.take)
 	if err != nil {
 		return nil, err
 	}
@@ -48,48 +48,48 @@ func (s *Sweeper) Serve(ctx context.Context, atOnce int) (*Worker, error) {
 			if err := s.tend(ctx, false); err != nil {
 				s.Logger.Debug("sweeps were not tended", "error", err)
 			}
-			r.forget()
+			w.forget()
 		}
 	})
-	r.stop = func() {
+	w.stop = func() {
 		cancel()
 		stopTaking()
 		tending.Wait()
 	}
-	return r, nil
+	return w, nil
 }
 
 // Close hands back the turns that are under way, and waits for their browsers to end.
-func (r *Worker) Close() { r.stop() }
+func (w *Worker) Close() { w.stop() }
 
 // take handles a ticket. Whatever goes wrong here, the turn lapses and is sent again.
-func (r *Worker) take(ctx context.Context, turn Turn) {
-	claim, err := r.Store.ClaimTurn(ctx, turn)
+func (w *Worker) take(ctx context.Context, turn Turn) {
+	claim, err := w.Store.ClaimTurn(ctx, turn)
 	if err != nil || claim == nil {
 		return
 	}
-	if r.Readiness.Accepting() != nil {
-		r.retry(ctx, *claim, RetryLater)
+	if w.Readiness.Accepting() != nil {
+		w.retry(ctx, *claim, RetryLater)
 		<-ctx.Done() // so that the ticket goes to another worker
 		return
 	}
-	ctx, stop := r.keep(ctx, *claim)
+	ctx, stop := w.keep(ctx, *claim)
 	defer stop()
 	why := RetryLater
-	if k, err := r.recall(ctx, *claim); err == nil {
-		why = r.try(access.WithCaller(ctx, k.caller), k, *claim)
+	if k, err := w.recall(ctx, *claim); err == nil {
+		why = w.try(access.WithCaller(ctx, k.caller), k, *claim)
 	} else if wait.Sleep(ctx, pause) {
-		r.Logger.Warn("a sweep could not be read", "sweep", turn.Sweep, "error", err)
+		w.Logger.Warn("a sweep could not be read", "sweep", turn.Sweep, "error", err)
 	}
 	if why != "" {
-		r.retry(ctx, *claim, why)
+		w.retry(ctx, *claim, why)
 	}
 }
 
 // keep gives signs of life for a claim. The context ends when the claim no longer holds.
-func (r *Worker) keep(ctx context.Context, claim Claim) (_ context.Context, stop func()) {
+func (w *Worker) keep(ctx context.Context, claim Claim) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	ended, unwatch := r.Store.Watch(claim.Sweep)
+	ended, unwatch := w.Store.Watch(claim.Sweep)
 	var keeping sync.WaitGroup
 	keeping.Go(func() {
 		defer unwatch()
@@ -100,7 +100,7 @@ func (r *Worker) keep(ctx context.Context, claim Claim) (_ context.Context, stop
 			case <-ctx.Done():
 				return
 			}
-			if held, err := r.Store.KeepTurn(ctx, claim); err == nil && !held {
+			if held, err := w.Store.KeepTurn(ctx, claim); err == nil && !held {
 				cancel()
 			}
 		}
@@ -111,26 +111,26 @@ func (r *Worker) keep(ctx context.Context, claim Claim) (_ context.Context, stop
 	}
 }
 
-func (r *Worker) retry(ctx context.Context, claim Claim, why string) {
+func (w *Worker) retry(ctx context.Context, claim Claim, why string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), Lapse)
 	defer cancel()
-	_, _ = r.Store.RetryTurn(ctx, claim, why) // else it lapses
+	_, _ = w.Store.RetryTurn(ctx, claim, why) // else it lapses
 }
 
 // try measures a turn and records it, or says why it is to be tried again.
-func (r *Worker) try(ctx context.Context, k *known, claim Claim) (why string) {
+func (w *Worker) try(ctx context.Context, k *known, claim Claim) (why string) {
 	g, at := k.grid, k.spotOf(claim.Turn)
 	var loads []audit.Load
 	err := k.unreadable
 	if claim.Lost >= maxLosses {
 		err = farm.Errorf(http.StatusServiceUnavailable, farm.CodeRunLost, "its worker was lost in each of %d tries", claim.Lost).WithHint("Check the workers' logs and memory.")
 	} else if err == nil {
-		loads, err = r.measure(ctx, g, at, r.minShare(k, claim))
+		loads, err = w.measure(ctx, g, at, w.minShare(k, claim))
 	}
 	if ctx.Err() != nil {
 		return RetryLater
 	}
-	if isBusy(err) || r.mayRegrow(k, at, farm.HasCode(err, farm.CodeGroupTooLarge)) {
+	if isBusy(err) || w.mayRegrow(k, at, farm.HasCode(err, farm.CodeGroupTooLarge)) {
 		wait.Sleep(ctx, pause)
 		return RetryLater
 	}
@@ -138,16 +138,16 @@ func (r *Worker) try(ctx context.Context, k *known, claim Claim) (why string) {
 		loads = slices.Repeat([]audit.Load{{Err: err}}, g.Users[at.step])
 	}
 	if i := slices.IndexFunc(loads, isLost); i >= 0 && claim.Lost < maxLosses-1 {
-		r.Logger.Warn("a sweep's run was lost, and is taken again", "sweep", claim.Sweep, "error", loads[i].Err)
+		w.Logger.Warn("a sweep's run was lost, and is taken again", "sweep", claim.Sweep, "error", loads[i].Err)
 		wait.Sleep(ctx, pause*time.Duration(claim.Lost))
 		return RetryLost
 	}
 	contended := slices.ContainsFunc(loads, isContended)
-	r.noteContention(k, contended)
+	w.noteContention(k, contended)
 	if contended && claim.Contended < g.Retries {
 		return RetryContended
 	}
-	r.store(ctx, g, claim, loads)
+	w.store(ctx, g, claim, loads)
 	return ""
 }
 
@@ -157,7 +157,7 @@ func isBusy(err error) bool {
 }
 
 // store records a turn's loads, unless the claim has ended.
-func (r *Worker) store(ctx context.Context, g *grid, claim Claim, loads []audit.Load) {
+func (w *Worker) store(ctx context.Context, g *grid, claim Claim, loads []audit.Load) {
 	var outcome Outcome
 	at, runs := g.spotOf(claim.Turn), make([]results.Run, len(loads))
 	for i, l := range loads {
@@ -167,7 +167,7 @@ func (r *Worker) store(ctx context.Context, g *grid, claim Claim, loads []audit.
 			outcome.Failed++
 		} else {
 			*run = results.RunOf(l.Run)
-			run.BenchmarkIndex = r.indexOf(ctx, l.Worker)
+			run.BenchmarkIndex = w.indexOf(ctx, l.Worker)
 			if !g.Budgets.NeedHosts() {
 				run.Hosts = nil
 			}
@@ -178,17 +178,17 @@ func (r *Worker) store(ctx context.Context, g *grid, claim Claim, loads []audit.
 		run.Round, run.User, run.Worker, run.Retries = at.round, i, l.Worker, claim.Contended+claim.Lost
 	}
 	if i := results.MedianRun(runs); i >= 0 && g.audited(at) {
-		outcome.Audit = r.offerAudit(ctx, g, claim.Turn, runs[i], loads[i].Run)
+		outcome.Audit = w.offerAudit(ctx, g, claim.Turn, runs[i], loads[i].Run)
 	}
 	outcome.Runs, _ = json.Marshal(runs) // they came from JSON
 	for {
 		// A measurement is worth waiting for Redis, and worth a last try by a worker that stops.
 		attempt, cancel := context.WithTimeout(context.WithoutCancel(ctx), Lapse)
-		recorded, err := r.Store.RecordTurn(attempt, claim, outcome)
+		recorded, err := w.Store.RecordTurn(attempt, claim, outcome)
 		if err == nil && !recorded {
-			r.Files.Discard(attempt, outcome.Audit)
+			w.Files.Discard(attempt, outcome.Audit)
 		} else if err == nil && g.audited(at) {
-			r.pruneAudits(attempt, g, claim.Turn)
+			w.pruneAudits(attempt, g, claim.Turn)
 		}
 		cancel()
 		if err == nil || !wait.Sleep(ctx, pause/4) {

@@ -17,8 +17,8 @@ import (
 	"slowlane/farm/session"
 )
 
-// Driver makes those calls.
-type Driver struct {
+// Controls makes those calls.
+type Controls struct {
 	Sessions *session.Manager
 	Jobs     *job.Manager
 	Files    *files.Manager
@@ -28,27 +28,27 @@ type Driver struct {
 }
 
 // call finds the caller's ready session, calls a route of its agent, and returns the reply with the session.
-func call[In, Out any](ctx context.Context, d *Driver, sessionID string, route agent.Route[In, Out], in In) (out Out, r *session.Record, err error) {
-	if r, err = d.Sessions.Ready(ctx, sessionID); err != nil {
+func call[In, Out any](ctx context.Context, c *Controls, sessionID string, route agent.Route[In, Out], in In) (out Out, r *session.Record, err error) {
+	if r, err = c.Sessions.Ready(ctx, sessionID); err != nil {
 		return out, nil, err
 	}
-	out, err = session.Call(ctx, d.Sessions, r, route, in)
+	out, err = session.Call(ctx, c.Sessions, r, route, in)
 	return out, r, err
 }
 
 // Verify measures, inside a session's browser, whether its conditions hold.
-func (d *Driver) Verify(ctx context.Context, sessionID string) (farm.Verification, error) {
-	verification, _, err := call(ctx, d, sessionID, agent.Verify, agent.None{})
+func (c *Controls) Verify(ctx context.Context, sessionID string) (farm.Verification, error) {
+	verification, _, err := call(ctx, c, sessionID, agent.Verify, agent.None{})
 	return verification, err
 }
 
 // SaveState keeps a session's cookies and storage. With a key, asking again returns the same state.
-func (d *Driver) SaveState(ctx context.Context, sessionID string, req farm.SaveStateRequest, key string) (farm.SavedState, error) {
-	if err := d.Logins.MayKeep(req); err != nil {
+func (c *Controls) SaveState(ctx context.Context, sessionID string, req farm.SaveStateRequest, key string) (farm.SavedState, error) {
+	if err := c.Logins.MayKeep(req); err != nil {
 		return farm.SavedState{}, err
 	}
-	return job.Once(ctx, d.Jobs, sessionID+"/state", key, req, func(ctx context.Context) (farm.SavedState, error) {
-		reply, _, err := call(ctx, d, sessionID, agent.State, agent.None{})
+	return job.Once(ctx, c.Jobs, sessionID+"/state", key, req, func(ctx context.Context) (farm.SavedState, error) {
+		reply, _, err := call(ctx, c, sessionID, agent.State, agent.None{})
 		if err != nil {
 			return farm.SavedState{}, err
 		}
@@ -56,6 +56,6 @@ func (d *Driver) SaveState(ctx context.Context, sessionID string, req farm.SaveS
 		if err := json.Unmarshal(reply.State, &state); err != nil {
 			return farm.SavedState{}, fmt.Errorf("reading the session's state: %w", err)
 		}
-		return d.Logins.Keep(ctx, req, &state, reply.Warnings)
+		return c.Logins.Keep(ctx, req, &state, reply.Warnings)
 	})
 }

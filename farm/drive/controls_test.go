@@ -30,9 +30,9 @@ func driven(t *testing.T) (node *simfarm.Node, sessionID string, reached <-chan 
 func TestStepsWithAKeyActOnce(t *testing.T) {
 	node, id, reached := driven(t)
 	req := farm.StepsRequest{Steps: []farm.Step{{Action: farm.ActionReload}}, RequestKey: "key"}
-	first, err := node.Driver.Steps(t.Context(), id, req)
+	first, err := node.Drive.Steps(t.Context(), id, req)
 	ft.Must(t, err)
-	again, err := node.Driver.Steps(t.Context(), id, req)
+	again, err := node.Drive.Steps(t.Context(), id, req)
 	if err != nil || again.Title != first.Title || len(reached) != 1 {
 		t.Errorf("got %q and %q, %v, from %d calls", first.Title, again.Title, err, len(reached))
 	}
@@ -44,15 +44,15 @@ func TestWhatACallerMayNotDoNeverReachesTheLease(t *testing.T) {
 	limited := access.WithCaller(t.Context(), access.Caller{Owner: "ann", NoEval: true, NoEmulation: true})
 	viewer := access.WithCaller(t.Context(), access.Caller{Owner: "ann", Session: id, ViewOnly: true})
 
-	_, err := node.Driver.Steps(limited, id, script)
+	_, err := node.Drive.Steps(limited, id, script)
 	simtest.Refused(t, err, farm.CodeEvalDisabled)
-	_, err = node.Driver.Steps(simtest.As(t, "bob"), id, script)
+	_, err = node.Drive.Steps(simtest.As(t, "bob"), id, script)
 	simtest.Refused(t, err, farm.CodeSessionNotFound)
-	_, err = node.Driver.Fork(limited, id, farm.ForkRequest{ForkRound: farm.ForkRound{Branches: []farm.BranchRequest{{Steps: script.Steps}}}})
+	_, err = node.Drive.Fork(limited, id, farm.ForkRequest{ForkRound: farm.ForkRound{Branches: []farm.BranchRequest{{Steps: script.Steps}}}})
 	simtest.Refused(t, err, farm.CodeEvalDisabled)
-	_, err = node.Driver.Emulate(limited, id, emulation.Change{Conditions: emulation.Conditions{Network: "Slow 4G"}})
+	_, err = node.Drive.Emulate(limited, id, emulation.Change{Conditions: emulation.Conditions{Network: "Slow 4G"}})
 	simtest.Refused(t, err, farm.CodeEmulationDisabled)
-	_, err = node.Driver.Observe(viewer, id, farm.ObserveRequest{What: "storage"})
+	_, err = node.Drive.Observe(viewer, id, farm.ObserveRequest{What: "storage"})
 	simtest.Refused(t, err, farm.CodeViewOnly)
 	if len(reached) > 0 {
 		t.Errorf("the lease got %+v", <-reached)
@@ -65,7 +65,7 @@ func TestAnUploadStepCarriesItsOwnersArtifact(t *testing.T) {
 		file, err := node.Files.Upload(simtest.As(t, owner), farm.UploadRequest{Name: "a.txt"}, "", "", strings.NewReader("hello"))
 		ft.Must(t, err)
 		step := farm.Step{Action: farm.ActionUpload, Target: "e1", Files: []farm.UploadFile{{ArtifactID: file.ID}}}
-		_, err = node.Driver.Steps(simtest.As(t, "ann"), id, farm.StepsRequest{Steps: []farm.Step{step}})
+		_, err = node.Drive.Steps(simtest.As(t, "ann"), id, farm.StepsRequest{Steps: []farm.Step{step}})
 		return err
 	}
 	simtest.Refused(t, uploadFrom("bob"), farm.CodeArtifactNotFound)
@@ -82,7 +82,7 @@ func TestAChangeOfConditionsIsChargedToTheLedger(t *testing.T) {
 		return agent.EmulateReply{Report: profile.Report(), Status: agent.Status{Seq: 9, Emulation: profile.Report()}}, err
 	})
 	spinning := emulation.Conditions{CPURate: new(4.0), CPUEngine: emulation.EngineCDP}
-	_, err := node.Driver.Emulate(t.Context(), id, emulation.Change{Conditions: spinning})
+	_, err := node.Drive.Emulate(t.Context(), id, emulation.Change{Conditions: spinning})
 	ft.Must(t, err)
 	if current, err := node.Sessions.Ledger(t.Context()); err != nil || current.Host("host").Charged != 1 {
 		t.Errorf("the host is %+v, %v", current.Host("host"), err)
@@ -94,7 +94,7 @@ func TestASavedLoginStartsItsOwnersNextSession(t *testing.T) {
 	simfarm.Answer(node, agent.State, func(context.Context, agent.None) (agent.StateReply, error) {
 		return agent.StateReply{State: []byte(`{"version": 1, "cookies": [{"name": "sid", "value": "madeUp", "domain": "shop.example", "expires": -1}]}`)}, nil
 	})
-	saved, err := node.Driver.SaveState(simtest.As(t, "ann"), id, farm.SaveStateRequest{}, "")
+	saved, err := node.Drive.SaveState(simtest.As(t, "ann"), id, farm.SaveStateRequest{}, "")
 	ft.Must(t, err)
 	given := make(chan string, 1)
 	simfarm.Answer(node, agent.Lease, func(_ context.Context, req agent.LeaseRequest) (agent.LeaseReply, error) {
