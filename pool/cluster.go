@@ -87,7 +87,7 @@ type calibration struct {
 	index     float64
 }
 
-// nodeIndex returns the index of ref's node, measuring it in ref's Chrome if it is not known.
+// nodeIndex returns the index of an agent's node, measuring it in that agent's Chrome if it is not known.
 func (b *browsers) nodeIndex(ctx context.Context, ref agent.Ref) (float64, error) {
 	n, node := &b.nodes, b.cluster.Node(ref.ID)
 	n.mu.Lock()

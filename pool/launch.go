@@ -82,7 +82,7 @@ func (b *browsers) start(ctx context.Context, share float64, delayed func(*Delay
 	return started, nil
 }
 
-// AwaitAgent waits until a new ref's Chrome is up, or says why it is not.
+// AwaitAgent waits until a new agent's Chrome is up, or says why it is not.
 func AwaitAgent(ctx context.Context, driver Driver, ref agent.Ref) (agent.Status, error) {
 	// gone goes by the clock: at the address of a dead container one try takes
 	// seconds, or another agent answers.

@@ -24,8 +24,8 @@ type machineRates struct {
 	rates     map[string]emulation.TierRate // written under both locks, and never changed in place
 }
 
-// tune returns host with the rates that are known for ref's machine. If that of the tier which c asks
-// for is due, ref's Chrome searches for it first.
+// tune returns host with the rates that are known for an agent's machine. If that of the tier which c asks
+// for is due, its Chrome searches for it first.
 func (w *Worker) tune(ctx context.Context, ref agent.Ref, host emulation.Host, c emulation.Conditions) (emulation.Host, error) {
 	var name string
 	if w.browsers.cluster != nil {

@@ -218,7 +218,7 @@ func (w *Worker) beat(ctx context.Context) error {
 	return err
 }
 
-// index returns the host's benchmark index, measuring it in ref's Chrome if it is not known.
+// index returns the host's benchmark index, measuring it in an agent's Chrome if it is not known.
 func (w *Worker) index(ctx context.Context, ref agent.Ref) (float64, error) {
 	w.calibrating.Lock()
 	defer w.calibrating.Unlock()

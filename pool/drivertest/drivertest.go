@@ -40,6 +40,7 @@ func Start(t *testing.T, d pool.Driver) (agent.Ref, agent.Status, error) {
 	ref.Addr, err = d.Start(ctx, pool.Spec{Instance: pool.Instance{ID: ref.ID, Worker: "wrk_test"}, Secret: ref.Secret})
 	ft.Must(t, err)
 	status, err := pool.AwaitAgent(ctx, d, ref)
+	ref.Protocol = status.Protocol
 	return ref, status, err
 }
 
