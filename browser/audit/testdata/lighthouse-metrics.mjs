@@ -12,6 +12,11 @@ const mainThread = tasks.reduce((sum, task) => sum + task.selfTime, 0);
 // A run ends when the page is quiet. Lighthouse wants to see the quiet seconds in the trace.
 const end = trace.traceEvents.reduce((last, event) => Math.max(last, event.ts), 0);
 trace.traceEvents.push({ name: 'Quiet', cat: '', ph: 'I', pid: 0, tid: 0, ts: end + 6e6, args: {} });
+// Nobody touches the page, but Chrome takes the emulated viewport for input. Lighthouse makes up for that
+// for 500 ms only, so on a busy host it would lose a shift.
+for (const event of trace.traceEvents) {
+  if (event.name === 'LayoutShift') event.args.data.had_recent_input = false;
+}
 const context = { computedCache: new Map() };
 const data = {
   trace, devtoolsLog, gatherContext: { gatherMode: 'navigation' }, settings: { ...defaultSettings, throttlingMethod: 'devtools' },
