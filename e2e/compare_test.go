@@ -81,13 +81,26 @@ func TestTheCIRecipeFailsOnARegression(t *testing.T) {
 		}
 	})
 
+	t.Run("the other way round it is an improvement, unless the slow side was starved", func(t *testing.T) {
+		r := f.CLI("compare", head, base, "--metrics", "lcp", "--json")
+		var c results.Comparison
+		ft.Must(t, json.Unmarshal([]byte(r.Stdout), &c))
+		if r.Code != 0 || len(c.Changes) != 1 {
+			t.Fatalf("want exit code 0 and one change: %+v", r)
+		}
+		lcp := c.Changes[0]
+		starved := lcp.Outcome == results.Noise && strings.Contains(lcp.Reason, "contended")
+		if lcp.Outcome != results.Improved && !starved {
+			t.Errorf("LCP is %s: %s", lcp.Outcome, lcp.Reason)
+		}
+	})
+
 	t.Run("exit codes", func(t *testing.T) {
 		for _, c := range []struct {
 			args []string
 			code int
 			says string
 		}{
-			{[]string{head, base, "--metrics", "lcp"}, 0, "Passed"}, // improved, or on a busy host explained by that
 			{[]string{base, head, "--metrics", "LCP", "--min-effect", "lcp=600000", "--format", "md"}, 0, "### Passed"},
 			{[]string{base, head, "--alpha", "0.001"}, 1, "Worse, with too few runs"},
 			{[]string{base, base, "--alpha", "0.001"}, 0, "Too few runs"},
