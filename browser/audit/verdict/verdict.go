@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"slowlane/browser/audit/grade"
 	"slowlane/browser/observe"
 	"slowlane/farm"
@@ -59,10 +61,11 @@ func Judge(e Evidence, expect farm.Expect) (problems []farm.Problem, warnings []
 		problems = append(problems, e.crashed())
 	}
 	if len(others) > 0 {
-		warnings = append(warnings, fmt.Sprintf("%s failed: %s.", count(len(others), "request"), Some(others)))
+		warnings = append(warnings, fmt.Sprintf("%s failed: %s.", english.Plural(len(others), "request", ""), Some(others)))
 	}
 	if len(e.Errors) > 0 {
-		warnings = append(warnings, fmt.Sprintf("The page had %s. The first was: %s", count(len(e.Errors), "uncaught error"), clip.End(e.Errors[0].Text, maxQuoted)))
+		had := english.Plural(len(e.Errors), "uncaught error", "")
+		warnings = append(warnings, fmt.Sprintf("The page had %s. The first was: %s", had, clip.End(e.Errors[0].Text, maxQuoted)))
 	}
 	return problems, warnings
 }
@@ -121,11 +124,4 @@ func (e Evidence) status() int {
 func Bare(address string) string {
 	address, _, _ = strings.Cut(address, "?")
 	return clip.End(address, maxQuoted)
-}
-
-func count(n int, thing string) string {
-	if n == 1 {
-		return "1 " + thing
-	}
-	return fmt.Sprintf("%d %ss", n, thing)
 }

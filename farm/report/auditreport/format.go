@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/dustin/go-humanize/english"
+
 	"slowlane/farm"
 )
 
@@ -106,13 +108,8 @@ var titles = map[string]string{
 // Title is the name that people know a metric, a finding or a cause of layout shifts by.
 func Title(id string) string { return cmp.Or(titles[id], id) }
 
-// Plural counts things: "1 run", "2 runs".
-func Plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+// Plural counts things: "1 run", "2,000 runs".
+func Plural(n int, noun string) string { return english.Plural(n, noun, "") }
 
 func saving(ms, kb float64) string {
 	var parts []string

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"slowlane/farm"
 	"slowlane/farm/report/auditreport"
 	"slowlane/farm/sweep/results"
@@ -64,19 +66,9 @@ func title(id string) string {
 }
 
 // count writes a whole number with its thousands apart.
-func count(n int) string {
-	if n < 1000 {
-		return strconv.Itoa(n)
-	}
-	return fmt.Sprintf("%s,%03d", count(n/1000), n%1000)
-}
+func count(n int) string { return humanize.Comma(int64(n)) }
 
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return count(n) + " " + noun + "s"
-}
+var plural = auditreport.Plural
 
 // shortLine makes s one safe line of at most n characters.
 func shortLine(s string, n int) string { return clip.Middle(auditreport.Plain(s), n) }
