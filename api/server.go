@@ -51,6 +51,7 @@ func New(c Config) *Server {
 	s.farmRoutes()
 	s.tokenRoutes()
 	s.sessionRoutes()
+	s.tunnelRoutes()
 	s.stepRoutes()
 	s.observeRoutes()
 	s.artifactRoutes()

@@ -13,7 +13,7 @@ func (s *Server) sessionRoutes() {
 	const session, conditions = "/v1/sessions/{id}", "/v1/sessions/{id}/emulation"
 	route(s, operation{
 		Method: http.MethodPost, Path: "/v1/sessions", ID: "openSession", Summary: "Lease a fresh Chrome; 202 if it is still queued after wait_s",
-		Statuses: []int{http.StatusCreated, http.StatusAccepted}, Idempotent: true,
+		Statuses: []int{http.StatusCreated, http.StatusAccepted}, Idempotent: true, MaxBody: farm.MaxSiteBody,
 	}, func(c echo.Context, req farm.OpenRequest) (farm.Session, error) {
 		opened, err := s.farm.Sessions.Open(c.Request().Context(), req, idempotencyKey(c))
 		if err != nil {
@@ -53,5 +53,14 @@ func (s *Server) sessionRoutes() {
 	route(s, operation{Method: http.MethodDelete, Path: conditions, ID: "resetEmulation", Access: bySessionKey, Summary: "Clear every condition"},
 		func(c echo.Context, req farm.TabRequest) (emulation.Report, error) {
 			return s.farm.Drive.Emulate(c.Request().Context(), c.Param("id"), emulation.Change{Reset: true, TabID: req.TabID})
+		})
+
+	route(s, operation{Method: http.MethodGet, Path: session + "/rules", ID: "getRules", Access: bySessionKey, Summary: "Read what each rule has done"},
+		func(c echo.Context, _ none) (farm.RulesReply, error) {
+			return s.farm.Drive.Rules(c.Request().Context(), c.Param("id"))
+		})
+	route(s, operation{Method: http.MethodPut, Path: session + "/rules", ID: "setRules", Access: bySessionKey, MaxBody: farm.MaxSiteBody, Summary: "Replace the session's rules"},
+		func(c echo.Context, req farm.RulesRequest) (farm.RulesReply, error) {
+			return s.farm.Drive.SetRules(c.Request().Context(), c.Param("id"), req)
 		})
 }

@@ -20,6 +20,7 @@ import (
 	"slowlane/browser/chrome"
 	"slowlane/browser/emulate"
 	"slowlane/browser/proof"
+	"slowlane/browser/reach"
 	"slowlane/emulation"
 	"slowlane/emulation/egress"
 	"slowlane/emulation/governor"
@@ -69,6 +70,7 @@ type Agent struct {
 	browser  *chrome.Browser
 	emulator *emulate.Emulator
 	monitor  *proof.Monitor
+	sites    *reach.Sites
 	closers  []func()
 	unclaim  func()
 	driving
@@ -173,6 +175,7 @@ func (a *Agent) start() error {
 	a.onClose(func() { _ = a.emulator.Close() })
 	b.Watch(chrome.Hook{Attached: func(*chrome.Target) { a.refresh() }, Detached: func(*chrome.Target) { a.refresh() }})
 
+	a.startReaching()
 	a.leaseRoutes()
 	a.verifyRoutes()
 	a.liveRoutes()

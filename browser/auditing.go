@@ -9,7 +9,7 @@ import (
 
 func (a *Agent) auditRoutes() {
 	measurer := audit.NewMeasurer(audit.Lease{
-		Browser: a.browser, Emulator: a.emulator, Keeper: a.keeper, Monitor: a.monitor,
+		Browser: a.browser, Emulator: a.emulator, Keeper: a.keeper, Monitor: a.monitor, Sites: a.sites,
 		Files: a.files, Dir: a.Dir, Lighthouse: a.Lighthouse, Busy: a.clock.busy,
 	})
 	handle(a, agent.Audit, measurer.Audit)

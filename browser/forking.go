@@ -14,14 +14,15 @@ import (
 )
 
 type forking struct {
-	forks *speculate.Forks
+	forks         *speculate.Forks
+	branchNetwork *gate.Network
 }
 
 func (a *Agent) startForking() {
-	network := gate.New(gate.Options{Browser: a.browser, Emulator: a.emulator, Recorder: a.observer.Network(), Logger: a.Logger})
-	a.onClose(network.Close)
+	a.branchNetwork = gate.New(gate.Options{Browser: a.browser, Emulator: a.emulator, Recorder: a.observer.Network(), Logger: a.Logger})
+	a.onClose(a.branchNetwork.Close)
 	a.forks = speculate.New(a.life, speculate.Options{
-		Browser: a.browser, Driver: a.driver, Observer: a.observer, Keeper: a.keeper, Network: network, Dir: filepath.Join(a.Dir, "branches"),
+		Browser: a.browser, Driver: a.driver, Observer: a.observer, Keeper: a.keeper, Network: a.branchNetwork, Dir: filepath.Join(a.Dir, "branches"),
 		Observing:  observe.Options{Files: a.files, Conditions: a.emulator.Report, Fidelity: a.monitor.Since},
 		Conditions: func(tab *chrome.Target) emulation.Profile { return a.emulator.Profile(tab.TabID) },
 	})

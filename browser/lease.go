@@ -9,6 +9,7 @@ import (
 	"slowlane/browser/proof"
 	"slowlane/browser/relay"
 	"slowlane/emulation"
+	"slowlane/emulation/intercept"
 	"slowlane/farm"
 	"slowlane/farm/agent"
 )
@@ -57,6 +58,10 @@ func (a *Agent) lease(ctx context.Context, req agent.LeaseRequest) (reply agent.
 	}()
 	a.clock.check(agent.StartTimeout)
 	a.browser.Proxy().SetPolicy(req.Egress.Policy)
+	req.URL = req.Site.TakeAuth(req.URL)
+	if err := a.sites.Begin(ctx, intercept.Site{Site: req.Site, Page: req.URL}, req.Egress.SiteCA, req.TunnelPorts); err != nil {
+		return reply, err
+	}
 	a.emulator.SetHost(req.Host)
 	// Before the conditions, which would only slow it down.
 	if len(req.State) > 0 {

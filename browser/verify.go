@@ -17,6 +17,7 @@ func (a *Agent) verifyRoutes() {
 		case <-ctx.Done():
 			return farm.Verification{}, context.Cause(ctx)
 		}
+		defer a.emulator.HoldOutages()()
 		return proof.Verify(ctx, a.browser, a.emulator, a.monitor)
 	})
 }

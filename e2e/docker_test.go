@@ -110,3 +110,10 @@ func TestDockerLeaseEndsOnTimeWithNoWorkerAndNoRedis(t *testing.T) {
 	t.Parallel()
 	checkKilledWorker(t, newDockerNet(t).backend)
 }
+
+func TestDockerReachesATeamsSites(t *testing.T) {
+	f, n := dockerFarm(t)
+	m := newTeam(t, f, "")
+	t.Run("a guarded one", func(t *testing.T) { checkGuardedSite(t, m.in(t), n.gateway) })
+	t.Run("a dev server", func(t *testing.T) { checkDevServer(t, m.in(t)) })
+}

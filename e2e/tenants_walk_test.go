@@ -23,13 +23,14 @@ var (
 	publicRoutes = regexp.MustCompile(`^GET /(healthz|readyz|assets/.*|live/:id)$`)
 	adminRoutes  = regexp.MustCompile(`^\w+ /(metrics|v1/activity|v1/tokens.*)$`)
 	viewRoutes   = regexp.MustCompile(`^GET /v1/(whoami|presets|sessions/:id(/emulation|/live|/observe/:what)?)$`)
-	keyRoutes    = regexp.MustCompile(`^(\w+ /v1/sessions/:id(/emulation|/emulation/verify|/extend|/steps)?|` +
+	keyRoutes    = regexp.MustCompile(`^(\w+ /v1/sessions/:id(/emulation|/emulation/verify|/extend|/rules|/steps)?|` +
 		`GET /v1/sessions/:id/forks(/:fork)?|GET /v1/artifacts/:id|GET /devtools/browser/:id)$`)
 )
 
 // walkBodies are tried on every route and tool, so that one gets past its check of the input.
 var walkBodies = []string{
 	`{}`, `{"steps": [{"action": "reload"}]}`, `{"branches": [{"label": "a", "steps": [{"action": "reload"}]}]}`, `{"branch_id": "b1"}`,
+	`{"rules": []}`,
 }
 
 // belongings are the ids of one owner's things, by the path segment that comes before such an id.
@@ -76,6 +77,9 @@ func (l *sharedLab) belongingsOf(t *testing.T, who tenant, s farm.Session) belon
 	for _, file := range done.Report.Artifacts { // The worker sent them with the admin's token.
 		wantCode(t, "the owner's own "+file.Kind, l.call(t, who.Secret, "GET", "/v1/artifacts/"+file.ID, ""), "")
 	}
+	tunnel := mustGet(who.OpenTunnel(keyed, 3000))(t)
+	t.Cleanup(tunnel.Close)
+	b["tunnels"] = tunnel.ID
 	b["sweeps"] = l.sweep(t, who, 1)
 	wantCode(t, "the sweep", l.call(t, who.Secret, "GET", "/v1/sweeps/"+b["sweeps"]+"?wait_s=110", ""), "")
 	return b

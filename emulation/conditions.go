@@ -23,6 +23,7 @@ type Conditions struct {
 	NetworkEngine string         `json:"network_engine,omitempty" enum:"cdp,link" doc:"What slows the network; cdp by default"`
 	JitterMs      *float64       `json:"jitter_ms,omitempty" doc:"Random variation of the delay, from 0 to 10000 ms; link engine only"`
 	JitterSeed    *int64         `json:"jitter_seed,omitempty" doc:"A whole number that seeds the jitter"`
+	Outages       *Outages       `json:"outages,omitempty" doc:"Go offline for the last for_s seconds of every every_s; {} for never"`
 	Device        string         `json:"device,omitempty" doc:"A device's name, such as mobile or desktop"`
 	Viewport      *Viewport      `json:"viewport,omitempty" doc:"width and height in CSS pixels"`
 	UserAgent     string         `json:"user_agent,omitempty" doc:"The User-Agent header and navigator.userAgent"`
@@ -37,6 +38,12 @@ type CustomNetwork struct {
 	Download *float64 `json:"download,omitempty" doc:"Bytes a second; -1 or none is unlimited"`
 	Upload   *float64 `json:"upload,omitempty" doc:"Bytes a second; -1 or none is unlimited"`
 	Latency  float64  `json:"latency,omitempty" doc:"Milliseconds, from 0 to 60000"`
+}
+
+// Outages take a lease offline again and again. The zero value is none.
+type Outages struct {
+	EveryS float64 `json:"every_s" doc:"Seconds from the start of one outage to that of the next, from 0.2 to 86400"`
+	ForS   float64 `json:"for_s" doc:"Seconds that each lasts: at least 0.1, and less than every_s"`
 }
 
 // Viewport is the size of the page and, where set, the kind of screen.
@@ -86,6 +93,7 @@ func (c Conditions) With(next Conditions) Conditions {
 	c.NetworkEngine = cmp.Or(next.NetworkEngine, c.NetworkEngine)
 	c.JitterMs = cmp.Or(next.JitterMs, c.JitterMs)
 	c.JitterSeed = cmp.Or(next.JitterSeed, c.JitterSeed)
+	c.Outages = cmp.Or(next.Outages, c.Outages)
 	c.Viewport = cmp.Or(next.Viewport, c.Viewport)
 	c.UserAgent = cmp.Or(next.UserAgent, c.UserAgent)
 	c.Locale = cmp.Or(next.Locale, c.Locale)

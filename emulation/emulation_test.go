@@ -20,19 +20,19 @@ func parse(t testing.TB, text string) (c Conditions) {
 
 func TestNetworksResolveToTheirPublishedNumbers(t *testing.T) {
 	for asked, want := range map[string]NetworkReport{
-		`{"network": "Slow 3G"}`:                           {"Slow 3G", 400, 400, 2000, 0, false, "cdp"},
-		`{"network": "3g"}`:                                {"Slow 3G", 400, 400, 2000, 0, false, "cdp"},
-		`{"network": "fast_3G"}`:                           {"Fast 3G", 1440, 675, 562.5, 0, false, "cdp"},
-		`{"network": " slow-4g "}`:                         {"Slow 4G", 1440, 675, 562.5, 0, false, "cdp"},
-		`{"network": "4G"}`:                                {"4G", 4000, 3000, 170, 0, false, "cdp"},
-		`{"network": "Fast 4G"}`:                           {"Fast 4G", 8100, 1350, 165, 0, false, "cdp"},
-		`{"network": "Slow 4G", "network_engine": "LINK"}`: {"Slow 4G", 1600, 750, 150, 0, false, "link"},
-		`{"network": "wpt-3g", "jitter_ms": 20}`:           {"wpt-3g", 1600, 768, 300, 20, false, "link"},
-		`{"network": "offline"}`:                           {"Offline", 0, 0, 0, 0, true, "cdp"},
-		`{"network": "4G", "offline": true}`:               {"Offline", 0, 0, 0, 0, true, "cdp"},
-		`{"network": "Offline", "offline": false}`:         {"No Throttle", -1, -1, 0, 0, false, "cdp"},
-		`{"custom_network": {"download": 1000}}`:           {"Custom", 8, -1, 0, 0, false, "cdp"},
-		`{}`:                                               {"No Throttle", -1, -1, 0, 0, false, "cdp"},
+		`{"network": "Slow 3G"}`:                           {"Slow 3G", 400, 400, 2000, 0, false, "cdp", Outages{}},
+		`{"network": "3g"}`:                                {"Slow 3G", 400, 400, 2000, 0, false, "cdp", Outages{}},
+		`{"network": "fast_3G"}`:                           {"Fast 3G", 1440, 675, 562.5, 0, false, "cdp", Outages{}},
+		`{"network": " slow-4g "}`:                         {"Slow 4G", 1440, 675, 562.5, 0, false, "cdp", Outages{}},
+		`{"network": "4G"}`:                                {"4G", 4000, 3000, 170, 0, false, "cdp", Outages{}},
+		`{"network": "Fast 4G"}`:                           {"Fast 4G", 8100, 1350, 165, 0, false, "cdp", Outages{}},
+		`{"network": "Slow 4G", "network_engine": "LINK"}`: {"Slow 4G", 1600, 750, 150, 0, false, "link", Outages{}},
+		`{"network": "wpt-3g", "jitter_ms": 20}`:           {"wpt-3g", 1600, 768, 300, 20, false, "link", Outages{}},
+		`{"network": "offline"}`:                           {"Offline", 0, 0, 0, 0, true, "cdp", Outages{}},
+		`{"network": "4G", "offline": true}`:               {"Offline", 0, 0, 0, 0, true, "cdp", Outages{}},
+		`{"network": "Offline", "offline": false}`:         {"No Throttle", -1, -1, 0, 0, false, "cdp", Outages{}},
+		`{"custom_network": {"download": 1000}}`:           {"Custom", 8, -1, 0, 0, false, "cdp", Outages{}},
+		`{}`:                                               {"No Throttle", -1, -1, 0, 0, false, "cdp", Outages{}},
 	} {
 		p, err := parse(t, asked).Resolve(Host{})
 		if got := p.Report().Network; err != nil || got != want {

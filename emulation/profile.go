@@ -18,6 +18,8 @@ const (
 	HighestCPURate    = 20
 	maxDelayMs        = 60_000
 	maxJitterMs       = 10_000
+	minOutageS        = 0.1
+	maxOutageS        = 86_400
 	maxViewport       = 10_000
 	maxUserAgent      = 1024
 )
@@ -85,12 +87,13 @@ type Network struct {
 	Offline    bool
 	JitterMs   float64
 	JitterSeed int64
+	Outages    Outages
 	Set        bool // asked for, even if as No Throttle
 }
 
 // Throttled reports whether the network is anything but the host's own.
 func (n Network) Throttled() bool {
-	return n.Offline || n.Download > 0 || n.Upload > 0 || n.LatencyMs > 0 || n.JitterMs > 0
+	return n.Offline || n.Download > 0 || n.Upload > 0 || n.LatencyMs > 0 || n.JitterMs > 0 || n.Outages != Outages{}
 }
 
 // Resolve checks c and turns its names into numbers. Its errors are *Error.
@@ -200,6 +203,13 @@ func (c Conditions) resolveNetwork(p *Profile) error {
 	}
 	if c.JitterSeed != nil {
 		n.JitterSeed = *c.JitterSeed
+	}
+	if o := c.Outages; o != nil && *o != (Outages{}) {
+		if !within(o.ForS, minOutageS, maxOutageS) || !within(o.EveryS, 2*minOutageS, maxOutageS) || o.ForS >= o.EveryS {
+			return invalid(fmt.Sprintf("for_s is at least %g, and less than every_s, which is from %g to %d.", minOutageS, 2*minOutageS, maxOutageS),
+				"outages cannot last %g s in every %g s", o.ForS, o.EveryS)
+		}
+		n.Outages = *o
 	}
 	n.Set = c.Network != "" || c.CustomNetwork != nil || n.Throttled()
 	p.Network = n

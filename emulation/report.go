@@ -47,6 +47,7 @@ type NetworkReport struct {
 	JitterMs     float64 `json:"jitter_ms,omitempty"`
 	Offline      bool    `json:"offline,omitempty"`
 	Engine       string  `json:"engine"`
+	Outages      Outages `json:"outages,omitzero" required:"false"`
 }
 
 // Report describes p.
@@ -61,7 +62,7 @@ func (p Profile) Report() Report {
 	r := Report{
 		Status:   StatusInactive,
 		CPU:      CPUReport{p.CPU.Rate, p.CPU.Tier, "No CPU slowdown", p.CPU.Engine},
-		Network:  NetworkReport{n.Name, kbps(n.Download), kbps(n.Upload), n.LatencyMs, n.JitterMs, n.Offline, n.Engine},
+		Network:  NetworkReport{n.Name, kbps(n.Download), kbps(n.Upload), n.LatencyMs, n.JitterMs, n.Offline, n.Engine, n.Outages},
 		Viewport: p.Viewport, UserAgent: p.UserAgent, Locale: p.Locale, Timezone: p.Timezone,
 		Geolocation: p.Geolocation, ColorScheme: p.ColorScheme, Warning: strings.Join(p.Warnings, "; "),
 	}
@@ -98,6 +99,9 @@ func (r Report) String() string {
 	}
 	if n := r.Network; n.Profile != "" && n.Profile != PresetNoThrottle {
 		parts = append(parts, fmt.Sprintf("%s (%s)", n.Profile, n.Engine))
+	}
+	if o := r.Network.Outages; o != (Outages{}) {
+		parts = append(parts, fmt.Sprintf("offline for %g s of every %g", o.ForS, o.EveryS))
 	}
 	for _, s := range []string{r.Locale, r.Timezone, r.ColorScheme} {
 		if s != "" {

@@ -26,17 +26,20 @@ type StartAuditRequest struct {
 	SessionID string `json:"session_id,omitempty" doc:"Audit with this session's login and conditions: its current page, or url"`
 	TabID     int    `json:"tab_id,omitempty" doc:"With session_id: this tab, not the active one"`
 	emulation.Conditions
-	Runs        *int              `json:"runs,omitempty" doc:"How many loads to measure, from 1 to 25; the median one is reported"`
-	Engine      string            `json:"engine,omitempty" enum:"native,lighthouse" doc:"What measures the page; native by default"`
-	Cache       string            `json:"cache,omitempty" enum:"cold,warm" doc:"warm loads the page once before each run; cold by default"`
-	StateID     string            `json:"state_id,omitempty" doc:"A saved login state to load url with"`
-	Headers     map[string]string `json:"headers,omitempty" doc:"Extra request headers for the page's own origin and header_hosts; at most 50"`
-	HeaderHosts []string          `json:"header_hosts,omitempty" doc:"More hosts that get the headers, such as api.shop.example or *.shop.example"`
-	Expect      *Expect           `json:"expect,omitempty" doc:"What the right page looks like, and which of its requests do not matter"`
-	Filmstrip   bool              `json:"filmstrip,omitempty" doc:"Also keep each change of the screen, as an artifact of the kind filmstrip"`
-	TimeoutS    *float64          `json:"timeout_s,omitempty" doc:"Seconds that the page gets to load and go quiet, from 1 to 180; 45 by default"`
-	WaitS       *float64          `json:"wait_s,omitempty" doc:"Seconds to wait for the report before answering with an id to poll, from 0 to 300; 45 by default"`
+	Runs    *int              `json:"runs,omitempty" doc:"How many loads to measure, from 1 to 25; the median one is reported"`
+	Engine  string            `json:"engine,omitempty" enum:"native,lighthouse" doc:"What measures the page; native by default"`
+	Cache   string            `json:"cache,omitempty" enum:"cold,warm" doc:"warm loads the page once before each run; cold by default"`
+	StateID string            `json:"state_id,omitempty" doc:"A saved login state to load url with"`
+	Headers map[string]string `json:"headers,omitempty" doc:"Extra request headers for the page's own origin and header_hosts; at most 50"`
+	SiteOptions
+	Expect    *Expect  `json:"expect,omitempty" doc:"What the right page looks like, and which of its requests do not matter"`
+	Filmstrip bool     `json:"filmstrip,omitempty" doc:"Also keep each change of the screen, as an artifact of the kind filmstrip"`
+	TimeoutS  *float64 `json:"timeout_s,omitempty" doc:"Seconds that the page gets to load and go quiet, from 1 to 180; 45 by default"`
+	WaitS     *float64 `json:"wait_s,omitempty" doc:"Seconds to wait for the report before answering with an id to poll, from 0 to 300; 45 by default"`
 }
+
+// Site is what r says of its site.
+func (r StartAuditRequest) Site() Site { return Site{r.Headers, r.SiteOptions} }
 
 // AuditQuery says how to read an audit.
 type AuditQuery struct {

@@ -61,6 +61,16 @@ const (
 	CodeTooManyViewers      = "too_many_viewers"
 )
 
+// Reaching a site.
+const (
+	CodeInvalidCACert  = "invalid_ca_cert"
+	CodeInvalidRule    = "invalid_rule"
+	CodeRuleFailed     = "rule_failed"
+	CodeTooManyTunnels = "too_many_tunnels"
+	CodeTunnelClosed   = "tunnel_closed"
+	CodeTunnelNotFound = "tunnel_not_found"
+)
+
 // Steps.
 const (
 	CodeAmbiguousTarget  = "ambiguous_target"

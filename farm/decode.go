@@ -220,7 +220,7 @@ func (d *decoder) conform(v any, f Field, path string) (any, error) {
 		path = "the request"
 	}
 	got, _ := marshal(v)
-	if path == "headers" || strings.HasPrefix(path, "headers.") {
+	if field, _, _ := strings.Cut(path, "."); field == "headers" || field == "auth" {
 		got = []byte("what was given") // it may be a secret
 	}
 	err := Invalid("%s must be %s, not %.80s", path, want, got)

@@ -125,3 +125,6 @@ func ErrEnded(id, reason string) *Error {
 
 // EgressHint goes with CodeEgressDenied.
 const EgressHint = "Use another URL, or ask the farm's operator. An --allow-net that the message names must be set on every API and worker."
+
+// CertificateHint goes with a certificate that is refused.
+const CertificateHint = "Give its authority as ca_cert, or set ignore_cert_errors, which covers the page's own origin and header_hosts."

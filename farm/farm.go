@@ -5,7 +5,12 @@
 package farm
 
 import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"math"
+	"strings"
 	"time"
 )
 
@@ -49,4 +54,17 @@ func CheckSeconds(field string, value **float64, fallback, low, high time.Durati
 		return Invalid("%s must be from %g to %g, not %g", field, low.Seconds(), high.Seconds(), v).WithHint("%s", hint)
 	}
 	return nil
+}
+
+// NewID returns a random name that starts with prefix.
+func NewID(prefix string) string { return prefix + "_" + strings.ToLower(rand.Text()[:16]) }
+
+// KeyedID is the id that an idempotency key always leads to.
+func KeyedID(prefix, key string) string { return prefix + "_" + Fingerprint(key)[:24] }
+
+// Fingerprint tells a request that is repeated from another.
+func Fingerprint(v any) string {
+	data, _ := json.Marshal(v) // requests came from JSON
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
 }

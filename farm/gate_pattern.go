@@ -54,10 +54,7 @@ func (p RequestPattern) Origin() string { return p.scheme + "://" + p.host }
 
 // Matches reports whether a request fits the pattern.
 func (p RequestPattern) Matches(method string, u *url.URL) bool {
-	if p.Socket() != (u.Scheme == "ws" || u.Scheme == "wss") || p.method != "" && !wildcard.Match(p.method, strings.ToUpper(method)) {
-		return false
-	}
-	if p.host != "" && (!wildcard.Match(p.scheme, u.Scheme) || !wildcard.Match(p.host, hostAndPort(u))) {
+	if some, _ := p.Reaches(u); !some || p.method != "" && !wildcard.Match(p.method, strings.ToUpper(method)) {
 		return false
 	}
 	path := "/" + strings.TrimPrefix(u.Path, "/")
@@ -78,4 +75,10 @@ func unescape(s string) string {
 func hostAndPort(u *url.URL) string {
 	host := strings.TrimPrefix(weburl.OriginOf(u), u.Scheme+"://")
 	return strings.Replace(strings.TrimSuffix(host, "."), ".:", ":", 1)
+}
+
+// Reaches reports whether some request to u's origin could fit the pattern, and whether every one would.
+func (p RequestPattern) Reaches(u *url.URL) (some, every bool) {
+	some = p.Socket() == (u.Scheme == "ws" || u.Scheme == "wss") && (p.host == "" || wildcard.Match(p.scheme, u.Scheme) && wildcard.Match(p.host, hostAndPort(u)))
+	return some, some && strings.Trim(p.method, "*") == "" && (p.path == "/*" || p.path == "*")
 }

@@ -57,6 +57,7 @@ type WorkerInfo struct {
 	Version    string  `json:"version"`
 	Problem    string  `json:"problem,omitempty" doc:"Why its last browser did not start"`
 	NoGovernor bool    `json:"no_governor,omitempty" doc:"Its browsers cannot use cpu_engine governor"`
+	Confined   bool    `json:"confined,omitempty" doc:"Its pages reach loopback and private addresses only where --allow-net lists them"`
 	Draining   bool    `json:"draining,omitempty" doc:"It is shutting down, and takes no more leases"`
 }
 

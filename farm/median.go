@@ -42,15 +42,20 @@ func (r *AuditReport) reading(id string) *AuditMetric {
 }
 
 // Summarize turns r, one of runs, into the result of them all: it gains each metric's spread, the
-// fidelity of the most starved run, and the problems and warnings of the others.
+// fidelity of the most starved run, the hits of all, and the problems and warnings of the others.
 func (r *AuditResult) Summarize(runs []AuditResult) {
 	r.Metadata.Runs = len(runs)
+	var fidelities []Fidelity
+	var hits []RuleHits
+	for _, run := range runs {
+		fidelities, hits = append(fidelities, run.Metadata.Fidelity), AddHits(hits, run.Report.Rules)
+		if t := run.Metadata.Tunnel; t != nil && t.Spoiled {
+			r.Metadata.Tunnel = t
+		}
+	}
+	r.Report.Rules, r.Report.Warnings = hits, append(IdleRules(hits), r.Report.Warnings...)
 	if len(runs) < 2 {
 		return
-	}
-	var fidelities []Fidelity
-	for _, run := range runs {
-		fidelities = append(fidelities, run.Metadata.Fidelity)
 	}
 	r.Metadata.Fidelity = WorstFidelity(fidelities...)
 	r.Report.Metrics, r.Report.ScoreSpread = slices.Clone(r.Report.Metrics), spreadOf(MetricScore, runs)

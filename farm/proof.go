@@ -14,9 +14,9 @@ const (
 )
 
 // Fidelity says whether the pages had the CPU they were due while a timing was
-// taken. A contended timing is too slow by an unknown amount.
+// taken, and whether a tunnel kept up. A contended timing is too slow by an unknown amount.
 type Fidelity struct {
-	Status   string            `json:"status" enum:"ok,contended,unknown" doc:"contended: the pages were starved of CPU, so timings are too slow. unknown: that could not be watched"`
+	Status   string            `json:"status" enum:"ok,contended,unknown" doc:"contended: the pages were starved of CPU, or a tunnel was slower than the conditions, so timings are too slow. unknown: that could not be watched"`
 	Reason   string            `json:"reason,omitempty" doc:"Why the status is contended or unknown"`
 	Evidence *FidelityEvidence `json:"evidence,omitempty" doc:"What the kernel counted; absent where it cannot be read"`
 }
@@ -33,7 +33,7 @@ type FidelityEvidence struct {
 	Cores          int     `json:"cores" doc:"Cores that the browser may run on"`
 }
 
-// Contended reports whether the timing was taken on a starved CPU.
+// Contended reports whether the timing was taken on a starved CPU, or through too slow a tunnel.
 func (f Fidelity) Contended() bool { return f.Status == FidelityContended }
 
 // WorstFidelity returns the fidelity of a result made of several timings: that

@@ -75,6 +75,7 @@ type AuditMetadata struct {
 	Browser           string           `json:"browser,omitempty" doc:"Chrome's product name and version"`
 	Conditions        emulation.Report `json:"conditions" doc:"The conditions that were in force"`
 	Fidelity          Fidelity         `json:"fidelity" doc:"How well the conditions were delivered"`
+	Tunnel            *TunnelReport    `json:"tunnel,omitempty" doc:"What the tunnel added, if the run used one"`
 	LighthouseVersion string           `json:"lighthouseVersion,omitempty" doc:"Only if Lighthouse ran"`
 }
 
@@ -86,6 +87,7 @@ type AuditReport struct {
 	ScoreSpread     *MetricSpread    `json:"score_spread,omitempty" doc:"Over all runs, if there were several"`
 	Partial         string           `json:"partial,omitempty" enum:"load_timeout,never_quiet,page_hung,trace_truncated" doc:"Why the run ended before the page had settled; see warnings"`
 	Warnings        []string         `json:"warnings,omitempty"`
+	Rules           []RuleHits       `json:"rules,omitempty" doc:"What each rule did in all runs together, in their order"`
 	AuditCounts     AuditCounts      `json:"audit_counts"`
 	Metrics         []AuditMetric    `json:"metrics"`
 	Opportunities   []Opportunity    `json:"opportunities" doc:"Largest saving first"`

@@ -39,7 +39,12 @@ type OpenRequest struct {
 	Labels     map[string]string `json:"labels,omitempty" doc:"Your own notes: at most 32, each a string of at most 256 characters"`
 	StateID    string            `json:"state_id,omitempty" doc:"A saved login state to start with"`
 	ReserveCPU bool              `json:"reserve_cpu,omitempty" doc:"Start only when the lease's CPU share is free, and keep it free"`
+	Headers    map[string]string `json:"headers,omitempty" doc:"Extra request headers for the page's own origin and header_hosts; at most 50"`
+	SiteOptions
 }
+
+// Site is what r says of its site.
+func (r OpenRequest) Site() Site { return Site{r.Headers, r.SiteOptions} }
 
 // ExtendRequest lengthens a session.
 type ExtendRequest struct {

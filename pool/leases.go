@@ -99,7 +99,7 @@ func (w *Worker) lease(ctx context.Context, r *session.Record) (_ agent.Ref, rep
 		var b *browser
 		if b, req.Host.Index, err = w.browserFor(ctx, r); err == nil {
 			if req.Host, err = w.tune(ctx, b.ref, req.Host, req.Conditions); err == nil {
-				reply, err = agent.Lease.Call(ctx, b.ref, req)
+				reply, err = w.custody.Lease(ctx, r, b.ref, req)
 			}
 			if err == nil {
 				return b.ref, reply, nil

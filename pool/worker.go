@@ -104,7 +104,7 @@ func Start(ctx context.Context, c Config) (*Worker, error) {
 	}
 	w := &Worker{Config: c, leases: map[string]bool{}, tiers: tierRates{machines: map[string]*machineRates{}}, info: farm.WorkerInfo{
 		Format: 1, ID: farm.NewID("wrk"), Driver: place.Driver, Backend: place.Backend, Host: place.Host,
-		Cores: cores, Slots: cmp.Or(c.Slots, max(1, int(4*cores))), Version: farm.Version,
+		Cores: cores, Slots: cmp.Or(c.Slots, max(1, int(4*cores))), Version: farm.Version, Confined: !c.Sessions.Egress.Open,
 	}}
 	w.log = c.Logger.With("worker", w.info.ID)
 	w.custody = c.Sessions.Custody(w.info)

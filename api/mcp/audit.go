@@ -3,6 +3,7 @@ package mcp
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -29,10 +30,12 @@ func auditTools() []tool {
 				"network": networkDoc, "device": deviceDoc, "cpu_rate": "Slowdown, 1 to 6", "custom_network": "bytes/s and ms",
 				"runs": "1 to 25; gives the median", "headers": "For its origin and header_hosts", "expect": "Else it is a wrong_page",
 			},
-			hidden: append([]string{
+			hidden: slices.Concat([]string{
 				"wait_s", "viewport", "geolocation", "user_agent", "locale", "timezone", "color_scheme", "expect.allow_failed", "expect.ignore_requests",
-			}, rareConditions...),
+				"outages",
+			}, rareConditions, rareSiteOptions),
 		}, runAudit)
+	briefRules(audit, "As in configure")
 	audit.usesSession = func(arguments map[string]any) bool { return arguments["url"] == nil || arguments["url"] == "" }
 	// An audit is a job already, and a durable one outlives this process.
 	audit.polls = func(map[string]any) bool { return true }

@@ -29,8 +29,7 @@ var dependentConditions = map[string][]string{
 func (h *heldSessions) carryConditions(tool string, arguments map[string]any) (note string) {
 	from := h.current()
 	opens := tool == "session" && arguments["action"] == "open"
-	auditsURL := tool == auditTool && !isSet(arguments["session_id"]) && isSet(arguments["url"])
-	measures := auditsURL || tool == "sweep" && arguments["action"] == "start"
+	measures := !opens && startsBrowsers(tool, arguments)
 	switch closed := h.lastClosed(); {
 	case !opens && !measures:
 		return ""
@@ -52,6 +51,11 @@ func (h *heldSessions) carryConditions(tool string, arguments map[string]any) (n
 	}
 	if from.request.StateID != "" && !isSet(arguments["state_id"]) {
 		note += fmt.Sprintf(" The login of session %s does not apply: pass state_id %s for that.", from.id, from.request.StateID)
+	}
+	site := from.request.Site()
+	site.TunnelID = "" // Every call gets that.
+	if measures && !site.IsEmpty() {
+		note += fmt.Sprintf(" The auth, headers, certificates, hosts and rules of session %s do not apply: give them again, or audit with its session_id.", from.id)
 	}
 	return note
 }

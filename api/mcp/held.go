@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,12 +10,13 @@ import (
 	"slowlane/emulation"
 	"slowlane/farm"
 	"slowlane/farm/client"
+	"slowlane/internal/redact"
 )
 
 // held is a session that a stdio process opened.
 type held struct {
 	id string
-	// request would open the session again as the agent has set it up, on a blank page.
+	// request would open the session again as the agent has set it up, on a blank page unless it has credentials.
 	request farm.OpenRequest
 	// tabsDiffer says that the agent gave single tabs conditions of their own.
 	tabsDiffer bool
@@ -107,13 +109,14 @@ func (h *heldSessions) remove(id string) {
 }
 
 // ensure returns the default session. It opens one if there is none, or in place of one that is lost.
-func (h *heldSessions) ensure(ctx context.Context, c *client.Client) (lease, error) {
+func (h *heldSessions) ensure(ctx context.Context, c Farm) (lease, error) {
 	h.opening.Lock()
 	defer h.opening.Unlock()
 	old := h.current()
 	if old.id != "" && !old.lost {
 		return lease{id: old.id}, nil
 	}
+	old.request.TunnelID = cmp.Or(old.request.TunnelID, c.TunnelID)
 	session, err := c.Open(ctx, old.request)
 	if farm.HasCode(err, farm.CodeStateNotFound) {
 		err = farm.AsError(err).WithHint(`The session that ended was opened with it. session({"action": "open"}) opens one with its conditions and no login.`)
@@ -155,8 +158,8 @@ func (s *held) emulate(change emulation.Change) {
 func (s held) hasConditions() bool { return !s.request.IsZero() || s.tabsDiffer }
 
 func replacementNote(old held, session farm.Session) string {
-	note := fmt.Sprintf("Session %s has ended, and its page is gone, with its tabs, refs and cookies. This call opened session %s on a blank page, with the same conditions (%s)",
-		old.id, session.ID, session.Emulation)
+	note := fmt.Sprintf("Session %s has ended, and its page is gone, with its tabs, refs and cookies. This call opened session %s on %s, with the same conditions (%s)",
+		old.id, session.ID, cmp.Or(redact.Text(old.request.URL), "a blank page"), session.Emulation)
 	if old.request.StateID != "" {
 		note += " and the saved login " + old.request.StateID
 	}

@@ -22,9 +22,10 @@ type sessionArguments struct {
 }
 
 type configureArguments struct {
-	Action    string `json:"action" enum:"emulate,health,verify"`
+	Action    string `json:"action" enum:"emulate,rules,health,verify"`
 	SessionID string `json:"session_id"`
 	emulation.Change
+	Rules []farm.Rule `json:"rules"`
 }
 
 // Descriptions and omissions that the tools which take conditions share.
@@ -35,6 +36,16 @@ const (
 
 var rareConditions = []string{"offline", "jitter_ms", "jitter_seed", "viewport.mobile", "viewport.touch", "geolocation.accuracy_m"}
 
+// rareSiteOptions are accepted, but not listed. slowlane mcp gives the tunnel itself.
+var rareSiteOptions = []string{"tunnel_id"}
+
+// briefRules describes a tool's rules in words, which take less room than their schema.
+func briefRules(t tool, description string) {
+	t.InputSchema.(map[string]any)["properties"].(map[string]any)["rules"] = map[string]any{
+		"type": "array", "items": map[string]any{"type": "object"}, "description": description,
+	}
+}
+
 // listPage keeps a list of sessions within one reply.
 const listPage = 15
 
@@ -43,15 +54,16 @@ func sessionTools() []tool {
 		"Open (lease a fresh Chrome; takes all of configure's conditions), list, extend by ttl_s, save_state (login; reuse as state_id) or close sessions.",
 		shape{
 			docs:     map[string]string{"network": networkDoc, "device": deviceDoc, "cpu_rate": "Slowdown, 1 to 6"},
-			hidden:   rareConditions,
+			hidden:   slices.Concat(rareConditions, rareSiteOptions),
 			required: []string{"action"},
 		}, runSession)
+	briefRules(session, "As in configure")
 	session.usesSession = func(arguments map[string]any) bool {
 		return arguments["action"] == "extend" || arguments["action"] == "save_state" || arguments["action"] == "close"
 	}
 	configure := newTool("configure",
 		"emulate: change a session's CPU, network and device; omitted fields stay, reset clears all. "+
-			"verify: measure what is really delivered. health: workers, queue and conditions.",
+			"rules: replace its request rules, or without rules read their hits. verify: measure what is really delivered. health: workers, queue and conditions.",
 		shape{
 			docs: map[string]string{
 				"network": networkDoc, "device": deviceDoc, "cpu_rate": "Slowdown, 1 to 6", "custom_network": "bytes/s and ms", "tab_id": "This tab only",
@@ -59,8 +71,10 @@ func sessionTools() []tool {
 			},
 			hidden: rareConditions, required: []string{"action"},
 		}, runConfigure)
+	briefRules(configure, "Each has match (a URL pattern with *, or third-party) and one of block, hang, delay_ms, fail_percent, "+
+		"respond {status, headers, body}, replace [{find, with}], set_headers")
 	configure.usesSession = func(arguments map[string]any) bool {
-		return arguments["action"] == "emulate" || arguments["action"] == "verify"
+		return arguments["action"] == "emulate" || arguments["action"] == "rules" || arguments["action"] == "verify"
 	}
 	return []tool{session, configure}
 }
@@ -113,8 +127,11 @@ func runSession(ctx context.Context, s *service.Farm, in sessionArguments) (*sdk
 }
 
 func runConfigure(ctx context.Context, s *service.Farm, in configureArguments) (*sdk.CallToolResult, error) {
-	if err := checkAction(in, in.Action, map[string][]string{"emulate": nil, "health": {"session_id"}, "verify": {"session_id"}}); err != nil {
+	if err := checkAction(in, in.Action, map[string][]string{"emulate": nil, "rules": {"session_id", "rules"}, "health": {"session_id"}, "verify": {"session_id"}}); err != nil {
 		return nil, err
+	}
+	if in.Action == "emulate" && len(in.Rules) > 0 {
+		return nil, farm.Invalid("rules does not go with the action emulate").WithHint("Use the action rules.")
 	}
 	if in.Action == "health" {
 		return reply(briefHealth(ctx, s, in.SessionID))
@@ -122,8 +139,13 @@ func runConfigure(ctx context.Context, s *service.Farm, in configureArguments) (
 	if err := needSession(in.SessionID); err != nil {
 		return nil, err
 	}
-	if in.Action == "verify" {
+	switch {
+	case in.Action == "verify":
 		return verify(ctx, s, in.SessionID)
+	case in.Action == "rules" && in.Rules == nil:
+		return reply(s.Drive.Rules(ctx, in.SessionID))
+	case in.Action == "rules":
+		return reply(s.Drive.SetRules(ctx, in.SessionID, farm.RulesRequest{Rules: in.Rules}))
 	}
 	return reply(s.Drive.Emulate(ctx, in.SessionID, in.Change))
 }

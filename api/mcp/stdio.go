@@ -18,10 +18,18 @@ import (
 	"slowlane/farm/client"
 )
 
+// Farm is the one that a stdio client's calls go to.
+type Farm struct {
+	*client.Client
+	// TunnelID, if set, is a tunnel that this process holds to TunnelPorts. All of the client's browsers get it.
+	TunnelID    string
+	TunnelPorts []int
+}
+
 // bridge passes the calls of one stdio client to a farm's /mcp. What it adds is
 // the default session with its conditions, and the release of its sessions at the end.
 type bridge struct {
-	reach func() (*client.Client, error)
+	reach func() (Farm, error)
 	files keptFiles // "" if the farm keeps its own
 
 	sessions heldSessions
@@ -37,7 +45,7 @@ type bridge struct {
 // ServeStdio serves MCP on stdin and stdout until they close or ctx ends. reach
 // returns the farm, and is called for each call; its error goes to the agent. If files is not "", replies
 // name copies of their artifacts in that directory.
-func ServeStdio(ctx context.Context, reach func() (*client.Client, error), files string) error {
+func ServeStdio(ctx context.Context, reach func() (Farm, error), files string) error {
 	b := &bridge{reach: reach, files: keptFiles(files), calls: map[string]*sdk.CallToolRequest{}}
 	server := newServer()
 	for _, t := range tools() {
@@ -83,10 +91,11 @@ func (b *bridge) close(ctx context.Context) {
 }
 
 func (b *bridge) call(ctx context.Context, t tool, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-	c, err := b.reach()
+	to, err := b.reach()
 	if err != nil {
 		return nil, err
 	}
+	c := to.Client
 	upstream, err := b.connect(ctx, c)
 	if err != nil {
 		return nil, err
@@ -97,7 +106,7 @@ func (b *bridge) call(ctx context.Context, t tool, req *sdk.CallToolRequest) (*s
 		arguments = map[string]any{}
 		params.Arguments = arguments
 	}
-	session, err := b.sessionFor(ctx, c, t, arguments)
+	session, err := b.sessionFor(ctx, to, t, arguments)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +114,11 @@ func (b *bridge) call(ctx context.Context, t tool, req *sdk.CallToolRequest) (*s
 		arguments["session_id"], params.Arguments = session.id, arguments
 	}
 	carried := b.sessions.carryConditions(t.Name, arguments)
-	if carried != "" {
+	tunnelled, err := useTunnel(ctx, to, t.Name, arguments)
+	if err != nil {
+		return nil, err
+	}
+	if carried != "" || tunnelled {
 		params.Arguments = arguments
 	}
 	if req.Params.GetProgressToken() != nil {
@@ -136,7 +149,7 @@ func (b *bridge) call(ctx context.Context, t tool, req *sdk.CallToolRequest) (*s
 }
 
 // sessionFor returns the session that a call acts on, whose id is "" if it needs none.
-func (b *bridge) sessionFor(ctx context.Context, c *client.Client, t tool, arguments map[string]any) (lease, error) {
+func (b *bridge) sessionFor(ctx context.Context, to Farm, t tool, arguments map[string]any) (lease, error) {
 	id, _ := arguments["session_id"].(string)
 	switch {
 	case id != "" || t.usesSession != nil && !t.usesSession(arguments):
@@ -144,7 +157,7 @@ func (b *bridge) sessionFor(ctx context.Context, c *client.Client, t tool, argum
 	case t.Name == "session": // There is no sense in opening a session to extend, save or close it.
 		return lease{id: b.sessions.current().id}, nil
 	}
-	return b.sessions.ensure(ctx, c)
+	return b.sessions.ensure(ctx, to)
 }
 
 // learn follows, from a call's reply, which sessions this process holds, and under which conditions.
@@ -165,9 +178,14 @@ func (b *bridge) learn(tool string, arguments map[string]any, id string, result 
 		decodeReply(result, &opened)
 		if opened.ID != "" {
 			request := decodeArguments[sessionArguments](arguments).OpenRequest
-			request.URL, request.WaitS = "", nil
+			if site := request.Site(); site.TakeAuth(request.URL) == request.URL && !site.HasCredentials() && !site.IgnoreCertErrors {
+				request.URL = "" // Else it says whom they are for.
+			}
+			request.WaitS = nil
 			b.sessions.add(held{id: opened.ID, request: request})
 		}
+	case tool == "configure" && action == "rules" && arguments["rules"] != nil:
+		b.sessions.change(id, func(s *held) { s.request.Rules = decodeArguments[configureArguments](arguments).Rules })
 	case tool == "configure" && action == "emulate":
 		change := decodeArguments[configureArguments](arguments).Change
 		b.sessions.change(id, func(s *held) { s.emulate(change) })
@@ -179,7 +197,7 @@ func sessionGone(failed *farm.Error) bool {
 }
 
 func refused(failed *farm.Error) bool {
-	return failed != nil && slices.Contains([]string{farm.CodeInvalidRequest, farm.CodeInvalidConditions, farm.CodeInvalidURL, farm.CodeUnknownField}, failed.Code)
+	return failed != nil && slices.Contains([]string{farm.CodeInvalidRequest, farm.CodeInvalidConditions, farm.CodeInvalidURL, farm.CodeInvalidRule, farm.CodeUnknownField}, failed.Code)
 }
 
 // decodeArguments reads arguments that the farm has accepted.

@@ -42,6 +42,7 @@ func sweepTools() []tool {
 				"name", "header_hosts", "urls_file", "budgets_file", "custom_networks", "cpu_tiers", "cpu_engine", "network_engine", "user_agent", "locale", "timezone",
 				"device", "network", "offline", "custom_network", "cpu_rate", "cpu_tier", "jitter_ms", "jitter_seed", "viewport", "geolocation",
 				"color_scheme", "timeout_s", "retries", "per_origin", "concurrency", "audits", "wait_s", "metrics", "alpha", "min_effect_percent", "min_effects", "strict",
+				"outages", "tunnel_id",
 			},
 			required: []string{"action"},
 		}, runSweep)
@@ -49,6 +50,7 @@ func sweepTools() []tool {
 	properties["budgets"] = map[string]any{"type": "object", "description": `Limits on medians, as {"lcp": 2500}`}
 	properties["steps"] = map[string]any{"type": "array", "items": map[string]any{"type": "object"}, "description": "As in interact, after each load; gives INP"}
 	properties["expect"] = map[string]any{"type": "object", "description": "As in runPerformanceAudit"}
+	briefRules(t, "As in configure")
 	t.usesSession = func(map[string]any) bool { return false }
 	// A sweep is durable, and outlives the call that waits for it.
 	t.polls = func(arguments map[string]any) bool {

@@ -14,7 +14,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -45,9 +44,6 @@ type Options struct {
 	NewTab func(context.Context) (*chrome.Target, error)
 	// Warm loads the page once before the timed load.
 	Warm bool
-	// Headers are added to requests to the URL's own origin, and to HeaderHosts.
-	Headers     map[string]string
-	HeaderHosts []string
 	// Expect says what the right page looks like.
 	Expect farm.Expect
 	// Timeout bounds each load; zero means DefaultTimeout.
@@ -72,8 +68,7 @@ type Options struct {
 	Interact func(context.Context, *chrome.Target) error
 }
 
-// Engine loads and measures the page in a tab that Run has prepared. The tab's requests still get
-// Options.Headers and go into the HAR.
+// Engine loads and measures the page in a tab that Run has prepared. The tab's requests still go into the HAR.
 type Engine func(context.Context, Stage) (*farm.AuditRun, error)
 
 // Stage is what Run gives an Engine.
@@ -99,11 +94,10 @@ type run struct {
 // Run measures one load. The metadata's device, conditions and fidelity are left to the caller. A page
 // that cannot be measured gives a *farm.Error; one that painted but did not settle gives a partial report.
 func Run(ctx context.Context, b *chrome.Browser, o Options) (*farm.AuditRun, error) {
-	if err := errors.Join(farm.CheckURL(o.URL), farm.CheckHeaders(o.Headers), o.Expect.Check()); err != nil {
+	if err := errors.Join(farm.CheckURL(o.URL), o.Expect.Check()); err != nil {
 		return nil, farm.AsError(err)
 	}
 	b.Secrets.LearnURL(o.URL)
-	b.Secrets.LearnHeaders(o.Headers)
 	r := &run{Options: o, browser: b}
 	r.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
 	if r.Timed == nil {
@@ -115,7 +109,6 @@ func Run(ctx context.Context, b *chrome.Browser, o Options) (*farm.AuditRun, err
 	}
 	defer closeTab()
 	r.tab = tab
-	defer addHeaders(b, farm.HeaderScope{Page: r.URL, Hosts: r.HeaderHosts}, r.Headers, r.owns)()
 	result, err := r.measure(ctx)
 	if err != nil && tab.Crashed() {
 		return nil, errCrashed
@@ -198,7 +191,7 @@ func (r *run) measure(ctx context.Context) (*farm.AuditRun, error) {
 	result.Report.Warnings = append(result.Report.Warnings, r.warnings...)
 	result.Metadata.Cache, result.Metadata.Browser, result.Metadata.Rules = cache, r.browser.Version().Product, farm.MeasuringRules
 	if r.HAR != nil {
-		if _, err := recorder.WriteHAR(ctx, r.HAR, observe.HAROptions{Comment: r.Comment, SecretHeaders: slices.Collect(maps.Keys(r.Headers))}); err != nil {
+		if _, err := recorder.WriteHAR(ctx, r.HAR, observe.HAROptions{Comment: r.Comment}); err != nil {
 			return nil, fmt.Errorf("saving the HAR: %w", err)
 		}
 	}
@@ -206,7 +199,7 @@ func (r *run) measure(ctx context.Context) (*farm.AuditRun, error) {
 }
 
 func (r *run) traceOptions() trace.Options {
-	return trace.Options{Frame: string(r.tab.ID), Copy: r.Trace, Secrets: &r.browser.Secrets, SecretHeaders: slices.Collect(maps.Keys(r.Headers))}
+	return trace.Options{Frame: string(r.tab.ID), Copy: r.Trace, Secrets: &r.browser.Secrets}
 }
 
 // foreign runs Options.Engine, and stops it as soon as the document has failed: Lighthouse would go on

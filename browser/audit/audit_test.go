@@ -19,7 +19,9 @@ import (
 	"slowlane/browser/chrome"
 	"slowlane/browser/chrome/chrometest"
 	"slowlane/browser/emulate"
+	"slowlane/browser/reach"
 	"slowlane/emulation"
+	"slowlane/emulation/intercept"
 	"slowlane/farm"
 )
 
@@ -169,12 +171,21 @@ func TestFramesOfOtherSitesAndWorkersCount(t *testing.T) {
 	}
 }
 
+// withHeaders starts a browser that sends headers to a page's origin.
+func withHeaders(t *testing.T, page string, headers map[string]string) *chrome.Browser {
+	b := chrometest.Launch(t)
+	sites := reach.New(b)
+	t.Cleanup(sites.Close)
+	chrometest.Must(t, sites.Begin(t.Context(), intercept.Site{Site: farm.Site{Headers: headers}, Page: page}, "", nil))
+	return b
+}
+
 func TestHeadersGoToTheAuditedSiteOnlyAndStayOutOfFiles(t *testing.T) {
 	t.Parallel()
 	s := serve(t)
 	var trace, har bytes.Buffer
 	headers := map[string]string{"Authorization": "Bearer token-secret", "X-Echo": "echo-secret", "Cookie": "given=jar-secret"}
-	measure(t, chrometest.Launch(t), audit.Options{URL: s.URL + "/headers.html", Headers: headers, Trace: &trace, HAR: &har})
+	measure(t, withHeaders(t, s.URL, headers), audit.Options{URL: s.URL + "/headers.html", Trace: &trace, HAR: &har})
 	requests := slices.Concat(s.requests("/headers.html"), s.requests("/smooth.jpg"), s.requests("/redirect"), s.requests("/used.css"))
 	if len(requests) != 6 {
 		t.Fatalf("the server got %d of 6 requests", len(requests))
@@ -264,7 +275,7 @@ func TestSocketKeepsARunOpenAndIsNotOpenedAgain(t *testing.T) {
 func TestServiceWorkerGetsTheHeadersAndServesAWarmRun(t *testing.T) {
 	t.Parallel()
 	s := serve(t)
-	run := measure(t, chrometest.Launch(t), audit.Options{URL: s.URL + "/offline.html", Warm: true, Headers: map[string]string{"X-Echo": "1"}})
+	run := measure(t, withHeaders(t, s.URL, map[string]string{"X-Echo": "1"}), audit.Options{URL: s.URL + "/offline.html", Warm: true})
 	if !run.Waterfall[0].FromCache || run.Report.PageStats.TotalSizeKB > 5 || run.Report.Score == nil {
 		t.Errorf("got %+v", run.Waterfall)
 	}

@@ -9,6 +9,8 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/browser/observe"
+	"slowlane/emulation/intercept"
+	"slowlane/emulation/link"
 	"slowlane/farm"
 )
 
@@ -44,14 +46,20 @@ func networkError(url, netError string) *farm.Error {
 	switch has := func(part string) bool { return strings.Contains(netError, part) }; {
 	case strings.HasPrefix(netError, chrome.NetDenied):
 		code, what, hint = farm.CodeEgressDenied, "is denied by the egress policy", farm.EgressHint
-	case strings.HasPrefix(netError, chrome.NetUpstream):
+	case strings.HasPrefix(netError, link.NetUpstream):
 		hint = "Check the URL, and the farm's --upstream-proxy and --upstream-bypass."
+	case strings.HasPrefix(netError, link.NetTunnel):
+		return farm.ErrTunnelClosed("%.200s could not be loaded (%s)", url, netError)
+	case strings.HasPrefix(netError, intercept.NetRule):
+		hint = "Narrow the rule's match, so that it leaves the page itself alone."
+	case has("opened the tunnel"):
+		code, what, hint = farm.CodeConnectionRefused, "refused the connection", "Start the server, or check the port."
 	case has("NAME_NOT_RESOLVED"), has("NAME_RESOLUTION"):
 		code, what, hint = farm.CodeDNSFailure, "has a host name that does not resolve", "Check the name, and that the farm's DNS knows it."
 	case has("CONNECTION_REFUSED"):
 		code, what, hint = farm.CodeConnectionRefused, "refused the connection", "Check the port, and that the server runs where the farm's browsers can reach it."
 	case has("ERR_CERT_"), has("ERR_SSL_"):
-		code, what, hint = farm.CodeBadCertificate, "has no secure connection that Chrome trusts", "Mend the site's certificate, or audit it over http://."
+		code, what, hint = farm.CodeBadCertificate, "has no secure connection that Chrome trusts", farm.CertificateHint
 	case has("TOO_MANY_REDIRECTS"):
 		code, what, hint = farm.CodeRedirectLoop, "redirects without end", "A login may be missing: pass state_id or headers."
 	case has("INTERNET_DISCONNECTED"):
@@ -68,7 +76,7 @@ func networkError(url, netError string) *farm.Error {
 func statusError(url string, status int) *farm.Error {
 	hint := fmt.Sprintf("Check the URL and the server. If the right page comes with this status, set expect.status to %d.", status)
 	if status == http.StatusUnauthorized || status == http.StatusForbidden {
-		hint = "The page may need a login: pass state_id or headers, or audit a session that is logged in."
+		hint = "The page may need a login: pass auth, headers or state_id, or audit a session that is logged in."
 	}
 	return pageError(farm.CodeHTTPError, hint, "%.200s answered with HTTP status %d", url, status)
 }

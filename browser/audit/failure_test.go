@@ -139,15 +139,6 @@ func TestCrashAndCancelEndARun(t *testing.T) {
 	measure(t, b, audit.Options{URL: s.URL + "/plain.html"}) // no trace was left running
 }
 
-func TestBadHeadersAreRefused(t *testing.T) {
-	for name, value := range map[string]string{"X-A": "1\r\nX-B: 2", "a b": "1", "Host": "elsewhere"} {
-		_, err := audit.Run(t.Context(), nil, audit.Options{URL: "http://127.0.0.1/", Headers: map[string]string{name: value}})
-		if !farm.HasCode(err, "invalid_request") {
-			t.Errorf("%q gave %v", name, err)
-		}
-	}
-}
-
 type emptyDNS struct{}
 
 func (emptyDNS) LookupNetIP(_ context.Context, _, host string) ([]netip.Addr, error) {

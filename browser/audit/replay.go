@@ -24,6 +24,15 @@ import (
 // replayPolicy stops what interception would miss: sockets, workers and other processes' frames.
 const replayPolicy = "connect-src http: https: data: blob:; worker-src 'none'; frame-src 'none'"
 
+// pausedRequest is what is read of Fetch.requestPaused.
+type pausedRequest struct {
+	ID      fetch.RequestID `json:"requestId"`
+	Request struct {
+		URL    string `json:"url"`
+		Method string `json:"method"`
+	} `json:"request"`
+}
+
 // replayer answers a tab's requests from a recording.
 type replayer struct {
 	tab      *chrome.Target
@@ -44,7 +53,7 @@ func replay(ctx context.Context, tab *chrome.Target, recorder *observe.Recorder,
 	}
 	life, stop := watchLife(tab)
 	defer stop()
-	paused, unsubscribe := tab.Subscribe(requestPaused.Method)
+	paused, unsubscribe := tab.Subscribe(fetch.RequestPaused.Method)
 	defer unsubscribe()
 	tab.EnableNetwork()
 	if err := wait(ctx,

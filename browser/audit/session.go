@@ -17,8 +17,10 @@ import (
 	"slowlane/browser/emulate"
 	"slowlane/browser/observe"
 	"slowlane/browser/proof"
+	"slowlane/browser/reach"
 	"slowlane/browser/state"
 	"slowlane/emulation"
+	"slowlane/emulation/intercept"
 	"slowlane/farm"
 	"slowlane/farm/agent"
 	"slowlane/farm/savedstate"
@@ -30,6 +32,7 @@ type Lease struct {
 	Emulator *emulate.Emulator
 	Keeper   *state.Keeper
 	Monitor  *proof.Monitor
+	Sites    *reach.Sites
 	// Files takes what a run leaves for the farm, and Dir is for what it needs meanwhile.
 	Files *observe.Files
 	Dir   string
@@ -97,7 +100,7 @@ func (m *Measurer) measure(ctx context.Context, req agent.RunRequest, adjust fun
 	profile := m.Emulator.Profile(source.TabID)
 	conditions := profile.Report()
 	o := Options{
-		URL: cmp.Or(req.URL, source.URL()), Warm: req.Cache == farm.CacheWarm, Headers: req.Headers, HeaderHosts: req.HeaderHosts,
+		URL: req.TakeAuth(cmp.Or(req.URL, source.URL())), Warm: req.Cache == farm.CacheWarm,
 		Timeout: time.Duration(req.TimeoutS) * time.Second, Comment: conditions.String(), Expect: *cmp.Or(req.Expect, &farm.Expect{}),
 		Desktop: profile.Viewport == nil || profile.Viewport.Mobile == nil || !*profile.Viewport.Mobile,
 	}
@@ -122,7 +125,7 @@ func (m *Measurer) measure(ctx context.Context, req agent.RunRequest, adjust fun
 		}
 	}
 	adjust(&o)
-	run, err := m.runAs(ctx, source, profile, o, req.OwnLease)
+	run, err := m.runAs(ctx, source, profile, o, req)
 	if err != nil {
 		return nil, withoutPath(err)
 	}
@@ -142,18 +145,20 @@ func (m *Measurer) measure(ctx context.Context, req agent.RunRequest, adjust fun
 	return run, withoutPath(err)
 }
 
-// runAs runs o with the login of source and under profile. alone says that nothing else uses the lease.
-func (m *Measurer) runAs(ctx context.Context, source *chrome.Target, profile emulation.Profile, o Options, alone bool) (run *farm.AuditRun, err error) {
+// runAs runs o with the login of source and under profile, and reaches the site as req says.
+func (m *Measurer) runAs(ctx context.Context, source *chrome.Target, profile emulation.Profile, o Options, req agent.RunRequest) (run *farm.AuditRun, err error) {
+	alone := req.OwnLease
 	copying, cancel := context.WithTimeout(ctx, copyLoginWithin)
 	defer cancel()
 	login, warnings, err := m.Keeper.Capture(copying, source)
 	if err != nil {
 		return nil, fmt.Errorf("copying the session's login: %w", err)
 	}
-	private, dispose, err := m.Browser.NewPrivateContext(ctx)
+	guarded, way, err := m.Sites.NewRun(ctx, intercept.Site{Site: req.Site, Page: o.URL})
 	if err != nil {
 		return nil, err
 	}
+	private := way.Context
 	// Only the timed load is throttled, as far as the rest of the lease allows.
 	untimed, none := profile, emulation.None()
 	untimed.CPU = none.CPU
@@ -161,7 +166,7 @@ func (m *Measurer) runAs(ctx context.Context, source *chrome.Target, profile emu
 		untimed.Network = none.Network
 	}
 	defer m.Emulator.Pin(private, untimed)()
-	defer dispose()
+	defer way.Close()
 	if !alone {
 		copied := m.Keeper.Follow(source, login, private, login)
 		defer func() {
@@ -179,11 +184,16 @@ func (m *Measurer) runAs(ctx context.Context, source *chrome.Target, profile emu
 	lift(true)
 	defer lift(false)
 	var fidelities []farm.Fidelity
+	resumeOutages := m.Emulator.HoldOutages()
+	defer func() { resumeOutages() }()
 	o.Timed = func() func() {
-		began := time.Now()
+		began, untime := time.Now(), way.Time(profile.Network)
 		m.Emulator.Pin(private, profile)
 		lift(false)
+		resumeOutages()
 		return func() {
+			resumeOutages = m.Emulator.HoldOutages()
+			untime()
 			fidelities = append(fidelities, m.Monitor.Since(began))
 			m.Emulator.Pin(private, untimed)
 			lift(true)
@@ -197,11 +207,12 @@ func (m *Measurer) runAs(ctx context.Context, source *chrome.Target, profile emu
 		login = sessionStorageOf(login) // the rest is in the context now
 		return tab, err
 	}
-	run, err = Run(ctx, m.Browser, o)
-	if err = cmp.Or(err, unthrottled); err != nil {
+	run, err = Run(guarded, m.Browser, o)
+	if err = cmp.Or(way.Explain(guarded, err), unthrottled); err != nil {
 		return nil, err
 	}
 	run.Metadata.Fidelity, run.Report.Warnings = farm.WorstFidelity(fidelities...), append(run.Report.Warnings, warnings...)
+	way.Report(run, profile.Network)
 	return run, nil
 }
 

@@ -9,12 +9,12 @@ import (
 
 	"github.com/chromedp/cdproto/network"
 
-	"slowlane/browser/audit/grade"
 	"slowlane/browser/audit/trace"
 	"slowlane/browser/audit/verdict"
 	"slowlane/browser/chrome"
 	"slowlane/browser/observe"
 	"slowlane/farm"
+	"slowlane/internal/weburl"
 )
 
 // trifle is how many bytes an answer, or a stream in one quiet window, may bring and still be only a sign of life.
@@ -43,7 +43,7 @@ type progress struct {
 
 func newTrafficWatch(o Options, frame string, window time.Duration) *trafficWatch {
 	return &trafficWatch{
-		frame: frame, site: grade.Site(o.URL), window: window, timeout: o.Timeout, ignored: farm.ParseRequestPatterns(o.Expect.IgnoreRequests),
+		frame: frame, site: weburl.Domain(o.URL), window: window, timeout: o.Timeout, ignored: farm.ParseRequestPatterns(o.Expect.IgnoreRequests),
 		progress: map[int]progress{}, series: map[int]string{},
 	}
 }
@@ -188,7 +188,7 @@ func (w *trafficWatch) trickles(q *observe.Request, now time.Time) bool {
 
 // dead reports a request to another site that had no answer for most of the time that there was.
 func (w *trafficWatch) dead(q *observe.Request, now time.Time) bool {
-	return w.outOfTime && !q.Done() && q.Status == 0 && grade.Site(q.URL) != w.site && now.Sub(q.StartedAt) > w.timeout/2
+	return w.outOfTime && !q.Done() && q.Status == 0 && weburl.Domain(q.URL) != w.site && now.Sub(q.StartedAt) > w.timeout/2
 }
 
 // polls finds the series of requests that a script has repeated, and says of each whether it is a poll:

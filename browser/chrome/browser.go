@@ -23,6 +23,7 @@ import (
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/target"
 
+	"slowlane/emulation/intercept"
 	"slowlane/emulation/link"
 	"slowlane/internal/redact"
 	"slowlane/internal/weburl"
@@ -52,6 +53,7 @@ type Browser struct {
 	cmd            *exec.Cmd
 	log            *slog.Logger
 	proxy          *link.Proxy
+	key            *intercept.Key
 	version        browser.GetVersionResult
 	sandboxed      bool
 	defaultContext cdp.BrowserContextID
@@ -61,6 +63,8 @@ type Browser struct {
 	RawClients atomic.Int32
 	// Secrets knows the passwords and credentials that this browser has been given.
 	Secrets redact.Redactor
+	// Causes knows why interceptors have failed its requests.
+	Causes intercept.Causes
 
 	// hooksMu is held while hooks run, and is taken before mu.
 	hooksMu sync.Mutex
@@ -83,6 +87,11 @@ func Launch(ctx context.Context, o Options) (*Browser, error) {
 		sandboxed: !o.NoSandbox && os.Geteuid() != 0,
 		targets:   map[target.ID]*Target{}, private: map[cdp.BrowserContextID]bool{}, changed: make(chan struct{}),
 	}
+	key, err := intercept.NewKey()
+	if err != nil {
+		return nil, err
+	}
+	b.key = key
 	var stderr tail
 	if err := b.start(o, &stderr); err != nil {
 		return nil, startFailure(o.Path, err.Error(), false)
@@ -111,7 +120,7 @@ func (b *Browser) start(o Options, stderr *tail) error {
 	}
 	defer theirOut.Close()
 
-	b.cmd = exec.Command(o.Path, commandLine(o, b.sandboxed)...)
+	b.cmd = exec.Command(o.Path, commandLine(o, b.sandboxed, b.key.Pin())...)
 	b.cmd.Env, b.cmd.Dir, b.cmd.Stderr = environment(o.Dir), o.Dir, stderr
 	b.cmd.ExtraFiles = []*os.File{theirIn, theirOut}
 	b.cmd.SysProcAttr = processAttributes()
@@ -189,34 +198,26 @@ func (b *Browser) Sandboxed() bool { return b.sandboxed }
 // Proxy is the proxy that Chrome's traffic goes through, or nil.
 func (b *Browser) Proxy() *link.Proxy { return b.proxy }
 
-// The errors of Explain that are followed by their cause.
-const (
-	// NetDenied is a request that the egress policy refused.
-	NetDenied = "net::ERR_NETWORK_ACCESS_DENIED"
-	// NetUpstream is one that the upstream proxy did not carry.
-	NetUpstream = "net::ERR_PROXY_CONNECTION_FAILED"
-)
+// Key is the one with which an interceptor can stand in for any site before this browser.
+func (b *Browser) Key() *intercept.Key { return b.key }
+
+// NetDenied is the error of Explain for a request that the egress policy refused. It is followed by the cause.
+const NetDenied = "net::ERR_NETWORK_ACCESS_DENIED"
 
 // Explain turns Chrome's error for a failed request into the one that it would
-// have given without our proxy, which hides every cause behind one code.
+// have given without our proxy, which hides every cause behind a few codes.
 func (b *Browser) Explain(requestURL, netError string) string {
 	u, err := url.Parse(requestURL)
-	if err != nil || b.proxy == nil || !strings.Contains(netError, "ERR_SOCKS_") {
+	if err != nil || b.proxy == nil {
 		return netError
+	}
+	if !strings.Contains(netError, "ERR_SOCKS_") {
+		return b.Causes.Explain(u, netError)
 	}
 	port := cmp.Or(u.Port(), weburl.DefaultPort(u.Scheme), "80")
 	if denied, ok := b.proxy.Denied(u.Hostname(), port); ok {
 		return NetDenied + " (" + denied.Why() + ")"
 	}
 	failure, _ := b.proxy.Failure(u.Hostname())
-	if failure.Kind == link.KindUpstream {
-		return NetUpstream + " (" + failure.Message + ")"
-	}
-	return cmp.Or(map[string]string{
-		"dns":         "net::ERR_NAME_NOT_RESOLVED",
-		"refused":     "net::ERR_CONNECTION_REFUSED",
-		"unreachable": "net::ERR_ADDRESS_UNREACHABLE",
-		"timeout":     "net::ERR_CONNECTION_TIMED_OUT",
-		"offline":     "net::ERR_INTERNET_DISCONNECTED",
-	}[string(failure.Kind)], netError)
+	return cmp.Or(failure.NetError(), netError)
 }

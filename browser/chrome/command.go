@@ -57,7 +57,7 @@ var disabledFeatures = []string{
 	"WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "WebUIOmniboxPopup",
 }
 
-func commandLine(o Options, sandboxed bool) []string {
+func commandLine(o Options, sandboxed bool, pin string) []string {
 	const nowhere = "https://127.0.0.1:1/"
 	args := []string{
 		"--headless", "--remote-debugging-pipe", "--user-data-dir=" + filepath.Join(o.Dir, "profile"),
@@ -89,7 +89,7 @@ func commandLine(o Options, sandboxed bool) []string {
 		args = append(args, "--no-sandbox")
 	}
 	if o.Proxy != nil {
-		args = append(args, "--proxy-server=socks5://"+o.Proxy.Addr(), "--proxy-bypass-list=<-loopback>")
+		args = append(args, "--proxy-server=socks5://"+o.Proxy.Addr(), "--proxy-bypass-list=<-loopback>", "--ignore-certificate-errors-spki-list="+pin)
 	}
 	return append(append(args, o.Flags...), "about:blank")
 }

@@ -49,7 +49,8 @@ type Emulator struct {
 	host    emulation.Host
 	changed func() // see OnCPUChange
 	state   state
-	lifted  bool           // see Lift; written under changing too
+	lifted  bool // see Lift; written under changing too
+	outages outageClock
 	unused  *chrome.Target // see SpareBlankTab
 	pins    map[cdp.BrowserContextID]emulation.Profile
 	targets map[*chrome.Target]*applied
@@ -92,6 +93,7 @@ func newEmulator(b *chrome.Browser, log *slog.Logger, settings []*setting) *Emul
 // Close stops the governor, leaving every renderer running.
 func (e *Emulator) Close() error {
 	e.unwatch()
+	e.HoldOutages()
 	select {
 	case <-e.browser.Done(): // and with it all that they wait for
 		e.background.Wait()
@@ -219,7 +221,11 @@ func (e *Emulator) enter(ctx context.Context, s state) (confirmed bool, err erro
 	}
 
 	e.mu.Lock()
+	changed := s.profile.Network.Outages != e.state.profile.Network.Outages
 	e.state = s
+	if changed {
+		e.restartOutages()
+	}
 	e.shapeLink()
 	var sent []command
 	for t := range e.targets {

@@ -25,6 +25,7 @@ func (e *Emulator) shapeLink() {
 	if e.lifted {
 		shape = link.Shape{Offline: shape.Offline}
 	}
+	shape.Offline = shape.Offline || e.outages.down
 	proxy.SetShape(shape)
 }
 

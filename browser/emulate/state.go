@@ -83,6 +83,9 @@ func (s *state) resolve(host emulation.Host) (err error) {
 	}
 	for id, tab := range s.tabs {
 		own, lease := tab.profile.Network, s.profile.Network
+		if own.Outages != lease.Outages {
+			return &emulation.Error{Message: fmt.Sprintf("outages are the whole lease's, so tab %d cannot differ in them", id), Hint: "Leave tab_id out."}
+		}
 		if (own.Engine == emulation.EngineLink || lease.Engine == emulation.EngineLink) && own != lease {
 			return errWholeLease(emulation.EngineLink, id)
 		}

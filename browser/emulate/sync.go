@@ -75,6 +75,7 @@ func (e *Emulator) syncSetting(t *chrome.Target, s *setting) (_ *chrome.Pending,
 	}
 	if s.types == nil || slices.Contains(s.types, t.Type) {
 		p := e.profileFor(t)
+		p.Network = e.outages.applyTo(p.Network)
 		p.Network = a.withClientOffline(p.Network, s)
 		want = s.want(p, want)
 	}

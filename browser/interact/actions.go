@@ -156,6 +156,8 @@ func (s *step) arrived() error {
 	cause, hint := s.browser.Explain(p.failedURL, p.netError), "Check the URL, that the farm may reach it, and that the session is not Offline."
 	if strings.HasPrefix(cause, chrome.NetDenied) {
 		hint = farm.EgressHint
+	} else if strings.HasPrefix(cause, "net::ERR_CERT_") {
+		hint = farm.CertificateHint + " A session takes them as it opens."
 	}
 	return failure(farm.CodeNavigationFailed, "did not load: %s at %s", cause, clip.Bytes(p.failedURL, 200)).WithHint("%s", hint)
 }

@@ -36,8 +36,6 @@ type HAROptions struct {
 	Bodies bool
 	// Secrets keeps what Request.Redact would remove.
 	Secrets bool
-	// SecretHeaders names more headers to redact.
-	SecretHeaders []string
 	// Comment goes into the log; it is the place for the conditions in force.
 	Comment string
 }
@@ -69,7 +67,7 @@ func (r *Recorder) WriteHAR(ctx context.Context, w io.Writer, o HAROptions) (ent
 	requests, dropped := r.Requests()
 	if !o.Secrets {
 		for i := range requests {
-			requests[i] = requests[i].Redact(&r.browser.Secrets, o.SecretHeaders...)
+			requests[i] = requests[i].Redact(&r.browser.Secrets)
 		}
 	}
 	pages, pageOf := harPages(requests)

@@ -115,24 +115,20 @@ func (h Headers) size() (n int) {
 	return n
 }
 
-// redacted hides the secrets in headers, and the values of those that are named.
-func (h Headers) redacted(secrets *redact.Redactor, named []string) Headers {
+// redacted hides the secrets in headers.
+func (h Headers) redacted(secrets *redact.Redactor) Headers {
 	h = slices.Clone(h)
 	for i, header := range h {
 		h[i].Value = secrets.Header(header.Name, header.Value)
-		if h[i].Value == header.Value && slices.ContainsFunc(named, func(name string) bool { return strings.EqualFold(name, header.Name) }) {
-			h[i].Value = redact.Mask
-		}
 	}
 	return h
 }
 
-// Redact returns r without the secrets in its URLs, headers and body, and without the values of the
-// headers that are named.
-func (r *Request) Redact(secrets *redact.Redactor, headers ...string) Request {
+// Redact returns r without the secrets in its URLs, headers and body.
+func (r *Request) Redact(secrets *redact.Redactor) Request {
 	c := *r
 	c.URL, c.RedirectURL, c.InitiatorURL = secrets.Text(r.URL), secrets.Text(r.RedirectURL), secrets.Text(r.InitiatorURL)
-	c.RequestHeaders, c.ResponseHeaders = r.RequestHeaders.redacted(secrets, headers), r.ResponseHeaders.redacted(secrets, headers)
+	c.RequestHeaders, c.ResponseHeaders = r.RequestHeaders.redacted(secrets), r.ResponseHeaders.redacted(secrets)
 	c.PostData = []byte(secrets.Body(string(r.PostData)))
 	return c
 }

@@ -18,11 +18,11 @@ func TestRedact(t *testing.T) {
 			URL: "https://ann:hunter2@shop.example/a@b", PostData: []byte(post),
 			RequestHeaders: Headers{
 				{"cookie", "a=hunter2; hunter2; b=x=hunter2"}, {"Proxy-Authorization", "hunter2"}, {"X-Api-Key", "hunter2"},
-				{"X-CSRF-Token", "hunter2"}, {"X-Mine", "hunter2"}, {"Accept", "kept"},
+				{"X-CSRF-Token", "hunter2"}, {"Accept", "kept"},
 			},
 			ResponseHeaders: Headers{{"Set-Cookie", "a=hunter2; Path=/kept"}, {"Location", "//shop.example/"}, {"location", "http://ann:hunter2@a/"}},
 		}
-		redacted := q.Redact(nil, "x-mine")
+		redacted := q.Redact(nil)
 		if shown := fmt.Sprintf("%s %v", exchange(&redacted), redacted.ResponseHeaders); strings.Contains(shown, "ter2") || strings.Count(shown, "kept") != 4 {
 			t.Errorf("it must lose each secret and keep the rest:\n%s", shown)
 		}

@@ -3,6 +3,7 @@ package relay
 import (
 	"bytes"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -114,15 +115,16 @@ func (c *client) targetEvent(via string, data []byte) (announces target.ID, show
 	return announces, !hidden
 }
 
-// withCause puts into the answer to Page.navigate why the proxy did not connect to url.
+var errorText = regexp.MustCompile(`"errorText":"(net::[A-Z0-9_]+)"`)
+
+// withCause puts into the answer to Page.navigate why the proxy did not load url.
 func (c *client) withCause(url string, data []byte) []byte {
-	const vague = "net::ERR_SOCKS_CONNECTION_FAILED"
-	field := []byte(`"errorText":"` + vague + `"`)
-	if !bytes.Contains(data, field) {
+	field := errorText.FindSubmatch(data)
+	if field == nil {
 		return data
 	}
-	cause, _ := jsonv2.Marshal(c.Browser.Explain(url, vague), chromedp.DefaultMarshalOptions) // a string always encodes
-	return bytes.Replace(data, field, append([]byte(`"errorText":`), cause...), 1)
+	cause, _ := jsonv2.Marshal(c.Browser.Explain(url, string(field[1])), chromedp.DefaultMarshalOptions) // a string always encodes
+	return bytes.Replace(data, field[0], append([]byte(`"errorText":`), cause...), 1)
 }
 
 // withoutHidden filters the answer to Target.getTargets.

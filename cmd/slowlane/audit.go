@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -22,15 +21,16 @@ import (
 	"slowlane/farm/budget"
 	"slowlane/farm/client"
 	"slowlane/farm/report/auditreport"
-	"slowlane/internal/plaintext"
 )
 
 // auditFlags are what slowlane audit is told.
 type auditFlags struct {
 	*remote
-	req              farm.StartAuditRequest
-	headers, budgets []string
-	out              string
+	req     farm.StartAuditRequest
+	site    *siteFlags
+	tunnel  *tunnelFlags
+	budgets []string
+	out     string
 }
 
 // auditOutput is what --json prints.
@@ -57,8 +57,7 @@ func auditCommands() []*cobra.Command {
 	f.IntVar(&a.req.TabID, "tab-id", 0, "the session's tab, if not the active one")
 	number(f, &a.req.TimeoutS, "timeout-s", "seconds that the page gets to load and go quiet (default 45)")
 	a.req.Expect = expectFlags(f)
-	f.StringArrayVar(&a.headers, "header", nil, "'NAME: VALUE' for the page's own origin, or @FILE with one a line; repeatable")
-	f.StringSliceVar(&a.req.HeaderHosts, "header-hosts", nil, "more hosts that get the headers, such as api.shop.example or '*.shop.example'")
+	a.site, a.tunnel = newSiteFlags(cmd), newTunnelFlags(cmd, a.remote)
 	f.StringSliceVar(&a.budgets, "budget", nil, "exit with 1 above a limit such as lcp=2500 or cls=0.1, or below score=90; repeatable")
 	f.StringVar(&a.out, "out", "", "a directory for report.html, report.json, the trace and the HAR")
 	cmd.RunE = a.run
@@ -96,41 +95,7 @@ func (a *auditFlags) parse(args []string) (budgets []budget.Limit, err error) {
 		}
 		budgets = append(budgets, limit)
 	}
-	a.req.Headers, err = parseHeaders(a.headers)
-	return budgets, cmp.Or(err, farm.CheckHeaderHosts(a.req.HeaderHosts), a.req.Expect.Check())
-}
-
-const maxHeaderFile = 1 << 20
-
-// parseHeaders never quotes a header: it may be a secret.
-func parseHeaders(given []string) (map[string]string, error) {
-	headers := map[string]string{}
-	for _, text := range given {
-		lines := []string{text}
-		if path, ok := strings.CutPrefix(text, "@"); ok {
-			data, err := readFile(path, maxHeaderFile)
-			if err != nil {
-				return nil, farm.Invalid("--header: %v", err).WithHint("Name a file with one NAME: VALUE a line.")
-			}
-			lines = strings.FieldsFunc(string(plaintext.Decode(data)), func(r rune) bool { return r == '\n' || r == '\r' })
-			lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
-			if len(lines) == 0 {
-				return nil, farm.Invalid("--header: %s is empty", path).WithHint("Write one NAME: VALUE a line, or leave the flag out.")
-			}
-		}
-		for _, line := range lines {
-			name, value, ok := strings.Cut(line, ":")
-			name = strings.TrimSpace(name)
-			if _, twice := headers[name]; !ok || twice {
-				return nil, farm.Invalid("header %d has no colon, or repeats a name", len(headers)+1).WithHint("Write each once, as --header 'X-Token: abc'.")
-			}
-			if !utf8.ValidString(line) {
-				return nil, farm.Invalid("header %d is not UTF-8 text", len(headers)+1).WithHint("Save the file as UTF-8.")
-			}
-			headers[name] = strings.TrimSpace(value)
-		}
-	}
-	return headers, farm.CheckHeaders(headers)
+	return budgets, cmp.Or(a.site.addTo(&a.req.Headers, &a.req.SiteOptions), a.tunnel.check(), a.req.Expect.Check())
 }
 
 func (a *auditFlags) run(cmd *cobra.Command, args []string) error {
@@ -151,6 +116,16 @@ func (a *auditFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer done()
+	if a.req.SessionID == "" { // A session has its own localhost.
+		if err := a.tunnel.imply(ctx, c, []string{a.req.URL}, a.req.Hosts); err != nil {
+			return err
+		}
+	}
+	var closeTunnel func()
+	if a.req.TunnelID, closeTunnel, err = a.tunnel.open(ctx, c); err != nil {
+		return err
+	}
+	defer closeTunnel()
 	show, stop := showProgress(cmd.ErrOrStderr())
 	audit, err := c.RunAudit(ctx, a.req, show)
 	stop()

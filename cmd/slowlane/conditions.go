@@ -70,6 +70,13 @@ func conditionFlags(f *pflag.FlagSet, c *emulation.Conditions) {
 	}}, "custom-network", "bytes/s each way (-1 is unlimited) and milliseconds")
 	f.StringVar(&c.NetworkEngine, "network-engine", "", "cdp (the default) or link")
 	number(f, &c.JitterMs, "jitter-ms", "random variation of the link's delay, in milliseconds")
+	f.Var(optional[emulation.Outages]{&c.Outages, "EVERY,FOR", func(text string) (emulation.Outages, error) {
+		v, err := numbers(text, ",", 2, "10,2")
+		if err != nil {
+			return emulation.Outages{}, err
+		}
+		return emulation.Outages{EveryS: v[0], ForS: v[1]}, nil
+	}}, "outages", "in every so many seconds, go offline for so many; 0,0 for never")
 	f.StringVar(&c.Device, "device", "", "mobile, small-mobile, large-mobile, tablet or desktop")
 	f.Var(optional[emulation.Viewport]{&c.Viewport, "WIDTHxHEIGHT", func(text string) (emulation.Viewport, error) {
 		v, err := numbers(text, "x", 2, "1280x720")

@@ -83,27 +83,42 @@ func (r *remote) print(cmd *cobra.Command, v any, forPeople func(io.Writer)) err
 func mcpCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "mcp", Short: "Serve MCP on stdio, for the farm at SLOWLANE_URL or else a private one", Args: cobra.NoArgs,
-		Example: "  slowlane mcp\n  SLOWLANE_URL=https://slowlane.example SLOWLANE_TOKEN=... slowlane mcp",
+		Example: "  slowlane mcp\n  SLOWLANE_URL=https://slowlane.example SLOWLANE_TOKEN=... slowlane mcp --tunnel 3000",
 	}
 	r := newRemoteOrPrivate(cmd)
+	tunnel := newTunnelFlags(cmd, r)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := tunnel.check(); err != nil {
+			return err
+		}
 		r.keepsLogins = true
 		var files string
 		if r.url == "" {
 			files = filepath.Join(r.dataDir, "files")
 		}
-		stop := func() {}
-		reach := sync.OnceValues(func() (*client.Client, error) {
+		stop, closeTunnel := func() {}, func() {}
+		connect := sync.OnceValues(func() (*client.Client, error) {
 			c, done, err := r.clientOrPrivate(cmd.Context(), false)
 			if err == nil {
 				stop = done
 			}
 			return c, err
 		})
+		var reaching sync.Mutex
+		to := mcp.Farm{TunnelPorts: tunnel.ports}
+		reach := func() (_ mcp.Farm, err error) { // A farm that is down now may be up for the next call.
+			reaching.Lock()
+			defer reaching.Unlock()
+			if to.Client, err = connect(); err == nil && to.TunnelID == "" {
+				to.TunnelID, closeTunnel, err = tunnel.open(cmd.Context(), to.Client)
+			}
+			return to, err
+		}
 		var starting sync.WaitGroup
 		starting.Go(func() { _, _ = reach() }) // The first browser starts while the client lists the tools.
 		err := mcp.ServeStdio(cmd.Context(), reach, files)
 		starting.Wait()
+		closeTunnel()
 		stop()
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"slowlane/emulation"
 	"slowlane/farm"
 	"slowlane/farm/client"
+	"slowlane/farm/report/auditreport"
 )
 
 func sessionCommand() *cobra.Command {
@@ -22,7 +23,7 @@ func sessionCommand() *cobra.Command {
 		Example: "  slowlane session open http://localhost:3000 --network 'Slow 4G'\n  slowlane session screenshot ses_... --out page.png",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(openCommand(), listCommand(), showCommand(), emulateCommand(), extendCommand(), closeCommand())
+	cmd.AddCommand(openCommand(), listCommand(), showCommand(), emulateCommand(), rulesCommand(), extendCommand(), closeCommand())
 	cmd.AddCommand(verifyCommands()...)
 	cmd.AddCommand(observeCommands()...)
 	return cmd
@@ -60,9 +61,13 @@ func openCommand() *cobra.Command {
 	f.StringToStringVar(&req.Labels, "label", nil, "a note of your own, as NAME=VALUE")
 	f.StringVar(&req.StateID, "state-id", "", "a saved login state to start with")
 	f.BoolVar(&req.ReserveCPU, "reserve-cpu", false, "start only when the session's CPU share is free, and keep it free")
+	site := newSiteFlags(cmd)
 	return clientCommand(cmd, func(ctx context.Context, c *client.Client, args []string) (farm.Session, error) {
 		if len(args) > 0 {
 			req.URL = args[0]
+		}
+		if err := site.addTo(&req.Headers, &req.SiteOptions); err != nil {
+			return farm.Session{}, err
 		}
 		return c.Open(ctx, req)
 	}, printSession)
@@ -126,6 +131,30 @@ func emulateCommand() *cobra.Command {
 		fmt.Fprintln(w, r)
 		if r.Warning != "" {
 			fmt.Fprintln(w, "warning:", r.Warning)
+		}
+	})
+}
+
+func rulesCommand() *cobra.Command {
+	var given []string
+	cmd := &cobra.Command{
+		Use: "rules ID", Short: "Show what a session's rules have done, or replace them", Args: cobra.ExactArgs(1),
+		Example: "  slowlane session rules ses_...\n  slowlane session rules ses_... --rules rules.yaml\n  slowlane session rules ses_... --rules '[]'",
+	}
+	rulesFlag(cmd.Flags(), &given)
+	return clientCommand(cmd, func(ctx context.Context, c *client.Client, args []string) (farm.RulesReply, error) {
+		if len(given) == 0 {
+			return c.Rules(ctx, args[0])
+		}
+		rules, err := parseRules(given)
+		if err != nil {
+			return farm.RulesReply{}, err
+		}
+		return c.SetRules(ctx, args[0], rules...)
+	}, func(w io.Writer, reply farm.RulesReply) {
+		fmt.Fprintln(w, auditreport.Plural(len(reply.Rules), "rule"))
+		for _, hits := range reply.Rules {
+			fmt.Fprintln(w, auditreport.Plain(auditreport.Hits(hits)))
 		}
 	})
 }

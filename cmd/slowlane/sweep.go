@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"strings"
 	"text/tabwriter"
@@ -22,9 +21,10 @@ import (
 // sweepFlags are what slowlane sweep FILE is told.
 type sweepFlags struct {
 	sweepOutput
-	dryRun, detach       bool
-	name, key            string
-	headers, headerHosts []string
+	dryRun, detach bool
+	name, key      string
+	site           *siteFlags
+	tunnel         *tunnelFlags
 }
 
 func sweepCommands() []*cobra.Command {
@@ -41,8 +41,7 @@ func sweepCommands() []*cobra.Command {
 	f.BoolVar(&s.detach, "detach", false, "print the sweep's id and leave it to the farm")
 	f.StringVar(&s.name, "name", "", "a name for the sweep, in place of the plan's")
 	f.StringVar(&s.key, "key", "", "running again with the same key and plan attaches to the same sweep")
-	f.StringArrayVar(&s.headers, "header", nil, "'NAME: VALUE' to add to the plan's headers, or @FILE with one a line; repeatable")
-	f.StringSliceVar(&s.headerHosts, "header-hosts", nil, "more hosts that get the headers, beside the plan's")
+	s.site, s.tunnel = newSiteFlags(cmd), newTunnelFlags(cmd, s.remote)
 	cmd.RunE = s.run
 	cmd.AddCommand(sweepAttachCommand(), sweepReportCommand(), sweepCancelCommand(), sweepListCommand())
 	return []*cobra.Command{cmd}
@@ -57,17 +56,25 @@ func (s *sweepFlags) plan(path string) (plan sweep.Plan, lines sweep.Lines, err 
 		return plan, nil, farm.Invalid("a private farm ends with this command, so it has no use for --detach or --key").
 			WithHint("Name a farm with SLOWLANE_URL or --farm.")
 	}
-	headers, err := parseHeaders(s.headers)
-	if err != nil {
-		return plan, nil, err
+	plan.Name, plan.DryRun = cmp.Or(s.name, plan.Name), plan.DryRun || s.dryRun
+	return plan, lines, cmp.Or(s.site.addTo(&plan.Headers, &plan.SiteOptions), s.tunnel.check(), plan.Check())
+}
+
+// openTunnel offers the ports that were named, and those of the plan's pages on localhost, until stop is called.
+func (s *sweepFlags) openTunnel(ctx context.Context, c *client.Client, plan *sweep.Plan) (stop func(), err error) {
+	if err := s.tunnel.imply(ctx, c, append([]string{plan.Sitemap}, plan.URLs...), plan.Hosts); err != nil || len(s.tunnel.ports) == 0 {
+		return func() {}, err
 	}
-	for name := range headers {
-		maps.DeleteFunc(plan.Headers, func(other, _ string) bool { return strings.EqualFold(name, other) })
+	if s.detach {
+		return nil, farm.Invalid("the farm reaches port %d of this machine only while this command runs, so it cannot --detach", s.tunnel.ports[0]).
+			WithHint("Leave --detach out, or serve the pages where the farm can reach them.")
 	}
-	maps.Copy(headers, plan.Headers)
-	plan.HeaderHosts = append(plan.HeaderHosts, s.headerHosts...)
-	plan.Headers, plan.Name, plan.DryRun = headers, cmp.Or(s.name, plan.Name), plan.DryRun || s.dryRun
-	return plan, lines, plan.Check()
+	if err := plan.FetchLocalSitemap(ctx, s.tunnel.ports); err != nil {
+		return nil, err
+	}
+	s.endsWithCommand = true
+	plan.TunnelID, stop, err = s.tunnel.open(ctx, c)
+	return stop, err
 }
 
 func (s *sweepFlags) run(cmd *cobra.Command, args []string) error {
@@ -90,7 +97,14 @@ func (s *sweepFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer done()
-	started, err := c.StartSweep(client.WithIdempotencyKey(ctx, s.key), plan)
+	keyed := client.WithIdempotencyKey(ctx, s.key)
+	s.endsWithCommand = s.url == ""
+	closeTunnel, err := s.openTunnel(keyed, c, &plan)
+	if err != nil {
+		return err
+	}
+	defer closeTunnel()
+	started, err := c.StartSweep(keyed, plan)
 	if err != nil {
 		refusal := *farm.AsError(lines.Locate(err))
 		if refusal.Message = auditreport.Plain(refusal.Message); strings.HasPrefix(refusal.Message, "line ") { // it may quote a sitemap
@@ -135,7 +149,7 @@ func (o *sweepOutput) follow(cmd *cobra.Command, c *client.Client, id string) er
 	})
 	stop()
 	switch {
-	case err != nil && ctx.Err() != nil && o.url == "": // What it has measured would end with the private farm.
+	case err != nil && ctx.Err() != nil && o.endsWithCommand: // What it has measured so far is shown.
 		ctx = context.WithoutCancel(ctx)
 		_, err = c.CancelSweep(ctx, id, sweep.CancelRequest{})
 	case err != nil && ctx.Err() != nil:

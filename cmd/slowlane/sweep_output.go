@@ -23,6 +23,8 @@ import (
 // sweepOutput is where a sweep's results go.
 type sweepOutput struct {
 	*remote
+	// endsWithCommand says that the sweep needs this process, for its private farm or its tunnel.
+	endsWithCommand bool
 	out, formatName string
 	format          sweepreport.Format
 }

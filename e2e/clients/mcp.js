@@ -6,14 +6,15 @@ import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/
 /**
  * @param {"http" | "stdio"} how
  * @param {Record<string, string>} [env] laid over this process's, for stdio
+ * @param {string[]} [flags] for slowlane mcp
  */
-export async function connect(how, env = {}) {
+export async function connect(how, env = {}, flags = []) {
   const client = new Client({ name: "slowlane-tests", version: "1" });
   const { SLOWLANE_URL, SLOWLANE_TOKEN, SLOWLANE_BIN = "slowlane" } = process.env;
   await client.connect(
     how === "http"
       ? new StreamableHTTPClientTransport(new URL(`${SLOWLANE_URL}/mcp`), { requestInit: { headers: { Authorization: `Bearer ${SLOWLANE_TOKEN}` } } })
-      : new StdioClientTransport({ command: SLOWLANE_BIN, args: ["mcp"], env: /** @type {Record<string, string>} */ ({ ...process.env, ...env }) }),
+      : new StdioClientTransport({ command: SLOWLANE_BIN, args: ["mcp", ...flags], env: /** @type {Record<string, string>} */ ({ ...process.env, ...env }) }),
   );
   return client;
 }

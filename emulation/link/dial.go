@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -27,7 +28,6 @@ const (
 
 // lookup is one host's DNS lookup, shared by all connections to it.
 type lookup struct {
-	first   time.Time // when the host was first asked for; its round trip counts from here
 	started time.Time
 	done    chan struct{}
 
@@ -41,29 +41,47 @@ type lookup struct {
 func (p *Proxy) FlushDNS() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.lookups = hostMap[*lookup]{}
+	p.lookups, p.asked = hostMap[*lookup]{}, hostMap[time.Time]{}
 }
 
 // connect opens a connection to a target, at the cost of the round trips that
 // it would take on the link.
-func (p *Proxy) connect(ctx context.Context, to target, s *site) (net.Conn, error) {
-	var routes []route
-	var err error
-	if s != nil {
-		_, err = p.resolve(ctx, to.host, true)
+func (p *Proxy) connect(ctx context.Context, t *circuit) (_ net.Conn, err error) {
+	asked, route := p.firstAsked(t.to.host), Route{}
+	if t.site != nil {
+		route.Dial = t.site.dial
 	} else {
-		routes, err = p.routes(ctx, to)
+		route, err = t.entrance.Router().Route(ctx, t.to.host, t.to.port)
 	}
-	if err != nil {
+	if _, unknown := errors.AsType[lookupError](err); unknown {
+		p.mu.Lock()
+		p.asked.delete(t.to.host)
+		p.mu.Unlock()
+	}
+	if err := cmp.Or(p.roundTrip(ctx, asked), err); err != nil {
 		return nil, err
 	}
 	if err := p.roundTrip(ctx, time.Now()); err != nil {
 		return nil, err
 	}
-	if s != nil {
-		return s.dial(ctx)
+	t.detour = route.Detour
+	return route.Dial(ctx)
+}
+
+// firstAsked is when the round trip of a name's lookup began, and zero for an address. A name that needs no
+// DNS pays it all the same: it stands in for a real site.
+func (p *Proxy) firstAsked(host string) time.Time {
+	if _, err := netip.ParseAddr(host); err == nil {
+		return time.Time{}
 	}
-	return p.race(ctx, routes)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	first, known := p.asked.get(host)
+	if !known {
+		first = time.Now()
+		p.asked.put(host, first)
+	}
+	return first
 }
 
 // roundTrip waits until one RTT after start, following changes of the shape.
@@ -84,16 +102,15 @@ func (p *Proxy) roundTrip(ctx context.Context, start time.Time) error {
 	}
 }
 
-// resolve returns the addresses of host. A local or served name needs no DNS
-// but pays its round trip all the same: it stands in for a real site.
-func (p *Proxy) resolve(ctx context.Context, host string, served bool) ([]netip.Addr, error) {
+// resolve returns the addresses of host.
+func (p *Proxy) resolve(ctx context.Context, host string) ([]netip.Addr, error) {
 	if ip, err := netip.ParseAddr(host); err == nil {
 		return []netip.Addr{ip}, nil
 	}
-	l := p.lookUp(host, served || egress.IsLocalName(host))
-	if err := p.roundTrip(ctx, l.first); err != nil {
-		return nil, err
+	if egress.IsLocalName(host) {
+		return egress.Loopbacks(), nil
 	}
+	l := p.lookUp(host)
 	select {
 	case <-l.done:
 		return l.addrs, l.err
@@ -103,23 +120,14 @@ func (p *Proxy) resolve(ctx context.Context, host string, served bool) ([]netip.
 }
 
 // lookUp returns the current lookup of host, starting one if need be.
-func (p *Proxy) lookUp(host string, local bool) *lookup {
+func (p *Proxy) lookUp(host string) *lookup {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	now := time.Now()
-	l := &lookup{first: now, started: now, done: make(chan struct{})}
-	if old, ok := p.lookups.get(host); ok {
-		if now.Sub(old.started) < addrLifetime {
-			return old
-		}
-		l.first = old.first
+	if old, ok := p.lookups.get(host); ok && time.Since(old.started) < addrLifetime {
+		return old
 	}
+	l := &lookup{started: time.Now(), done: make(chan struct{})}
 	p.lookups.put(host, l)
-	if local {
-		l.addrs = egress.Loopbacks()
-		close(l.done)
-		return l
-	}
 	p.running.Go(func() {
 		defer close(l.done)
 		if l.addrs, l.err = p.query(host); l.err != nil {
@@ -166,9 +174,9 @@ func interleave(addrs []netip.Addr) []netip.Addr {
 	return slices.Clip(out[:min(len(out), maxAddrs)])
 }
 
-// race tries routes in order, the next as soon as one fails or has had its head
+// race makes attempts in order, the next as soon as one fails or has had its head
 // start, and returns the first connection made.
-func (p *Proxy) race(ctx context.Context, routes []route) (net.Conn, error) {
+func (p *Proxy) race(ctx context.Context, attempts []attempt) (net.Conn, error) {
 	type result struct {
 		conn net.Conn
 		err  error
@@ -185,11 +193,11 @@ func (p *Proxy) race(ctx context.Context, routes []route) (net.Conn, error) {
 	}()
 
 	var failure error
-	for len(routes) > 0 || pending > 0 {
+	for len(attempts) > 0 || pending > 0 {
 		var headStart <-chan time.Time
-		if len(routes) > 0 {
-			dial := routes[0]
-			routes, headStart = routes[1:], time.After(attemptDelay)
+		if len(attempts) > 0 {
+			dial := attempts[0]
+			attempts, headStart = attempts[1:], time.After(attemptDelay)
 			pending++
 			p.running.Go(func() {
 				conn, err := dial(ctx)

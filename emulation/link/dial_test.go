@@ -247,7 +247,7 @@ func TestCloseEndsEverythingAtOnce(t *testing.T) {
 func TestSilentAndSurplusClientsAreDropped(t *testing.T) {
 	withRig(t, Shape{}, func(t *testing.T, r *rig) {
 		first := must(r.Dial("", ""))
-		for range maxTunnels - 1 {
+		for range maxCircuits - 1 {
 			must(r.Dial("", ""))
 		}
 		near(t, "dropping one too many", timed(func() { drain(must(r.Dial("", ""))) }), 0, 0)

@@ -2,7 +2,7 @@
 // traffic passes, and the shaper behind the link network engine. Under the cdp
 // engine it shares out the bandwidth, and delays what Chrome's throttle misses.
 //
-// Each connection is a tunnel of two flows, one each way. All flows of one
+// Each connection is a circuit of two flows, one each way. All flows of one
 // direction share one wire:
 //
 //	         waiting          wire             flying

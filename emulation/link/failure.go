@@ -22,6 +22,9 @@ const (
 	KindTimeout     Kind = "timeout"
 	KindOffline     Kind = "offline"
 	KindUpstream    Kind = "upstream"
+	// KindTunnel is a tunnel that is down, and KindRefusedAfar a closed port at the far end of one.
+	KindTunnel      Kind = "tunnel"
+	KindRefusedAfar Kind = "refused_afar"
 )
 
 // Failure is a connection that could not be made, or that going offline cut.
@@ -36,6 +39,15 @@ type Failure struct {
 }
 
 var errOffline = errors.New("the link is offline")
+
+// TunnelError is a connection that a tunnel to the caller's machine did not make. Its text is shown to users.
+type TunnelError struct {
+	Problem string
+	// Refused says that the tunnel is up, and nothing listens at its far end.
+	Refused bool
+}
+
+func (e *TunnelError) Error() string { return e.Problem }
 
 // lookupError is an error of the resolver.
 type lookupError struct{ error }
@@ -52,6 +64,35 @@ func (p *Proxy) Failure(host string) (Failure, bool) {
 	return p.failures.get(canonical(host))
 }
 
+// The errors of Failure.NetError that are followed by their cause.
+const (
+	// NetUpstream is a request that the upstream proxy did not carry.
+	NetUpstream = "net::ERR_PROXY_CONNECTION_FAILED"
+	// NetTunnel is one for a tunnel that is down.
+	NetTunnel = "net::ERR_TUNNEL_CONNECTION_FAILED"
+)
+
+// NetError is the error that Chrome would have given without a proxy, or "" for the zero Failure.
+func (f Failure) NetError() string {
+	cause := " (" + f.Message + ")"
+	return map[Kind]string{
+		KindDNS:         "net::ERR_NAME_NOT_RESOLVED",
+		KindRefused:     "net::ERR_CONNECTION_REFUSED",
+		KindUnreachable: "net::ERR_ADDRESS_UNREACHABLE",
+		KindTimeout:     "net::ERR_CONNECTION_TIMED_OUT",
+		KindOffline:     "net::ERR_INTERNET_DISCONNECTED",
+		KindUpstream:    NetUpstream + cause,
+		KindTunnel:      NetTunnel + cause,
+		KindRefusedAfar: "net::ERR_CONNECTION_REFUSED" + cause,
+	}[f.Kind]
+}
+
+// FailureOf describes an error of a Route to a host, or of its Dial.
+func FailureOf(host string, port uint16, err error) Failure {
+	failure, _ := explain(target{host, port}, err)
+	return failure
+}
+
 // explain returns the Failure that err stands for, and its SOCKS reply.
 func explain(to target, err error) (Failure, byte) {
 	failure := func(kind Kind, format string, subject any) Failure {
@@ -61,7 +102,12 @@ func explain(to target, err error) (Failure, byte) {
 	_, lookup := errors.AsType[lookupError](err)
 	netErr, _ := errors.AsType[net.Error](err)
 	upstream, _ := errors.AsType[*egress.UpstreamError](err)
+	tunnel, _ := errors.AsType[*TunnelError](err)
 	switch {
+	case tunnel != nil && tunnel.Refused:
+		return failure(KindRefusedAfar, "%s", tunnel), replyRefused
+	case tunnel != nil:
+		return failure(KindTunnel, "%s", tunnel), replyFailure
 	case errors.Is(err, errOffline):
 		return failure(KindOffline, "cannot reach %s: the network is set to Offline", to), replyNetUnreachable
 	case errors.Is(err, errNoPolicy):

@@ -58,7 +58,7 @@ func (t target) authority() target {
 	return t
 }
 
-// exchange follows the requests of one tunnel.
+// exchange follows the requests of one circuit.
 type exchange struct {
 	proxy   *Proxy
 	server  target

@@ -27,9 +27,10 @@ type segment struct {
 
 // flow is one direction of one connection.
 type flow struct {
-	wire *wire
-	room chan struct{} // wakes the reader
-	due  chan struct{} // wakes the writer
+	wire   *wire
+	detour time.Duration // see Route
+	room   chan struct{} // wakes the reader
+	due    chan struct{} // wakes the writer
 
 	// Guarded by wire.mu.
 	waiting []segment
@@ -47,8 +48,8 @@ var errUndeliverable = errors.New("the destination is closed")
 // carry copies src to dst across the wire, and reports each write to count. It
 // returns io.EOF or src's error once all bytes before it are delivered,
 // errUndeliverable, or the error of ctx. To end it, cancel ctx and close dst.
-func (w *wire) carry(ctx context.Context, dst io.Writer, src net.Conn, count func(int)) error {
-	f := w.open()
+func (w *wire) carry(ctx context.Context, dst io.Writer, src net.Conn, detour time.Duration, count func(int)) error {
+	f := w.open(detour)
 	defer w.remove(f)
 	write := func(b []byte) error {
 		n, err := dst.Write(b)

@@ -2,7 +2,6 @@ package link
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -14,9 +13,9 @@ import (
 	"slowlane/emulation/egress"
 )
 
-// maxTunnels is above what Chrome opens: it keeps 256 sockets for requests and
+// maxCircuits is above what Chrome opens: it keeps 256 sockets for requests and
 // as many for WebSockets.
-const maxTunnels = 2048
+const maxCircuits = 2048
 
 // Resolver looks up the addresses of a host. *net.Resolver is one.
 type Resolver = egress.Resolver
@@ -51,10 +50,10 @@ type Traffic struct {
 // Proxy is a SOCKS5 proxy on loopback. Its methods may be called concurrently.
 type Proxy struct {
 	// Fixed after construction.
-	opts     Options
-	listener net.Listener
-	life     context.Context // ends with Close
-	end      context.CancelFunc
+	opts      Options
+	*Entrance                 // the main one
+	life      context.Context // ends with Close
+	end       context.CancelFunc
 
 	down, up                        wire
 	downBytes, upBytes, servedBytes atomic.Int64
@@ -67,17 +66,18 @@ type Proxy struct {
 	covered     map[target]int // see Cover
 	exposed     map[target]int // see Expose
 	recounted   chan struct{}  // closed and replaced when covered or exposed changes
-	tunnels     map[*tunnel]struct{}
+	circuits    map[*circuit]struct{}
 	connections int
 	sites       map[string]*site
 	lookups     hostMap[*lookup]
+	asked       hostMap[time.Time] // see firstAsked
 	failures    hostMap[Failure]
 	denials     hostMap[*egress.Denied] // by host and port
 }
 
 // Listen starts an unshaped proxy on a free port of 127.0.0.1.
 func Listen(opts Options) (*Proxy, error) {
-	l, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+	l, err := listenOnLoopback()
 	if err != nil {
 		return nil, fmt.Errorf("start the proxy: %w", err)
 	}
@@ -96,11 +96,10 @@ func start(l net.Listener, opts Options, slack time.Duration) *Proxy {
 	}
 	p := &Proxy{
 		opts:     opts,
-		listener: l,
 		up:       wire{id: 1, slack: slack},
 		down:     wire{slack: slack},
 		changed:  make(chan struct{}),
-		tunnels:  map[*tunnel]struct{}{},
+		circuits: map[*circuit]struct{}{},
 		sites:    map[string]*site{},
 
 		covered:   map[target]int{},
@@ -108,29 +107,22 @@ func start(l net.Listener, opts Options, slack time.Duration) *Proxy {
 		recounted: make(chan struct{}),
 	}
 	p.life, p.end = context.WithCancel(context.Background())
-	p.running.Go(p.accept)
+	p.Entrance = p.open(l)
 	return p
 }
-
-// Addr returns the host and port that the proxy listens on.
-func (p *Proxy) Addr() string { return p.listener.Addr().String() }
 
 // Close cuts all connections, and returns when all the proxy's goroutines and
 // the requests to its served hosts have ended. It may be called again.
 func (p *Proxy) Close() error {
 	p.mu.Lock()
 	p.end()
-	for t := range p.tunnels {
+	for t := range p.circuits {
 		t.cut(net.ErrClosed)
-		reset(t.client)
+		Reset(t.client)
 	}
 	p.mu.Unlock()
-	err := p.listener.Close()
 	p.running.Wait()
-	if errors.Is(err, net.ErrClosed) {
-		return nil
-	}
-	return err
+	return nil
 }
 
 // SetShape changes the link, for open connections too. When it returns from
@@ -139,7 +131,7 @@ func (p *Proxy) SetShape(s Shape) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if s.Offline {
-		for t := range p.tunnels {
+		for t := range p.circuits {
 			// One still in its handshake is refused when it names its target.
 			if t.to != (target{}) {
 				failure, _ := explain(t.to, errOffline)
@@ -172,54 +164,10 @@ func (p *Proxy) Traffic() Traffic {
 		Served:      p.servedBytes.Load(),
 		Connections: p.connections,
 	}
-	for t := range p.tunnels {
+	for t := range p.circuits {
 		if t.server != nil {
 			traffic.Open++
 		}
 	}
 	return traffic
-}
-
-func (p *Proxy) accept() {
-	for {
-		c, err := p.listener.Accept()
-		if err == nil {
-			p.admit(c)
-			continue
-		}
-		if p.life.Err() != nil {
-			return
-		}
-		// Most likely out of file descriptors, which passes.
-		p.opts.Logger.Warn("proxy cannot accept", "error", err)
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-p.life.Done():
-		}
-	}
-}
-
-func (p *Proxy) admit(c net.Conn) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.life.Err() != nil {
-		reset(c)
-		return
-	}
-	if len(p.tunnels) >= maxTunnels {
-		p.opts.Logger.Warn("proxy refused a connection: too many are open", "limit", maxTunnels)
-		reset(c)
-		return
-	}
-	ctx, cancel := context.WithCancelCause(p.life)
-	t := &tunnel{client: c, cancel: cancel}
-	p.tunnels[t] = struct{}{}
-	p.running.Go(func() {
-		p.run(ctx, t)
-		cancel(nil)
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		delete(p.tunnels, t)
-		_ = c.Close()
-	})
 }

@@ -130,7 +130,7 @@ func TestAResetDoesNotPassForAnEnd(t *testing.T) {
 	p := listen(t)
 	p.SetShape(Shape{RTT: 20 * time.Millisecond})
 	client, server := tcpPair(t, p)
-	reset(server)
+	Reset(server)
 	if _, err := io.ReadAll(client); !errors.Is(err, syscall.ECONNRESET) {
 		t.Errorf("read: %v, want a reset", err)
 	}

@@ -58,9 +58,9 @@ func (p *Proxy) Serve(host string, h http.Handler) (stop func()) {
 		defer p.mu.Unlock()
 		if p.sites[host] == s {
 			delete(p.sites, host)
-			p.lookups.delete(host)
+			p.asked.delete(host)
 		}
-		for t := range p.tunnels {
+		for t := range p.circuits {
 			if t.site == s {
 				t.cut(syscall.ECONNREFUSED)
 			}

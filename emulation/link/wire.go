@@ -30,9 +30,10 @@ type wire struct {
 	timer  *time.Timer
 }
 
-func (w *wire) open() *flow {
+func (w *wire) open(detour time.Duration) *flow {
 	f := &flow{
 		wire:   w,
+		detour: detour,
 		room:   make(chan struct{}, 1),
 		due:    make(chan struct{}, 1),
 		window: window{credit: initialWindow},
@@ -149,6 +150,6 @@ func (w *wire) send(f *flow, start time.Time) {
 	if n > 0 {
 		f.window.sent(n, start.Add(airtime+w.lane.rtt))
 	}
-	seg.at = start.Add(airtime + w.lane.delay(f.rand))
+	seg.at = start.Add(airtime + max(0, w.lane.delay(f.rand)-f.detour/2))
 	f.fly(seg)
 }

@@ -18,18 +18,20 @@ type Egress struct {
 	egress.Policy
 	// LocalFiles lets raw CDP clients name files outside their lease's directory.
 	LocalFiles bool
+	// SiteCA has more certificate authorities that sites may use, as PEM.
+	SiteCA string
 
 	// Live, if set, gives the policy of the moment in place of Policy: the
 	// farm's other processes come and go.
 	Live func(context.Context) egress.Policy
-	// Machine is what Client connects through. Tests set it.
+	// Machine is what Transport connects through. Tests set it.
 	Machine egress.Machine
 }
 
 // For is what binds a lease of caller's that starts now. The operator's files
 // are for the operator alone.
 func (e Egress) For(ctx context.Context, caller Caller) agent.Egress {
-	return agent.Egress{Policy: e.policy(ctx), LocalFiles: e.LocalFiles && caller.Admin()}
+	return agent.Egress{Policy: e.policy(ctx), LocalFiles: e.LocalFiles && caller.Admin(), SiteCA: e.SiteCA}
 }
 
 func (e Egress) policy(ctx context.Context) egress.Policy {
@@ -39,12 +41,12 @@ func (e Egress) policy(ctx context.Context) egress.Policy {
 	return e.Policy
 }
 
-// Client fetches what a user has named. Every connection is judged, those of
+// Transport fetches what a user has named. Every connection is judged, those of
 // redirects too, and a refusal wraps an *Error with the code egress_denied. It
 // keeps no connection open, ignores HTTP_PROXY, and leaves it to the caller to
 // bound the time and the size of a body.
-func (e Egress) Client() *http.Client {
-	return &http.Client{Transport: &http.Transport{
+func (e Egress) Transport() *http.Transport {
+	return &http.Transport{
 		DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
 			conn, err := egress.NewGate(e.policy(ctx), e.Machine).DialContext(ctx, network, addr)
 			if denied, ok := errors.AsType[*egress.Denied](err); ok {
@@ -54,5 +56,5 @@ func (e Egress) Client() *http.Client {
 		},
 		DisableKeepAlives: true, ForceAttemptHTTP2: true, TLSHandshakeTimeout: 15 * time.Second,
 		ResponseHeaderTimeout: time.Minute, MaxResponseHeaderBytes: 256 << 10,
-	}}
+	}
 }

@@ -31,7 +31,7 @@ func TestTheEgressClientJudgesRedirects(t *testing.T) {
 			return new(net.Dialer).DialContext(ctx, network, site.Listener.Addr().String())
 		},
 	}}
-	resp, err := e.Client().Get("http://shop.test/sitemap.xml")
+	resp, err := (&http.Client{Transport: e.Transport()}).Get("http://shop.test/sitemap.xml")
 	if err == nil {
 		_ = resp.Body.Close()
 	}

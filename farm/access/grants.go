@@ -14,7 +14,7 @@ func (c Caller) CheckConditions(asked emulation.Conditions) error {
 	if !c.NoEmulation {
 		return nil
 	}
-	p, err := emulation.Conditions{Network: asked.Network, CustomNetwork: asked.CustomNetwork, Offline: asked.Offline}.Resolve(emulation.Host{})
+	p, err := emulation.Conditions{Network: asked.Network, CustomNetwork: asked.CustomNetwork, Offline: asked.Offline, Outages: asked.Outages}.Resolve(emulation.Host{})
 	if err != nil {
 		return err
 	}
@@ -30,6 +30,14 @@ func (c Caller) CheckConditions(asked emulation.Conditions) error {
 func (c Caller) CheckSteps(steps []farm.Step) error {
 	if c.NoEval {
 		return farm.RefuseScripts(steps)
+	}
+	return nil
+}
+
+// CheckRules refuses rules that could put a script into a page, if running one is withheld from c.
+func (c Caller) CheckRules(rules []farm.Rule) error {
+	if i := slices.IndexFunc(rules, farm.Rule.MayAddScript); i >= 0 && c.NoEval {
+		return farm.At(farm.ErrEvalDisabled.WithHint("This rule could put one there. Ask the admin for a token made without --no-eval."), "rules[%d]", i)
 	}
 	return nil
 }

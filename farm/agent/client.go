@@ -74,10 +74,22 @@ func (a Ref) send(ctx context.Context, method, path string, header http.Header, 
 	return nil, farm.ReadError(resp)
 }
 
+// CheckTakesSites refuses an agent that would ignore outages and farm.SiteOptions.
+func (a Ref) CheckTakesSites() error {
+	if a.Protocol < SiteProtocol {
+		return farm.Errorf(http.StatusServiceUnavailable, farm.CodeAgentIncompatible, "this session began before the farm was upgraded, and cannot do that").
+			WithHint("Open a new session.")
+	}
+	return nil
+}
+
 // understands reports whether this release may call path. An agent of any version can be watched and ended.
 func (a Ref) understands(path string) bool {
 	if path == Check.Path() || path == End.Path() {
 		return true
+	}
+	if path == Rules.Path() || path == SetRules.Path() {
+		return a.CheckTakesSites() == nil && a.Protocol <= Protocol
 	}
 	return a.Protocol >= OldestProtocol && a.Protocol <= Protocol
 }

@@ -38,6 +38,9 @@ type LeaseRequest struct {
 	TTLS       float64              `json:"ttl_s"`
 	IdleS      float64              `json:"idle_s"`
 	Egress     Egress               `json:"egress"`
+	Site       farm.Site            `json:"site,omitzero"`
+	// TunnelPorts are those of localhost that lead through Tunnel. The lease waits for that to be connected.
+	TunnelPorts []int `json:"tunnel_ports,omitempty"`
 }
 
 // LeaseReply says that the lease is ready.
@@ -97,17 +100,17 @@ type StateReply struct {
 
 // RunRequest asks a lease agent to measure one load, under the lease's conditions.
 type RunRequest struct {
-	URL         string            `json:"url,omitempty" doc:"Empty for the tab's current page"`
-	TabID       int               `json:"tab_id,omitempty"`
-	Engine      string            `json:"engine,omitempty" enum:"native,lighthouse"`
-	Cache       string            `json:"cache,omitempty" enum:"cold,warm"`
-	Headers     map[string]string `json:"headers,omitempty"`
-	HeaderHosts []string          `json:"header_hosts,omitempty"`
-	Expect      *farm.Expect      `json:"expect,omitempty"`
-	TimeoutS    int               `json:"timeout_s,omitempty"`
-	OwnLease    bool              `json:"own_lease,omitempty" doc:"The lease serves this run and nothing else"`
-	Artifacts   bool              `json:"artifacts,omitempty" doc:"Keep the run's files"`
-	Filmstrip   bool              `json:"filmstrip,omitempty" doc:"With artifacts: keep each change of the screen too"`
+	URL    string `json:"url,omitempty" doc:"Empty for the tab's current page"`
+	TabID  int    `json:"tab_id,omitempty"`
+	Engine string `json:"engine,omitempty" enum:"native,lighthouse"`
+	Cache  string `json:"cache,omitempty" enum:"cold,warm"`
+	// Site is added to the session's.
+	farm.Site
+	Expect    *farm.Expect `json:"expect,omitempty"`
+	TimeoutS  int          `json:"timeout_s,omitempty"`
+	OwnLease  bool         `json:"own_lease,omitempty" doc:"The lease serves this run and nothing else"`
+	Artifacts bool         `json:"artifacts,omitempty" doc:"Keep the run's files"`
+	Filmstrip bool         `json:"filmstrip,omitempty" doc:"With artifacts: keep each change of the screen too"`
 }
 
 // SweepRunRequest asks a lease agent for a lean run: one that does not look for unused code.
@@ -124,4 +127,6 @@ type Egress struct {
 	egress.Policy
 	// LocalFiles lets raw CDP clients name files outside their lease's directory.
 	LocalFiles bool `json:"local_files,omitempty"`
+	// SiteCA has the certificate authorities that the farm trusts beside Chrome's, as PEM.
+	SiteCA string `json:"site_ca,omitempty"`
 }

@@ -12,7 +12,9 @@ import (
 const (
 	// Protocol changes when an older lease agent would misread or ignore part of a lease. A worker gives
 	// sessions to agents of this version only. Version 2 ignores expect, and takes cdp for the default CPU engine.
-	Protocol = 3
+	Protocol = 4
+	// SiteProtocol is the first that takes outages and farm.SiteOptions. Earlier agents take only headers.
+	SiteProtocol = 4
 	// OldestProtocol is the oldest agent whose lease, begun before an upgrade, is still served.
 	OldestProtocol = 2
 )
@@ -62,6 +64,14 @@ const (
 
 	CDP  Socket[CDPOptions]  = "/cdp"
 	Live Socket[LiveOptions] = "/live"
+)
+
+// Reaching a site.
+const (
+	Rules    Route[None, farm.RulesReply]              = "/rules"
+	SetRules Route[farm.RulesRequest, farm.RulesReply] = "/rules/set"
+	// Tunnel is the lease's end of package emulation/tunnel.
+	Tunnel Socket[None] = "/tunnel"
 )
 
 // Measuring.

@@ -21,8 +21,9 @@ import (
 // JobKind is the kind of an audit's job, and what its id starts with.
 const JobKind = "audit"
 
+// holdsSecrets is also true of outages: a release that would ignore them reads no sealed job.
 func holdsSecrets(r farm.StartAuditRequest) bool {
-	return len(r.Headers) > 0 || redact.Text(r.URL) != r.URL || r.Expect != nil && redact.Text(r.Expect.URL) != r.Expect.URL
+	return !r.Site().IsEmpty() || r.Outages != nil || redact.Text(r.URL) != r.URL || r.Expect != nil && redact.Text(r.Expect.URL) != r.Expect.URL
 }
 
 // Auditor starts, runs and lists audits.
@@ -144,7 +145,7 @@ func (s *Auditor) check(ctx context.Context, req *farm.StartAuditRequest) error 
 	err := cmp.Or(
 		farm.CheckSeconds("timeout_s", &req.TimeoutS, farm.DefaultAuditTimeout, time.Second, farm.MaxAuditTimeout, "Give it in seconds."),
 		farm.CheckSeconds("wait_s", &req.WaitS, farm.DefaultAuditWait, 0, farm.MaxWait, "To wait longer, poll the audit."),
-		farm.CheckHeaders(req.Headers), farm.CheckHeaderHosts(req.HeaderHosts), req.Expect.Check())
+		s.Sessions.CheckSite(ctx, req.Site()), req.Expect.Check())
 	if err == nil && req.URL != "" {
 		err = farm.CheckPageURL(req.URL)
 	}
@@ -155,8 +156,7 @@ func (s *Auditor) check(ctx context.Context, req *farm.StartAuditRequest) error 
 		return farm.Invalid("a session is audited with its own conditions and login, so session_id cannot go with conditions or state_id").
 			WithHint("Change the session's conditions first, or give url without session_id.")
 	case req.SessionID != "":
-		_, err = s.Sessions.Ready(ctx, req.SessionID)
-		return err
+		return s.checkSession(ctx, *req)
 	case req.TabID != 0:
 		return farm.Invalid("tab_id needs session_id").WithHint("Leave it out to audit url in a fresh browser.")
 	}
@@ -171,6 +171,20 @@ func (s *Auditor) check(ctx context.Context, req *farm.StartAuditRequest) error 
 		return &refusal
 	}
 	return err
+}
+
+// checkSession refuses an audit that its session cannot take.
+func (s *Auditor) checkSession(ctx context.Context, req farm.StartAuditRequest) error {
+	r, err := s.Sessions.Ready(ctx, req.SessionID)
+	switch {
+	case err != nil:
+		return err
+	case req.TunnelID != "" && req.TunnelID != r.Request.TunnelID:
+		return farm.Invalid("a session is audited through its own tunnel").WithHint("Open the session with the tunnel, or give url without session_id.")
+	case !(farm.Site{SiteOptions: req.SiteOptions}).IsEmpty():
+		return r.Agent.CheckTakesSites()
+	}
+	return nil
 }
 
 // EndBegunBy fails the unfinished audits that a revoked token began, and counts them.

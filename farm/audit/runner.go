@@ -41,6 +41,7 @@ type Browsers struct {
 	Count      int
 	Conditions emulation.Conditions
 	StateID    string
+	TunnelID   string
 	// Timeout is what the page gets to load and go quiet.
 	Timeout time.Duration
 	// Idle ends a lease whose caller has died, and frees its share for the next try.
@@ -61,7 +62,7 @@ func (r *Runner) Life(b Browsers) time.Duration { return min(2*b.Timeout+runSlac
 
 func (r *Runner) openRequest(b Browsers) farm.OpenRequest {
 	return farm.OpenRequest{
-		Conditions: b.Conditions, StateID: b.StateID, ReserveCPU: true,
+		Conditions: b.Conditions, StateID: b.StateID, ReserveCPU: true, SiteOptions: farm.SiteOptions{TunnelID: b.TunnelID},
 		TTLS: new(r.Life(b).Seconds()), IdleS: new(b.Idle.Seconds()),
 	}
 }

@@ -45,3 +45,13 @@ func (c *Client) Emulation(ctx context.Context, id string, req farm.TabRequest) 
 func (c *Client) Emulate(ctx context.Context, id string, change emulation.Change) (emulation.Report, error) {
 	return call[emulation.Report](ctx, c, http.MethodPatch, sessionPath(id)+"/emulation", change)
 }
+
+// Rules reads what a session's rules have done.
+func (c *Client) Rules(ctx context.Context, id string) (farm.RulesReply, error) {
+	return call[farm.RulesReply](ctx, c, http.MethodGet, sessionPath(id)+"/rules", nil)
+}
+
+// SetRules replaces a session's rules.
+func (c *Client) SetRules(ctx context.Context, id string, rules ...farm.Rule) (farm.RulesReply, error) {
+	return call[farm.RulesReply](ctx, c, http.MethodPut, sessionPath(id)+"/rules", farm.RulesRequest{Rules: append([]farm.Rule{}, rules...)})
+}

@@ -24,6 +24,9 @@ func (c *Controls) Emulate(ctx context.Context, sessionID string, change emulati
 	if err == nil && !change.Reset {
 		err = access.CallerOf(ctx).CheckConditions(change.Conditions)
 	}
+	if err == nil && change.Outages != nil {
+		err = before.Agent.CheckTakesSites()
+	}
 	if err != nil {
 		return emulation.Report{}, err
 	}

@@ -20,6 +20,7 @@ import (
 	"slowlane/farm/readiness"
 	"slowlane/farm/session"
 	"slowlane/farm/sweep/runner"
+	"slowlane/farm/tunnels"
 	"slowlane/internal/wait"
 )
 
@@ -66,6 +67,7 @@ type Store interface {
 	runner.Store
 	drive.PriorStore
 	logins.Store
+	tunnels.Store
 	files.QuotaStore
 	access.TokenStore
 	access.ActivityStore
@@ -88,6 +90,7 @@ type Farm struct {
 	Sweeps    *runner.Sweeper
 	Files     *files.Manager
 	Logins    *logins.Vault
+	Tunnels   *tunnels.Registry
 	Tokens    *access.Tokens
 	Activity  *access.ActivityLog
 	Readiness *readiness.Probe
@@ -124,10 +127,11 @@ func New(c Config) *Farm {
 	f.Jobs = &job.Manager{Store: c.Store, SealKeys: c.SealKeys, QueueLimit: c.QueueLimit, Background: background, Logger: log}
 	f.Files = &files.Manager{Store: files.WithQuotas(c.Artifacts, c.Store, log), Address: address, Background: background, Logger: log}
 	f.Logins = &logins.Vault{Store: c.States, Jobs: f.Jobs, SecretKey: c.SecretKey, RetentionNote: c.RetentionNote, CannotKeep: c.CannotKeep}
+	f.Tunnels = &tunnels.Registry{Store: c.Store, HasEnded: func(ctx context.Context, id string) bool { return f.Sessions.HasEnded(ctx, id) }}
 	f.Sessions = &session.Manager{
 		Limits: session.Limits{MaxCPURate: c.MaxCPURate, MaxTTL: c.MaxTTL, QueueLimit: c.QueueLimit, QueueTimeout: c.QueueTimeout},
 		Store:  c.Store, SealKeys: c.SealKeys, Address: address, Egress: c.Egress,
-		Tokens: f.Tokens, Logins: f.Logins, Files: f.Files, Readiness: f.Readiness, Background: background, Logger: log,
+		Tokens: f.Tokens, Logins: f.Logins, Tunnels: f.Tunnels, Files: f.Files, Readiness: f.Readiness, Background: background, Logger: log,
 	}
 	f.Drive = &drive.Controls{Sessions: f.Sessions, Jobs: f.Jobs, Files: f.Files, Logins: f.Logins, Priors: c.Store, Logger: log}
 

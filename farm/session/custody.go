@@ -38,10 +38,26 @@ func (c Custody) LeaseRequest(ctx context.Context, r *Record) (req agent.LeaseRe
 		Host: emulation.Host{MaxCPURate: r.MaxCPURate}, Egress: c.m.Egress.For(ctx, r.Caller),
 	}
 	req.URL, err = c.m.firstURL(r)
+	if err == nil {
+		req.Site, err = c.m.siteOf(r)
+	}
+	if err == nil && r.Request.TunnelID != "" {
+		req.TunnelPorts, err = c.m.Tunnels.Ports(ctx, r.Request.TunnelID, r.Caller)
+	}
 	if err == nil && r.Request.StateID != "" {
 		req.State, err = c.m.Logins.Load(ctx, r.Request.StateID)
 	}
 	return req, err
+}
+
+// Lease hands a session's request to its agent, to which the holder of its tunnel, if it has one, then connects.
+func (c Custody) Lease(ctx context.Context, r *Record, to agent.Ref, req agent.LeaseRequest) (agent.LeaseReply, error) {
+	if id := r.Request.TunnelID; id != "" {
+		if err := c.m.Tunnels.Join(ctx, id, r.ID, to); err != nil {
+			return agent.LeaseReply{}, err
+		}
+	}
+	return agent.Lease.Call(ctx, to, req)
 }
 
 // whileStarting changes a record that is still this worker's to start, and returns it as it then is.

@@ -11,6 +11,7 @@ import (
 	"slowlane/farm/logins"
 	"slowlane/farm/readiness"
 	"slowlane/farm/seal"
+	"slowlane/farm/tunnels"
 	"slowlane/internal/wait"
 )
 
@@ -26,13 +27,14 @@ type Limits struct {
 type Manager struct {
 	Limits
 	Store Store
-	// SealKeys seal a first URL that holds a secret.
+	// SealKeys seal what a session asks of its site, and a first URL that holds a secret.
 	SealKeys seal.Keys
 	Address  access.Address
 	Egress   access.Egress
 
 	Tokens     *access.Tokens
 	Logins     *logins.Vault
+	Tunnels    *tunnels.Registry
 	Files      *files.Manager
 	Readiness  *readiness.Probe
 	Background *wait.Background

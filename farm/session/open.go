@@ -12,7 +12,6 @@ import (
 	"slowlane/farm/access"
 	"slowlane/farm/progress"
 	"slowlane/farm/seal"
-	"slowlane/internal/redact"
 	"slowlane/internal/wait"
 )
 
@@ -30,6 +29,16 @@ func (m *Manager) CheckConditions(c emulation.Conditions) (emulation.Profile, er
 		p.CPU.Rate = 1
 	}
 	return p, err
+}
+
+// CheckSite refuses what no lease could do, what the caller may not ask for, and a tunnel that is not its owner's.
+func (m *Manager) CheckSite(ctx context.Context, site farm.Site) error {
+	caller := access.CallerOf(ctx)
+	err := cmp.Or(site.Check(), caller.CheckRules(site.Rules))
+	if err == nil && site.TunnelID != "" {
+		_, err = m.Tunnels.Ports(ctx, site.TunnelID, caller)
+	}
+	return err
 }
 
 const maxTTLHint = "Give it in seconds. The farm's --max-ttl, or the token's, sets the ceiling."
@@ -50,7 +59,7 @@ func (m *Manager) newRecord(ctx context.Context, req farm.OpenRequest) (*Record,
 		farm.CheckSeconds("ttl_s", &req.TTLS, farm.DefaultTTL, time.Second, m.MaxTTL, maxTTLHint),
 		farm.CheckSeconds("idle_s", &req.IdleS, farm.DefaultIdle, 0, max(m.MaxTTL, farm.DefaultIdle), "Give it in seconds; 0 turns the idle timer off."),
 		farm.CheckSeconds("wait_s", &req.WaitS, farm.DefaultWait, 0, farm.MaxWait, "To wait longer, poll the session."),
-		farm.CheckLabels(req.Labels))
+		farm.CheckLabels(req.Labels), m.CheckSite(ctx, req.Site()))
 	if err == nil && req.URL != "" {
 		err = farm.CheckPageURL(req.URL)
 	}
@@ -123,16 +132,16 @@ func (m *Manager) enqueue(ctx context.Context, r *Record, patience time.Duration
 	if err := m.Readiness.Accepting(); err != nil && !r.Run {
 		return nil, err
 	}
-	if err := m.sealURL(r); err != nil {
+	if err := m.sealSecrets(r); err != nil {
 		return nil, err
 	}
-	id, asked := r.ID, r.Request
+	id, asked, site := r.ID, r.Request, r.SiteFingerprint
 	stored, err := m.Store.CreateSession(context.WithoutCancel(ctx), r, m.QueueLimit)
 	if err != nil {
 		return nil, err
 	}
 	asked.WaitS = stored.Request.WaitS
-	if farm.Fingerprint(asked) != farm.Fingerprint(stored.Request) {
+	if farm.Fingerprint(asked) != farm.Fingerprint(stored.Request) || site != stored.SiteFingerprint {
 		return nil, farm.ErrKeyReused
 	}
 	m.Admit(ctx)
@@ -168,27 +177,6 @@ func (m *Manager) AwaitReady(ctx context.Context, id string) (*Record, error) {
 		return nil, err
 	}
 	return r, r.usable()
-}
-
-// sealURL takes the secrets out of the URL that r's session starts on.
-func (m *Manager) sealURL(r *Record) (err error) {
-	shown := redact.Text(r.Request.URL)
-	if shown == r.Request.URL {
-		return nil
-	}
-	if r.SealedURL, err = m.SealKeys.Seal(r.ID, []byte(r.Request.URL)); r.SealedURL != nil {
-		r.Format, r.Request.URL = seal.SealedFormat, shown
-	}
-	return err
-}
-
-// firstURL is the URL that r's session starts on, whole.
-func (m *Manager) firstURL(r *Record) (string, error) {
-	if r.SealedURL == nil {
-		return r.Request.URL, nil
-	}
-	address, err := m.SealKeys.Unseal(r.ID, r.SealedURL)
-	return string(address), err
 }
 
 // isWaiting reports whether something that can be named holds r up.

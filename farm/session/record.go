@@ -26,6 +26,9 @@ type Record struct {
 	Request farm.OpenRequest `json:"request"`
 	// SealedURL is Request.URL with its secrets, if it has any.
 	SealedURL []byte `json:"sealed_url,omitempty"`
+	// SealedSite is Request.Site, until the session has started. SiteFingerprint tells it from another.
+	SealedSite      []byte `json:"sealed_site,omitempty"`
+	SiteFingerprint string `json:"site_fingerprint,omitempty"`
 	// MaxCPURate is the ceiling of the API that took the request.
 	MaxCPURate float64 `json:"max_cpu_rate"`
 	// Run marks a lease that the farm took for a measurement. It queues behind sessions.

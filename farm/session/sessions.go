@@ -49,6 +49,12 @@ func (m *Manager) Ready(ctx context.Context, id string) (*Record, error) {
 	return r, r.usable()
 }
 
+// HasEnded reports whether a session of the caller's is known to be over.
+func (m *Manager) HasEnded(ctx context.Context, id string) bool {
+	r, err := m.record(ctx, id)
+	return farm.HasCode(err, farm.CodeSessionNotFound) || err == nil && r.State == farm.StateEnded
+}
+
 // Get returns one session, ended ones too.
 func (m *Manager) Get(ctx context.Context, id string) (farm.Session, error) {
 	r, err := m.record(ctx, id)

@@ -48,6 +48,7 @@ func (r *Record) markReady(lease agent.Ref, reply agent.LeaseReply) {
 	r.State, r.ReadyAt = farm.StateReady, farm.Now()
 	r.ExpiresAt = r.ReadyAt.Add(farm.Seconds(*r.Request.TTLS))
 	r.Agent, r.Browser, r.Warning = lease, reply.Status.Browser, reply.Warning
+	r.SealedSite = nil // It may be large, and every call reads the record.
 	r.learn(reply.Status)
 }
 
@@ -110,6 +111,7 @@ func (r *Record) end(reason string) bool {
 		return false
 	}
 	r.State, r.EndReason, r.EndedAt = farm.StateEnded, reason, farm.Now()
+	r.SealedSite = nil
 	return true
 }
 

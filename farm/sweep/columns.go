@@ -119,6 +119,7 @@ func (p Plan) common(governor bool) (c emulation.Conditions, err error) {
 		{place: "cpu_engine", conditions: emulation.Conditions{CPUEngine: p.CPUEngine}},
 		{place: "network_engine", conditions: emulation.Conditions{NetworkEngine: p.NetworkEngine}},
 		{place: "jitter_ms", conditions: emulation.Conditions{JitterMs: p.JitterMs, JitterSeed: p.JitterSeed}},
+		{place: "outages", conditions: emulation.Conditions{Outages: p.Outages}},
 		{place: "viewport", conditions: emulation.Conditions{Viewport: p.Viewport}},
 		{place: "user_agent", conditions: emulation.Conditions{UserAgent: p.UserAgent}},
 		{place: "locale", conditions: emulation.Conditions{Locale: p.Locale}},

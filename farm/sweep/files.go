@@ -55,6 +55,11 @@ func LoadPlan(path string) (p Plan, lines Lines, err error) {
 			}
 			return err
 		}),
+		withFile(dir, p.caFile(), func(data []byte) error {
+			p.CACert = cmp.Or(string(plaintext.Decode(data)), "\n") // An empty file is a mistake.
+			_, err := farm.ParseAuthorities(p.CACert)
+			return err
+		}),
 		withFile(dir, p.BudgetsFile, func(data []byte) error {
 			budgets, err := parseBudgets(data, slices.Collect(maps.Keys(p.CustomNetworks)))
 			p.Budgets = append(budgets, p.Budgets...) // the last rule that matches decides

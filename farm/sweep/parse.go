@@ -237,7 +237,7 @@ func (w *walker) spend(n *yaml.Node, place string, depth int) error {
 }
 
 // textPlaces are where 007 or true is meant as it is written.
-var textPlaces = regexp.MustCompile(`^(name|headers\..*|steps\[\d+]\.value)$`)
+var textPlaces = regexp.MustCompile(`^(name|(headers|auth|hosts)\..*|steps\[\d+]\.value|rules\[\d+]\.(set_headers\..*|respond\.(body|headers\..*)|replace\[\d+]\..*))$`)
 
 func (w *walker) value(n *yaml.Node, place string, depth int) (any, error) {
 	if err := w.spend(n, place, depth); err != nil {

@@ -5,7 +5,6 @@ package sweep
 import (
 	"cmp"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 	"unicode"
@@ -57,13 +56,13 @@ type Plan struct {
 	// is governor by default where the workers have it.
 	emulation.Conditions
 
-	StateID     string            `json:"state_id,omitempty" doc:"A saved login state to load the pages with"`
-	Headers     map[string]string `json:"headers,omitempty" doc:"Extra request headers for each page's own origin and header_hosts; at most 50"`
-	HeaderHosts []string          `json:"header_hosts,omitempty" doc:"More hosts that get the headers, such as api.shop.example or *.shop.example"`
-	Expect      *farm.Expect      `json:"expect,omitempty" doc:"What every page must look like, and which of their requests do not matter"`
-	Cache       string            `json:"cache,omitempty" enum:"cold,warm" doc:"warm loads the page once before each run; cold by default"`
-	Steps       []farm.Step       `json:"steps,omitempty" doc:"Steps after each load, which give INP"`
-	TimeoutS    *float64          `json:"timeout_s,omitempty" doc:"Seconds that a page gets to load and go quiet, from 1 to 180; 45 by default"`
+	StateID string            `json:"state_id,omitempty" doc:"A saved login state to load the pages with"`
+	Headers map[string]string `json:"headers,omitempty" doc:"Extra request headers for each page's own origin and header_hosts; at most 50"`
+	farm.SiteOptions
+	Expect   *farm.Expect `json:"expect,omitempty" doc:"What every page must look like, and which of their requests do not matter"`
+	Cache    string       `json:"cache,omitempty" enum:"cold,warm" doc:"warm loads the page once before each run; cold by default"`
+	Steps    []farm.Step  `json:"steps,omitempty" doc:"Steps after each load, which give INP"`
+	TimeoutS *float64     `json:"timeout_s,omitempty" doc:"Seconds that a page gets to load and go quiet, from 1 to 180; 45 by default"`
 
 	Retries     *int   `json:"retries,omitempty" doc:"How often a contended run is taken again, from 0 to 10; 2 by default"`
 	PerOrigin   *int   `json:"per_origin,omitempty" doc:"The most runs at once on one origin; 8 by default"`
@@ -78,13 +77,29 @@ type Plan struct {
 	Notes []string `json:"-"`
 }
 
+// Site is what p says of its pages' sites.
+func (p Plan) Site() farm.Site { return farm.Site{Headers: p.Headers, SiteOptions: p.SiteOptions} }
+
+// caFile is the name of a file, if a plan on the command line has that in place of ca_cert's text.
+func (p Plan) caFile() string {
+	if strings.Contains(p.CACert, "-----") || strings.Contains(strings.TrimSpace(p.CACert), "\n") {
+		return ""
+	}
+	return strings.TrimSpace(p.CACert)
+}
+
+func (p Plan) checkSite() error {
+	site := p.Site()
+	if p.caFile() != "" { // LoadPlan reads it, and the farm refuses it.
+		site.CACert = ""
+	}
+	return site.Check()
+}
+
 // CheckPage accepts the URL of a page to measure.
 func CheckPage(raw string) error {
 	if !utf8.ValidString(raw) {
 		return farm.Invalid("a URL is not UTF-8 text").WithHint(utf8Hint)
-	}
-	if u, err := url.Parse(raw); err == nil && u.User != nil {
-		return farm.Invalid("a URL has a user name or a password, which reports would show").WithHint("Send them in headers, as Authorization.")
 	}
 	return farm.CheckPageURL(raw)
 }
@@ -120,7 +135,7 @@ func (p Plan) Check() error {
 		within("runs", p.Runs, 1, MaxRuns), within("retries", p.Retries, 0, maxRetries),
 		within("per_origin", p.PerOrigin, 1, MaxRuns), within("concurrency", p.Concurrency, 1, MaxRuns),
 		oneOf("cache", p.Cache, farm.CacheCold, farm.CacheWarm), oneOf("audits", p.Audits, AuditsMedian, AuditsNone),
-		farm.At(farm.CheckHeaders(p.Headers), "headers"), farm.CheckHeaderHosts(p.HeaderHosts), p.checkINPBudget(), p.checkSteps(), farm.At(p.Expect.Check(), "expect"),
+		p.checkSite(), p.checkINPBudget(), p.checkSteps(), farm.At(p.Expect.Check(), "expect"),
 		p.Budgets.Check(slices.Collect(maps.Keys(p.CustomNetworks))))
 }
 

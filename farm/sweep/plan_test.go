@@ -69,7 +69,6 @@ func TestAWrongPlanIsRefusedWithItsLine(t *testing.T) {
 		urls + "networks:\n  - 4G\n  - wpt-dsl":                        `line 5: networks[1]: wpt-dsl is a preset of the link engine | network_engine`,
 		urls + "devices: [mobile, Mobile]":                             `line 3: devices[1]: mobile is listed twice | once`,
 		urls + "  - shop.example/cart":                                 `line 3: urls[1]: "shop.example/cart" is not an http(s) URL | http://`,
-		urls + "  - https://me:hunter2@shop.example/":                  `line 3: urls[1]: a URL has a user name or a password | headers`,
 		urls + "  -\nruns: 1":                                          `line 3: urls[1] is empty | remove`,
 		urls + "cpu_rates: [1, fast]":                                  `line 3: cpu_rates[1] must be a number | [1, 4]`,
 		urls + "cpu_rates: [.nan]":                                     `line 3: cpu_rates[0] must be a number | [1, 4]`,

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"golang.org/x/net/idna"
+	"golang.org/x/net/publicsuffix"
 )
 
 var (
@@ -67,4 +68,21 @@ func Site(address string) string {
 		return ""
 	}
 	return strings.TrimPrefix(strings.ToLower(u.Hostname()), "www.")
+}
+
+// Domain returns the registrable domain of an http(s) or ws(s) URL, or its host if it has none, such as an
+// address or localhost. For any other URL it returns "".
+func Domain(rawURL string) string {
+	u, err := url.Parse(rawURL)
+	if err != nil || DefaultPort(u.Scheme) == "" {
+		return ""
+	}
+	host := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
+	if net.ParseIP(host) != nil {
+		return host
+	}
+	if domain, err := publicsuffix.EffectiveTLDPlusOne(host); err == nil {
+		return domain
+	}
+	return host
 }

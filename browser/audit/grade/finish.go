@@ -2,15 +2,13 @@ package grade
 
 import (
 	"cmp"
-	"net"
 	"net/url"
 	"slices"
 	"strings"
 
-	"golang.org/x/net/publicsuffix"
-
 	"slowlane/farm"
 	"slowlane/internal/clip"
+	"slowlane/internal/weburl"
 )
 
 // Limits that keep a report to a few KB. Lengths are in characters.
@@ -29,7 +27,7 @@ const (
 // to the engine, and must be called once.
 func Finish(run *farm.AuditRun) {
 	r := &run.Report
-	site := Site(run.Metadata.FinalURL)
+	site := weburl.Domain(run.Metadata.FinalURL)
 	scoreMetrics(r, run.Metadata.FormFactor == "desktop")
 	run.Usage = usage(run.Waterfall, site)
 	finishRequests(run, site)
@@ -38,25 +36,8 @@ func Finish(run *farm.AuditRun) {
 	r.Recommendations = recommend(r)
 }
 
-// Site returns the registrable domain of an http(s) or ws(s) URL, or its host if it has none, such as an
-// address or localhost. For any other URL it returns "".
-func Site(rawURL string) string {
-	u, err := url.Parse(rawURL)
-	if err != nil || !slices.Contains([]string{"http", "https", "ws", "wss"}, u.Scheme) {
-		return ""
-	}
-	host := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
-	if net.ParseIP(host) != nil {
-		return host
-	}
-	if domain, err := publicsuffix.EffectiveTLDPlusOne(host); err == nil {
-		return domain
-	}
-	return host
-}
-
 func thirdParty(rawURL, site string) bool {
-	s := Site(rawURL)
+	s := weburl.Domain(rawURL)
 	return s != "" && s != site
 }
 
@@ -168,7 +149,7 @@ func finishRequests(run *farm.AuditRun, site string) {
 		stats.TotalSizeKB += req.SizeKB
 		count(&stats.ResourceCounts, req.Type)
 		if req.IsThirdParty = thirdParty(req.URL, site); req.IsThirdParty {
-			domain := Site(req.URL)
+			domain := weburl.Domain(req.URL)
 			p := parties[domain]
 			parties[domain] = farm.ThirdParty{Domain: domain, Requests: p.Requests + 1, SizeKB: p.SizeKB + req.SizeKB}
 			stats.ThirdPartySizeKB += req.SizeKB

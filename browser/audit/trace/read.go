@@ -9,8 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -48,9 +46,8 @@ type Options struct {
 	FirstRequested float64
 	// Copy, if set, gets the trace as a file that DevTools opens, without its secrets.
 	Copy io.Writer
-	// Secrets may know more of those, and SecretHeaders names headers whose values are some.
-	Secrets       *redact.Redactor
-	SecretHeaders []string
+	// Secrets may know more of those.
+	Secrets *redact.Redactor
 }
 
 // Read parses a trace in Chrome's JSON format. It holds one event at a time, and keeps only what the
@@ -177,8 +174,7 @@ func (o Options) blank(node any) (changed bool) {
 	case map[string]any:
 		name, _ := node["name"].(string)
 		value, isPair := node["value"].(string)
-		named := slices.ContainsFunc(o.SecretHeaders, func(secret string) bool { return strings.EqualFold(secret, name) })
-		if isPair && (named || o.Secrets.IsSecret(name, value)) {
+		if isPair && o.Secrets.IsSecret(name, value) {
 			node["value"] = redact.Mask
 			return true
 		}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"slowlane/internal/redact"
+
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 )
@@ -53,7 +55,9 @@ func TestReadGivesOnePageWhateverTheOrderOfEvents(t *testing.T) {
 
 func TestCopyKeepsEveryEventButNoSecret(t *testing.T) {
 	var copied bytes.Buffer
-	if err := Redact(bytes.NewReader(sample(t)), Options{Copy: &copied, SecretHeaders: []string{"X-Key"}}); err != nil {
+	var secrets redact.Redactor
+	secrets.Learn("key-secret")
+	if err := Redact(bytes.NewReader(sample(t)), Options{Copy: &copied, Secrets: &secrets}); err != nil {
 		t.Fatal(err)
 	}
 	var want, got struct{ TraceEvents []any }

@@ -7,10 +7,10 @@ import (
 
 	"github.com/chromedp/cdproto/network"
 
-	"slowlane/browser/audit/grade"
 	"slowlane/browser/chrome"
 	"slowlane/browser/observe"
 	"slowlane/farm"
+	"slowlane/internal/weburl"
 )
 
 // maxNamed bounds the failed requests that a report names as problems, and in its warning.
@@ -89,8 +89,8 @@ func looksLikeCode(hops []observe.Request) bool {
 }
 
 func (e Evidence) own(q observe.Request) bool {
-	site := grade.Site(q.URL)
-	return site != "" && (site == grade.Site(e.Shown) || site == grade.Site(e.Asked))
+	site := weburl.Domain(q.URL)
+	return site != "" && (site == weburl.Domain(e.Shown) || site == weburl.Domain(e.Asked))
 }
 
 // beside reports a request that says nothing of the page that the tab shows.

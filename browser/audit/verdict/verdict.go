@@ -9,10 +9,10 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"slowlane/browser/audit/grade"
 	"slowlane/browser/observe"
 	"slowlane/farm"
 	"slowlane/internal/clip"
+	"slowlane/internal/weburl"
 )
 
 // maxQuoted bounds what a message quotes of a page.
@@ -84,7 +84,7 @@ func (e Evidence) wrongPage(expect farm.Expect) (farm.Problem, bool) {
 		if e.moved() {
 			hint = hintLogin + " To measure the sign-in page itself, ask for its own URL, or name it in expect.url."
 		}
-	case grade.Site(e.Shown) != grade.Site(e.Asked) && !namesSite:
+	case weburl.Domain(e.Shown) != weburl.Domain(e.Asked) && !namesSite:
 		message, hint = "the load ended on another site, "+shown, hintLogin+" If that site is the right one, give its whole URL in expect.url."
 	case standIn != "":
 		message = fmt.Sprintf("the load ended on %s, %s", standIn, shown)

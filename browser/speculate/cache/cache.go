@@ -58,6 +58,7 @@ type Cache struct {
 
 	mu      sync.Mutex
 	used    int
+	emptied time.Time
 	order   lru.List // of *Entry, the last used first
 	entries map[key][]*Entry
 	flights map[key]*Flight
@@ -99,7 +100,7 @@ func (c *Cache) Put(r Request, s Response, used func()) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.removeIf(e.key, func(old *Entry) bool { return variant(r, old.selecting) == old.variant })
-	if !Storable(r, s) || len(s.Body) > MaxBody || e.size > c.size {
+	if !Storable(r, s) || len(s.Body) > MaxBody || e.size > c.size || s.Asked.Before(c.emptied) {
 		return false
 	}
 	if others := c.entries[e.key]; len(others) == maxVariants {
@@ -118,6 +119,16 @@ func (c *Cache) Forget(identity, url string, before time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.removeIf(key{identity, url}, func(e *Entry) bool { return e.Asked.Before(before) })
+}
+
+// Empty drops every response, and takes none that was asked for before now.
+func (c *Cache) Empty() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.emptied = time.Now()
+	for c.order.Len() > 0 {
+		c.remove(c.order.Back().Value.(*Entry))
+	}
 }
 
 // Wrote makes stale the pages and data that an identity fetched before it sent a write. They may

@@ -103,6 +103,9 @@ func (n *Network) Close() {
 	n.running.Wait()
 }
 
+// EmptyCache drops what branches share, as the site is to answer otherwise from now on.
+func (n *Network) EmptyCache() { n.cache.Empty() }
+
 func (n *Network) allGates() (all []*Gate) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

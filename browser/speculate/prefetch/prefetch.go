@@ -4,6 +4,7 @@ package prefetch
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"net/http"
 	"net/url"
@@ -11,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/net/proxy"
 	"golang.org/x/time/rate"
 
 	"slowlane/browser/speculate/cache"
@@ -33,7 +35,9 @@ type Options struct {
 	Cache  *cache.Cache
 	Robots *Robots
 	// Proxy is the address of the lease's SOCKS proxy, which shapes and judges all that is fetched.
-	Proxy    string
+	Proxy string
+	// TLS, if set, gives the settings for a host, by which the proxy may stand in for it.
+	TLS      func(host string) *tls.Config
 	Origins  []string
 	RatePerS float64
 	// Header returns what the browser would send for a URL.
@@ -91,18 +95,30 @@ func New(o Options) *Prefetcher {
 		seen: map[string]bool{}, nextAt: map[string]time.Time{}, changed: make(chan struct{}),
 	}
 	p.life, p.end = context.WithCancel(context.Background())
-	p.transport = &http.Transport{
-		Proxy: http.ProxyURL(&url.URL{Scheme: "socks5", Host: o.Proxy}), ForceAttemptHTTP2: true,
-		MaxIdleConnsPerHost: workers, MaxResponseHeaderBytes: 256 << 10, TLSHandshakeTimeout: fetchWithin,
-		DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
-			c, err := new(net.Dialer).DialContext(ctx, network, addr)
+	socks, _ := proxy.SOCKS5("tcp", o.Proxy, nil, dialer{p}) // It fails for no address.
+	dial := socks.(proxy.ContextDialer).DialContext
+	p.transport = &http.Transport{DialContext: dial, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: workers, MaxResponseHeaderBytes: 256 << 10}
+	if o.TLS != nil {
+		p.transport.DialTLSContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+			c, err := dial(ctx, network, addr)
 			if err != nil {
 				return nil, err
 			}
-			return &meteredConn{c, p, context.AfterFunc(p.life, func() { _ = c.Close() })}, nil
-		},
+			return tls.Client(c, o.TLS((&url.URL{Host: addr}).Hostname())), nil
+		}
 	}
 	return p
+}
+
+// dialer connects to the proxy, and counts what comes from there.
+type dialer struct{ *Prefetcher }
+
+func (d dialer) Dial(network, addr string) (net.Conn, error) {
+	c, err := new(net.Dialer).DialContext(d.life, network, addr)
+	if err != nil {
+		return nil, err
+	}
+	return &meteredConn{c, d.Prefetcher, context.AfterFunc(d.life, func() { _ = c.Close() })}, nil
 }
 
 // Close ends what is under way, and waits for that.

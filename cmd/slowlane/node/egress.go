@@ -1,7 +1,10 @@
 package node
 
 import (
+	"cmp"
 	"context"
+	"io"
+	"os"
 	"slices"
 
 	"github.com/spf13/pflag"
@@ -9,19 +12,21 @@ import (
 	"slowlane/emulation/egress"
 	"slowlane/farm"
 	"slowlane/farm/access"
+	"slowlane/internal/plaintext"
 	"slowlane/queue"
 )
 
 type egressSettings struct {
-	allow, bypass []string
-	upstream      string
-	confine       bool
+	allow, bypass    []string
+	upstream, siteCA string
+	confine          bool
 }
 
 func (s *egressSettings) flags(f *pflag.FlagSet) {
 	f.StringArrayVar(&s.allow, "allow-net", nil,
 		"private places that pages may reach: addresses, CIDR ranges, hosts and *.domains, each with an optional :port, separated by commas")
 	f.BoolVar(&s.confine, "confine", false, "keep the local driver's pages from private addresses, and its CDP clients from your files, as in a container")
+	f.StringVar(&s.siteCA, "site-ca", "", "a PEM file of certificate authorities that all pages trust, beside Chrome's")
 	f.StringVar(&s.upstream, "upstream-proxy", "", "an http://, https:// or socks5:// proxy that pages connect through")
 	f.StringArrayVar(&s.bypass, "upstream-bypass", []string{"127.0.0.0/8,::1"}, "what is reached without the upstream proxy, written as in --allow-net")
 }
@@ -43,8 +48,36 @@ func (s *egressSettings) policy() (p egress.Policy, err error) {
 	return p, nil
 }
 
+// authorities is the content of --site-ca.
+func (s *egressSettings) authorities() (string, error) {
+	if s.siteCA == "" {
+		return "", nil
+	}
+	return ReadAuthorities("--site-ca", s.siteCA)
+}
+
+// ReadAuthorities reads the PEM file that a flag names.
+func ReadAuthorities(flag, path string) (string, error) {
+	file, err := os.Open(path)
+	var data []byte
+	if err == nil {
+		defer file.Close()
+		data, err = io.ReadAll(io.LimitReader(file, farm.MaxCABytes+1))
+	}
+	if err != nil {
+		return "", farm.Invalid("%s: %v", flag, err).WithHint("Name a PEM file that holds one or more certificates.")
+	}
+	text := string(plaintext.Decode(data))
+	_, err = farm.ParseAuthorities(cmp.Or(text, "\n")) // An empty file is a mistake.
+	return text, farm.At(err, "%s %s", flag, path)
+}
+
 func (n *Node) egressPolicy(ctx context.Context) (access.Egress, error) {
 	policy, err := n.egress.policy()
+	if err != nil {
+		return access.Egress{}, err
+	}
+	siteCA, err := n.egress.authorities()
 	if err != nil {
 		return access.Egress{}, err
 	}
@@ -57,7 +90,7 @@ func (n *Node) egressPolicy(ctx context.Context) (access.Egress, error) {
 	if err != nil {
 		return access.Egress{}, err
 	}
-	return access.Egress{Policy: policy, LocalFiles: policy.Open, Live: func(ctx context.Context) egress.Policy {
+	return access.Egress{Policy: policy, LocalFiles: policy.Open, SiteCA: siteCA, Live: func(ctx context.Context) egress.Policy {
 		now := policy
 		var peers []queue.Peer
 		now.Own, peers = own.now(ctx)

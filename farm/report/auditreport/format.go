@@ -139,6 +139,9 @@ func method(m farm.AuditMetadata) string {
 	if m.Cache != "" {
 		parts = append(parts, m.Cache+" cache")
 	}
+	if t := m.Tunnel; t != nil {
+		parts = append(parts, fmt.Sprintf("through a tunnel of %g ms that added %g ms", t.RTTMS, t.AddedMS))
+	}
 	if m.Runs > 1 {
 		parts = append(parts, "median of "+Plural(m.Runs, "run"))
 	}
@@ -148,7 +151,11 @@ func method(m farm.AuditMetadata) string {
 // doubts lists every reason not to take the numbers at face value.
 func doubts(result *farm.AuditResult) (all []string) {
 	m, r := result.Metadata, result.Report
-	if m.Fidelity.Contended() {
+	spoiled := m.Tunnel != nil && m.Tunnel.Spoiled
+	if spoiled {
+		all = append(all, "The tunnel was slower than the conditions, so timings are too slow: "+m.Tunnel.String())
+	}
+	if m.Fidelity.Contended() && !(spoiled && strings.HasPrefix(m.Fidelity.Reason, "the tunnel")) {
 		all = append(all, "The CPU was contended, so timings are too slow: "+m.Fidelity.Reason)
 	}
 	if m.Fidelity.Status == farm.FidelityUnknown {
@@ -174,4 +181,20 @@ func phases(p *farm.LCPPhases) []phase {
 		return nil
 	}
 	return []phase{{"first byte", p.TTFB}, {"load delay", p.LoadDelay}, {"load", p.LoadDuration}, {"render delay", p.RenderDelay}}
+}
+
+// Hits says what a rule did, as in "block third-party: 4 hits".
+func Hits(h farm.RuleHits) string {
+	text := fmt.Sprintf("%s %s: %s", h.Action, h.Match, Plural(h.Hits, "hit"))
+	if h.Action == "fail_percent" {
+		text += fmt.Sprintf(", %d failed", h.Failed)
+	}
+	if len(h.Replaced) > 0 {
+		replaced := 0
+		for _, n := range h.Replaced {
+			replaced += n
+		}
+		text += ", " + Plural(replaced, "replacement")
+	}
+	return text
 }

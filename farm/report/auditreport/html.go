@@ -23,7 +23,7 @@ var files embed.FS
 func Parts() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"duration": Duration, "size": Size, "value": Value, "rating": Rating, "scoreRating": scoreRating, "title": Title,
-		"plain": Plain, "plural": Plural, "saving": saving, "spread": spread, "method": method, "doubts": doubts,
+		"plain": Plain, "plural": Plural, "saving": saving, "spread": spread, "method": method, "doubts": doubts, "hits": Hits,
 		"phases": phases, "percent": percent, "timeline": newTimeline, "upper": strings.ToUpper,
 		"jpeg": func(data []byte) template.URL {
 			return template.URL("data:image/jpeg;base64," + base64.StdEncoding.EncodeToString(data)) //nolint:gosec // base64 only

@@ -38,6 +38,9 @@ func Text(result *farm.AuditResult) string {
 		s.line("ended at %s", m.FinalURL)
 	}
 	s.line("%s; %s", m.Conditions, method(m))
+	for _, hits := range r.Rules {
+		s.line("rule %s", Hits(hits))
+	}
 	for _, doubt := range doubts(result) {
 		s.line("! %s", doubt)
 	}

@@ -184,7 +184,7 @@ func cardOf(group []*results.Cell, origin string) card {
 	}
 	facts := fmt.Sprintf("%d of %s valid", c.Valid, plural(c.Planned, "run"))
 	if c.Contended > 0 {
-		facts += fmt.Sprintf(", %d on a contended CPU", c.Contended)
+		facts += fmt.Sprintf(", %d contended", c.Contended)
 	}
 	if size, ok := c.Stats["total_kb"]; ok {
 		facts += fmt.Sprintf("; %s in %s", value("total_kb", size.Median), plural(int(c.Stats["total_requests"].Median), "request"))

@@ -147,8 +147,13 @@ func doubts(r *results.Results) (all []string) {
 	if t.FailedRuns > 0 {
 		all = append(all, fmt.Sprintf("%s of %s failed. Each fails its cell, and is left out of the statistics.", count(t.FailedRuns), plural(t.Runs, "run")))
 	}
-	if t.ContendedRuns > 0 {
-		all = append(all, fmt.Sprintf("%s of %s had a contended CPU. Such timings are too slow, and their cells are marked *.", count(t.ContendedRuns), plural(t.Runs, "run")))
+	for _, cause := range t.SlowedRuns() {
+		all = append(all, fmt.Sprintf("%s of %s had %s. Such timings are too slow, and their cells are marked *.", count(cause.Runs), plural(t.Runs, "run"), cause.By))
+	}
+	for _, hits := range r.Rules {
+		if hits.Hits > 0 { // The warnings have the rest.
+			all = append(all, "The pages were measured under the rule "+auditreport.Hits(hits)+".")
+		}
 	}
 	if len(r.Setup.Browsers) > 1 {
 		all = append(all, "The runs were taken with different Chrome versions: "+strings.Join(r.Setup.Browsers, ", ")+".")

@@ -194,6 +194,9 @@ func doubts(base, head *Results) (all []string) {
 	if x, y := a.BenchmarkIndex, b.BenchmarkIndex; x > 0 && y > 0 && max(x/y, y/x) > maxCalibrationGap {
 		all = append(all, fmt.Sprintf("The calibration differs: the workers' benchmark index is %.0f in the base, %.0f in the head.", x, y))
 	}
+	if !slices.EqualFunc(base.Rules, head.Rules, func(x, y farm.RuleHits) bool { return x.Match == y.Match && x.Action == y.Action }) {
+		all = append(all, fmt.Sprintf("The two sides were measured under different request rules: %d in the base, %d in the head.", len(base.Rules), len(head.Rules)))
+	}
 	if base.ID != "" && base.ID == head.ID {
 		all = append(all, "Both sides are the same sweep.")
 	}
@@ -205,8 +208,8 @@ func doubts(base, head *Results) (all []string) {
 		if t.FailedRuns > 0 {
 			all = append(all, fmt.Sprintf("In the %s, %d of %d runs failed.", name, t.FailedRuns, t.Runs))
 		}
-		if t.ContendedRuns > 0 {
-			all = append(all, fmt.Sprintf("In the %s, %d of %d runs had a contended CPU, so their timings are too slow.", name, t.ContendedRuns, t.Runs))
+		for _, cause := range t.SlowedRuns() {
+			all = append(all, fmt.Sprintf("In the %s, %d of %d runs had %s, so their timings are too slow.", name, cause.Runs, t.Runs, cause.By))
 		}
 	}
 	return all

@@ -107,7 +107,7 @@ func RunOf(audit *farm.AuditRun) Run {
 	for _, warning := range report.Warnings[:min(len(report.Warnings), maxRunWarnings)] {
 		run.Warnings = append(run.Warnings, fmt.Sprintf("%.*s", maxWarningLength, warning))
 	}
-	run.UncaughtErrors = report.Diagnostics.UncaughtErrors
+	run.UncaughtErrors, run.Rules, run.Tunnel = report.Diagnostics.UncaughtErrors, report.Rules, meta.Tunnel
 	run.Metrics.MaxPotentialFID = report.Diagnostics.MaxPotentialFIDMS
 	for _, m := range report.Metrics {
 		if field := run.Metrics.field(m.ID); field != nil {

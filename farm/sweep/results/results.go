@@ -5,6 +5,7 @@ package results
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,18 +18,19 @@ const Version = 1
 // Results is a sweep's results.json. Whoever makes one fills in the sweep's facts and each cell's key and
 // runs, and calls Summarize for the rest.
 type Results struct {
-	Version    int       `json:"version"`
-	ID         string    `json:"id"`
-	Name       string    `json:"name,omitempty"`
-	State      string    `json:"state,omitempty" doc:"The sweep's state when this was read"`
-	StartedAt  time.Time `json:"started_at,omitzero"`
-	FinishedAt time.Time `json:"finished_at,omitzero"`
-	Setup      Setup     `json:"setup"`
-	Budgets    Budgets   `json:"budgets,omitempty"`
-	Unchecked  []string  `json:"unchecked_budgets,omitempty" doc:"Budgets that matched no cell; any fails the sweep"`
-	Warnings   []string  `json:"warnings,omitempty"`
-	Summary    Totals    `json:"summary"`
-	Cells      []Cell    `json:"cells" doc:"In the plan's order"`
+	Version    int             `json:"version"`
+	ID         string          `json:"id"`
+	Name       string          `json:"name,omitempty"`
+	State      string          `json:"state,omitempty" doc:"The sweep's state when this was read"`
+	StartedAt  time.Time       `json:"started_at,omitzero"`
+	FinishedAt time.Time       `json:"finished_at,omitzero"`
+	Setup      Setup           `json:"setup"`
+	Budgets    Budgets         `json:"budgets,omitempty"`
+	Unchecked  []string        `json:"unchecked_budgets,omitempty" doc:"Budgets that matched no cell; any fails the sweep"`
+	Warnings   []string        `json:"warnings,omitempty"`
+	Rules      []farm.RuleHits `json:"rules,omitempty" doc:"What each rule did in all runs together"`
+	Summary    Totals          `json:"summary"`
+	Cells      []Cell          `json:"cells" doc:"In the plan's order"`
 }
 
 // Setup is what two sweeps must share for their numbers to be comparable.
@@ -55,7 +57,20 @@ type Totals struct {
 	Runs            int  `json:"runs" doc:"Runs recorded, failed ones included"`
 	FailedRuns      int  `json:"failed_runs"`
 	ContendedRuns   int  `json:"contended_runs" doc:"Runs that stayed contended after their retries; they count in the statistics"`
+	SpoiledRuns     int  `json:"spoiled_runs,omitempty" doc:"Those of contended_runs whose tunnel was slower than their conditions"`
 	Retries         int  `json:"retries"`
+}
+
+// Slowed counts the runs that one cause made too slow.
+type Slowed struct {
+	By   string
+	Runs int
+}
+
+// SlowedRuns splits the contended runs by their cause.
+func (t Totals) SlowedRuns() []Slowed {
+	all := []Slowed{{"a contended CPU", t.ContendedRuns - t.SpoiledRuns}, {"a tunnel that was slower than their conditions", t.SpoiledRuns}}
+	return slices.DeleteFunc(all, func(s Slowed) bool { return s.Runs <= 0 })
 }
 
 // Condition is a column of a sweep's grid.
@@ -137,6 +152,9 @@ type Run struct {
 	Resources map[string]float64 `json:"resources,omitempty" doc:"Sizes and counts, such as js_kb and total_requests; one that is left out is 0"`
 	Hosts     map[string]Usage   `json:"hosts,omitempty" doc:"What came from each host; only if a budget names the first party"`
 	Reasons   map[string]string  `json:"reasons,omitempty" doc:"By metric: why it is null, or only a lower bound"`
+
+	Rules  []farm.RuleHits    `json:"rules,omitempty" doc:"What each rule did"`
+	Tunnel *farm.TunnelReport `json:"tunnel,omitempty" doc:"What the tunnel added"`
 
 	Fidelity string      `json:"fidelity,omitempty" enum:"ok,contended,unknown"`
 	Retries  int         `json:"retries,omitempty" doc:"Earlier tries that were contended or lost"`

@@ -110,7 +110,7 @@ func (c *Comparison) judge(o CompareOptions) {
 		case !moved:
 			change.Outcome = Unchanged
 		case proven && change.baseStarved:
-			change.Outcome, change.Reason = Noise, "most runs of the base had a contended CPU"
+			change.Outcome, change.Reason = Noise, "most runs of the base had a contended CPU or tunnel"
 		case proven:
 			change.Outcome = Improved
 		case t != nil && worsened && bestP(n, m)*float64(c.Tests) > alpha:

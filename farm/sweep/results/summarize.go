@@ -22,13 +22,14 @@ func (r *Results) Summarize() {
 	totals := Totals{Passed: true, Cells: len(r.Cells)}
 	browsers := map[string]bool{}
 	var indexes []float64
+	var hits []farm.RuleHits
 	for i := range r.Cells {
 		c := &r.Cells[i]
 		c.Summarize(r.Budgets)
 		totals.add(c)
 		for j := range c.Runs {
 			if run := &c.Runs[j]; run.Failure == nil {
-				browsers[run.Browser] = true
+				browsers[run.Browser], hits = true, farm.AddHits(hits, run.Rules)
 				if run.BenchmarkIndex > 0 {
 					indexes = append(indexes, run.BenchmarkIndex)
 				}
@@ -37,7 +38,7 @@ func (r *Results) Summarize() {
 	}
 	r.Unchecked = r.Budgets.unchecked(r.Cells)
 	totals.Passed = totals.Passed && len(r.Unchecked) == 0
-	r.Summary = totals
+	r.Summary, r.Rules = totals, hits
 	delete(browsers, "")
 	if len(browsers) > 0 {
 		r.Setup.Browsers = slices.Sorted(maps.Keys(browsers))
@@ -64,6 +65,9 @@ func (t *Totals) add(c *Cell) {
 	t.ContendedRuns += c.Contended
 	for i := range c.Runs {
 		t.Retries += c.Runs[i].Retries
+		if tunnel := c.Runs[i].Tunnel; tunnel != nil && tunnel.Spoiled {
+			t.SpoiledRuns++
+		}
 	}
 }
 

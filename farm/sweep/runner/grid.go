@@ -15,30 +15,29 @@ import (
 // grid is a plan as it is stored: its defaults filled in and its pages known. Together with the order of
 // its turns, it is part of Format.
 type grid struct {
-	Slowlane string   `json:"slowlane"`
-	Rules    int      `json:"measuring_rules,omitempty"`
-	URLs     []string `json:"urls"`
+	Slowlane       string   `json:"slowlane"`
+	MeasuringRules int      `json:"measuring_rules,omitempty"`
+	URLs           []string `json:"urls"`
 	// Lanes lists the pages of each origin, by their place in URLs.
-	Lanes       [][]int         `json:"lanes"`
-	Columns     []sweep.Column  `json:"columns"`
-	Users       []int           `json:"users"`
-	Rounds      int             `json:"rounds"`
-	StateID     string          `json:"state_id,omitempty"`
-	Expect      *farm.Expect    `json:"expect,omitempty"`
-	HeaderHosts []string        `json:"header_hosts,omitempty"`
-	Cache       string          `json:"cache"`
-	TimeoutS    int             `json:"timeout_s"`
-	Retries     int             `json:"retries"`
-	Audits      bool            `json:"audits,omitempty"`
-	Budgets     results.Budgets `json:"budgets,omitempty"`
+	Lanes    [][]int         `json:"lanes"`
+	Columns  []sweep.Column  `json:"columns"`
+	Users    []int           `json:"users"`
+	Rounds   int             `json:"rounds"`
+	StateID  string          `json:"state_id,omitempty"`
+	Expect   *farm.Expect    `json:"expect,omitempty"`
+	Cache    string          `json:"cache"`
+	TimeoutS int             `json:"timeout_s"`
+	Retries  int             `json:"retries"`
+	Audits   bool            `json:"audits,omitempty"`
+	Budgets  results.Budgets `json:"budgets,omitempty"`
 
 	secret
 }
 
 // secret is what may hold a password.
 type secret struct {
-	Headers map[string]string `json:"headers,omitempty"`
-	Steps   []farm.Step       `json:"steps,omitempty"`
+	farm.Site
+	Steps []farm.Step `json:"steps,omitempty"`
 	// WholeURLs has the pages whose addresses hold a secret, by what URLs shows of them.
 	WholeURLs map[string]string `json:"whole_urls,omitempty"`
 	// WholeExpect takes the place of an Expect whose URL holds one.
@@ -61,7 +60,7 @@ func (g *grid) hideSecrets() {
 
 // content is g's stored form. Its secret is sealed if the farm has a key.
 func (g grid) content(id string, keys seal.Keys) (c Content, err error) {
-	if len(g.Headers)+len(g.Steps)+len(g.WholeURLs) > 0 || g.WholeExpect != nil {
+	if len(g.Steps)+len(g.WholeURLs) > 0 || !g.IsEmpty() || g.WholeExpect != nil {
 		if c.Secret, err = json.Marshal(g.secret); err == nil && len(keys) > 0 {
 			c.Secret, err = keys.Seal(id, c.Secret)
 		}
@@ -79,7 +78,7 @@ func gridOf(c Content) (*grid, error) {
 	if err := json.Unmarshal(c.Plan, &g); err != nil {
 		return nil, fmt.Errorf("a stored sweep is damaged: %w", err)
 	}
-	g.Budgets.Migrate(g.Rules)
+	g.Budgets.Migrate(g.MeasuringRules)
 	return &g, nil
 }
 

@@ -23,6 +23,11 @@ const (
 
 func isContended(l audit.Load) bool { return l.Err == nil && l.Run.Metadata.Fidelity.Contended() }
 
+// isStarved reports a contended load that may go better next time, as one through a slow tunnel would not.
+func isStarved(l audit.Load) bool {
+	return isContended(l) && cmp.Or(l.Run.Metadata.Tunnel, &farm.TunnelReport{}).AddedMS == 0
+}
+
 // isLost reports a failure of the farm's. Any other is the page's or the plan's, and would only come again.
 func isLost(l audit.Load) bool {
 	return l.Err != nil && (farm.AsError(l.Err).Status >= http.StatusInternalServerError || farm.HasCode(l.Err, farm.CodeSessionEnded))
@@ -32,13 +37,13 @@ func isLost(l audit.Load) bool {
 func (w *Worker) measure(ctx context.Context, g *grid, at spot, minShare float64) ([]audit.Load, error) {
 	users := g.Users[at.step]
 	browsers := audit.Browsers{
-		Count: users, Conditions: g.Columns[at.column].Conditions, StateID: g.StateID, MinShare: minShare,
+		Count: users, Conditions: g.Columns[at.column].Conditions, StateID: g.StateID, TunnelID: g.TunnelID, MinShare: minShare,
 		Timeout: time.Duration(g.TimeoutS) * time.Second,
 		Idle:    min(runIdle+time.Duration(users-1)*idlePerUser, farm.DefaultIdle),
 	}
 	req := agent.SweepRunRequest{
 		RunRequest: agent.RunRequest{
-			URL: cmp.Or(g.WholeURLs[g.url(at)], g.url(at)), Cache: g.Cache, Headers: g.Headers, HeaderHosts: g.HeaderHosts,
+			URL: cmp.Or(g.WholeURLs[g.url(at)], g.url(at)), Cache: g.Cache, Site: g.Site,
 			Expect: cmp.Or(g.Expect, g.WholeExpect), TimeoutS: g.TimeoutS, OwnLease: true,
 		},
 		Steps: g.Steps, Filmstrip: g.audited(at), Hold: users > 1,

@@ -80,9 +80,9 @@ func (s *Sweeper) prepare(ctx context.Context, p sweep.Plan, r *Record) (*grid, 
 		users = []int{1}
 	}
 	g := &grid{
-		Slowlane: farm.Version, Rules: farm.MeasuringRules, Expect: p.Expect, Users: users, Rounds: *cmp.Or(p.Runs, new(sweep.DefaultRuns)), StateID: p.StateID,
+		Slowlane: farm.Version, MeasuringRules: farm.MeasuringRules, Expect: p.Expect, Users: users, Rounds: *cmp.Or(p.Runs, new(sweep.DefaultRuns)), StateID: p.StateID,
 		Cache: cmp.Or(strings.ToLower(p.Cache), farm.CacheCold), TimeoutS: int(math.Ceil(*cmp.Or(p.TimeoutS, new(farm.DefaultAuditTimeout.Seconds())))),
-		Retries: *cmp.Or(p.Retries, new(sweep.DefaultRetries)), Budgets: p.Budgets, HeaderHosts: p.HeaderHosts, secret: secret{Headers: p.Headers, Steps: p.Steps},
+		Retries: *cmp.Or(p.Retries, new(sweep.DefaultRetries)), Budgets: p.Budgets, secret: secret{Site: p.Site(), Steps: p.Steps},
 	}
 	if g.Columns, err = p.Columns(s.Sessions.MaxCPURate, governor); err != nil {
 		return nil, err
@@ -134,6 +134,9 @@ func (s *Sweeper) prepare(ctx context.Context, p sweep.Plan, r *Record) (*grid, 
 // checkLeases refuses runs that the caller may not have, or that the farm could never hold.
 func (s *Sweeper) checkLeases(ctx context.Context, g *grid) error {
 	caller := access.CallerOf(ctx)
+	if err := s.Sessions.CheckSite(ctx, g.Site); err != nil {
+		return err
+	}
 	if err := caller.CheckSteps(g.Steps); err != nil {
 		return farm.At(err, "steps")
 	}
@@ -154,13 +157,17 @@ func (s *Sweeper) checkLeases(ctx context.Context, g *grid) error {
 
 // gatherPages gives g the plan's pages, each once, and counts the repeats.
 func (s *Sweeper) gatherPages(ctx context.Context, p sweep.Plan, g *grid) (repeats int, err error) {
-	seen, size := map[string]bool{}, 0
+	seen, size := map[string]string{}, 0 // each page, by its address without a password
 	add := func(pages []string) error {
 		for _, page := range pages {
-			if page = strings.TrimSpace(page); seen[page] {
+			page = strings.TrimSpace(page)
+			switch bare := new(farm.Site).TakeAuth(page); seen[bare] {
+			case "":
+				g.URLs, seen[bare], size = append(g.URLs, page), page, size+len(page)
+			case page:
 				repeats++
-			} else {
-				g.URLs, seen[page], size = append(g.URLs, page), true, size+len(page)
+			default:
+				return farm.Invalid("%.200s is listed with two logins, which a report could not tell apart", bare).WithHint("Sweep each login by itself.")
 			}
 		}
 		runs, quota := g.runs(), access.CallerOf(ctx).Quotas.SweepRuns
@@ -179,10 +186,10 @@ func (s *Sweeper) gatherPages(ctx context.Context, p sweep.Plan, g *grid) (repea
 	if err := add(p.URLs); err != nil || p.Sitemap == "" {
 		return repeats, err
 	}
-	if err := sweep.CheckPage(p.Sitemap); err != nil {
-		return 0, farm.At(err, "sitemap")
+	if ports, err := s.Sessions.Tunnels.Ports(ctx, p.TunnelID, access.CallerOf(ctx)); err == nil && p.SitemapIsOn(ports) {
+		return 0, farm.Invalid("sitemap: only browsers connect through a tunnel").WithHint("slowlane sweep and slowlane mcp fetch it for you. Else list its pages in urls.")
 	}
-	pages, err := fetchSitemap(ctx, s.Egress.Client(), p.Sitemap, p.Headers)
+	pages, err := p.FetchSitemap(ctx, s.Egress.Transport(), s.Egress.SiteCA, func() sweep.Meter { return access.NewHold(ctx) })
 	if err != nil {
 		return 0, farm.At(err, "sitemap")
 	}

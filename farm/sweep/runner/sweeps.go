@@ -175,7 +175,7 @@ func (s *Sweeper) Results(ctx context.Context, id string) (*results.Results, err
 	out := &results.Results{
 		ID: id, Name: r.Name, State: r.State, StartedAt: cmp.Or(r.StartedAt, r.CreatedAt), FinishedAt: r.EndedAt, Budgets: g.Budgets,
 		Warnings: slices.DeleteFunc(slices.Clone(r.Warnings), results.Foretells),
-		Setup:    results.Setup{Slowlane: g.Slowlane, Rules: g.Rules, Engine: farm.EngineNative, CPUEngine: r.CPUEngine, NetworkEngine: r.NetworkEngine, Cache: g.Cache},
+		Setup:    results.Setup{Slowlane: g.Slowlane, Rules: g.MeasuringRules, Engine: farm.EngineNative, CPUEngine: r.CPUEngine, NetworkEngine: r.NetworkEngine, Cache: g.Cache},
 		Cells:    make([]results.Cell, g.cells()),
 	}
 	for i, key := range g.keys() {
@@ -193,6 +193,7 @@ func (s *Sweeper) Results(ctx context.Context, id string) (*results.Results, err
 		return nil, err
 	}
 	out.Summarize()
+	out.Warnings = append(out.Warnings, farm.IdleRules(out.Rules)...)
 	return out, nil
 }
 

@@ -142,7 +142,7 @@ func (w *Worker) try(ctx context.Context, k *known, claim Claim) (why string) {
 		wait.Sleep(ctx, pause*time.Duration(claim.Lost))
 		return RetryLost
 	}
-	contended := slices.ContainsFunc(loads, isContended)
+	contended := slices.ContainsFunc(loads, isStarved)
 	w.noteContention(k, contended)
 	if contended && claim.Contended < g.Retries {
 		return RetryContended

@@ -15,31 +15,33 @@ import (
 
 const handshakeTimeout = 30 * time.Second
 
-// tunnel is one client connection and, once made, the one that it asked for.
-type tunnel struct {
-	client net.Conn
-	cancel context.CancelCauseFunc
+// circuit is one client connection and, once made, the one that it asked for.
+type circuit struct {
+	entrance *Entrance
+	client   net.Conn
+	cancel   context.CancelCauseFunc
+	detour   time.Duration // see Route; owned by the circuit's goroutine
 
-	// Written by the tunnel's goroutine under Proxy.mu.
+	// Written by the circuit's goroutine under Proxy.mu.
 	to     target // zero during the handshake
 	site   *site
 	server net.Conn
 }
 
-// cut ends the tunnel. One that is still connecting answers its client first.
-// The caller holds Proxy.mu, or the tunnel is connected.
-func (t *tunnel) cut(cause error) {
+// cut ends the circuit. One that is still connecting answers its client first.
+// The caller holds Proxy.mu, or the circuit is connected.
+func (t *circuit) cut(cause error) {
 	t.cancel(cause)
 	if t.server != nil {
-		reset(t.client)
-		reset(t.server)
+		Reset(t.client)
+		Reset(t.server)
 	}
 }
 
-// reset closes c so that its peer sees an error. After a plain close it could
+// Reset closes c so that its peer sees an error. After a plain close it could
 // take half a reply for the whole.
-func reset(c net.Conn) {
-	if secure, ok := c.(*tls.Conn); ok { // to an upstream proxy; its Close would wait to say goodbye
+func Reset(c net.Conn) {
+	if secure, ok := c.(*tls.Conn); ok { // Its Close would wait to say goodbye
 		c = secure.NetConn()
 	}
 	if tcp, ok := c.(*net.TCPConn); ok {
@@ -48,8 +50,8 @@ func reset(c net.Conn) {
 	_ = c.Close()
 }
 
-// run serves a tunnel to its end.
-func (p *Proxy) run(ctx context.Context, t *tunnel) {
+// run serves a circuit to its end.
+func (p *Proxy) run(ctx context.Context, t *circuit) {
 	_ = t.client.SetDeadline(time.Now().Add(handshakeTimeout))
 	to, err := handshake(t.client)
 	if err != nil {
@@ -67,7 +69,7 @@ func (p *Proxy) run(ctx context.Context, t *tunnel) {
 
 	var server net.Conn
 	if ctx.Err() == nil {
-		if server, err = p.connect(ctx, to, t.site); err == nil {
+		if server, err = p.connect(ctx, t); err == nil {
 			defer func() { _ = server.Close() }()
 		}
 	}
@@ -78,7 +80,7 @@ func (p *Proxy) run(ctx context.Context, t *tunnel) {
 }
 
 // settle records how connecting ended, and returns the reply for the client.
-func (p *Proxy) settle(ctx context.Context, t *tunnel, server net.Conn, err error) byte {
+func (p *Proxy) settle(ctx context.Context, t *circuit, server net.Conn, err error) byte {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if ctx.Err() != nil {
@@ -105,9 +107,9 @@ func (p *Proxy) settle(ctx context.Context, t *tunnel, server net.Conn, err erro
 }
 
 // relay carries both directions until both have ended.
-func (p *Proxy) relay(ctx context.Context, t *tunnel) {
+func (p *Proxy) relay(ctx context.Context, t *circuit) {
 	carry := func(w *wire, dst, src net.Conn, total *atomic.Int64) {
-		err := w.carry(ctx, dst, src, func(n int) {
+		err := w.carry(ctx, dst, src, t.detour, func(n int) {
 			total.Add(int64(n))
 			if t.site != nil {
 				p.servedBytes.Add(int64(n))

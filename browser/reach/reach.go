@@ -1,0 +1,118 @@
+// Package reach gives a lease's Chrome its way to a site. It joins the interceptor and the tunnel to the
+// lease's proxy, and tells the interceptor which pages the tabs are on.
+//
+//	session and forks --> main entrance --+         +--> the session's interceptor --+
+//	                                      +--> link +                                +--> tunnel --> egress policy
+//	a measured run ----> an entrance -----+         +--> the run's interceptor ------+
+package reach
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/chromedp/cdproto/network"
+
+	"slowlane/browser/chrome"
+	"slowlane/emulation/intercept"
+	"slowlane/emulation/tunnel"
+	"slowlane/farm"
+)
+
+const (
+	// tunnelWithin is how long a lease waits for the holder of its tunnel to connect.
+	tunnelWithin = 20 * time.Second
+	// clearWithin is how long a change of rules waits for a busy page to drop what it has cached.
+	clearWithin = 2 * time.Second
+)
+
+// Sites is how one lease reaches sites. Its browser must have a proxy.
+type Sites struct {
+	browser *chrome.Browser
+	tunnel  *tunnel.Entry
+	pages   *pages
+	session *intercept.Interceptor
+}
+
+// New changes nothing of the browser's traffic until Begin. The caller closes it.
+func New(b *chrome.Browser) *Sites {
+	s := &Sites{browser: b, tunnel: tunnel.NewEntry(b.Proxy())}
+	s.pages = newPages(b, func(*chrome.Target) bool { return true })
+	s.session = s.newInterceptor(s.pages)
+	s.pages.onVisit = func(tab *chrome.Target, address string) {
+		if !tab.Private {
+			s.session.Bind(address)
+		}
+	}
+	b.Proxy().SetRouter(s.session)
+	return s
+}
+
+func (s *Sites) newInterceptor(p *pages) *intercept.Interceptor {
+	return intercept.New(intercept.Options{Key: s.browser.Key(), Next: s.tunnel, Causes: &s.browser.Causes, Pages: p.list, CatchUp: p.catchUp})
+}
+
+// Close waits for the connections that were opened up.
+func (s *Sites) Close() {
+	s.pages.close()
+	s.session.Close()
+}
+
+// Begin puts a session's site in force. With no page, its credentials are for the first that a tab opens.
+func (s *Sites) Begin(ctx context.Context, site intercept.Site, farmCA string, tunnelPorts []int) error {
+	if len(tunnelPorts) > 0 {
+		if err := s.tunnel.Open(ctx, tunnelPorts, tunnelWithin); errors.Is(err, tunnel.ErrDown) {
+			return farm.ErrTunnelClosed("the holder of the tunnel did not connect within %s", tunnelWithin)
+		} else if err != nil {
+			return err
+		}
+	}
+	s.learnSecrets(site.Site)
+	if !site.IsEmpty() {
+		s.pages.follow()
+	}
+	return s.session.Configure(ctx, intercept.Config{Sites: []intercept.Site{site}, FarmCA: farmCA})
+}
+
+// learnSecrets hides credentials wherever a site may repeat them.
+func (s *Sites) learnSecrets(site farm.Site) {
+	s.browser.Secrets.LearnHeaders(site.Headers)
+	if a := site.Auth; a != nil {
+		s.browser.Secrets.Learn(a.Password)
+		s.browser.Secrets.Learn(a.Username + ":" + a.Password)
+	}
+}
+
+// Attach takes conn for the tunnel's way to its holder, until either end closes it.
+func (s *Sites) Attach(ctx context.Context, conn io.ReadWriteCloser) error {
+	return s.tunnel.Attach(ctx, conn)
+}
+
+// SetRules replaces the session's rules. So that they reach every later request, it empties Chrome's cache,
+// and resets the connections that passed as bytes to a host that they may match.
+func (s *Sites) SetRules(ctx context.Context, rules []farm.Rule) error {
+	if err := farm.CheckRules(rules); err != nil {
+		return err
+	}
+	s.pages.follow()
+	s.browser.Proxy().Cut(s.session.SetRules(rules))
+	var clearing []*chrome.Pending
+	for _, t := range s.browser.Targets() {
+		if t.HasDOM() && !t.Private {
+			clearing = append(clearing, t.Send(network.CommandClearBrowserCache, nil))
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, clearWithin)
+	defer cancel()
+	for _, p := range clearing {
+		_ = p.Wait(ctx, nil) // The command stays queued for a page that is busy.
+	}
+	return nil
+}
+
+// Rules tells what the session's rules have done.
+func (s *Sites) Rules() farm.RulesReply {
+	hits := append([]farm.RuleHits{}, s.session.Hits()...)
+	return farm.RulesReply{Rules: hits, Warnings: farm.IdleRules(hits)}
+}
