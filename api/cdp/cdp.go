@@ -112,18 +112,26 @@ func Lease(s *service.Farm, w http.ResponseWriter, r *http.Request, opened func(
 }
 
 // Connect joins a client to a session that exists, waiting for it if it is queued.
+// With own=true in the query, the session ends when the client leaves.
 func Connect(s *service.Farm, w http.ResponseWriter, r *http.Request, id string) error {
 	if err := access.CallerOf(r.Context()).CheckCDP(); err != nil {
 		return err
 	}
+	own := r.URL.Query().Get("own") == "true"
 	record, err := s.Sessions.AwaitReady(r.Context(), id)
 	if err != nil {
+		if own && r.Context().Err() != nil {
+			_, _ = s.Sessions.End(r.Context(), id, farm.EndDisconnected) // nobody is left to hear of a failure
+		}
 		return err
 	}
 	if err := checkUpgrade(r); err != nil {
 		return err
 	}
-	return splice(s, w, r, record, false)
+	if own {
+		defer s.Sessions.Disconnected(r.Context(), record)
+	}
+	return splice(s, w, r, record, own)
 }
 
 func checkUpgrade(r *http.Request) error {

@@ -14,6 +14,7 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/browser/emulate"
+	"slowlane/farm/agent"
 )
 
 // CDP's error codes.
@@ -90,6 +91,11 @@ func (c *client) fromClient(ctx context.Context, data []byte) <-chan struct{} {
 		return nil
 	}
 	if c.Only == "" {
+		if strings.HasPrefix(m.Method, agent.CommandDomain) {
+			result, err := c.ownCommand(m)
+			c.answer(m, result, err)
+			return nil
+		}
 		if m.Params, err = c.Filter.apply(m.Method, m.Params); err != nil {
 			c.answer(m, nil, err)
 			return nil

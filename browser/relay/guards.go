@@ -79,9 +79,10 @@ func (Filter) responds(p params) error {
 	return err
 }
 
-// downloads moves the directory, and does not refuse it: Playwright names one as it connects.
+// downloads moves a directory that is outside the lease, and does not refuse it: Playwright names one as it connects.
 func (f Filter) downloads(p params) error {
-	if _, named := p["downloadPath"]; named && !f.LocalFiles {
+	path, _ := p["downloadPath"].(string)
+	if _, named := p["downloadPath"]; named && !f.LocalFiles && !f.inside(path) {
 		p["downloadPath"] = f.Dir
 	}
 	return nil

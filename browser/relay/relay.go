@@ -5,7 +5,8 @@
 // refuses what would leave the lease, emulation commands go to the emulator, the
 // agent's private targets and Chrome's own are hidden, a new target is announced
 // only after the lease's conditions are sent to it, and a navigation that fails
-// at the proxy gets its cause.
+// at the proxy gets its cause. The relay also has a few commands of its own,
+// which package agent lists.
 package relay
 
 import (
