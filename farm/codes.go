@@ -202,6 +202,7 @@ const (
 
 // The Go client and the command line.
 const (
+	CodeCommandFailed   = "command_failed"
 	CodeFarmUnreachable = "farm_unreachable"
 	CodeFarmUntrusted   = "farm_untrusted"
 	CodeListenFailed    = "listen_failed"

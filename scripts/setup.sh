@@ -43,9 +43,9 @@ need_conda() {
   micromamba $verb --yes --quiet --prefix "$prefix" --channel conda-forge "$@" >/dev/null
 }
 
-# The tests use both of Debian's Chromes, Docker, and the Python manual as a real site.
+# The tests use both of Debian's Chromes, chromedriver, Docker, and the Python manual as a real site.
 need_testbed() {
-  need_debian chromium chromium-headless-shell fonts-liberation redis-server python3.11-doc debootstrap openssl
+  need_debian chromium chromium-driver chromium-headless-shell fonts-liberation redis-server python3.11-doc debootstrap openssl
   docker info >/dev/null 2>&1 || have dockerd /usr/sbin/dockerd || apt+=(docker.io)
 }
 

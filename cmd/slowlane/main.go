@@ -74,6 +74,7 @@ func rootCommand() *cobra.Command {
 		SilenceUsage: true, SilenceErrors: true,
 	}
 	root.AddCommand(upCommand(), apiCommand(), workerCommand(), agentCommand(), mcpCommand(), sessionCommand(), doctorCommand(), versionCommand())
+	root.AddCommand(connectCommand())
 	root.AddCommand(auditCommands()...)
 	root.AddCommand(sweepCommands()...)
 	root.AddCommand(compareCommands()...)

@@ -1,0 +1,89 @@
+package connect
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"net/http"
+	"slices"
+
+	"slowlane/farm"
+)
+
+// The hub is as much of a Selenium Grid as Playwright's launch() uses: it asks for a session, and connects to the
+// CDP address in the answer. The lease lasts as long as that socket, so none outlives a worker that dies.
+const (
+	hubPath       = "/hub"
+	hubSocketPath = hubPath + "/cdp"
+
+	maxWorkers    = 128
+	maxHubRequest = 1 << 20
+)
+
+func (p *port) hubRoutes(mux *http.ServeMux) {
+	mux.Handle("POST "+hubPath+"/session", answer(newHubSession))
+	mux.Handle("DELETE "+hubPath+"/session/{id}", answer(func(w http.ResponseWriter, _ *http.Request) error {
+		return writeJSON(w, http.StatusOK, object{"value": nil})
+	}))
+	mux.Handle("GET "+hubSocketPath, answer(p.serveWorker))
+}
+
+func newHubSession(w http.ResponseWriter, r *http.Request) error {
+	var asked struct {
+		Capabilities struct {
+			AlwaysMatch struct {
+				BrowserName string
+				Chrome      struct{ Args []string } `json:"goog:chromeOptions"`
+			}
+		}
+	}
+	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxHubRequest)).Decode(&asked)
+	// A WebDriver client reads the same variable, but would go on to send commands that only a driver knows.
+	wanted := asked.Capabilities.AlwaysMatch
+	if err != nil || wanted.BrowserName != "chrome" || !slices.Contains(wanted.Chrome.Args, "--remote-debugging-port=0") {
+		return writeJSON(w, http.StatusInternalServerError, object{"value": object{
+			"error": "session not created", "stacktrace": "",
+			"message": "the hub of slowlane connect serves only Playwright's Chromium. For Selenium, put " +
+				"env -u " + hubVariable + " before the command, and give chromedriver the debuggerAddress " + r.Host,
+		}})
+	}
+	return writeJSON(w, http.StatusOK, object{"value": object{
+		"sessionId": rand.Text(), "capabilities": object{"browserName": "chrome", "se:cdp": "ws://" + r.Host + hubSocketPath},
+	}})
+}
+
+// serveWorker gives one socket a lease of its own.
+func (p *port) serveWorker(w http.ResponseWriter, r *http.Request) error {
+	if err := checkUpgrade(r); err != nil {
+		return err
+	}
+	select {
+	case p.workers <- struct{}{}:
+		defer func() { <-p.workers }()
+	default:
+		return farm.Errorf(http.StatusTooManyRequests, farm.CodeTooManyClients, "%d browsers are launched or waiting already", maxWorkers).
+			WithHint("Run fewer workers.")
+	}
+	l, err := p.opener.open(r.Context())
+	if err != nil {
+		p.noteNoBrowser(r, err)
+		return err
+	}
+	defer l.release()
+	if err := l.bridge(w, r, ""); err != nil {
+		return err
+	}
+	if err := l.lost(); err != nil {
+		p.opener.notes.Print("a worker has lost its browser: ", explain(err))
+	}
+	return nil
+}
+
+func (p *port) noteNoBrowser(r *http.Request, err error) {
+	switch {
+	case p.life.Err() != nil:
+	case r.Context().Err() != nil:
+		p.opener.notes.Print("a worker left before a browser was free. If its launch timed out, run fewer workers, or raise launchOptions.timeout")
+	default:
+		p.opener.notes.Print("a worker got no browser: ", explain(err))
+	}
+}
