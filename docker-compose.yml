@@ -19,12 +19,21 @@ x-settings: &settings
   SLOWLANE_SECRET_KEY:
   SLOWLANE_PUBLIC_URL:
   SLOWLANE_ALLOW_NET:
+  SLOWLANE_SITE_CA: ${SLOWLANE_SITE_CA:+/site-ca.pem}
   SLOWLANE_UPSTREAM_PROXY:
   SLOWLANE_UPSTREAM_BYPASS:
   SLOWLANE_MAX_CPU_RATE:
   SLOWLANE_MAX_TTL:
   SLOWLANE_LOG_LEVEL:
   SLOWLANE_LOG_FORMAT:
+
+# In the shell and in .env, SLOWLANE_SITE_CA names a file of the host.
+x-site-ca: &site-ca
+  type: bind
+  source: ${SLOWLANE_SITE_CA:-/dev/null}
+  target: /site-ca.pem
+  read_only: true
+  bind: { create_host_path: false }
 
 x-service: &service
   restart: unless-stopped
@@ -91,6 +100,7 @@ services:
     volumes:
       - artifacts:/data
       - shared:/shared:ro
+      - *site-ca
     depends_on:
       redis: { condition: service_healthy }
     healthcheck:
@@ -117,6 +127,7 @@ services:
     volumes:
       - ${SLOWLANE_DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
       - shared:/shared:ro
+      - *site-ca
     depends_on:
       api: { condition: service_healthy }
       browser: { condition: service_completed_successfully }

@@ -104,6 +104,10 @@ func TestEveryOption(t *testing.T) {
 		token, _ := base64.StdEncoding.DecodeString(fmt.Sprint(at(o["Secret/slowlane"], "data", "token")))
 		same(t, string(token), `a"token:with$(signs)`)
 	})
+	t.Run("both servers get the site's authorities", func(t *testing.T) {
+		same(t, []any{o.env(t, api)["SLOWLANE_SITE_CA"], o.env(t, worker)["SLOWLANE_SITE_CA"]}, "[/etc/site-ca/ca.pem /etc/site-ca/ca.pem]")
+		same(t, at(o["ConfigMap/slowlane-site-ca"], "data", "ca.pem"), "# {{ ours }}\r\n-----BEGIN CERTIFICATE-----\r\nbWFkZSB1cA==\r\n-----END CERTIFICATE-----\r\n")
+	})
 	t.Run("the driver takes the browsers' template", func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "pod.yaml")
 		ft.Must(t, os.WriteFile(path, fmt.Append(nil, at(o["ConfigMap/slowlane-browser"], "data", "pod.yaml")), 0o600))
@@ -199,7 +203,8 @@ func TestWrongValuesNameTheirKey(t *testing.T) {
 			"worker.slot=4", "worker.slots=0", "worker.warm=-1", "api.replicas=two", "farm.maxTTL=4hours", "farm.maxCPURate=21", "farm.publicURL=lab.example",
 			"browser.sandbox=off", "browser.warmCPU=500m", "browser.memoryLimitMB=100", "browser.seccompProfile=../x", "secrets.token=short",
 			"secrets.redisPassword=with@signs/in/the/password", "redis.external.url=localhost:6379", "service.port=70000", "image.tag=a:b",
-			"artifacts.persistence.size=big", "api.resources.limits.memory=1GB", "podSecurityContext.runAsUser=0", "ingress.host=https://x",
+			"artifacts.persistence.size=big", "api.resources.limits.memory=1GB", "podSecurityContext.runAsUser=0", "ingress.host=https://x", "farm.siteCA=ca.pem",
+			"farm.siteCA=-----BEGIN CERTIFICATE----------END PRIVATE KEY-----",
 		},
 		{"api.replicas=2"}, {"api.autoscaling.enabled=true"}, {"artifacts.s3.region=eu"}, {"worker.autoscaling.minReplicas=11"},
 		{"ingress.enabled=true"}, {"browser.memoryRequestMB=4096"}, {"farm.maxTTL=0s"}, {"browser.warmFor=9s"},

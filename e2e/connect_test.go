@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -19,11 +20,12 @@ func teamEnv(t *testing.T, f *ft.Farm, req farm.TokenRequest) []string {
 }
 
 // connectWith runs a command under slowlane connect, with the latency that clients/connect/checks.js expects.
-// Its sessions are labelled with the test's name.
+// Its sessions reach site through the tunnel, and are labelled with the test's name.
 func connectWith(t *testing.T, team []string, site string, command ...string) ft.Result {
 	temp := ft.TempDir(t)
 	env := slices.Concat(team, []string{"SITE=" + site, "TMPDIR=" + temp, "PLAYWRIGHT_BROWSERS_PATH=" + temp, "npm_config_offline=true", "npm_config_update_notifier=false"})
-	args := []string{"connect", "--port", "0", "--custom-network=-1,-1,400", "--label", "test=" + t.Name(), "--"}
+	tunnel := mustGet(url.Parse(site))(t).Port()
+	args := []string{"connect", "--port", "0", "--custom-network=-1,-1,400", "--tunnel", tunnel, "--label", "test=" + t.Name(), "--"}
 	return ft.Run(t, env, ft.Binary(), append(args, command...)...)
 }
 
@@ -57,7 +59,7 @@ func playwrightTest(t *testing.T, args ...string) []string {
 func checkConnectedClients(t *testing.T, f *ft.Farm, team []string, site string) {
 	for script, sessions := range map[string]int{"remote-interface": 1, "selenium": 1, "devtools-mcp": 1, "puppeteer": 2} {
 		t.Run(script, func(t *testing.T) {
-			wantExit(t, connectWith(t, team, site, "env", "-u", "SELENIUM_REMOTE_URL", "node", "clients/connect/"+script+".js"), 0, "")
+			wantExit(t, connectWith(t, team, site, "node", "clients/connect/"+script+".js"), 0, "")
 			wantReleased(t, f, sessions)
 		})
 	}
@@ -83,11 +85,6 @@ func checkConnectedClients(t *testing.T, f *ft.Farm, team []string, site string)
 	})
 }
 
-func TestConnectServesRealClients(t *testing.T) {
-	f := ft.Up(t, "--confine", "--allow-net", "127.0.0.1")
-	checkConnectedClients(t, f, teamEnv(t, f, farm.TokenRequest{AllowEmulation: true}), serveLeaseSite(t))
-}
-
 func TestConnectsHub(t *testing.T) {
 	f, site := ft.Up(t, "--slots", "1"), serveLeaseSite(t)
 	t.Run("workers wait for a slot", func(t *testing.T) {
@@ -108,8 +105,12 @@ func TestConnectsHub(t *testing.T) {
 		wantExit(t, connectWith(t, f.Env(), site, playwrightTest(t, "throttle", "--browser", "webkit")...), 1, "only supported by Chromium")
 		wantReleased(t, f, 0)
 	})
-	t.Run("Selenium is told what to do", func(t *testing.T) {
-		wantExit(t, connectWith(t, f.Env(), site, "node", "clients/connect/selenium.js"), 1, "env -u SELENIUM_REMOTE_URL")
+	t.Run("Selenium may start its own driver", func(t *testing.T) {
+		wantExit(t, connectWith(t, f.Env(), site, "env", "-u", "SELENIUM_REMOTE_URL", "node", "clients/connect/selenium.js"), 0, "")
+		wantReleased(t, f, 1)
+	})
+	t.Run("Selenium gets no Chrome of this machine", func(t *testing.T) {
+		wantExit(t, connectWith(t, f.Env(), site, "node", "-e", `new (require("selenium-webdriver").Builder)().forBrowser("chrome").build()`), 1, "debuggerAddress: 127.0.0.1:")
 		wantReleased(t, f, 0)
 	})
 }

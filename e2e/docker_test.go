@@ -116,4 +116,5 @@ func TestDockerReachesATeamsSites(t *testing.T) {
 	m := newTeam(t, f, "")
 	t.Run("a guarded one", func(t *testing.T) { checkGuardedSite(t, m.in(t), n.gateway) })
 	t.Run("a dev server", func(t *testing.T) { checkDevServer(t, m.in(t)) })
+	t.Run("with its own tools", func(t *testing.T) { checkConnectedClients(t, f, m.env, serveLeaseSite(t)) })
 }

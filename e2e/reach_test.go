@@ -17,7 +17,8 @@ import (
 
 func TestReachingASite(t *testing.T) {
 	farmWide := testca.New()
-	f := ft.Up(t, "--confine", "--allow-net", "127.0.0.1", "--log-level", "debug", "--site-ca", tempFile(t, "ca.pem", farmWide.PEM()))
+	f := ft.Up(t, "--confine", "--allow-net", "127.0.0.1", "--log-level", "debug", "--site-ca", tempFile(t, "ca.pem", farmWide.PEM()),
+		"--lighthouse", filepath.Join(ft.Root(), "node_modules", "lighthouse"))
 	m := newTeam(t, f, "")
 	t.Run("that is guarded", func(t *testing.T) { checkGuardedSite(t, m.in(t), "127.0.0.1") })
 	t.Run("whose certificate is judged", func(t *testing.T) { testCertificates(t, m.in(t), farmWide) })
@@ -48,7 +49,8 @@ func checkGuardedSite(t *testing.T, m team, address string) {
 		seen := site.take()
 		for _, r := range seen {
 			_, password, _ := r.BasicAuth()
-			if own := r.Host == "staging.example"; (password == stagingPassword) != own || (r.Header.Get("X-Gate") == "open") != own || r.ProtoMajor != 2 && r.URL.Path != "/socket" {
+			overHTTP1 := r.URL.Path == "/socket" || r.URL.Path == "/sitemap.xml"
+			if own := r.Host == "staging.example"; (password == stagingPassword) != own || (r.Header.Get("X-Gate") == "open") != own || r.ProtoMajor != 2 && !overHTTP1 {
 				t.Errorf("%s: %s %s%s came with %v", what, r.Proto, r.Host, r.URL, r.Header)
 			}
 		}

@@ -103,11 +103,14 @@ say "what reaches what"
 session=$(lease)
 step "$session" navigate http://unlisted.test/ | expect "a site that is not listed" '.message | contains("--allow-net unlisted.test")'
 step "$session" navigate http://api:7700/healthz | expect "the API" '.message | contains("own ports")'
+step "$session" navigate https://shop.test/ | expect "a site of an unknown authority" '.message | contains("ERR_CERT_AUTHORITY_INVALID")'
 docker inspect "$(compose ps --quiet redis)" | expect "Redis has a network" '.[0].HostConfig.NetworkMode == "none"'
 # shellcheck disable=SC2046
 docker inspect $(compose ps --all --quiet) | expect "who has the Docker socket" \
-  '[.[] | select(any(.Mounts[]; .Type == "bind")) | .Config.Labels["com.docker.compose.service"]] == ["worker"]'
+  '[.[] | select(any(.Mounts[]; .Type == "bind" and .Source != "/dev/null")) | .Config.Labels["com.docker.compose.service"]] == ["worker"]'
 docker inspect "$(browsers | head -1)" | expect "a browser has a volume" '.[0].Mounts == []'
+step "$session" navigate http://shop.test/ >/dev/null
+compose exec -T site cat /site.pem >"$work/site.pem"
 state=$(call POST "/v1/sessions/$session/state" "{}" | jq --exit-status --raw-output .state_id)
 call DELETE "/v1/sessions/$session" >/dev/null
 
@@ -122,7 +125,7 @@ sweep=/v1/sweeps/$(call POST /v1/sweeps '{"sitemap": "http://shop.test/sitemap.x
 await "$sweep" '.state == "done"'
 call GET "$sweep/report" | tee "$work/sweep" | expect "the sweep" '[.cells[].stats.lcp.median | select(. > 0)] | length == 2'
 
-say "down with a session open, and up again"
+say "down with a session open, and up again with the site's authority"
 session=$(lease)
 [ -n "$(browsers)" ] || fail "no browser container is seen, so their absence would prove nothing"
 quietly compose down
@@ -132,9 +135,15 @@ results_are_kept() {
   call GET "$artifact" | cmp - "$work/artifact" || fail "the audit's HAR has changed"
   call GET "$sweep/report" | expect "the sweep" "[.cells[].stats] == $(jq '[.cells[].stats]' "$work/sweep")"
 }
+export SLOWLANE_SITE_CA=$work/site.pem
 up
 results_are_kept
 call GET "/v1/sessions/$session" | expect "the session that was open" '.end_reason == "shutdown"'
+step "$(lease)" navigate https://shop.test/ | expect "a site of the farm's authority" '.title == "Shop"'
+
+say "a server of this host, through the tunnel"
+site_port=$(compose port site 80 | cut -d: -f2)
+SLOWLANE_URL=$farm SLOWLANE_TOKEN=$token go run ./cmd/slowlane audit "http://localhost:$site_port/" --json | expect "its audit" '.metadata.tunnel.rtt_ms > 0'
 
 say "a backup, restored into new volumes"
 archive=(docker run --rm --interactive --network none --user 0 --entrypoint tar

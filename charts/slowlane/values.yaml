@@ -35,6 +35,8 @@ farm:
   queueTimeout: 10m
   # Private ranges and hosts that pages may reach, such as 10.20.0.0/16 or "*.staging.svc.cluster.local".
   allowNet: []
+  # PEM of certificate authorities that all pages trust, beside Chrome's. Give it with --set-file farm.siteCA=ca.pem.
+  siteCA: ""
   # How long calls and measurements may go on after a pod is told to stop.
   drainSeconds: 20
   logLevel: info

@@ -7,6 +7,7 @@ farm:
   maxCPURate: 2.5
   queueLimit: 2000000
   allowNet: ["10.20.0.0/16", "10.30.0.7:8080", "[fd00::1]:80", "*.staging.example"]
+  siteCA: "# {{ ours }}\r\n-----BEGIN CERTIFICATE-----\r\nbWFkZSB1cA==\r\n-----END CERTIFICATE-----\r\n"
   extraEnv: [{name: SLOWLANE_SESSION_RETENTION, value: 1h}]
   extraVolumes: [{name: ca, secret: {secretName: ca}}]
   extraVolumeMounts: [{name: ca, mountPath: /ca}]

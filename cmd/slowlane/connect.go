@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -17,7 +18,7 @@ func connectCommand() *cobra.Command {
 		Use:   "connect [flags] [-- COMMAND]",
 		Short: "Make a session look like a local Chrome's debugging port, until it or COMMAND ends",
 		Example: "  slowlane connect --device mobile --cpu-rate 4 --network 'Slow 4G'\n" +
-			"  slowlane connect --network 'Slow 4G' -- npx playwright test",
+			"  slowlane connect --network 'Slow 4G' --tunnel 3000 -- npx playwright test",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
 				return fmt.Errorf("put -- before the command %q", args[0])
@@ -35,7 +36,11 @@ func connectCommand() *cobra.Command {
 	f.StringVar(&req.StateID, "state-id", "", "a saved login state to start with")
 	f.BoolVar(&req.ReserveCPU, "reserve-cpu", false, "start only when a session's CPU share is free, and keep it free")
 	r := newRemoteOrPrivate(cmd)
+	site, tunnel := newSiteFlags(cmd), newTunnelFlags(cmd, r)
 	cmd.RunE = func(cmd *cobra.Command, command []string) error {
+		if err := cmp.Or(site.addTo(&req.Headers, &req.SiteOptions), tunnel.check()); err != nil {
+			return err
+		}
 		listener, err := connect.Listen(*port)
 		if err != nil {
 			return err
@@ -48,6 +53,14 @@ func connectCommand() *cobra.Command {
 			return err
 		}
 		defer done()
+		if err := tunnel.imply(cmd.Context(), c, []string{req.URL}, req.Hosts); err != nil {
+			return err
+		}
+		var closeTunnel func()
+		if req.TunnelID, closeTunnel, err = tunnel.open(cmd.Context(), c); err != nil {
+			return err
+		}
+		defer closeTunnel()
 		notes := log.New(cmd.ErrOrStderr(), "slowlane: ", 0)
 		code, err := connect.Run(cmd.Context(), listener, connect.Options{
 			Client: c, Request: req, Command: command, Notes: notes,

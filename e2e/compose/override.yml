@@ -13,6 +13,7 @@ services:
       args:
         BASE_IMAGE:
     stop_signal: SIGKILL
+    ports: ["127.0.0.1:0:80"]
     networks:
       browsers:
         aliases: [shop.test, unlisted.test]

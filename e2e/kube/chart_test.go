@@ -4,9 +4,13 @@
 package kube
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -16,6 +20,7 @@ import (
 	"slowlane/farm"
 	ft "slowlane/internal/farmtest"
 	"slowlane/internal/kubetest"
+	"slowlane/internal/testca"
 )
 
 // story is one release's life. Each step builds on those before.
@@ -25,10 +30,12 @@ type story struct {
 	held   farm.Session
 	pod    corev1.Pod
 	clicks int
+	// authority is the farm's from the upgrade on.
+	authority testca.Authority
 }
 
 func TestTheChart(t *testing.T) {
-	s := &story{release: install(t)}
+	s := &story{release: install(t), authority: testca.New()}
 	for _, step := range []struct {
 		name string
 		run  func(*testing.T)
@@ -40,6 +47,7 @@ func TestTheChart(t *testing.T) {
 		{"the lease lasts through an upgrade", s.lastsThroughAnUpgrade},
 		{"the lease lasts through a deleted worker and a restart of Redis", s.lastsThroughDeletedPods},
 		{"an audit's files reach the API", s.audits},
+		{"a dev server with the farm's certificate is audited through the tunnel", s.auditsADevServer},
 		{"a large lease gets its own pod, and none is left at its expiry", s.sizesAndExpires},
 		{"a full quota takes the warm pod, and then shows on the session", s.waitsForQuota},
 		{"an unschedulable pod and an eviction show on the session", s.waitsForANode},
@@ -122,6 +130,7 @@ func (s *story) isAdopted(t *testing.T) {
 // The old token still opens the API afterwards, which shows that the secrets were kept.
 func (s *story) lastsThroughAnUpgrade(t *testing.T) {
 	kubetest.InstallSeccomp(t)
+	s.values = append(s.values, "--set-file", "farm.siteCA="+kubetest.File(t, s.authority.PEM()))
 	s.upgrade(t, "browser.sandbox=localhostProfile", "clusterDNS=false", "farm.publicURL=https://slowlane.invalid")
 	s.isAdopted(t)
 	s.warmPod(t, agent(s.pod))
@@ -155,6 +164,28 @@ func (s *story) audits(t *testing.T) {
 		if n, err := io.Copy(io.Discard, file); n == 0 || errors.Join(err, file.Close()) != nil {
 			t.Errorf("%s has %d bytes: %v", artifact.ID, n, err)
 		}
+	}
+}
+
+func (s *story) auditsADevServer(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.FileServer(http.Dir("testdata")))
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{s.authority.Issue("localhost")}}
+	server.StartTLS()
+	defer server.Close()
+	port := server.Listener.Addr().(*net.TCPAddr).Port
+	req := farm.StartAuditRequest{URL: fmt.Sprint("https://localhost:", port), TimeoutS: new(120.0)}
+	req.CPUEngine = emulation.EngineGovernor
+	if _, err := s.RunAudit(t.Context(), req, func(farm.Progress) {}); !farm.HasCode(err, farm.CodeEgressDenied) {
+		t.Fatalf("without a tunnel: %v", err)
+	}
+	tunnel, err := s.OpenTunnel(t.Context(), port)
+	ft.Must(t, err)
+	defer tunnel.Close()
+	req.TunnelID = tunnel.ID
+	audit, err := s.RunAudit(t.Context(), req, func(farm.Progress) {})
+	ft.Must(t, err)
+	if audit.Metadata.Tunnel == nil || audit.Report.Metric(farm.MetricLCP).Value == nil {
+		t.Errorf("the audit is %+v", audit)
 	}
 }
 

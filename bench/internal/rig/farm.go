@@ -21,7 +21,7 @@ const Binary = "bin/slowlane"
 // Farm is the processes of a benchmark's own farm.
 type Farm struct {
 	*client.Client
-	URL string
+	URL, Token string
 	// Env gives a command the farm's token and directory.
 	Env []string
 	// Processes are in the order of their start.
@@ -36,7 +36,7 @@ func StartFarm(ctx context.Context, role string, variables ...string) (*Farm, er
 		return nil, err
 	}
 	token := rand.Text()
-	f := &Farm{dir: dir, Env: slices.Concat(environment(), variables, []string{"SLOWLANE_TOKEN=" + token, "SLOWLANE_DATA_DIR=" + dir})}
+	f := &Farm{Token: token, dir: dir, Env: slices.Concat(environment(), variables, []string{"SLOWLANE_TOKEN=" + token, "SLOWLANE_DATA_DIR=" + dir})}
 	if f.URL, err = f.start(ctx, `REST +(\S+)\s`, role, "--listen", "127.0.0.1:0"); err == nil {
 		f.Client, err = client.New(f.URL, token)
 	}

@@ -8,6 +8,9 @@ labels:
 annotations:
   {{- /* Generated secrets never change, so those that are given decide when to restart. */}}
   checksum/secrets: {{ list $.Values.secrets $.Values.redis.external | toJson | sha256sum | quote }}
+  {{- with $.Values.farm.siteCA }}
+  checksum/site-ca: {{ sha256sum . | quote }}
+  {{- end }}
   {{- if eq (last .) "worker" }}
   checksum/browser: {{ include "slowlane.browserPod" $ | sha256sum | quote }}
   {{- end }}
@@ -67,6 +70,26 @@ readinessProbe:
   timeoutSeconds: 5
 {{- end }}
 
+{{- define "slowlane.serverMounts" -}}
+- {name: tmp, mountPath: /tmp}
+{{- if .Values.farm.siteCA }}
+- {name: site-ca, mountPath: /etc/site-ca, readOnly: true}
+{{- end }}
+{{- with .Values.farm.extraVolumeMounts }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+
+{{- define "slowlane.serverVolumes" -}}
+- {name: tmp, emptyDir: {}}
+{{- if .Values.farm.siteCA }}
+- {name: site-ca, configMap: {name: {{ include "slowlane.fullname" . }}-site-ca}}
+{{- end }}
+{{- with .Values.farm.extraVolumes }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+
 {{- define "slowlane.tokenEnv" -}}
 - name: SLOWLANE_TOKEN
   valueFrom: {secretKeyRef: {name: {{ include "slowlane.secretName" . | quote }}, key: token}}
@@ -90,6 +113,7 @@ readinessProbe:
 {{- include "slowlane.variables" (dict
   "PUBLIC_URL" (include "slowlane.publicURL" .) "METRICS_LISTEN" ":7702" "MAX_TTL" $farm.maxTTL "MAX_CPU_RATE" $farm.maxCPURate
   "QUEUE_LIMIT" (int64 $farm.queueLimit) "QUEUE_TIMEOUT" $farm.queueTimeout "ALLOW_NET" (join "," $farm.allowNet)
+  "SITE_CA" (empty $farm.siteCA | ternary "" "/etc/site-ca/ca.pem")
   "DRAIN_TIMEOUT" (printf "%ds" (int64 $farm.drainSeconds)) "LOG_LEVEL" $farm.logLevel "LOG_FORMAT" $farm.logFormat) }}
 {{- with $farm.extraEnv }}
 {{ toYaml . }}

@@ -52,10 +52,7 @@ spec:
             {{- toYaml .Values.api.resources | nindent 12 }}
           volumeMounts:
             - {name: data, mountPath: /data}
-            - {name: tmp, mountPath: /tmp}
-            {{- with .Values.farm.extraVolumeMounts }}
-            {{- toYaml . | nindent 12 }}
-            {{- end }}
+            {{- include "slowlane.serverMounts" . | nindent 12 }}
       volumes:
         - name: data
           {{- if $claimed }}
@@ -63,10 +60,7 @@ spec:
           {{- else }}
           emptyDir: {}
           {{- end }}
-        - {name: tmp, emptyDir: {}}
-        {{- with .Values.farm.extraVolumes }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+        {{- include "slowlane.serverVolumes" . | nindent 8 }}
 ---
 apiVersion: v1
 kind: Service

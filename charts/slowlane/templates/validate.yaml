@@ -40,6 +40,12 @@
 {{- fail (printf "set secrets.%s or secrets.existingSecret, not both" $key) -}}
 {{- end -}}
 {{- end -}}
+{{- if and $v.farm.siteCA (not (contains "-----BEGIN CERTIFICATE-----" $v.farm.siteCA)) -}}
+{{- fail "farm.siteCA holds no PEM certificate; give the file's content, with --set-file" -}}
+{{- end -}}
+{{- if contains "PRIVATE KEY-----" ($v.farm.siteCA | default "") -}}
+{{- fail "farm.siteCA holds a private key, which must not go into a ConfigMap; give only the certificates" -}}
+{{- end -}}
 {{- if and $v.ingress.enabled (not $v.ingress.host) -}}
 {{- fail "ingress.host is needed when ingress.enabled is true" -}}
 {{- end -}}

@@ -47,13 +47,7 @@ spec:
             {{- toYaml .Values.worker.resources | nindent 12 }}
           volumeMounts:
             - {name: browser, mountPath: /etc/slowlane, readOnly: true}
-            - {name: tmp, mountPath: /tmp}
-            {{- with .Values.farm.extraVolumeMounts }}
-            {{- toYaml . | nindent 12 }}
-            {{- end }}
+            {{- include "slowlane.serverMounts" . | nindent 12 }}
       volumes:
         - {name: browser, configMap: {name: {{ $name }}-browser}}
-        - {name: tmp, emptyDir: {}}
-        {{- with .Values.farm.extraVolumes }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+        {{- include "slowlane.serverVolumes" . | nindent 8 }}

@@ -110,11 +110,15 @@ type port struct {
 	end     context.CancelCauseFunc
 	opener  *opener
 	shared  *sharedLease
+	driver  *driver
 	workers chan struct{} // holds a value for each lease of the hub
 }
 
 func newPort(life context.Context, end context.CancelCauseFunc, opener *opener, reopens bool) *port {
-	return &port{life: life, end: end, opener: opener, shared: startShared(life, end, opener, reopens), workers: make(chan struct{}, maxWorkers)}
+	return &port{
+		life: life, end: end, opener: opener, shared: startShared(life, end, opener, reopens),
+		driver: newDriver(life), workers: make(chan struct{}, maxWorkers),
+	}
 }
 
 // serve answers on listener until stop is called, which returns when every client and lease is gone.
@@ -147,6 +151,7 @@ func (p *port) serve(listener net.Listener) (stop func() error) {
 		serving.Wait()
 		handling.Lock()
 		defer handling.Unlock()
+		p.driver.running.Wait()
 		return p.shared.wait()
 	}
 }

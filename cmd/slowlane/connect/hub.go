@@ -1,8 +1,9 @@
 package connect
 
 import (
-	"crypto/rand"
+	"bytes"
 	"encoding/json"
+	"io"
 	"net/http"
 	"slices"
 
@@ -14,41 +15,48 @@ import (
 const (
 	hubPath       = "/hub"
 	hubSocketPath = hubPath + "/cdp"
+	// playwrightSession is the id of each such session. All others are the driver's.
+	playwrightSession = "playwright"
 
 	maxWorkers    = 128
 	maxHubRequest = 1 << 20
 )
 
 func (p *port) hubRoutes(mux *http.ServeMux) {
-	mux.Handle("POST "+hubPath+"/session", answer(newHubSession))
-	mux.Handle("DELETE "+hubPath+"/session/{id}", answer(func(w http.ResponseWriter, _ *http.Request) error {
+	mux.Handle("POST "+hubPath+"/session", answer(p.newHubSession))
+	mux.Handle("DELETE "+hubPath+"/session/"+playwrightSession, answer(func(w http.ResponseWriter, _ *http.Request) error {
 		return writeJSON(w, http.StatusOK, object{"value": nil})
 	}))
+	mux.Handle(hubPath+"/session/", p.driver)
 	mux.Handle("GET "+hubSocketPath, answer(p.serveWorker))
 }
 
-func newHubSession(w http.ResponseWriter, r *http.Request) error {
+func (p *port) newHubSession(w http.ResponseWriter, r *http.Request) error {
 	var asked struct {
 		Capabilities struct {
 			AlwaysMatch struct {
 				BrowserName string
-				Chrome      struct{ Args []string } `json:"goog:chromeOptions"`
+				Chrome      struct {
+					Args            []string
+					DebuggerAddress string
+				} `json:"goog:chromeOptions"`
 			}
 		}
 	}
-	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxHubRequest)).Decode(&asked)
-	// A WebDriver client reads the same variable, but would go on to send commands that only a driver knows.
-	wanted := asked.Capabilities.AlwaysMatch
-	if err != nil || wanted.BrowserName != "chrome" || !slices.Contains(wanted.Chrome.Args, "--remote-debugging-port=0") {
-		return writeJSON(w, http.StatusInternalServerError, object{"value": object{
-			"error": "session not created", "stacktrace": "",
-			"message": "the hub of slowlane connect serves only Playwright's Chromium. For Selenium, put " +
-				"env -u " + hubVariable + " before the command, and give chromedriver the debuggerAddress " + r.Host,
+	var body bytes.Buffer
+	_ = json.NewDecoder(io.TeeReader(http.MaxBytesReader(w, r.Body, maxHubRequest), &body)).Decode(&asked) // What cannot be read asks for nothing.
+	switch wanted := asked.Capabilities.AlwaysMatch; {
+	case wanted.Chrome.DebuggerAddress != "":
+		r.Body = io.NopCloser(io.MultiReader(&body, r.Body))
+		p.driver.ServeHTTP(w, r)
+	case wanted.BrowserName == "chrome" && slices.Contains(wanted.Chrome.Args, "--remote-debugging-port=0"):
+		return writeJSON(w, http.StatusOK, object{"value": object{
+			"sessionId": playwrightSession, "capabilities": object{"browserName": "chrome", "se:cdp": "ws://" + r.Host + hubSocketPath},
 		}})
+	default: // A driver would start a Chrome of this machine, which nothing throttles.
+		refuseWebDriver(w, "slowlane connect serves Playwright's Chromium, and Selenium with the Chrome option debuggerAddress: "+r.Host)
 	}
-	return writeJSON(w, http.StatusOK, object{"value": object{
-		"sessionId": rand.Text(), "capabilities": object{"browserName": "chrome", "se:cdp": "ws://" + r.Host + hubSocketPath},
-	}})
+	return nil
 }
 
 // serveWorker gives one socket a lease of its own.
