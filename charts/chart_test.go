@@ -203,11 +203,11 @@ func TestWrongValuesNameTheirKey(t *testing.T) {
 			"worker.slot=4", "worker.slots=0", "worker.warm=-1", "api.replicas=two", "farm.maxTTL=4hours", "farm.maxCPURate=21", "farm.publicURL=lab.example",
 			"browser.sandbox=off", "browser.warmCPU=500m", "browser.memoryLimitMB=100", "browser.seccompProfile=../x", "secrets.token=short",
 			"secrets.redisPassword=with@signs/in/the/password", "redis.external.url=localhost:6379", "service.port=70000", "image.tag=a:b",
-			"artifacts.persistence.size=big", "api.resources.limits.memory=1GB", "podSecurityContext.runAsUser=0", "ingress.host=https://x", "farm.siteCA=ca.pem",
-			"farm.siteCA=-----BEGIN CERTIFICATE----------END PRIVATE KEY-----",
+			"artifacts.persistence.size=big", "api.resources.limits.memory=1GB", "podSecurityContext.runAsUser=0", "ingress.host=https://x",
 		},
 		{"api.replicas=2"}, {"api.autoscaling.enabled=true"}, {"artifacts.s3.region=eu"}, {"worker.autoscaling.minReplicas=11"},
 		{"ingress.enabled=true"}, {"browser.memoryRequestMB=4096"}, {"farm.maxTTL=0s"}, {"browser.warmFor=9s"},
+		{"farm.siteCA=ca.pem"}, {"farm.siteCA=-----BEGIN CERTIFICATE----------END PRIVATE KEY-----"},
 		{"redis.maxMemoryMB=2048"}, {"redis.resources.limits.memory=1024Mi"},
 		{"redis.external.url=redis://a", "redis.external.existingSecret=b"}, {"secrets.existingSecret=a", "secrets.token=0123456789abcdef"},
 	} {

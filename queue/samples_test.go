@@ -72,6 +72,12 @@ func TestTheSealedPartsOfFormat2StillOpen(t *testing.T) {
 	if got, err := services.Sessions.Custody(farm.WorkerInfo{}).LeaseRequest(ctx, record); err != nil || got.URL != address {
 		t.Errorf("the session starts on %q, %v", got.URL, err)
 	}
+	ft.Must(t, store.redis.HSet(ctx, keySession+session, "data", sampleFile(t, "session_v2_site.json")).Err())
+	record, err = store.Session(ctx, session)
+	ft.Must(t, err)
+	if got, err := services.Sessions.Custody(farm.WorkerInfo{}).LeaseRequest(ctx, record); err != nil || got.Site.Auth.Password != "madeUp6" || !got.Site.Rules[0].Block {
+		t.Errorf("the session's site is %+v, %v", got.Site, err)
+	}
 	var request farm.StartAuditRequest
 	ft.Must(t, services.Jobs.Run(ctx, audit, map[string]job.Func{"audit": func(_ context.Context, j *job.Record) (any, error) {
 		return nil, json.Unmarshal(j.Request, &request)

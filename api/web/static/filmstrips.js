@@ -39,7 +39,7 @@ export function filmstrips(lanes) {
     h("div", "spread", outcome(lane.audit.report), h("a", { href: path`#/audits/${lane.audit.id}` }, "Full report")),
     lane.audit.metadata && chips(lane.audit.metadata.conditions),
     h("p", "note", ["fcp", "lcp", "tbt"].map((id) => h("span", "", `${id.toUpperCase()} ${metric(id, value(lane, id))} `))),
-    lane.audit.metadata?.fidelity.status === "contended" && pill("fair", "Contended CPU", "Its timings are too slow"));
+    lane.audit.metadata?.fidelity.status === "contended" && pill("fair", "Contended", `Its timings are too slow: ${lane.audit.metadata.fidelity.reason}`));
   /** @param {Lane} lane */
   const cells = (lane) => lane.frames.length === 0
     ? h("td", { colspan: times.length, class: "nothing" }, "This audit has no filmstrip, or it is no longer stored.")
