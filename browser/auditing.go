@@ -12,6 +12,7 @@ func (a *Agent) auditRoutes() {
 		Browser: a.browser, Emulator: a.emulator, Keeper: a.keeper, Monitor: a.monitor, Sites: a.sites,
 		Files: a.files, Dir: a.Dir, Lighthouse: a.Lighthouse, Busy: a.clock.busy,
 	})
+	a.profileRoutes(measurer)
 	handle(a, agent.Audit, measurer.Audit)
 	handle(a, agent.SweepRun, measurer.SweepRun)
 	handle(a, agent.SweepArmed, func(ctx context.Context, _ agent.None) (agent.None, error) {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"slowlane/browser/chrome"
 	"slowlane/browser/observe"
 	"slowlane/browser/state"
 	"slowlane/farm"
@@ -23,7 +24,10 @@ type observing struct {
 
 func (a *Agent) startObserving() {
 	a.files = observe.NewFiles(filepath.Join(a.Dir, "files"))
-	a.observer = observe.New(a.browser, observe.Options{Files: a.files, Conditions: a.emulator.Report, Fidelity: a.monitor.Since})
+	a.observer = observe.New(a.browser, observe.Options{
+		Files: a.files, Conditions: a.emulator.Report, Fidelity: a.monitor.Since,
+		Client: a.sites.Client(func() (*chrome.Target, error) { return a.browser.Tab(0) }),
+	})
 	a.keeper = state.NewKeeper(a.browser)
 	a.onClose(a.observer.Close)
 	a.onClose(a.keeper.Close)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/base64"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -233,10 +234,11 @@ func TestAConfinedFarmSaysWhatItDeniesAndWhy(t *testing.T) {
 		t.Errorf("a script went to %v", got)
 	}
 
-	r := f.CLI("audit", denied.url, "--json")
-	wantText(t, "an audit", r.Stdout, append(why, farm.CodeEgressDenied)...)
-	r = f.CLI("audit", withPart, "--json", "--cpu-rate", "1", "--network", "No Throttle")
-	wantText(t, "an audit that lacks a part", r.Stdout, append(why, "denied 1 of the page's requests")...)
+	// The command line would open a tunnel to them.
+	_, body := f.Request(http.MethodPost, "/v1/audits", fmt.Sprintf(`{"url": %q}`, denied.url))
+	wantText(t, "an audit", string(body), append(why, farm.CodeEgressDenied)...)
+	_, body = f.Request(http.MethodPost, "/v1/audits", fmt.Sprintf(`{"url": %q, %s}`, withPart, unthrottledJSON))
+	wantText(t, "an audit that lacks a part", string(body), append(why, "denied 1 of the page's requests")...)
 
 	if n := denied.connections.Load() + unwanted.connections.Load(); n > 0 {
 		t.Errorf("%d connections got through", n)

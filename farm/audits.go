@@ -32,10 +32,12 @@ type StartAuditRequest struct {
 	StateID string            `json:"state_id,omitempty" doc:"A saved login state to load url with"`
 	Headers map[string]string `json:"headers,omitempty" doc:"Extra request headers for the page's own origin and header_hosts; at most 50"`
 	SiteOptions
-	Expect    *Expect  `json:"expect,omitempty" doc:"What the right page looks like, and which of its requests do not matter"`
-	Filmstrip bool     `json:"filmstrip,omitempty" doc:"Also keep each change of the screen, as an artifact of the kind filmstrip"`
-	TimeoutS  *float64 `json:"timeout_s,omitempty" doc:"Seconds that the page gets to load and go quiet, from 1 to 180; 45 by default"`
-	WaitS     *float64 `json:"wait_s,omitempty" doc:"Seconds to wait for the report before answering with an id to poll, from 0 to 300; 45 by default"`
+	Expect     *Expect  `json:"expect,omitempty" doc:"What the right page looks like, and which of its requests do not matter"`
+	Steps      []Step   `json:"steps,omitempty" doc:"Steps after the load, each of which is timed; at most 50"`
+	SourceMaps []string `json:"source_maps,omitempty" doc:"Artifact ids of source maps that the site does not serve, or of zips of them"`
+	Filmstrip  bool     `json:"filmstrip,omitempty" doc:"Also keep each change of the screen, as an artifact of the kind filmstrip"`
+	TimeoutS   *float64 `json:"timeout_s,omitempty" doc:"Seconds that the page gets to load and go quiet, from 1 to 180; 45 by default"`
+	WaitS      *float64 `json:"wait_s,omitempty" doc:"Seconds to wait for the report before answering with an id to poll, from 0 to 300; 45 by default"`
 }
 
 // Site is what r says of its site.

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"slowlane/farm/journey"
 	"slowlane/internal/median"
 )
 
@@ -27,18 +28,21 @@ func MedianRun(runs []Standing) int {
 
 // Standing ranks the run among others.
 func (r *AuditReport) Standing() Standing {
-	return Standing{r.reading(MetricScore).Value, r.reading(MetricLCP).Value}
+	return Standing{r.Reading(MetricScore).Value, r.Reading(MetricLCP).Value}
 }
 
-// reading gives the score in the form of a metric, and a metric that is missing as one that is null.
-func (r *AuditReport) reading(id string) *AuditMetric {
+// Reading gives the score or a step's figure in the form of a metric, and a metric that is missing as one that is null.
+func (r *AuditReport) Reading(id string) *AuditMetric {
 	switch {
+	case journey.IsID(id):
+		value, doubt := r.Value(id)
+		return &AuditMetric{Value: value, Reason: doubt, Spread: r.JourneySpreads[id]}
 	case id != MetricScore:
-		return cmp.Or(r.Metric(id), &AuditMetric{})
+		return cmp.Or(r.Metric(id), &AuditMetric{Reason: "the report has no such metric"})
 	case r.Score == nil:
-		return &AuditMetric{Reason: r.ScoreReason}
+		return &AuditMetric{Reason: r.ScoreReason, Spread: r.ScoreSpread}
 	}
-	return &AuditMetric{Value: new(float64(*r.Score))}
+	return &AuditMetric{Value: new(float64(*r.Score)), Spread: r.ScoreSpread}
 }
 
 // Summarize turns r, one of runs, into the result of them all: it gains each metric's spread, the
@@ -61,6 +65,10 @@ func (r *AuditResult) Summarize(runs []AuditResult) {
 	r.Report.Metrics, r.Report.ScoreSpread = slices.Clone(r.Report.Metrics), spreadOf(MetricScore, runs)
 	for i := range r.Report.Metrics {
 		r.Report.Metrics[i].Spread = spreadOf(r.Report.Metrics[i].ID, runs)
+	}
+	r.Report.JourneySpreads = map[string]*MetricSpread{}
+	for _, id := range r.Report.IDs() {
+		r.Report.JourneySpreads[id] = spreadOf(id, runs)
 	}
 	r.takeFindingsOf(runs)
 }
@@ -104,7 +112,7 @@ func spreadOf(id string, runs []AuditResult) *MetricSpread {
 	spread := &MetricSpread{Values: make([]*float64, len(runs))}
 	var values []float64
 	for i, run := range runs {
-		m := run.Report.reading(id)
+		m := run.Report.Reading(id)
 		if m.Value != nil {
 			values = append(values, *m.Value)
 		}

@@ -137,8 +137,10 @@ type LogEntry struct {
 	Level  string    `json:"level" enum:"debug,log,info,warning,error"`
 	Source string    `json:"source" enum:"console,exception,network,browser"`
 	Text   string    `json:"text"`
-	At     string    `json:"at,omitempty" doc:"URL and line"`
-	Count  int       `json:"count,omitempty" doc:"How often it came in a row, if more than once"`
+	At     string    `json:"at,omitempty" doc:"URL and line, or with a source map the original file, line and column"`
+	// Column goes with At, from 1. It is known only within the lease agent.
+	Column int `json:"-"`
+	Count  int `json:"count,omitempty" doc:"How often it came in a row, if more than once"`
 }
 
 // NetworkRequest is a row of the waterfall. Each hop of a redirect has its own.

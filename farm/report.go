@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"slowlane/emulation"
+	"slowlane/farm/journey"
 )
 
 // Engines that can measure a page.
@@ -21,7 +22,7 @@ const (
 	MetricCLS  = "cls"
 	MetricTBT  = "tbt"
 	MetricTTFB = "ttfb"
-	// MetricINP is measured only by the runs of a sweep that has steps.
+	// MetricINP is measured only by runs that have steps.
 	MetricINP = "inp"
 	// MetricScore names the score where it stands among metrics, as in a budget.
 	MetricScore = "score"
@@ -52,9 +53,10 @@ type AuditResult struct {
 // AuditRun is one measured load: its result, and the bulky parts that only the HTML report shows.
 type AuditRun struct {
 	AuditResult
-	Filmstrip []FilmstripFrame `json:"filmstrip,omitempty"`
-	Waterfall []AuditRequest   `json:"waterfall,omitempty" doc:"In order of start; at most 500"`
-	Usage     []HostUsage      `json:"usage,omitempty" doc:"Totals over all requests, also those that the waterfall leaves out"`
+	Filmstrip    []FilmstripFrame `json:"filmstrip,omitempty"`
+	StepPictures []FilmstripFrame `json:"step_pictures,omitempty" doc:"The screen after each step"`
+	Waterfall    []AuditRequest   `json:"waterfall,omitempty" doc:"In order of start; at most 500"`
+	Usage        []HostUsage      `json:"usage,omitempty" doc:"Totals over all requests, also those that the waterfall leaves out"`
 	// TabURL is the page of a run that named none, with its secrets, for the next run. It is never stored.
 	TabURL string `json:"tab_url,omitempty"`
 	// Changes are the moments at which the screen changed. They leave the lease only as a file.
@@ -81,20 +83,22 @@ type AuditMetadata struct {
 
 // AuditReport says how slow a page is, why, and what to do first.
 type AuditReport struct {
-	Problems        []Problem        `json:"problems,omitempty" doc:"Why these numbers are not those of the page that was asked for; any fails a gate"`
-	Score           *int             `json:"score" doc:"0 to 100; null if a weighted metric could not be measured"`
-	ScoreReason     string           `json:"score_reason,omitempty" doc:"Why the score is null"`
-	ScoreSpread     *MetricSpread    `json:"score_spread,omitempty" doc:"Over all runs, if there were several"`
-	Partial         string           `json:"partial,omitempty" enum:"load_timeout,never_quiet,page_hung,trace_truncated" doc:"Why the run ended before the page had settled; see warnings"`
-	Warnings        []string         `json:"warnings,omitempty"`
-	Rules           []RuleHits       `json:"rules,omitempty" doc:"What each rule did in all runs together, in their order"`
-	AuditCounts     AuditCounts      `json:"audit_counts"`
-	Metrics         []AuditMetric    `json:"metrics"`
-	Opportunities   []Opportunity    `json:"opportunities" doc:"Largest saving first"`
-	Diagnostics     AuditDiagnostics `json:"diagnostics"`
-	PageStats       PageStats        `json:"page_stats"`
-	Recommendations []string         `json:"prioritized_recommendations" doc:"Largest gain first"`
-	Artifacts       []AuditArtifact  `json:"artifacts,omitempty"`
+	Problems    []Problem     `json:"problems,omitempty" doc:"Why these numbers are not those of the page that was asked for; any fails a gate"`
+	Score       *int          `json:"score" doc:"0 to 100; null if a weighted metric could not be measured"`
+	ScoreReason string        `json:"score_reason,omitempty" doc:"Why the score is null"`
+	ScoreSpread *MetricSpread `json:"score_spread,omitempty" doc:"Over all runs, if there were several"`
+	Partial     string        `json:"partial,omitempty" enum:"load_timeout,never_quiet,page_hung,trace_truncated" doc:"Why the run ended before the page had settled; see warnings"`
+	Warnings    []string      `json:"warnings,omitempty"`
+	Rules       []RuleHits    `json:"rules,omitempty" doc:"What each rule did in all runs together, in their order"`
+	AuditCounts AuditCounts   `json:"audit_counts"`
+	Metrics     []AuditMetric `json:"metrics"`
+	journey.Timings
+	JourneySpreads  map[string]*MetricSpread `json:"journey_spreads,omitempty" doc:"Over all runs, if there were several; by ids such as orders.duration"`
+	Opportunities   []Opportunity            `json:"opportunities" doc:"Largest saving first"`
+	Diagnostics     AuditDiagnostics         `json:"diagnostics"`
+	PageStats       PageStats                `json:"page_stats"`
+	Recommendations []string                 `json:"prioritized_recommendations" doc:"Largest gain first"`
+	Artifacts       []AuditArtifact          `json:"artifacts,omitempty"`
 }
 
 // Metric returns the metric with the given id, or nil.
@@ -118,7 +122,7 @@ type AuditCounts struct {
 
 // AuditMetric is one measured value. A metric that could not be taken is null and has a reason.
 type AuditMetric struct {
-	ID                 string        `json:"id" enum:"lcp,fcp,si,tti,cls,tbt,ttfb"`
+	ID                 string        `json:"id" enum:"lcp,fcp,si,tti,cls,tbt,ttfb,inp"`
 	Score              *float64      `json:"score" doc:"0 to 1"`
 	Value              *float64      `json:"value_ms" doc:"Milliseconds; for cls the unitless value"`
 	Unit               string        `json:"unit" enum:"ms,unitless"`
@@ -177,6 +181,7 @@ type AuditDiagnostics struct {
 	UncaughtErrors    int           `json:"uncaught_errors,omitempty" doc:"How many the page threw; a warning has the first"`
 	LongTasks         []ScriptTasks `json:"long_tasks,omitempty" doc:"Tasks of 50 ms or more by script, worst first; at most 5"`
 	LayoutShifts      []LayoutShift `json:"layout_shifts,omitempty" doc:"Worst first; at most 5"`
+	journey.Profile
 }
 
 // ScriptTasks sums up the long tasks of one script.

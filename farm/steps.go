@@ -1,11 +1,14 @@
 package farm
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
 	"time"
+
+	"slowlane/farm/journey"
 )
 
 // Limits of one call's steps.
@@ -15,11 +18,18 @@ const (
 	MaxUploadFiles = 20
 	MaxUploadBytes = 32 << 20
 
-	maxStepTarget = 2000
-	maxStepValue  = 1 << 20
-	maxStepKeys   = 2000
-	minStepsChars = 2000
-	maxStepsChars = 40_000
+	// MaxJourneyTime bounds all the steps of a measured run.
+	MaxJourneyTime    = 5 * time.Minute
+	MaxSourceMaps     = 500
+	MaxSourceMapBytes = 48 << 20
+
+	maxJourneyBytes = 1 << 20
+	maxStepName     = 60
+	maxStepTarget   = 2000
+	maxStepValue    = 1 << 20
+	maxStepKeys     = 2000
+	minStepsChars   = 2000
+	maxStepsChars   = 40_000
 )
 
 // The values of Step.Action.
@@ -55,6 +65,10 @@ type StepsRequest struct {
 	Snapshot string `json:"snapshot,omitempty" enum:"changes,page,none" doc:"What to show of the page; changes by default"`
 	MaxChars int    `json:"max_chars,omitempty" doc:"The size that the reply may fill, from 2000 to 40000"`
 
+	Profile    bool     `json:"profile,omitempty" doc:"Wait out each step, time it, and name the functions that made it slow"`
+	Trace      bool     `json:"trace,omitempty" doc:"Keep a trace of the steps, with samples, for Chrome DevTools"`
+	SourceMaps []string `json:"source_maps,omitempty" doc:"Artifact ids of source maps that the site does not serve, or of zips of them; the session keeps them"`
+
 	RequestKey string `json:"request_key,omitempty" doc:"A repeat of the call with the same key acts once, and gets the first one's reply"`
 }
 
@@ -65,6 +79,12 @@ type Step struct {
 	Value     StepValue    `json:"value,omitempty" doc:"The URL, text, keys, option or script that the action takes"`
 	Files     []UploadFile `json:"files,omitempty" doc:"For upload: each has a name and text or base64, or an artifact_id"`
 	TimeoutMs int          `json:"timeout_ms,omitempty" doc:"How long to wait, up to 300000; by default it follows the conditions"`
+	Name      string       `json:"name,omitempty" doc:"What reports, budgets and comparisons call it; step1, step2 and so on by default"`
+}
+
+// NameAt is what reports call the step at an index.
+func (s Step) NameAt(index int) string {
+	return cmp.Or(strings.TrimSpace(s.Name), journey.DefaultName(index))
 }
 
 // StepValue is a string that may be written as a JSON number or boolean too.

@@ -5,6 +5,10 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"slowlane/farm/journey"
 )
 
 // Validate refuses steps that could not succeed on any page, before one runs.
@@ -26,12 +30,70 @@ func (r StepsRequest) Validate() error {
 		if err := s.validate(); err != nil {
 			return StepError(i, s.Action, err)
 		}
+		if slices.ContainsFunc(namesOf(r.Steps[:i]), func(name string) bool { return strings.EqualFold(name, s.NameAt(i)) }) {
+			return StepError(i, s.Action, Invalid("an earlier step is called %q too", s.NameAt(i)).WithHint("Give each step its own name. Case does not count."))
+		}
 		for _, f := range s.Files {
 			size += len(f.Text) + len(f.Base64)
 		}
 	}
 	if size > MaxUploadBytes {
 		return ErrUploadTooLarge
+	}
+	return CheckSourceMaps(r.SourceMaps)
+}
+
+func namesOf(steps []Step) (names []string) {
+	for i, s := range steps {
+		names = append(names, s.NameAt(i))
+	}
+	return names
+}
+
+// ErrSourceMapsTooLarge refuses supplied maps that are above MaxSourceMapBytes together.
+var ErrSourceMapsTooLarge = Invalid("the source maps are over %d MiB together", MaxSourceMapBytes>>20).WithHint("Give them as a zip, or only those that the page needs.")
+
+// CheckSourceMaps accepts the ids of source_maps.
+func CheckSourceMaps(ids []string) error {
+	if len(ids) > MaxSourceMaps {
+		return Invalid("source_maps has %d entries, and at most %d are allowed", len(ids), MaxSourceMaps).WithHint("Upload the maps as one zip.")
+	}
+	return nil
+}
+
+// CheckJourney accepts the steps of an audit or a sweep, which may be none. Its errors begin with the step's place.
+func CheckJourney(steps []Step) error {
+	size := 0
+	for i, step := range steps {
+		// The steps before this one have passed, so the error is its own.
+		if err := (StepsRequest{Steps: steps[:i+1]}).Validate(); err != nil {
+			return At(err, "steps[%d]", i)
+		}
+		size += len(step.Value)
+		for _, f := range step.Files {
+			size += len(f.Text) + len(f.Base64)
+			if f.ArtifactID != "" {
+				return At(Invalid("a measured run cannot upload an artifact").WithHint("Give the file as text or base64."), "steps[%d]", i)
+			}
+		}
+	}
+	if size > maxJourneyBytes {
+		return Invalid("steps: their values and files are over %d MiB", maxJourneyBytes>>20).WithHint("Every run gets a copy, so use smaller ones.")
+	}
+	return nil
+}
+
+// CheckMetric refuses the id of a metric that no run with these steps could measure.
+func CheckMetric(id string, steps []Step) error {
+	name, _ := journey.Split(id)
+	i := slices.IndexFunc(namesOf(steps), func(other string) bool { return strings.EqualFold(other, name) })
+	switch {
+	case len(steps) == 0 && (id == MetricINP || name != ""):
+		return Invalid("a limit on %.100s cannot be checked without steps", id).WithHint("Add steps that click or type, or take the limit out.")
+	case name != "" && i < 0:
+		return Invalid("no step is called %.80q", name).WithHint("%s", Suggest(name, namesOf(steps)))
+	case name != "" && steps[i].Action == ActionWait && steps[i].Name == "":
+		return Invalid("%s only waits", name).WithHint("Limit the step before it, or give it a name.")
 	}
 	return nil
 }
@@ -118,6 +180,8 @@ func (s Step) validate() error {
 		return Invalid("it takes no value").WithHint("Leave value out. The files of an upload go in files.")
 	case len(s.Target) > maxStepTarget || len(s.Value) > maxStepValue:
 		return Invalid("target or value is too long").WithHint("A target has at most %d bytes, and a value %d.", maxStepTarget, maxStepValue)
+	case utf8.RuneCountInString(s.Name) > maxStepName || strings.ContainsFunc(s.Name, unicode.IsControl) || strings.Contains(strings.ToLower(s.Name), journey.MeasurePrefix):
+		return Invalid("name is not one line of at most %d characters, or holds %q", maxStepName, journey.MeasurePrefix).WithHint("Use a word or two, such as orders.")
 	case s.pressesKeys() && len(s.Value) > maxStepKeys:
 		return Invalid("value is over %d bytes", maxStepKeys).WithHint("Use fill for long text.")
 	case s.TimeoutMs < 0 || s.TimeoutMs > int(MaxStepTimeout.Milliseconds()):

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
+
+	"slowlane/farm/journey"
 )
 
 // StepsReply says what the steps gave and what they changed. When a step
@@ -26,12 +29,63 @@ type StepsReply struct {
 	Errors    []string       `json:"errors,omitempty" doc:"Exceptions, console errors and failed requests during the steps"`
 	Downloads []StepDownload `json:"downloads,omitempty"`
 	Notes     []string       `json:"notes,omitempty"`
+
+	Profile *StepsProfile  `json:"profile,omitempty" doc:"If it was asked for"`
+	Trace   *AuditArtifact `json:"trace,omitempty" doc:"If it was asked for"`
+}
+
+// StepsProfile says how long each step took, and why.
+type StepsProfile struct {
+	journey.Profile
+	Journey []journey.Step `json:"journey"`
+}
+
+// lines is the profile as an AI agent reads it.
+func (p *StepsProfile) lines() (lines []string) {
+	for _, s := range p.Journey {
+		if !s.Passive {
+			lines = append(lines, fmt.Sprintf("%s (%s): %s", s.Name, s.Action, s))
+		}
+	}
+	if len(p.Functions) == 0 {
+		lines = append(lines, "no script ran for long")
+	} else {
+		lines = append(lines, "functions, the costliest first:")
+	}
+	for _, f := range p.Functions {
+		if lines = append(lines, "  "+f.String()); len(p.Journey) > 1 {
+			lines[len(lines)-1] += ", in " + f.Step
+		}
+	}
+	for _, f := range p.ForcedLayouts {
+		lines = append(lines, f.String())
+	}
+	if len(p.Rendering) > 0 {
+		lines = append(lines, "largest rendering: "+p.Rendering[0].String())
+	}
+	if len(p.Packages) > 0 {
+		lines = append(lines, "by package: "+joined(p.Packages[:min(len(p.Packages), 4)]))
+	}
+	lines = append(lines, p.Notes...)
+	for i, line := range lines { // A name from a page or a map must not pass for a line of ours.
+		lines[i] = strings.NewReplacer("\n", " ", "\r", " ").Replace(line)
+	}
+	return lines
+}
+
+func joined[T any](all []T) string {
+	texts := make([]string, len(all))
+	for i, one := range all {
+		texts[i] = fmt.Sprint(one)
+	}
+	return strings.Join(texts, ", ")
 }
 
 // StepResult is what one step gave.
 type StepResult struct {
-	Action string `json:"action"`
-	Value  any    `json:"value" doc:"The script's value for eval, the HTTP status for navigate, the number of a tab_new; else null"`
+	Action     string  `json:"action"`
+	Value      any     `json:"value" doc:"The script's value for eval, the HTTP status for navigate, the number of a tab_new; else null"`
+	DurationMS float64 `json:"duration_ms" doc:"From its input to the last paint that it had caused when the page settled"`
 }
 
 // StepTab is a tab that a page opened.
@@ -90,6 +144,14 @@ func (r StepsReply) News() string {
 			add("step %d: HTTP %s", i+1, value)
 		}
 	}
+	if r.Profile != nil {
+		lines = append(lines, r.Profile.lines()...)
+	} else if durations := r.durations(); slices.Max(append(durations, 0)) >= noticeableMS {
+		add("duration_ms: %s", joined(durations))
+	}
+	if r.Trace != nil {
+		add("%s", strings.TrimSpace("trace "+r.Trace.ID+" "+r.Trace.URL))
+	}
 	for _, t := range r.NewTabs {
 		add("new tab %d: %s", t.TabID, t.URL)
 	}
@@ -113,6 +175,16 @@ func (r StepsReply) News() string {
 		add("%s", r.Snapshot)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// noticeableMS is the duration from which a reply in words has the durations.
+const noticeableMS = 200
+
+func (r StepsReply) durations() (all []float64) {
+	for _, result := range r.Results {
+		all = append(all, result.DurationMS)
+	}
+	return all
 }
 
 func plainJSON(v any) string {

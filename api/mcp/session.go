@@ -39,9 +39,9 @@ var rareConditions = []string{"offline", "jitter_ms", "jitter_seed", "viewport.m
 // rareSiteOptions are accepted, but not listed. slowlane mcp gives the tunnel itself.
 var rareSiteOptions = []string{"tunnel_id"}
 
-// briefRules describes a tool's rules in words, which take less room than their schema.
-func briefRules(t tool, description string) {
-	t.InputSchema.(map[string]any)["properties"].(map[string]any)["rules"] = map[string]any{
+// briefList describes a tool's list of objects in words, which take less room than their schema.
+func briefList(t tool, name, description string) {
+	t.InputSchema.(map[string]any)["properties"].(map[string]any)[name] = map[string]any{
 		"type": "array", "items": map[string]any{"type": "object"}, "description": description,
 	}
 }
@@ -57,7 +57,7 @@ func sessionTools() []tool {
 			hidden:   slices.Concat(rareConditions, rareSiteOptions),
 			required: []string{"action"},
 		}, runSession)
-	briefRules(session, "As in configure")
+	briefList(session, "rules", "As in configure")
 	session.usesSession = func(arguments map[string]any) bool {
 		return arguments["action"] == "extend" || arguments["action"] == "save_state" || arguments["action"] == "close"
 	}
@@ -71,7 +71,7 @@ func sessionTools() []tool {
 			},
 			hidden: rareConditions, required: []string{"action"},
 		}, runConfigure)
-	briefRules(configure, "Each has match (a URL pattern with *, or third-party) and one of block, hang, delay_ms, fail_percent, "+
+	briefList(configure, "rules", "Each has match (a URL pattern with *, or third-party) and one of block, hang, delay_ms, fail_percent, "+
 		"respond {status, headers, body}, replace [{find, with}], set_headers")
 	configure.usesSession = func(arguments map[string]any) bool {
 		return arguments["action"] == "emulate" || arguments["action"] == "rules" || arguments["action"] == "verify"

@@ -50,7 +50,7 @@ func sweepTools() []tool {
 	properties["budgets"] = map[string]any{"type": "object", "description": `Limits on medians, as {"lcp": 2500}`}
 	properties["steps"] = map[string]any{"type": "array", "items": map[string]any{"type": "object"}, "description": "As in interact, after each load; gives INP"}
 	properties["expect"] = map[string]any{"type": "object", "description": "As in runPerformanceAudit"}
-	briefRules(t, "As in configure")
+	briefList(t, "rules", "As in configure")
 	t.usesSession = func(map[string]any) bool { return false }
 	// A sweep is durable, and outlives the call that waits for it.
 	t.polls = func(arguments map[string]any) bool {

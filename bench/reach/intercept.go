@@ -29,6 +29,8 @@ type secureSites struct {
 	byVersion []*httptest.Server
 	// requests counts those that came as bytes, and those that were intercepted.
 	requests [2]atomic.Int64
+	// protocol is that of the last.
+	protocol atomic.Pointer[string]
 }
 
 var protocols = []string{"http/1.1", "h2"}
@@ -39,6 +41,7 @@ func serveSecurely(pages http.Handler) *secureSites {
 	for _, protocol := range protocols {
 		server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			s.requests[len(r.Header.Values(markHeader))].Add(1)
+			s.protocol.Store(&r.TLS.NegotiatedProtocol)
 			w.Header().Set("Cache-Control", "max-age=600")
 			pages.ServeHTTP(w, r)
 		}))
@@ -74,9 +77,9 @@ func (b *bench) measureIntercept(ctx context.Context, sites *secureSites) error 
 					opened := plain
 					opened.CACert, opened.Headers = sites.authority.PEM(), map[string]string{markHeader: "yes"}
 					opened.Rules = []farm.Rule{{Match: "/never", Block: true}}
-					without, with, err := b.compare(ctx, [2]farm.StartAuditRequest{plain, opened}, func(side int, a farm.Audit) error {
+					without, with, err := b.compare(ctx, [2]farm.StartAuditRequest{plain, opened}, func(side int, _ farm.Audit) error {
 						own, other := sites.requests[side].Swap(0), sites.requests[1-side].Swap(0)
-						if used := a.Report.Requests[0].Protocol; own == 0 || other > 0 || used != protocol {
+						if used := *sites.protocol.Load(); own == 0 || other > 0 || used != protocol {
 							return fmt.Errorf("side %d made %d requests of its kind and %d of the other, over %s", side, own, other, used)
 						}
 						return nil

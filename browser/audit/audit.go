@@ -3,7 +3,9 @@
 //
 //	Run ── prime the cache (warm runs)
 //	    ├─ timed load: a trace and the network log, until the page is quiet (quiet.go)
-//	    ├─ untimed: read the trace (trace), see that it is the right page (verdict), find unused code (coverage.go)
+//	    ├─ untimed: read the trace (trace), see that it is the right page (verdict)
+//	    ├─ timed steps, each until the page is at rest (steps.go, tour.go)
+//	    ├─ untimed: all again on recorded answers, for unused code and slow functions (second.go)
 //	    └─ metrics and findings (diagnose), scores and advice (grade)
 package audit
 
@@ -14,15 +16,19 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/chromedp/cdproto/page"
 
+	"slowlane/browser/audit/diagnose"
 	"slowlane/browser/audit/trace"
 	"slowlane/browser/chrome"
 	"slowlane/browser/observe"
+	"slowlane/browser/sourcemap"
+	"slowlane/emulation"
 	"slowlane/farm"
 )
 
@@ -39,9 +45,14 @@ var watchScript string
 // Options say what to measure.
 type Options struct {
 	URL string
-	// NewTab opens a blank tab in a private context, whose cache is empty. Run may call it twice, and
-	// closes the tabs.
+	// NewTab opens a blank tab in a private context, whose cache is empty. Run closes it.
 	NewTab func(context.Context) (*chrome.Target, error)
+	// NewReplica opens one for the second load, in another context that starts as the first did and reaches no
+	// network. With slowed, its CPU is as slow as the timed load's. Without NewReplica, NewTab is called again.
+	NewReplica func(ctx context.Context, slowed bool) (tab *chrome.Target, dispose func(), err error)
+	// Client, if set, fetches source maps as a tab's page would. SourceMaps are used in place of the site's.
+	Client     func(*chrome.Target) *http.Client
+	SourceMaps sourcemap.Supplied
 	// Warm loads the page once before the timed load.
 	Warm bool
 	// Expect says what the right page looks like.
@@ -60,12 +71,16 @@ type Options struct {
 	Comment string
 	// Engine, if set, takes the place of the native engine.
 	Engine Engine
-	// Lean leaves out the search for unused code, which costs a second load.
+	// Lean leaves out the search for unused code and slow functions, which costs a second load.
 	Lean bool
 	// Ready, if set, is called when all is prepared, and the timed load waits for it to return.
 	Ready func(context.Context) error
-	// Interact, if set, uses the loaded page as a person would. The report then has INP.
-	Interact func(context.Context, *chrome.Target) error
+	// Steps follow the load. Their waits suit Conditions, and their uploads are kept in Dir.
+	Steps      []farm.Step
+	Conditions *emulation.Profile
+	Dir        string
+	// Pictures asks for one of the screen after each step.
+	Pictures bool
 }
 
 // Engine loads and measures the page in a tab that Run has prepared. The tab's requests still go into the HAR.
@@ -89,6 +104,13 @@ type run struct {
 	problems []farm.Problem
 	uncaught int
 	warnings []string
+
+	traceFile *trace.File // nil without Options.Trace
+	answers   recording
+	maps      *sourcemap.Resolver
+	// traffic has watched the last load, and polls is what that has found to go on for ever.
+	traffic *trafficWatch
+	polls   map[string]bool
 }
 
 // Run measures one load. The metadata's device, conditions and fidelity are left to the caller. A page
@@ -103,12 +125,23 @@ func Run(ctx context.Context, b *chrome.Browser, o Options) (*farm.AuditRun, err
 	if r.Timed == nil {
 		r.Timed = func() func() { return func() {} }
 	}
-	tab, closeTab, err := r.openTab(ctx)
+	tab, err := r.NewTab(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer closeTab()
-	r.tab = tab
+	defer r.closeTab(ctx, tab)
+	if err := r.prepare(ctx, tab); err != nil {
+		return nil, err
+	}
+	var client *http.Client
+	if o.Client != nil {
+		client = o.Client(tab)
+	}
+	r.tab, r.maps = tab, sourcemap.NewResolver(r.answers.script, client)
+	r.maps.Supply(o.SourceMaps)
+	if o.Trace != nil {
+		r.traceFile = trace.NewFile(o.Trace)
+	}
 	result, err := r.measure(ctx)
 	if err != nil && tab.Crashed() {
 		return nil, errCrashed
@@ -116,16 +149,32 @@ func Run(ctx context.Context, b *chrome.Browser, o Options) (*farm.AuditRun, err
 	return result, err
 }
 
-// openTab opens a tab that reports on its life, and in which nothing waits for a person.
-func (r *run) openTab(ctx context.Context) (tab *chrome.Target, closeTab func(), err error) {
-	if tab, err = r.NewTab(ctx); err != nil {
+func (r *run) closeTab(ctx context.Context, tab *chrome.Target) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	_ = r.browser.CloseTab(ctx, tab) // its context is disposed of anyway
+}
+
+// openReplica opens the tab of the second load.
+func (r *run) openReplica(ctx context.Context, slowed bool) (tab *chrome.Target, dispose func(), err error) {
+	if r.NewReplica != nil {
+		tab, dispose, err = r.NewReplica(ctx, slowed)
+	} else {
+		tab, err = r.NewTab(ctx)
+		dispose = func() { r.closeTab(ctx, tab) }
+	}
+	if err != nil {
 		return nil, nil, err
 	}
-	closeTab = func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-		defer cancel()
-		_ = r.browser.CloseTab(ctx, tab) // its context is disposed of anyway
+	if err := r.prepare(ctx, tab); err != nil {
+		dispose()
+		return nil, nil, err
 	}
+	return tab, dispose, nil
+}
+
+// prepare makes a tab report on its life, and lets nothing in it wait for a person.
+func (r *run) prepare(ctx context.Context, tab *chrome.Target) error {
 	chrome.On(tab.Session, page.JavascriptDialogOpening, func(page.EventJavascriptDialogOpening) {
 		chrome.Send(tab, page.HandleJavaScriptDialog, page.HandleJavaScriptDialogParams{Accept: true})
 	})
@@ -135,10 +184,9 @@ func (r *run) openTab(ctx context.Context) (tab *chrome.Target, closeTab func(),
 		chrome.Send(tab, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: watchScript}),
 		r.browser.DenyDownloads(tab.Context),
 	); err != nil {
-		closeTab()
-		return nil, nil, fmt.Errorf("preparing the tab: %w", err)
+		return fmt.Errorf("preparing the tab: %w", err)
 	}
-	return tab, closeTab, nil
+	return nil
 }
 
 // owns reports whether t works for the audited page. Its popups do not.
@@ -180,8 +228,8 @@ func (r *run) measure(ctx context.Context) (*farm.AuditRun, error) {
 	recorder := observe.NewRecorder(r.browser, r.owns)
 	defer recorder.Close()
 	result, err := engine(ctx, recorder)
-	if err == nil && r.Interact != nil {
-		err = r.interact(ctx, &result.Report)
+	if err == nil && r.traceFile != nil {
+		err = r.traceFile.Close()
 	}
 	if err != nil {
 		return nil, r.explainBlank(err, recorder)
@@ -199,12 +247,26 @@ func (r *run) measure(ctx context.Context) (*farm.AuditRun, error) {
 }
 
 func (r *run) traceOptions() trace.Options {
-	return trace.Options{Frame: string(r.tab.ID), Copy: r.Trace, Secrets: &r.browser.Secrets}
+	return trace.Options{Frame: string(r.tab.ID), Copy: r.traceFile, Secrets: &r.browser.Secrets}
 }
 
-// foreign runs Options.Engine, and stops it as soon as the document has failed: Lighthouse would go on
-// waiting for a paint.
 func (r *run) foreign(ctx context.Context, recorder *observe.Recorder) (*farm.AuditRun, error) {
+	result, err := r.runEngine(ctx, recorder)
+	if err != nil {
+		return nil, err
+	}
+	recorder.Close()
+	r.Lean = true // There is no second load.
+	w, err := r.walk(ctx, recorder, result.Report.Partial)
+	if err != nil {
+		return nil, err
+	}
+	w.addTo(result)
+	return result, nil
+}
+
+// runEngine stops Options.Engine as soon as the document has failed: Lighthouse would go on waiting for a paint.
+func (r *run) runEngine(ctx context.Context, recorder *observe.Recorder) (*farm.AuditRun, error) {
 	defer r.Timed()()
 	if err := r.tab.Flush(ctx); err != nil {
 		return nil, err
@@ -264,11 +326,31 @@ func (r *run) native(ctx context.Context, recorder *observe.Recorder) (*farm.Aud
 		return nil, err
 	}
 
+	load, mayWasteJS, err := r.analyse(ctx, tracing, recorder, &end)
+	if err != nil {
+		return nil, err
+	}
+	w, err := r.walk(ctx, recorder, end.partial)
+	if err != nil {
+		return nil, err
+	}
+	if !load.Hung && !r.Lean {
+		r.explain(ctx, load, mayWasteJS, w)
+	}
+	metadata.FinalURL = r.finalURL
+	result := load.Run(metadata)
+	result.Report.Partial, result.Report.Measures = end.partial, longestMeasures(load.Measures)
+	w.addTo(result)
+	return result, nil
+}
+
+// analyse reads the timed load, and looks at the page that it has left.
+func (r *run) analyse(ctx context.Context, tracing *tracing, recorder *observe.Recorder, end *ending) (load *diagnose.Load, mayWasteJS bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, analysisTimeout)
 	defer cancel()
 	requests, dropped := recorded(recorder)
 	if dropped > 0 {
-		return nil, pageError(farm.CodeTooManyRequests, "Audit a page that makes fewer.", "the page made more than the %d requests that a run records", len(requests))
+		return nil, false, pageError(farm.CodeTooManyRequests, "Audit a page that makes fewer.", "the page made more than the %d requests that a run records", len(requests))
 	}
 	options := r.traceOptions()
 	if i := slices.IndexFunc(requests, func(q observe.Request) bool { return string(q.ChromeID) == end.document }); i >= 0 {
@@ -278,21 +360,16 @@ func (r *run) native(ctx context.Context, recorder *observe.Recorder) (*farm.Aud
 		options.FirstRequested = requests[i].Start * 1000
 	}
 	page, err := tracing.read(ctx, options)
+	if err == nil {
+		load, err = r.assemble(page, requests, end)
+	}
+	if err == nil {
+		err = r.judge(ctx, recorder, end.partial != "")
+	}
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	load, err := r.assemble(page, requests, &end)
-	if err != nil {
-		return nil, err
-	}
-	if err := r.judge(ctx, recorder, end.partial != ""); err != nil {
-		return nil, err
-	}
-	r.inspect(ctx, load, recorder)
-	metadata.FinalURL = r.finalURL
-	result := load.Run(metadata)
-	result.Report.Partial = end.partial
-	return result, nil
+	return load, r.inspect(ctx, load), nil
 }
 
 func (r *run) warn(format string, args ...any) {

@@ -16,21 +16,18 @@ import (
 
 	"slowlane/browser/audit/diagnose"
 	"slowlane/browser/chrome"
-	"slowlane/browser/observe"
+	"slowlane/browser/sourcemap"
 )
 
 // stretch is a part of a script or style sheet.
-type stretch struct {
-	Start float64 `json:"startOffset"`
-	End   float64 `json:"endOffset"`
-}
+type stretch = sourcemap.Stretch
 
 // length is the number of characters in any of the stretches.
 func length(stretches []stretch) (total float64) {
 	slices.SortFunc(stretches, func(a, b stretch) int { return cmp.Compare(a.Start, b.Start) })
-	var reached float64
+	var reached int
 	for _, s := range stretches {
-		total += max(0, s.End-max(s.Start, reached))
+		total += float64(max(0, s.End-max(s.Start, reached)))
 		reached = max(reached, s.End)
 	}
 	return total
@@ -126,30 +123,15 @@ func (r *run) neededCSS(ctx context.Context, sheet cdp.StyleSheetID) (characters
 	return characters
 }
 
-// unusedJS runs the page again in a second tab, and counts by URL the characters of the functions that
-// are never called: counting calls would slow the timed load. That tab gets the answers of the timed
-// load, so the site sees no second visit.
-func (r *run) unusedJS(ctx context.Context, load *diagnose.Load, recorder *observe.Recorder) (map[string]float64, error) {
-	unused := map[string]float64{}
-	if may, err := r.mayWaste(ctx, load, "Script", "script", diagnose.MinUnusedJS); err != nil {
-		return nil, err
-	} else if !may {
-		return unused, nil
-	}
-	tab, closeTab, err := r.openTab(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer closeTab()
-	if err := wait(ctx,
+func startCoverage(ctx context.Context, tab *chrome.Target) error {
+	return wait(ctx,
 		tab.Send(profiler.CommandEnable, nil),
-		chrome.Send(tab, profiler.StartPreciseCoverage, profiler.StartPreciseCoverageParams{CallCount: new(false), Detailed: new(false)}),
-	); err != nil {
-		return nil, err
-	}
-	if err := replay(ctx, tab, recorder, load); err != nil {
-		return nil, err
-	}
+		chrome.Send(tab, profiler.StartPreciseCoverage, profiler.StartPreciseCoverageParams{CallCount: new(false), Detailed: new(false)}))
+}
+
+// takeCoverage lists by URL the functions that were never called since startCoverage, and stops counting.
+func takeCoverage(ctx context.Context, tab *chrome.Target) (map[string][]sourcemap.Stretch, error) {
+	defer tab.Send(profiler.CommandStopPreciseCoverage, nil)
 	var reply struct {
 		Scripts []struct {
 			URL       string `json:"url"`
@@ -164,16 +146,16 @@ func (r *run) unusedJS(ctx context.Context, load *diagnose.Load, recorder *obser
 	if err := chrome.CallInto(ctx, tab, profiler.TakePreciseCoverage, cdp.Empty{}, &reply); err != nil {
 		return nil, err
 	}
+	unused, starts := map[string][]sourcemap.Stretch{}, map[string]int{}
 	for _, script := range reply.Scripts {
-		var idle []stretch
+		start := starts[script.URL] // A document's inline scripts share its URL, and are laid end to end.
 		for _, f := range script.Functions {
 			for _, part := range f.Ranges {
-				if part.Count == 0 {
-					idle = append(idle, part.stretch)
+				if starts[script.URL] = max(starts[script.URL], start+part.End); part.Count == 0 {
+					unused[script.URL] = append(unused[script.URL], sourcemap.Stretch{Start: start + part.Start, End: start + part.End})
 				}
 			}
 		}
-		unused[script.URL] += length(idle)
 	}
 	return unused, nil
 }

@@ -12,7 +12,6 @@ import (
 	"slowlane/browser/audit/diagnose"
 	"slowlane/browser/audit/trace"
 	"slowlane/browser/chrome"
-	"slowlane/browser/observe"
 )
 
 // inspectTimeout bounds each of the looks at a page after its timed load.
@@ -22,7 +21,8 @@ const inspectTimeout = 15 * time.Second
 var describeScript string
 
 // inspect adds to load what only the live page can tell. What fails is left out with a warning.
-func (r *run) inspect(ctx context.Context, load *diagnose.Load, recorder *observe.Recorder) {
+// It reports whether the page has enough script for some to be unused.
+func (r *run) inspect(ctx context.Context, load *diagnose.Load) (mayWasteJS bool) {
 	try := func(what string, look func(context.Context) error) {
 		ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 		defer cancel()
@@ -32,16 +32,17 @@ func (r *run) inspect(ctx context.Context, load *diagnose.Load, recorder *observ
 	}
 	try("elements and oversized images", func(ctx context.Context) error { return r.describeElements(ctx, load) })
 	if load.Hung || r.Lean {
-		return
+		return false
 	}
 	try("unused CSS", func(ctx context.Context) (err error) {
 		load.UnusedCSS, err = r.unusedCSS(ctx, load)
 		return err
 	})
 	try("unused JavaScript", func(ctx context.Context) (err error) {
-		load.UnusedJS, err = r.unusedJS(ctx, load, recorder)
+		mayWasteJS, err = r.mayWaste(ctx, load, "Script", "script", diagnose.MinUnusedJS)
 		return err
 	})
+	return mayWasteJS
 }
 
 func (r *run) describeElements(ctx context.Context, load *diagnose.Load) error {

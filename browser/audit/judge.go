@@ -33,6 +33,7 @@ const lookTries = 3
 func (r *run) judge(ctx context.Context, recorder *observe.Recorder, partial bool) error {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
+	r.answers.add(recorder)
 	e := r.evidence(recorder)
 	err := r.examine(ctx, &e)
 	for try := 1; err != nil && try < lookTries; try++ {
@@ -41,6 +42,7 @@ func (r *run) judge(ctx context.Context, recorder *observe.Recorder, partial boo
 	if err != nil && !partial {
 		return fmt.Errorf("checking which page was loaded: %w", err)
 	}
+	e.Errors = r.translated(ctx, e.Errors)
 	problems, warnings := verdict.Judge(e, r.Expect)
 	r.uncaught = len(e.Errors)
 	r.finalURL, r.problems, r.warnings = e.Shown, problems, append(r.warnings, warnings...)
@@ -163,10 +165,10 @@ func (r *run) uncaughtErrors(ctx context.Context) ([]verdict.Thrown, error) {
 	defer chrome.On(r.tab.Session, runtime.ExceptionThrown, func(e runtime.EventExceptionThrown) {
 		d := e.ExceptionDetails
 		text, _, _ := strings.Cut(cmp.Or(cmp.Or(d.Exception, &runtime.RemoteObject{}).Description, d.Text), "\n")
+		t := verdict.Thrown{Text: text, Script: d.URL, Line: int(d.LineNumber), Column: int(d.ColumnNumber)}
 		if file, _, _ := strings.Cut(d.URL, "?"); file != "" {
-			text += fmt.Sprintf(" (%s:%d)", file, d.LineNumber+1)
+			t.Place = fmt.Sprintf("%s:%d", file, d.LineNumber+1)
 		}
-		t := verdict.Thrown{Text: text}
 		// One from JSON.parse or eval has the stack of its caller.
 		if strings.HasPrefix(text, "SyntaxError") && (d.StackTrace == nil || len(d.StackTrace.CallFrames) == 0) && !strings.Contains(text, "JSON") {
 			t.Unparsed = d.URL
@@ -179,4 +181,16 @@ func (r *run) uncaughtErrors(ctx context.Context) ([]verdict.Thrown, error) {
 	mu.Lock()
 	defer mu.Unlock()
 	return slices.Clone(thrown), err
+}
+
+// translated gives the first error, which a report quotes, its place in the sources.
+func (r *run) translated(ctx context.Context, thrown []verdict.Thrown) []verdict.Thrown {
+	if len(thrown) == 0 || r.Lean {
+		return thrown
+	}
+	t := &thrown[0]
+	if o, mapped := r.maps.Script(ctx, t.Script).Locate(t.Line, t.Column); mapped {
+		t.Place = strings.TrimPrefix(fmt.Sprintf("%s in %s:%d", o.Function, o.File, o.Line+1), " in ")
+	}
+	return thrown
 }

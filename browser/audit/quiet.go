@@ -66,7 +66,8 @@ type activity struct {
 }
 
 const (
-	askActivity = `window[Symbol.for("slowlane.activity")]()`
+	watchObject = `window[Symbol.for("slowlane.activity")]`
+	askActivity = watchObject + "()"
 	// flushFrames answers once all that was changed before has been drawn.
 	flushFrames = `window[Symbol.for("slowlane.activity")].flush()`
 )
@@ -102,6 +103,7 @@ func (r *run) load(ctx context.Context, recorder *observe.Recorder, window time.
 	defer func() { end.document = string(life().document) }()
 	w := &waiter{run: r, recorder: recorder, life: life, window: window, hidden: map[int]bool{}}
 	w.traffic = newTrafficWatch(r.Options, string(r.tab.ID), window)
+	r.traffic = w.traffic
 	limited, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
 	if err := w.navigate(limited); err != nil {

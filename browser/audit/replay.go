@@ -7,18 +7,20 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/chromedp/cdproto/cdp/jsonv2"
 	"github.com/chromedp/cdproto/fetch"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
-	"github.com/chromedp/cdproto/runtime"
 
 	"slowlane/browser/audit/diagnose"
 	"slowlane/browser/chrome"
 	"slowlane/browser/observe"
 	"slowlane/farm"
+	sleep "slowlane/internal/wait"
 )
 
 // replayPolicy stops what interception would miss: sockets, workers and other processes' frames.
@@ -28,82 +30,80 @@ const replayPolicy = "connect-src http: https: data: blob:; worker-src 'none'; f
 type pausedRequest struct {
 	ID      fetch.RequestID `json:"requestId"`
 	Request struct {
-		URL    string `json:"url"`
-		Method string `json:"method"`
+		URL      string `json:"url"`
+		Method   string `json:"method"`
+		PostData string `json:"postData"`
 	} `json:"request"`
 }
 
 // replayer answers a tab's requests from a recording.
 type replayer struct {
-	tab      *chrome.Target
-	recorder *observe.Recorder
-	answers  map[string]observe.Request // by method and URL
-	lost     error                      // set if a body that matters was gone
+	tab     *chrome.Target
+	answers *recording
+	stop    func()
+	// lastRequest is in Unix milliseconds, and lost is set if a body that matters was gone.
+	lastRequest atomic.Int64
+	lost        atomic.Pointer[error]
 }
 
-// replay loads the recorded page in tab, and returns when its scripts have had the time to do what
-// they did in the timed load.
-func replay(ctx context.Context, tab *chrome.Target, recorder *observe.Recorder, load *diagnose.Load) error {
-	p := &replayer{tab: tab, recorder: recorder, answers: map[string]observe.Request{}}
-	requests, _ := recorder.Requests()
-	for _, q := range requests {
-		if q.Done() && q.Failure == "" && q.Type != network.ResourceTypeMedia {
-			p.answers[q.Method+" "+q.URL] = q
-		}
-	}
-	life, stop := watchLife(tab)
-	defer stop()
+// startReplay answers until stop is called.
+func startReplay(ctx context.Context, tab *chrome.Target, answers *recording) (*replayer, error) {
+	ctx, cancel := context.WithCancel(ctx)
 	paused, unsubscribe := tab.Subscribe(fetch.RequestPaused.Method)
-	defer unsubscribe()
+	var answering sync.WaitGroup
+	p := &replayer{tab: tab, answers: answers, stop: func() {
+		cancel()
+		answering.Wait()
+		unsubscribe()
+	}}
+	answering.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case event := <-paused:
+				p.answer(ctx, event)
+				p.lastRequest.Store(time.Now().UnixMilli())
+			}
+		}
+	})
 	tab.EnableNetwork()
 	if err := wait(ctx,
 		chrome.Send(tab, network.SetBypassServiceWorker, network.SetBypassServiceWorkerParams{Bypass: true}),
 		chrome.Send(tab, network.SetCacheDisabled, network.SetCacheDisabledParams{CacheDisabled: true}),
 		tab.Send(fetch.CommandEnable, nil),
 	); err != nil {
-		return err
+		p.stop()
+		return nil, err
 	}
-	navigation := chrome.Send(tab, page.Navigate, page.NavigateParams{URL: load.Document().URL})
-	tick := time.NewTicker(pollEvery / 2)
-	defer tick.Stop()
-	var asking *chrome.Pending // never waited for: the page may itself be waiting for an answer
-	for lastRequest := time.Now(); p.lost == nil; {
-		select {
-		case <-ctx.Done():
-			return errors.New("the page did not load a second time")
-		case event := <-paused:
-			p.answer(ctx, event)
-			lastRequest = time.Now()
-		case <-tick.C:
-			loaded := life().loaded
-			if loaded.IsZero() {
-				continue
-			}
-			if asking == nil {
-				asking = chrome.Send(tab, runtime.Evaluate, runtime.EvaluateParams{Expression: askActivity, ReturnByValue: new(true)})
-			}
-			select {
-			case <-asking.Done():
-			default:
-				continue
-			}
-			var reply struct {
-				Result struct {
-					Value activity `json:"value"`
-				} `json:"result"`
-			}
-			if err := cmp.Or(navigation.Wait(ctx, nil), asking.Wait(ctx, &reply)); err != nil {
-				return err
-			}
-			ahead, left := reply.Result.Value, lingerFor(load)-time.Since(loaded)
-			idle := min(farm.Millis(ahead.Idle), time.Since(lastRequest))
-			asking = nil
-			if left <= 0 || idle >= 2*pollEvery && farm.Millis(ahead.Next) > left {
-				return nil
-			}
+	return p, nil
+}
+
+// load opens the recorded page, and returns when its scripts have had the time to do what they did in the timed load.
+func (p *replayer) load(ctx context.Context, load *diagnose.Load) error {
+	life, stop := watchLife(p.tab)
+	defer stop()
+	// A redirect on the way may have set a cookie that the page reads.
+	navigation := chrome.Send(p.tab, page.Navigate, page.NavigateParams{URL: p.answers.firstHop(load.DocumentID)})
+	for sleep.Sleep(ctx, pollEvery/2) {
+		if lost := p.lost.Load(); lost != nil {
+			return *lost
+		}
+		loaded := life().loaded
+		if loaded.IsZero() {
+			continue
+		}
+		var ahead activity
+		if err := cmp.Or(navigation.Wait(ctx, nil), query(ctx, p.tab.MainWorld(), chrome.Script{Expression: askActivity}, &ahead)); err != nil && ctx.Err() == nil {
+			return err
+		}
+		left := lingerFor(load) - time.Since(loaded)
+		idle := min(farm.Millis(ahead.Idle), time.Since(time.UnixMilli(p.lastRequest.Load())))
+		if ctx.Err() == nil && (left <= 0 || idle >= 2*pollEvery && farm.Millis(ahead.Next) > left) {
+			return nil
 		}
 	}
-	return p.lost
+	return errors.New("the page did not load a second time")
 }
 
 // lingerFor is how long a page that keeps timers is replayed after its load event: until the last of
@@ -127,16 +127,15 @@ func (p *replayer) answer(ctx context.Context, event jsonv2.Value) {
 	if jsonv2.Unmarshal(event, &e, jsonv2.AllowInvalidUTF8(true)) != nil {
 		return
 	}
-	q, known := p.answers[e.Request.Method+" "+e.Request.URL]
+	q := p.answers.answerTo(e.Request.Method, e.Request.URL, e.Request.PostData)
 	var body []byte
-	if known && q.RedirectURL == "" && q.BodyBytes > 0 {
-		var err error
-		if body, err = p.recorder.Body(ctx, q.ID); err != nil && (q.Navigation || q.Type == network.ResourceTypeScript) {
-			p.lost = fmt.Errorf("the browser did not keep %.200s", q.URL)
+	var err error
+	if q != nil && q.RedirectURL == "" && q.BodyBytes > 0 {
+		if body, err = q.body(ctx); err != nil && (q.Navigation || q.Type == network.ResourceTypeScript) {
+			p.lost.Store(new(fmt.Errorf("the browser did not keep %.200s", q.URL)))
 		}
-		known = err == nil
 	}
-	if !known {
+	if q == nil || err != nil {
 		chrome.Send(p.tab, fetch.FailRequest, fetch.FailRequestParams{RequestID: e.ID, ErrorReason: network.ErrorReasonAborted})
 		return
 	}
@@ -150,10 +149,11 @@ func (p *replayer) answer(ctx context.Context, event jsonv2.Value) {
 	if q.MimeType == "application/wasm" { // which may have no parameters
 		headers[len(headers)-2].Value = q.MimeType
 	}
-	if q.Status == 304 {
-		q.Status = 200
+	status := q.Status
+	if status == 304 {
+		status = 200
 	}
 	chrome.SendResponse(p.tab, fetch.FulfillRequestParams{
-		RequestID: e.ID, ResponseCode: int64(q.Status), ResponsePhrase: "Replayed", ResponseHeaders: headers.Entries(), Body: body,
+		RequestID: e.ID, ResponseCode: int64(status), ResponsePhrase: "Replayed", ResponseHeaders: headers.Entries(), Body: body,
 	})
 }

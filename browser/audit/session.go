@@ -10,7 +10,10 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
+
+	"github.com/chromedp/cdproto/cdp"
 
 	"slowlane/browser/audit/lighthouse"
 	"slowlane/browser/chrome"
@@ -18,12 +21,12 @@ import (
 	"slowlane/browser/observe"
 	"slowlane/browser/proof"
 	"slowlane/browser/reach"
+	"slowlane/browser/sourcemap"
 	"slowlane/browser/state"
 	"slowlane/emulation"
 	"slowlane/emulation/intercept"
 	"slowlane/farm"
 	"slowlane/farm/agent"
-	"slowlane/farm/savedstate"
 )
 
 // Lease is the parts of a lease agent that a run needs.
@@ -50,11 +53,24 @@ type Measurer struct {
 	turn chan struct{}
 	// armed and started are the two moments of a sweep's run that is held.
 	armed, started moment
+	maps           atomic.Pointer[sourcemap.Supplied]
 }
 
 // NewMeasurer returns the Measurer of a lease.
 func NewMeasurer(lease Lease) *Measurer {
 	return &Measurer{Lease: lease, turn: make(chan struct{}, 1), armed: newMoment(), started: newMoment()}
+}
+
+// SupplyMaps replaces the source maps that runs use in place of the site's.
+func (m *Measurer) SupplyMaps(maps sourcemap.Supplied) { m.maps.Store(&maps) }
+
+func (m *Measurer) takeTurn(ctx context.Context) (done func(), err error) {
+	select {
+	case m.turn <- struct{}{}:
+		return func() { <-m.turn }, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 }
 
 // Audit takes one run of an audit, again if the machine spoils it.
@@ -78,12 +94,11 @@ const maxTries = 3
 // measure takes one load in a private context that has a tab's login and conditions, so that the
 // session is left as it was, but for the tokens that the site replaces.
 func (m *Measurer) measure(ctx context.Context, req agent.RunRequest, adjust func(*Options)) (*farm.AuditRun, error) {
-	select {
-	case m.turn <- struct{}{}:
-		defer func() { <-m.turn }()
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+	done, err := m.takeTurn(ctx)
+	if err != nil {
+		return nil, err
 	}
+	defer done()
 	source, err := m.Browser.Tab(req.TabID)
 	if err != nil {
 		return nil, err
@@ -103,6 +118,7 @@ func (m *Measurer) measure(ctx context.Context, req agent.RunRequest, adjust fun
 		URL: req.TakeAuth(cmp.Or(req.URL, source.URL())), Warm: req.Cache == farm.CacheWarm,
 		Timeout: time.Duration(req.TimeoutS) * time.Second, Comment: conditions.String(), Expect: *cmp.Or(req.Expect, &farm.Expect{}),
 		Desktop: profile.Viewport == nil || profile.Viewport.Mobile == nil || !*profile.Viewport.Mobile,
+		Steps:   req.Steps, Conditions: &profile, Dir: dir, Pictures: req.Artifacts, SourceMaps: *cmp.Or(m.maps.Load(), &sourcemap.Supplied{}),
 	}
 	if profile.Network.Engine == emulation.EngineLink {
 		o.RoundTrip = farm.Seconds(profile.Network.LatencyMs / 1000)
@@ -199,13 +215,35 @@ func (m *Measurer) runAs(ctx context.Context, source *chrome.Target, profile emu
 			lift(true)
 		}
 	}
-	o.NewTab = func(ctx context.Context) (*chrome.Target, error) {
-		tab, err := m.Browser.NewTab(ctx, private)
+	openIn := func(ctx context.Context, in cdp.BrowserContextID) (*chrome.Target, error) {
+		tab, err := m.Browser.NewTab(ctx, in)
 		if err == nil {
 			err = m.Keeper.Restore(ctx, tab, login)
 		}
-		login = sessionStorageOf(login) // the rest is in the context now
 		return tab, err
+	}
+	o.Client, o.NewTab = way.Client, func(ctx context.Context) (*chrome.Target, error) { return openIn(ctx, private) }
+	o.NewReplica = func(ctx context.Context, slowed bool) (*chrome.Target, func(), error) {
+		id, dispose, err := m.Sites.NewCutOffContext(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		conditions := untimed
+		if slowed {
+			conditions.CPU = profile.CPU
+			lift(false)
+		}
+		unpin := m.Emulator.Pin(id, conditions)
+		end := func() {
+			dispose()
+			unpin()
+			lift(true)
+		}
+		tab, err := openIn(ctx, id)
+		if err != nil {
+			end()
+		}
+		return tab, end, err
 	}
 	run, err = Run(guarded, m.Browser, o)
 	if err = cmp.Or(way.Explain(guarded, err), unthrottled); err != nil {
@@ -214,14 +252,6 @@ func (m *Measurer) runAs(ctx context.Context, source *chrome.Target, profile emu
 	run.Metadata.Fidelity, run.Report.Warnings = farm.WorstFidelity(fidelities...), append(run.Report.Warnings, warnings...)
 	way.Report(run, profile.Network)
 	return run, nil
-}
-
-func sessionStorageOf(s *savedstate.State) *savedstate.State {
-	part := &savedstate.State{Version: s.Version}
-	for _, o := range s.Origins {
-		part.Origins = append(part.Origins, savedstate.Origin{Origin: o.Origin, SessionStorage: o.SessionStorage})
-	}
-	return part
 }
 
 // leaseWide is the part of a profile that a private context cannot be shielded from.

@@ -2,12 +2,8 @@ package audit
 
 import (
 	"context"
-	"net/http"
 	"sync"
 
-	"slowlane/browser/chrome"
-	"slowlane/browser/interact"
-	"slowlane/emulation"
 	"slowlane/farm"
 	"slowlane/farm/agent"
 )
@@ -15,15 +11,12 @@ import (
 // SweepRun takes the one run of a sweep that the lease is for. With req.Hold it waits, once prepared, for Start.
 func (m *Measurer) SweepRun(ctx context.Context, req agent.SweepRunRequest) (*farm.AuditRun, error) {
 	run, err := m.measure(ctx, req.RunRequest, func(o *Options) {
-		o.Lean = true
+		o.Lean, o.Pictures = true, req.Filmstrip
 		if req.Hold {
 			o.Ready = func(ctx context.Context) error {
 				m.armed.mark()
 				return m.started.await(ctx)
 			}
-		}
-		if len(req.Steps) > 0 {
-			o.Interact = func(ctx context.Context, tab *chrome.Target) error { return m.stepsOfRun(ctx, tab, req.Steps) }
 		}
 	})
 	if err == nil && !req.Filmstrip {
@@ -56,18 +49,4 @@ func (m moment) await(ctx context.Context) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-}
-
-// stepsOfRun performs steps in a run's private tab. A step that fails is the page's failure.
-func (m *Measurer) stepsOfRun(ctx context.Context, tab *chrome.Target, steps []farm.Step) error {
-	profile := m.Emulator.Profile(0)
-	driver := interact.New(m.Browser, interact.Options{
-		Dir: m.Dir, Context: tab.Context, Conditions: func(*chrome.Target) emulation.Profile { return profile },
-	})
-	defer driver.Close()
-	reply, err := driver.Run(ctx, farm.StepsRequest{Steps: steps, Snapshot: "none"})
-	if err == nil && reply.Code != "" {
-		return farm.Errorf(http.StatusUnprocessableEntity, farm.CodeStepFailed, "%s", reply.Message).WithHint("Try the steps on this page in a session.")
-	}
-	return err
 }

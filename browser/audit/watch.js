@@ -4,7 +4,7 @@
   const now = performance.now.bind(performance);
   const nextFrame = requestAnimationFrame.bind(window);
   const { Promise } = window; // pages replace it
-  /** @type {Map<unknown, {due: number, period: number}>} */
+  /** @type {Map<unknown, {set: number, due: number, period: number}>} */
   const timers = new Map();
   let active = 0; // when the page last scheduled or began something that ends soon
   let postponed = 0; // when its last task that cannot be followed is due
@@ -48,10 +48,10 @@
   }
 
   spy(window, "setTimeout", ([, delay], id) => {
-    if (timers.set(id, { due: now() + milliseconds(delay), period: 0 }).size > sweepAt) sweep();
+    if (timers.set(id, { set: now(), due: now() + milliseconds(delay), period: 0 }).size > sweepAt) sweep();
   });
   spy(window, "setInterval", ([, delay], id) => {
-    timers.set(id, { due: now() + milliseconds(delay), period: milliseconds(delay) || 1 });
+    timers.set(id, { set: now(), due: now() + milliseconds(delay), period: milliseconds(delay) || 1 });
   });
   for (const name of ["clearTimeout", "clearInterval"]) {
     spy(window, name, ([id]) => {
@@ -62,7 +62,7 @@
   }
   const scheduler = Reflect.get(window, "Scheduler")?.prototype;
   spy(scheduler, "postTask", ([, options]) => (postponed = Math.max(postponed, now() + milliseconds(options?.delay))));
-  spy(AbortSignal, "timeout", ([delay]) => timers.set(Symbol(), { due: now() + milliseconds(delay), period: 0 }));
+  spy(AbortSignal, "timeout", ([delay]) => timers.set(Symbol(), { set: now(), due: now() + milliseconds(delay), period: 0 }));
   const touch = () => (active = now());
   spy(window, "requestAnimationFrame", touch);
   spy(window, "requestIdleCallback", touch);
@@ -160,6 +160,17 @@
   }, true);
   /** Lists the scripts and style sheets that could not be used. */
   activity.refused = () => refused;
+
+  /**
+   * Says in how many milliseconds the next timer is due, of those that were set in the last while.
+   * @param {number} ms
+   */
+  activity.nextSetWithin = (ms) => {
+    sweep();
+    const time = now();
+    const waits = [...timers.values()].filter(({ set }) => set >= time - ms).map(({ due, period }) => due < time ? period - ((time - due) % period) : due - time);
+    return waits.reduce((least, wait) => Math.min(least, wait), postponed > time ? postponed - time : 1e9);
+  };
 
   /** Resolves once all that was changed before has been drawn. */
   activity.flush = async () => {

@@ -72,6 +72,7 @@ func (s *step) on(ctx context.Context, try func(h *handle, attempt int) error) e
 		if err := s.logTarget(ctx, h); err != nil {
 			return err
 		}
+		s.startLap(ctx, h)
 		return try(h, attempt)
 	})
 }
@@ -84,7 +85,7 @@ func (s *step) edit(ctx context.Context, result any, helper string) error {
 		if _, isProblem := errors.AsType[*problem](err); err != nil && !isProblem {
 			return err
 		}
-		s.acted = true
+		s.act()
 		return s.call(ctx, h.frame, result, helper, h, s.Value)
 	})
 }
@@ -97,7 +98,7 @@ func (s *step) navigate(ctx context.Context) error {
 	s.tab.progress.status, s.tab.progress.netError = 0, ""
 	started := s.tab.progress.events
 	s.mu.Unlock()
-	s.acted = true
+	s.act()
 	switch s.Action {
 	case farm.ActionReload:
 		if err := s.tab.Call(ctx, page.CommandReload, nil, nil); err != nil {
@@ -191,10 +192,12 @@ func (s *step) wait(ctx context.Context) error {
 		if err := s.logTarget(ctx, root); err != nil {
 			return err
 		}
+		began := time.Now()
 		got, err := s.text(ctx, root)
 		if err != nil || strings.Contains(strings.ToLower(outline.OneLine(got, len(got))), want) != gone {
 			return err
 		}
+		s.stillWaiting(began)
 		if gone {
 			return &problem{Code: farm.CodeTimeout, Message: fmt.Sprintf("still shows %.100q", text), Retry: true}
 		}
@@ -205,6 +208,7 @@ func (s *step) wait(ctx context.Context) error {
 func (s *step) waitVisible(ctx context.Context, want bool) error {
 	return s.retry(ctx, s.Target, func(int) error {
 		var visible bool
+		began := time.Now()
 		h, err := s.resolve(ctx, s.Target)
 		p, isProblem := errors.AsType[*problem](err)
 		switch {
@@ -216,7 +220,10 @@ func (s *step) waitVisible(ctx context.Context, want bool) error {
 		case !want && (errors.Is(err, errStale) || errors.Is(err, errNoMatch)):
 			err = nil
 		}
-		if err != nil || visible == want {
+		if err == nil && visible == want {
+			return nil
+		}
+		if s.stillWaiting(began); err != nil {
 			return err
 		}
 		if want {
@@ -244,6 +251,7 @@ func (s *step) eval(ctx context.Context) error {
 	var this chrome.Object
 	var err error
 	if s.Target == "" {
+		s.startLap(ctx, nil)
 		s.sessions = append(s.sessions, target)
 		err = shortened(target.MainWorld().Eval(ctx, chrome.Script{Expression: "({})", NoAwait: true, Group: s.group}, &this))
 	} else {
@@ -258,7 +266,7 @@ func (s *step) eval(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, allowed, errUnresponsive)
 	defer cancel()
-	s.acted = true
+	s.act()
 	var result jsonv2.Value
 	err = target.MainWorld().Eval(ctx, chrome.Script{
 		Function: evalScript, This: this, Args: []any{s.Value, max(s.run.valueChars, 60)}, UserGesture: true, Group: s.group,

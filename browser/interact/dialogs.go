@@ -188,7 +188,7 @@ func (s *step) answerDialog(ctx context.Context) error {
 		s.dialogs.armed = &a
 	}
 	s.mu.Unlock()
-	s.acted = true
+	s.act()
 	if err != nil || !s.last {
 		return err
 	}

@@ -96,7 +96,8 @@ func (d *Driver) Close() {
 // tab is a page target and what the driver knows of it.
 type tab struct {
 	*chrome.Target
-	id int
+	id        int
+	following sync.Once
 
 	// Guarded by Driver.mu.
 	progress progress

@@ -39,6 +39,7 @@ func (s *step) keys(ctx context.Context) (err error) {
 	} else {
 		err = s.retry(ctx, "the focused element", func(int) error {
 			h, err := s.focused(ctx)
+			s.startLap(ctx, h)
 			return errors.Join(err, s.logTarget(ctx, h))
 		})
 	}
@@ -56,6 +57,7 @@ func (s *step) keys(ctx context.Context) (err error) {
 		}
 	}
 	for i, c := range chords {
+		s.act()
 		s.acted = i == len(chords)-1
 		if k := c[0]; len(c) == 1 && k.code == "" {
 			err = send(ctx, s.tab, input.InsertText, input.InsertTextParams{Text: k.text})
@@ -115,7 +117,7 @@ func (s *step) upload(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.acted = true
+	s.act()
 	return chrome.Do(ctx, target, dom.SetFileInputFiles, field)
 }
 

@@ -219,6 +219,8 @@
       return count === 1 || el.hasAttribute("multiple") || unfit("takes one file");
     },
 
+    ...Reflect.get(globalThis, "slowlaneStopwatch"),
+
     state: () => ({
       title: document.title.slice(0, 300).toWellFormed(),
       scroll: Math.round(scrollY) + Math.round(scrollX) / 1e5,

@@ -122,7 +122,7 @@ func (s *step) press(ctx context.Context, p point, how string, clicks int) error
 	for count := 1; count <= clicks; count++ {
 		events = append(events, p.pressed(button, modifiers, count), p.released(button, modifiers, count))
 	}
-	s.acted = true
+	s.act()
 	return sendMouse(ctx, s.tab, events...)
 }
 
@@ -138,7 +138,7 @@ func (s *step) click(ctx context.Context) error {
 		if p, err = s.aim(ctx, h, false, attempt); err != nil {
 			return err
 		}
-		s.acted = true
+		s.act()
 		return sendMouse(ctx, s.tab, p.moved())
 	})
 	if err != nil {
@@ -196,8 +196,12 @@ func parseScroll(value string, view rect) (point, error) {
 func (s *step) scroll(ctx context.Context) error {
 	s.run.scrolled = true
 	if s.Target != "" && s.Value == "" {
-		return s.on(ctx, func(h *handle, _ int) error { return s.call(ctx, h.frame, nil, "box", h) })
+		return s.on(ctx, func(h *handle, _ int) error {
+			s.act()
+			return s.call(ctx, h.frame, nil, "box", h)
+		})
 	}
+	s.startLap(ctx, nil)
 	var view rect
 	top, err := s.top(ctx)
 	if err == nil {
@@ -214,7 +218,7 @@ func (s *step) scroll(ctx context.Context) error {
 		return err
 	}
 	delta, _ := parseScroll(string(s.Value), view)
-	s.acted = true
+	s.act()
 	return sendMouse(ctx, s.tab, p.moved(), p.wheeled(delta))
 }
 
@@ -273,7 +277,7 @@ func (s *step) drag(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	s.acted = true
+	s.act()
 	if len(started) == 0 {
 		return sendMouse(ctx, s.tab, to.released(input.MouseButtonLeft, 0, 1))
 	}

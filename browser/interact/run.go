@@ -1,6 +1,7 @@
 package interact
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,11 @@ type run struct {
 	frozen bool
 	// abandoned is the step whose caller gave up on it, or nil.
 	abandoned *step
+	// laps has one for each step so far, and open is that of the last which acted, while the page may still add to it.
+	laps []*Lap
+	open *Lap
+	// timed says that somebody reads the laps, and journey that it waits for the end of each.
+	timed, journey bool
 }
 
 // step is one step while it runs.
@@ -39,6 +45,7 @@ type step struct {
 	farm.Step
 	run   *run
 	entry logEntry
+	lap   *Lap
 	value any
 	last  bool
 	// acted is set once the step has done its part, so that a dialog or a
@@ -181,7 +188,11 @@ func (r *run) chars() int {
 }
 
 func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any, err error) {
-	s := &step{Step: request, run: r, last: last}
+	s := &step{Step: request, run: r, last: last, lap: &Lap{}}
+	if joinsLap(request) && r.open != nil {
+		s.lap = r.open
+	}
+	r.laps = append(r.laps, s.lap)
 	s.entry.Action = farm.Action{Time: time.Now().UTC(), Action: s.Action, Value: string(s.Value)}
 	defer func() {
 		s.entry.Took = time.Since(s.entry.Time)
@@ -192,11 +203,16 @@ func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any
 	}
 	t := r.current
 	s.entry.TabID, s.entry.URL = t.id, t.URL()
+	s.lap.From = cmp.Or(s.lap.From, t.URL())
 	r.log.begin(s.entry.Action)
+	if r.timed {
+		t.followLoads()
+	}
 	if s.Action == farm.ActionNavigate {
 		r.browser.Secrets.LearnURL(string(s.Value))
 	}
 	if s.Action == farm.ActionTabClose {
+		defer s.finishLap()
 		return nil, r.closeTab(ctx, s)
 	}
 
@@ -221,6 +237,7 @@ func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any
 		s.op, o.patience = o, time.Now().Add(patience)
 		return s.perform(ctx)
 	})
+	s.finishLap()
 	if err == nil {
 		err = r.do(ctx, t, navigation+s.pace.settle+s.pace.action+s.pace.churn, func(ctx context.Context, o *op) error {
 			s.op, s.acted, o.answerBy = o, true, r.answerBy
@@ -231,6 +248,9 @@ func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any
 			r.unsettled = !settled && err == nil
 			return err
 		})
+	}
+	if err == nil && r.timed {
+		_ = r.readLap(ctx, map[bool]string{true: "close"}[last && !r.journey]) // A page that does not say has taken at least as long as is known.
 	}
 	if ctx.Err() != nil {
 		r.abandoned = s

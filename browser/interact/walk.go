@@ -19,6 +19,8 @@ type Walk struct {
 	end   func()
 	mark  uint64
 	taken int
+	// laps are those of the steps that succeeded.
+	laps []*Lap
 }
 
 // Walk begins a valid request. The caller must call End.
@@ -27,11 +29,21 @@ func (d *Driver) Walk(ctx context.Context, request farm.StepsRequest) (*Walk, er
 	if err != nil {
 		return nil, err
 	}
+	r.timed = true
 	w := &Walk{Length: len(request.Steps), run: r, end: end}
 	if d.opts.Events != nil {
 		w.mark = d.opts.Events.Mark()
 	}
 	return w, nil
+}
+
+// Journey is Walk for a caller that waits after each step until the page has done all that it will, with ReadLap and EndLap.
+func (d *Driver) Journey(ctx context.Context, request farm.StepsRequest) (*Walk, error) {
+	w, err := d.Walk(ctx, request)
+	if err == nil {
+		w.run.journey = true
+	}
+	return w, err
 }
 
 // Step takes the next step, and returns its entry in the action log, unmasked.
@@ -43,6 +55,7 @@ func (w *Walk) Step(ctx context.Context, s farm.Step) (farm.Action, error) {
 		w.Fail(s, err)
 	} else {
 		w.taken++
+		w.laps = append(w.laps, w.Lap())
 		r.reply.Results = append(r.reply.Results, farm.StepResult{Action: s.Action, Value: value})
 	}
 	r.log.mu.Lock()
@@ -69,6 +82,9 @@ func (w *Walk) Switch(tabID int) error {
 // End reports what the steps changed, and gives up the turn.
 func (w *Walk) End(ctx context.Context) farm.StepsReply {
 	defer w.end()
+	for i := range w.run.reply.Results {
+		w.run.reply.Results[i].DurationMS = w.laps[i].Milliseconds()
+	}
 	w.run.report(ctx, w.mark)
 	return w.run.reply
 }

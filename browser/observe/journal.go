@@ -102,7 +102,7 @@ func (j *journal) attach(t *chrome.Target) {
 		if e.Type == runtime.ConsoleAPICalledTypeAssert {
 			text = "Assertion failed: " + text
 		}
-		add(farm.LogEntry{Source: "console", Level: level(string(e.Type)), Text: text, At: location(frame.URL, frame.LineNumber)})
+		add(farm.LogEntry{Source: "console", Level: level(string(e.Type)), Text: text, At: location(frame.URL, frame.LineNumber), Column: int(frame.ColumnNumber) + 1})
 	})
 	chrome.On(t.Session, runtime.ExceptionThrown, func(e runtime.EventExceptionThrown) {
 		d := e.ExceptionDetails
@@ -117,7 +117,7 @@ func (j *journal) attach(t *chrome.Target) {
 		if strings.Contains(text, "\n    at ") {
 			at = ""
 		}
-		add(farm.LogEntry{Source: "exception", Level: "error", Text: text, At: at})
+		add(farm.LogEntry{Source: "exception", Level: "error", Text: text, At: at, Column: int(d.ColumnNumber) + 1})
 	})
 	chrome.On(t.Session, log.EntryAdded, func(e log.EventEntryAdded) {
 		// The recorder and a worker's own session report these, in more detail.

@@ -16,6 +16,7 @@ import (
 	"github.com/chromedp/cdproto/target"
 
 	"slowlane/browser/chrome"
+	"slowlane/browser/sourcemap"
 	"slowlane/emulation"
 	"slowlane/farm"
 	"slowlane/internal/clip"
@@ -50,6 +51,8 @@ type Options struct {
 	Conditions func(tabID int) emulation.Report
 	// Fidelity judges the time from since until now.
 	Fidelity func(since time.Time) farm.Fidelity
+	// Client, if set, fetches the source maps by which errors are shown in their original names.
+	Client *http.Client
 	// Context, if set, is the private context to watch instead of what users see.
 	// Its downloads are not kept, and its records carry no tab numbers.
 	Context cdp.BrowserContextID
@@ -61,6 +64,7 @@ type Observer struct {
 	browser *chrome.Browser
 	options Options
 	network *Recorder
+	maps    *sourcemap.Resolver
 	stop    func()
 
 	journal   journal
@@ -76,6 +80,7 @@ func New(b *chrome.Browser, options Options) *Observer {
 	o := &Observer{browser: b, options: options}
 	o.journal.init()
 	o.network = newRecorder(b, o.watches, o.journal.requestFailed)
+	o.maps = sourcemap.NewResolver(o.network.Script, options.Client)
 	if options.Context == "" {
 		o.downloads.start(b, options.Files, o.journal.next)
 	}
@@ -92,6 +97,9 @@ func (o *Observer) watches(t *chrome.Target) bool {
 
 // Network is the record of the requests.
 func (o *Observer) Network() *Recorder { return o.network }
+
+// Maps finds the source maps of the scripts among them.
+func (o *Observer) Maps() *sourcemap.Resolver { return o.maps }
 
 func (o *Observer) attach(t *chrome.Target) {
 	if !o.watches(t) {
@@ -130,10 +138,12 @@ func (o *Observer) Mark() uint64 { return uint64(o.journal.position()) }
 // or ended after it.
 func (o *Observer) Since(mark uint64) (lines []string, downloads []farm.StepDownload) {
 	entries, _ := o.journal.read(&o.journal.errors)
+	ctx, cancel := context.WithTimeout(context.Background(), translateLinesWithin)
+	defer cancel()
+	translate := o.maps.Translator(ctx)
 	for _, e := range entries {
 		if e.ID > int(mark) {
-			first, _, _ := strings.Cut(e.Text, "\n")
-			lines = append(lines, clip.JSON(first, 300))
+			lines = append(lines, errorLine(e.Text, translate))
 		}
 	}
 	for _, d := range o.downloads.since(int(mark)) {
@@ -185,9 +195,9 @@ func (c call) take(ctx context.Context) (result, error) {
 	case "tabs":
 		return c.tabs(ctx)
 	case "logs":
-		return c.log(&c.journal.logs, func(o *farm.Observation) *[]farm.LogEntry { return &o.Logs }), nil
+		return c.log(ctx, &c.journal.logs, func(o *farm.Observation) *[]farm.LogEntry { return &o.Logs }), nil
 	case "errors":
-		return c.log(&c.journal.errors, func(o *farm.Observation) *[]farm.LogEntry { return &o.Errors }), nil
+		return c.log(ctx, &c.journal.errors, func(o *farm.Observation) *[]farm.LogEntry { return &o.Errors }), nil
 	case "network_waterfall":
 		return c.waterfall()
 	case "network_body":
@@ -266,10 +276,16 @@ func (c call) tabs(ctx context.Context) (result, error) {
 	return pagedList(farm.Observation{}, matching(c, list), func(o *farm.Observation) *[]farm.TabInfo { return &o.Tabs }), nil
 }
 
-func (c call) log(buffer *ring[farm.LogEntry], field func(*farm.Observation) *[]farm.LogEntry) result {
+func (c call) log(ctx context.Context, buffer *ring[farm.LogEntry], field func(*farm.Observation) *[]farm.LogEntry) result {
 	entries, dropped := c.journal.read(buffer)
 	entries = slices.DeleteFunc(entries, func(e farm.LogEntry) bool { return e.ID <= c.After || !c.inTab(e.TabID) })
+	ctx, cancel := context.WithTimeout(ctx, translateWithin)
+	defer cancel()
+	translate := c.maps.Translator(ctx)
 	for i, e := range entries {
+		if e.Level == "error" {
+			e = inOriginalNames(e, translate)
+		}
 		entries[i].Text, entries[i].At = c.text(e.Text), c.text(e.At)
 	}
 	return pagedList(farm.Observation{Dropped: dropped}, matching(c, entries), field)

@@ -12,10 +12,13 @@ import (
 	"io"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/network"
 
 	"slowlane/browser/chrome"
+	"slowlane/emulation/egress"
 	"slowlane/emulation/intercept"
+	"slowlane/emulation/link"
 	"slowlane/emulation/tunnel"
 	"slowlane/farm"
 )
@@ -115,4 +118,40 @@ func (s *Sites) SetRules(ctx context.Context, rules []farm.Rule) error {
 func (s *Sites) Rules() farm.RulesReply {
 	hits := append([]farm.RuleHits{}, s.session.Hits()...)
 	return farm.RulesReply{Rules: hits, Warnings: farm.IdleRules(hits)}
+}
+
+// NewCutOffContext makes a private context that reaches nothing: its proxy refuses every connection.
+func (s *Sites) NewCutOffContext(ctx context.Context) (id cdp.BrowserContextID, dispose func(), err error) {
+	return s.newContext(ctx, nowhere{})
+}
+
+type nowhere struct{}
+
+func (nowhere) Route(context.Context, string, uint16) (link.Route, error) {
+	return link.Route{}, errors.New("this context has no network")
+}
+
+// newContext makes a private context with an entrance of its own into the link, which leads on to a router.
+func (s *Sites) newContext(ctx context.Context, router link.Router) (id cdp.BrowserContextID, dispose func(), err error) {
+	entrance, err := s.browser.Proxy().NewEntrance()
+	if err != nil {
+		return "", nil, err
+	}
+	entrance.SetRouter(router)
+	unclaim, err := egress.Claim(egress.Leases, entrance.Addr())
+	if err != nil {
+		entrance.Shut()
+		return "", nil, err
+	}
+	id, disposeContext, err := s.browser.NewPrivateContextVia(ctx, "socks5://"+entrance.Addr())
+	if err != nil {
+		entrance.Shut()
+		unclaim()
+		return "", nil, err
+	}
+	return id, func() {
+		disposeContext()
+		entrance.Shut()
+		unclaim()
+	}, nil
 }

@@ -11,7 +11,6 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/emulation"
-	"slowlane/emulation/egress"
 	"slowlane/emulation/intercept"
 	"slowlane/emulation/tunnel"
 	"slowlane/farm"
@@ -31,7 +30,7 @@ type Run struct {
 	// Context is the private browser context to load the page in.
 	Context cdp.BrowserContextID
 
-	tunnel      *tunnel.Entry
+	sites       *Sites
 	interceptor *intercept.Interceptor // nil if nothing is asked
 	closers     []func()
 	usedTunnel  func() bool
@@ -40,7 +39,7 @@ type Run struct {
 
 // NewRun prepares a run of a site's page. The context that it returns ends if the lease's tunnel drops.
 func (s *Sites) NewRun(ctx context.Context, site intercept.Site) (_ context.Context, _ *Run, err error) {
-	r := &Run{tunnel: s.tunnel, usedTunnel: func() bool { return false }}
+	r := &Run{sites: s, usedTunnel: func() bool { return false }}
 	if err := r.enter(ctx, s, site); err != nil {
 		r.Close()
 		return nil, nil, err
@@ -71,18 +70,7 @@ func (r *Run) enter(ctx context.Context, s *Sites, site intercept.Site) (err err
 		return err
 	}
 	r.interceptor.Bind(site.Page) // for a session that has opened no page yet
-	entrance, err := b.Proxy().NewEntrance()
-	if err != nil {
-		return err
-	}
-	entrance.SetRouter(r.interceptor)
-	unclaim, err := egress.Claim(egress.Leases, entrance.Addr())
-	if err != nil {
-		entrance.Shut()
-		return err
-	}
-	r.closers = append(r.closers, unclaim, entrance.Shut)
-	if r.Context, dispose, err = b.NewPrivateContextVia(ctx, "socks5://"+entrance.Addr()); err != nil {
+	if r.Context, dispose, err = s.newContext(ctx, r.interceptor); err != nil {
 		return err
 	}
 	r.closers = append(r.closers, dispose)
@@ -99,7 +87,7 @@ func (r *Run) Close() {
 
 // Time watches the tunnel, if there is one, under a network until end is called.
 func (r *Run) Time(n emulation.Network) (end func()) {
-	stop := r.tunnel.Time(n.Download)
+	stop := r.sites.tunnel.Time(n.Download)
 	return func() { r.paces = append(r.paces, stop()) }
 }
 

@@ -25,6 +25,8 @@ import (
 
 // auditFlags are what slowlane audit is told.
 type auditFlags struct {
+	steps, mapSources []string
+	maps              sourceMaps
 	*remote
 	req     farm.StartAuditRequest
 	site    *siteFlags
@@ -58,7 +60,9 @@ func auditCommands() []*cobra.Command {
 	number(f, &a.req.TimeoutS, "timeout-s", "seconds that the page gets to load and go quiet (default 45)")
 	a.req.Expect = expectFlags(f)
 	a.site, a.tunnel = newSiteFlags(cmd), newTunnelFlags(cmd, a.remote)
-	f.StringSliceVar(&a.budgets, "budget", nil, "exit with 1 above a limit such as lcp=2500 or cls=0.1, or below score=90; repeatable")
+	f.StringArrayVar(&a.steps, "steps", nil, "a YAML or JSON file of steps to time after the load, or one written out, as '{action: click, target: \"#buy\"}'; repeatable")
+	f.StringArrayVar(&a.mapSources, "source-maps", nil, "a directory, a file or an artifact's id with source maps that the site does not serve; repeatable")
+	f.StringSliceVar(&a.budgets, "budget", nil, "exit with 1 above a limit such as lcp=2500, cls=0.1 or STEP.duration=1500, or below score=90; repeatable")
 	f.StringVar(&a.out, "out", "", "a directory for report.html, report.json, the trace and the HAR")
 	cmd.RunE = a.run
 	return []*cobra.Command{cmd}
@@ -88,8 +92,17 @@ func (a *auditFlags) parse(args []string) (budgets []budget.Limit, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if a.req.Steps, err = parseSteps(a.steps); err != nil {
+		return nil, err
+	}
+	if a.maps, err = readSourceMaps(a.mapSources); err != nil {
+		return nil, err
+	}
 	for _, text := range a.budgets {
 		limit, err := budget.Parse(text)
+		if err == nil {
+			err = farm.CheckMetric(limit.ID, a.req.Steps)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -126,6 +139,11 @@ func (a *auditFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer closeTunnel()
+	var removeMaps func()
+	if a.req.SourceMaps, removeMaps, err = a.maps.upload(ctx, c); err != nil {
+		return err
+	}
+	defer removeMaps()
 	show, stop := showProgress(cmd.ErrOrStderr())
 	audit, err := c.RunAudit(ctx, a.req, show)
 	stop()

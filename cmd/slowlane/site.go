@@ -91,21 +91,25 @@ func (s *siteFlags) addHosts(o *farm.SiteOptions) error {
 	return nil
 }
 
-// parseRules reads each of given, which is a file's name unless it begins as a list or a rule does.
-func parseRules(given []string) (all []farm.Rule, err error) {
+func parseRules(given []string) ([]farm.Rule, error) {
+	return parseLists("--rules", given, sweep.ParseRules)
+}
+
+// parseLists reads each value of a flag, which is a file's name unless it begins as a list or an entry does.
+func parseLists[T any](flag string, given []string, parse func([]byte) ([]T, error)) (all []T, err error) {
 	for _, text := range given {
-		place, data := "--rules", []byte(strings.TrimSpace(text))
+		place, data := flag, []byte(strings.TrimSpace(text))
 		if len(data) == 0 || data[0] != '[' && data[0] != '{' {
 			place = strings.TrimPrefix(text, "@")
 			if data, err = readFile(place, sweep.MaxPlanBytes); err != nil {
-				return nil, farm.Invalid("--rules: %v", err).WithHint("Name a YAML or JSON file with a list of rules.")
+				return nil, farm.Invalid("%s: %v", flag, err).WithHint("Name a YAML or JSON file with a list of %s.", flag[2:])
 			}
 		}
-		rules, err := sweep.ParseRules(data)
+		entries, err := parse(data)
 		if err != nil {
 			return nil, farm.At(err, "%s", place)
 		}
-		all = append(all, rules...)
+		all = append(all, entries...)
 	}
 	return all, nil
 }

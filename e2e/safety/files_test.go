@@ -55,7 +55,7 @@ func TestSavedFilesFollowTheUmaskUnlessTheyHoldSecrets(t *testing.T) {
 }
 
 func TestFollowingSaysWhenTheFarmDoesNotAnswer(t *testing.T) {
-	for _, args := range [][]string{{"sweep", "attach", "sweep_a"}, {"audit", "http://127.0.0.1/"}} {
+	for _, args := range [][]string{{"sweep", "attach", "sweep_a"}, {"audit", "http://shop.example/"}} {
 		var isDown atomic.Bool
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			if isDown.Swap(true) {

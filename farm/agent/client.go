@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"slowlane/farm"
@@ -88,7 +89,7 @@ func (a Ref) understands(path string) bool {
 	if path == Check.Path() || path == End.Path() {
 		return true
 	}
-	if path == Rules.Path() || path == SetRules.Path() {
+	if slices.Contains([]string{Rules.Path(), SetRules.Path(), Profile.Path(), SupplyMaps.Path()}, path) {
 		return a.CheckTakesSites() == nil && a.Protocol <= Protocol
 	}
 	return a.Protocol >= OldestProtocol && a.Protocol <= Protocol

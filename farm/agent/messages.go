@@ -107,6 +107,7 @@ type RunRequest struct {
 	// Site is added to the session's.
 	farm.Site
 	Expect    *farm.Expect `json:"expect,omitempty"`
+	Steps     []farm.Step  `json:"steps,omitempty"`
 	TimeoutS  int          `json:"timeout_s,omitempty"`
 	OwnLease  bool         `json:"own_lease,omitempty" doc:"The lease serves this run and nothing else"`
 	Artifacts bool         `json:"artifacts,omitempty" doc:"Keep the run's files"`
@@ -116,10 +117,8 @@ type RunRequest struct {
 // SweepRunRequest asks a lease agent for a lean run: one that does not look for unused code.
 type SweepRunRequest struct {
 	RunRequest
-	// Steps follow the load, and give INP.
-	Steps     []farm.Step `json:"steps,omitempty"`
-	Filmstrip bool        `json:"filmstrip,omitempty"`
-	Hold      bool        `json:"hold,omitempty"`
+	Filmstrip bool `json:"filmstrip,omitempty"`
+	Hold      bool `json:"hold,omitempty"`
 }
 
 // Egress binds a lease. The zero value allows public addresses only.

@@ -13,7 +13,7 @@ const (
 	// Protocol changes when an older lease agent would misread or ignore part of a lease. A worker gives
 	// sessions to agents of this version only. Version 2 ignores expect, and takes cdp for the default CPU engine.
 	Protocol = 4
-	// SiteProtocol is the first that takes outages and farm.SiteOptions. Earlier agents take only headers.
+	// SiteProtocol is the first that takes outages, farm.SiteOptions, an audit's steps, profiles and source maps.
 	SiteProtocol = 4
 	// OldestProtocol is the oldest agent whose lease, begun before an upgrade, is still served.
 	OldestProtocol = 2
@@ -76,8 +76,12 @@ const (
 
 // Measuring.
 const (
-	Audit    Route[RunRequest, *farm.AuditRun]      = "/audit"
-	SweepRun Route[SweepRunRequest, *farm.AuditRun] = "/sweep/run"
+	Audit Route[RunRequest, *farm.AuditRun] = "/audit"
+	// Profile is Steps for a request with profile or trace.
+	Profile Route[farm.StepsRequest, farm.StepsReply] = "/profile"
+	// SupplyMaps replaces the source maps that the lease has been given.
+	SupplyMaps Route[[]farm.UploadFile, None]         = "/source-maps"
+	SweepRun   Route[SweepRunRequest, *farm.AuditRun] = "/sweep/run"
 	// SweepArmed answers when a run with Hold is prepared, and SweepStart lets it load.
 	SweepArmed Route[None, None] = "/sweep/armed"
 	SweepStart Route[None, None] = "/sweep/start"

@@ -21,9 +21,9 @@ import (
 // JobKind is the kind of an audit's job, and what its id starts with.
 const JobKind = "audit"
 
-// holdsSecrets is also true of outages: a release that would ignore them reads no sealed job.
+// holdsSecrets is also true of outages and source maps: a release that would ignore them reads no sealed job.
 func holdsSecrets(r farm.StartAuditRequest) bool {
-	return !r.Site().IsEmpty() || r.Outages != nil || redact.Text(r.URL) != r.URL || r.Expect != nil && redact.Text(r.Expect.URL) != r.Expect.URL
+	return !r.Site().IsEmpty() || len(r.Steps)+len(r.SourceMaps) > 0 || r.Outages != nil || redact.Text(r.URL) != r.URL || r.Expect != nil && redact.Text(r.Expect.URL) != r.Expect.URL
 }
 
 // Auditor starts, runs and lists audits.
@@ -145,7 +145,8 @@ func (s *Auditor) check(ctx context.Context, req *farm.StartAuditRequest) error 
 	err := cmp.Or(
 		farm.CheckSeconds("timeout_s", &req.TimeoutS, farm.DefaultAuditTimeout, time.Second, farm.MaxAuditTimeout, "Give it in seconds."),
 		farm.CheckSeconds("wait_s", &req.WaitS, farm.DefaultAuditWait, 0, farm.MaxWait, "To wait longer, poll the audit."),
-		s.Sessions.CheckSite(ctx, req.Site()), req.Expect.Check())
+		s.Sessions.CheckSite(ctx, req.Site()), req.Expect.Check(),
+		farm.CheckJourney(req.Steps), access.CallerOf(ctx).CheckSteps(req.Steps), s.Files.CheckSourceMaps(ctx, req.SourceMaps))
 	if err == nil && req.URL != "" {
 		err = farm.CheckPageURL(req.URL)
 	}
@@ -181,7 +182,7 @@ func (s *Auditor) checkSession(ctx context.Context, req farm.StartAuditRequest) 
 		return err
 	case req.TunnelID != "" && req.TunnelID != r.Request.TunnelID:
 		return farm.Invalid("a session is audited through its own tunnel").WithHint("Open the session with the tunnel, or give url without session_id.")
-	case !(farm.Site{SiteOptions: req.SiteOptions}).IsEmpty():
+	case !(farm.Site{SiteOptions: req.SiteOptions}).IsEmpty() || len(req.Steps) > 0:
 		return r.Agent.CheckTakesSites()
 	}
 	return nil

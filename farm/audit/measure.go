@@ -93,14 +93,17 @@ func (s *Auditor) runAlone(ctx context.Context, req farm.StartAuditRequest) (*fa
 }
 
 func browserFor(req farm.StartAuditRequest) Browsers {
-	return Browsers{Count: 1, Conditions: req.Conditions, StateID: req.StateID, TunnelID: req.TunnelID, Timeout: farm.Seconds(*req.TimeoutS), Idle: runIdle}
+	return Browsers{Count: 1, Conditions: req.Conditions, StateID: req.StateID, TunnelID: req.TunnelID, Timeout: farm.Seconds(*req.TimeoutS), Idle: runIdle, HasSteps: len(req.Steps) > 0}
 }
 
 func (s *Auditor) runOn(ctx context.Context, r *session.Record, req farm.StartAuditRequest) (*farm.AuditRun, error) {
 	progress.Report(ctx, farm.Progress{Message: "loading the page"})
+	if err := s.Sessions.SupplyMaps(ctx, r, req.SourceMaps); err != nil {
+		return nil, err
+	}
 	run, err := Measure(ctx, s.Runner, r, agent.Audit, agent.RunRequest{
 		URL: req.URL, TabID: req.TabID, Engine: req.Engine, Cache: req.Cache,
-		Site: req.Site(), Expect: req.Expect, TimeoutS: int(math.Ceil(*req.TimeoutS)),
+		Site: req.Site(), Expect: req.Expect, Steps: req.Steps, TimeoutS: int(math.Ceil(*req.TimeoutS)),
 		Artifacts: s.Files.Enabled(), Filmstrip: req.Filmstrip, OwnLease: req.SessionID == "",
 	})
 	if err != nil {

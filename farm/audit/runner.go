@@ -43,7 +43,8 @@ type Browsers struct {
 	StateID    string
 	TunnelID   string
 	// Timeout is what the page gets to load and go quiet.
-	Timeout time.Duration
+	Timeout  time.Duration
+	HasSteps bool
 	// Idle ends a lease whose caller has died, and frees its share for the next try.
 	Idle time.Duration
 	// MinShare is the least CPU that a lone browser is charged.
@@ -58,7 +59,13 @@ type Load struct {
 }
 
 // Life is the longest that the leases of b last.
-func (r *Runner) Life(b Browsers) time.Duration { return min(2*b.Timeout+runSlack, r.Sessions.MaxTTL) }
+func (r *Runner) Life(b Browsers) time.Duration {
+	life := 2*b.Timeout + runSlack
+	if b.HasSteps {
+		life += farm.MaxJourneyTime
+	}
+	return min(life, r.Sessions.MaxTTL)
+}
 
 func (r *Runner) openRequest(b Browsers) farm.OpenRequest {
 	return farm.OpenRequest{

@@ -1,20 +1,27 @@
 package budget
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
 	"slowlane/farm"
+	"slowlane/farm/journey"
 )
 
 // Parse reads a limit on an audit, such as "lcp=2500".
 func Parse(text string) (Limit, error) {
-	ids := []string{farm.MetricLCP, farm.MetricFCP, farm.MetricSI, farm.MetricTTI, farm.MetricCLS, farm.MetricTBT, farm.MetricTTFB, farm.MetricScore}
-	id, number, _ := strings.Cut(text, "=")
-	if id = strings.ToLower(strings.TrimSpace(id)); !slices.Contains(ids, id) {
+	ids := []string{farm.MetricLCP, farm.MetricFCP, farm.MetricSI, farm.MetricTTI, farm.MetricCLS, farm.MetricTBT, farm.MetricTTFB, farm.MetricINP, farm.MetricScore}
+	name, number := text, ""
+	if at := strings.LastIndex(text, "="); at >= 0 {
+		name, number = text[:at], text[at+1:]
+	}
+	id, ofJourney := journey.ParseID(name)
+	if !ofJourney {
+		id = strings.ToLower(strings.TrimSpace(name))
+	}
+	if !ofJourney && !slices.Contains(ids, id) {
 		return Limit{}, farm.Invalid("budget %.80q names no metric", text).
-			WithHint("Write it as lcp=2500 (in ms), cls=0.1 or score=90. The names are %s.", strings.Join(ids, ", "))
+			WithHint("Write it as lcp=2500 (in ms), cls=0.1, score=90, STEP.duration=1500 or measure:NAME=300. The names are %s.", strings.Join(ids, ", "))
 	}
 	limit, err := ParseLimit(id, number)
 	if err != nil {
@@ -25,13 +32,7 @@ func Parse(text string) (Limit, error) {
 
 // JudgeAudit holds the limit against all the runs of an audit.
 func (l Limit) JudgeAudit(r *farm.AuditReport) Verdict {
-	m := cmp.Or(r.Metric(l.ID), &farm.AuditMetric{Reason: "the report has no such metric"})
-	if l.ID == farm.MetricScore {
-		m = &farm.AuditMetric{Reason: r.ScoreReason, Spread: r.ScoreSpread}
-		if r.Score != nil {
-			m.Value = new(float64(*r.Score))
-		}
-	}
+	m := r.Reading(l.ID)
 	runs := []Reading{{Value: m.Value, Doubt: m.Reason}}
 	if m.Spread != nil && len(m.Spread.Values) > 0 {
 		runs = make([]Reading, len(m.Spread.Values))

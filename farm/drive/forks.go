@@ -118,6 +118,9 @@ func (c *Controls) ShowFork(ctx context.Context, sessionID, forkID string, req f
 
 // BranchSteps gives a branch more steps. A step that fails is reported in the reply.
 func (c *Controls) BranchSteps(ctx context.Context, sessionID string, ref agent.ForkRef, req farm.StepsRequest) (farm.BranchStepsReply, error) {
+	if req.Profile || req.Trace || len(req.SourceMaps) > 0 {
+		return farm.BranchStepsReply{}, farm.Invalid("a branch takes no profile, trace or source_maps").WithHint("Commit it, and take the steps in the session.")
+	}
 	if err := cmp.Or(needBranch(ref), req.Validate(), access.CallerOf(ctx).CheckSteps(req.Steps)); err != nil {
 		return farm.BranchStepsReply{}, err
 	}

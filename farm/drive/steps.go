@@ -29,8 +29,20 @@ func (c *Controls) Steps(ctx context.Context, sessionID string, req farm.StepsRe
 		if whole.Steps, err = c.withArtifacts(ctx, hold, req.Steps); err != nil {
 			return reply, err
 		}
-		if reply, err = session.Call(ctx, c.Sessions, r, agent.Steps, whole); err != nil {
+		if err := c.Sessions.SupplyMaps(ctx, r, req.SourceMaps); err != nil {
 			return reply, err
+		}
+		route := agent.Steps
+		if req.Profile || req.Trace {
+			route = agent.Profile
+		}
+		if reply, err = session.Call(ctx, c.Sessions, r, route, whole); err != nil {
+			return reply, err
+		}
+		if reply.Trace != nil && c.Sessions.CollectFiles(ctx, r) == nil {
+			reply.Trace.URL = c.Files.Address.ArtifactURL(ctx, reply.Trace.ID)
+		} else if reply.Trace != nil {
+			reply.Notes = append(reply.Notes, "the trace is not stored yet; list the session's artifacts")
 		}
 		c.storeDownloads(ctx, r, &reply)
 		for i, download := range reply.Downloads {

@@ -52,3 +52,11 @@ func (r *Record) lease() files.Lease {
 func (m *Manager) Learn(ctx context.Context, id string, status agent.Status) (*Record, error) {
 	return m.Store.UpdateSession(ctx, id, func(r *Record) bool { return r.learn(status) })
 }
+
+// SupplyMaps gives a ready session's lease some artifacts as its source maps. With none it keeps those that it has.
+func (m *Manager) SupplyMaps(ctx context.Context, r *Record, ids []string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	return m.Explain(ctx, r, m.Files.SendSourceMaps(ctx, r.Agent, ids))
+}

@@ -28,7 +28,6 @@ const (
 	maxRetries    = 10
 	maxConditions = 1000
 	maxName       = 200
-	maxStepBytes  = 1 << 20
 )
 
 // The values of Plan.Audits.
@@ -61,7 +60,7 @@ type Plan struct {
 	farm.SiteOptions
 	Expect   *farm.Expect `json:"expect,omitempty" doc:"What every page must look like, and which of their requests do not matter"`
 	Cache    string       `json:"cache,omitempty" enum:"cold,warm" doc:"warm loads the page once before each run; cold by default"`
-	Steps    []farm.Step  `json:"steps,omitempty" doc:"Steps after each load, which give INP"`
+	Steps    []farm.Step  `json:"steps,omitempty" doc:"Steps after each load, each of which is timed"`
 	TimeoutS *float64     `json:"timeout_s,omitempty" doc:"Seconds that a page gets to load and go quiet, from 1 to 180; 45 by default"`
 
 	Retries     *int   `json:"retries,omitempty" doc:"How often a contended run is taken again, from 0 to 10; 2 by default"`
@@ -135,7 +134,7 @@ func (p Plan) Check() error {
 		within("runs", p.Runs, 1, MaxRuns), within("retries", p.Retries, 0, maxRetries),
 		within("per_origin", p.PerOrigin, 1, MaxRuns), within("concurrency", p.Concurrency, 1, MaxRuns),
 		oneOf("cache", p.Cache, farm.CacheCold, farm.CacheWarm), oneOf("audits", p.Audits, AuditsMedian, AuditsNone),
-		p.checkSite(), p.checkINPBudget(), p.checkSteps(), farm.At(p.Expect.Check(), "expect"),
+		p.checkSite(), farm.CheckJourney(p.Steps), p.checkLimits(), farm.At(p.Expect.Check(), "expect"),
 		p.Budgets.Check(slices.Collect(maps.Keys(p.CustomNetworks))))
 }
 
@@ -153,33 +152,14 @@ func oneOf(field, value string, allowed ...string) error {
 	return farm.Invalid("%s: unknown value %.80q", field, value).WithHint("Use %s.", strings.Join(allowed, " or "))
 }
 
-// checkINPBudget refuses a limit on inp that no run could measure.
-func (p Plan) checkINPBudget() error {
+// checkLimits refuses a limit that no run could measure.
+func (p Plan) checkLimits() error {
 	for _, rule := range p.Budgets {
-		if _, limited := rule.Limits[results.MetricINP]; limited && len(p.Steps) == 0 {
-			return farm.At(farm.Invalid("a limit on inp cannot be checked in a plan without steps").WithHint("Add steps that click or type, or take the limit out."), "budgets")
-		}
-	}
-	return nil
-}
-
-func (p Plan) checkSteps() error {
-	size := 0
-	for i, step := range p.Steps {
-		// The steps before this one have passed, so the error is its own.
-		if err := (farm.StepsRequest{Steps: p.Steps[:i+1]}).Validate(); err != nil {
-			return farm.At(err, "steps[%d]", i)
-		}
-		size += len(step.Value)
-		for _, f := range step.Files {
-			size += len(f.Text) + len(f.Base64)
-			if f.ArtifactID != "" {
-				return farm.At(farm.Invalid("a sweep cannot upload an artifact").WithHint("Give the file as text or base64."), "steps[%d]", i)
+		for _, id := range slices.Sorted(maps.Keys(rule.Limits)) {
+			if err := farm.CheckMetric(id, p.Steps); err != nil {
+				return farm.At(err, "budgets")
 			}
 		}
-	}
-	if size > maxStepBytes {
-		return farm.Invalid("steps: their values and files are over %d MiB", maxStepBytes>>20).WithHint("Every run gets a copy, so use smaller ones.")
 	}
 	return nil
 }

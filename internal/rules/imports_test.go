@@ -14,7 +14,7 @@ import (
 // those on lower floors. An entry stands for its directory and, unless they have entries of their own, those below it.
 var floors = [][]string{
 	{"internal"},
-	{"emulation", "images"},
+	{"emulation", "farm/journey", "images"},
 	{"farm"},
 	{"emulation/intercept", "farm/agent", "farm/artifact", "farm/budget", "farm/ledger", "farm/paging", "farm/progress", "farm/savedstate", "farm/seal"},
 	{"farm/sweep"},

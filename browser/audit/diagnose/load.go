@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"slowlane/browser/audit/trace"
+	"slowlane/farm/journey"
 )
 
 // Load is all that was recorded of one run.
@@ -31,6 +32,7 @@ type Load struct {
 	// UnusedJS and UnusedCSS count the characters that were never needed, by URL; inline code is under
 	// its document's. Nil means that it is not known.
 	UnusedJS, UnusedCSS map[string]float64
+	Profile             journey.Profile
 }
 
 // Request is one request, or one hop of a redirect.

@@ -24,7 +24,7 @@ func (l *Load) Run(metadata farm.AuditMetadata) *farm.AuditRun {
 	r := &run.Report
 	r.Metrics = l.metrics()
 	r.PageStats.MainThreadMS = l.MainThreadTime
-	r.Diagnostics = farm.AuditDiagnostics{ScriptTimeMS: l.ScriptTime, LongTasks: l.longTasks(), LayoutShifts: l.layoutShifts()}
+	r.Diagnostics = farm.AuditDiagnostics{ScriptTimeMS: l.ScriptTime, LongTasks: l.longTasks(), LayoutShifts: l.layoutShifts(), Profile: l.Profile}
 	if !l.Hung {
 		r.Diagnostics.MaxPotentialFIDMS = new(l.LongestTaskAfterPaint)
 	}

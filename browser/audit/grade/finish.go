@@ -33,7 +33,7 @@ func Finish(run *farm.AuditRun) {
 	finishRequests(run, site)
 	finishOpportunities(r, site)
 	finishDiagnostics(&r.Diagnostics, site)
-	r.Recommendations = recommend(r)
+	Advise(r)
 }
 
 func thirdParty(rawURL, site string) bool {

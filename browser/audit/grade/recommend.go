@@ -20,9 +20,9 @@ type advice struct {
 	gain float64
 }
 
-// recommend turns a finished report's findings into sentences, largest gain first.
-func recommend(r *farm.AuditReport) []string {
-	var all []advice
+// Advise turns a finished report's findings into its recommendations, largest gain first.
+func Advise(r *farm.AuditReport) {
+	all := journeyAdvice(r)
 	for _, o := range r.Opportunities {
 		all = append(all, advice{action(o.ID) + examples(o) + saving(o), o.SavingsMS})
 	}
@@ -42,7 +42,7 @@ func recommend(r *farm.AuditReport) []string {
 	for i, a := range all {
 		texts[i] = a.text + "."
 	}
-	return texts
+	r.Recommendations = texts
 }
 
 func isPoor(m *farm.AuditMetric) bool { return m.Score != nil && *m.Score < poor }
@@ -137,8 +137,9 @@ func clsAdvice(m *farm.AuditMetric, shifts []farm.LayoutShift) string {
 
 func scriptAdvice(r *farm.AuditReport) (advice, bool) {
 	d, tbt := r.Diagnostics, r.Metric(farm.MetricTBT)
+	f, named := loadFunction(r)
 	if scriptCurve.score(d.ScriptTimeMS) >= poor && !isPoor(tbt) {
-		return advice{}, false
+		return advice{"Shorten the load's long tasks: " + blame(f), f.SelfMS}, named
 	}
 	a := advice{"Reduce JavaScript execution time (" + duration(d.ScriptTimeMS), d.ScriptTimeMS - scriptCurve.good}
 	if tbt.Value != nil {
@@ -146,7 +147,9 @@ func scriptAdvice(r *farm.AuditReport) (advice, bool) {
 		a.gain = max(a.gain, *tbt.Value)
 	}
 	a.text += ")"
-	if i := slices.IndexFunc(d.LongTasks, func(t farm.ScriptTasks) bool { return t.URL != "" }); i >= 0 {
+	if named {
+		a.text += ": " + blame(f)
+	} else if i := slices.IndexFunc(d.LongTasks, func(t farm.ScriptTasks) bool { return t.URL != "" }); i >= 0 {
 		a.text += ": split the long tasks of " + fileName(d.LongTasks[i].URL)
 	}
 	return a, true

@@ -117,3 +117,8 @@ func (rule metricRule) apply(m *farm.AuditMetric, desktop bool) {
 		p.RenderDelay = max(0, *m.Value-p.TTFB-p.LoadDelay-p.LoadDuration)
 	}
 }
+
+// ScoreINP rates INP by the field thresholds for "good" and "poor". It has no weight in the score.
+func ScoreINP(m *farm.AuditMetric) {
+	metricRule{id: farm.MetricINP, vital: true, mobile: curve{200, 500}}.apply(m, false)
+}

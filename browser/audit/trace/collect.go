@@ -20,13 +20,16 @@ const (
 )
 
 type event struct {
-	Name  string         `json:"name"`
-	Phase string         `json:"ph"`
-	PID   int            `json:"pid"`
-	TID   int            `json:"tid"`
-	TS    float64        `json:"ts"` // microseconds, as is Dur
-	Dur   float64        `json:"dur"`
-	Args  jsontext.Value `json:"args"`
+	Name     string         `json:"name"`
+	Phase    string         `json:"ph"`
+	Category string         `json:"cat"`
+	ID       jsontext.Value `json:"id"`
+	LocalID  jsontext.Value `json:"id2"`
+	PID      int            `json:"pid"`
+	TID      int            `json:"tid"`
+	TS       float64        `json:"ts"` // microseconds, as is Dur
+	Dur      float64        `json:"dur"`
+	Args     jsontext.Value `json:"args"`
 }
 
 // args is the union of the arguments of the events that are read.
@@ -34,7 +37,12 @@ type args struct {
 	Frame    string `json:"frame"`
 	Name     string `json:"name"`
 	Snapshot []byte `json:"snapshot"`
-	Script   struct {
+	Elements int    `json:"elementCount"`
+	Begin    struct {
+		Dirty int        `json:"dirtyObjects"`
+		Stack []Position `json:"stackTrace"`
+	} `json:"beginData"`
+	Script struct {
 		URL string `json:"source_location_url"`
 	} `json:"animation_frame_script_timing_info"`
 	Data struct {
@@ -44,6 +52,14 @@ type args struct {
 		URL         string `json:"url"`
 		DocumentURL string `json:"documentLoaderURL"`
 		Navigation  string `json:"navigationId"`
+		Message     string `json:"message"`
+		Process     int    `json:"processId"`
+		Frames      []struct {
+			Frame   string `json:"frame"`
+			Parent  string `json:"parent"`
+			Process int    `json:"processId"`
+		} `json:"frames"`
+		eventTiming `json:",inline"`
 		// Paints.
 		NodeID    int64   `json:"nodeId"`
 		DOMNodeID int64   `json:"DOMNodeId"`
@@ -60,8 +76,9 @@ type args struct {
 		IsPicture bool    `json:"isPicture"`
 		Srcset    string  `json:"srcsetAttribute"`
 		// Layout shifts.
-		Score float64 `json:"weighted_score_delta"`
-		Moved []struct {
+		Score      float64 `json:"weighted_score_delta"`
+		AfterInput bool    `json:"had_recent_input"`
+		Moved      []struct {
 			ID  int64     `json:"node_id"`
 			Old []float64 `json:"old_rect"`
 			New []float64 `json:"new_rect"`
@@ -88,6 +105,7 @@ type mark struct {
 	nodeName    string
 	image, lazy bool
 	invalid     bool // an LCP candidate was withdrawn
+	afterInput  bool
 	size, score float64
 }
 
@@ -102,26 +120,38 @@ type threadID struct{ pid, tid int }
 type thread struct {
 	isMain         bool
 	tasks, scripts []span
+	renders        []Render
 }
 
 // collector keeps what matters of events, which come in no useful order.
 type collector struct {
-	end        float64
-	threads    map[threadID]*thread
-	marks      map[string][]mark // by event name
-	parents    map[string]string // of frames
-	images     map[string]Image  // by URL
-	firstPaint map[Node]mark
-	requests   map[string]Request
-	frames     []Frame
-	frameBytes int
-	framesLost bool
+	end          float64
+	threads      map[threadID]*thread
+	marks        map[string][]mark // by event name
+	parents      map[string]string // of frames
+	images       map[string]Image  // by URL
+	firstPaint   map[Node]mark
+	requests     map[string]Request
+	frames       []Frame
+	frameBytes   int
+	framesLost   bool
+	shown        []shownFrame
+	measureEdges map[measureKey][]float64
+	measureCount int
+
+	// The rest is kept only with keepsWork.
+	keepsWork               bool
+	clock                   *float64
+	inputs                  []inputEvent
+	profiles                map[profileID]*profile
+	renders, samples, calls int // how many there were
 }
 
 func newCollector() *collector {
 	return &collector{
 		threads: map[threadID]*thread{}, marks: map[string][]mark{}, parents: map[string]string{},
 		images: map[string]Image{}, firstPaint: map[Node]mark{}, requests: map[string]Request{},
+		measureEdges: map[measureKey][]float64{}, profiles: map[profileID]*profile{},
 	}
 }
 
@@ -144,12 +174,21 @@ func (c *collector) add(raw []byte) {
 	}
 	start, end := e.TS/1000, (e.TS+e.Dur)/1000
 	c.end = max(c.end, end)
-	if e.Name == "RunTask" && e.Dur > 0 {
+	read := readers[e.Name]
+	switch {
+	case e.Category == "blink.user_timing" && e.Phase != "R": // The page chooses these names.
+		if e.Phase == "b" || e.Phase == "e" {
+			c.addMeasure(&e)
+		}
+		return
+	case e.Name == "RunTask" && e.Dur > 0:
 		t := c.thread(&e)
 		t.tasks = append(t.tasks, span{start: start, end: end})
-		return
+	case c.keepsWork && e.Phase == "P":
+		c.addProfile(&e)
+	case c.keepsWork && read == nil:
+		read = workReaders[e.Name]
 	}
-	read := readers[e.Name]
 	if read == nil {
 		return
 	}
@@ -186,10 +225,16 @@ var readers = map[string]func(*collector, *event, *args){
 	"AnimationFrame::Script::Execute":    (*collector).addScript,
 }
 
+var workReaders = map[string]func(*collector, *event, *args){
+	"TracingStartedInBrowser": (*collector).addStart,
+	"TimeStamp":               (*collector).addClock,
+	"EventTiming":             (*collector).addInput,
+	"Layout":                  (*collector).addRender,
+	"UpdateLayoutTree":        (*collector).addRender,
+}
+
 func (c *collector) addCommit(_ *event, a *args) {
-	if len(c.parents) < maxMarks && a.Data.Parent != "" {
-		c.parents[bounded(a.Data.Frame)] = bounded(a.Data.Parent)
-	}
+	c.addFrame(a.Data.Frame, a.Data.Parent, a.Data.Process)
 }
 
 func (c *collector) addMark(e *event, a *args) {
@@ -197,7 +242,7 @@ func (c *collector) addMark(e *event, a *args) {
 	m := mark{
 		time: e.TS / 1000, frame: first(d.Frame, d.FrameID, a.Frame), url: first(d.ImageURL, d.DocumentURL), navigation: bounded(d.Navigation),
 		node: Node{Process: e.PID, ID: max(d.NodeID, d.DOMNodeID)}, nodeName: bounded(d.NodeName),
-		image: d.Type == "image", lazy: d.Loading == "lazy", size: d.Size, score: d.Score,
+		image: d.Type == "image", lazy: d.Loading == "lazy", size: d.Size, score: d.Score, afterInput: d.AfterInput,
 	}
 	if m.invalid = kind == "largestContentfulPaint::Invalidate"; m.invalid {
 		kind = "largestContentfulPaint::Candidate"

@@ -80,11 +80,13 @@ func (p *Page) BlockingTime(until float64) (total float64) {
 // Blocking is the task's time beyond 50 ms.
 func (t Task) Blocking() float64 { return max(0, t.End-t.Start-longTask) }
 
-// LayoutShift returns CLS: the score of the worst window of shifts, which ends after a gap of 1 s or
-// when it is 5 s long.
-func (p *Page) LayoutShift() (worst float64) {
+// LayoutShift returns the page's CLS.
+func (p *Page) LayoutShift() float64 { return CLS(p.Shifts) }
+
+// CLS is the score of the worst window of shifts, which ends after a gap of 1 s or when it is 5 s long.
+func CLS(shifts []Shift) (worst float64) {
 	var opened, last, sum float64
-	for i, s := range p.Shifts {
+	for i, s := range shifts {
 		if i == 0 || s.Time-last > 1000 || s.Time-opened > 5000 {
 			opened, sum = s.Time, 0
 		}

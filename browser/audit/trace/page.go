@@ -38,6 +38,8 @@ type Page struct {
 
 	// Shifts are the layout shifts of all frames that count towards CLS, in order.
 	Shifts []Shift
+	// Measures are those of the top document's process.
+	Measures []Measure
 	// Frames are the distinct screenshots, in order. There are none if some were over the limit.
 	Frames []Frame
 	// Images are the painted images by URL, and Requests the requests by their id in the protocol.
@@ -74,6 +76,7 @@ type Shift struct {
 	Frame       string
 	MainProcess bool
 	Moved       Node // the largest element that moved
+	AfterInput  bool // as Chrome sees it; only in Work
 
 	Since      float64 // the earliest that its cause can lie
 	Unsized    Node    // an image with no set size that appeared with the shift
@@ -138,6 +141,7 @@ func (c *collector) page(o Options) (*Page, error) {
 		// The page's content is in another site's frame, so that is where a tap would wait.
 		p.addTasks(c.mainThread(p.LCP.Node.Process))
 	}
+	p.Measures = c.measures(func(process int) bool { return process == navigation.node.Process })
 	p.Shifts = c.shifts(origin, *navigation, main)
 	if !c.framesLost {
 		p.Frames = distinctFrames(c.frames, p.Origin)

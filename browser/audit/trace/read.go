@@ -1,11 +1,9 @@
-// Package trace reads a Chrome trace of one page load as a stream, and computes the load's metrics by
-// Lighthouse's definitions. All times are milliseconds.
+// Package trace reads a Chrome trace as a stream. Of a page load it computes the metrics, by Lighthouse's
+// definitions; of any stretch of time, the work that the tab did. All times are milliseconds.
 package trace
 
 import (
-	"bufio"
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,11 +14,15 @@ import (
 	"slowlane/internal/redact"
 )
 
-// Categories are the trace categories that Read needs, and DevTools draws a load from.
-var Categories = []string{
-	"loading", "blink.user_timing", "devtools.timeline", "v8.execute",
-	"disabled-by-default-devtools.timeline", "disabled-by-default-devtools.screenshot",
-}
+// Screenshots is the category of a load's filmstrip.
+const Screenshots = "disabled-by-default-devtools.screenshot"
+
+var (
+	// WorkOnly are the trace categories of the main thread's tasks.
+	WorkOnly = []string{"devtools.timeline", "v8.execute", "disabled-by-default-devtools.timeline"}
+	// Categories are those that Read needs, and DevTools draws a load from.
+	Categories = append([]string{"loading", "blink.user_timing", Screenshots}, WorkOnly...)
+)
 
 // Limits on a trace. What lies beyond either is left out, and the Page says so.
 const (
@@ -44,10 +46,11 @@ type Options struct {
 	Requested float64
 	// FirstRequested, if set, is when the first of the documents that led to it was asked for.
 	FirstRequested float64
-	// Copy, if set, gets the trace as a file that DevTools opens, without its secrets.
-	Copy io.Writer
-	// Secrets may know more of those.
+	// Copy, if set, gets the trace without its secrets, of which Secrets may know more.
+	Copy    *File
 	Secrets *redact.Redactor
+	// CopyAs, if set, takes the place of Frame in the copy. DevTools shows only one tab of a file.
+	CopyAs string
 }
 
 // Read parses a trace in Chrome's JSON format. It holds one event at a time, and keeps only what the
@@ -78,9 +81,7 @@ func scan(r io.Reader, o Options, visit func(event []byte)) (truncated bool, err
 	if err := seekEvents(dec); err != nil {
 		return false, fmt.Errorf("reading the trace: %w", err)
 	}
-	out := bufio.NewWriterSize(cmp.Or(o.Copy, io.Discard), 64<<10) // keeps its first error for Flush
-	_, _ = out.WriteString(`{"traceEvents":[`)
-	for separator := "\n"; dec.PeekKind() != ']'; separator = ",\n" {
+	for dec.PeekKind() != ']' {
 		raw, err := dec.ReadValue()
 		if truncated = errors.Is(err, errTooLarge); truncated {
 			break
@@ -89,14 +90,13 @@ func scan(r io.Reader, o Options, visit func(event []byte)) (truncated bool, err
 		}
 		in.sinceEvent = 0
 		visit(raw)
-		if o.Copy != nil {
-			_, _ = out.WriteString(separator)
-			_, _ = out.Write(o.redact(raw))
+		if o.Copy == nil {
+			continue
 		}
-	}
-	_, _ = out.WriteString("\n]}\n")
-	if err := out.Flush(); err != nil {
-		return false, fmt.Errorf("saving the trace: %w", err)
+		if o.CopyAs != "" {
+			raw = bytes.ReplaceAll(raw, []byte(o.Frame), []byte(o.CopyAs))
+		}
+		o.Copy.add(o.redact(raw))
 	}
 	return truncated, nil
 }

@@ -5,6 +5,7 @@ package verdict
 import (
 	_ "embed"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -25,7 +26,10 @@ var PlaceholderScript string
 
 // Thrown is an uncaught error.
 type Thrown struct {
-	Text string
+	// Place is where it was thrown, in words; Line and Column count from 0.
+	Text, Place  string
+	Script       string
+	Line, Column int
 	// Unparsed is the URL of the script, if the error says that it is not JavaScript.
 	Unparsed string
 }
@@ -61,13 +65,48 @@ func Judge(e Evidence, expect farm.Expect) (problems []farm.Problem, warnings []
 		problems = append(problems, e.crashed())
 	}
 	if len(others) > 0 {
-		warnings = append(warnings, fmt.Sprintf("%s failed: %s.", english.Plural(len(others), "request", ""), Some(others)))
+		warnings = append(warnings, someFailed(others))
 	}
 	if len(e.Errors) > 0 {
-		had := english.Plural(len(e.Errors), "uncaught error", "")
-		warnings = append(warnings, fmt.Sprintf("The page had %s. The first was: %s", had, clip.End(e.Errors[0].Text, maxQuoted)))
+		warnings = append(warnings, Uncaught(e.Errors))
 	}
 	return problems, warnings
+}
+
+// JudgeStep is Judge for the requests of a step. A page that it led to must have been there.
+func JudgeStep(name string, e Evidence, expect farm.Expect) (problems []farm.Problem, warnings []string) {
+	broken, others := e.failures(farm.ParseRequestPatterns(expect.AllowFailed))
+	problems = brokenPage(broken)
+	if i := slices.IndexFunc(others, func(f failure) bool { return f.last().Navigation }); i >= 0 {
+		problems = append(problems, farm.Problem{
+			Code: farm.ProblemBrokenPage, URL: others[i].last().URL, Message: "the page did not load: " + others[i].String(),
+			Hint: "If that is as it should be, name it in expect.allow_failed.",
+		})
+		others = slices.Delete(others, i, i+1)
+	}
+	for i := range problems {
+		problems[i].Message = "in " + name + ", " + problems[i].Message
+	}
+	if len(others) > 0 {
+		warnings = []string{"In " + name + ", " + someFailed(others)}
+	}
+	return problems, warnings
+}
+
+func someFailed(requests []failure) string {
+	return fmt.Sprintf("%s failed: %s.", english.Plural(len(requests), "request", ""), Some(requests))
+}
+
+// Uncaught is the warning for errors, of which there is at least one.
+func Uncaught(all []Thrown) string {
+	return fmt.Sprintf("The page had %s. The first was: %s", english.Plural(len(all), "uncaught error", ""), all[0])
+}
+
+func (t Thrown) String() string {
+	if t.Place == "" {
+		return clip.End(t.Text, maxQuoted)
+	}
+	return clip.End(t.Text, maxQuoted) + " (" + clip.Middle(t.Place, maxQuoted) + ")"
 }
 
 // wrongPage gives the plainest reason why this is not the page that was asked for.
@@ -108,7 +147,7 @@ const (
 func (e Evidence) crashed() farm.Problem {
 	return farm.Problem{
 		Code: farm.ProblemBrokenPage, URL: e.Shown, Hint: hintLook,
-		Message: fmt.Sprintf("the page shows only %q, after an uncaught error: %s", e.Placeholder, clip.End(e.Errors[0].Text, maxQuoted)),
+		Message: fmt.Sprintf("the page shows only %q, after an uncaught error: %s", e.Placeholder, e.Errors[0]),
 	}
 }
 

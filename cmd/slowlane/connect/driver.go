@@ -30,7 +30,8 @@ type driver struct {
 func newDriver(life context.Context) *driver {
 	d := &driver{}
 	d.start = sync.OnceValues(func() (http.Handler, error) {
-		cmd := exec.CommandContext(life, "chromedriver", "--port=0")
+		// A farm's Chrome is seldom of this machine's version, and a driver works with those near its own.
+		cmd := exec.CommandContext(life, "chromedriver", "--port=0", "--disable-build-check")
 		output, err := cmd.StdoutPipe()
 		if err != nil {
 			return nil, err

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"slowlane/farm"
+	"slowlane/farm/journey"
 )
 
 // Duration writes milliseconds as people read them, such as "840 ms" or "2.45 s".
@@ -34,10 +35,12 @@ func Size(kb float64) string {
 
 // Value writes a value of the metric with the given id.
 func Value(id string, v float64) string {
-	switch id {
+	switch journey.Kind(id) {
+	case journey.Size:
+		return Size(v)
 	case farm.MetricCLS:
 		return fmt.Sprintf("%.3f", v)
-	case farm.MetricScore:
+	case farm.MetricScore, journey.Requests:
 		return fmt.Sprintf("%g", v)
 	}
 	return Duration(v)
@@ -85,6 +88,7 @@ var titles = map[string]string{
 	farm.MetricCLS:  "Cumulative Layout Shift",
 	farm.MetricTBT:  "Total Blocking Time",
 	farm.MetricTTFB: "Time to First Byte",
+	farm.MetricINP:  "Interaction to Next Paint",
 
 	farm.FindingRenderBlocking: "Render-blocking resources",
 	farm.FindingEarlyScript:    "Script before the first paint",

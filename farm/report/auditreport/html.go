@@ -24,14 +24,14 @@ func Parts() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"duration": Duration, "size": Size, "value": Value, "rating": Rating, "scoreRating": scoreRating, "title": Title,
 		"plain": Plain, "plural": Plural, "saving": saving, "spread": spread, "method": method, "doubts": doubts, "hits": Hits,
-		"phases": phases, "percent": percent, "timeline": newTimeline, "upper": strings.ToUpper,
+		"phases": phases, "percent": percent, "timeline": newTimeline, "stepRows": stepRows, "upper": strings.ToUpper,
 		"jpeg": func(data []byte) template.URL {
 			return template.URL("data:image/jpeg;base64," + base64.StdEncoding.EncodeToString(data)) //nolint:gosec // base64 only
 		},
 	}).ParseFS(files, "parts.html", "style.css"))
 }
 
-var page = sync.OnceValue(func() *template.Template { return template.Must(Parts().ParseFS(files, "report.html")) })
+var page = sync.OnceValue(func() *template.Template { return template.Must(Parts().ParseFS(files, "report.html", "journey.html")) })
 
 // HTML writes the report of a run as one page, which needs no script and loads nothing.
 func HTML(w io.Writer, run *farm.AuditRun) error {

@@ -51,12 +51,14 @@ func Text(result *farm.AuditResult) string {
 		s.line("No score: %s", r.ScoreReason)
 	}
 	s.metrics(r)
+	s.journey(r)
 	if len(r.Recommendations) > 0 {
 		s.heading("Do first")
 	}
 	for i, text := range r.Recommendations {
 		s.line("%3d. %s", i+1, text)
 	}
+	s.profile(r)
 	s.findings(r)
 	s.line("")
 	p := r.PageStats

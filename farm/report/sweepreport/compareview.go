@@ -93,7 +93,9 @@ func (v *comparisonView) drawGrid(anchors map[*results.Change]string, origin str
 		metrics = []string{farm.MetricLCP}
 	}
 	ids := results.MetricIDs()
-	slices.SortFunc(metrics[min(len(v.Rows), 1):], func(a, b string) int { return slices.Index(ids, a) - slices.Index(ids, b) })
+	metrics, _ = first(metrics, len(ids)+maxStepMetrics)
+	placeOf := func(id string) uint { return uint(slices.Index(ids, id)) } // That of a step comes last.
+	slices.SortFunc(metrics[min(len(v.Rows), 1):], func(a, b string) int { return cmp.Or(cmp.Compare(placeOf(a), placeOf(b)), strings.Compare(a, b)) })
 	v.Grid = newGrid("sl-changed", ranked, slices.SortedFunc(slices.Values(ranked), func(a, b results.CellKey) int {
 		return cmp.Or(cmp.Compare(b.Device, a.Device), cmp.Compare(b.Network, a.Network))
 	}))

@@ -49,10 +49,14 @@ func keyFields(k results.CellKey, more ...string) []string {
 // CSV writes one row for each run. A metric that was not measured is empty.
 func CSV(w io.Writer, r *results.Results) error {
 	out := csv.NewWriter(w)
-	ids := results.MetricIDs()
+	ids := append(results.MetricIDs(), r.JourneyIDs()...)
 	last := slices.Index(ids, "media_kb") // Columns keep their places, so the metrics from here on stand at the end.
 	facts := []string{"fidelity", "retries", "error", "message", "worker", "browser", "benchmark_index", "audit_url", "final_url", "problems", "warnings"}
-	_ = out.Write(slices.Concat(keyColumns("round", "user", "started_at"), ids[:last], facts, ids[last:])) // Error reports it
+	header := slices.Concat(keyColumns("round", "user", "started_at"), ids[:last], facts)
+	for _, id := range ids[last:] {
+		header = append(header, inert(id))
+	}
+	_ = out.Write(header) // Error reports it
 	for i := range r.Cells {
 		c := &r.Cells[i]
 		for j := range c.Runs {
@@ -90,7 +94,7 @@ func CSV(w io.Writer, r *results.Results) error {
 func comparisonCSV(w io.Writer, c *results.Comparison) error {
 	rows := [][]string{keyColumns("metric", "outcome", "base", "head", "delta", "min_effect", "p", "adjusted_p", "base_samples", "head_samples", "reason", "fails", "base_final_url", "head_final_url", "warnings")}
 	for _, ch := range c.Changes {
-		rows = append(rows, keyFields(ch.CellKey, ch.Metric, ch.Outcome, optionalNumber(ch.Base), optionalNumber(ch.Head), optionalNumber(ch.Delta),
+		rows = append(rows, keyFields(ch.CellKey, inert(ch.Metric), ch.Outcome, optionalNumber(ch.Base), optionalNumber(ch.Head), optionalNumber(ch.Delta),
 			positive(ch.MinEffect), optionalNumber(ch.P), optionalNumber(ch.AdjustedP), strconv.Itoa(len(ch.BaseRuns)), strconv.Itoa(len(ch.HeadRuns)), inert(ch.Reason),
 			strconv.FormatBool(ch.Fails), inert(ch.BaseFinalURL), inert(ch.HeadFinalURL), inert(strings.Join(ch.Warnings, " | "))))
 	}

@@ -99,7 +99,7 @@ func JUnit(w io.Writer, r *results.Results) error {
 			test.Error = newProblem(fmt.Sprintf("only %d of its %s were taken", len(c.Runs), plural(c.Planned, "run")))
 		}
 		var medians []string
-		for _, id := range results.Timings() {
+		for _, id := range append(results.Timings(), results.JourneyIDs(c)...) {
 			if s, ok := c.Stats[id]; ok {
 				medians = append(medians, label(id)+" "+value(id, s.Median))
 			}

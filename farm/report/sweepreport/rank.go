@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"slowlane/farm"
+	"slowlane/farm/journey"
 	"slowlane/farm/sweep/results"
 )
 
@@ -14,6 +15,36 @@ var bands = map[string][2]float64{
 	farm.MetricLCP: {2500, 4000}, farm.MetricFCP: {1800, 3000}, farm.MetricTBT: {200, 600}, farm.MetricCLS: {0.1, 0.25},
 	results.MetricINP: {200, 500}, farm.MetricSI: {3387, 5800}, farm.MetricTTI: {3785, 7300}, farm.MetricTTFB: {800, 1800},
 	results.MetricScore: {90, 50},
+	// No standard has these. A second keeps a person's train of thought.
+	journey.Duration: {1000, 2500},
+}
+
+func bandsOf(id string) (good, poor float64) {
+	return bands[journey.Kind(id)][0], bands[journey.Kind(id)][1]
+}
+
+// maxStepMetrics bounds those of steps and measures that a page shows.
+const maxStepMetrics = 24
+
+// timings lists those of a load, and then those among the ids of steps that have bands. Where they are too many,
+// the steps' durations come first.
+func timings(ofSteps []string) []string {
+	ofSteps = slices.DeleteFunc(ofSteps, func(id string) bool {
+		return !slices.Contains([]string{journey.Duration, journey.INP, journey.CLS, journey.Blocking, journey.LCP}, journey.Kind(id))
+	})
+	if len(ofSteps) > maxStepMetrics {
+		ofSteps = slices.Concat(durations(ofSteps), slices.DeleteFunc(ofSteps, isStepDuration))[:maxStepMetrics]
+	}
+	return append(results.Timings(), ofSteps...)
+}
+
+func isStepDuration(id string) bool {
+	_, metric := journey.Split(id)
+	return metric == journey.Duration
+}
+
+func durations(ids []string) []string {
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !isStepDuration(id) })
 }
 
 // vitals are the metrics that rank cells and fill narrow tables.
@@ -21,7 +52,7 @@ var vitals = []string{farm.MetricLCP, farm.MetricFCP, farm.MetricTBT, farm.Metri
 
 // heat puts a value on a scale of six steps: two good, two fair and two poor.
 func heat(id string, v float64) int {
-	good, poor := bands[id][0], bands[id][1]
+	good, poor := bandsOf(id)
 	if results.HigherIsBetter(id) {
 		v, good, poor = 100-v, 100-good, 100-poor
 	}
@@ -57,8 +88,10 @@ func worstFirst(r *results.Results) []*results.Cell {
 
 func badness(c *results.Cell) (worst float64) {
 	if c.Status != results.CellOverBudget {
-		for _, id := range vitals {
-			worst = max(worst, c.Stats[id].Median/bands[id][0])
+		for id, s := range c.Stats {
+			if good, _ := bandsOf(id); slices.Contains(vitals, id) || isStepDuration(id) {
+				worst = max(worst, s.Median/good)
+			}
 		}
 		return worst
 	}

@@ -109,12 +109,13 @@ func (v *sweepView) drawGrid(worst []*results.Cell, anchors map[*results.Cell]st
 		byKey[c.CellKey], ranked[i], planned[i] = c, c.CellKey, v.Cells[i].CellKey
 	}
 	v.Grid = newGrid("sl-metric", ranked, planned)
-	metrics := measured(v.Results, results.Timings())
+	metrics := measured(v.Results, timings(v.JourneyIDs()))
 	if len(metrics) == 0 {
 		metrics = []string{farm.MetricLCP}
 	}
 	for _, id := range metrics {
-		good, poor := value(id, bands[id][0]), value(id, bands[id][1])
+		low, high := bandsOf(id)
+		good, poor := value(id, low), value(id, high)
 		legend := []gridCell{{Class: "h1", Text: "good, up to " + good}, {Class: "h3", Text: "fair"}, {Class: "h5", Text: "poor, above " + poor}}
 		if results.HigherIsBetter(id) {
 			legend[0].Text, legend[2].Text = "good, from "+good, "poor, below "+poor
@@ -154,7 +155,7 @@ func cardOf(group []*results.Cell, origin string) card {
 	k.Link = safeLink(k.Link)
 	hottest := 0
 	var gist []string
-	for _, id := range results.Timings() {
+	for _, id := range timings(results.JourneyIDs(c)) {
 		s, ok := c.Stats[id]
 		if c.MedianRun != nil && c.Runs[*c.MedianRun].Reason(id) != "" {
 			k.Notes = append(k.Notes, label(id)+": "+c.Runs[*c.MedianRun].Reason(id))
@@ -168,9 +169,9 @@ func cardOf(group []*results.Cell, origin string) card {
 		}
 		row.Strip = newStrip(id, c.Values(id), s, row.Limit)
 		k.Rows = append(k.Rows, row)
-		if slices.Contains(vitals, id) {
+		if slices.Contains(vitals, id) || isStepDuration(id) {
 			hottest = max(hottest, row.Strip.Heat)
-			if id != farm.MetricFCP {
+			if id != farm.MetricFCP && len(gist) < 7 {
 				gist = append(gist, label(id)+" "+value(id, s.Median))
 			}
 		}

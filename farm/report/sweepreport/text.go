@@ -13,10 +13,11 @@ import (
 
 // The rows that each brief form shows. JSON, CSV and JUnit have everything.
 const (
-	textRows    = 50
-	summaryRows = 12
-	maxDoubts   = 10
-	maxSeries   = 5
+	textRows       = 50
+	summaryRows    = 12
+	maxDoubts      = 10
+	maxSeries      = 5
+	maxStepColumns = 6
 	// MaxSummaryBytes bounds Summary and ComparisonSummary, which must fit one reply to an agent.
 	MaxSummaryBytes = 6000
 )
@@ -61,7 +62,11 @@ func digestOf(r *results.Results, maxRows int) *digest {
 	}
 	d := newDigest(r.Summary.Passed, headline(r), subject+", "+plural(r.Summary.Runs, "run"), doubts(r))
 	d.unfinished = r.Summary.Runs < r.Summary.PlannedRuns
-	metrics := measured(r, append(slices.Clone(vitals), results.MetricScore))
+	steps, moreSteps := first(durations(r.JourneyIDs()), maxStepColumns)
+	metrics := measured(r, slices.Concat(vitals, []string{results.MetricScore}, steps))
+	if moreSteps > 0 {
+		d.notes = append(d.notes, "The other reports have "+plural(moreSteps, "more step")+".")
+	}
 	for _, id := range metrics {
 		d.columns = append(d.columns, column{label(id), true})
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"slowlane/farm"
+	"slowlane/farm/journey"
 	"slowlane/farm/report/auditreport"
 	"slowlane/farm/sweep/results"
 	"slowlane/internal/clip"
@@ -23,7 +24,7 @@ const none = "-"
 
 // value writes a metric with its unit.
 func value(id string, v float64) string {
-	switch {
+	switch id = journey.Kind(id); {
 	case strings.HasSuffix(id, "_kb"):
 		return auditreport.Size(v)
 	case strings.HasSuffix(id, "_requests") || id == results.MetricScore:
@@ -43,7 +44,14 @@ func number(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) }
 
 // label is a metric's short name.
 func label(id string) string {
-	switch {
+	step, metric := journey.Split(id)
+	switch measure, isMeasure := strings.CutPrefix(metric, journey.MeasurePrefix); {
+	case isMeasure:
+		return strings.TrimSpace(shortLine(step, 30) + " “" + shortLine(measure, 40) + "”")
+	case step != "":
+		return shortLine(step, 30) + " " + label(metric)
+	case id == journey.Duration:
+		return id
 	case id == results.MetricScore:
 		return "Score"
 	case id == results.MetricMaxPotentialFID:
@@ -56,10 +64,10 @@ func label(id string) string {
 
 // title is a metric's full name.
 func title(id string) string {
-	switch id {
-	case results.MetricINP:
-		return "Interaction to Next Paint"
-	case results.MetricScore:
+	switch {
+	case journey.IsID(id):
+		return label(id)
+	case id == results.MetricScore:
 		return "Performance score"
 	}
 	return auditreport.Title(id)

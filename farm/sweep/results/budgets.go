@@ -11,6 +11,7 @@ import (
 	"slowlane/emulation"
 	"slowlane/farm"
 	"slowlane/farm/budget"
+	"slowlane/farm/journey"
 	"slowlane/internal/wildcard"
 )
 
@@ -26,7 +27,7 @@ type BudgetRule struct {
 	CPUTier string  `json:"cpu_tier,omitempty"`
 	Users   int     `json:"users,omitempty"`
 
-	Limits     map[string]float64 `json:"limits" doc:"By metric: a ceiling, or for score a floor"`
+	Limits     map[string]float64 `json:"limits" doc:"By metric: a ceiling, or for score a floor. That of a step is STEP.METRIC"`
 	Only       bool               `json:"only,omitempty" doc:"Earlier rules do not apply where this one does, as in Lighthouse's budget.json"`
 	Spare      bool               `json:"spare,omitempty" doc:"It is an entry of a budget.json, which may match no cell as long as another does"`
 	FirstParty []string           `json:"first_party,omitempty" doc:"The hosts that third_party limits leave out, in place of the page's own site; *.shop.example is any under it"`
@@ -195,7 +196,8 @@ func (b Budgets) judge(c *Cell) (verdicts []Verdict) {
 		return nil
 	}
 	rules := b.deciding(targetOf(c.CellKey, c.FinalURLs))
-	for _, id := range MetricIDs() {
+	ofSteps := slices.DeleteFunc(slices.Sorted(maps.Keys(rules)), func(id string) bool { return !journey.IsID(id) })
+	for _, id := range append(MetricIDs(), ofSteps...) {
 		rule := rules[id]
 		if rule == nil {
 			continue

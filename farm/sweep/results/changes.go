@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"slowlane/farm"
+	"slowlane/farm/journey"
 	"slowlane/internal/median"
 )
 
@@ -25,7 +26,11 @@ func (p pairing) changesOf(base, head *Cell) (changes []Change) {
 		return []Change{place}
 	}
 	place.newlyThrows = newlyThrows(base, head)
-	for _, id := range p.Metrics {
+	metrics := p.Metrics
+	if p.named == nil {
+		metrics = slices.Concat(metrics, comparedSteps(base, head))
+	}
+	for _, id := range metrics {
 		c := place
 		c.Metric, c.BaseRuns, c.HeadRuns, c.baseStarved = id, base.samples(id), head.samples(id), 2*base.Contended > base.Valid
 		if len(c.BaseRuns) > 0 {
@@ -36,6 +41,7 @@ func (p pairing) changesOf(base, head *Cell) (changes []Change) {
 		}
 		why, headUnmeasured := head.mostlyUnmeasured(id)
 		_, baseUnmeasured := base.mostlyUnmeasured(id)
+		optional := journey.Kind(id) == MetricINP
 		switch {
 		case c.Base == nil && c.Head == nil && !slices.Contains(p.named, id):
 			continue
@@ -44,19 +50,19 @@ func (p pairing) changesOf(base, head *Cell) (changes []Change) {
 		case c.Base == nil:
 			c.Outcome, c.Reason = TooFewRuns, "the base did not measure it"
 		case c.Head == nil:
-			// A page that stops painting must not pass. INP comes and goes with the plan's steps.
+			// A page that stops painting must not pass. INP and the figures of steps come and go with the plan's steps.
 			c.Outcome, c.Reason = TooFewRuns, "the head did not measure it"
-			if id != MetricINP && len(base.Values(id)) == base.Valid {
+			if id != MetricINP && !journey.IsID(id) && len(base.Values(id)) == base.Valid {
 				c.Outcome, c.Reason = Regressed, "it can no longer be measured"
 			}
 			if why := head.Runs[*head.MedianRun].Reason(id); why != "" {
 				c.Reason += ": " + why
 			}
-		case headUnmeasured && !baseUnmeasured && id != MetricINP: // A load that is cut off has early paints and few bytes.
+		case headUnmeasured && !baseUnmeasured && !optional: // A load that is cut off has early paints and few bytes.
 			c.Outcome, c.Reason = Regressed, "most runs no longer measure it: "+why
 		default:
 			c.Delta, c.MinEffect = new(round(*c.Head-*c.Base)), p.minEffect(id, *c.Base)
-			if headUnmeasured && id != MetricINP {
+			if headUnmeasured && !optional {
 				c.bounded = why
 			}
 		}
@@ -93,6 +99,8 @@ func (p pairing) wholeOutcome(base, head *Cell) (outcome, reason string) {
 		return base.Problems[0].Code, "in the base, " + base.Problems[0].Message
 	case elsewhere != "":
 		return WrongPage, fmt.Sprintf("the base ended on %s, and the head on %s", withoutQuery(base.FinalURLs[0]), withoutQuery(elsewhere))
+	case strayedStep(base, head) != "":
+		return WrongPage, strayedStep(base, head)
 	case p.Strict && newlyThrows(base, head):
 		return BrokenPage, reasonThrows
 	case head.Valid == 0:

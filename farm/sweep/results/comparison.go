@@ -8,15 +8,15 @@ import (
 	"strings"
 	"time"
 
-	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/farm/journey"
 )
 
 // CompareOptions tune a comparison. The zero value has the defaults.
 type CompareOptions struct {
-	Metrics          []string           `json:"metrics,omitempty" doc:"What to compare; lcp, fcp, tbt, cls and inp by default"`
+	Metrics          []string           `json:"metrics,omitempty" doc:"What to compare; by default lcp, fcp, tbt, cls, inp, and the timings of each step, such as orders.duration"`
 	Alpha            *float64           `json:"alpha,omitempty" doc:"The highest chance of any alarm when nothing changed; 0.05 by default"`
-	MinEffectPercent *float64           `json:"min_effect_percent,omitempty" doc:"The least change of a median that counts, as a share of the baseline; 3 by default, and 10 for tbt, inp and cls"`
+	MinEffectPercent *float64           `json:"min_effect_percent,omitempty" doc:"The least change of a median that counts, as a share of the baseline; 3 by default, and 10 for tbt, inp, cls and durations"`
 	MinEffects       map[string]float64 `json:"min_effects,omitempty" doc:"By metric: the least change that counts, in the metric's unit, whatever the baseline"`
 	Strict           bool               `json:"strict,omitempty" doc:"Also fail on whatever is undecided or missing: too few runs to tell, runs not taken, cells of the baseline"`
 
@@ -106,7 +106,7 @@ type Change struct {
 // withDefaults checks the options and spells their metrics as ids.
 func (o CompareOptions) withDefaults() (CompareOptions, error) {
 	idOf := func(name string) (string, error) {
-		if id, ok := metricNames[emulation.Fold(name)]; ok {
+		if id, ok := ParseMetric(name); ok {
 			return id, nil
 		}
 		return "", farm.Invalid("%.80q is not a metric", name).WithHint("%s", farm.Suggest(name, MetricIDs()))
@@ -158,8 +158,8 @@ func (o CompareOptions) minEffect(id string, baseline float64) float64 {
 		return effect
 	}
 	floor, percent := 50.0, 3.0
-	switch {
-	case id == farm.MetricTBT || id == MetricINP:
+	switch id = journey.Kind(id); {
+	case id == farm.MetricTBT || id == MetricINP || id == journey.Duration:
 		percent = 10
 	case id == farm.MetricCLS:
 		floor, percent = 0.01, 10

@@ -1,11 +1,13 @@
 package results
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"slowlane/farm"
+	"slowlane/farm/journey"
 	"slowlane/internal/median"
 )
 
@@ -28,7 +30,8 @@ func Timings() []string {
 	return []string{farm.MetricLCP, farm.MetricFCP, farm.MetricTBT, farm.MetricCLS, MetricINP, farm.MetricSI, farm.MetricTTI, farm.MetricTTFB, MetricScore}
 }
 
-// MetricIDs lists all that a budget or a comparison can name: the timings, then sizes and counts.
+// MetricIDs lists all that a budget or a comparison can name of a load: the timings, then sizes and counts. Package
+// journey has those of steps.
 func MetricIDs() []string {
 	ids := Timings()
 	for _, kind := range []string{"total", "document", "js", "css", "img", "font", "other", "third_party"} {
@@ -71,6 +74,9 @@ func (r *Run) Value(id string) (float64, bool) {
 	switch field := r.Metrics.field(id); {
 	case r.Failure != nil:
 		return 0, false
+	case journey.IsID(id):
+		value, _ := r.Timings.Value(id)
+		return *cmp.Or(value, new(0.0)), value != nil
 	case field == nil:
 		return r.Resources[id], len(r.Resources) > 0
 	case *field == nil:
@@ -82,6 +88,10 @@ func (r *Run) Value(id string) (float64, bool) {
 
 // Reason says why a metric is null, or only a lower bound.
 func (r *Run) Reason(id string) string {
+	if journey.IsID(id) {
+		_, doubt := r.Timings.Value(id)
+		return doubt
+	}
 	if r.Metrics.field(id) == nil && !strings.HasPrefix(id, "total_") {
 		id = resourcesReason
 	}
@@ -108,6 +118,7 @@ func RunOf(audit *farm.AuditRun) Run {
 		run.Warnings = append(run.Warnings, fmt.Sprintf("%.*s", maxWarningLength, warning))
 	}
 	run.UncaughtErrors, run.Rules, run.Tunnel = report.Diagnostics.UncaughtErrors, report.Rules, meta.Tunnel
+	run.Timings = report.Timings
 	run.Metrics.MaxPotentialFID = report.Diagnostics.MaxPotentialFIDMS
 	for _, m := range report.Metrics {
 		if field := run.Metrics.field(m.ID); field != nil {

@@ -16,6 +16,7 @@ import (
 	"slowlane/emulation"
 	"slowlane/farm"
 	"slowlane/farm/budget"
+	"slowlane/farm/journey"
 	"slowlane/internal/jsonsize"
 	"slowlane/internal/plaintext"
 )
@@ -110,14 +111,16 @@ func (n node) wrong(want string) *farm.Error {
 	return farm.Invalid("%s must be %s, not %.80s", n.path, want, got).WithHint(budgetsHint)
 }
 
-func (n node) fields() (fields []field, err error) {
+func (n node) fields() ([]field, error) { return n.members(emulation.Fold) }
+
+func (n node) members(fold func(key string) string) (fields []field, err error) {
 	object, ok := n.value.(map[string]any)
 	if !ok {
 		return nil, n.wrong("an object")
 	}
 	seen := map[string]bool{}
 	for _, key := range slices.Sorted(maps.Keys(object)) {
-		f := field{node{fmt.Sprintf("%s.%.80s", n.path, key), object[key]}, emulation.Fold(key), key}
+		f := field{node{fmt.Sprintf("%s.%.80s", n.path, key), object[key]}, fold(key), key}
 		if seen[f.name] {
 			return nil, farm.Invalid("%s is given twice", f.path).WithHint("Keep one of the two.")
 		}
@@ -197,8 +200,19 @@ var (
 
 func parseRule(at node, fields []field) (rule BudgetRule, err error) {
 	rule.Limits = map[string]float64{}
+	step, err := stepOf(fields)
+	if err != nil {
+		return rule, err
+	}
 	for _, f := range fields {
 		switch f.name {
+		case "step":
+		case "measures":
+			var limits []field
+			limits, err = f.members(func(key string) string { return key })
+			for i := 0; err == nil && i < len(limits); i++ {
+				err = rule.addLimit(journey.ID(step, journey.MeasurePrefix+limits[i].key), limits[i].node)
+			}
 		case "url":
 			rule.URL, err = f.pattern()
 		case "device":
@@ -226,12 +240,12 @@ func parseRule(at node, fields []field) (rule BudgetRule, err error) {
 			rule.Unchecked, err = f.texts()
 		case "limits":
 			var limits []field
-			limits, err = f.fields()
+			limits, err = f.members(foldLimit)
 			for i := 0; err == nil && i < len(limits); i++ {
-				err = rule.addField(limits[i], MetricIDs())
+				err = rule.addField(limits[i], step, nil)
 			}
 		default:
-			err = rule.addField(f, append(MetricIDs(), "url", "device", "network", "cpu_rate", "cpu_tier", "users", "only", "first_party"))
+			err = rule.addField(f, step, []string{"url", "device", "network", "cpu_rate", "cpu_tier", "users", "only", "first_party", "step", "measures"})
 		}
 		if err != nil {
 			return rule, err
@@ -260,12 +274,52 @@ func (n node) texts() (texts []string, err error) {
 	return texts, err
 }
 
-func (b *BudgetRule) addField(f field, known []string) error {
-	id, ok := metricNames[f.name]
-	if !ok {
-		return f.unknown(known)
+// stepOf returns the step that a rule is for, by its name or its number, or "".
+func stepOf(fields []field) (string, error) {
+	i := slices.IndexFunc(fields, func(f field) bool { return f.name == "step" })
+	if i < 0 {
+		return "", nil
 	}
-	return b.addLimit(id, f.node)
+	if n, isNumber := fields[i].value.(float64); isNumber && n >= 1 && n <= farm.MaxSteps && n == math.Trunc(n) {
+		return journey.DefaultName(int(n) - 1), nil
+	}
+	name, err := fields[i].text()
+	if err != nil || name == "" {
+		return "", fields[i].wrong("a step's name, or the number of one that has none")
+	}
+	return name, nil
+}
+
+// foldLimit leaves the ids of steps and measures apart that differ only in their marks.
+func foldLimit(key string) string {
+	if journey.IsID(key) {
+		return key
+	}
+	return emulation.Fold(key)
+}
+
+// addField takes a limit. others are the fields that could stand in its place.
+func (b *BudgetRule) addField(f field, step string, others []string) error {
+	if step == "" {
+		if id, known := ParseMetric(f.key); known {
+			return b.addLimit(id, f.node)
+		}
+		return f.unknown(append(MetricIDs(), others...))
+	}
+	metric, known := journey.ParseMetric(f.key)
+	if _, ofLoad := metricNames[f.name]; !known && (ofLoad || journey.IsMisspelt(f.key, append(journey.Metrics(), others...))) {
+		return f.unknown(append(journey.Metrics(), others...))
+	}
+	return b.addLimit(journey.ID(step, cmp.Or(metric, journey.MeasurePrefix+f.key)), f.node)
+}
+
+// ParseMetric reads the id of any metric as people write it.
+func ParseMetric(name string) (id string, known bool) {
+	if journey.IsID(name) {
+		return journey.ParseID(name)
+	}
+	id, known = metricNames[emulation.Fold(name)]
+	return id, known
 }
 
 func (b *BudgetRule) addLimit(id string, at node) error {

@@ -74,7 +74,7 @@ func Read(from io.Reader) (*Results, error) {
 		}
 		seen[c.CellKey] = true
 		for j := range c.Runs {
-			for _, id := range ids {
+			for _, id := range append(c.Runs[j].IDs(), ids...) {
 				if v, _ := c.Runs[j].Value(id); math.Abs(v) > maxValue {
 					return nil, farm.Invalid("cells[%d].runs[%d] has %g as its %s", i, j, v, id).WithHint(readHint)
 				}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"slowlane/farm"
+	"slowlane/farm/journey"
 )
 
 // Version is that of the results.json format.
@@ -148,7 +149,8 @@ type Run struct {
 	Warnings       []string       `json:"warnings,omitempty"`
 	UncaughtErrors int            `json:"uncaught_errors,omitempty"`
 
-	Metrics   RunMetrics         `json:"metrics,omitzero"`
+	Metrics RunMetrics `json:"metrics,omitzero"`
+	journey.Timings
 	Resources map[string]float64 `json:"resources,omitempty" doc:"Sizes and counts, such as js_kb and total_requests; one that is left out is 0"`
 	Hosts     map[string]Usage   `json:"hosts,omitempty" doc:"What came from each host; only if a budget names the first party"`
 	Reasons   map[string]string  `json:"reasons,omitempty" doc:"By metric: why it is null, or only a lower bound"`

@@ -95,7 +95,7 @@ func (c *Cell) Summarize(budgets Budgets) {
 	if c.Valid > 0 {
 		c.Stats, c.MedianRun = map[string]Stats{}, new(MedianRun(c.Runs))
 	}
-	for _, id := range append(Timings(), "total_kb", "total_requests") {
+	for _, id := range slices.Concat(Timings(), []string{"total_kb", "total_requests"}, JourneyIDs(c)) {
 		if values := c.Values(id); len(values) > 0 {
 			c.Stats[id] = describe(values, c.samples(id))
 		}

@@ -37,16 +37,16 @@ func isLost(l audit.Load) bool {
 func (w *Worker) measure(ctx context.Context, g *grid, at spot, minShare float64) ([]audit.Load, error) {
 	users := g.Users[at.step]
 	browsers := audit.Browsers{
-		Count: users, Conditions: g.Columns[at.column].Conditions, StateID: g.StateID, TunnelID: g.TunnelID, MinShare: minShare,
+		Count: users, Conditions: g.Columns[at.column].Conditions, StateID: g.StateID, TunnelID: g.TunnelID, MinShare: minShare, HasSteps: len(g.Steps) > 0,
 		Timeout: time.Duration(g.TimeoutS) * time.Second,
 		Idle:    min(runIdle+time.Duration(users-1)*idlePerUser, farm.DefaultIdle),
 	}
 	req := agent.SweepRunRequest{
 		RunRequest: agent.RunRequest{
 			URL: cmp.Or(g.WholeURLs[g.url(at)], g.url(at)), Cache: g.Cache, Site: g.Site,
-			Expect: cmp.Or(g.Expect, g.WholeExpect), TimeoutS: g.TimeoutS, OwnLease: true,
+			Expect: cmp.Or(g.Expect, g.WholeExpect), Steps: g.Steps, TimeoutS: g.TimeoutS, OwnLease: true,
 		},
-		Steps: g.Steps, Filmstrip: g.audited(at), Hold: users > 1,
+		Filmstrip: g.audited(at), Hold: users > 1,
 	}
 	var starting, arming sync.WaitGroup
 	defer starting.Wait()
