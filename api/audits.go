@@ -11,7 +11,7 @@ import (
 func (s *Server) auditRoutes() {
 	route(s, operation{
 		Method: http.MethodPost, Path: "/v1/audits", ID: "startAudit", Summary: "Audit a URL or a session's page; 202 if it goes on after wait_s",
-		Statuses: []int{http.StatusOK, http.StatusAccepted}, Idempotent: true, MaxBody: farm.MaxSiteBody,
+		Statuses: []int{http.StatusOK, http.StatusAccepted}, Idempotent: true, MaxBody: farm.MaxSiteBody, Large: []string{"rules", "ca_cert", "steps"},
 	}, func(c echo.Context, req farm.StartAuditRequest) (farm.Audit, error) {
 		audit, err := s.farm.Audits.Start(c.Request().Context(), req, idempotencyKey(c))
 		if err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"slowlane/farm"
+	"slowlane/internal/jsonsize"
 )
 
 // defaultMaxBody bounds a request's body unless its operation says otherwise.
@@ -32,6 +33,8 @@ type operation struct {
 	// the handler calls setStatus.
 	Statuses []int
 	MaxBody  int64
+	// Large, if set, names the only fields that may take a body beyond defaultMaxBody.
+	Large []string
 	// Idempotent marks a route that honours Idempotency-Key.
 	Idempotent bool
 	// Access says who may call it; by default, any token.
@@ -95,7 +98,24 @@ func decodeRequest(c echo.Context, op operation, into any) error {
 	if err != nil {
 		return err
 	}
+	if len(op.Large) > 0 && len(body) > defaultMaxBody && sizeWithout(body, op.Large) > defaultMaxBody {
+		return farm.Errorf(http.StatusRequestEntityTooLarge, farm.CodeTooLarge, "the body is over %d bytes, not counting %s", defaultMaxBody, strings.Join(op.Large, ", ")).
+			WithHint("Send less in one call.")
+	}
 	return farm.Decode(body, into)
+}
+
+// sizeWithout is the size of a JSON object, less that of some of its fields.
+func sizeWithout(body []byte, names []string) int {
+	var fields map[string]json.RawMessage
+	if jsonsize.Values(body, farm.MaxValues) <= farm.MaxValues {
+		_ = json.Unmarshal(body, &fields) // What is no object has no fields to excuse it.
+	}
+	size := len(body)
+	for _, name := range names {
+		size -= len(fields[name])
+	}
+	return size
 }
 
 func readBody(c echo.Context, limit int64) ([]byte, error) {

@@ -13,7 +13,7 @@ func (s *Server) sessionRoutes() {
 	const session, conditions = "/v1/sessions/{id}", "/v1/sessions/{id}/emulation"
 	route(s, operation{
 		Method: http.MethodPost, Path: "/v1/sessions", ID: "openSession", Summary: "Lease a fresh Chrome; 202 if it is still queued after wait_s",
-		Statuses: []int{http.StatusCreated, http.StatusAccepted}, Idempotent: true, MaxBody: farm.MaxSiteBody,
+		Statuses: []int{http.StatusCreated, http.StatusAccepted}, Idempotent: true, MaxBody: farm.MaxSiteBody, Large: []string{"rules", "ca_cert"},
 	}, func(c echo.Context, req farm.OpenRequest) (farm.Session, error) {
 		opened, err := s.farm.Sessions.Open(c.Request().Context(), req, idempotencyKey(c))
 		if err != nil {

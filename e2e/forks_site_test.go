@@ -57,7 +57,7 @@ func newForkLab(t *testing.T) *forkLab {
 	l.site.Mux.HandleFunc("/moving", func(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, map[bool]string{false: "/forks/item.html?tea", true: "/forks/item.html?coffee"}[l.soldOut.Load()], http.StatusFound)
 	})
-	l.farm = ft.Up(t, "--chrome", l.site.Chrome(t))
+	l.farm = ft.Up(t)
 	return l
 }
 
@@ -75,7 +75,7 @@ func (l *forkLab) open(t *testing.T, url string) forking {
 	}
 	l.site.Reset()
 	l.soldOut.Store(false)
-	return forking{openObserved(t, l.farm, `{"url": %q}`, url), l.site}
+	return forking{openObserved(t, l.farm, `{"url": %q, "ignore_cert_errors": %t}`, url, strings.HasPrefix(url, "https:")), l.site}
 }
 
 // in is the same session for a subtest.

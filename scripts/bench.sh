@@ -6,7 +6,7 @@ name=$1 && shift
 printf '## %s\n\n' "$name"
 case $name in
 lease) scripts/with-docker.sh node bench/lease/main.js "$@" ;;
-growth | web) node "bench/$name/main.js" "$@" ;;
+growth | journeys | web) node "bench/$name/main.js" "$@" ;;
 agents) node bench/agents/run.js "$@" ;;
 governor) go run ./bench/governor -chart docs/governor.svg "$@" ;;
 *) go run "./bench/$name" "$@" ;;

@@ -92,7 +92,6 @@ func (r *run) lookAgain(ctx context.Context, load *diagnose.Load, sample bool, s
 	defer p.stop()
 	var tracing *tracing
 	if sample {
-		// Without the loading category, a tool that reads the run's file finds only the timed load's paints.
 		if tracing, err = startWorkTrace(loading, tab, slices.Concat(trace.WorkOnly, trace.SamplingCategories)); err != nil {
 			return err
 		}
@@ -113,7 +112,7 @@ func (r *run) lookAgain(ctx context.Context, load *diagnose.Load, sample bool, s
 	reading, cancel := context.WithTimeout(ctx, analysisTimeout)
 	defer cancel()
 	options := r.traceOptions()
-	options.Frame, options.CopyAs = string(tab.ID), options.Frame
+	options.Frame = string(tab.ID)
 	if found.work, err = tracing.readWork(reading, options); err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ func (r *Redactor) IsSecret(name, value string) bool {
 	if slices.Contains([]string{"", "true", "false", "null", Mask, maskInURL}, value) {
 		return false
 	}
-	if r.values().all[value] {
+	if known := r.values(); known.all[value] || len(known.headerNames) > 0 && slices.Contains(known.headerNames, headerLabel(name)) {
 		return true
 	}
 	if isSecretName(name) {

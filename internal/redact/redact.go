@@ -31,14 +31,15 @@ const (
 type Redactor struct {
 	mu sync.Mutex
 	// These are apart, so that a page's many tokens push out no password.
-	told, noticed []string
+	told, noticed, headerNames []string
 	// index is nil while it is out of date.
 	index atomic.Pointer[values]
 }
 
 // values are the secrets that a Redactor knows.
 type values struct {
-	all map[string]bool
+	all         map[string]bool
+	headerNames []string
 	// spellings hides those of the values that no innocent text would hold. It is nil if there are none.
 	spellings *strings.Replacer
 }
@@ -52,7 +53,7 @@ func (r *Redactor) values() values {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	index := values{all: map[string]bool{}}
+	index := values{all: map[string]bool{}, headerNames: slices.Clone(r.headerNames)}
 	var spellings, pairs []string
 	for _, v := range slices.Concat(r.told, r.noticed) {
 		index.all[v] = true
@@ -134,9 +135,10 @@ func (r *Redactor) LearnURL(address string) {
 // minOpaqueHeader is the length from which the value of a header with any name is taken for a credential.
 const minOpaqueHeader = 12
 
-// LearnHeaders makes r hide the credentials in the headers that a user has given.
+// LearnHeaders makes r hide the credentials in the headers that a user has given, and any value under their names.
 func (r *Redactor) LearnHeaders(headers map[string]string) {
 	for name, value := range headers {
+		r.add(&r.headerNames, headerLabel(name))
 		switch {
 		case strings.EqualFold(name, "cookie"):
 			for pair := range strings.SplitSeq(value, ";") {
@@ -150,6 +152,9 @@ func (r *Redactor) LearnHeaders(headers map[string]string) {
 		}
 	}
 }
+
+// headerLabel is how a header's name is remembered. add would pass over a short one by itself.
+func headerLabel(name string) string { return "header " + strings.ToLower(name) }
 
 // Field returns the value of a named field, such as an entry of a page's storage, as it may be shown.
 func (r *Redactor) Field(name, value string) string {

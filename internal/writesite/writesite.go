@@ -16,8 +16,6 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -25,8 +23,6 @@ import (
 	"time"
 
 	"github.com/coder/websocket"
-
-	"slowlane/browser/chrome"
 )
 
 //go:embed testdata
@@ -88,21 +84,6 @@ func Start(t testing.TB) *Site {
 	key := sha256.Sum256(secure.Certificate().RawSubjectPublicKeyInfo)
 	s.URL, s.SecureURL, s.TrustFlag = plain.URL, secure.URL, "--ignore-certificate-errors-spki-list="+base64.StdEncoding.EncodeToString(key[:])
 	return s
-}
-
-// Chrome returns a program for a farm's --chrome that starts the usual Chrome with TrustFlag.
-func (s *Site) Chrome(t testing.TB) string {
-	t.Helper()
-	path, err := chrome.Find(os.Getenv("SLOWLANE_CHROME"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	wrapper := filepath.Join(t.TempDir(), filepath.Base(path))
-	script := "#!/bin/sh\nexec '" + strings.ReplaceAll(path, "'", `'\''`) + "' " + s.TrustFlag + " \"$@\"\n"
-	if err := os.WriteFile(wrapper, []byte(script), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	return wrapper
 }
 
 // ServeHTTP counts as a write all that is no GET, HEAD or OPTIONS, and every GET under /write/, a WebSocket's too.

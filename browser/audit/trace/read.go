@@ -49,8 +49,6 @@ type Options struct {
 	// Copy, if set, gets the trace without its secrets, of which Secrets may know more.
 	Copy    *File
 	Secrets *redact.Redactor
-	// CopyAs, if set, takes the place of Frame in the copy. DevTools shows only one tab of a file.
-	CopyAs string
 }
 
 // Read parses a trace in Chrome's JSON format. It holds one event at a time, and keeps only what the
@@ -90,13 +88,9 @@ func scan(r io.Reader, o Options, visit func(event []byte)) (truncated bool, err
 		}
 		in.sinceEvent = 0
 		visit(raw)
-		if o.Copy == nil {
-			continue
+		if o.Copy != nil {
+			o.Copy.add(o.redact(raw))
 		}
-		if o.CopyAs != "" {
-			raw = bytes.ReplaceAll(raw, []byte(o.Frame), []byte(o.CopyAs))
-		}
-		o.Copy.add(o.redact(raw))
 	}
 	return truncated, nil
 }

@@ -57,7 +57,8 @@ func TestCopyKeepsEveryEventButNoSecret(t *testing.T) {
 	var copied bytes.Buffer
 	var secrets redact.Redactor
 	secrets.Learn("key-secret")
-	if err := Redact(bytes.NewReader(sample(t)), Options{Copy: &copied, Secrets: &secrets}); err != nil {
+	file := NewFile(&copied)
+	if err := errors.Join(Redact(bytes.NewReader(sample(t)), Options{Copy: file, Secrets: &secrets}), file.Close()); err != nil {
 		t.Fatal(err)
 	}
 	var want, got struct{ TraceEvents []any }
@@ -111,11 +112,22 @@ func TestEndlessTraceIsCutOffInBoundedMemory(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	f.Add(sample(f))
+	f.Add([]byte(`[{"name":"TimeStamp","ts":1,"args":{"data":{"message":"slowlane-clock:5"}}},{"name":"Profile","ph":"P","id":"0x1"},` +
+		`{"name":"ProfileChunk","ph":"P","id":"0x1","args":{"data":{"timeDeltas":[1],"cpuProfile":{"nodes":[{"id":2,"parent":1}],"samples":[2]}}}},` +
+		`{"name":"EventTiming","ts":9,"args":{"data":{"interactionId":1,"duration":9,"processingStart":2,"processingEnd":30}}}]`))
 	f.Add([]byte(`[{"name":"navigationStart","ts":1,"args":{"frame":"MAIN","data":{"documentLoaderURL":"http:"}}},{"name":"Screenshot","ts":2,"args":{"snapshot":"/9j/"}}]`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var copied bytes.Buffer
-		page, err := Read(bytes.NewReader(data), Options{Frame: "MAIN", Copy: &copied})
-		if err != nil {
+		file := NewFile(&copied)
+		if work, err := ReadWork(bytes.NewReader(data), Options{Frame: "MAIN"}); err == nil {
+			for _, i := range work.Interactions {
+				if !slices.IsSorted([]float64{i.Start, i.Handled.Start, i.Handled.End, i.End}) {
+					t.Errorf("the phases of %+v are out of order", i)
+				}
+			}
+		}
+		page, err := Read(bytes.NewReader(data), Options{Frame: "MAIN", Copy: file})
+		if errors.Join(err, file.Close()) != nil {
 			return
 		}
 		if !json.Valid(copied.Bytes()) {
