@@ -37,7 +37,7 @@ type StepsReply struct {
 // StepsProfile says how long each step took, and why.
 type StepsProfile struct {
 	journey.Profile
-	Journey []journey.Step `json:"journey"`
+	Journey []journey.StepTiming `json:"journey"`
 }
 
 // lines is the profile as an AI agent reads it.

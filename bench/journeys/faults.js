@@ -61,7 +61,7 @@ export async function measureFaults(site, builds, chrome, withPeer) {
         const url = `${site}/${app}-${bundler}/?fault=${fault.kind}`;
         const reply = await askSlowlane(ours.call, url, fault.kind === "load");
         const [, name, file = "", line] = reply.match(/costliest first:\n +\d+ ms (.+?) \((.+?):(\d+)/) ?? [];
-        const right = name === fault.name && fault.file.endsWith(file);
+        const right = name === fault.name && file.endsWith(fault.file);
         const theirs = peer ? await askDevTools(peer.call, url, fault.kind === "load") : [];
         const said = theirs.join("\n");
         results.push({

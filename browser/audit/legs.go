@@ -32,9 +32,9 @@ func spansOf(legs []leg, w *trace.Work) (spans []profile.Span) {
 }
 
 // describe joins what the stopwatch, the trace and the network log have of each leg.
-func (t *tour) describe(legs []leg, w *trace.Work) (steps []journey.Step, warnings []string) {
+func (t *tour) describe(legs []leg, w *trace.Work) (steps []journey.StepTiming, warnings []string) {
 	for i, l := range legs {
-		var s journey.Step
+		var s journey.StepTiming
 		switch owner := slices.IndexFunc(legs, func(o leg) bool { return o.Lap == l.Lap }); {
 		case owner < i && l.Name != "": // A budget on the wait for a result is one on the step that it waits for.
 			s = steps[owner]
@@ -54,9 +54,9 @@ func (t *tour) describe(legs []leg, w *trace.Work) (steps []journey.Step, warnin
 
 func between(from, to time.Time) float64 { return farm.Round(to.Sub(from).Seconds()*1000, 0) }
 
-func (l leg) describe(w *trace.Work, in trace.Period, requests []observe.Request) journey.Step {
+func (l leg) describe(w *trace.Work, in trace.Period, requests []observe.Request) journey.StepTiming {
 	within := func(at float64) bool { return in.Start <= at && at < in.End }
-	s := journey.Step{DurationMS: l.Milliseconds(), Reason: l.doubt, Requests: len(requests), Navigation: l.navigation(requests)}
+	s := journey.StepTiming{DurationMS: l.Milliseconds(), Reason: l.doubt, Requests: len(requests), Navigation: l.navigation(requests)}
 	if w.Truncated {
 		s.Reason = "a lower bound: the steps did more than a trace can hold"
 	}

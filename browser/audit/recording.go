@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -25,11 +26,11 @@ type answer struct {
 	used bool
 }
 
-// add takes the requests that a recorder has seen to their end.
+// add takes the requests that a recorder has seen answered. A script may have left the page without reading its answer.
 func (r *recording) add(recorder *observe.Recorder) {
 	requests, _ := recorded(recorder)
 	for _, q := range requests {
-		if q.Done() && q.Failure == "" && q.Type != network.ResourceTypeMedia && overNetwork(&q) {
+		if whole := q.Done() && q.Failure == ""; (whole || byScript(&q) && q.Status != 0) && q.Type != network.ResourceTypeMedia && overNetwork(&q) {
 			r.answers = append(r.answers, &answer{Request: q, body: func(ctx context.Context) ([]byte, error) { return recorder.Body(ctx, q.ID) }})
 		}
 	}
@@ -46,6 +47,21 @@ func (r *recording) keepBodies(ctx context.Context) {
 			}
 		}
 	}
+}
+
+// bodyOf returns an answer's body. Chrome keeps none for an answer from its cache, once the page has moved on, so
+// that of an earlier answer from the same address stands in.
+func (r *recording) bodyOf(ctx context.Context, a *answer) ([]byte, error) {
+	body, err := a.body(ctx)
+	for _, other := range slices.Backward(r.answers) {
+		if len(body) > 0 || a.Cache == "" && a.Status != http.StatusNotModified {
+			break
+		}
+		if other != a && other.URL == a.URL && other.Method == a.Method {
+			body, err = other.body(ctx)
+		}
+	}
+	return body, err
 }
 
 // firstHop is the address at which the request with an id began.
@@ -85,7 +101,8 @@ func (r *recording) answerTo(method, url, postData string) (best *answer) {
 func (r *recording) script(address string) (sourcemap.Served, bool) {
 	for i, a := range slices.Backward(r.answers) {
 		if a.IsScript(address) {
-			return sourcemap.Served{ID: i, URL: a.URL, MapHeader: a.MapHeader(), Body: a.body}, true
+			body := func(ctx context.Context) ([]byte, error) { return r.bodyOf(ctx, a) }
+			return sourcemap.Served{ID: i, URL: a.URL, MapHeader: a.MapHeader(), Body: body}, true
 		}
 	}
 	return sourcemap.Served{}, false

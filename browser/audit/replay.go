@@ -131,7 +131,7 @@ func (p *replayer) answer(ctx context.Context, event jsonv2.Value) {
 	var body []byte
 	var err error
 	if q != nil && q.RedirectURL == "" && q.BodyBytes > 0 {
-		if body, err = q.body(ctx); err != nil && (q.Navigation || q.Type == network.ResourceTypeScript) {
+		if body, err = p.answers.bodyOf(ctx, q); err != nil && (q.Navigation || q.Type == network.ResourceTypeScript) {
 			p.lost.Store(new(fmt.Errorf("the browser did not keep %.200s", q.URL)))
 		}
 	}

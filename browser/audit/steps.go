@@ -25,7 +25,7 @@ var workCategories = slices.DeleteFunc(slices.Clone(trace.Categories), func(c st
 
 // walked is how a run's steps went.
 type walked struct {
-	steps    []journey.Step
+	steps    []journey.StepTiming
 	pictures []farm.FilmstripFrame
 	inp      farm.AuditMetric
 	took     time.Duration

@@ -94,6 +94,7 @@ func (l *Lap) take(readings []reading, patient bool) {
 	}
 	if top.Route != nil {
 		l.FCP, l.LCP = top.Route.FCP.time(), top.Route.LCP.time()
+		l.Paint = latest(l.Paint, l.LCP)
 	}
 }
 

@@ -6,9 +6,11 @@
 //   - those that come long after any input, answer or long task and leave nothing to see, such as a toast's end.
 Reflect.get(globalThis, "slowlaneStopwatch") ?? Reflect.set(globalThis, "slowlaneStopwatch", (() => {
   const PROMPT_MS = 1000;
+  const EARLY_MS = 100; // An unread answer ends after its effect.
   const IDLE_MS = 30_000;
   const MAX_RECORDS = 500; // of one batch
   const MAX_TRACKS = 2000;
+  const MAX_RECENT = 20; // changes of one track; ten times as many causes
   const MAX_LOOKS = 3000; // at nodes, for a largest paint or for shadow roots
 
   /**
@@ -19,7 +21,7 @@ Reflect.get(globalThis, "slowlaneStopwatch") ?? Reflect.set(globalThis, "slowlan
    * @property {number} last
    * @property {number} count
    * @property {number} gap the mean time between its changes
-   * @property {number} prompt its last change that came soon after a cause
+   * @property {number[]} recent its latest changes
    * @property {number} shown its last change after which it could be seen
    * @property {boolean} shrank something was taken out of it or replaced
    * @property {boolean} background
@@ -28,11 +30,14 @@ Reflect.get(globalThis, "slowlaneStopwatch") ?? Reflect.set(globalThis, "slowlan
   const tracks = new Map();
   /** @type {MutationRecord[]} the changes that the next frame will show */
   let pending = [];
-  /** @type {Map<Node, number>} when what was added in this lap was first painted */
+  /** @type {Map<Node, {at: number, track?: Track}>} when what was added in this lap was first painted */
   const added = new Map();
   let [lapOpen, watching, frameAsked, inputPending] = [false, false, false, false];
-  // When the lap's last input was answered by a frame, an image was, a long task ended, and an answer or input came.
-  let [answered, loaded, busy, cause] = [0, 0, 0, 0];
+  // When the lap's last input was answered by a frame, an image was, and a long task ended.
+  let [answered, loaded, busy] = [0, 0, 0];
+  /** @type {number[]} when inputs and answers came, and long tasks ended. An answer is heard of only after its effect. */
+  let causes = [];
+  const addCause = (/** @type {number} */ at) => (causes = [...causes.slice(-10 * MAX_RECENT), at]);
   let idleTimer = 0;
 
   const wall = (/** @type {number} */ at) => at && Date.now() + 0.5 - performance.now() + at;
@@ -57,7 +62,7 @@ Reflect.get(globalThis, "slowlaneStopwatch") ?? Reflect.set(globalThis, "slowlan
   function trackOf(el, kind) {
     if (!tracks.has(el) && tracks.size >= MAX_TRACKS) [el, kind] = [document.documentElement, "the rest"];
     const kinds = tracks.get(el) ?? new Map();
-    if (!kinds.has(kind)) kinds.set(kind, { el, first: 0, last: 0, count: 0, gap: 0, prompt: 0, shown: 0, shrank: false, background: false });
+    if (!kinds.has(kind)) kinds.set(kind, { el, first: 0, last: 0, count: 0, gap: 0, recent: [], shown: 0, shrank: false, background: false });
     tracks.set(el, kinds);
     return /** @type {Track} */ (kinds.get(kind));
   }
@@ -76,14 +81,13 @@ Reflect.get(globalThis, "slowlaneStopwatch") ?? Reflect.set(globalThis, "slowlan
     if (t.last !== now) {
       if (t.count++ === 0) t.first = now;
       else t.gap = (now - t.first) / (t.count - 1);
-      t.last = now;
+      [t.last, t.recent] = [now, [...t.recent.slice(-MAX_RECENT), now]];
     }
     t.shrank ||= type !== "childList" || removedNodes.length > 0;
-    if (now - cause < PROMPT_MS) t.prompt = now;
     if (!shows) return;
     t.shown = now;
     for (const node of type === "childList" ? content : type === "characterData" || /^(hidden|open)$/.test(attributeName ?? "") ? [target] : []) {
-      if (added.size < MAX_TRACKS && !t.background) added.set(node, now);
+      if (added.size < MAX_TRACKS && !t.background) added.set(node, { at: now, track: t });
       if (node instanceof Element) observeRootsIn(node, 200);
     }
   }
@@ -91,10 +95,10 @@ Reflect.get(globalThis, "slowlaneStopwatch") ?? Reflect.set(globalThis, "slowlan
   function afterFrame(/** @type {MutationRecord[]} */ records, /** @type {boolean} */ hadInput, /** @type {EventTarget[]} */ files) {
     const now = performance.now();
     noteEntries(entries.takeRecords());
-    if (hadInput) answered = cause = now;
+    if (hadInput) addCause(answered = now);
     for (const record of records) note(record, now);
     for (const el of files) {
-      if (el instanceof Element && isVisible(el) && areaOf(el.getBoundingClientRect()) > 100) added.set(el, loaded = cause = now);
+      if (el instanceof Element && isVisible(el) && areaOf(el.getBoundingClientRect()) > 100) added.set(el, { at: loaded = now });
     }
   }
 
@@ -145,9 +149,11 @@ Reflect.get(globalThis, "slowlaneStopwatch") ?? Reflect.set(globalThis, "slowlan
 
   /** @param {PerformanceEntry[]} list */
   function noteEntries(list) {
-    for (const { entryType, startTime, duration } of list) {
-      cause = Math.max(cause, startTime + duration);
-      if (entryType === "longtask") busy = Math.max(busy, startTime + duration);
+    for (const entry of list) {
+      const end = entry.startTime + entry.duration;
+      addCause(end);
+      if (entry instanceof PerformanceResourceTiming) addCause(entry.responseStart);
+      else busy = Math.max(busy, end);
     }
   }
   const entries = new PerformanceObserver((list) => noteEntries(list.getEntries()));
@@ -177,13 +183,17 @@ Reflect.get(globalThis, "slowlaneStopwatch") ?? Reflect.set(globalThis, "slowlan
       if (kinds.size === 0) tracks.delete(el);
     }
     added.clear();
-    [answered, loaded, busy, cause] = [0, 0, 0, performance.now()];
+    [answered, loaded, busy, causes] = [0, 0, 0, [performance.now()]];
   }
 
   /** @param {DOMRect} box */
   const areaOf = (box) => Math.max(0, Math.min(box.right, innerWidth) - Math.max(box.left, 0)) * Math.max(0, Math.min(box.bottom, innerHeight) - Math.max(box.top, 0));
 
-  const lastOf = (/** @type {Track} */ t) => Math.max(t.prompt, t.shown > t.prompt && isVisible(t.el, true) ? t.shown : 0);
+  /** When a track last changed soon after a cause, or into something that is still to be seen. @param {Track} t */
+  function lastOf(t) {
+    const prompt = t.recent.findLast((at) => causes.some((cause) => cause <= at + EARLY_MS && at - cause < PROMPT_MS)) ?? 0;
+    return t.shown > prompt && isVisible(t.el, true) ? t.shown : prompt;
+  }
 
   /** @type {PerformanceObserver | undefined} */
   let paints;
@@ -198,7 +208,8 @@ Reflect.get(globalThis, "slowlaneStopwatch") ?? Reflect.set(globalThis, "slowlan
   function routePaints() {
     let [best, looks] = [{ area: 0, at: 0 }, MAX_LOOKS];
     const range = document.createRange();
-    for (const [root, at] of [...added].sort((a, b) => b[1] - a[1])) {
+    const newestFirst = [...added].filter(([, { track }]) => !track?.background).sort(([, a], [, b]) => b.at - a.at);
+    for (const [root, { at }] of newestFirst) {
       const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT | NodeFilter.SHOW_TEXT);
       for (let /** @type {Node | null} */ node = root; node && root.isConnected && looks-- > 0; node = walker.nextNode()) {
         if (!node.parentNode || !(node instanceof Text || /^(IMG|VIDEO)$/.test(node.nodeName))) continue;
@@ -207,7 +218,7 @@ Reflect.get(globalThis, "slowlaneStopwatch") ?? Reflect.set(globalThis, "slowlan
         if (area > best.area) best = { area, at };
       }
     }
-    return { fcp: wall(added.size && Math.min(...added.values())), lcp: wall(best.at) };
+    return { fcp: wall(newestFirst.at(-1)?.[1].at ?? 0), lcp: wall(best.at) };
   }
 
   /**
@@ -222,7 +233,7 @@ Reflect.get(globalThis, "slowlaneStopwatch") ?? Reflect.set(globalThis, "slowlan
     const [navigation] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
     const load = { fcp: performance.getEntriesByName("first-contentful-paint", "paint")[0]?.startTime ?? 0, lcp: largestContentfulPaint() };
     // What a canvas shows cannot be watched, so any work may have drawn on it.
-    const drawn = [...document.getElementsByTagName("canvas")].slice(0, 20).some((canvas) => areaOf(canvas.getBoundingClientRect()) > 10_000) ? cause : 0;
+    const drawn = [...document.getElementsByTagName("canvas")].slice(0, 20).some((canvas) => areaOf(canvas.getBoundingClientRect()) > 10_000) ? Math.max(0, ...causes) : 0;
     const calm = Math.max(answered, loaded, drawn, load.fcp, load.lcp, navigation?.domInteractive ?? 0, ...own.filter((t) => !ticking.includes(t)).map(lastOf));
     const reading = {
       origin: wall(1) - 1, url: location.href.slice(0, 2000), busy: wall(busy),
@@ -271,7 +282,7 @@ Reflect.get(globalThis, "slowlaneStopwatch") ?? Reflect.set(globalThis, "slowlan
     followLoad() {
       if (self !== top) return;
       document.addEventListener("readystatechange", () => {
-        [lapOpen, cause] = [true, performance.now()];
+        [lapOpen, causes] = [true, [performance.now()]];
         watch();
       }, { once: true });
     },

@@ -112,7 +112,7 @@ func (r *Resolver) load(ctx context.Context, served Served) *Script {
 		return &Script{URL: served.URL, Missing: fmt.Sprintf(format, args...)}
 	}
 	code, err := served.Body(ctx)
-	if err != nil {
+	if err != nil || len(code) == 0 { // Chrome may answer so for a script from its cache.
 		if code, err = r.fetch(ctx, served.URL); err != nil {
 			return without("could not be read again: %.200v", err)
 		}

@@ -37,7 +37,7 @@ func sourcesOf(d *document, address string) []*source {
 		s := &source{file: fileOf(strings.TrimSuffix(d.SourceRoot, "/") + "/" + name), lines: func() []string { return nil }}
 		whole := name
 		if base != nil && !strings.Contains(name, ":") {
-			whole = path.Join(path.Dir(base.Path), d.SourceRoot, name)
+			whole = path.Join(path.Dir(base.Path), d.SourceRoot, strings.ReplaceAll(name, `\`, "/"))
 			if path.Base(base.Path) == name { // A dev server's map names the file that it serves.
 				s.file = fileOf(base.Path)
 			}

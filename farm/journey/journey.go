@@ -4,12 +4,12 @@ package journey
 
 // Timings are what a run has timed beside the metrics of its load.
 type Timings struct {
-	Measures []Measure `json:"measures,omitempty" doc:"The User Timing measures of the load"`
-	Journey  []Step    `json:"journey,omitempty" doc:"One for each step"`
+	Measures []Measure    `json:"measures,omitempty" doc:"The User Timing measures of the load"`
+	Journey  []StepTiming `json:"journey,omitempty" doc:"One for each step"`
 }
 
-// Step is how one step went.
-type Step struct {
+// StepTiming is how one step went.
+type StepTiming struct {
 	Name       string  `json:"name" doc:"Its own, or step1, step2 and so on"`
 	Action     string  `json:"action"`
 	StartMS    float64 `json:"start_ms" doc:"From the first step's input to its own"`

@@ -72,7 +72,7 @@ func fold(name string) string {
 	return strings.TrimSuffix(strings.NewReplacer("_", "", "-", "", " ", "").Replace(strings.ToLower(name)), "ms")
 }
 
-// ParseMetric reads a step's metric as people write it, also by its field in Step.
+// ParseMetric reads a step's metric as people write it, also by its field in StepTiming.
 func ParseMetric(name string) (metric string, known bool) {
 	if measure, ok := strings.CutPrefix(strings.TrimSpace(name), MeasurePrefix); ok {
 		return MeasurePrefix + strings.TrimSpace(measure), strings.TrimSpace(measure) != ""
@@ -118,9 +118,9 @@ func (t Timings) IDs() (ids []string) {
 // Value returns a metric, and why that is nil or only a lower bound.
 func (t Timings) Value(id string) (value *float64, doubt string) {
 	name, metric := Split(id)
-	s := Step{Measures: t.Measures}
+	s := StepTiming{Measures: t.Measures}
 	if name != "" {
-		i := slices.IndexFunc(t.Journey, func(s Step) bool { return strings.EqualFold(s.Name, name) })
+		i := slices.IndexFunc(t.Journey, func(s StepTiming) bool { return strings.EqualFold(s.Name, name) })
 		if i < 0 || t.Journey[i].Passive {
 			return nil, "the run has no such step"
 		}
@@ -137,7 +137,7 @@ func (t Timings) Value(id string) (value *float64, doubt string) {
 	return nil, cmp.Or(s.Reason, "the step led to no new page that has it")
 }
 
-func (s Step) value(metric string) *float64 {
+func (s StepTiming) value(metric string) *float64 {
 	page := cmp.Or(s.Navigation, &Navigation{})
 	switch metric {
 	case Duration:
@@ -168,7 +168,7 @@ func (s Step) value(metric string) *float64 {
 }
 
 // String is the step's figures in a line, without those that are nothing.
-func (s Step) String() string {
+func (s StepTiming) String() string {
 	parts := []string{fmt.Sprintf("%.0f ms", s.DurationMS)}
 	add := func(has bool, format string, args ...any) {
 		if has {

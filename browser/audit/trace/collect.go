@@ -22,7 +22,7 @@ const (
 type event struct {
 	Name     string         `json:"name"`
 	Phase    string         `json:"ph"`
-	Category string         `json:"cat"`
+	Category isUserTiming   `json:"cat"`
 	ID       jsontext.Value `json:"id"`
 	LocalID  jsontext.Value `json:"id2"`
 	PID      int            `json:"pid"`
@@ -30,6 +30,14 @@ type event struct {
 	TS       float64        `json:"ts"` // microseconds, as is Dur
 	Dur      float64        `json:"dur"`
 	Args     jsontext.Value `json:"args"`
+}
+
+// isUserTiming is all that is kept of an event's category.
+type isUserTiming bool
+
+func (is *isUserTiming) UnmarshalJSON(text []byte) error {
+	*is = string(text) == `"blink.user_timing"`
+	return nil
 }
 
 // args is the union of the arguments of the events that are read.
@@ -176,7 +184,7 @@ func (c *collector) add(raw []byte) {
 	c.end = max(c.end, end)
 	read := readers[e.Name]
 	switch {
-	case e.Category == "blink.user_timing" && e.Phase != "R": // The page chooses these names.
+	case bool(e.Category) && e.Phase != "R": // The page chooses these names.
 		if e.Phase == "b" || e.Phase == "e" {
 			c.addMeasure(&e)
 		}

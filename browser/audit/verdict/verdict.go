@@ -3,9 +3,9 @@
 package verdict
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -75,14 +75,20 @@ func Judge(e Evidence, expect farm.Expect) (problems []farm.Problem, warnings []
 
 // JudgeStep is Judge for the requests of a step. A page that it led to must have been there.
 func JudgeStep(name string, e Evidence, expect farm.Expect) (problems []farm.Problem, warnings []string) {
-	broken, others := e.failures(farm.ParseRequestPatterns(expect.AllowFailed))
+	for _, q := range e.Requests {
+		if q.Navigation && !q.Canceled {
+			e.Document = q
+		}
+	}
+	allowed := farm.ParseRequestPatterns(expect.AllowFailed)
+	broken, others := e.failures(allowed)
 	problems = brokenPage(broken)
-	if i := slices.IndexFunc(others, func(f failure) bool { return f.last().Navigation }); i >= 0 {
+	page := failure{hops: []observe.Request{e.Document}}
+	if page.why = e.whyFailed(page.hops); page.why != "" && e.Document.Status != cmp.Or(expect.Status, -1) && !allowed.Match(e.Document.Method, e.Document.URL) {
 		problems = append(problems, farm.Problem{
-			Code: farm.ProblemBrokenPage, URL: others[i].last().URL, Message: "the page did not load: " + others[i].String(),
+			Code: farm.ProblemBrokenPage, URL: e.Document.URL, Message: "the page did not load: " + page.String(),
 			Hint: "If that is as it should be, name it in expect.allow_failed.",
 		})
-		others = slices.Delete(others, i, i+1)
 	}
 	for i := range problems {
 		problems[i].Message = "in " + name + ", " + problems[i].Message

@@ -10,7 +10,7 @@ import (
 
 // stepRow is a step laid out on the journey's axis.
 type stepRow struct {
-	journey.Step
+	journey.StepTiming
 	Picture     []byte
 	Spread      string
 	Left, Width string
@@ -28,7 +28,7 @@ func stepRows(run *farm.AuditRun) (rows []stepRow) {
 		if s.Passive {
 			continue
 		}
-		row := stepRow{Step: s, Spread: stepSpread(&run.Report, s)}
+		row := stepRow{StepTiming: s, Spread: stepSpread(&run.Report, s)}
 		if i < len(run.StepPictures) {
 			row.Picture = run.StepPictures[i].JPEG
 		}
@@ -41,7 +41,7 @@ func stepRows(run *farm.AuditRun) (rows []stepRow) {
 	return rows
 }
 
-func stepSpread(r *farm.AuditReport, s journey.Step) string {
+func stepSpread(r *farm.AuditReport, s journey.StepTiming) string {
 	return spread(*r.Reading(journey.ID(s.Name, journey.Duration)))
 }
 

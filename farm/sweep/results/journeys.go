@@ -53,7 +53,7 @@ func comparedSteps(base, head *Cell) []string {
 }
 
 // journey is that of the run that stands for the cell.
-func (c *Cell) journey() []journey.Step {
+func (c *Cell) journey() []journey.StepTiming {
 	if c.MedianRun == nil {
 		return nil
 	}
@@ -65,7 +65,7 @@ func strayedStep(base, head *Cell) string {
 	routes := func(c *Cell, name string) (all []string) {
 		for i := range c.Runs {
 			steps := c.Runs[i].Journey
-			if at := slices.IndexFunc(steps, func(s journey.Step) bool { return strings.EqualFold(s.Name, name) }); at >= 0 {
+			if at := slices.IndexFunc(steps, func(s journey.StepTiming) bool { return strings.EqualFold(s.Name, name) }); at >= 0 {
 				all = append(all, "no new page")
 				if n := steps[at].Navigation; n != nil {
 					all[len(all)-1] = farm.Route(n.URL) + "/"
