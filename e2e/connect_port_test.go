@@ -123,7 +123,7 @@ func TestConnectsGuards(t *testing.T) {
 			farm.CodeInvalidConditions: {team, []string{"--network", "Pigeon", "--", "echo", "it ran"}},
 			farm.CodeFarmUnreachable:   {[]string{"SLOWLANE_URL=http://" + gone.Addr().String()}, []string{"--", "echo", "it ran"}},
 			farm.CodeCommandFailed:     {team, []string{"--", "no-such-program"}},
-			farm.CodeInvalidRequest:    {team, []string{"echo", "it ran"}},
+			farm.CodeInvalidRequest:    {team, []string{"--auth", "for:anybody", "--", "echo", "it ran"}},
 		} {
 			r := ft.Run(t, try.env, ft.Binary(), append([]string{"connect", "--json", "--port", "0"}, try.args...)...)
 			if r.Code == 0 || !strings.Contains(r.Stdout, `"error": "`+code+`"`) || strings.Contains(r.Stdout, `"hint": ""`) || strings.Contains(r.Stdout, "it ran") {

@@ -105,6 +105,9 @@ func TestConnectsHub(t *testing.T) {
 		wantExit(t, connectWith(t, f.Env(), site, playwrightTest(t, "throttle", "--browser", "webkit")...), 1, "only supported by Chromium")
 		wantReleased(t, f, 0)
 	})
+	t.Run("a rule that never matched is named", func(t *testing.T) {
+		wantExit(t, f.CLI("connect", "--port", "0", "--rules", "{match: /typo, block: true}", "--", "node", "-e", "fetch(`${process.env.SLOWLANE_CDP_URL}/json`)"), 0, "(block /typo) never matched")
+	})
 	t.Run("Selenium may start its own driver", func(t *testing.T) {
 		wantExit(t, connectWith(t, f.Env(), site, "env", "-u", "SELENIUM_REMOTE_URL", "node", "clients/connect/selenium.js"), 0, "")
 		wantReleased(t, f, 1)

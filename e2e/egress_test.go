@@ -236,9 +236,9 @@ func TestAConfinedFarmSaysWhatItDeniesAndWhy(t *testing.T) {
 
 	// The command line would open a tunnel to them.
 	_, body := f.Request(http.MethodPost, "/v1/audits", fmt.Sprintf(`{"url": %q}`, denied.url))
-	wantText(t, "an audit", string(body), append(why, farm.CodeEgressDenied)...)
+	wantText(t, "an audit", body, append(why, farm.CodeEgressDenied)...)
 	_, body = f.Request(http.MethodPost, "/v1/audits", fmt.Sprintf(`{"url": %q, %s}`, withPart, unthrottledJSON))
-	wantText(t, "an audit that lacks a part", string(body), append(why, "denied 1 of the page's requests")...)
+	wantText(t, "an audit that lacks a part", body, append(why, "denied 1 of the page's requests")...)
 
 	if n := denied.connections.Load() + unwanted.connections.Load(); n > 0 {
 		t.Errorf("%d connections got through", n)

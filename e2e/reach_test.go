@@ -161,6 +161,11 @@ func testRules(t *testing.T, m team) {
 	wantText(t, "its warnings", strings.Join(a.Report.Warnings, " "), "rules[5] (hang /never) never matched", "rules[4] blocks it")
 	mustGet(m.Release(t.Context(), s.ID))(t)
 
+	a = mustGet(m.audit(`{"url": "%s/next.html", "custom_network": {"latency": 600}, "cpu_rate": 1, "rules": [{"match": "/next.html", "delay_ms": 400}]}`, site.URL))(t)
+	if ttfb := *a.Report.Metric(farm.MetricTTFB).Value; ttfb < 1000 {
+		t.Errorf("a delay within the latency gives a TTFB of %g", ttfb)
+	}
+
 	plan, out := writePlan(t, fmt.Sprintf(`{urls: [%[1]s/, %[1]s/next.html], runs: 1, retries: 0, %s, rules: [{match: /style.css, block: true}, {match: /never, block: true}]}`, site.URL, unthrottledJSON))
 	r := m.cli("sweep", plan, "--out", out)
 	wantText(t, "the sweep", r.Stdout, "broken_page", "rules[0] blocks it", "rules[1] (block /never) never matched")
@@ -171,6 +176,7 @@ func testRules(t *testing.T, m team) {
 
 func testOutages(t *testing.T, m team) {
 	site := serveStaging(t, "127.0.0.1")
+	wantText(t, "a run that is too short", m.cli(append([]string{"audit", site.URL + "/next.html", "--outages", "600,5"}, unthrottled...)...).Stdout, "The run met no outage")
 	for _, engine := range []string{"cdp", "link"} {
 		s := mustGet(m.open(`{"url": "%s/next.html", "network_engine": %q}`, site.URL, engine))(t)
 		wantText(t, "the conditions", m.cli("session", "emulate", s.ID, "--outages", "1,0.5").Stdout, "offline for 0.5 s of every 1")

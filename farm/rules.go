@@ -41,7 +41,7 @@ type RuleResponse struct {
 	Status      int               `json:"status,omitempty" doc:"From 200 to 599; 200 by default"`
 	ContentType string            `json:"content_type,omitempty" doc:"By default it follows from the URL, or else from the body"`
 	Headers     map[string]string `json:"headers,omitempty" doc:"Its headers"`
-	Body        string            `json:"body,omitempty" doc:"Its text"`
+	Body        string            `json:"body,omitempty" doc:"Its text; write JSON as a string"`
 	BodyBase64  []byte            `json:"body_base64,omitempty" doc:"Its bytes, in place of body"`
 }
 

@@ -53,7 +53,8 @@ func (p *StepsProfile) lines() (lines []string) {
 		lines = append(lines, "functions, the costliest first:")
 	}
 	for _, f := range p.Functions {
-		if lines = append(lines, "  "+f.String()); len(p.Journey) > 1 {
+		lines = append(lines, "  "+f.String())
+		if len(p.Journey) > 1 {
 			lines[len(lines)-1] += ", in " + f.Step
 		}
 	}
@@ -146,8 +147,6 @@ func (r StepsReply) News() string {
 	}
 	if r.Profile != nil {
 		lines = append(lines, r.Profile.lines()...)
-	} else if durations := r.durations(); slices.Max(append(durations, 0)) >= noticeableMS {
-		add("duration_ms: %s", joined(durations))
 	}
 	if r.Trace != nil {
 		add("%s", strings.TrimSpace("trace "+r.Trace.ID+" "+r.Trace.URL))
@@ -180,11 +179,16 @@ func (r StepsReply) News() string {
 // noticeableMS is the duration from which a reply in words has the durations.
 const noticeableMS = 200
 
-func (r StepsReply) durations() (all []float64) {
+// Durations is a line for an AI agent, which is empty if no step was slow or if the profile has them.
+func (r StepsReply) Durations() string {
+	var all []float64
 	for _, result := range r.Results {
 		all = append(all, result.DurationMS)
 	}
-	return all
+	if r.Profile != nil || slices.Max(append(all, 0)) < noticeableMS {
+		return ""
+	}
+	return "duration_ms: " + joined(all)
 }
 
 func plainJSON(v any) string {

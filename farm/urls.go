@@ -19,6 +19,10 @@ func CheckURL(raw string) error {
 	if err == nil && u.Port() != "" {
 		_, err = strconv.ParseUint(u.Port(), 10, 16)
 	}
+	if err != nil && strings.Contains(raw, "@") {
+		return Errorf(http.StatusBadRequest, CodeInvalidURL, "%.200q is not an http(s) URL", raw).
+			WithHint("If it has a password, percent-encode that, or give it as auth.")
+	}
 	if err != nil || len(raw) > MaxURL || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" {
 		return Errorf(http.StatusBadRequest, CodeInvalidURL, "%.200q is not an http(s) URL", raw).
 			WithHint("Give a whole URL of at most %d characters that starts with http:// or https://.", MaxURL)

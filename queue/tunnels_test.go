@@ -15,7 +15,7 @@ func TestATunnelOfFormat1StillOpens(t *testing.T) {
 	const id = "tun_h5m2wq7dkx4rj3ba"
 	store, _ := open(t, ft.StartRedis(t).URL)
 	var fields map[string]json.RawMessage
-	ft.Must(t, json.Unmarshal([]byte(sampleFile(t, "tunnel_v1.json")), &fields))
+	ft.Must(t, json.Unmarshal(sampleFile(t, "tunnel_v1.json"), &fields))
 	for name, value := range fields {
 		ft.Must(t, store.redis.HSet(t.Context(), keyTunnel+id, name, string(value)).Err())
 	}

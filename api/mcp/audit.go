@@ -23,20 +23,19 @@ type auditArguments struct {
 
 func auditTools() []tool {
 	audit := newTool(auditTool,
-		"Measure a page load and steps: score, LCP, CLS, TBT and more, causes, slow functions, and what to fix first. "+
+		"Measure a page: score, LCP, CLS, TBT, causes, slow functions, what to fix first. "+
 			"With a session: its current page, under its login and conditions. With only url: a fresh browser, by default mobile, Slow 4G, 4x CPU.",
 		shape{
 			docs: map[string]string{
 				"network": networkDoc, "device": deviceDoc, "cpu_rate": "Slowdown, 1 to 6", "custom_network": "bytes/s and ms",
-				"runs": "1 to 25; gives the median", "headers": "For its origin and header_hosts", "expect": "Else it is a wrong_page", "source_maps": "Artifact ids",
+				"runs": "1 to 25; gives the median", "headers": "Also takes session's auth, ca_cert, hosts, rules", "expect": "Else it is a wrong_page",
 			},
 			hidden: slices.Concat([]string{
 				"wait_s", "viewport", "geolocation", "user_agent", "locale", "timezone", "color_scheme", "expect.allow_failed", "expect.ignore_requests",
-				"outages",
-			}, rareConditions, rareSiteOptions),
+				"outages", "source_maps", "filmstrip",
+			}, rareConditions, rareSiteOptions, siteOptions),
 		}, runAudit)
-	briefList(audit, "rules", "As in configure")
-	briefList(audit, "steps", "Timed after the load; as in interact, each with an optional name")
+	briefList(audit, "steps", "As in interact; timed")
 	audit.usesSession = func(arguments map[string]any) bool { return arguments["url"] == nil || arguments["url"] == "" }
 	// An audit is a job already, and a durable one outlives this process.
 	audit.polls = func(map[string]any) bool { return true }

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -17,14 +18,14 @@ type interactArguments struct {
 func interactTools() []tool {
 	return []tool{newTool("interact",
 		"Act on a page. Batch steps: each waits for its target and for the page to settle; the first failure stops the rest. "+
-			"Replies with a new page's snapshot, or the lines that changed. To learn why a step is slow, set profile.",
+			"Replies with a new page's snapshot, or the lines that changed.",
 		shape{
 			docs: map[string]string{
 				"steps.target": `Ref (e12), role and exact name (button "Save") or CSS`,
 				"steps.value": "navigate, tab_new: URL. fill, type: text. press: Enter, Control+a. select: option. scroll: down, top, px. drag: drop target. " +
 					"dialog: accept, dismiss, prompt text. wait: ms, text, !text, hidden. eval: JS",
 				"query":   "Reply with the lines that contain this instead; a|b",
-				"profile": "Time each step; name the slow functions by source file and line", "trace": "Keep a DevTools trace", "source_maps": "Artifact ids",
+				"profile": "Why is it slow? Names the functions, with file and line", "source_maps": "Artifact ids",
 				"request_key": "A retry with the same key acts once",
 			},
 			required: []string{"steps", "steps.action"},
@@ -40,7 +41,7 @@ func runInteract(ctx context.Context, s *service.Farm, in interactArguments) (*s
 		return nil, err
 	}
 	if done.Err() == nil {
-		return text(done.String()), nil
+		return text(strings.TrimSpace(done.String() + "\n" + done.Durations())), nil
 	}
 	// The error reads as any other; what the steps before it changed follows.
 	result := failure(done.Err())

@@ -39,6 +39,9 @@ var rareConditions = []string{"offline", "jitter_ms", "jitter_seed", "viewport.m
 // rareSiteOptions are accepted, but not listed. slowlane mcp gives the tunnel itself.
 var rareSiteOptions = []string{"tunnel_id"}
 
+// siteOptions are listed by the tool session. Other tools only mention them, since an agent reads every list in every conversation.
+var siteOptions = []string{"auth", "ca_cert", "header_hosts", "hosts", "ignore_cert_errors", "rules"}
+
 // briefList describes a tool's list of objects in words, which take less room than their schema.
 func briefList(t tool, name, description string) {
 	t.InputSchema.(map[string]any)["properties"].(map[string]any)[name] = map[string]any{
@@ -54,7 +57,7 @@ func sessionTools() []tool {
 		"Open (lease a fresh Chrome; takes all of configure's conditions), list, extend by ttl_s, save_state (login; reuse as state_id) or close sessions.",
 		shape{
 			docs:     map[string]string{"network": networkDoc, "device": deviceDoc, "cpu_rate": "Slowdown, 1 to 6"},
-			hidden:   slices.Concat(rareConditions, rareSiteOptions),
+			hidden:   slices.Concat(rareConditions, rareSiteOptions, []string{"outages"}),
 			required: []string{"action"},
 		}, runSession)
 	briefList(session, "rules", "As in configure")
@@ -63,7 +66,7 @@ func sessionTools() []tool {
 	}
 	configure := newTool("configure",
 		"emulate: change a session's CPU, network and device; omitted fields stay, reset clears all. "+
-			"rules: replace its request rules, or without rules read their hits. verify: measure what is really delivered. health: workers, queue and conditions.",
+			"rules: set them, or read their hits. verify: measure what is really delivered. health: workers, queue and conditions.",
 		shape{
 			docs: map[string]string{
 				"network": networkDoc, "device": deviceDoc, "cpu_rate": "Slowdown, 1 to 6", "custom_network": "bytes/s and ms", "tab_id": "This tab only",
@@ -71,7 +74,7 @@ func sessionTools() []tool {
 			},
 			hidden: rareConditions, required: []string{"action"},
 		}, runConfigure)
-	briefList(configure, "rules", "Each has match (a URL pattern with *, or third-party) and one of block, hang, delay_ms, fail_percent, "+
+	briefList(configure, "rules", "match (URL with *, or third-party) and one of block, hang, delay_ms, fail_percent, "+
 		"respond {status, headers, body}, replace [{find, with}], set_headers")
 	configure.usesSession = func(arguments map[string]any) bool {
 		return arguments["action"] == "emulate" || arguments["action"] == "rules" || arguments["action"] == "verify"

@@ -49,7 +49,7 @@ func speculateTools() []tool {
 				"in": "parent: replay in the forked tab", "what": "As in observe", "writes.allow": "POST /graphql",
 			},
 			hidden: []string{
-				"fork_id", "request_key", "snapshot", "tab_id", "ttl_s", "cache", "prefetch", "target", "max_chars", "branches.writes",
+				"fork_id", "request_key", "snapshot", "tab_id", "ttl_s", "cache", "prefetch", "target", "max_chars", "steps.name", "branches.steps.name", "branches.writes",
 				"writes.block_hosts", "determinism.crypto_origins", "determinism.timezone", "determinism.locale", "writes.respond.headers",
 				"branches.steps.files", "branches.steps.timeout_ms", "steps.files", "steps.timeout_ms",
 			},

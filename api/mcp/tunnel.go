@@ -12,7 +12,7 @@ func useTunnel(ctx context.Context, to Farm, tool string, arguments map[string]a
 		return true, nil
 	}
 	plan := decodeArguments[sweepArguments](arguments).Plan
-	if plan.Sitemap == "" || plan.Check() != nil { // The farm says what is wrong.
+	if valid := plan.Check() == nil; plan.Sitemap == "" || !valid { // The farm says what is wrong.
 		return true, nil
 	}
 	if err := plan.FetchLocalSitemap(ctx, to.TunnelPorts); err != nil {

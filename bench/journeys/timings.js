@@ -22,6 +22,7 @@ export async function measureTimings(site, runs) {
       const conditions = { device: "mobile", network: "No Throttle", cpu_rate };
       for (const id of ["quick", "busy", "fetch", "timer", "chain", "work"]) {
         const steps = [{ action: "click", target: `#${id}` }];
+        /** @type {Record<string, number>[]} */
         const taken = [];
         for (let run = 0; run < runs; run++) {
           site.told.inp = 0;
@@ -35,7 +36,7 @@ export async function measureTimings(site, runs) {
             inp: inp.value_ms - own.inp, phases: inp.input_delay_ms + inp.processing_ms + inp.presentation_ms - inp.value_ms,
           });
         }
-        const of = (/** @type {keyof typeof taken[0]} */ key) => taken.map((t) => t[key]);
+        const of = (/** @type {string} */ key) => taken.map((t) => t[key]);
         met &&= Math.max(Math.abs(median(of("audit"))), Math.abs(median(of("session")))) <= Math.max(20, 0.05 * median(of("known")));
         inpMet &&= Math.max(worst(of("inp")), worst(of("phases"))) <= 8;
         rows.push([id, `${cpu_rate}x`, median(of("known")), `${median(of("audit"))} (${worst(of("audit"))})`, `${median(of("session"))} (${worst(of("session"))})`, worst(of("inp")), worst(of("phases"))]);

@@ -151,7 +151,8 @@ func takeCoverage(ctx context.Context, tab *chrome.Target) (map[string][]sourcem
 		start := starts[script.URL] // A document's inline scripts share its URL, and are laid end to end.
 		for _, f := range script.Functions {
 			for _, part := range f.Ranges {
-				if starts[script.URL] = max(starts[script.URL], start+part.End); part.Count == 0 {
+				starts[script.URL] = max(starts[script.URL], start+part.End)
+				if part.Count == 0 {
 					unused[script.URL] = append(unused[script.URL], sourcemap.Stretch{Start: start + part.Start, End: start + part.End})
 				}
 			}

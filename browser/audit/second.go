@@ -92,7 +92,7 @@ func (r *run) lookAgain(ctx context.Context, load *diagnose.Load, sample bool, s
 	defer p.stop()
 	var tracing *tracing
 	if sample {
-		if tracing, err = startWorkTrace(loading, tab, slices.Concat(trace.WorkOnly, trace.SamplingCategories)); err != nil {
+		if tracing, err = startTrace(loading, tab, slices.Concat(trace.WorkOnly, trace.SamplingCategories)); err != nil {
 			return err
 		}
 		defer tracing.close(ctx)

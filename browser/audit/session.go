@@ -200,6 +200,7 @@ func (m *Measurer) runAs(ctx context.Context, source *chrome.Target, profile emu
 	lift(true)
 	defer lift(false)
 	var fidelities []farm.Fidelity
+	var longest time.Duration // of the timed parts
 	resumeOutages := m.Emulator.HoldOutages()
 	defer func() { resumeOutages() }()
 	o.Timed = func() func() {
@@ -210,6 +211,7 @@ func (m *Measurer) runAs(ctx context.Context, source *chrome.Target, profile emu
 		return func() {
 			resumeOutages = m.Emulator.HoldOutages()
 			untime()
+			longest = max(longest, time.Since(began))
 			fidelities = append(fidelities, m.Monitor.Since(began))
 			m.Emulator.Pin(private, untimed)
 			lift(true)
@@ -250,6 +252,9 @@ func (m *Measurer) runAs(ctx context.Context, source *chrome.Target, profile emu
 		return nil, err
 	}
 	run.Metadata.Fidelity, run.Report.Warnings = farm.WorstFidelity(fidelities...), append(run.Report.Warnings, warnings...)
+	if o := profile.Network.Outages; o.EveryS > 0 && longest < farm.Seconds(o.EveryS-o.ForS) {
+		run.Report.Warnings = append(run.Report.Warnings, fmt.Sprintf("The run met no outage: it was over before the first, at %g s.", o.EveryS-o.ForS))
+	}
 	way.Report(run, profile.Network)
 	return run, nil
 }

@@ -48,7 +48,7 @@ func (m *Measurer) Profile(ctx context.Context, s Session, req farm.StepsRequest
 	var tracing *tracing
 	var began time.Time
 	t.begin = func() (err error) {
-		tracing, err = startWorkTrace(ctx, tab, slices.Concat(workCategories, trace.SamplingCategories))
+		tracing, err = startTrace(ctx, tab, slices.Concat(workCategories, trace.SamplingCategories))
 		began = time.Now()
 		return err
 	}

@@ -72,7 +72,7 @@ func (r *run) walk(ctx context.Context, load *observe.Recorder, partial string) 
 	untime := func() {}
 	t.pictures = r.Pictures
 	t.begin = func() (err error) {
-		if tracing, err = startWorkTrace(ctx, r.tab, workCategories); err == nil {
+		if tracing, err = startTrace(ctx, r.tab, workCategories); err == nil {
 			untime = r.Timed()
 		}
 		return err

@@ -131,7 +131,8 @@ func (t *tour) linger(ctx context.Context, w *interact.Walk, lap *interact.Lap, 
 		case t.traffic.outOfTime:
 			return fmt.Sprintf("a lower bound: the page had not come to rest after %v%s", t.traffic.timeout, net.blame())
 		}
-		if t.traffic.outOfTime = now.Sub(start) > t.traffic.timeout; !sleep.Sleep(ctx, pollEvery) {
+		t.traffic.outOfTime = now.Sub(start) > t.traffic.timeout
+		if !sleep.Sleep(ctx, pollEvery) {
 			return ""
 		}
 	}

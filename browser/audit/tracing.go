@@ -61,32 +61,12 @@ func startTrace(ctx context.Context, tab *chrome.Target, categories []string) (*
 	return t, err
 }
 
-// startWorkTrace starts a trace that is not of one load.
-func startWorkTrace(ctx context.Context, tab *chrome.Target, categories []string) (*tracing, error) {
-	t, err := startTrace(ctx, tab, categories)
-	if err != nil {
-		return nil, err
-	}
-	t.markClock(ctx)
-	return t, nil
-}
-
-// markClock is tried at both ends of a trace, since a page may be too busy at one.
-func (t *tracing) markClock(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
-	defer cancel()
-	if world, err := t.tab.IsolatedWorld(ctx, t.tab.FrameID(), worldName); err == nil {
-		_ = query(ctx, world, chrome.Script{Expression: trace.MarkClock}, nil)
-	}
-}
-
 func (t *tracing) readWork(ctx context.Context, o trace.Options) (*trace.Work, error) {
-	t.markClock(ctx)
 	if err := t.finish(ctx); err != nil {
 		return nil, err
 	}
 	work, err := trace.ReadWork(t.reader(ctx), o)
-	if errors.Is(err, trace.ErrNoClock) {
+	if errors.Is(err, trace.ErrNoPage) {
 		return nil, ErrTraceIncomplete
 	} else if err != nil {
 		return nil, err

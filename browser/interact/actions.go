@@ -223,7 +223,8 @@ func (s *step) waitVisible(ctx context.Context, want bool) error {
 		if err == nil && visible == want {
 			return nil
 		}
-		if s.stillWaiting(began); err != nil {
+		s.stillWaiting(began)
+		if err != nil {
 			return err
 		}
 		if want {

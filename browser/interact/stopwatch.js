@@ -161,7 +161,7 @@ Reflect.get(globalThis, "slowlaneStopwatch") ?? Reflect.set(globalThis, "slowlan
   /** Watches until nobody has asked for a while. */
   function watch() {
     clearTimeout(idleTimer);
-    idleTimer = setTimeout(() => {
+    idleTimer = window.setTimeout(() => {
       [watching, lapOpen] = [false, false];
       for (const kept of [tracks, added]) kept.clear();
       for (const observer of [mutations, entries]) observer.disconnect();

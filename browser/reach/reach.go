@@ -53,7 +53,10 @@ func New(b *chrome.Browser) *Sites {
 }
 
 func (s *Sites) newInterceptor(p *pages) *intercept.Interceptor {
-	return intercept.New(intercept.Options{Key: s.browser.Key(), Next: s.tunnel, Causes: &s.browser.Causes, Pages: p.list, CatchUp: p.catchUp})
+	return intercept.New(intercept.Options{
+		Key: s.browser.Key(), Next: s.tunnel, Causes: &s.browser.Causes, Pages: p.list, CatchUp: p.catchUp,
+		Floor: func() time.Duration { return s.browser.Proxy().Shape().Floor },
+	})
 }
 
 // Close waits for the connections that were opened up.

@@ -99,7 +99,8 @@ func (r *Resolver) Script(ctx context.Context, address string) *Script {
 func (r *Resolver) remember(last remembered) {
 	room := keptBytes
 	for i, k := range slices.Backward(r.kept) {
-		if room -= k.script.size(); room < 0 || len(r.kept)-i > keptScripts {
+		room -= k.script.size()
+		if room < 0 || len(r.kept)-i > keptScripts {
 			r.kept = slices.Delete(r.kept, 0, i+1)
 			break
 		}

@@ -25,7 +25,8 @@ type Script struct {
 func NewScript(address string, code []byte, m *Map) *Script {
 	s := &Script{URL: address, m: m, text: make([]uint16, 0, len(code)), lineStarts: []int{0}}
 	for _, r := range string(code) {
-		if s.text = utf16.AppendRune(s.text, r); r == '\n' {
+		s.text = utf16.AppendRune(s.text, r)
+		if r == '\n' {
 			s.lineStarts = append(s.lineStarts, len(s.text))
 		}
 	}

@@ -42,7 +42,8 @@ func sourcesOf(d *document, address string) []*source {
 				s.file = fileOf(base.Path)
 			}
 		}
-		if s.library = PackageOf(whole); strings.HasPrefix(s.file, "webpack/") {
+		s.library = PackageOf(whole)
+		if strings.HasPrefix(s.file, "webpack/") {
 			s.library = "webpack"
 		}
 		if i < len(d.SourcesContent) {

@@ -41,6 +41,9 @@ func connectCommand() *cobra.Command {
 		if err := cmp.Or(site.addTo(&req.Headers, &req.SiteOptions), tunnel.check()); err != nil {
 			return err
 		}
+		if len(command) > 0 && req.URL == "" && req.Site().HasCredentials() { // The order of its tests would choose who gets them.
+			return farm.Invalid("with a command, --auth and --header need --url").WithHint("Name the site that they are for, as in --url https://staging.shop.example/.")
+		}
 		listener, err := connect.Listen(*port)
 		if err != nil {
 			return err

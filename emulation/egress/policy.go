@@ -52,7 +52,11 @@ func (d *Denied) Why() string {
 	if d.Always {
 		return fmt.Sprintf("it is %s, which not even --allow-net allows", d.What)
 	}
-	return fmt.Sprintf("it is %s; allow it with the farm's --allow-net %s", d.What, d.Host)
+	why := fmt.Sprintf("it is %s; allow it with the farm's --allow-net %s", d.What, d.Host)
+	if IsLocalName(d.Host) || d.Host == "127.0.0.1" || d.Host == "::1" {
+		why += fmt.Sprintf(", or for a server of your own machine use --tunnel %d", d.Port)
+	}
+	return why
 }
 
 // judge says why addr, an address of host, may not be reached, or returns nil.

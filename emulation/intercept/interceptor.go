@@ -19,6 +19,7 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"slowlane/emulation/egress"
 	"slowlane/emulation/link"
@@ -37,6 +38,8 @@ type Options struct {
 	Pages func() []string
 	// CatchUp returns when Pages and Bind have heard of every navigation that the browser has begun.
 	CatchUp func(context.Context)
+	// Floor, if set, gives the least time that a request takes, within which a server's own time does not show.
+	Floor func() time.Duration
 }
 
 // Interceptor is a link.Router that applies a Config. It may be used concurrently.

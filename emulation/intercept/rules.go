@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"slowlane/farm"
 	"slowlane/internal/wait"
@@ -113,6 +114,10 @@ func (x *exchange) applyRules() bool {
 	}
 	// A response is edited wherever its editors stand in the list, and whoever gives it.
 	x.editors = slices.DeleteFunc(slices.Clone(matching), func(r *rule) bool { return len(r.Replace)+len(r.SetHeaders) == 0 })
+	var floor time.Duration
+	if x.Floor != nil {
+		floor = x.Floor()
+	}
 	for _, r := range matching {
 		if slices.Contains(x.editors, r) {
 			continue
@@ -120,7 +125,8 @@ func (x *exchange) applyRules() bool {
 		r.count(func(h *farm.RuleHits) { h.Hits++ })
 		switch {
 		case r.DelayMS != nil:
-			wait.Sleep(ctx, farm.Millis(*r.DelayMS))
+			wait.Sleep(ctx, farm.Millis(*r.DelayMS)+floor)
+			floor = 0
 			continue
 		case r.FailPercent != nil && rand.Float64()*100 >= *r.FailPercent:
 			continue

@@ -54,7 +54,7 @@ func TestEachActionDoesWhatItSays(t *testing.T) {
 		must(t, err)
 		resp, body, err := r.do(http.MethodPost, shop+"/mock", "Origin", "https://app.example")
 		must(t, err)
-		if resp.StatusCode != 503 || body != `{"down": true}` || resp.Header.Get("Content-Type") != "application/json" ||
+		if resp.StatusCode != http.StatusServiceUnavailable || body != `{"down": true}` || resp.Header.Get("Content-Type") != "application/json" ||
 			resp.Header.Get("Access-Control-Allow-Origin") == "" || preflight.Header.Get("Access-Control-Allow-Methods") != "POST" {
 			t.Errorf("respond gave %s %v %q, after the preflight %v", resp.Status, resp.Header, body, preflight.Header)
 		}

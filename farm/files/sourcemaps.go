@@ -44,12 +44,14 @@ func (m *Manager) eachSourceMap(ctx context.Context, ids []string, visit func(fa
 		if err != nil {
 			return farm.At(err, "source_maps[%d]", i)
 		}
-		if room -= file.Bytes; room >= 0 {
+		room -= file.Bytes
+		if room >= 0 {
 			err = visit(file, content)
 		} else {
 			err = farm.ErrSourceMapsTooLarge
 		}
-		if _ = content.Close(); err != nil {
+		_ = content.Close()
+		if err != nil {
 			return err
 		}
 	}

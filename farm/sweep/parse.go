@@ -173,7 +173,7 @@ func yamlNode(data []byte) (*yaml.Node, error) {
 					"and put quotes round a value that has ?, #, [ or a colon and a space.")
 		case len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null":
 		case first != nil:
-			return nil, onLine(farm.Invalid("a second document begins").WithHint("Keep one plan in a file."), document.Line)
+			return nil, onLine(farm.Invalid("a second document begins").WithHint("Keep one in a file: take out the --- and what follows it."), document.Line)
 		default:
 			first = document.Content[0]
 		}

@@ -23,7 +23,7 @@
  * @typedef {{type: string, message: string}} Dialog
  * @typedef {{tab_id: number, tabs: Tab[], loading: boolean, crashed?: boolean, dialog?: Dialog, emulation: Emulation, viewers: number}} LiveState
  * @typedef {{id: string, value_ms: number | null}} Metric
- * @typedef {{id: string, state: string, progress?: Progress, failure?: Failure, metadata?: {url: string, conditions: Emulation, fidelity: {status: string}},
+ * @typedef {{id: string, state: string, progress?: Progress, failure?: Failure, metadata?: {url: string, conditions: Emulation, fidelity: {status: string, reason?: string}},
  *   report?: {problems?: Problem[], score: number | null, metrics: Metric[], artifacts?: {kind: string, id: string}[], prioritized_recommendations: string[], warnings?: string[]}}} Audit
  * @typedef {{code: string, message: string}} Problem
  * @typedef {{id: string, state: string, url?: string, session_id?: string, owner?: string, created_at: string, conditions?: Emulation,

@@ -60,7 +60,6 @@ type args struct {
 		URL         string `json:"url"`
 		DocumentURL string `json:"documentLoaderURL"`
 		Navigation  string `json:"navigationId"`
-		Message     string `json:"message"`
 		Process     int    `json:"processId"`
 		Frames      []struct {
 			Frame   string `json:"frame"`
@@ -149,7 +148,6 @@ type collector struct {
 
 	// The rest is kept only with keepsWork.
 	keepsWork               bool
-	clock                   *float64
 	inputs                  []inputEvent
 	profiles                map[profileID]*profile
 	renders, samples, calls int // how many there were
@@ -235,7 +233,6 @@ var readers = map[string]func(*collector, *event, *args){
 
 var workReaders = map[string]func(*collector, *event, *args){
 	"TracingStartedInBrowser": (*collector).addStart,
-	"TimeStamp":               (*collector).addClock,
 	"EventTiming":             (*collector).addInput,
 	"Layout":                  (*collector).addRender,
 	"UpdateLayoutTree":        (*collector).addRender,

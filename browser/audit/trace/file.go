@@ -28,7 +28,8 @@ func (f *File) add(event []byte) {
 		}
 		f.begun = true
 	}
-	if f.events++; f.events > 1 {
+	f.events++
+	if f.events > 1 {
 		_ = f.out.WriteByte(',')
 	}
 	_ = f.out.WriteByte('\n')

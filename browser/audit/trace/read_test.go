@@ -112,7 +112,7 @@ func TestEndlessTraceIsCutOffInBoundedMemory(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	f.Add(sample(f))
-	f.Add([]byte(`[{"name":"TimeStamp","ts":1,"args":{"data":{"message":"slowlane-clock:5"}}},{"name":"Profile","ph":"P","id":"0x1"},` +
+	f.Add([]byte(`[{"name":"thread_name","args":{"name":"CrRendererMain"}},{"name":"Profile","ph":"P","id":"0x1"},` +
 		`{"name":"ProfileChunk","ph":"P","id":"0x1","args":{"data":{"timeDeltas":[1],"cpuProfile":{"nodes":[{"id":2,"parent":1}],"samples":[2]}}}},` +
 		`{"name":"EventTiming","ts":9,"args":{"data":{"interactionId":1,"duration":9,"processingStart":2,"processingEnd":30}}}]`))
 	f.Add([]byte(`[{"name":"navigationStart","ts":1,"args":{"frame":"MAIN","data":{"documentLoaderURL":"http:"}}},{"name":"Screenshot","ts":2,"args":{"snapshot":"/9j/"}}]`))

@@ -76,7 +76,8 @@ func (c *collector) addProfile(e *event) {
 		return
 	}
 	d, id := &a.Data, profileID{e.PID, string(e.ID)}
-	if c.samples, c.calls = c.samples+len(d.Deltas), c.calls+1+len(d.Profile.Nodes); c.samples > maxSamples || c.calls > maxCalls {
+	c.samples, c.calls = c.samples+len(d.Deltas), c.calls+1+len(d.Profile.Nodes)
+	if c.samples > maxSamples || c.calls > maxCalls {
 		return
 	}
 	p := c.profiles[id]

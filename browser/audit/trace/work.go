@@ -5,21 +5,17 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // SamplingCategories add V8's samples, and the stacks that force layouts. They change a page's timings.
 var SamplingCategories = []string{"disabled-by-default-v8.cpu_profiler", "disabled-by-default-devtools.timeline.stack"}
 
-const clockLabel = "slowlane-clock:"
-
-// MarkClock is a script that ties a trace to the wall clock. ReadWork needs it to have run.
-const MarkClock = `console.timeStamp("` + clockLabel + `" + Date.now())`
-
-// ErrNoClock means that the page's process was not yet tracing when MarkClock ran.
-var ErrNoClock = errors.New("the trace has no mark of the clock")
+// ErrNoPage means that the page's process never began to trace.
+var ErrNoPage = errors.New("the trace shows no work of the page")
 
 // Work is what a tab did during a trace, through any number of documents. Times are on the trace's own clock.
 // Lists are in order.
@@ -34,12 +30,13 @@ type Work struct {
 	Interactions []Interaction
 	Shifts       []Shift
 
-	// clock is the trace's time less the wall's.
-	clock float64
+	// read is when the trace was read, and readAt the same moment on its clock.
+	read   time.Time
+	readAt float64
 }
 
 // At puts a moment on the trace's clock.
-func (w *Work) At(t time.Time) float64 { return float64(t.UnixMicro())/1000 + w.clock }
+func (w *Work) At(t time.Time) float64 { return w.readAt + t.Sub(w.read).Seconds()*1000 }
 
 // Measure is one performance.measure.
 type Measure struct {
@@ -64,17 +61,19 @@ type Position struct {
 	Column   int    `json:"columnNumber"`
 }
 
-// ReadWork parses a trace as Read does.
+// ReadWork parses a trace of a Chrome on this machine, as Read does.
 func ReadWork(r io.Reader, o Options) (*Work, error) {
 	c := newCollector()
 	c.keepsWork = true
 	truncated, err := scan(r, o, c.add)
 	if err != nil {
 		return nil, err
-	} else if c.clock == nil {
-		return nil, ErrNoClock
 	}
-	w := &Work{Truncated: truncated, clock: *c.clock, Interactions: c.interactions()}
+	var now unix.Timespec
+	if err := unix.ClockGettime(chromeClock, &now); err != nil {
+		return nil, err
+	}
+	w := &Work{Truncated: truncated, read: time.Now(), readAt: float64(now.Nano()) / 1e6, Interactions: c.interactions()}
 	processes := map[int]bool{}
 	for _, shown := range c.shown {
 		processes[shown.process] = processes[shown.process] || shown.frame == o.Frame
@@ -88,6 +87,9 @@ func ReadWork(r io.Reader, o Options) (*Work, error) {
 			tasks.addTasks(t)
 			w.Renders, w.Threads = append(w.Renders, t.renders...), append(w.Threads, c.samplesOf(id))
 		}
+	}
+	if len(w.Threads) == 0 {
+		return nil, ErrNoPage
 	}
 	w.LongTasks, w.Measures = tasks.LongTasks, c.measures(func(process int) bool { return processes[process] })
 	slices.SortFunc(w.Renders, func(a, b Render) int { return cmp.Compare(a.Start, b.Start) })
@@ -121,20 +123,14 @@ func (c *collector) addFrame(frame, parent string, process int) {
 	}
 }
 
-func (c *collector) addClock(e *event, a *args) {
-	text, ours := strings.CutPrefix(a.Data.Message, clockLabel)
-	if wall, err := strconv.ParseInt(text, 10, 64); ours && err == nil && c.clock == nil {
-		c.clock = new(e.TS/1000 - float64(wall) - 0.5) // Date.now drops the fraction.
-	}
-}
-
 const (
 	maxRenders    = 200_000
 	maxStackDepth = 20
 )
 
 func (c *collector) addRender(e *event, a *args) {
-	if c.renders++; c.renders > maxRenders {
+	c.renders++
+	if c.renders > maxRenders {
 		return
 	}
 	r := Render{Period: Period{e.TS / 1000, (e.TS + e.Dur) / 1000}, Layout: e.Name == "Layout", Elements: max(a.Elements, a.Begin.Dirty)}
@@ -152,7 +148,8 @@ type measureKey struct {
 }
 
 func (c *collector) addMeasure(e *event) {
-	if c.measureCount++; c.measureCount <= 2*maxMarks {
+	c.measureCount++
+	if c.measureCount <= 2*maxMarks {
 		key := measureKey{e.PID, string(e.ID) + string(e.LocalID), bounded(e.Name)}
 		c.measureEdges[key] = append(c.measureEdges[key], e.TS/1000)
 	}

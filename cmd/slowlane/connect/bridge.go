@@ -67,7 +67,7 @@ func (l *lease) bridge(w http.ResponseWriter, r *http.Request, targetID string) 
 	if b.remote, err = l.farm.DialCDP(ctx, l.id, false); err != nil {
 		return err
 	}
-	defer b.remote.CloseNow()
+	defer func() { _ = b.remote.CloseNow() }()
 	b.remote.SetReadLimit(maxReply)
 	if targetID != "" {
 		if err := b.attach(ctx, targetID); err != nil {
@@ -76,7 +76,7 @@ func (l *lease) bridge(w http.ResponseWriter, r *http.Request, targetID string) 
 	}
 	// checkCaller has judged the Origin.
 	if b.local, err = websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true}); err != nil {
-		return nil //nolint:nilerr // Accept has answered.
+		return nil // Accept has answered.
 	}
 	b.local.SetReadLimit(maxCommand)
 

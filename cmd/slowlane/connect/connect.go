@@ -73,6 +73,7 @@ func Run(ctx context.Context, listener net.Listener, o Options) (exitCode int, e
 	life, end := context.WithCancelCause(context.WithoutCancel(ctx))
 	p := newPort(life, end, opener, len(o.Command) > 0)
 	stop := p.serve(listener)
+	defer opener.noteIdleRules()
 	// A command may end because its session has, and before that is known here.
 	defer func() { err = cmp.Or(err, stop()) }()
 

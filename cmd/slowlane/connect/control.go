@@ -29,7 +29,7 @@ func newControl(life context.Context, socket *websocket.Conn) *control {
 
 // read hands out answers and events until life or the connection ends. onEvent must not wait.
 func (c *control) read(onEvent func(message)) error {
-	defer c.socket.CloseNow()
+	defer func() { _ = c.socket.CloseNow() }()
 	for {
 		_, data, err := c.socket.Read(c.life)
 		if err != nil {

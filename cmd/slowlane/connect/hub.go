@@ -2,6 +2,7 @@ package connect
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -77,6 +78,9 @@ func (p *port) serveWorker(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	defer l.release()
+	if err := l.closeTabs(r.Context()); err != nil {
+		return err
+	}
 	if err := l.bridge(w, r, ""); err != nil {
 		return err
 	}
@@ -94,4 +98,16 @@ func (p *port) noteNoBrowser(r *http.Request, err error) {
 	default:
 		p.opener.notes.Print("a worker got no browser: ", explain(err))
 	}
+}
+
+// closeTabs leaves a lease as a launched browser is. Playwright would take its first tab for one of each test's.
+func (l *lease) closeTabs(ctx context.Context) error {
+	var found struct{ TargetInfos []targetInfo }
+	err := l.control.call(ctx, "Target.getTargets", nil, &found)
+	for _, t := range found.TargetInfos {
+		if t.Type == "page" && err == nil {
+			err = l.control.call(ctx, "Target.closeTarget", object{"targetId": t.TargetID}, nil)
+		}
+	}
+	return err
 }

@@ -32,6 +32,10 @@ type opener struct {
 	request farm.OpenRequest
 	notes   *log.Logger
 	opened  atomic.Int64
+
+	mu sync.Mutex
+	// hits are those of the rules, in all the sessions that have been released.
+	hits []farm.RuleHits
 }
 
 // newOpener fails at once if the farm is away, or would refuse this token or these conditions.
@@ -180,7 +184,26 @@ func endedError(id, reason string) error {
 func (l *lease) release() {
 	ctx, cancel := wait.CleanupContext(l.life)
 	defer cancel()
+	l.countHits(ctx)
 	_, _ = l.farm.Release(ctx, l.id) // If this fails, the session ends with its control connection.
 	l.end(errStopping)
 	l.running.Wait()
+}
+
+func (l *lease) countHits(ctx context.Context) {
+	if len(l.request.Rules) == 0 {
+		return
+	}
+	if reply, err := l.farm.Rules(ctx, l.id); err == nil { // A session that has ended tells nothing.
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.hits = farm.AddHits(l.hits, reply.Rules)
+	}
+}
+
+// noteIdleRules is called when all sessions have been released.
+func (o *opener) noteIdleRules() {
+	for _, warning := range farm.IdleRules(o.hits) {
+		o.notes.Print(warning)
+	}
 }

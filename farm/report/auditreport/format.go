@@ -159,7 +159,7 @@ func doubts(result *farm.AuditResult) (all []string) {
 	if spoiled {
 		all = append(all, "The tunnel was slower than the conditions, so timings are too slow: "+m.Tunnel.String())
 	}
-	if m.Fidelity.Contended() && !(spoiled && strings.HasPrefix(m.Fidelity.Reason, "the tunnel")) {
+	if m.Fidelity.Contended() && (!spoiled || !strings.HasPrefix(m.Fidelity.Reason, "the tunnel")) {
 		all = append(all, "The CPU was contended, so timings are too slow: "+m.Fidelity.Reason)
 	}
 	if m.Fidelity.Status == farm.FidelityUnknown {

@@ -1,0 +1,6 @@
+package trace
+
+import "golang.org/x/sys/unix"
+
+// chromeClock is the clock of Chrome's time stamps.
+const chromeClock = unix.CLOCK_UPTIME_RAW
