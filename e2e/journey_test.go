@@ -106,12 +106,13 @@ func testSlowRoute(t *testing.T, m team, app *journeyApp) {
 
 func testWhatStepsCause(t *testing.T, m team, app *journeyApp) {
 	var steps []string
-	for _, id := range []string{"timer", "shadow", "remove", "layout", "shift", "ticker", "toast"} {
+	for _, id := range []string{"timer", "shadow", "remove", "layout", "shift", "upload", "work", "retry", "ticker", "toast"} {
 		steps = append(steps, fmt.Sprintf(`{"action": "click", "target": "#%s", "name": %[1]q}`, id))
 	}
 	r := mustGet(m.audit(`{"url": "%s/steps.html", "steps": [%s], %s}`, app.URL, strings.Join(steps, ","), unthrottledJSON))(t).Report
 	value := func(id string) float64 { return *r.Reading(id).Value }
-	for id, least := range map[string]float64{"timer.duration": 1500, "shadow.duration": 700, "remove.duration": 1500, "shift.cls": 0.01} {
+	for id, least := range map[string]float64{"timer.duration": 1500, "shadow.duration": 700, "remove.duration": 1500, "shift.cls": 0.01,
+		"upload.duration": 3000, "work.duration": 1800, "retry.duration": 3000} {
 		if value(id) < least {
 			t.Errorf("%s is %g", id, value(id))
 		}
@@ -192,6 +193,15 @@ func testSourceMaps(t *testing.T, m team, app *journeyApp) {
 			}
 		})
 	}
+	t.Run("the same step again", func(t *testing.T) {
+		profile(t, farm.StepsRequest{})
+		for range 2 {
+			reply := mustGet(m.Steps(t.Context(), s.ID, farm.StepsRequest{Steps: []farm.Step{{Action: "click", Target: `button "Price"`}}, Profile: true}))(t)
+			if got := reply.Profile.Functions; len(got) == 0 || got[0].Name != "priceOrders" {
+				t.Errorf("it names %v", got)
+			}
+		}
+	})
 	t.Run("supplied", func(t *testing.T) {
 		app.serveScript(t, "", "")
 		hostile := strings.ReplaceAll(string(sourceMap), "src/pricing.js", `src/<b>\npricing.js`)

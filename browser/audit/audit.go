@@ -200,7 +200,7 @@ func (r *run) prime(ctx context.Context) error {
 	defer recorder.Close()
 	end, err := r.load(ctx, recorder, primingWindow)
 	if err != nil {
-		return r.explainBlank(err, recorder)
+		return r.explainBlank(ctx, err, recorder)
 	}
 	if end.partial == partialHung {
 		return errHung
@@ -232,7 +232,7 @@ func (r *run) measure(ctx context.Context) (*farm.AuditRun, error) {
 		err = r.traceFile.Close()
 	}
 	if err != nil {
-		return nil, r.explainBlank(err, recorder)
+		return nil, r.explainBlank(ctx, err, recorder)
 	}
 	result.Metadata.FinalURL, result.Report.Problems = r.finalURL, r.problems
 	result.Report.Diagnostics.UncaughtErrors = r.uncaught

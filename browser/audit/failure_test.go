@@ -162,3 +162,11 @@ func TestUnknownHostIsNamedThroughTheProxy(t *testing.T) {
 		t.Errorf("got %#v", err)
 	}
 }
+
+func TestABlankPageQuotesItsError(t *testing.T) {
+	t.Parallel()
+	_, err := attempt(t, chrometest.Launch(t), audit.Options{URL: serve(t).URL + "/blank-error.html"})
+	if !farm.HasCode(err, farm.ProblemBrokenPage) || !strings.Contains(err.Error(), "startApp is not defined") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -59,16 +59,23 @@ func (r *run) evidence(recorder *observe.Recorder) verdict.Evidence {
 	return e
 }
 
-// explainBlank adds to the error for a page that never painted the failed file that is the likely cause.
-func (r *run) explainBlank(err error, recorder *observe.Recorder) error {
+// explainBlank adds to the error for a page that never painted the failed file or uncaught error that is the likely cause.
+func (r *run) explainBlank(ctx context.Context, err error, recorder *observe.Recorder) error {
 	if !farm.HasCode(err, farm.CodeNoPaint) {
 		return err
 	}
-	problems, _ := verdict.Judge(r.evidence(recorder), farm.Expect{AllowFailed: r.Expect.AllowFailed})
+	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
+	defer cancel()
+	e := r.evidence(recorder)
+	e.Errors, _ = r.uncaughtErrors(ctx) // A page that does not answer is judged by its requests.
+	problems, _ := verdict.Judge(e, farm.Expect{AllowFailed: r.Expect.AllowFailed})
 	for _, p := range problems {
 		if p.Code == farm.ProblemBrokenPage {
 			return pageError(p.Code, p.Hint, "%s, and the page never painted", p.Message)
 		}
+	}
+	if len(e.Errors) > 0 {
+		return pageError(farm.ProblemBrokenPage, "Mend that error.", "the page never painted. %s", verdict.Uncaught(r.translated(ctx, e.Errors)))
 	}
 	return err
 }

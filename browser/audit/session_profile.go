@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/chromedp/cdproto/profiler"
+
 	"slowlane/browser/audit/trace"
 	"slowlane/browser/chrome"
 	"slowlane/browser/interact"
@@ -40,7 +42,7 @@ func (m *Measurer) Profile(ctx context.Context, s Session, req farm.StepsRequest
 	}
 	before, _ := recorded(s.Requests)
 	t := &tour{
-		tab: tab, driver: s.Driver, polls: pollsAmong(before, nil),
+		browser: m.Browser, tab: tab, driver: s.Driver, before: before, polls: pollsAmong(before, nil),
 		recorder: observe.NewRecorder(m.Browser, func(o *chrome.Target) bool { return o.Tab == tab }),
 		traffic:  newTrafficWatch(Options{URL: tab.URL(), Timeout: profiledStepWithin}, string(tab.ID), quietWindow),
 	}
@@ -48,6 +50,7 @@ func (m *Measurer) Profile(ctx context.Context, s Session, req farm.StepsRequest
 	var tracing *tracing
 	var began time.Time
 	t.begin = func() (err error) {
+		forgetOptimisedCode(tab)
 		tracing, err = startTrace(ctx, tab, slices.Concat(workCategories, trace.SamplingCategories))
 		began = time.Now()
 		return err
@@ -84,6 +87,14 @@ func (m *Measurer) Profile(ctx context.Context, s Session, req farm.StepsRequest
 		reply.Profile, reply.Notes = &farm.StepsProfile{Profile: found, Journey: steps}, append(reply.Notes, warnings...)
 	}
 	return reply, nil
+}
+
+// forgetOptimisedCode has V8 compile anew. Its sampler cannot name a hot loop that was compiled before it started, and
+// would blame the caller. Starting to take coverage is the one command that drops such code.
+func forgetOptimisedCode(tab *chrome.Target) {
+	for _, command := range []string{profiler.CommandEnable, profiler.CommandStartPreciseCoverage, profiler.CommandDisable} {
+		tab.Send(command, nil)
+	}
 }
 
 // readAndKeep reads the trace of a session's steps, and with keep hands it to the farm.

@@ -35,7 +35,7 @@ type walked struct {
 func (r *run) newTour(tab *chrome.Target, polls map[string]bool) (t *tour, end func()) {
 	conditions := *cmp.Or(r.Conditions, new(emulation.None()))
 	t = &tour{
-		tab: tab, polls: polls, traffic: newTrafficWatch(r.Options, string(tab.ID), quietWindow), begin: func() error { return nil },
+		browser: r.browser, tab: tab, polls: polls, traffic: newTrafficWatch(r.Options, string(tab.ID), quietWindow), begin: func() error { return nil },
 		recorder: observe.NewRecorder(r.browser, func(o *chrome.Target) bool { return o.Context == tab.Context }),
 		driver: interact.New(r.browser, interact.Options{
 			Dir: r.Dir, Context: tab.Context, Conditions: func(*chrome.Target) emulation.Profile { return conditions },
@@ -70,7 +70,7 @@ func (r *run) walk(ctx context.Context, load *observe.Recorder, partial string) 
 	}
 	var tracing *tracing
 	untime := func() {}
-	t.pictures = r.Pictures
+	t.before, t.pictures = before, r.Pictures
 	t.begin = func() (err error) {
 		if tracing, err = startTrace(ctx, r.tab, workCategories); err == nil {
 			untime = r.Timed()

@@ -18,11 +18,12 @@ import (
 	sleep "slowlane/internal/wait"
 )
 
-// A step is over when nothing has happened for settleTime, and none of its timers is due soon.
+// A step is over when nothing has happened for settleTime, and none of its timers is due within a quiet window.
 const (
-	// soon is how far ahead that looks between steps. A later timer is more often a toast's end than a result,
-	// and the next step may need the toast. After the last step it looks as far as a load does.
+	// soon takes the place of that window while a toast shows a control, which the next step may need.
 	soon = 2 * time.Second
+	// endless is how long an element ticks, or a worker works, before it is taken never to stop.
+	endless = 10 * time.Second
 	// blindQuiet takes the place of settleTime in a page without watch.js, whose timers are unknown.
 	blindQuiet = 1200 * time.Millisecond
 	// rhythm is the slowest that is learnt before the first step: a clock's.
@@ -31,12 +32,15 @@ const (
 
 // tour takes steps in a tab, and after each waits until the page has done all that it will.
 type tour struct {
+	browser  *chrome.Browser
 	tab      *chrome.Target
 	driver   *interact.Driver
 	recorder *observe.Recorder
 	traffic  *trafficWatch
 	// polls are the series of requests that go on whatever a step does.
 	polls map[string]bool
+	// before are the requests from before its recorder began.
+	before []observe.Request
 	// begin is called just before the first step.
 	begin func() error
 	// pictures asks for one of the screen after each step.
@@ -110,7 +114,6 @@ func (t *tour) ask(ctx context.Context, expression string, result any) error {
 
 // linger returns when a step's page has come to rest, or else says why it gave up.
 func (t *tour) linger(ctx context.Context, w *interact.Walk, lap *interact.Lap, last bool) (doubt string) {
-	horizon := map[bool]time.Duration{false: soon, true: quietWindow}[last]
 	defer func() { _ = w.EndLap(ctx) }() // The last reading stands if this fails.
 	t.traffic.outOfTime = false
 	for start := time.Now(); ; {
@@ -123,7 +126,7 @@ func (t *tour) linger(ctx context.Context, w *interact.Walk, lap *interact.Lap, 
 		net := t.traffic.sum(requests, now)
 		calm := min(now.Sub(lap.Calm), now.Sub(lap.Busy), now.Sub(net.lastUrgent))
 		switch {
-		case unread == nil && len(net.awaited) == 0 && now.After(net.undecidedUntil) && calm >= settleTime && t.isOver(ctx, lap, calm, horizon):
+		case unread == nil && len(net.awaited) == 0 && now.After(net.undecidedUntil) && calm >= settleTime && t.isOver(ctx, lap, calm, last):
 			found, _ := t.traffic.polls(requests, now)
 			maps.DeleteFunc(found, func(_ string, isPoll bool) bool { return !isPoll })
 			maps.Copy(t.polls, found)
@@ -139,9 +142,13 @@ func (t *tour) linger(ctx context.Context, w *interact.Walk, lap *interact.Lap, 
 }
 
 // isOver judges a page that has done nothing new for a while.
-func (t *tour) isOver(ctx context.Context, lap *interact.Lap, calm, horizon time.Duration) bool {
-	if calm >= horizon || lap.Ticking {
-		return calm >= horizon
+func (t *tour) isOver(ctx context.Context, lap *interact.Lap, calm time.Duration, last bool) bool {
+	if lap.Ticking || t.hasBusyWorker(ctx) {
+		return calm >= endless && !lap.Progress
+	}
+	horizon := map[bool]time.Duration{true: soon, false: quietWindow}[lap.Offer && !last]
+	if calm >= horizon {
+		return true
 	}
 	var next float64
 	if t.ask(ctx, fmt.Sprintf("%s.nextSetWithin(%d)", watchObject, time.Since(lap.Input).Milliseconds()), &next) != nil {
@@ -150,12 +157,52 @@ func (t *tour) isOver(ctx context.Context, lap *interact.Lap, calm, horizon time
 	return farm.Millis(next) > horizon-calm
 }
 
-// requestsOf lists the requests that began within a time, without the polls.
-func (t *tour) requestsOf(from, to time.Time) []observe.Request {
-	all, _ := recorded(t.recorder)
-	return slices.DeleteFunc(throughWorkers(all), func(q observe.Request) bool {
-		return q.StartedAt.Before(from.Add(-clockSlack)) || q.StartedAt.After(to) || !overNetwork(&q) || byScript(&q) && t.polls[seriesOf(&q)]
+// hasBusyWorker reports whether one of the tab's workers is slow to answer.
+func (t *tour) hasBusyWorker(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, pollEvery)
+	defer cancel()
+	return slices.ContainsFunc(t.browser.Targets(), func(w *chrome.Target) bool {
+		return w.Type == chrome.TypeWorker && w.Tab == t.tab && errors.Is(w.Flush(ctx), context.DeadlineExceeded)
 	})
+}
+
+// requestsOf lists the requests that began within a time, without the polls.
+func (t *tour) requestsOf(from, to time.Time) (own []observe.Request) {
+	all, _ := recorded(t.recorder)
+	from = from.Add(-clockSlack)
+	earlier, broken := map[string][]*observe.Request{}, map[string]bool{}
+	for _, q := range slices.Concat(t.before, throughWorkers(all)) {
+		isOwn := !q.StartedAt.Before(from) && !q.StartedAt.After(to) && overNetwork(&q)
+		if byScript(&q) && t.polls[seriesOf(&q)] {
+			series := seriesOf(&q)
+			// A step may ask for what is polled anyway. That puts the poll out of step, so only the first counts.
+			isOwn = isOwn && !broken[series] && q.StartedAt.Sub(from) < soon && outOfTurn(earlier[series], &q)
+			earlier[series], broken[series] = append(earlier[series], &q), broken[series] || isOwn
+		}
+		if isOwn {
+			own = append(own, q)
+		}
+	}
+	return own
+}
+
+// outOfTurn reports whether a request breaks its poll's pattern: it comes early, or has a new value for a steady parameter.
+func outOfTurn(poll []*observe.Request, q *observe.Request) bool {
+	if len(poll) < 2 {
+		return false
+	}
+	a, b := poll[len(poll)-2], poll[len(poll)-1]
+	period := b.StartedAt.Sub(a.StartedAt)
+	if heldOpen := !a.Done() || endOf(a).Sub(a.StartedAt) > period*9/10; heldOpen { // A long poll keeps no time, and has a cursor.
+		return false
+	}
+	first, second, third := queryOf(a), queryOf(b), queryOf(q)
+	for key, values := range first {
+		if slices.Equal(values, second[key]) && !slices.Equal(values, third[key]) {
+			return true
+		}
+	}
+	return q.StartedAt.Sub(b.StartedAt) < period*3/4
 }
 
 // clockSlack covers the rounding between the clocks of the agent and of Chrome.

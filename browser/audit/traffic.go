@@ -238,8 +238,14 @@ func (w *trafficWatch) idleAnswers(asked []*observe.Request) (n int, since time.
 
 // seriesOf is what the requests of one poll have in common, whatever their counters and time stamps.
 func seriesOf(q *observe.Request) string {
-	address, query, _ := strings.Cut(q.URL, "?")
-	values, _ := url.ParseQuery(query)
+	address, _, _ := strings.Cut(q.URL, "?")
+	values := queryOf(q)
 	maps.DeleteFunc(values, func(_ string, v []string) bool { return v[0] == "" }) // a bare key is a cache-buster
 	return farm.Gist(q.Method + " " + address + " " + strings.Join(slices.Sorted(maps.Keys(values)), "&") + " " + string(q.PostData))
+}
+
+func queryOf(q *observe.Request) url.Values {
+	_, query, _ := strings.Cut(q.URL, "?")
+	values, _ := url.ParseQuery(query)
+	return values
 }

@@ -28,6 +28,8 @@ type Lap struct {
 	// Calm is Paint without the elements that are changing again and again, and Ticking says that there are some.
 	Calm    time.Time
 	Ticking bool
+	// Progress says that one of them counts towards an end, and Offer that the step has put up a notice with a control.
+	Progress, Offer bool
 	// Busy is the end of the last long task.
 	Busy time.Time
 	// From and URL are the tab's addresses before and after.
@@ -60,6 +62,7 @@ type reading struct {
 	Origin, Busy, Calm, Paint moment
 	URL, Ticker               string
 	Ticks                     int
+	Progress, Offer           bool
 	Load                      paints
 	Route                     *paints
 }
@@ -78,9 +81,10 @@ func (l *Lap) take(readings []reading, patient bool) {
 	if len(readings) == 0 || l.Input.IsZero() {
 		return
 	}
-	l.Paint, l.Calm, l.Ticking = l.done, l.done, false
+	l.Paint, l.Calm, l.Ticking, l.Progress, l.Offer = l.done, l.done, false, false, false
 	for _, r := range readings {
-		if r.Ticker != "" || !patient && r.Ticks >= endlessTicks {
+		l.Progress, l.Offer = l.Progress || r.Progress, l.Offer || r.Offer
+		if !r.Progress && (r.Ticker != "" || !patient && r.Ticks >= endlessTicks) {
 			r.Paint, r.Ticks = r.Calm, 0
 		}
 		l.Paint, l.Calm, l.Busy = latest(l.Paint, r.Paint.time()), latest(l.Calm, r.Calm.time()), latest(l.Busy, r.Busy.time())

@@ -92,11 +92,17 @@ Reflect.get(globalThis, "slowlaneStopwatch") ?? Reflect.set(globalThis, "slowlan
     }
   }
 
+  /** Leaves out the attributes that end as they began, as React's do on every render. @param {MutationRecord[]} records */
+  function lasting(records) {
+    return records.filter(({ target, attributeName }) => !attributeName || !(target instanceof Element) ||
+      records.find((first) => first.target === target && first.attributeName === attributeName)?.oldValue !== target.getAttribute(attributeName));
+  }
+
   function afterFrame(/** @type {MutationRecord[]} */ records, /** @type {boolean} */ hadInput, /** @type {EventTarget[]} */ files) {
     const now = performance.now();
     noteEntries(entries.takeRecords());
     if (hadInput) addCause(answered = now);
-    for (const record of records) note(record, now);
+    for (const record of lasting(records)) note(record, now);
     for (const el of files) {
       if (el instanceof Element && isVisible(el) && areaOf(el.getBoundingClientRect()) > 100) added.set(el, { at: loaded = now });
     }
@@ -122,7 +128,7 @@ Reflect.get(globalThis, "slowlaneStopwatch") ?? Reflect.set(globalThis, "slowlan
 
   /** @param {Document | ShadowRoot} root */
   function observe(root) {
-    mutations.observe(root, { subtree: true, childList: true, attributes: true, characterData: true });
+    mutations.observe(root, { subtree: true, childList: true, attributes: true, attributeOldValue: true, characterData: true });
     root.addEventListener("load", onLoad, true);
     observeRootsIn(root, MAX_LOOKS);
   }
@@ -221,6 +227,17 @@ Reflect.get(globalThis, "slowlaneStopwatch") ?? Reflect.set(globalThis, "slowlan
     return { fcp: wall(newestFirst.at(-1)?.[1].at ?? 0), lcp: wall(best.at) };
   }
 
+  /** Whether a ticking element counts towards an end. @param {Element} el */
+  const isProgress = (el) => el.closest("progress, [role=progressbar], [aria-busy=true]") !== null || /^.{0,60}\d ?%.{0,20}$/.test(el.textContent ?? "");
+
+  /** Whether the lap has put up a notice with a control, which may go before long. */
+  function hasOffer() {
+    const CONTROL = "button, a[href], [role=button]";
+    /** @param {Element | null} el @returns {boolean} */
+    const inNotice = (el) => el !== null && (el.matches("[role=alert], [role=status], [aria-live]") || getComputedStyle(el).position === "fixed" || inNotice(el.parentElement));
+    return [...added.keys()].slice(-50).some((node) => node instanceof Element && isVisible(node) && inNotice(node.matches(CONTROL) ? node : node.querySelector(CONTROL)));
+  }
+
   /**
    * Says how the lap stands.
    * @param {"" | "route" | "close" | "dismiss"} also adds a route's paints, ends the lap, or gives up on what ticks
@@ -238,6 +255,7 @@ Reflect.get(globalThis, "slowlaneStopwatch") ?? Reflect.set(globalThis, "slowlan
     const reading = {
       origin: wall(1) - 1, url: location.href.slice(0, 2000), busy: wall(busy),
       calm: wall(calm), paint: wall(Math.max(calm, ...ticking.map(lastOf))),
+      progress: ticking.some((t) => isProgress(t.el)), offer: hasOffer(),
       ticks: ticking[0]?.count ?? 0, ticker: also === "dismiss" && ticking.length > 0 ? selectorOf(ticking[0].el) : "",
       load: { fcp: wall(load.fcp), lcp: wall(load.lcp) }, route: also === "route" ? routePaints() : undefined,
     };

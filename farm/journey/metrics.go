@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -132,7 +133,11 @@ func (t Timings) Value(id string) (value *float64, doubt string) {
 	if metric == INP {
 		return nil, "the step was no click, tap or key press"
 	} else if strings.HasPrefix(metric, MeasurePrefix) {
-		return nil, cmp.Or(s.Reason, "the page made no such measure")
+		var made []string
+		for _, m := range s.Measures[:min(len(s.Measures), 5)] {
+			made = append(made, strconv.Quote(m.Name))
+		}
+		return nil, cmp.Or(s.Reason, "the page made no such measure; it made "+cmp.Or(strings.Join(made, ", "), "none"))
 	}
 	return nil, cmp.Or(s.Reason, "the step led to no new page that has it")
 }
