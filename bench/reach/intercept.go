@@ -63,7 +63,7 @@ func (s *secureSites) close() {
 // their bytes pass unopened.
 func (s *secureSites) trustingChrome(chrome, dir string) (string, error) {
 	pin, path := sha256.Sum256(s.certificate.Leaf.RawSubjectPublicKeyInfo), filepath.Join(dir, filepath.Base(chrome))
-	const script = "#!/bin/bash\nflag=--ignore-certificate-errors-spki-list=\nexec %q \"${@/#$flag/$flag%s,}\"\n"
+	const script = "#!/bin/bash\nflag=--ignore-certificate-errors-spki-list=\nexec %q \"${@/#$flag/${flag}%s,}\"\n"
 	return path, os.WriteFile(path, fmt.Appendf(nil, script, chrome, base64.StdEncoding.EncodeToString(pin[:])), 0o700)
 }
 

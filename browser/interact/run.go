@@ -190,7 +190,9 @@ func (r *run) chars() int {
 func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any, err error) {
 	s := &step{Step: request, run: r, last: last, lap: &Lap{}}
 	if joinsLap(request) && r.open != nil {
-		s.lap = r.open
+		s.lap, r.open.awaited = r.open, true
+	} else if request.Action == farm.ActionWait && !r.journey && r.open != nil && r.open.awaited {
+		r.open = nil // Its result has come. Only a journey has learnt which later changes are the page's own.
 	}
 	r.laps = append(r.laps, s.lap)
 	s.entry.Action = farm.Action{Time: time.Now().UTC(), Action: s.Action, Value: string(s.Value)}

@@ -43,6 +43,8 @@ type Lap struct {
 
 	// done is when the page had taken the input.
 	done time.Time
+	// awaited says that a step has waited for its result.
+	awaited bool
 	// inner is the frame of its element, unless that is the top one.
 	inner *frame
 }
