@@ -136,6 +136,10 @@ func testWhatStepsCause(t *testing.T, m team, app *journeyApp) {
 	if reply.Results[0].DurationMS < 1500 {
 		t.Errorf("in a session: %+v", reply.Results)
 	}
+	paused := []farm.Step{{Action: "click", Target: "#upload"}, {Action: "wait", Value: "Sent"}, {Action: "wait", Value: "3500"}}
+	if reply = mustGet(m.Steps(t.Context(), s.ID, farm.StepsRequest{Steps: paused}))(t); reply.Results[0].DurationMS >= 3000 {
+		t.Errorf("a pause after the result counts: %+v", reply.Results)
+	}
 }
 
 func testSourceMaps(t *testing.T, m team, app *journeyApp) {

@@ -29,7 +29,7 @@ type secureSites struct {
 	byVersion []*httptest.Server
 	// requests counts those that came as bytes, and those that were intercepted.
 	requests [2]atomic.Int64
-	// protocol is that of the last.
+	// protocol is that of the last document.
 	protocol atomic.Pointer[string]
 }
 
@@ -41,7 +41,9 @@ func serveSecurely(pages http.Handler) *secureSites {
 	for _, protocol := range protocols {
 		server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			s.requests[len(r.Header.Values(markHeader))].Add(1)
-			s.protocol.Store(&r.TLS.NegotiatedProtocol)
+			if r.Header.Get("Sec-Fetch-Dest") == "document" {
+				s.protocol.Store(&r.TLS.NegotiatedProtocol)
+			}
 			w.Header().Set("Cache-Control", "max-age=600")
 			pages.ServeHTTP(w, r)
 		}))

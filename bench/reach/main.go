@@ -1,7 +1,7 @@
 // Command reach measures what it costs a page to be intercepted, and to be loaded through the tunnel. Each is
 // audited in turns with the same page without. It prints Markdown tables. Run it after make build:
 //
-//	go run ./bench/reach [-runs 5] [-pages shop,python-json] [-only intercept|tunnel]
+//	go run ./bench/reach [-runs 7] [-pages shop,news] [-only intercept|tunnel]
 //
 // It needs what bench/audit needs.
 package main
@@ -37,8 +37,8 @@ type bench struct {
 
 func run() (err error) {
 	b := &bench{}
-	flag.IntVar(&b.runs, "runs", 5, "audits of each side of a row")
-	names := flag.String("pages", "shop,python-json", "the pages to measure, separated by commas")
+	flag.IntVar(&b.runs, "runs", 7, "audits of each side of a row")
+	names := flag.String("pages", "shop", "the pages to measure, separated by commas")
 	only := flag.String("only", "", "intercept or tunnel")
 	flag.Parse()
 	if b.pages, err = rig.Choose(*names); err != nil {
