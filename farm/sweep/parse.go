@@ -239,6 +239,8 @@ func (w *walker) spend(n *yaml.Node, place string, depth int) error {
 // textPlaces are where 007 or true is meant as it is written.
 var textPlaces = regexp.MustCompile(`^(name|(headers|auth|hosts)\..*|steps\[\d+]\.value|rules\[\d+]\.(set_headers\..*|respond\.(body|headers\..*)|replace\[\d+]\..*))$`)
 
+var actionPlace = regexp.MustCompile(`^steps\[\d+]\.action$`)
+
 func (w *walker) value(n *yaml.Node, place string, depth int) (any, error) {
 	if err := w.spend(n, place, depth); err != nil {
 		return nil, err
@@ -267,6 +269,8 @@ func (w *walker) value(n *yaml.Node, place string, depth int) (any, error) {
 	switch tag := n.ShortTag(); {
 	case tag == "!!null":
 		return nil, nil
+	case actionPlace.MatchString(place):
+		return strings.ToLower(n.Value), nil
 	case tag == "!!str" || textPlaces.MatchString(place):
 	case tag == "!!bool" && n.Decode(&truth) == nil:
 		return truth, nil
