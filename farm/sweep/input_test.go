@@ -172,3 +172,10 @@ func TestTheLargestSweepFitsAPlan(t *testing.T) {
 		t.Errorf("got %d URLs, %v", len(p.URLs), err)
 	}
 }
+
+func TestAStepsActionIsReadInAnyLetterCase(t *testing.T) {
+	steps, err := ParseSteps([]byte("- {action: Click, target: a}\n- {action: WAIT, value: Saved}\n"))
+	if err != nil || steps[0].Action != "click" || steps[1].Action != "wait" || steps[1].Value != "Saved" {
+		t.Errorf("got %+v, %v", steps, err)
+	}
+}

@@ -84,7 +84,7 @@ func TestAWrongPlanIsRefusedWithItsLine(t *testing.T) {
 		urls + "headers:\n  Host: hunter2":                             `line 3: headers: Chrome does not let | Leave it out`,
 		urls + "budgets:\n  lcp: 1\n  lpc: 2":                          `line 5: | lcp`,
 		urls + "custom_networks:\n  office: {download: 0}":             `line 4: custom_networks.office: | Offline`,
-		urls + "---\nruns: 1":                                          `line 3: a second document | one plan`,
+		urls + "---\nruns: 1":                                          `line 3: a second document | Keep one in a file`,
 		urls + "\truns: 1":                                             `line | neither YAML nor JSON`,
 		"{\n\"urls\": [\n\"https://a.example/\",\n\"ftp://a\"\n]\n}\n": `line 4: urls[1]: | http://`,
 		"urls:\n  http://a/\n  http://b/":                              `line 1: urls[0]: "http://a/ http://b/" has a space | one URL a line`,
