@@ -75,7 +75,11 @@ func (l *forkLab) open(t *testing.T, url string) forking {
 	}
 	l.site.Reset()
 	l.soldOut.Store(false)
-	return forking{openObserved(t, l.farm, `{"url": %q, "ignore_cert_errors": %t}`, url, strings.HasPrefix(url, "https:")), l.site}
+	var trust string
+	if strings.HasPrefix(url, "https:") { // The site has frames under its second name.
+		trust = `, "ignore_cert_errors": true, "header_hosts": ["` + strings.Replace(l.site.SecureURL, "https://127.0.0.1", "localhost", 1) + `"]`
+	}
+	return forking{openObserved(t, l.farm, `{"url": %q%s}`, url, trust), l.site}
 }
 
 // in is the same session for a subtest.

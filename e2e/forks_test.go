@@ -261,7 +261,7 @@ func forkCommits(t *testing.T, l *forkLab) {
 		s, title := at(t, "/language"), evals("document.title")
 		for _, locale := range []string{"de-DE", "fr-FR"} {
 			f := s.fork(`{"determinism": {"locale": %q}, %s}`, locale, branches(title))
-			if a, b := f.Branches[0].Results[0], s.commit(f, farm.CommitRequest{}).Results[0]; a != b || !strings.Contains(fmt.Sprint(a), locale[:2]) {
+			if a, b := f.Branches[0].Results[0].Value, s.commit(f, farm.CommitRequest{}).Results[0].Value; a != b || !strings.Contains(fmt.Sprint(a), locale[:2]) {
 				t.Errorf("under %s the branch read %v, and the commit %v", locale, a, b)
 			}
 		}
@@ -275,7 +275,7 @@ func forkCommits(t *testing.T, l *forkLab) {
 		s := at(t, "/forks/shop.html")
 		draw := evals("[Math.random(), Date.now()].join()")
 		f := s.fork(`{"determinism": {"seed": 7, "clock": "now"}, %s}`, branches(draw, draw))
-		if a, b, c := f.Branches[0].Results[0], f.Branches[1].Results[0], s.commit(f, farm.CommitRequest{}).Results[0]; a != b || a != c {
+		if a, b, c := f.Branches[0].Results[0].Value, f.Branches[1].Results[0].Value, s.commit(f, farm.CommitRequest{}).Results[0].Value; a != b || a != c {
 			t.Errorf("the branches drew %v and %v, and the commit %v", a, b, c)
 		}
 	})
