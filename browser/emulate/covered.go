@@ -3,6 +3,7 @@ package emulate
 import (
 	"cmp"
 	"net/url"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,6 +18,8 @@ import (
 // stream would else exempt its server from the proxy's floor for good.
 const coverFor = 5 * time.Second
 
+const maxEnded = 256
+
 // coverage tells the proxy which requests Chrome's own throttle delays, so that the proxy delays only the
 // rest: CORS preflights, speculative loads, downloads and the scripts of service workers.
 type coverage struct {
@@ -24,6 +27,8 @@ type coverage struct {
 
 	mu   sync.Mutex
 	open map[network.RequestID]*openRequest
+	// ended has the last requests that ended. Chrome may say so before it says that they went out.
+	ended []network.RequestID
 }
 
 type openRequest struct {
@@ -63,7 +68,10 @@ func (c *coverage) watch(t *chrome.Target) {
 		})
 	}
 	for _, method := range []string{network.LoadingFinished.Method, network.LoadingFailed.Method, network.WebSocketClosed.Method} {
-		on(method, func(e requestEvent) { c.end(e.ID) })
+		on(method, func(e requestEvent) {
+			c.end(e.ID)
+			c.ended = append(c.ended[max(0, len(c.ended)-maxEnded):], e.ID)
+		})
 	}
 	if t.Type == chrome.TypeSharedWorker { // Chrome delays nothing there, but the load of its script, which a page began, ends there.
 		return
@@ -80,7 +88,7 @@ func (c *coverage) watch(t *chrome.Target) {
 	// This one comes as the request goes out, and so not for one that waits for a preflight or a prefetch.
 	on(network.RequestWillBeSentExtraInfo.Method, func(e requestEvent) {
 		h, known := e.Headers, c.open[e.ID]
-		if (known == nil || !known.missed) && h.ServiceWorker+h.InHTTP2 == "" {
+		if (known == nil || !known.missed) && h.ServiceWorker+h.InHTTP2 == "" && !slices.Contains(c.ended, e.ID) {
 			c.begin(e.ID, &openRequest{release: c.proxy.Cover(cmp.Or(h.Authority, h.Host))})
 		}
 	})
