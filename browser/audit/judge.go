@@ -23,7 +23,7 @@ import (
 const maxLooks = 8
 
 // askRefused lists the scripts and style sheets that watch.js saw fail.
-const askRefused = `window[Symbol.for("slowlane.activity")].refused()`
+const askRefused = watchObject + ".refused()"
 
 // lookTries bounds the looks at a page that replaces its document or a frame just then.
 const lookTries = 3

@@ -69,7 +69,7 @@ const (
 	watchObject = `window[Symbol.for("slowlane.activity")]`
 	askActivity = watchObject + "()"
 	// flushFrames answers once all that was changed before has been drawn.
-	flushFrames = `window[Symbol.for("slowlane.activity")].flush()`
+	flushFrames = watchObject + ".flush()"
 )
 
 // ask asks the page what it has left to do. It is false while the page is between documents or out of time. A page in

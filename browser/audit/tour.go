@@ -146,7 +146,10 @@ func (t *tour) isOver(ctx context.Context, lap *interact.Lap, calm time.Duration
 	if lap.Ticking || t.hasBusyWorker(ctx) {
 		return calm >= endless && !lap.Progress
 	}
-	horizon := map[bool]time.Duration{true: soon, false: quietWindow}[lap.Offer && !last]
+	horizon := quietWindow
+	if lap.Offer && !last {
+		horizon = soon
+	}
 	if calm >= horizon {
 		return true
 	}
