@@ -1,6 +1,8 @@
 package api
 
 import (
+	"encoding/base64"
+	"encoding/json"
 	"mime"
 	"net/http"
 	"reflect"
@@ -35,6 +37,9 @@ func (s *Server) artifactRoutes() {
 				return err
 			}
 			defer content.Close()
+			file.URL = ""                      // It may hold a key.
+			described, _ := json.Marshal(file) // plain data
+			c.Response().Header().Set(farm.ArtifactHeader, base64.StdEncoding.EncodeToString(described))
 			asAttachment(c, file.Name, file.ContentType)
 			http.ServeContent(c.Response(), c.Request(), "", file.CreatedAt, content)
 			return nil

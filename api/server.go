@@ -60,6 +60,8 @@ func New(c Config) *Server {
 	s.verifyRoutes()
 	s.auditRoutes()
 	s.sweepRoutes()
+	s.recordingRoutes()
+	s.experimentRoutes()
 	s.forkRoutes()
 	s.metricsRoutes()
 	s.cdpRoutes()

@@ -31,7 +31,7 @@ type reportQuery struct {
 }
 
 type compareQuery struct {
-	Base string `json:"base" doc:"The id of the earlier sweep"`
+	Base string `json:"base,omitempty" doc:"The id of the earlier sweep; without it, the variants of this one are compared"`
 	reportQuery
 	results.CompareOptions
 }

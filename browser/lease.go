@@ -10,6 +10,7 @@ import (
 	"slowlane/browser/relay"
 	"slowlane/emulation"
 	"slowlane/emulation/intercept"
+	"slowlane/emulation/intercept/replay"
 	"slowlane/farm"
 	"slowlane/farm/agent"
 )
@@ -59,7 +60,11 @@ func (a *Agent) lease(ctx context.Context, req agent.LeaseRequest) (reply agent.
 	a.clock.check(agent.StartTimeout)
 	a.browser.Proxy().SetPolicy(req.Egress.Policy)
 	req.URL = req.Site.TakeAuth(req.URL)
-	if err := a.sites.Begin(ctx, intercept.Site{Site: req.Site, Page: req.URL}, req.Egress.SiteCA, req.TunnelPorts); err != nil {
+	site := intercept.Config{Sites: []intercept.Site{{Site: req.Site, Page: req.URL}}, FarmCA: req.Egress.SiteCA}
+	if site.Replay, err = replay.Open(req.Recording...); err != nil {
+		return reply, err
+	}
+	if err := a.sites.Begin(ctx, site, req.TunnelPorts); err != nil {
 		return reply, err
 	}
 	a.emulator.SetHost(req.Host)

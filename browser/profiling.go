@@ -2,6 +2,7 @@ package browser
 
 import (
 	"context"
+	"encoding/json"
 
 	"slowlane/browser/audit"
 	"slowlane/browser/sourcemap"
@@ -18,6 +19,7 @@ func (a *Agent) profileRoutes(measurer *audit.Measurer) {
 		}
 		return agent.None{}, err
 	})
+	handle(a, agent.TakeRecording, func(context.Context, agent.None) (json.RawMessage, error) { return measurer.TakeRecording() })
 	handle(a, agent.Profile, func(ctx context.Context, req farm.StepsRequest) (farm.StepsReply, error) {
 		a.emulator.Use(nil)
 		return measurer.Profile(ctx, audit.Session{Driver: a.driver, Requests: a.observer.Network(), Maps: a.observer.Maps()}, req)

@@ -56,7 +56,7 @@ func serve[In, Out any](a *Agent, route agent.Route[In, Out], call func(context.
 var (
 	// unredacted are the calls that redact for themselves, or whose purpose is the secret. The replies of
 	// all others are redacted here, so that nothing beyond the lease has to.
-	unredacted = []string{agent.Observe.Path(), agent.ForkObserve.Path(), agent.State.Path()}
+	unredacted = []string{agent.Observe.Path(), agent.ForkObserve.Path(), agent.State.Path(), agent.TakeRecording.Path()}
 	// pageContent are the members of a reply that were asked for as the page has them, and the address
 	// that an audit's next run needs.
 	pageContent = []string{"value", "snapshot", "jpeg", "thumbnail", "tab_url"}

@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"math"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -53,6 +54,7 @@ func loadWithChromedp(t *testing.T, endpoint, realPage, probePage string) (m mea
 
 // checkRealClients has three unmodified clients each lease a browser by URL alone.
 func checkRealClients(t *testing.T, f *ft.Farm, site string) {
+	throttled, best := map[string]measured{}, measured{LoadMs: math.Inf(1), WorkMs: math.Inf(1)}
 	for _, client := range []string{"puppeteer", "playwright", "chromedp"} {
 		load := func(query string) (m measured) {
 			endpoint := leasingURL(f, query)
@@ -67,9 +69,13 @@ func checkRealClients(t *testing.T, f *ft.Farm, site string) {
 		}
 		fast, slow := load(""), load("&cpu_rate=4&network=Slow+4G")
 		t.Logf("%s: unthrottled %+v, throttled %+v", client, fast, slow)
+		// A busy host slows an unthrottled load too, so the best of them all is the baseline.
+		throttled[client], best.LoadMs, best.WorkMs = slow, min(best.LoadMs, fast.LoadMs), min(best.WorkMs, fast.WorkMs)
+	}
+	for client, slow := range throttled {
 		// Two round trips of 562 ms, and over 300 KB at 180 KB/s.
-		if slow.Title != "reveal.js" || slow.LoadMs < 2500 || slow.LoadMs < fast.LoadMs || slow.WorkMs < 1.5*fast.WorkMs {
-			t.Errorf("%s was not throttled", client)
+		if slow.Title != "reveal.js" || slow.LoadMs < max(2500, best.LoadMs) || slow.WorkMs < 1.5*best.WorkMs {
+			t.Errorf("%s was not throttled: %+v, against %+v", client, slow, best)
 		}
 	}
 	awaitNoSessions(t, f)

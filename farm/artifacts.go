@@ -24,6 +24,9 @@ func (a *Artifact) String() string {
 	return strings.TrimSpace(fmt.Sprintf("%q, %d bytes, artifact_id=%s %s", a.Name, a.Bytes, a.ID, a.URL))
 }
 
+// ArtifactHeader has, in the answer to a download, the Artifact as JSON in base64.
+const ArtifactHeader = "Slowlane-Artifact"
+
 // ArtifactList is a page of artifacts, newest first.
 type ArtifactList struct {
 	Artifacts []Artifact `json:"artifacts"`

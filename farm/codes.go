@@ -71,6 +71,17 @@ const (
 	CodeTunnelNotFound = "tunnel_not_found"
 )
 
+// Recordings and experiments.
+const (
+	CodeExperimentNotFound = "experiment_not_found"
+	CodeInvalidRecording   = "invalid_recording"
+	CodeNotRecorded        = "not_recorded"
+	CodePatchFailed        = "patch_failed"
+	CodeRecordingNotFound  = "recording_not_found"
+	CodeRecordingTooLarge  = "recording_too_large"
+	CodeWrongRecording     = "wrong_recording"
+)
+
 // Steps.
 const (
 	CodeAmbiguousTarget  = "ambiguous_target"

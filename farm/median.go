@@ -51,13 +51,15 @@ func (r *AuditResult) Summarize(runs []AuditResult) {
 	r.Metadata.Runs = len(runs)
 	var fidelities []Fidelity
 	var hits []RuleHits
+	var replayed *ReplayReport
 	for _, run := range runs {
+		replayed = replayed.Plus(run.Report.Replay)
 		fidelities, hits = append(fidelities, run.Metadata.Fidelity), AddHits(hits, run.Report.Rules)
 		if t := run.Metadata.Tunnel; t != nil && t.Spoiled {
 			r.Metadata.Tunnel = t
 		}
 	}
-	r.Report.Rules, r.Report.Warnings = hits, append(IdleRules(hits), r.Report.Warnings...)
+	r.Report.Rules, r.Report.Replay, r.Report.Warnings = hits, replayed, append(IdleRules(hits), r.Report.Warnings...)
 	if len(runs) < 2 {
 		return
 	}

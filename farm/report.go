@@ -57,6 +57,9 @@ type AuditRun struct {
 	StepPictures []FilmstripFrame `json:"step_pictures,omitempty" doc:"The screen after each step"`
 	Waterfall    []AuditRequest   `json:"waterfall,omitempty" doc:"In order of start; at most 500"`
 	Usage        []HostUsage      `json:"usage,omitempty" doc:"Totals over all requests, also those that the waterfall leaves out"`
+	// StepRequests are the slowest of each step, by its name. Their times count from its input.
+	StepRequests map[string][]AuditRequest `json:"step_requests,omitempty"`
+	Look         *Look                     `json:"look,omitempty"`
 	// TabURL is the page of a run that named none, with its secrets, for the next run. It is never stored.
 	TabURL string `json:"tab_url,omitempty"`
 	// Changes are the moments at which the screen changed. They leave the lease only as a file.
@@ -90,6 +93,7 @@ type AuditReport struct {
 	Partial     string        `json:"partial,omitempty" enum:"load_timeout,never_quiet,page_hung,trace_truncated" doc:"Why the run ended before the page had settled; see warnings"`
 	Warnings    []string      `json:"warnings,omitempty"`
 	Rules       []RuleHits    `json:"rules,omitempty" doc:"What each rule did in all runs together, in their order"`
+	Replay      *ReplayReport `json:"replay,omitempty" doc:"On a recording: how the requests of all runs matched"`
 	AuditCounts AuditCounts   `json:"audit_counts"`
 	Metrics     []AuditMetric `json:"metrics"`
 	journey.Timings

@@ -157,8 +157,9 @@ type RulesRequest struct {
 
 // RulesReply tells what a session's rules have done since they were set.
 type RulesReply struct {
-	Rules    []RuleHits `json:"rules"`
-	Warnings []string   `json:"warnings,omitempty" doc:"The rules that have had no effect so far"`
+	Rules    []RuleHits    `json:"rules"`
+	Warnings []string      `json:"warnings,omitempty" doc:"The rules that have had no effect so far"`
+	Replay   *ReplayReport `json:"replay,omitempty" doc:"On a recording: how the session's requests have matched"`
 }
 
 // RuleHits counts what one rule did.

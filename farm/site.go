@@ -40,6 +40,7 @@ type SiteOptions struct {
 	IgnoreCertErrors bool              `json:"ignore_cert_errors,omitempty" doc:"Accept any certificate from the page's own origin and header_hosts"`
 	Hosts            map[string]string `json:"hosts,omitempty" doc:"Where to connect in place of a host, as in {\"shop.example\": \"10.0.0.7:8443\"}; at most 200"`
 	Rules            []Rule            `json:"rules,omitempty" doc:"A list of rules, each with match and one action: block, hang, delay_ms, fail_percent, respond, replace or set_headers"`
+	RecordingID      string            `json:"recording_id,omitempty" doc:"A recording, which then answers every request in the site's place"`
 	TunnelID         string            `json:"tunnel_id,omitempty" doc:"A tunnel, whose ports on localhost are then those of the machine that opened it"`
 }
 

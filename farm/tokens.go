@@ -125,9 +125,10 @@ type EndedWork struct {
 	Sessions int `json:"sessions"`
 	Audits   int `json:"audits"`
 	Sweeps   int `json:"sweeps"`
+	Others   int `json:"others,omitempty" doc:"Recordings and experiments"`
 }
 
-// WorkerHeader marks the calls in which a worker stores and deletes files, which the log leaves out.
+// WorkerHeader marks the calls in which a worker stores, reads and deletes files, which the log leaves out.
 const WorkerHeader = "Slowlane-Worker"
 
 // Activity is one thing that someone did or was refused. It holds nothing of the

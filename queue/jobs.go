@@ -84,6 +84,12 @@ func (s *Store) Job(ctx context.Context, id string) (*job.Record, error) {
 	return &j, nil
 }
 
+// OpenJobs implements job.Store.
+func (s *Store) OpenJobs(ctx context.Context, owner string) ([]string, error) {
+	ids, err := s.redis.ZRange(ctx, keyOwnerJobs+owner, 0, -1).Result()
+	return ids, s.failed(ctx, err)
+}
+
 // UpdateJob implements job.Store.
 func (s *Store) UpdateJob(ctx context.Context, id string, change func(*job.Record) bool) (*job.Record, error) {
 	j, err := update(

@@ -10,6 +10,7 @@ import (
 
 	"slowlane/farm"
 	"slowlane/farm/audit"
+	"slowlane/farm/experiment/lab"
 	"slowlane/farm/job"
 	"slowlane/farm/service"
 )
@@ -95,8 +96,13 @@ func auditReply(a farm.Audit) (*sdk.CallToolResult, error) {
 
 // durableJobReply answers for a finished job that holds no tool's reply.
 func durableJobReply(ctx context.Context, s *service.Farm, j *job.Record) (*sdk.CallToolResult, error) {
-	if j.Kind != audit.JobKind {
-		return nil, farm.Invalid("%.80q is not the job of a tool", j.ID).WithHint("Pass the job_id that a call answered with.")
+	switch j.Kind {
+	case audit.JobKind:
+		return auditReply(s.Audits.View(ctx, j))
+	case audit.RecordKind:
+		return recordingReply(s.Recorder.Get(ctx, j.ID, farm.AuditQuery{}))
+	case lab.JobKind:
+		return experimentReply(s.Lab.View(ctx, j), nil)
 	}
-	return auditReply(s.Audits.View(ctx, j))
+	return nil, farm.Invalid("%.80q is not the job of a tool", j.ID).WithHint("Pass the job_id that a call answered with.")
 }

@@ -13,7 +13,9 @@ type shape struct {
 	// docs are the only descriptions; the doc tags are for OpenAPI and errors.
 	docs map[string]string
 	// hidden members are accepted, but not listed.
-	hidden   []string
+	hidden []string
+	// listed, if set, are the only members that are listed.
+	listed   []string
 	required []string
 }
 
@@ -62,7 +64,7 @@ func (s shape) describeObject(t reflect.Type, path string) map[string]any {
 	schema := map[string]any{"type": "object", "properties": properties}
 	var required []string
 	for _, f := range farm.Fields(t) {
-		if !slices.Contains(s.hidden, path+f.Name) {
+		if !slices.Contains(s.hidden, path+f.Name) && (s.listed == nil || slices.Contains(s.listed, path+f.Name)) {
 			properties[f.Name] = s.describe(f, path+f.Name)
 		}
 		if slices.Contains(s.required, path+f.Name) {

@@ -50,7 +50,7 @@ type tool struct {
 
 func tools() []tool {
 	var all []tool
-	for _, some := range [][]tool{sessionTools(), interactTools(), observeTools(), auditTools(), sweepTools(), speculateTools()} {
+	for _, some := range [][]tool{sessionTools(), interactTools(), observeTools(), auditTools(), sweepTools(), experimentTools(), speculateTools()} {
 		all = append(all, some...)
 	}
 	return all

@@ -42,7 +42,7 @@ func sweepTools() []tool {
 				"name", "urls_file", "budgets_file", "custom_networks", "cpu_tiers", "cpu_engine", "network_engine", "user_agent", "locale", "timezone",
 				"device", "network", "offline", "custom_network", "cpu_rate", "cpu_tier", "jitter_ms", "jitter_seed", "viewport", "geolocation",
 				"color_scheme", "timeout_s", "retries", "per_origin", "concurrency", "audits", "wait_s", "metrics", "alpha", "min_effect_percent", "min_effects", "strict",
-				"outages", "tunnel_id",
+				"outages", "tunnel_id", "compare",
 			}, siteOptions...),
 			required: []string{"action"},
 		}, runSweep)
@@ -50,6 +50,7 @@ func sweepTools() []tool {
 	properties["budgets"] = map[string]any{"type": "object", "description": `Limits on medians, as {"lcp": 2500}`}
 	properties["steps"] = map[string]any{"type": "array", "items": map[string]any{"type": "object"}, "description": "As in interact, after each load; timed"}
 	properties["expect"] = map[string]any{"type": "object", "description": "As in runPerformanceAudit"}
+	properties["variants"] = map[string]any{"type": "array", "items": map[string]any{"type": "object"}, "description": "{name, base_url}: compared in pairs with the first"}
 	t.usesSession = func(map[string]any) bool { return false }
 	// A sweep is durable, and outlives the call that waits for it.
 	t.polls = func(arguments map[string]any) bool {
@@ -63,6 +64,9 @@ func runSweep(ctx context.Context, s *service.Farm, in sweepArguments) (*sdk.Cal
 	if in.Action == "start" {
 		if err := in.readBudgets(); err != nil {
 			return nil, err
+		}
+		if len(in.Variants) > 0 {
+			in.Compare = new(in.Or(*cmp.Or(in.Compare, &results.CompareOptions{})))
 		}
 		started, err := sweeps.Start(ctx, in.Plan, in.RequestKey)
 		if err != nil || in.DryRun {
@@ -84,11 +88,10 @@ func runSweep(ctx context.Context, s *service.Farm, in sweepArguments) (*sdk.Cal
 			return reply(sweeps.Cancel(ctx, in.SweepID, sweep.CancelRequest{}))
 		},
 		"compare": func() (*sdk.CallToolResult, error) {
-			if in.BaseID == "" {
-				return nil, farm.Invalid("base_id is missing").WithHint("Give the id of the earlier sweep.")
-			}
 			comparison, err := sweeps.Compare(ctx, in.BaseID, in.SweepID, in.CompareOptions)
-			if err != nil {
+			if err != nil && in.BaseID == "" && farm.HasCode(err, farm.CodeInvalidRequest) {
+				return nil, farm.Invalid("base_id is missing").WithHint("Give the id of the earlier sweep.")
+			} else if err != nil {
 				return nil, err
 			}
 			return text(sweepreport.ComparisonSummary(comparison)), nil

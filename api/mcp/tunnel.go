@@ -25,5 +25,5 @@ func useTunnel(ctx context.Context, to Farm, tool string, arguments map[string]a
 // startsBrowsers reports whether a call opens a session, or measures on browsers of its own.
 func startsBrowsers(tool string, arguments map[string]any) bool {
 	auditsURL := tool == auditTool && !isSet(arguments["session_id"]) && isSet(arguments["url"])
-	return auditsURL || tool == "session" && arguments["action"] == "open" || tool == "sweep" && arguments["action"] == "start"
+	return auditsURL || tool == experimentTool && arguments["action"] != "cancel" || tool == "session" && arguments["action"] == "open" || tool == "sweep" && arguments["action"] == "start"
 }

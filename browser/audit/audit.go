@@ -81,6 +81,8 @@ type Options struct {
 	Dir        string
 	// Pictures asks for one of the screen after each step.
 	Pictures bool
+	// Look asks for what the page shows in the end.
+	Look bool
 }
 
 // Engine loads and measures the page in a tab that Run has prepared. The tab's requests still go into the HAR.
@@ -233,6 +235,11 @@ func (r *run) measure(ctx context.Context) (*farm.AuditRun, error) {
 	}
 	if err != nil {
 		return nil, r.explainBlank(ctx, err, recorder)
+	}
+	if r.Look {
+		if result.Look, err = r.look(ctx); err != nil {
+			r.warn("Could not see what the page showed in the end: %v.", err)
+		}
 	}
 	result.Metadata.FinalURL, result.Report.Problems = r.finalURL, r.problems
 	result.Report.Diagnostics.UncaughtErrors = r.uncaught

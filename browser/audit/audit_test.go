@@ -176,7 +176,7 @@ func withHeaders(t *testing.T, page string, headers map[string]string) *chrome.B
 	b := chrometest.Launch(t)
 	sites := reach.New(b)
 	t.Cleanup(sites.Close)
-	chrometest.Must(t, sites.Begin(t.Context(), intercept.Site{Site: farm.Site{Headers: headers}, Page: page}, "", nil))
+	chrometest.Must(t, sites.Begin(t.Context(), intercept.Config{Sites: []intercept.Site{{Site: farm.Site{Headers: headers}, Page: page}}}, nil))
 	return b
 }
 

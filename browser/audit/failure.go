@@ -52,6 +52,8 @@ func networkError(url, netError string) *farm.Error {
 		return farm.ErrTunnelClosed("%.200s could not be loaded (%s)", url, netError)
 	case strings.HasPrefix(netError, intercept.NetRule):
 		hint = "Narrow the rule's match, so that it leaves the page itself alone."
+	case strings.HasPrefix(netError, intercept.NetMissed):
+		code, what, hint = farm.CodeNotRecorded, "is not in the recording", "Give the address that was recorded, or record this one."
 	case has("opened the tunnel"):
 		code, what, hint = farm.CodeConnectionRefused, "refused the connection", "Start the server, or check the port."
 	case has("NAME_NOT_RESOLVED"), has("NAME_RESOLUTION"):

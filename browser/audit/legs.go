@@ -52,6 +52,26 @@ func (t *tour) describe(legs []leg, w *trace.Work) (steps []journey.StepTiming, 
 	return steps, warnings
 }
 
+// slowestRequests lists, by the name of each step that acted, those of its requests that took longest.
+func (t *tour) slowestRequests(legs []leg) map[string][]farm.AuditRequest {
+	const most = 20
+	all := map[string][]farm.AuditRequest{}
+	for i, l := range legs {
+		var rows []farm.AuditRequest
+		for _, q := range t.requestsOf(l.Input, l.ended) {
+			if start := between(l.Input, q.StartedAt); l.Action != farm.ActionWait && q.Done() && q.Response > 0 {
+				rows = append(rows, farm.AuditRequest{
+					URL: clip.End(q.URL, grade.MaxURL), Type: grade.ResourceType(string(q.Type)), Status: q.Status, SizeKB: farm.Round(float64(q.TransferBytes)/1024, 1),
+					StartMS: start, ResponseMS: start + farm.Round((q.Response-q.Start)*1000, 0), EndMS: start + farm.Round((q.End-q.Start)*1000, 0),
+				})
+			}
+		}
+		slices.SortStableFunc(rows, func(a, b farm.AuditRequest) int { return cmp.Compare(b.EndMS-b.StartMS, a.EndMS-a.StartMS) })
+		all[l.NameAt(i)] = rows[:min(len(rows), most)]
+	}
+	return all
+}
+
 func between(from, to time.Time) float64 { return farm.Round(to.Sub(from).Seconds()*1000, 0) }
 
 func (l leg) describe(w *trace.Work, in trace.Period, requests []observe.Request) journey.StepTiming {

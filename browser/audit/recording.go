@@ -36,6 +36,13 @@ func (r *recording) add(recorder *observe.Recorder) {
 	}
 }
 
+// rewind makes every answer the next in its turn again.
+func (r *recording) rewind() {
+	for _, a := range r.answers {
+		a.used = false
+	}
+}
+
 // keepBodies copies the bodies out of the page, which drops them when it navigates. Images come last.
 func (r *recording) keepBodies(ctx context.Context) {
 	room := int64(maxKeptBodies)

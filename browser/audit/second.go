@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -56,7 +57,13 @@ func (r *run) explain(ctx context.Context, load *diagnose.Load, mayWasteJS bool,
 		return
 	}
 	var found secondLook
-	if err := r.lookAgain(ctx, load, sample, steps, min(2*w.took+inspectTimeout, maxSecondRound), &found); err != nil {
+	var err error = ErrTraceIncomplete
+	for try := 0; try < maxTries && errors.Is(err, ErrTraceIncomplete); try++ { // That is the machine's doing.
+		found = secondLook{}
+		r.answers.rewind()
+		err = r.lookAgain(ctx, load, sample, steps, min(2*w.took+inspectTimeout, maxSecondRound), &found)
+	}
+	if err != nil {
 		r.warn("Could not check for unused JavaScript and slow functions: %v.", err)
 	}
 	if found.unused != nil {

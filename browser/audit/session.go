@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -25,6 +26,7 @@ import (
 	"slowlane/browser/state"
 	"slowlane/emulation"
 	"slowlane/emulation/intercept"
+	"slowlane/emulation/intercept/replay"
 	"slowlane/farm"
 	"slowlane/farm/agent"
 )
@@ -54,6 +56,7 @@ type Measurer struct {
 	// armed and started are the two moments of a sweep's run that is held.
 	armed, started moment
 	maps           atomic.Pointer[sourcemap.Supplied]
+	recorded       atomic.Pointer[replay.Recording]
 }
 
 // NewMeasurer returns the Measurer of a lease.
@@ -63,6 +66,11 @@ func NewMeasurer(lease Lease) *Measurer {
 
 // SupplyMaps replaces the source maps that runs use in place of the site's.
 func (m *Measurer) SupplyMaps(maps sourcemap.Supplied) { m.maps.Store(&maps) }
+
+// TakeRecording hands over what the last run that was asked to has recorded.
+func (m *Measurer) TakeRecording() (json.RawMessage, error) {
+	return json.Marshal(m.recorded.Swap(nil))
+}
 
 func (m *Measurer) takeTurn(ctx context.Context) (done func(), err error) {
 	select {
@@ -170,7 +178,11 @@ func (m *Measurer) runAs(ctx context.Context, source *chrome.Target, profile emu
 	if err != nil {
 		return nil, fmt.Errorf("copying the session's login: %w", err)
 	}
-	guarded, way, err := m.Sites.NewRun(ctx, intercept.Site{Site: req.Site, Page: o.URL})
+	var recorder *replay.Recorder
+	if req.Record {
+		recorder = replay.NewRecorder(o.URL)
+	}
+	guarded, way, err := m.Sites.NewRun(ctx, intercept.Site{Site: req.Site, Page: o.URL}, recorder)
 	if err != nil {
 		return nil, err
 	}
@@ -255,7 +267,14 @@ func (m *Measurer) runAs(ctx context.Context, source *chrome.Target, profile emu
 	if o := profile.Network.Outages; o.EveryS > 0 && longest < farm.Seconds(o.EveryS-o.ForS) {
 		run.Report.Warnings = append(run.Report.Warnings, fmt.Sprintf("The run met no outage: it was over before the first, at %g s.", o.EveryS-o.ForS))
 	}
-	way.Report(run, profile.Network)
+	if req.Record {
+		taken, err := recorder.Take()
+		if err != nil {
+			return nil, err
+		}
+		m.recorded.Store(taken)
+	}
+	way.Report(run, profile.Network, o.Expect)
 	return run, nil
 }
 

@@ -11,7 +11,7 @@ import (
 // SweepRun takes the one run of a sweep that the lease is for. With req.Hold it waits, once prepared, for Start.
 func (m *Measurer) SweepRun(ctx context.Context, req agent.SweepRunRequest) (*farm.AuditRun, error) {
 	run, err := m.measure(ctx, req.RunRequest, func(o *Options) {
-		o.Lean, o.Pictures = true, req.Filmstrip
+		o.Lean, o.Pictures, o.Look = !req.Profile, req.Filmstrip, req.Look
 		if req.Hold {
 			o.Ready = func(ctx context.Context) error {
 				m.armed.mark()

@@ -27,6 +27,7 @@ var workCategories = slices.DeleteFunc(slices.Clone(trace.Categories), func(c st
 type walked struct {
 	steps    []journey.StepTiming
 	pictures []farm.FilmstripFrame
+	requests map[string][]farm.AuditRequest
 	inp      farm.AuditMetric
 	took     time.Duration
 }
@@ -103,6 +104,7 @@ func (r *run) walk(ctx context.Context, load *observe.Recorder, partial string) 
 	for i, l := range legs {
 		w.pictures = append(w.pictures, farm.FilmstripFrame{TimeMS: w.steps[i].StartMS + w.steps[i].DurationMS, JPEG: l.picture})
 	}
+	w.requests = t.slowestRequests(legs)
 	r.answers.add(t.recorder)
 	r.judgeSteps(ctx, t, legs)
 	return w, nil
@@ -132,6 +134,7 @@ func (r *run) judgeSteps(ctx context.Context, t *tour, legs []leg) {
 func (w *walked) addTo(run *farm.AuditRun) {
 	if len(w.steps) > 0 {
 		run.Report.Journey, run.Report.Metrics, run.StepPictures = w.steps, append(run.Report.Metrics, w.inp), w.pictures
+		run.StepRequests = w.requests
 		grade.Advise(&run.Report)
 	}
 }

@@ -154,7 +154,7 @@ func (t *tour) isOver(ctx context.Context, lap *interact.Lap, calm time.Duration
 		return true
 	}
 	var next float64
-	if t.ask(ctx, fmt.Sprintf("%s.nextSetWithin(%d)", watchObject, time.Since(lap.Input).Milliseconds()), &next) != nil {
+	if t.ask(ctx, fmt.Sprintf("%s.nextSetSince(%d)", watchObject, lap.Input.Add(-clockSlack).UnixMilli()), &next) != nil {
 		return calm >= blindQuiet
 	}
 	return farm.Millis(next) > horizon-calm

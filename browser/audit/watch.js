@@ -4,12 +4,14 @@
   const now = performance.now.bind(performance);
   const nextFrame = requestAnimationFrame.bind(window);
   const { Promise } = window; // pages replace it
+  const { timeOrigin } = performance;
   /** @type {Map<unknown, {set: number, due: number, period: number}>} */
   const timers = new Map();
   let active = 0; // when the page last scheduled or began something that ends soon
   let postponed = 0; // when its last task that cannot be followed is due
   let opaque = false; // whether it has begun something that may wake it at a time that cannot be known
   let longTask = 0;
+  const fired = { set: -Infinity, due: -Infinity }; // the latest of each, among the timers that have fired
 
   /**
    * Reports each call of a built-in function or constructor, if this Chrome has it.
@@ -41,6 +43,7 @@
     for (const [id, timer] of timers) {
       if (timer.period === 0 && timer.due < time) {
         active = Math.max(active, timer.due);
+        [fired.set, fired.due] = [Math.max(fired.set, timer.set), Math.max(fired.due, timer.due)];
         timers.delete(id);
       }
     }
@@ -162,13 +165,16 @@
   activity.refused = () => refused;
 
   /**
-   * Says in how many milliseconds the next timer is due, of those that were set in the last while.
-   * @param {number} ms
+   * Says in how many milliseconds the next timer is due, of those that were set since a moment. One that has just
+   * fired is due now, as its work may not have been drawn.
+   * @param {number} moment in Unix milliseconds, so that it holds however late this is asked
    */
-  activity.nextSetWithin = (ms) => {
+  activity.nextSetSince = (moment) => {
+    const drawnWithin = 250;
     sweep();
-    const time = now();
-    const waits = [...timers.values()].filter(({ set }) => set >= time - ms).map(({ due, period }) => due < time ? period - ((time - due) % period) : due - time);
+    const [time, since] = [now(), moment - timeOrigin];
+    if (fired.set >= since && time - fired.due < drawnWithin) return 0;
+    const waits = [...timers.values()].filter(({ set }) => set >= since).map(({ due, period }) => due < time ? period - ((time - due) % period) : due - time);
     return waits.reduce((least, wait) => Math.min(least, wait), postponed > time ? postponed - time : 1e9);
   };
 

@@ -36,11 +36,14 @@ type Sites struct {
 	tunnel  *tunnel.Entry
 	pages   *pages
 	session *intercept.Interceptor
+	// Begin sets these two for a replay.
+	clock     *clock
+	stopClock func()
 }
 
 // New changes nothing of the browser's traffic until Begin. The caller closes it.
 func New(b *chrome.Browser) *Sites {
-	s := &Sites{browser: b, tunnel: tunnel.NewEntry(b.Proxy())}
+	s := &Sites{browser: b, tunnel: tunnel.NewEntry(b.Proxy()), stopClock: func() {}}
 	s.pages = newPages(b, func(*chrome.Target) bool { return true })
 	s.session = s.newInterceptor(s.pages)
 	s.pages.onVisit = func(tab *chrome.Target, address string) {
@@ -61,12 +64,13 @@ func (s *Sites) newInterceptor(p *pages) *intercept.Interceptor {
 
 // Close waits for the connections that were opened up.
 func (s *Sites) Close() {
+	s.stopClock()
 	s.pages.close()
 	s.session.Close()
 }
 
 // Begin puts a session's site in force. With no page, its credentials are for the first that a tab opens.
-func (s *Sites) Begin(ctx context.Context, site intercept.Site, farmCA string, tunnelPorts []int) error {
+func (s *Sites) Begin(ctx context.Context, c intercept.Config, tunnelPorts []int) error {
 	if len(tunnelPorts) > 0 {
 		if err := s.tunnel.Open(ctx, tunnelPorts, tunnelWithin); errors.Is(err, tunnel.ErrDown) {
 			return farm.ErrTunnelClosed("the holder of the tunnel did not connect within %s", tunnelWithin)
@@ -74,11 +78,18 @@ func (s *Sites) Begin(ctx context.Context, site intercept.Site, farmCA string, t
 			return err
 		}
 	}
-	s.learnSecrets(site.Site)
-	if !site.IsEmpty() {
-		s.pages.follow()
+	for _, site := range c.Sites {
+		s.learnSecrets(site.Site)
+		if !site.IsEmpty() {
+			s.pages.follow()
+		}
 	}
-	return s.session.Configure(ctx, intercept.Config{Sites: []intercept.Site{site}, FarmCA: farmCA})
+	if c.Replay != nil {
+		s.clock = &clock{recorded: c.Replay.StartedAt}
+		s.clock.restart("")
+		s.stopClock = s.browser.Watch(chrome.Hook{Attached: s.clock.attached})
+	}
+	return s.session.Configure(ctx, c)
 }
 
 // learnSecrets hides credentials wherever a site may repeat them.
@@ -120,7 +131,7 @@ func (s *Sites) SetRules(ctx context.Context, rules []farm.Rule) error {
 // Rules tells what the session's rules have done.
 func (s *Sites) Rules() farm.RulesReply {
 	hits := append([]farm.RuleHits{}, s.session.Hits()...)
-	return farm.RulesReply{Rules: hits, Warnings: farm.IdleRules(hits)}
+	return farm.RulesReply{Rules: hits, Warnings: farm.IdleRules(hits), Replay: s.session.Replayed()}
 }
 
 // NewCutOffContext makes a private context that reaches nothing: its proxy refuses every connection.

@@ -12,6 +12,7 @@ import (
 	"slowlane/browser/chrome"
 	"slowlane/emulation"
 	"slowlane/emulation/intercept"
+	"slowlane/emulation/intercept/replay"
 	"slowlane/emulation/tunnel"
 	"slowlane/farm"
 )
@@ -37,10 +38,11 @@ type Run struct {
 	paces       []tunnel.Pace
 }
 
-// NewRun prepares a run of a site's page. The context that it returns ends if the lease's tunnel drops.
-func (s *Sites) NewRun(ctx context.Context, site intercept.Site) (_ context.Context, _ *Run, err error) {
+// NewRun prepares a run of a site's page, which a recorder keeps unless it is nil. The context that it returns
+// ends if the lease's tunnel drops.
+func (s *Sites) NewRun(ctx context.Context, site intercept.Site, recorder *replay.Recorder) (_ context.Context, _ *Run, err error) {
 	r := &Run{sites: s, usedTunnel: func() bool { return false }}
-	if err := r.enter(ctx, s, site); err != nil {
+	if err := r.enter(ctx, s, site, recorder); err != nil {
 		r.Close()
 		return nil, nil, err
 	}
@@ -52,9 +54,9 @@ func (s *Sites) NewRun(ctx context.Context, site intercept.Site) (_ context.Cont
 	return ctx, r, nil
 }
 
-func (r *Run) enter(ctx context.Context, s *Sites, site intercept.Site) (err error) {
+func (r *Run) enter(ctx context.Context, s *Sites, site intercept.Site, recorder *replay.Recorder) (err error) {
 	b, config := s.browser, s.session.Config()
-	config.Sites = append(config.Sites, site)
+	config.Sites, config.Record = append(config.Sites, site), recorder
 	var dispose func()
 	if config.IsEmpty() {
 		if r.Context, dispose, err = b.NewPrivateContext(ctx); err == nil {
@@ -74,6 +76,9 @@ func (r *Run) enter(ctx context.Context, s *Sites, site intercept.Site) (err err
 		return err
 	}
 	r.closers = append(r.closers, dispose)
+	if s.clock != nil {
+		r.closers = append(r.closers, s.clock.restart(r.Context))
+	}
 	tabs.follow()
 	return nil
 }
@@ -112,10 +117,14 @@ func (r *Run) slowest() (worst tunnel.Pace) {
 	return worst
 }
 
-// Report adds to a run, which was under a network, what its rules did and what its tunnel added.
-func (r *Run) Report(run *farm.AuditRun, n emulation.Network) {
-	if r.interceptor != nil {
-		run.Report.Rules = r.interceptor.Hits()
+// Report adds to a run, which was under a network, what its rules did, how it matched a recording, and what its
+// tunnel added.
+func (r *Run) Report(run *farm.AuditRun, n emulation.Network, expect farm.Expect) {
+	if report := &run.Report; r.interceptor != nil {
+		report.Rules, report.Replay = r.interceptor.Hits(), r.interceptor.Replayed()
+		if report.Replay != nil {
+			report.Problems = append(report.Problems, report.Replay.Problems(farm.ParseRequestPatterns(expect.AllowFailed), report.Problems)...)
+		}
 	}
 	if !r.usedTunnel() {
 		return

@@ -60,7 +60,7 @@ func auditCommands() []*cobra.Command {
 	number(f, &a.req.TimeoutS, "timeout-s", "seconds that the page gets to load and go quiet (default 45)")
 	a.req.Expect = expectFlags(f)
 	a.site, a.tunnel = newSiteFlags(cmd), newTunnelFlags(cmd, a.remote)
-	f.StringArrayVar(&a.steps, "steps", nil, "a YAML or JSON file of steps to time after the load, or one written out, as '{action: click, target: \"#buy\"}'; repeatable")
+	stepsFlag(f, &a.steps)
 	f.StringArrayVar(&a.mapSources, "source-maps", nil, "a directory, a file or an artifact's id with source maps that the site does not serve; repeatable")
 	f.StringSliceVar(&a.budgets, "budget", nil, "exit with 1 above a limit such as lcp=2500, cls=0.1 or STEP.duration=1500, or below score=90; repeatable")
 	f.StringVar(&a.out, "out", "", "a directory for report.html, report.json, the trace and the HAR")
@@ -116,12 +116,11 @@ func (a *auditFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := os.Stat(a.out); a.out != "" && errors.Is(err, os.ErrNotExist) {
-		defer os.Remove(a.out) // it goes only if it stayed empty
+	undo, err := makeOut(a.out)
+	if err != nil {
+		return err
 	}
-	if err := prepareOut(a.out); err != nil {
-		return farm.Invalid("--out: %v", err).WithHint("Name a directory that you may write to.")
-	}
+	defer undo()
 	ctx := cmd.Context()
 	a.keepsLogins = a.req.StateID != ""
 	c, done, err := a.clientOrPrivate(ctx, true)
@@ -129,16 +128,15 @@ func (a *auditFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer done()
+	var pages []string
 	if a.req.SessionID == "" { // A session has its own localhost.
-		if err := a.tunnel.imply(ctx, c, []string{a.req.URL}, a.req.Hosts); err != nil {
-			return err
-		}
+		pages = []string{a.req.URL}
 	}
-	var closeTunnel func()
-	if a.req.TunnelID, closeTunnel, err = a.tunnel.open(ctx, c); err != nil {
+	leave, err := a.site.reach(ctx, c, a.tunnel, pages, &a.req.SiteOptions)
+	if err != nil {
 		return err
 	}
-	defer closeTunnel()
+	defer leave()
 	var removeMaps func()
 	if a.req.SourceMaps, removeMaps, err = a.maps.upload(ctx, c); err != nil {
 		return err
@@ -180,6 +178,19 @@ func (a *auditFlags) run(cmd *cobra.Command, args []string) error {
 		return exitCode(exitCheckFailed)
 	}
 	return nil
+}
+
+// makeOut prepares the directory of --out. undo removes it if it was made here and has stayed empty.
+func makeOut(dir string) (undo func(), err error) {
+	undo = func() {}
+	if _, err := os.Stat(dir); dir != "" && errors.Is(err, os.ErrNotExist) {
+		undo = func() { _ = os.Remove(dir) }
+	}
+	if err := prepareOut(dir); err != nil {
+		undo()
+		return nil, farm.Invalid("--out: %v", err).WithHint("Name a directory that you may write to.")
+	}
+	return undo, nil
 }
 
 // prepareOut finds out before the audit whether its files can be written.

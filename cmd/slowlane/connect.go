@@ -56,14 +56,11 @@ func connectCommand() *cobra.Command {
 			return err
 		}
 		defer done()
-		if err := tunnel.imply(cmd.Context(), c, []string{req.URL}, req.Hosts); err != nil {
+		leave, err := site.reach(cmd.Context(), c, tunnel, []string{req.URL}, &req.SiteOptions)
+		if err != nil {
 			return err
 		}
-		var closeTunnel func()
-		if req.TunnelID, closeTunnel, err = tunnel.open(cmd.Context(), c); err != nil {
-			return err
-		}
-		defer closeTunnel()
+		defer leave()
 		notes := log.New(cmd.ErrOrStderr(), "slowlane: ", 0)
 		code, err := connect.Run(cmd.Context(), listener, connect.Options{
 			Client: c, Request: req, Command: command, Notes: notes,

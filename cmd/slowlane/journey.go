@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/spf13/pflag"
+
 	"slowlane/farm"
 	"slowlane/farm/client"
 	"slowlane/farm/sweep"
@@ -98,6 +100,10 @@ func (m sourceMaps) upload(ctx context.Context, c *client.Client) (ids []string,
 		defer cancel()
 		_ = c.DeleteArtifact(ctx, stored.ID) // else it expires
 	}, nil
+}
+
+func stepsFlag(f *pflag.FlagSet, into *[]string) {
+	f.StringArrayVar(into, "steps", nil, "a YAML or JSON file of steps to take after the load, or one written out, as '{action: click, target: \"#buy\"}'; repeatable")
 }
 
 func parseSteps(given []string) ([]farm.Step, error) {

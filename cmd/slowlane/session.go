@@ -69,7 +69,15 @@ func openCommand() *cobra.Command {
 		if err := site.addTo(&req.Headers, &req.SiteOptions); err != nil {
 			return farm.Session{}, err
 		}
-		return c.Open(ctx, req)
+		remove, err := site.upload(ctx, c, cmd.ErrOrStderr(), &req.SiteOptions)
+		if err != nil {
+			return farm.Session{}, err
+		}
+		s, err := c.Open(ctx, req)
+		if err != nil { // Else it stays until it expires, for the session's audits.
+			remove()
+		}
+		return s, err
 	}, printSession)
 }
 

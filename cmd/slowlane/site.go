@@ -1,7 +1,11 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
+	"context"
+	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -12,8 +16,11 @@ import (
 
 	"slowlane/cmd/slowlane/node"
 	"slowlane/farm"
+	"slowlane/farm/client"
+	"slowlane/farm/report/auditreport"
 	"slowlane/farm/sweep"
 	"slowlane/internal/plaintext"
+	"slowlane/internal/wait"
 )
 
 // siteFlags say how to reach a site.
@@ -21,6 +28,9 @@ type siteFlags struct {
 	headers, headerHosts, hosts, rules []string
 	auth, caCert                       string
 	ignoreCertErrors                   bool
+	// har is the content of the file replay.
+	recordingID, replay string
+	har                 []byte
 }
 
 func newSiteFlags(cmd *cobra.Command) *siteFlags {
@@ -32,7 +42,55 @@ func newSiteFlags(cmd *cobra.Command) *siteFlags {
 	f.BoolVar(&s.ignoreCertErrors, "ignore-cert-errors", false, "accept any certificate from the page's own origin")
 	f.StringSliceVar(&s.hosts, "hosts", nil, "where to connect in place of a host, as shop.example=10.0.0.7:8443; repeatable")
 	rulesFlag(f, &s.rules)
+	if cmd.Name() != "record" {
+		f.StringVar(&s.replay, "replay", "", "a HAR with bodies that answers in the site's place")
+		f.StringVar(&s.recordingID, "recording-id", "", "a recording on the farm that answers in the site's place")
+	}
 	return s
+}
+
+func (s *siteFlags) replays() bool { return s.replay+s.recordingID != "" }
+
+// upload gives the farm the file of --replay, which o then names, until remove is called.
+func (s *siteFlags) upload(ctx context.Context, c *client.Client, notes io.Writer, o *farm.SiteOptions) (remove func(), err error) {
+	if s.replay == "" {
+		return func() {}, nil
+	}
+	kept, err := c.ImportRecording(ctx, bytes.NewReader(s.har))
+	if err != nil {
+		return nil, farm.At(err, "%s", s.replay)
+	}
+	for _, warning := range kept.Warnings {
+		fmt.Fprintln(notes, "Warning:", auditreport.Plain(warning))
+	}
+	o.RecordingID = kept.ID
+	return func() {
+		ctx, cancel := wait.CleanupContext(ctx)
+		defer cancel()
+		_ = c.DeleteRecording(ctx, kept.ID) // else it expires
+	}, nil
+}
+
+// reach gives a farm its way to some pages, until leave is called: their recording, or else a tunnel if they need one.
+func (s *siteFlags) reach(ctx context.Context, c *client.Client, t *tunnelFlags, pages []string, o *farm.SiteOptions) (leave func(), err error) {
+	if s.replays() {
+		return s.upload(ctx, c, t.notes(), o)
+	}
+	if err := t.imply(ctx, c, pages, o.Hosts); err != nil {
+		return nil, err
+	}
+	o.TunnelID, leave, err = t.open(ctx, c)
+	return leave, err
+}
+
+func (s *siteFlags) addRecording(o *farm.SiteOptions) (err error) {
+	if s.replay != "" && s.recordingID != "" {
+		return farm.Invalid("--replay and --recording-id cannot go together").WithHint("Give one of the two.")
+	} else if s.replay != "" {
+		s.har, err = readHAR(s.replay)
+	}
+	o.RecordingID = cmp.Or(s.recordingID, o.RecordingID)
+	return farm.At(err, "--replay")
 }
 
 func rulesFlag(f *pflag.FlagSet, into *[]string) {
@@ -52,7 +110,7 @@ func (s *siteFlags) addTo(headers *map[string]string, o *farm.SiteOptions) error
 	*headers, o.HeaderHosts, o.IgnoreCertErrors = given, append(o.HeaderHosts, s.headerHosts...), o.IgnoreCertErrors || s.ignoreCertErrors
 	rules, err := parseRules(s.rules)
 	o.Rules = append(rules, o.Rules...)
-	if err := cmp.Or(err, s.addAuth(o), s.addAuthorities(o), s.addHosts(o)); err != nil {
+	if err := cmp.Or(err, s.addAuth(o), s.addAuthorities(o), s.addHosts(o), s.addRecording(o)); err != nil {
 		return err
 	}
 	return farm.Site{Headers: *headers, SiteOptions: *o}.Check()

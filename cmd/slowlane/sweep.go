@@ -62,7 +62,7 @@ func (s *sweepFlags) plan(path string) (plan sweep.Plan, lines sweep.Lines, err 
 
 // openTunnel offers the ports that were named, and those of the plan's pages on localhost, until stop is called.
 func (s *sweepFlags) openTunnel(ctx context.Context, c *client.Client, plan *sweep.Plan) (stop func(), err error) {
-	if err := s.tunnel.imply(ctx, c, append([]string{plan.Sitemap}, plan.URLs...), plan.Hosts); err != nil || len(s.tunnel.ports) == 0 {
+	if err := s.tunnel.imply(ctx, c, append([]string{plan.Sitemap}, plan.LivePages()...), plan.Hosts); err != nil || len(s.tunnel.ports) == 0 {
 		return func() {}, err
 	}
 	if s.detach {
@@ -97,21 +97,12 @@ func (s *sweepFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer done()
-	keyed := client.WithIdempotencyKey(ctx, s.key)
 	s.endsWithCommand = s.url == ""
-	closeTunnel, err := s.openTunnel(keyed, c, &plan)
+	started, leave, err := s.start(cmd, c, plan, lines, args[0])
 	if err != nil {
 		return err
 	}
-	defer closeTunnel()
-	started, err := c.StartSweep(keyed, plan)
-	if err != nil {
-		refusal := *farm.AsError(lines.Locate(err))
-		if refusal.Message = auditreport.Plain(refusal.Message); strings.HasPrefix(refusal.Message, "line ") { // it may quote a sitemap
-			refusal.Message = args[0] + ": " + refusal.Message
-		}
-		return &refusal
-	}
+	defer leave()
 	if plan.DryRun {
 		return s.print(cmd, started, func(w io.Writer) { describeSweep(w, started) })
 	}
@@ -122,9 +113,43 @@ func (s *sweepFlags) run(cmd *cobra.Command, args []string) error {
 	return s.follow(cmd, c, started.ID)
 }
 
+// start begins the sweep of a plan from a file. What it needs of this machine stays until leave is called.
+func (s *sweepFlags) start(cmd *cobra.Command, c *client.Client, plan sweep.Plan, lines sweep.Lines, file string) (_ sweep.Sweep, leave func(), err error) {
+	keyed := client.WithIdempotencyKey(cmd.Context(), s.key)
+	removeRecording, err := s.site.upload(keyed, c, cmd.ErrOrStderr(), &plan.SiteOptions)
+	if err != nil {
+		return sweep.Sweep{}, nil, err
+	}
+	closeTunnel, err := s.openTunnel(keyed, c, &plan)
+	if err != nil {
+		removeRecording()
+		return sweep.Sweep{}, nil, err
+	}
+	started, err := c.StartSweep(keyed, plan)
+	leave = func() {
+		closeTunnel()
+		if mayGoOn := err == nil && !plan.DryRun && (s.detach || cmd.Context().Err() != nil); !mayGoOn {
+			removeRecording()
+		}
+	}
+	if err != nil {
+		leave()
+		refusal := *farm.AsError(lines.Locate(err))
+		if refusal.Message = auditreport.Plain(refusal.Message); strings.HasPrefix(refusal.Message, "line ") { // it may quote a sitemap
+			refusal.Message = file + ": " + refusal.Message
+		}
+		return started, nil, &refusal
+	}
+	return started, leave, nil
+}
+
 func describeSweep(w io.Writer, s sweep.Sweep) {
+	runs := auditreport.Plural(s.Runs, "run")
+	if s.Variants > 0 {
+		runs = "at most " + runs
+	}
 	fmt.Fprintf(w, "%s: %s in %s on %s, about %s. CPU engine %s, network engine %s.\n",
-		cmp.Or(s.ID, "Dry run"), auditreport.Plural(s.Runs, "run"), auditreport.Plural(s.Cells, "cell"), auditreport.Plural(s.Pages, "page"),
+		cmp.Or(s.ID, "Dry run"), runs, auditreport.Plural(s.Cells, "cell"), auditreport.Plural(s.Pages, "page"),
 		farm.Seconds(s.EstimateS), s.CPUEngine, s.NetworkEngine)
 	for _, warning := range s.Warnings {
 		fmt.Fprintln(w, auditreport.Plain(warning))
@@ -136,6 +161,19 @@ func describeSweep(w io.Writer, s sweep.Sweep) {
 
 // follow shows a sweep's progress until it has ended, and then its results.
 func (o *sweepOutput) follow(cmd *cobra.Command, c *client.Client, id string) error {
+	ctx, err := o.await(cmd, c, id)
+	if err != nil {
+		return err
+	}
+	r, err := o.write(ctx, cmd, c, id)
+	if err != nil {
+		return err
+	}
+	return verdictOf(r)
+}
+
+// await shows a sweep's progress until it has ended. It returns the context in which to read the results.
+func (o *sweepOutput) await(cmd *cobra.Command, c *client.Client, id string) (context.Context, error) {
 	const logEvery = 10 * time.Second
 	ctx, stderr := cmd.Context(), cmd.ErrOrStderr()
 	show, stop := showProgress(stderr)
@@ -153,17 +191,10 @@ func (o *sweepOutput) follow(cmd *cobra.Command, c *client.Client, id string) er
 		ctx = context.WithoutCancel(ctx)
 		_, err = c.CancelSweep(ctx, id, sweep.CancelRequest{})
 	case err != nil && ctx.Err() != nil:
-		return farm.Errorf(http.StatusServiceUnavailable, farm.CodeInterrupted, "this command was interrupted, and the sweep goes on").
+		err = farm.Errorf(http.StatusServiceUnavailable, farm.CodeInterrupted, "this command was interrupted, and the sweep goes on").
 			WithHint("slowlane sweep attach %s follows it again, and slowlane sweep cancel %[1]s stops it.", id)
 	}
-	if err != nil {
-		return err
-	}
-	r, err := o.write(ctx, cmd, c, id)
-	if err != nil {
-		return err
-	}
-	return verdictOf(r)
+	return ctx, err
 }
 
 func sweepProgress(s sweep.Sweep) farm.Progress {

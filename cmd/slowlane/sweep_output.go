@@ -45,14 +45,7 @@ func (o *sweepOutput) prepare() (undo func(), err error) {
 	if o.format, err = sweepreport.Lookup(cmp.Or(o.formatName, "text")); err != nil {
 		return nil, err
 	}
-	undo = func() {}
-	if _, err := os.Stat(o.out); o.out != "" && errors.Is(err, os.ErrNotExist) {
-		undo = func() { _ = os.Remove(o.out) }
-	}
-	if err := prepareOut(o.out); err != nil {
-		return nil, farm.Invalid("--out: %v", err).WithHint("Name a directory that you may write to.")
-	}
-	return undo, nil
+	return makeOut(o.out)
 }
 
 // write prints a sweep's results so far, and saves them to --out.
@@ -121,7 +114,7 @@ func verdictOf(r *results.Results) error {
 	switch {
 	case r.State != farm.SweepDone:
 		return exitCode(exitFarmFailed)
-	case len(r.Unchecked) > 0 || slices.ContainsFunc(r.Cells, failedItsCheck):
+	case len(r.Unchecked) > 0 || r.Comparison != nil && !r.Comparison.Passed || slices.ContainsFunc(r.Cells, failedItsCheck):
 		return exitCode(exitCheckFailed)
 	case !r.Summary.Passed:
 		return exitCode(exitFarmFailed)

@@ -20,6 +20,9 @@ const (
 // NetRule is the error of a request that a rule has failed. It is followed by the rule.
 const NetRule = "net::ERR_BLOCKED_BY_CLIENT"
 
+// NetMissed is the error of a request that a recording has no answer to.
+const NetMissed = "net::ERR_CACHE_MISS"
+
 // Causes keeps why requests failed, which Chrome cannot be told. A cause is on record before Chrome hears of
 // the failure. The zero value is ready, and safe for concurrent use.
 type Causes struct {

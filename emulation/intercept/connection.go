@@ -232,6 +232,13 @@ func (c *connection) meetForHTTP(ctx context.Context, p *plan) (state tls.Connec
 	if slices.Contains(c.protocols, protocolHTTP2) {
 		state.NegotiatedProtocol = protocolHTTP2
 	}
+	if p.player != nil {
+		var protocol string
+		if protocol, state.Version = p.player.Connection(weburl.OriginOf(c.origin.url())); protocol != protocolHTTP2 {
+			state.NegotiatedProtocol = ""
+		}
+		return state, true, nil
+	}
 	errNotCalled := errors.New("the site has not been called")
 	conn, err := c.takeOr(ctx, func(context.Context) (net.Conn, error) { return nil, errNotCalled })
 	var site *tls.Conn

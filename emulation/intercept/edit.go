@@ -2,8 +2,6 @@ package intercept
 
 import (
 	"bytes"
-	"compress/gzip"
-	"compress/zlib"
 	"errors"
 	"fmt"
 	"io"
@@ -13,15 +11,13 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/andybalholm/brotli"
-	"github.com/klauspost/compress/zstd"
-
+	"slowlane/emulation/intercept/coding"
 	"slowlane/farm"
 )
 
 // Limits on the bodies that replace holds, unpacked.
 const (
-	maxBodyBytes = 32 << 20
+	maxBodyBytes = coding.MaxBytes
 	maxHeldBytes = 128 << 20
 )
 
@@ -78,12 +74,11 @@ func (x *exchange) replace(resp *http.Response, rules []*rule) error {
 		setBody(resp, nil)
 		return err
 	}
-	encoding := strings.ToLower(resp.Header.Get("Content-Encoding"))
-	format, known := encodings[encoding]
-	if !known {
-		return fmt.Errorf("its encoding is %.40q", encoding)
+	format, err := coding.Named(resp.Header.Get("Content-Encoding"))
+	if err != nil {
+		return err
 	}
-	unpacking, err := format.reader(bytes.NewReader(packed))
+	unpacking, err := format.Reader(bytes.NewReader(packed))
 	if err != nil {
 		return err
 	}
@@ -93,7 +88,7 @@ func (x *exchange) replace(resp *http.Response, rules []*rule) error {
 	}
 	edited, err := replaceIn(text, rules)
 	if err == nil && !bytes.Equal(edited, text) {
-		packed, err = format.pack(edited)
+		packed = format.Pack(edited)
 	}
 	setBody(resp, packed)
 	return err
@@ -137,48 +132,3 @@ func (a *allowance) Write(b []byte) (int, error) {
 }
 
 func (a *allowance) release() { a.total.Add(-a.taken) }
-
-// encoding is a Content-Encoding. It packs at the level that servers use for what they pack as they send it.
-type encoding struct {
-	reader func(io.Reader) (io.ReadCloser, error)
-	writer func(io.Writer) (io.WriteCloser, error) // nil for none
-}
-
-var plainEncoding = encoding{reader: func(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(r), nil }}
-
-var encodings = map[string]encoding{
-	"": plainEncoding, "identity": plainEncoding,
-	"gzip": {
-		func(r io.Reader) (io.ReadCloser, error) { return gzip.NewReader(r) },
-		func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriter(w), nil },
-	},
-	"deflate": {zlib.NewReader, func(w io.Writer) (io.WriteCloser, error) { return zlib.NewWriter(w), nil }},
-	"br": {
-		func(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(brotli.NewReader(r)), nil },
-		func(w io.Writer) (io.WriteCloser, error) { return brotli.NewWriterLevel(w, 5), nil },
-	},
-	"zstd": {
-		func(r io.Reader) (io.ReadCloser, error) {
-			d, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxBodyBytes))
-			if err != nil {
-				return nil, err
-			}
-			return d.IOReadCloser(), nil
-		},
-		func(w io.Writer) (io.WriteCloser, error) { return zstd.NewWriter(w, zstd.WithEncoderConcurrency(1)) },
-	},
-}
-
-func (e encoding) pack(text []byte) ([]byte, error) {
-	if e.writer == nil {
-		return text, nil
-	}
-	var packed bytes.Buffer
-	w, err := e.writer(&packed)
-	if err != nil {
-		return nil, err
-	}
-	_, err = w.Write(text)
-	err = errors.Join(err, w.Close())
-	return packed.Bytes(), err
-}

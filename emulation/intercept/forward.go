@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"slowlane/emulation/intercept/replay"
 	"slowlane/emulation/link"
 )
 
@@ -34,6 +35,11 @@ func (c *connection) serveHTTP(ctx context.Context, browser net.Conn) {
 	f := &forwarder{connection: c}
 	transport := f.newTransport(ctx)
 	f.site = &signer{next: transport, origin: c.origin, plan: c.plan.Load}
+	if p := c.plan.Load(); p.player != nil {
+		f.site = p.player
+	} else if p.recorder != nil {
+		f.site = p.recorder.Through(f.site, c.detour)
+	}
 	l := &oneConnection{conn: browser, ended: make(chan struct{})}
 	f.server = &http.Server{ //nolint:gosec // its one client is the lease's own browser, behind a link that may be very slow
 		Handler: f, ErrorLog: quiet, DisableGeneralOptionsHandler: true,
@@ -171,6 +177,10 @@ func (x *exchange) failed(_ http.ResponseWriter, _ *http.Request, err error) {
 	if rule, ok := errors.AsType[*ruleError](err); ok {
 		x.failure.CompareAndSwap(nil, rule.failure)
 		x.refuse(withCause(NetRule, rule.failure.Message))
+	} else if errors.Is(err, replay.ErrMissed) {
+		x.refuse(withCause(NetMissed, err.Error()))
+	} else if errors.Is(err, replay.ErrFailed) {
+		x.refuse(withCause("net::ERR_FAILED", err.Error()))
 	} else if bad, ok := errors.AsType[certificateError](err); ok {
 		x.refuse(bad.netError())
 	} else if _, ok := errors.AsType[handshakeError](err); ok && !errors.Is(err, context.DeadlineExceeded) {

@@ -3,13 +3,15 @@
 //
 //	Chrome --SOCKS--> link --> intercept --------------> next router --> site
 //	                           trust, credentials,       tunnel,
-//	                           rules, hosts              egress policy
+//	                           rules, hosts, replay      egress policy
 //
 // A connection is opened up only as far as its host needs:
 //
 //	nothing is asked of the host     bytes pass, and Chrome judges the certificate
 //	only its certificate is special  TLS ends here, and the bytes within it pass
 //	credentials or rules may apply   each request is forwarded, on one connection for each of Chrome's
+//	it is being recorded             the same
+//	it is replayed                   each request is answered here, and no connection leaves
 package intercept
 
 import (
@@ -22,6 +24,7 @@ import (
 	"time"
 
 	"slowlane/emulation/egress"
+	"slowlane/emulation/intercept/replay"
 	"slowlane/emulation/link"
 	"slowlane/farm"
 )
@@ -83,7 +86,7 @@ func (i *Interceptor) Configure(ctx context.Context, c Config) error {
 		return err
 	}
 	for from, to := range p.hosts {
-		if to.Port == 0 && from.Port == 0 { // The policy may allow some ports, so each connection is judged.
+		if p.player != nil || to.Port == 0 && from.Port == 0 { // The policy may allow some ports, so each connection is judged.
 			continue
 		}
 		to = p.hosts.Lookup(from)
@@ -148,7 +151,11 @@ func (i *Interceptor) Route(ctx context.Context, host string, port uint16) (link
 		i.CatchUp(ctx)
 	}
 	p, place := i.plan.Load(), farm.Place{Host: host, Port: port}
+	if p.player != nil {
+		return i.replayRoute(p, place)
+	}
 	route, err := i.routeTo(ctx, place)
+	p.noteUnreachable(place, err)
 	// A rule may answer for a host that is down, but not for one that is denied.
 	_, denied := errors.AsType[*egress.Denied](err)
 	ruled, answered := p.ruled(place)
@@ -160,6 +167,7 @@ func (i *Interceptor) Route(ctx context.Context, host string, port uint16) (link
 		c := &connection{Interceptor: i, origin: origin{Place: place}, detour: route.Detour}
 		if reachable {
 			site, err := route.Dial(ctx)
+			p.noteUnreachable(place, err)
 			if err != nil && !ruled {
 				return nil, err
 			}
@@ -169,12 +177,40 @@ func (i *Interceptor) Route(ctx context.Context, host string, port uint16) (link
 	}}, nil
 }
 
+// replayRoute leads to a connection that ends here. Not even its name is looked up.
+func (i *Interceptor) replayRoute(p *plan, place farm.Place) (link.Route, error) {
+	at := origin{Place: place}
+	if ruled, _ := p.ruled(place); !ruled && p.player.WasUnreachable(at.hostPort()) {
+		return link.Route{}, replay.ErrFailed
+	}
+	return link.Route{Dial: func(ctx context.Context) (net.Conn, error) {
+		return (&connection{Interceptor: i, origin: at}).start(ctx)
+	}}, nil
+}
+
+func (p *plan) noteUnreachable(place farm.Place, err error) {
+	if p.recorder != nil && err != nil && !errors.Is(err, context.Canceled) {
+		p.recorder.NoteUnreachable(origin{Place: place}.hostPort())
+	}
+}
+
+// Replayed tells how requests have matched the recording. It is nil without one.
+func (i *Interceptor) Replayed() *farm.ReplayReport {
+	if player := i.plan.Load().player; player != nil {
+		return player.Report()
+	}
+	return nil
+}
+
 func (i *Interceptor) routeTo(ctx context.Context, place farm.Place) (link.Route, error) {
 	to := i.plan.Load().hosts.Lookup(place)
 	return i.Next.Route(ctx, to.Host, to.Port)
 }
 
 func (i *Interceptor) dial(ctx context.Context, place farm.Place) (net.Conn, error) {
+	if i.plan.Load().player != nil { // for what is no HTTP
+		return nil, replay.ErrMissed
+	}
 	route, err := i.routeTo(ctx, place)
 	if err != nil {
 		return nil, err

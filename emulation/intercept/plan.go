@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"slowlane/emulation/intercept/replay"
 	"slowlane/farm"
 )
 
@@ -16,6 +17,9 @@ type Config struct {
 	Sites []Site
 	// FarmCA holds the authorities that the whole farm trusts, as PEM.
 	FarmCA string
+	// Replay, if set, answers in the place of every site. Otherwise Record, if set, gets what the sites answer.
+	Replay *replay.Recording
+	Record *replay.Recorder
 }
 
 // Site is what one caller has asked for, with the page whose origin its credentials are for.
@@ -27,7 +31,7 @@ type Site struct {
 
 // IsEmpty reports whether c asks for nothing.
 func (c Config) IsEmpty() bool {
-	return c.FarmCA == "" && !slices.ContainsFunc(c.Sites, func(s Site) bool { return !s.IsEmpty() })
+	return c.FarmCA == "" && c.Replay == nil && c.Record == nil && !slices.ContainsFunc(c.Sites, func(s Site) bool { return !s.IsEmpty() })
 }
 
 func (s Site) covers(o origin) bool {
@@ -62,10 +66,17 @@ type plan struct {
 	hosts  farm.HostMap
 	rules  []*rule
 	trust  *trust
+
+	recording *replay.Recording
+	player    *replay.Player // of recording
+	recorder  *replay.Recorder
 }
 
 func newPlan(c Config) (*plan, error) {
 	p, authorities := &plan{farmCA: c.FarmCA, hosts: farm.HostMap{}}, []string{c.FarmCA}
+	if p.recording, p.recorder = c.Replay, c.Record; c.Replay != nil {
+		p.player = replay.NewPlayer(c.Replay)
+	}
 	var rules []farm.Rule
 	for _, s := range c.Sites {
 		if err := s.Check(); err != nil {
@@ -89,7 +100,7 @@ func (p *plan) config() Config {
 	for _, r := range p.rules {
 		ruling.Rules = append(ruling.Rules, r.Rule)
 	}
-	return Config{Sites: append(slices.Clone(p.sites), ruling), FarmCA: p.farmCA}
+	return Config{Sites: append(slices.Clone(p.sites), ruling), FarmCA: p.farmCA, Replay: p.recording, Record: p.recorder}
 }
 
 // unbound reports whether something is asked for a page that is not known yet.
@@ -121,9 +132,9 @@ func (p *plan) acceptsAnyCertificate(o origin) bool {
 	return slices.ContainsFunc(p.sites, func(s Site) bool { return s.IgnoreCertErrors && s.covers(o) })
 }
 
-// readsHTTP reports whether some request to an origin could get credentials, or match a rule.
+// readsHTTP reports whether some request to an origin could get credentials, match a rule, or be recorded or replayed.
 func (p *plan) readsHTTP(o origin) bool {
-	return p.unbound() || slices.ContainsFunc(p.sites, func(s Site) bool { return s.HasCredentials() && s.covers(o) }) ||
+	return p.player != nil || p.recorder != nil || p.unbound() || slices.ContainsFunc(p.sites, func(s Site) bool { return s.HasCredentials() && s.covers(o) }) ||
 		slices.ContainsFunc(p.rules, func(r *rule) bool { return r.mayMatch(o) })
 }
 

@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"reflect"
 	"strings"
 	"testing"
 	"time"
 
+	"slowlane/emulation/intercept/coding"
 	"slowlane/emulation/link"
 	"slowlane/farm"
 )
@@ -94,7 +94,8 @@ func TestARuleAnswersForAHostThatIsDownAcrossTheLink(t *testing.T) {
 func TestReplaceKeepsTheEncodingAndLeavesTheRestByteForByte(t *testing.T) {
 	text := []byte(strings.Repeat("let price = 1;\n", 1000))
 	s := serve(t, "h2", func(w http.ResponseWriter, r *http.Request) {
-		packed, _ := encodings[r.FormValue("encoding")].pack(text)
+		format, _ := coding.Named(r.FormValue("encoding"))
+		packed := format.Pack(text)
 		w.Header().Set("Content-Encoding", r.FormValue("encoding"))
 		w.Header().Set("Content-Type", "text/javascript")
 		if r.URL.Path == "/image" {
@@ -104,16 +105,16 @@ func TestReplaceKeepsTheEncodingAndLeavesTheRestByteForByte(t *testing.T) {
 	})
 	r := newRig(t, s.URL, trusting(`"rules": [{"match": "/same", "replace": [{"find": "absent"}]}, {"match": "/*e*i*", "replace": [{"find": "price", "with": "cost"}]},
 		{"match": "/image", "replace": [{"find": "price"}]}]`))
-	for name, format := range encodings {
-		resp, body := r.get(s.URL + "/edit?encoding=" + name)
-		unpacking, err := format.reader(strings.NewReader(body))
+	for _, name := range []string{"", "identity", "gzip", "deflate", "br", "zstd"} {
+		format, err := coding.Named(name)
 		must(t, err)
-		got, _ := io.ReadAll(unpacking)
-		_ = unpacking.Close()
+		resp, body := r.get(s.URL + "/edit?encoding=" + name)
+		got, err := format.Unpack([]byte(body))
+		must(t, err)
 		if !bytes.Equal(got, bytes.ReplaceAll(text, []byte("price"), []byte("cost"))) || resp.Header.Get("Content-Encoding") != name || resp.ContentLength != int64(len(body)) {
 			t.Errorf("%q gave %.30q with %v", name, got, resp.Header)
 		}
-		packed, _ := format.pack(text)
+		packed := format.Pack(text)
 		for _, path := range []string{"/same", "/image"} {
 			if _, body := r.get(s.URL + path + "?encoding=" + name); body != string(packed) {
 				t.Errorf("%s in %q was changed", path, name)

@@ -21,6 +21,9 @@ func Transport(base *http.Transport, c Config) (http.RoundTripper, error) {
 	if err != nil {
 		return nil, err
 	}
+	if p.player != nil {
+		return p.player, nil
+	}
 	t := base.Clone()
 	t.DialContext = dialerOf(func(ctx context.Context, place farm.Place) (net.Conn, error) {
 		return base.DialContext(ctx, "tcp", origin{Place: p.hosts.Lookup(place)}.hostPort())
@@ -37,7 +40,11 @@ func Transport(base *http.Transport, c Config) (http.RoundTripper, error) {
 				return p.trust.verify(r.Context(), at.Host, s.PeerCertificates, t.DialContext)
 			},
 		}
-		return (&signer{next: own, origin: at, plan: func() *plan { return p }}).RoundTrip(r)
+		var site http.RoundTripper = &signer{next: own, origin: at, plan: func() *plan { return p }}
+		if p.recorder != nil {
+			site = p.recorder.Aside(site)
+		}
+		return site.RoundTrip(r)
 	}), nil
 }
 

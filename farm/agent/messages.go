@@ -39,6 +39,8 @@ type LeaseRequest struct {
 	IdleS      float64              `json:"idle_s"`
 	Egress     Egress               `json:"egress"`
 	Site       farm.Site            `json:"site,omitzero"`
+	// Recording, if there is one, answers in every site's place. replay.Open reads it.
+	Recording []json.RawMessage `json:"recording,omitempty"`
 	// TunnelPorts are those of localhost that lead through Tunnel. The lease waits for that to be connected.
 	TunnelPorts []int `json:"tunnel_ports,omitempty"`
 }
@@ -110,15 +112,18 @@ type RunRequest struct {
 	Steps     []farm.Step  `json:"steps,omitempty"`
 	TimeoutS  int          `json:"timeout_s,omitempty"`
 	OwnLease  bool         `json:"own_lease,omitempty" doc:"The lease serves this run and nothing else"`
+	Record    bool         `json:"record,omitempty" doc:"Keep what the sites answer, for TakeRecording"`
 	Artifacts bool         `json:"artifacts,omitempty" doc:"Keep the run's files"`
 	Filmstrip bool         `json:"filmstrip,omitempty" doc:"With artifacts: keep each change of the screen too"`
 }
 
-// SweepRunRequest asks a lease agent for a lean run: one that does not look for unused code.
+// SweepRunRequest asks a lease agent for a lean run: one that looks for unused code and slow functions only with Profile.
 type SweepRunRequest struct {
 	RunRequest
 	Filmstrip bool `json:"filmstrip,omitempty"`
 	Hold      bool `json:"hold,omitempty"`
+	Profile   bool `json:"profile,omitempty"`
+	Look      bool `json:"look,omitempty"`
 }
 
 // Egress binds a lease. The zero value allows public addresses only.

@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"encoding/json"
 	"time"
 
 	"slowlane/emulation"
@@ -12,7 +13,8 @@ import (
 const (
 	// Protocol changes when an older lease agent would misread or ignore part of a lease. A worker gives
 	// sessions to agents of this version only. Version 2 ignores expect, and takes cdp for the default CPU engine.
-	Protocol = 4
+	// Version 4 ignores recordings.
+	Protocol = 5
 	// SiteProtocol is the first that takes outages, farm.SiteOptions, an audit's steps, profiles and source maps.
 	SiteProtocol = 4
 	// OldestProtocol is the oldest agent whose lease, begun before an upgrade, is still served.
@@ -77,6 +79,8 @@ const (
 // Measuring.
 const (
 	Audit Route[RunRequest, *farm.AuditRun] = "/audit"
+	// TakeRecording answers that of the last run with Record, as replay.Open reads it.
+	TakeRecording Route[None, json.RawMessage] = "/recording"
 	// Profile is Steps for a request with profile or trace.
 	Profile Route[farm.StepsRequest, farm.StepsReply] = "/profile"
 	// SupplyMaps replaces the source maps that the lease has been given.

@@ -109,12 +109,8 @@ func (s *Auditor) await(ctx context.Context, id string, patience time.Duration) 
 
 // View turns an audit's job into what its caller sees: its progress, its failure or its report.
 func (s *Auditor) View(ctx context.Context, j *job.Record) farm.Audit {
-	a := farm.Audit{ID: j.ID, State: j.State, Retention: s.RetentionNote}
+	a := farm.Audit{ID: j.ID, State: j.State, Progress: j.News(), Retention: s.RetentionNote}
 	if !j.Finished() {
-		a.Progress = &j.Progress
-		if j.State == farm.JobQueued || j.Lapsed() || j.Progress.Message == "" {
-			a.Progress = &farm.Progress{Message: "waiting for a worker"}
-		}
 		return a
 	}
 	var result farm.AuditResult
@@ -148,7 +144,7 @@ func (s *Auditor) check(ctx context.Context, req *farm.StartAuditRequest) error 
 		s.Sessions.CheckSite(ctx, req.Site()), req.Expect.Check(),
 		farm.CheckJourney(req.Steps), access.CallerOf(ctx).CheckSteps(req.Steps), s.Files.CheckSourceMaps(ctx, req.SourceMaps))
 	if err == nil && req.URL != "" {
-		err = farm.CheckPageURL(req.URL)
+		err = cmp.Or(farm.CheckPageURL(req.URL), s.Sessions.Recordings.Check(ctx, req.RecordingID, req.URL))
 	}
 	switch {
 	case err != nil:
@@ -182,6 +178,8 @@ func (s *Auditor) checkSession(ctx context.Context, req farm.StartAuditRequest) 
 		return err
 	case req.TunnelID != "" && req.TunnelID != r.Request.TunnelID:
 		return farm.Invalid("a session is audited through its own tunnel").WithHint("Open the session with the tunnel, or give url without session_id.")
+	case req.RecordingID != "" && req.RecordingID != r.Request.RecordingID:
+		return farm.Invalid("a session is audited on its own recording").WithHint("Open the session with recording_id, or give url without session_id.")
 	case !(farm.Site{SiteOptions: req.SiteOptions}).IsEmpty() || len(req.Steps) > 0:
 		return r.Agent.CheckTakesSites()
 	}

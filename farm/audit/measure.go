@@ -65,7 +65,7 @@ func (s *Auditor) measure(ctx context.Context, req farm.StartAuditRequest) (*far
 }
 
 // run measures one load, in the request's session or else on a lease of its own.
-func (s *Auditor) run(ctx context.Context, req farm.StartAuditRequest) (run *farm.AuditRun, err error) {
+func (s *Auditor) run(ctx context.Context, req farm.StartAuditRequest) (*farm.AuditRun, error) {
 	if req.SessionID != "" {
 		r, err := s.Sessions.Ready(ctx, req.SessionID)
 		if err != nil {
@@ -73,27 +73,35 @@ func (s *Auditor) run(ctx context.Context, req farm.StartAuditRequest) (run *far
 		}
 		return s.runOn(ctx, r, req)
 	}
-	for range runTries {
-		if run, err = s.runAlone(ctx, req); !farm.HasCode(err, farm.CodeSessionEnded) && !farm.HasCode(err, farm.CodeLeaseUnreachable) {
-			break
-		}
-	}
-	return run, err
+	progress.Report(ctx, farm.Progress{Message: "starting a browser"})
+	return s.runAlone(ctx, req, func(lease *session.Record) (*farm.AuditRun, error) { return s.runOn(ctx, lease, req) })
 }
 
-func (s *Auditor) runAlone(ctx context.Context, req farm.StartAuditRequest) (*farm.AuditRun, error) {
-	progress.Report(ctx, farm.Progress{Message: "starting a browser"})
-	loads, err := s.Runner.Run(ctx, browserFor(req), func(lease *session.Record) (*farm.AuditRun, error) {
-		return s.runOn(ctx, lease, req)
-	})
-	if err != nil {
-		return nil, err
+// runAlone calls measure on a lease of its own, and on another if that is lost.
+func (s *Auditor) runAlone(ctx context.Context, req farm.StartAuditRequest, measure func(*session.Record) (*farm.AuditRun, error)) (*farm.AuditRun, error) {
+	for try := 1; ; try++ {
+		loads, err := s.Runner.Run(ctx, browserFor(req), measure)
+		if err != nil {
+			loads = []Load{{Err: err}}
+		}
+		if try == runTries || !farm.HasCode(loads[0].Err, farm.CodeSessionEnded, farm.CodeLeaseUnreachable) {
+			return loads[0].Run, loads[0].Err
+		}
 	}
-	return loads[0].Run, loads[0].Err
+}
+
+func runRequest(req farm.StartAuditRequest) agent.RunRequest {
+	return agent.RunRequest{
+		URL: req.URL, TabID: req.TabID, Engine: req.Engine, Cache: req.Cache, Site: req.Site(), Expect: req.Expect, Steps: req.Steps,
+		TimeoutS: int(math.Ceil(*req.TimeoutS)), Filmstrip: req.Filmstrip, OwnLease: req.SessionID == "",
+	}
 }
 
 func browserFor(req farm.StartAuditRequest) Browsers {
-	return Browsers{Count: 1, Conditions: req.Conditions, StateID: req.StateID, TunnelID: req.TunnelID, Timeout: farm.Seconds(*req.TimeoutS), Idle: runIdle, HasSteps: len(req.Steps) > 0}
+	return Browsers{
+		Count: 1, Conditions: req.Conditions, StateID: req.StateID, TunnelID: req.TunnelID, RecordingID: req.RecordingID,
+		Timeout: farm.Seconds(*req.TimeoutS), Idle: runIdle, HasSteps: len(req.Steps) > 0,
+	}
 }
 
 func (s *Auditor) runOn(ctx context.Context, r *session.Record, req farm.StartAuditRequest) (*farm.AuditRun, error) {
@@ -101,11 +109,9 @@ func (s *Auditor) runOn(ctx context.Context, r *session.Record, req farm.StartAu
 	if err := s.Sessions.SupplyMaps(ctx, r, req.SourceMaps); err != nil {
 		return nil, err
 	}
-	run, err := Measure(ctx, s.Runner, r, agent.Audit, agent.RunRequest{
-		URL: req.URL, TabID: req.TabID, Engine: req.Engine, Cache: req.Cache,
-		Site: req.Site(), Expect: req.Expect, Steps: req.Steps, TimeoutS: int(math.Ceil(*req.TimeoutS)),
-		Artifacts: s.Files.Enabled(), Filmstrip: req.Filmstrip, OwnLease: req.SessionID == "",
-	})
+	asked := runRequest(req)
+	asked.Artifacts = s.Files.Enabled()
+	run, err := Measure(ctx, s.Runner, r, agent.Audit, asked)
 	if err != nil {
 		return nil, err
 	}

@@ -38,17 +38,18 @@ type Runner struct {
 // Browsers describes the fresh browsers of one run. Each reserves its CPU.
 type Browsers struct {
 	// Count is how many load the page. They start together.
-	Count      int
-	Conditions emulation.Conditions
-	StateID    string
-	TunnelID   string
+	Count       int
+	Conditions  emulation.Conditions
+	StateID     string
+	TunnelID    string
+	RecordingID string
 	// Timeout is what the page gets to load and go quiet.
 	Timeout  time.Duration
 	HasSteps bool
 	// Idle ends a lease whose caller has died, and frees its share for the next try.
 	Idle time.Duration
-	// MinShare is the least CPU that a lone browser is charged.
-	MinShare float64
+	// Placing is for a lone browser.
+	session.Placing
 }
 
 // Load is what one browser of a run gave.
@@ -69,7 +70,7 @@ func (r *Runner) Life(b Browsers) time.Duration {
 
 func (r *Runner) openRequest(b Browsers) farm.OpenRequest {
 	return farm.OpenRequest{
-		Conditions: b.Conditions, StateID: b.StateID, ReserveCPU: true, SiteOptions: farm.SiteOptions{TunnelID: b.TunnelID},
+		Conditions: b.Conditions, StateID: b.StateID, ReserveCPU: true, SiteOptions: farm.SiteOptions{TunnelID: b.TunnelID, RecordingID: b.RecordingID},
 		TTLS: new(r.Life(b).Seconds()), IdleS: new(b.Idle.Seconds()),
 	}
 }
@@ -101,7 +102,7 @@ func (r *Runner) Run(ctx context.Context, b Browsers, measure func(lease *sessio
 func (r *Runner) lease(ctx context.Context, b Browsers) ([]*session.Record, error) {
 	req := r.openRequest(b)
 	if b.Count == 1 {
-		lease, err := r.Sessions.LeaseRun(ctx, req, b.MinShare)
+		lease, err := r.Sessions.LeaseRun(ctx, req, b.Placing)
 		return []*session.Record{lease}, err
 	}
 	// On a farm that has shrunk, the group would wait in the queue for ever.

@@ -1,7 +1,11 @@
 package client
 
 import (
+	"cmp"
 	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
 	"io"
 	"mime"
 	"net/http"
@@ -25,6 +29,20 @@ func (c *Client) NamedArtifact(ctx context.Context, id string) (name string, con
 	}
 	_, disposition, _ := mime.ParseMediaType(resp.Header.Get("Content-Disposition")) // without one, it has no name
 	return disposition["filename"], resp.Body, nil
+}
+
+// OpenArtifact is Artifact, with the artifact's description.
+func (c *Client) OpenArtifact(ctx context.Context, id string) (a farm.Artifact, content io.ReadCloser, err error) {
+	resp, err := c.send(ctx, http.MethodGet, artifactPath(id), "", nil)
+	if err != nil {
+		return a, nil, err
+	}
+	described, err := base64.StdEncoding.DecodeString(resp.Header.Get(farm.ArtifactHeader))
+	if err = cmp.Or(err, json.Unmarshal(described, &a)); err != nil {
+		_ = resp.Body.Close()
+		return a, nil, fmt.Errorf("%s does not describe its artifacts, and may be of an older release: %w", c.base, err)
+	}
+	return a, resp.Body, nil
 }
 
 // Artifacts reads a page of artifacts, newest first.

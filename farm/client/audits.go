@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"slowlane/farm"
-	"slowlane/internal/wait"
 )
 
 const (
@@ -49,31 +48,5 @@ func (c *Client) CancelAudit(ctx context.Context, id string) (farm.Audit, error)
 // progress, unless that is nil, with each change. If ctx ends first, the audit goes on: see CancelAudit.
 func (c *Client) RunAudit(ctx context.Context, req farm.StartAuditRequest, progress func(farm.Progress)) (farm.Audit, error) {
 	req.WaitS = new(pollSeconds / 4)
-	// The reply is awaited even if ctx ends meanwhile, since only it has the id to cancel.
-	starting, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })()
-	audit, err := c.StartAudit(starting, req)
-	var told farm.Progress
-	for answered := time.Now(); err == nil && !audit.Finished(); {
-		if p := audit.Progress; progress != nil && p != nil && *p != told {
-			told = *p
-			progress(told)
-		}
-		next, pollErr := poll[farm.Audit](ctx, c, "/v1/audits/"+url.PathEscape(audit.ID), farm.AuditQuery{WaitS: new(pollSeconds)})
-		switch {
-		case pollErr == nil:
-			audit, answered = next, time.Now()
-		case farm.AsError(pollErr).Status < http.StatusInternalServerError || time.Since(answered) > outage || !wait.Sleep(ctx, time.Second):
-			err = pollErr
-		default:
-			audit.Progress = &farm.Progress{Done: told.Done, Total: told.Total, Message: NoAnswer}
-		}
-	}
-	if err == nil && audit.Failure != nil {
-		failure := *audit.Failure
-		failure.Status = http.StatusUnprocessableEntity // the request was accepted, and the run failed
-		err = &failure
-	}
-	return audit, err
+	return runJob(ctx, c, "/v1/audits", req, progress, func(a farm.Audit) standing { return standing{a.ID, a.Progress, a.Failure} })
 }

@@ -78,6 +78,12 @@ func (c *countingReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// Check fails on a farm that keeps no files.
+func (m *Manager) Check() error {
+	_, err := m.store()
+	return err
+}
+
 func (m *Manager) store() (artifact.Store, error) {
 	if !m.Enabled() {
 		return nil, farm.Errorf(http.StatusServiceUnavailable, farm.CodeArtifactsUnavailable, "this server has no artifact store").

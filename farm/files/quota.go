@@ -70,7 +70,7 @@ func (o ownedStore) Put(ctx context.Context, meta artifact.Meta, content io.Read
 
 func (o ownedStore) Delete(ctx context.Context, id string) error {
 	var owner string
-	if meta, content, err := o.Open(ctx, id); err == nil { // A worker cannot read, and leaves this to the API.
+	if meta, content, err := o.Open(ctx, id); err == nil {
 		owner = meta.Owner
 		_ = content.Close()
 	}

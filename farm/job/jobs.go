@@ -58,6 +58,12 @@ func (m *Manager) Submit(ctx context.Context, kind, key string, request any, hol
 // Func does one kind of durable job. It may run more than once for a job.
 type Func func(ctx context.Context, j *Record) (result any, err error)
 
+// Private is a result that may quote a page, and so is stored encrypted.
+type Private struct{ Result any }
+
+// MarshalJSON writes the result itself.
+func (p Private) MarshalJSON() ([]byte, error) { return json.Marshal(p.Result) }
+
 // Run takes a durable job and runs it, unless it is finished or in other
 // hands. If ctx ends first, the job is left for another worker.
 func (m *Manager) Run(ctx context.Context, id string, kinds map[string]Func) error {
@@ -124,7 +130,7 @@ func (m *Manager) perform(outer context.Context, j *Record, work func(context.Co
 			return
 		}
 		j.finish(result, err)
-		if j.Failure == nil && !j.Durable { // a call's reply holds whatever its caller asked for
+		if _, private := result.(Private); j.Failure == nil && (!j.Durable || private) { // a call's reply holds whatever its caller asked for
 			_ = m.sealPart(j) // which fails only without a key, and then does nothing
 		}
 	})
@@ -229,4 +235,20 @@ func (m *Manager) FailIfBegunBy(ctx context.Context, id, tokenID string, why err
 		return failed
 	})
 	return failed, err
+}
+
+// EndBegunBy fails the durable jobs that a revoked token began, and counts them.
+func (m *Manager) EndBegunBy(ctx context.Context, t farm.Token) (count int, err error) {
+	ids, err := m.Store.OpenJobs(ctx, t.Owner)
+	why := farm.Errorf(http.StatusGone, farm.CodeTokenRevoked, "the token %s, which began this, was revoked", t.ID).WithHint("Start it again with another.")
+	for _, id := range ids {
+		failed, err := m.FailIfBegunBy(ctx, id, t.ID, why)
+		if err != nil && !farm.HasCode(err, farm.CodeJobNotFound) {
+			return count, err
+		}
+		if failed {
+			count++
+		}
+	}
+	return count, err
 }

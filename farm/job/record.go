@@ -68,6 +68,8 @@ type Store interface {
 	CreateJob(ctx context.Context, j *Record, limit int) (stored *Record, created bool, err error)
 	// Job fails with job_not_found.
 	Job(ctx context.Context, id string) (*Record, error)
+	// OpenJobs lists the ids of an owner's durable jobs that have not finished.
+	OpenJobs(ctx context.Context, owner string) ([]string, error)
 	// UpdateJob works as UpdateSession does.
 	UpdateJob(ctx context.Context, id string, change func(*Record) bool) (*Record, error)
 }
@@ -83,6 +85,17 @@ func (j *Record) Finished() bool { return j.State == farm.JobDone || j.State == 
 
 // Lapsed reports whether whoever ran the job has gone silent.
 func (j *Record) Lapsed() bool { return j.State == farm.JobRunning && time.Since(j.SeenAt) > Lapse }
+
+// News is the progress of a job that has not finished, and else nil.
+func (j *Record) News() *farm.Progress {
+	switch {
+	case j.Finished():
+		return nil
+	case j.State == farm.JobQueued || j.Lapsed() || j.Progress.Message == "":
+		return &farm.Progress{Message: "waiting for a worker"}
+	}
+	return &j.Progress
+}
 
 // Outcome decodes a finished job's result into out, or returns its failure.
 func (j *Record) Outcome(out any) error {

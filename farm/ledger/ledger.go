@@ -53,6 +53,9 @@ type Claim struct {
 	// While it waits: what its share follows from.
 	CPU      emulation.Conditions `json:"cpu,omitzero"`
 	MinShare float64              `json:"min_share_cores,omitempty"`
+	// On is the one worker that it may get, as long as that can start browsers.
+	On string `json:"on,omitempty"`
+
 	// Once it is placed.
 	Worker string  `json:"worker,omitempty"`
 	Host   string  `json:"host,omitempty"`

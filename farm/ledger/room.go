@@ -84,8 +84,9 @@ func (r *room) take(claims []Claim, aged bool, closed func(host string) bool) (p
 func (r *room) find(c Claim, aged bool, closed func(host string) bool) (best Placement, _ *refusal) {
 	refused := refusal{reason: "a free slot"}
 	bestSpare, nearestSpare := math.Inf(-1), math.Inf(-1)
+	bound := c.On != "" && slices.ContainsFunc(r.workers, func(w farm.WorkerInfo) bool { return w.ID == c.On && w.Slots > 0 })
 	for _, w := range r.workers {
-		if r.leased[w.ID] >= w.Slots {
+		if r.leased[w.ID] >= w.Slots || bound && w.ID != c.On {
 			continue
 		}
 		share, h := c.shareOn(w), r.hosts[w.Host]

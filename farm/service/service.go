@@ -14,10 +14,12 @@ import (
 	"slowlane/farm/artifact"
 	"slowlane/farm/audit"
 	"slowlane/farm/drive"
+	"slowlane/farm/experiment/lab"
 	"slowlane/farm/files"
 	"slowlane/farm/job"
 	"slowlane/farm/logins"
 	"slowlane/farm/readiness"
+	"slowlane/farm/recordings"
 	"slowlane/farm/session"
 	"slowlane/farm/sweep/runner"
 	"slowlane/farm/tunnels"
@@ -88,6 +90,8 @@ type Farm struct {
 	Jobs      *job.Manager
 	Audits    *audit.Auditor
 	Sweeps    *runner.Sweeper
+	Recorder  *audit.Recorder
+	Lab       *lab.Lab
 	Files     *files.Manager
 	Logins    *logins.Vault
 	Tunnels   *tunnels.Registry
@@ -128,10 +132,11 @@ func New(c Config) *Farm {
 	f.Files = &files.Manager{Store: files.WithQuotas(c.Artifacts, c.Store, log), Address: address, Background: background, Logger: log}
 	f.Logins = &logins.Vault{Store: c.States, Jobs: f.Jobs, SecretKey: c.SecretKey, RetentionNote: c.RetentionNote, CannotKeep: c.CannotKeep}
 	f.Tunnels = &tunnels.Registry{Store: c.Store, HasEnded: func(ctx context.Context, id string) bool { return f.Sessions.HasEnded(ctx, id) }}
+	vault := &recordings.Vault{Files: f.Files, SealKeys: c.SealKeys}
 	f.Sessions = &session.Manager{
 		Limits: session.Limits{MaxCPURate: c.MaxCPURate, MaxTTL: c.MaxTTL, QueueLimit: c.QueueLimit, QueueTimeout: c.QueueTimeout},
 		Store:  c.Store, SealKeys: c.SealKeys, Address: address, Egress: c.Egress,
-		Tokens: f.Tokens, Logins: f.Logins, Tunnels: f.Tunnels, Files: f.Files, Readiness: f.Readiness, Background: background, Logger: log,
+		Tokens: f.Tokens, Logins: f.Logins, Recordings: vault, Tunnels: f.Tunnels, Files: f.Files, Readiness: f.Readiness, Background: background, Logger: log,
 	}
 	f.Drive = &drive.Controls{Sessions: f.Sessions, Jobs: f.Jobs, Files: f.Files, Logins: f.Logins, Priors: c.Store, Logger: log}
 
@@ -141,6 +146,8 @@ func New(c Config) *Farm {
 		Store: c.Store, Runner: runs, Sessions: f.Sessions, Files: f.Files, Logins: f.Logins, Readiness: f.Readiness,
 		SealKeys: c.SealKeys, Address: address, Egress: c.Egress, RetentionNote: c.RetentionNote, Logger: log,
 	}
+	f.Recorder = &audit.Recorder{Audits: f.Audits, Vault: vault}
+	f.Lab = &lab.Lab{Jobs: f.Jobs, Recorder: f.Recorder, Sweeps: f.Sweeps, Files: f.Files, Logger: log}
 	return f
 }
 
@@ -149,7 +156,7 @@ func (f *Farm) Close() { f.Background.Close() }
 
 // RunJob takes a durable job and runs it, unless it is finished or in other hands. It knows every kind.
 func (f *Farm) RunJob(ctx context.Context, id string) error {
-	return f.Jobs.Run(ctx, id, map[string]job.Func{audit.JobKind: f.Audits.Work})
+	return f.Jobs.Run(ctx, id, map[string]job.Func{audit.JobKind: f.Audits.Work, audit.RecordKind: f.Recorder.Work, lab.JobKind: f.Lab.Work})
 }
 
 // endWork ends what a revoked token began. What its owner's other tokens began goes on.
@@ -158,6 +165,9 @@ func (f *Farm) endWork(ctx context.Context, t farm.Token) (ended farm.EndedWork,
 		return ended, err
 	}
 	if ended.Audits, err = f.Audits.EndBegunBy(ctx, t); err != nil {
+		return ended, err
+	}
+	if ended.Others, err = f.Jobs.EndBegunBy(ctx, t); err != nil {
 		return ended, err
 	}
 	ended.Sessions, err = f.Sessions.EndBegunBy(ctx, t)

@@ -5,6 +5,7 @@ import (
 
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/farm/access"
 	"slowlane/farm/agent"
 	"slowlane/farm/ledger"
 )
@@ -43,6 +44,9 @@ func (c Custody) LeaseRequest(ctx context.Context, r *Record) (req agent.LeaseRe
 	}
 	if err == nil && r.Request.TunnelID != "" {
 		req.TunnelPorts, err = c.m.Tunnels.Ports(ctx, r.Request.TunnelID, r.Caller)
+	}
+	if err == nil {
+		req.Recording, err = c.m.Recordings.Layers(access.WithCaller(ctx, r.Caller), r.Request.RecordingID)
 	}
 	if err == nil && r.Request.StateID != "" {
 		req.State, err = c.m.Logins.Load(ctx, r.Request.StateID)

@@ -10,6 +10,7 @@ import (
 	"slowlane/farm/files"
 	"slowlane/farm/logins"
 	"slowlane/farm/readiness"
+	"slowlane/farm/recordings"
 	"slowlane/farm/seal"
 	"slowlane/farm/tunnels"
 	"slowlane/internal/wait"
@@ -34,6 +35,7 @@ type Manager struct {
 
 	Tokens     *access.Tokens
 	Logins     *logins.Vault
+	Recordings *recordings.Vault
 	Tunnels    *tunnels.Registry
 	Files      *files.Manager
 	Readiness  *readiness.Probe

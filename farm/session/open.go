@@ -31,12 +31,15 @@ func (m *Manager) CheckConditions(c emulation.Conditions) (emulation.Profile, er
 	return p, err
 }
 
-// CheckSite refuses what no lease could do, what the caller may not ask for, and a tunnel that is not its owner's.
+// CheckSite refuses what no lease could do, what the caller may not ask for, and a tunnel or a recording that is not its owner's.
 func (m *Manager) CheckSite(ctx context.Context, site farm.Site) error {
 	caller := access.CallerOf(ctx)
 	err := cmp.Or(site.Check(), caller.CheckRules(site.Rules))
 	if err == nil && site.TunnelID != "" {
 		_, err = m.Tunnels.Ports(ctx, site.TunnelID, caller)
+	}
+	if err == nil {
+		err = m.Recordings.Check(ctx, site.RecordingID)
 	}
 	return err
 }
@@ -61,7 +64,7 @@ func (m *Manager) newRecord(ctx context.Context, req farm.OpenRequest) (*Record,
 		farm.CheckSeconds("wait_s", &req.WaitS, farm.DefaultWait, 0, farm.MaxWait, "To wait longer, poll the session."),
 		farm.CheckLabels(req.Labels), m.CheckSite(ctx, req.Site()))
 	if err == nil && req.URL != "" {
-		err = farm.CheckPageURL(req.URL)
+		err = cmp.Or(farm.CheckPageURL(req.URL), m.Recordings.Check(ctx, req.RecordingID, req.URL))
 	}
 	var loginWarning string
 	if err == nil && req.StateID != "" {
@@ -109,13 +112,21 @@ func (m *Manager) Lease(ctx context.Context, req farm.OpenRequest) (*Record, err
 	return m.awaitLease(ctx, r)
 }
 
-// LeaseRun is Lease for a measurement of the farm's own, which is charged at least minShare cores.
-func (m *Manager) LeaseRun(ctx context.Context, req farm.OpenRequest, minShare float64) (*Record, error) {
+// Placing says how a run's lease is to be placed.
+type Placing struct {
+	// MinShare is the least CPU that it is charged.
+	MinShare float64
+	// On, if set, is the worker to wait for, as long as that can start browsers.
+	On string
+}
+
+// LeaseRun is Lease for a measurement of the farm's own.
+func (m *Manager) LeaseRun(ctx context.Context, req farm.OpenRequest, placing Placing) (*Record, error) {
 	r, err := m.newRecord(ctx, req)
 	if err != nil {
 		return nil, err
 	}
-	r.Run, r.MinShare = true, minShare
+	r.Run, r.MinShare, r.On = true, placing.MinShare, placing.On
 	return m.awaitLease(ctx, r)
 }
 

@@ -63,9 +63,11 @@ type Record struct {
 	Backend string  `json:"backend,omitempty"`
 	Share   float64 `json:"share_cores,omitempty"`
 	// MinShare is the least that it is charged, whatever its conditions.
-	MinShare float64   `json:"min_share_cores,omitempty"`
-	Agent    agent.Ref `json:"agent,omitzero"`
-	Browser  string    `json:"browser,omitempty"`
+	MinShare float64 `json:"min_share_cores,omitempty"`
+	// On is the worker that it waits for, or "" for any.
+	On      string    `json:"on,omitempty"`
+	Agent   agent.Ref `json:"agent,omitzero"`
+	Browser string    `json:"browser,omitempty"`
 
 	// Emulation is a copy of the agent's, as of its status number AgentSeq, so
 	// that lists need not ask any browser.
@@ -80,7 +82,7 @@ func (r *Record) Claim() ledger.Claim {
 		Owner: r.Caller.Owner, Quota: r.Caller.Quotas.Sessions, Group: r.Group, GroupSize: r.GroupSize,
 	}
 	if r.State == farm.StateQueued {
-		c.MinShare = r.MinShare
+		c.MinShare, c.On = r.MinShare, r.On
 		c.CPU = emulation.Conditions{CPURate: r.Request.CPURate, CPUTier: r.Request.CPUTier, CPUEngine: r.Request.CPUEngine}
 	} else {
 		c.Worker, c.Host, c.Share = r.Worker, r.Host, r.Share

@@ -14,14 +14,14 @@ func (m *Manager) sealSecrets(r *Record) (err error) {
 	if !site.IsEmpty() || r.Request.Outages != nil { // A release that reads only the plain format would ignore them.
 		r.Format = seal.SealedFormat
 	}
-	site.TunnelID = "" // no secret
+	site.TunnelID, site.RecordingID = "", "" // no secrets
 	if !site.IsEmpty() && len(m.SealKeys) > 0 {
 		plain, _ := json.Marshal(site) // it came from JSON
 		if r.SealedSite, err = m.SealKeys.Seal(r.ID, plain); err != nil {
 			return err
 		}
 		r.SiteFingerprint = farm.Fingerprint(site)
-		r.Request.Headers, r.Request.SiteOptions = nil, farm.SiteOptions{TunnelID: r.Request.TunnelID}
+		r.Request.Headers, r.Request.SiteOptions = nil, farm.SiteOptions{TunnelID: r.Request.TunnelID, RecordingID: r.Request.RecordingID}
 	}
 	shown := redact.Text(r.Request.URL)
 	if shown == r.Request.URL {

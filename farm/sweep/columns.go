@@ -105,6 +105,20 @@ func (p Plan) Columns(maxCPURate float64, governor bool) ([]Column, error) {
 	return all, nil
 }
 
+// Override puts conditions on top of the plan's. One that names a device, a network or a CPU takes the place of its list.
+func (p *Plan) Override(c emulation.Conditions) {
+	if c.Device != "" {
+		p.Devices = nil
+	}
+	if c.Network != "" || c.CustomNetwork != nil {
+		p.Networks, p.CustomNetworks = nil, nil
+	}
+	if c.CPURate != nil || c.CPUTier != "" {
+		p.CPURates, p.CPUTiers = nil, nil
+	}
+	p.Conditions = p.With(c)
+}
+
 // common is the conditions that all cells share.
 func (p Plan) common(governor bool) (c emulation.Conditions, err error) {
 	c.CPUEngine = emulation.Host{NoGovernor: !governor}.DefaultCPUEngine()
@@ -112,7 +126,8 @@ func (p Plan) common(governor bool) (c emulation.Conditions, err error) {
 		_, err := emulation.Conditions{Network: name, NetworkEngine: emulation.EngineCDP}.Resolve(emulation.Host{})
 		return err == nil
 	}
-	if len(p.CustomNetworks) == 0 && !slices.ContainsFunc(orElse(p.Networks, p.Network), forCDP) {
+	// Under cdp a server's time hides within the latency, so a side with a slower server would pass as unchanged.
+	if len(p.Variants) > 0 || len(p.CustomNetworks) == 0 && !slices.ContainsFunc(orElse(p.Networks, p.Network), forCDP) {
 		c.NetworkEngine = emulation.EngineLink
 	}
 	for _, e := range []entry{

@@ -20,10 +20,14 @@ import (
 
 // LoadPlan reads and checks a plan file, and puts the content of the files that it names in their place.
 // Those are found from the plan's directory. It is for the command line: a server reads no files.
-func LoadPlan(path string) (p Plan, lines Lines, err error) {
+// Variants, if any are given, take the place of the plan's own.
+func LoadPlan(path string, variants ...Variant) (p Plan, lines Lines, err error) {
 	if err := withFile("", path, func(data []byte) error {
 		if p, lines, err = ParsePlan(data); err != nil {
 			return err
+		}
+		if len(variants) > 0 {
+			p.Variants = variants
 		}
 		return lines.Locate(p.Check())
 	}); err != nil {

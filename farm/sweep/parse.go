@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -237,7 +238,7 @@ func (w *walker) spend(n *yaml.Node, place string, depth int) error {
 }
 
 // textPlaces are where 007 or true is meant as it is written.
-var textPlaces = regexp.MustCompile(`^(name|(headers|auth|hosts)\..*|steps\[\d+]\.value|rules\[\d+]\.(set_headers\..*|respond\.(body|headers\..*)|replace\[\d+]\..*))$`)
+var textPlaces = regexp.MustCompile(`^(variants\[\d+]\.)?(name|(headers|auth|hosts)\..*|steps\[\d+]\.value|rules\[\d+]\.(set_headers\..*|respond\.(body|headers\..*)|replace\[\d+]\..*))$`)
 
 var actionPlace = regexp.MustCompile(`^steps\[\d+]\.action$`)
 
@@ -252,6 +253,9 @@ func (w *walker) value(n *yaml.Node, place string, depth int) (any, error) {
 	case yaml.AliasNode:
 		return w.value(n.Alias, place, depth+1)
 	case yaml.MappingNode:
+		if place == "variants" {
+			return w.value(namedList(n), place, depth)
+		}
 		object := map[string]any{}
 		return object, w.fill(object, n, place, depth)
 	case yaml.SequenceNode:
@@ -278,6 +282,22 @@ func (w *walker) value(n *yaml.Node, place string, depth int) (any, error) {
 		return json.Number(fmt.Sprint(number)), nil
 	}
 	return n.Value, nil
+}
+
+// namedList turns {base: {...}, head: {...}} into a list in that order, whose entries have those names.
+func namedList(n *yaml.Node) *yaml.Node {
+	list := &yaml.Node{Kind: yaml.SequenceNode, Line: n.Line}
+	for pair := range slices.Chunk(n.Content, 2) {
+		key := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: "name", Line: pair[0].Line}
+		entry := &yaml.Node{Kind: yaml.MappingNode, Line: key.Line, Content: []*yaml.Node{key, pair[0]}}
+		if value := cmp.Or(pair[1].Alias, pair[1]); value.Kind == yaml.MappingNode {
+			entry.Content = append(entry.Content, value.Content...)
+		} else if value.ShortTag() != "!!null" {
+			entry = value
+		}
+		list.Content = append(list.Content, entry)
+	}
+	return list
 }
 
 // fill gives object the members of a mapping that it still lacks, and then those that << merges into that.

@@ -49,7 +49,10 @@ type Plan struct {
 	CPURates       []float64                          `json:"cpu_rates,omitempty" doc:"A list of slowdowns, such as [1, 4]; [4] by default"`
 	CPUTiers       []string                           `json:"cpu_tiers,omitempty" doc:"A list of mid-tier-mobile and low-tier-mobile"`
 	Users          []int                              `json:"users,omitempty" doc:"Load steps: how many browsers start on the page together, such as [1, 5, 10]"`
-	Runs           *int                               `json:"runs,omitempty" doc:"How often each cell is measured; 5 by default"`
+	Runs           *int                               `json:"runs,omitempty" doc:"How often each cell is measured; 5 by default. With variants the most rounds, 60 by default"`
+
+	Variants []Variant               `json:"variants,omitempty" doc:"Sides to measure in pairs until it is known how each differs from the first"`
+	Compare  *results.CompareOptions `json:"compare,omitempty" doc:"How the variants are compared: metrics, alpha, min_effects, min_effect_percent and strict"`
 
 	// Conditions are every cell's. A device, a network or a CPU stands for a list of one, and cpu_engine
 	// is governor by default where the workers have it.
@@ -63,7 +66,7 @@ type Plan struct {
 	Steps    []farm.Step  `json:"steps,omitempty" doc:"Steps after each load, each of which is timed"`
 	TimeoutS *float64     `json:"timeout_s,omitempty" doc:"Seconds that a page gets to load and go quiet, from 1 to 180; 45 by default"`
 
-	Retries     *int   `json:"retries,omitempty" doc:"How often a contended run is taken again, from 0 to 10; 2 by default"`
+	Retries     *int   `json:"retries,omitempty" doc:"How often a contended run is taken again, from 0 to 10; 2 by default, and 0 with variants"`
 	PerOrigin   *int   `json:"per_origin,omitempty" doc:"The most runs at once on one origin; 8 by default"`
 	Concurrency *int   `json:"concurrency,omitempty" doc:"The most browsers at once; by default what the farm has room for"`
 	Audits      string `json:"audits,omitempty" enum:"median,none" doc:"Whether each cell keeps its median run's report; median by default, up to 2000 cells"`
@@ -74,6 +77,8 @@ type Plan struct {
 
 	// Notes are what LoadPlan has to tell the user: the lines of urls_file that it took for titles.
 	Notes []string `json:"-"`
+	// Trial makes it an experiment's: each variant is tested by itself for a gain, and runs keep what the page showed.
+	Trial bool `json:"-"`
 }
 
 // Site is what p says of its pages' sites.
@@ -105,11 +110,14 @@ func CheckPage(raw string) error {
 
 // Check refuses what no farm could do. Its errors begin with the place in the plan.
 func (p Plan) Check() error {
-	if len(p.URLs) == 0 && p.Sitemap == "" && p.URLsFile == "" {
+	if err := p.checkVariants(); err != nil {
+		return err
+	}
+	if len(p.ListedPages()) == 0 && p.Sitemap == "" && p.URLsFile == "" {
 		return farm.Invalid("the plan names no pages").WithHint("Give urls, sitemap or urls_file.")
 	}
 	for i, page := range p.URLs {
-		if err := checkListed(strings.TrimSpace(page)); err != nil {
+		if err := checkListed(p.BasePage(strings.TrimSpace(page))); err != nil {
 			return farm.At(err, "urls[%d]", i)
 		}
 	}

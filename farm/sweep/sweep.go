@@ -14,10 +14,11 @@ type Sweep struct {
 	ID       string        `json:"id,omitempty" doc:"Absent in a dry run"`
 	Name     string        `json:"name,omitempty"`
 	State    string        `json:"state" enum:"queued,running,done,cancelled,dry_run"`
-	Progress farm.Progress `json:"progress" doc:"Runs recorded, of all"`
+	Progress farm.Progress `json:"progress" doc:"Runs recorded, of all; with variants, those that were not needed count as done"`
 	Pages    int           `json:"pages"`
 	Cells    int           `json:"cells"`
-	Runs     int           `json:"runs" doc:"Runs planned"`
+	Variants int           `json:"variants,omitempty"`
+	Runs     int           `json:"runs" doc:"Runs planned; with variants, the most that it may take"`
 
 	Running          int `json:"running" doc:"Runs that have, or wait for, a browser"`
 	FailedRuns       int `json:"failed_runs"`

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"net/url"
+	"regexp"
 	"strings"
 )
 
@@ -59,3 +60,15 @@ func (r *Redactor) noticeForm(form string) {
 		r.notice(name, all[0])
 	}
 }
+
+// NoticeContent takes the tokens in a page or in JSON: in objects, assignments and the addresses that it holds.
+func (r *Redactor) NoticeContent(content string) {
+	for _, pattern := range []*regexp.Regexp{objectField, formField, assignment} {
+		replaceFields(pattern, content, func(name, value string) string {
+			r.notice(name, value)
+			return ""
+		})
+	}
+}
+
+var assignment = regexp.MustCompile(`([\w-]{1,100})\s*=\s*["']([^"'\s]*)`)

@@ -191,3 +191,10 @@ func (r *Redactor) Header(name, value string) string {
 	}
 	return r.Field(name, value)
 }
+
+// Told lists the values that r has learnt.
+func (r *Redactor) Told() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.told)
+}

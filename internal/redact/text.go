@@ -85,14 +85,17 @@ var (
 )
 
 // HTML returns a page's source as it may be shown: Text, and without the secrets of its meta tags and fields.
-func (r *Redactor) HTML(source string) string {
-	return r.Text(namedTag.ReplaceAllStringFunc(source, func(tag string) string {
+func (r *Redactor) HTML(source string) string { return r.Text(r.Tags(source)) }
+
+// Tags hides only the secrets of a page's meta tags and fields.
+func (r *Redactor) Tags(source string) string {
+	return namedTag.ReplaceAllStringFunc(source, func(tag string) string {
 		name := tagName.FindStringSubmatch(tag)
 		if name == nil {
 			return tag
 		}
 		return replaceFields(tagAttribute, tag, func(_, value string) string { return r.quotedValue(name[1], value) })
-	}))
+	})
 }
 
 var maskedField = regexp.MustCompile(`[?&#;]([^?&#;=]+)=` + maskInURL + `(?:-\w+)?(?:[&#]|$)`)

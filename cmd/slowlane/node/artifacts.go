@@ -124,8 +124,7 @@ func (w asWorker) RoundTrip(r *http.Request) (*http.Response, error) {
 	return w.next.RoundTrip(r)
 }
 
-// apiStore is the artifact store as a worker has it. It can add and delete;
-// reading and pruning are the API's.
+// apiStore is the artifact store as a worker has it. Listing and pruning are the API's.
 type apiStore struct {
 	reach func(context.Context) (*client.Client, error)
 }
@@ -155,9 +154,25 @@ func (s apiStore) Delete(ctx context.Context, id string) error {
 	return nil
 }
 
-func (apiStore) Open(context.Context, string) (artifact.Meta, io.ReadSeekCloser, error) {
-	return artifact.Meta{}, nil, errors.ErrUnsupported
+func (s apiStore) Open(ctx context.Context, id string) (artifact.Meta, io.ReadSeekCloser, error) {
+	api, err := s.reach(ctx)
+	if err != nil {
+		return artifact.Meta{}, nil, err
+	}
+	a, content, err := api.OpenArtifact(ctx, id)
+	if farm.HasCode(err, farm.CodeArtifactNotFound) {
+		err = artifact.ErrNotFound
+	}
+	return artifact.Meta{
+		ID: a.ID, Kind: a.Kind, Name: a.Name, ContentType: a.ContentType, Owner: a.Owner, SessionID: a.SessionID,
+		CreatedAt: a.CreatedAt, ExpiresAt: a.ExpiresAt, Size: a.Bytes,
+	}, download{content}, err
 }
+
+// download is read from its start to its end.
+type download struct{ io.ReadCloser }
+
+func (download) Seek(int64, int) (int64, error) { return 0, errors.ErrUnsupported }
 
 func (apiStore) List(context.Context, func(artifact.Meta) bool) ([]artifact.Meta, error) {
 	return nil, errors.ErrUnsupported

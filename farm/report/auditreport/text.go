@@ -41,6 +41,9 @@ func Text(result *farm.AuditResult) string {
 	for _, hits := range r.Rules {
 		s.line("rule %s", Hits(hits))
 	}
+	if r.Replay != nil {
+		s.line("replay %s", r.Replay)
+	}
 	for _, doubt := range doubts(result) {
 		s.line("! %s", doubt)
 	}

@@ -39,11 +39,11 @@ func (r changeRow) Class() string { return outcomeClass(r.Outcome) }
 
 func comparisonViewOf(c *results.Comparison) *comparisonView {
 	origin := changesOrigin(c)
-	v := &comparisonView{Comparison: c, Method: comparisonMethod(c), Title: sweepName(c.Head.ID, c.Head.Name) + " against " + sweepName(c.Base.ID, c.Base.Name)}
+	v := &comparisonView{Comparison: c, Method: comparisonMethod(c), Title: sidesOf(c)}
 	v.Banner = banner{Tone: "good", Headline: comparisonHeadline(c), Doubts: newDigest(true, "", "", comparisonDoubts(c)).doubts}
 	if !c.Passed {
 		v.Banner.Tone = "poor"
-	} else if c.Verdict == results.TooFewRuns || c.Base.MissingRuns+c.Head.MissingRuns > 0 {
+	} else if results.IsOpen(c.Verdict) || c.Base.MissingRuns+c.Head.MissingRuns > 0 {
 		v.Banner.Tone = "fair"
 	}
 	tones := map[string]string{results.Regressed: "poor", results.TooFewRuns: "fair", results.Improved: "good"}
@@ -60,7 +60,7 @@ func comparisonViewOf(c *results.Comparison) *comparisonView {
 			anchors[ch] = fmt.Sprint("sl-change-", i+1)
 		}
 		ch := group[0]
-		v.Rows = append(v.Rows, changeRow{ch, anchors[ch], pageAndEnd(ch.URL, []string{ch.HeadFinalURL}, origin, 90), conditions(ch.Condition, len(group)), delta(ch), newPairStrip(ch)})
+		v.Rows = append(v.Rows, changeRow{ch, anchors[ch], pageAndEnd(ch.URL, []string{endOf(c, ch)}, origin, 90), conditions(ch.Condition, len(group)), delta(ch), newPairStrip(ch)})
 	}
 	v.drawGrid(anchors, origin)
 
@@ -84,7 +84,8 @@ func (v *comparisonView) drawGrid(anchors map[*results.Change]string, origin str
 	var metrics []string // that of the worst change comes first, and so is the one shown
 	for i := range v.Changes {
 		ch := &v.Changes[i]
-		byPlace[place{ch.CellKey, ch.Metric}], ranked[i] = ch, ch.CellKey
+		at := place{ch.CellKey, ch.Metric}
+		byPlace[at], ranked[i] = cmp.Or(byPlace[at], ch), ch.CellKey
 		if ch.Metric != "" && !slices.Contains(metrics, ch.Metric) {
 			metrics = append(metrics, ch.Metric)
 		}

@@ -1,6 +1,7 @@
 package sweepreport
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -19,6 +20,10 @@ func comparisonHeadline(c *results.Comparison) string {
 		return plural(c.Counts[results.Regressed], "regression") + " in " + cells
 	case c.Verdict == results.Failed:
 		return "The page fails in " + count(c.Counts[results.Failed]) + " of " + cells
+	case c.Verdict == results.OverBudget:
+		return plural(c.Counts[results.OverBudget], "budget") + " missed in " + cells
+	case c.Verdict == results.Undecided && worse == 0:
+		return "No verdict after " + plural(c.Pairs, "pair") + ", in " + plural(c.Counts[results.Undecided], "comparison") + " of " + count(len(c.Changes))
 	case worse > 0:
 		return "Worse, with too few runs to prove it, in " + plural(worse, "comparison") + " of " + count(len(c.Changes))
 	case c.Verdict == results.TooFewRuns:
@@ -29,6 +34,9 @@ func comparisonHeadline(c *results.Comparison) string {
 		return "The two sweeps lack " + plural(c.Base.MissingRuns+c.Head.MissingRuns, "run")
 	case c.Verdict == results.Improved:
 		return "No regression, and " + plural(c.Counts[results.Improved], "improvement") + ", in " + cells
+	}
+	if c.Paired {
+		return "Unchanged within the stated bounds in " + cells
 	}
 	return "No regression in " + cells
 }
@@ -56,14 +64,26 @@ func comparisonDoubts(c *results.Comparison) (all []string) {
 	origin, said := changesOrigin(c), map[string]bool{}
 	for i := range c.Changes {
 		ch := &c.Changes[i]
-		if ended := ch.HeadFinalURL; ended != "" && !ch.Fails && !said[ch.URL] && pageName(ended, origin) != pageName(ch.URL, origin) {
+		if ended := endOf(c, ch); ended != "" && !ch.Fails && !said[ch.URL] && pageName(ended, origin) != pageName(ch.URL, origin) {
 			said[ch.URL], all = true, append(all, "Measured after a redirect: "+pageAndEnd(ch.URL, []string{ended}, origin, 100))
 		}
 	}
 	return all
 }
 
+// endOf is where the load of a change's page ended. A variant's page lies elsewhere anyway, so its base's counts.
+func endOf(c *results.Comparison, ch *results.Change) string {
+	if c.Paired {
+		return ch.BaseFinalURL
+	}
+	return ch.HeadFinalURL
+}
+
 func comparisonMethod(c *results.Comparison) string {
+	if c.Paired {
+		return fmt.Sprintf("%s, each on one worker in random order; %s. The intervals hold whenever it stops, and the chance of any false alarm is at most %g.",
+			plural(c.Pairs, "pair"), cmp.Or(c.Head.Setup.NetworkEngine, "the")+" network engine", c.Alpha)
+	}
 	return fmt.Sprintf("One-sided Mann-Whitney tests at alpha %g, with the Benjamini-Hochberg correction for %s. A change counts from its minimum effect on.", c.Alpha, plural(c.Tests, "test"))
 }
 
@@ -82,19 +102,60 @@ func delta(c *results.Change) string {
 	if c.Delta == nil {
 		return none
 	}
-	sign := "+"
-	if *c.Delta < 0 {
-		sign = "-"
-	}
-	text := value(c.Metric, math.Abs(*c.Delta))
-	if text == value(c.Metric, 0) {
-		return text
-	}
-	text = sign + text
-	if *c.Base > 0 {
-		text += fmt.Sprintf(" (%s%.0f%%)", sign, math.Abs(*c.Delta) / *c.Base * 100)
+	text := signed(c.Metric, *c.Delta)
+	if *c.Base > 0 && text != value(c.Metric, 0) {
+		text += fmt.Sprintf(" (%+.0f%%)", *c.Delta / *c.Base * 100)
 	}
 	return text
+}
+
+// signed writes a difference with its sign, unless it rounds to nothing.
+func signed(metric string, difference float64) string {
+	switch text := value(metric, math.Abs(difference)); {
+	case text == value(metric, 0):
+		return text
+	case difference < 0:
+		return "-" + text
+	default:
+		return "+" + text
+	}
+}
+
+// evidenceName heads what evidence writes.
+func evidenceName(c *results.Comparison) string {
+	if c.Paired {
+		return "Interval"
+	}
+	return "Adjusted p"
+}
+
+// evidence is the interval of a paired change, and the p-value of any other.
+func evidence(c *results.Change) string {
+	if c.CILow == nil || c.CIHigh == nil {
+		return pValue(c.AdjustedP)
+	}
+	return signed(c.Metric, *c.CILow) + " to " + signed(c.Metric, *c.CIHigh)
+}
+
+// explanation is what a change has to say beside its outcome.
+func explanation(c *results.Change) string {
+	parts := []string{c.Reason}
+	if c.Outcome == results.Unchanged && c.Bound > 0 {
+		parts = []string{"within " + value(c.Metric, c.Bound)}
+	}
+	for _, g := range c.Grew {
+		g.Name = shortLine(g.Name, 90)
+		parts = append(parts, g.String())
+	}
+	return strings.TrimPrefix(strings.Join(parts, "; "), "; ")
+}
+
+// sidesOf names what was compared.
+func sidesOf(c *results.Comparison) string {
+	if c.Paired {
+		return shortLine(c.Head.Name, 120) + " against " + shortLine(c.Base.Name, 120)
+	}
+	return sweepName(c.Head.ID, c.Head.Name) + " against " + sweepName(c.Base.ID, c.Base.Name)
 }
 
 func pValue(p *float64) string {
@@ -132,7 +193,8 @@ func tally(c *results.Comparison) string {
 // shownOutcomes leaves out the outcomes of pages that went wrong, where there are none.
 func shownOutcomes(c *results.Comparison) []string {
 	return slices.DeleteFunc(results.Outcomes(), func(outcome string) bool {
-		return c.Counts[outcome] == 0 && outcome != results.Regressed && outcomeClass(outcome) == results.Regressed
+		ofOtherKind := c.Paired && (outcome == results.TooFewRuns || outcome == results.Noise) || !c.Paired && outcome == results.Undecided
+		return c.Counts[outcome] == 0 && (ofOtherKind || outcome != results.Regressed && outcomeClass(outcome) == results.Regressed)
 	})
 }
 
@@ -140,6 +202,8 @@ func shownOutcomes(c *results.Comparison) []string {
 func outcomeClass(outcome string) string {
 	if order := results.Outcomes(); slices.Index(order, outcome) < slices.Index(order, results.TooFewRuns) {
 		return results.Regressed
+	} else if results.IsOpen(outcome) {
+		return results.TooFewRuns
 	}
 	return outcome
 }

@@ -56,6 +56,10 @@ func CSV(w io.Writer, r *results.Results) error {
 	for _, id := range ids[last:] {
 		header = append(header, inert(id))
 	}
+	hasVariants := len(r.Variants) > 0
+	if hasVariants {
+		header = append(header, "variant")
+	}
 	_ = out.Write(header) // Error reports it
 	for i := range r.Cells {
 		c := &r.Cells[i]
@@ -82,6 +86,9 @@ func CSV(w io.Writer, r *results.Results) error {
 				inert(run.Fidelity), strconv.Itoa(run.Retries), inert(code), inert(message), inert(run.Worker), inert(run.Browser), positive(run.BenchmarkIndex),
 				inert(run.AuditURL), inert(run.FinalURL), inert(strings.Join(problems, " | ")), inert(strings.Join(run.Warnings, " | ")),
 			}, values[last:])
+			if hasVariants {
+				row = append(row, inert(c.Variant))
+			}
 			if err := out.Write(row); err != nil {
 				return err
 			}
@@ -92,11 +99,13 @@ func CSV(w io.Writer, r *results.Results) error {
 }
 
 func comparisonCSV(w io.Writer, c *results.Comparison) error {
-	rows := [][]string{keyColumns("metric", "outcome", "base", "head", "delta", "min_effect", "p", "adjusted_p", "base_samples", "head_samples", "reason", "fails", "base_final_url", "head_final_url", "warnings")}
+	rows := [][]string{keyColumns("metric", "outcome", "base", "head", "delta", "min_effect", "p", "adjusted_p", "base_samples", "head_samples", "reason", "fails", "base_final_url", "head_final_url", "warnings",
+		"variant", "pairs", "ci_low", "ci_high", "bound")}
 	for _, ch := range c.Changes {
 		rows = append(rows, keyFields(ch.CellKey, inert(ch.Metric), ch.Outcome, optionalNumber(ch.Base), optionalNumber(ch.Head), optionalNumber(ch.Delta),
-			positive(ch.MinEffect), optionalNumber(ch.P), optionalNumber(ch.AdjustedP), strconv.Itoa(len(ch.BaseRuns)), strconv.Itoa(len(ch.HeadRuns)), inert(ch.Reason),
-			strconv.FormatBool(ch.Fails), inert(ch.BaseFinalURL), inert(ch.HeadFinalURL), inert(strings.Join(ch.Warnings, " | "))))
+			positive(ch.MinEffect), optionalNumber(ch.P), optionalNumber(ch.AdjustedP), strconv.Itoa(len(ch.BaseRuns)), strconv.Itoa(len(ch.HeadRuns)), inert(explanation(&ch)),
+			strconv.FormatBool(ch.Fails), inert(ch.BaseFinalURL), inert(ch.HeadFinalURL), inert(strings.Join(ch.Warnings, " | ")),
+			inert(ch.Variant), positive(float64(ch.Pairs)), optionalNumber(ch.CILow), optionalNumber(ch.CIHigh), positive(ch.Bound)))
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }

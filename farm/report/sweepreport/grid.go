@@ -69,14 +69,15 @@ func newGrid(name string, worstFirst, planned []results.CellKey) *grid {
 
 	place := map[string]int{}
 	for _, k := range planned {
-		for _, part := range []string{k.Device, k.Network} {
+		for _, part := range []string{k.Device, k.Network, k.Variant} {
 			if _, ok := place[part]; !ok {
 				place[part] = len(place)
 			}
 		}
 	}
 	slices.SortFunc(g.columns, func(a, b results.Condition) int {
-		return cmp.Or(place[a.Device]-place[b.Device], place[a.Network]-place[b.Network], cmp.Compare(b.CPUTier, a.CPUTier), cmp.Compare(a.CPURate, b.CPURate), a.Users-b.Users)
+		return cmp.Or(place[a.Device]-place[b.Device], place[a.Network]-place[b.Network], cmp.Compare(b.CPUTier, a.CPUTier), cmp.Compare(a.CPURate, b.CPURate), a.Users-b.Users,
+			place[a.Variant]-place[b.Variant])
 	})
 	g.head()
 	return g
@@ -90,6 +91,7 @@ func (g *grid) head() {
 		func(c results.Condition) string { return c.Network },
 		func(c results.Condition) string { return c.CPU() + " CPU" },
 		func(c results.Condition) string { return plural(c.Users, "user") },
+		func(c results.Condition) string { return c.Variant },
 	} {
 		var row []gridHead
 		varies := false
@@ -103,7 +105,7 @@ func (g *grid) head() {
 		switch {
 		case varies:
 			g.Header = append(g.Header, row)
-		case len(row) > 0 && row[0].Text != "" && (level < 3 || g.columns[0].Users > 1):
+		case len(row) > 0 && row[0].Text != "" && (level != 3 || g.columns[0].Users > 1):
 			g.Fixed = append(g.Fixed, row[0].Text)
 		}
 	}

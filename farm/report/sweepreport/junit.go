@@ -113,6 +113,9 @@ func JUnit(w io.Writer, r *results.Results) error {
 	for _, unchecked := range r.Unchecked {
 		file.add(junitCase{Page: "budgets", Name: auditreport.Plain(unchecked), Failure: newProblem(unchecked)})
 	}
+	if r.Comparison != nil {
+		file.addComparison(r.Comparison)
+	}
 	return file.write(w)
 }
 
@@ -128,7 +131,12 @@ func lines(prefix string, texts []string) (joined string) {
 
 // comparisonJUnit fails exactly where the comparison does. What it could not tell is skipped, unless that fails it.
 func comparisonJUnit(w io.Writer, c *results.Comparison) error {
-	file := newJUnit("Slowlane comparison of " + sweepName(c.Head.ID, c.Head.Name) + " with " + sweepName(c.Base.ID, c.Base.Name))
+	file := newJUnit("Slowlane comparison of " + sidesOf(c))
+	file.addComparison(c)
+	return file.write(w)
+}
+
+func (f *junitFile) addComparison(c *results.Comparison) {
 	untold := func(test *junitCase, fails bool, why string) {
 		if fails {
 			test.Failure = newProblem(why)
@@ -139,25 +147,25 @@ func comparisonJUnit(w io.Writer, c *results.Comparison) error {
 	for _, ch := range c.Changes {
 		test := junitCase{Page: ch.URL, Name: ch.Condition.String() + ": " + cmp.Or(label(ch.Metric), "runs")}
 		if ch.Delta != nil {
-			test.Output = fmt.Sprintf("%s went from %s to %s: %s, adjusted p %s", label(ch.Metric), optional(ch.Metric, ch.Base), optional(ch.Metric, ch.Head), delta(&ch), pValue(ch.AdjustedP))
+			test.Output = fmt.Sprintf("%s went from %s to %s: %s, %s %s", label(ch.Metric), optional(ch.Metric, ch.Base), optional(ch.Metric, ch.Head), delta(&ch),
+				strings.ToLower(evidenceName(c)), evidence(&ch))
 		}
-		if ch.Fails || ch.Outcome == results.TooFewRuns {
-			untold(&test, ch.Fails, outcomeName(ch.Outcome)+": "+cmp.Or(ch.Reason, test.Output))
+		if ch.Fails || results.IsOpen(ch.Outcome) {
+			untold(&test, ch.Fails, outcomeName(ch.Outcome)+": "+cmp.Or(explanation(&ch), test.Output))
 		}
 		test.Output = strings.TrimSpace(test.Output + lines("The base ended at ", []string{ch.BaseFinalURL}) + lines("The head ended at ", []string{ch.HeadFinalURL}))
-		file.add(test)
+		f.add(test)
 	}
 	for _, k := range c.OnlyInBase {
 		test := junitCase{Page: k.URL, Name: k.Condition.String()}
 		untold(&test, c.Strict, "the head lacks this cell")
-		file.add(test)
+		f.add(test)
 	}
 	if c.Strict && c.Base.MissingRuns+c.Head.MissingRuns > 0 {
 		lacking := newProblem(fmt.Sprintf("the base lacks %d runs, and the head %d", c.Base.MissingRuns, c.Head.MissingRuns))
-		file.add(junitCase{Page: "both sweeps", Name: "all runs were taken", Failure: lacking})
+		f.add(junitCase{Page: "both sweeps", Name: "all runs were taken", Failure: lacking})
 	}
-	if len(file.Suites) > 0 {
-		file.Suites[0].Output = strings.TrimSpace(lines("Warning: ", comparisonDoubts(c)))
+	if len(f.Suites) > 0 {
+		f.Suites[0].Output = strings.TrimSpace(lines("Warning: ", comparisonDoubts(c)))
 	}
-	return file.write(w)
 }

@@ -154,11 +154,11 @@ func foldCells(cells []*results.Cell) [][]*results.Cell {
 	})
 }
 
-// notable is foldCells for the changes that are not "unchanged".
+// notable is foldCells for the changes that are not "unchanged", and for all paired ones, which state their bound.
 func notable(c *results.Comparison) [][]*results.Change {
 	var changes []*results.Change
 	for i := range c.Changes {
-		if c.Changes[i].Outcome != results.Unchanged {
+		if c.Changes[i].Outcome != results.Unchanged || c.Paired {
 			changes = append(changes, &c.Changes[i])
 		}
 	}

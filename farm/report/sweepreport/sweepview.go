@@ -25,6 +25,7 @@ type sweepView struct {
 	*results.Results
 	Title, Took  string
 	Banner       banner
+	Paired       *comparisonView
 	Grid         *grid
 	Cards        []card
 	MoreCards    int
@@ -84,6 +85,11 @@ func viewOf(r *results.Results) *sweepView {
 		v.Banner.Tone = "fair"
 	}
 
+	if r.Comparison != nil {
+		if v.Paired = comparisonViewOf(r.Comparison); v.Banner.Tone == "good" {
+			v.Banner.Tone = v.Paired.Banner.Tone
+		}
+	}
 	worst := worstFirst(r)
 	cards, _ := first(foldCells(worst[:len(worst)-t.CellsPending]), maxCards)
 	anchors := map[*results.Cell]string{}

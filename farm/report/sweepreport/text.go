@@ -54,7 +54,15 @@ func newDigest(passed bool, headline, subject string, doubts []string) *digest {
 	return d
 }
 
+// digestOf is that of a sweep's comparison, if it has variants.
 func digestOf(r *results.Results, maxRows int) *digest {
+	if r.Comparison != nil {
+		d := comparisonDigest(r.Comparison, maxRows)
+		if d.unfinished = r.Summary.Runs < r.Summary.PlannedRuns; d.passed && !r.Summary.Passed {
+			d.passed, d.headline = false, headline(r)
+		}
+		return d
+	}
 	origin := r.Origin()
 	subject := "Sweep " + sweepName(r.ID, r.Name)
 	if origin != "" {
@@ -101,22 +109,22 @@ func digestOf(r *results.Results, maxRows int) *digest {
 }
 
 func comparisonDigest(c *results.Comparison, maxRows int) *digest {
-	subject := sweepName(c.Head.ID, c.Head.Name) + " against " + sweepName(c.Base.ID, c.Base.Name) + ": " + tally(c)
+	subject := sidesOf(c) + ": " + tally(c)
 	d := newDigest(c.Passed, comparisonHeadline(c), subject, comparisonDoubts(c))
-	d.undecided = c.Verdict == results.TooFewRuns || c.Base.MissingRuns+c.Head.MissingRuns > 0
-	d.columns = append(d.columns, column{name: "Metric"}, column{"Base", true}, column{"Head", true}, column{"Change", true}, column{"Adjusted p", true}, column{name: "Result"})
+	d.undecided = results.IsOpen(c.Verdict) || c.Base.MissingRuns+c.Head.MissingRuns > 0
+	d.columns = append(d.columns, column{name: "Metric"}, column{"Base", true}, column{"Head", true}, column{"Change", true}, column{evidenceName(c), true}, column{name: "Result"})
 	origin := changesOrigin(c)
 	changes, more := first(notable(c), maxRows)
 	for _, group := range changes {
 		ch := group[0]
 		result := outcomeName(ch.Outcome)
-		if ch.Reason != "" {
-			result += ": " + shortLine(ch.Reason, 200)
+		if why := explanation(ch); why != "" {
+			result += ": " + shortLine(why, 200+100*min(len(ch.Grew), 2))
 		}
 		d.links = append(d.links, "")
 		d.rows = append(d.rows, []string{
-			pageAndEnd(ch.URL, []string{ch.HeadFinalURL}, origin, 60), conditions(ch.Condition, len(group)), label(ch.Metric),
-			optional(ch.Metric, ch.Base), optional(ch.Metric, ch.Head), delta(ch), pValue(ch.AdjustedP), result,
+			pageAndEnd(ch.URL, []string{endOf(c, ch)}, origin, 60), conditions(ch.Condition, len(group)), label(ch.Metric),
+			optional(ch.Metric, ch.Base), optional(ch.Metric, ch.Head), delta(ch), evidence(ch), result,
 		})
 	}
 	if more > 0 {

@@ -107,7 +107,9 @@ func headline(r *results.Results) string {
 			parts = append(parts, count(p.n)+" "+p.what)
 		}
 	}
-	if len(r.Unchecked) > 0 {
+	if c := r.Comparison; c != nil && parts == nil {
+		parts = append(parts, comparisonHeadline(c))
+	} else if len(r.Unchecked) > 0 {
 		parts = append(parts, plural(len(r.Unchecked), "budget")+" not checked")
 	}
 	switch {
@@ -162,6 +164,9 @@ func doubts(r *results.Results) (all []string) {
 		if hits.Hits > 0 { // The warnings have the rest.
 			all = append(all, "The pages were measured under the rule "+auditreport.Hits(hits)+".")
 		}
+	}
+	if r.Replay != nil {
+		all = append(all, "The pages were answered from a recording: "+r.Replay.String()+".")
 	}
 	if len(r.Setup.Browsers) > 1 {
 		all = append(all, "The runs were taken with different Chrome versions: "+strings.Join(r.Setup.Browsers, ", ")+".")

@@ -17,6 +17,8 @@ type pairing struct {
 	baseWorks bool
 	// byPath says that the two sweeps are of different origins.
 	byPath bool
+	// sides is set for two variants of one sweep.
+	sides *[2]Variant
 }
 
 // changesOf sets a cell's metrics side by side. It gives an outcome only where no test is needed.
@@ -99,8 +101,8 @@ func (p pairing) wholeOutcome(base, head *Cell) (outcome, reason string) {
 		return base.Problems[0].Code, "in the base, " + base.Problems[0].Message
 	case elsewhere != "":
 		return WrongPage, fmt.Sprintf("the base ended on %s, and the head on %s", withoutQuery(base.FinalURLs[0]), withoutQuery(elsewhere))
-	case strayedStep(base, head) != "":
-		return WrongPage, strayedStep(base, head)
+	case p.strayedStep(base, head) != "":
+		return WrongPage, p.strayedStep(base, head)
 	case p.Strict && newlyThrows(base, head):
 		return BrokenPage, reasonThrows
 	case head.Valid == 0:
@@ -133,6 +135,9 @@ func (p pairing) strayed(base, head *Cell) string {
 	}
 	if len(base.FinalURLs) != 1 {
 		return ""
+	}
+	if p.sides != nil {
+		return strayedFrom(base, head, *p.sides)
 	}
 	for _, ended := range head.FinalURLs {
 		if identity(ended) != identity(base.FinalURLs[0]) {

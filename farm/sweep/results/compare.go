@@ -63,7 +63,7 @@ func (c *Comparison) conclude() {
 		c.Counts[ch.Outcome]++
 		plainlyBad := slices.Index(order, ch.Outcome) < slices.Index(order, TooFewRuns)
 		doubtFails := c.Strict || ch.LooksWorse || nothingChecked
-		ch.Fails = plainlyBad || ch.Outcome == TooFewRuns && doubtFails
+		ch.Fails = plainlyBad || IsOpen(ch.Outcome) && doubtFails
 		c.Passed = c.Passed && !ch.Fails
 	}
 	rank := func(ch Change) int {

@@ -31,8 +31,12 @@ const (
 	BrokenPage = farm.ProblemBrokenPage
 	Regressed  = "regressed"
 	// Failed is a page that fails in the head, if no more often than in the base.
-	Failed     = "failed"
+	Failed = "failed"
+	// OverBudget is a variant that misses a budget of its plan.
+	OverBudget = CellOverBudget
 	TooFewRuns = "too_few_runs"
+	// Undecided is a variant that is neither proven to differ from the base, nor to be within a bound of it.
+	Undecided = "undecided"
 	// Noise is a median that moved by the minimum effect, but no further than chance explains.
 	Noise     = "noise"
 	Improved  = "improved"
@@ -41,17 +45,22 @@ const (
 
 // Outcomes lists the values of Change.Outcome, worst first.
 func Outcomes() []string {
-	return []string{WrongPage, BrokenPage, Regressed, Failed, TooFewRuns, Noise, Improved, Unchanged}
+	return []string{WrongPage, BrokenPage, Regressed, Failed, OverBudget, TooFewRuns, Undecided, Noise, Improved, Unchanged}
 }
 
-// Comparison is how a sweep, the head, differs from an earlier one, the base.
+// IsOpen reports an outcome that says neither that a metric changed, nor that it did not.
+func IsOpen(outcome string) bool { return outcome == TooFewRuns || outcome == Undecided }
+
+// Comparison is how a sweep, the head, differs from an earlier one, the base; or a sweep's variants from its first.
 type Comparison struct {
 	Version int            `json:"version"`
 	Base    ComparedSweep  `json:"base"`
 	Head    ComparedSweep  `json:"head"`
-	Verdict string         `json:"verdict" enum:"wrong_page,broken_page,regressed,failed,too_few_runs,improved,unchanged"`
+	Verdict string         `json:"verdict" enum:"wrong_page,broken_page,regressed,failed,over_budget,too_few_runs,undecided,improved,unchanged"`
 	Passed  bool           `json:"passed"`
 	Strict  bool           `json:"strict,omitempty"`
+	Paired  bool           `json:"paired,omitempty" doc:"The two are variants of one sweep, whose runs were taken in pairs"`
+	Pairs   int            `json:"pairs,omitempty" doc:"The most that any change rests on"`
 	Cells   int            `json:"cells" doc:"Cells that both sweeps have"`
 	Counts  map[string]int `json:"counts" doc:"Changes by outcome"`
 	Alpha   float64        `json:"alpha"`
@@ -79,14 +88,19 @@ type ComparedSweep struct {
 type Change struct {
 	CellKey
 	Metric     string    `json:"metric,omitempty" doc:"Absent when the cell's numbers cannot be compared"`
-	Outcome    string    `json:"outcome" enum:"wrong_page,broken_page,regressed,failed,too_few_runs,noise,improved,unchanged"`
+	Outcome    string    `json:"outcome" enum:"wrong_page,broken_page,regressed,failed,over_budget,too_few_runs,undecided,noise,improved,unchanged"`
 	Reason     string    `json:"reason,omitempty"`
 	LooksWorse bool      `json:"looks_worse,omitempty" doc:"Undecided, but so much worse that it fails the comparison"`
 	Fails      bool      `json:"fails,omitempty" doc:"It fails the comparison"`
 	Base       *float64  `json:"base" doc:"The median of base_samples"`
 	Head       *float64  `json:"head" doc:"The median of head_samples"`
-	Delta      *float64  `json:"delta" doc:"head less base"`
+	Delta      *float64  `json:"delta" doc:"head less base; if paired, within a pair"`
 	MinEffect  float64   `json:"min_effect,omitempty" doc:"The least delta that counts"`
+	Pairs      int       `json:"pairs,omitempty" doc:"If paired: how many it rests on"`
+	CILow      *float64  `json:"ci_low,omitempty" doc:"If paired: the true delta is at least this"`
+	CIHigh     *float64  `json:"ci_high,omitempty" doc:"And at most this"`
+	Bound      float64   `json:"bound,omitempty" doc:"If paired: unchanged says that the true delta is within this of 0"`
+	Grew       []Growth  `json:"grew,omitempty" doc:"If paired and worse: what costs more in the head, the most first"`
 	P          *float64  `json:"p,omitempty" doc:"One-sided Mann-Whitney, in the direction of delta; absent if no test was needed or possible"`
 	AdjustedP  *float64  `json:"adjusted_p,omitempty" doc:"p after the Benjamini-Hochberg correction"`
 	BaseRuns   []float64 `json:"base_samples,omitempty" doc:"One for each round, rising"`
@@ -143,6 +157,18 @@ func (o CompareOptions) withDefaults() (CompareOptions, error) {
 		return o, farm.Invalid("the minimum effect is %g%%", *p).WithHint("Give a percentage from 0 to 1000.")
 	}
 	return o, nil
+}
+
+// Or fills in what o leaves out from other options.
+func (o CompareOptions) Or(other CompareOptions) CompareOptions {
+	if len(o.Metrics) == 0 {
+		o.Metrics = other.Metrics
+	}
+	if len(o.MinEffects) == 0 {
+		o.MinEffects = other.MinEffects
+	}
+	o.Alpha, o.MinEffectPercent, o.Strict = cmp.Or(o.Alpha, other.Alpha), cmp.Or(o.MinEffectPercent, other.MinEffectPercent), o.Strict || other.Strict
+	return o
 }
 
 // Check reports what is wrong with the options.

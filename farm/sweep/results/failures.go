@@ -17,7 +17,7 @@ const maxCellFindings = 5
 var pageFailures = []string{
 	"page_hung", "page_timeout", "page_crashed", "page_unreachable", "no_paint", "not_a_page", "http_error", "redirect_loop",
 	"too_many_requests", "bad_certificate", "connection_refused", "dns_failure", "step_failed", "offline", farm.CodeEgressDenied,
-	farm.ProblemBrokenPage,
+	farm.ProblemBrokenPage, farm.CodeNotRecorded,
 }
 
 func (r *Run) pageFailed() bool {

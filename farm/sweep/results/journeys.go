@@ -1,11 +1,11 @@
 package results
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
-	"slowlane/farm"
 	"slowlane/farm/journey"
 )
 
@@ -61,14 +61,15 @@ func (c *Cell) journey() []journey.StepTiming {
 }
 
 // strayedStep says how a step led elsewhere in the head than it always did in the base, or is "".
-func strayedStep(base, head *Cell) string {
-	routes := func(c *Cell, name string) (all []string) {
+func (p pairing) strayedStep(base, head *Cell) string {
+	sides := cmp.Or(p.sides, &[2]Variant{})
+	routes := func(c *Cell, side Variant, name string) (all []string) {
 		for i := range c.Runs {
 			steps := c.Runs[i].Journey
 			if at := slices.IndexFunc(steps, func(s journey.StepTiming) bool { return strings.EqualFold(s.Name, name) }); at >= 0 {
 				all = append(all, "no new page")
 				if n := steps[at].Navigation; n != nil {
-					all[len(all)-1] = farm.Route(n.URL) + "/"
+					all[len(all)-1] = side.within(n.URL) + "/"
 				}
 			}
 		}
@@ -76,7 +77,7 @@ func strayedStep(base, head *Cell) string {
 		return all
 	}
 	for _, s := range base.journey() {
-		was, is := routes(base, s.Name), routes(head, s.Name)
+		was, is := routes(base, sides[0], s.Name), routes(head, sides[1], s.Name)
 		// A route that holds the number of a new order is never the same twice, and one run cannot show that.
 		if len(was) > 1 && was[0] == was[len(was)-1] && len(is) > 0 && !slices.Contains(is, was[0]) {
 			return fmt.Sprintf("%s led to %s in the base, and to %s in the head", s.Name, was[0], is[0])

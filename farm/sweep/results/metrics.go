@@ -118,7 +118,7 @@ func RunOf(audit *farm.AuditRun) Run {
 		run.Warnings = append(run.Warnings, fmt.Sprintf("%.*s", maxWarningLength, warning))
 	}
 	run.UncaughtErrors, run.Rules, run.Tunnel = report.Diagnostics.UncaughtErrors, report.Rules, meta.Tunnel
-	run.Timings = report.Timings
+	run.Timings, run.Replay, run.Functions, run.Look = report.Timings, report.Replay, report.Diagnostics.Functions, audit.Look
 	run.Metrics.MaxPotentialFID = report.Diagnostics.MaxPotentialFIDMS
 	for _, m := range report.Metrics {
 		if field := run.Metrics.field(m.ID); field != nil {

@@ -54,8 +54,8 @@ func Read(from io.Reader) (*Results, error) {
 	var r Results
 	err = json.Unmarshal(data, &r)
 	switch {
-	case r.Version > Version:
-		return nil, farm.Invalid("the results have format %d, and this Slowlane reads format %d", r.Version, Version).WithHint("Upgrade Slowlane.")
+	case r.Version > VersionWithVariants:
+		return nil, farm.Invalid("the results have format %d, and this Slowlane reads format %d", r.Version, VersionWithVariants).WithHint("Upgrade Slowlane.")
 	case err != nil:
 		return nil, farm.Invalid("these are not a sweep's results: %.300s", placed(err, data)).WithHint(readHint)
 	case r.Version < 1 || r.Cells == nil:

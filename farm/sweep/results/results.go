@@ -13,25 +13,29 @@ import (
 	"slowlane/farm/journey"
 )
 
-// Version is that of the results.json format.
-const Version = 1
+// Version is that of the results.json format, and VersionWithVariants that of one which an older release would misread.
+const Version, VersionWithVariants = 1, 2
 
 // Results is a sweep's results.json. Whoever makes one fills in the sweep's facts and each cell's key and
 // runs, and calls Summarize for the rest.
 type Results struct {
-	Version    int             `json:"version"`
-	ID         string          `json:"id"`
-	Name       string          `json:"name,omitempty"`
-	State      string          `json:"state,omitempty" doc:"The sweep's state when this was read"`
-	StartedAt  time.Time       `json:"started_at,omitzero"`
-	FinishedAt time.Time       `json:"finished_at,omitzero"`
-	Setup      Setup           `json:"setup"`
-	Budgets    Budgets         `json:"budgets,omitempty"`
-	Unchecked  []string        `json:"unchecked_budgets,omitempty" doc:"Budgets that matched no cell; any fails the sweep"`
-	Warnings   []string        `json:"warnings,omitempty"`
-	Rules      []farm.RuleHits `json:"rules,omitempty" doc:"What each rule did in all runs together"`
-	Summary    Totals          `json:"summary"`
-	Cells      []Cell          `json:"cells" doc:"In the plan's order"`
+	Version    int                `json:"version"`
+	ID         string             `json:"id"`
+	Name       string             `json:"name,omitempty"`
+	State      string             `json:"state,omitempty" doc:"The sweep's state when this was read"`
+	StartedAt  time.Time          `json:"started_at,omitzero"`
+	FinishedAt time.Time          `json:"finished_at,omitzero"`
+	Setup      Setup              `json:"setup"`
+	Budgets    Budgets            `json:"budgets,omitempty"`
+	Unchecked  []string           `json:"unchecked_budgets,omitempty" doc:"Budgets that matched no cell; any fails the sweep"`
+	Warnings   []string           `json:"warnings,omitempty"`
+	Rules      []farm.RuleHits    `json:"rules,omitempty" doc:"What each rule did in all runs together"`
+	Variants   []Variant          `json:"variants,omitempty" doc:"The sides of a paired sweep; the first is the base"`
+	Compare    CompareOptions     `json:"compare,omitzero" doc:"How its variants are compared"`
+	Comparison *Comparison        `json:"comparison,omitempty" doc:"Each variant against the base"`
+	Replay     *farm.ReplayReport `json:"replay,omitempty" doc:"On a recording: how the requests of all runs matched"`
+	Summary    Totals             `json:"summary"`
+	Cells      []Cell             `json:"cells" doc:"In the plan's order"`
 }
 
 // Setup is what two sweeps must share for their numbers to be comparable.
@@ -49,7 +53,7 @@ type Setup struct {
 
 // Totals counts a sweep's cells and runs.
 type Totals struct {
-	Passed          bool `json:"passed" doc:"Every run was taken, no cell failed, and every budget was checked and met"`
+	Passed          bool `json:"passed" doc:"Every run was taken, no cell failed, every budget was checked and met, and no variant failed its comparison"`
 	Cells           int  `json:"cells"`
 	CellsOverBudget int  `json:"cells_over_budget"`
 	CellsFailed     int  `json:"cells_failed" doc:"Cells with a problem, or with a failed run and no median over budget"`
@@ -81,6 +85,7 @@ type Condition struct {
 	CPURate float64 `json:"cpu_rate,omitempty" doc:"Absent with cpu_tier"`
 	CPUTier string  `json:"cpu_tier,omitempty"`
 	Users   int     `json:"users" doc:"Browsers on the page together"`
+	Variant string  `json:"variant,omitempty"`
 }
 
 // CPU names the CPU throttle, such as "4x".
@@ -89,7 +94,7 @@ func (c Condition) CPU() string { return cmp.Or(c.CPUTier, fmt.Sprintf("%gx", ma
 // String is the condition in a line, such as "mobile, Slow 4G, 4x CPU, 5 users".
 func (c Condition) String() string {
 	var parts []string
-	for _, part := range []string{c.Device, c.Network, c.CPU() + " CPU"} {
+	for _, part := range []string{c.Variant, c.Device, c.Network, c.CPU() + " CPU"} {
 		if part != "" {
 			parts = append(parts, part)
 		}
@@ -157,6 +162,11 @@ type Run struct {
 
 	Rules  []farm.RuleHits    `json:"rules,omitempty" doc:"What each rule did"`
 	Tunnel *farm.TunnelReport `json:"tunnel,omitempty" doc:"What the tunnel added"`
+	Replay *farm.ReplayReport `json:"replay,omitempty" doc:"How its requests matched the recording"`
+
+	Requests  []RequestCost      `json:"requests,omitempty" doc:"With variants: in a cell's first 12 rounds"`
+	Functions []journey.Function `json:"functions,omitempty" doc:"With variants: in a cell's first round"`
+	Look      *farm.Look         `json:"look,omitempty" doc:"In an experiment: what the page showed in the end"`
 
 	Fidelity string      `json:"fidelity,omitempty" enum:"ok,contended,unknown"`
 	Retries  int         `json:"retries,omitempty" doc:"Earlier tries that were contended or lost"`

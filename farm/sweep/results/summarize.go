@@ -18,18 +18,25 @@ const confidence = 0.95
 // Summarize works out all that follows from the runs and the budgets: each cell's statistics, verdicts and
 // median run, the totals, and the Chrome versions and calibration. It may be called again.
 func (r *Results) Summarize() {
-	r.Version = Version
+	r.Version, r.Replay = Version, nil
 	totals := Totals{Passed: true, Cells: len(r.Cells)}
 	browsers := map[string]bool{}
 	var indexes []float64
 	var hits []farm.RuleHits
 	for i := range r.Cells {
 		c := &r.Cells[i]
-		c.Summarize(r.Budgets)
+		if len(r.Variants) > 0 && c.Variant == r.Variants[0].Name { // A change that mends the base must be able to pass.
+			c.Summarize(nil)
+		} else {
+			c.Summarize(r.Budgets)
+		}
 		totals.add(c)
 		for j := range c.Runs {
 			if run := &c.Runs[j]; run.Failure == nil {
-				browsers[run.Browser], hits = true, farm.AddHits(hits, run.Rules)
+				browsers[run.Browser], r.Replay = true, r.Replay.Plus(run.Replay)
+				if len(r.Variants) == 0 { // else each has rules of its own
+					hits = farm.AddHits(hits, run.Rules)
+				}
 				if run.BenchmarkIndex > 0 {
 					indexes = append(indexes, run.BenchmarkIndex)
 				}
@@ -47,6 +54,23 @@ func (r *Results) Summarize() {
 	if len(indexes) > 0 {
 		r.Setup.BenchmarkIndex = math.Round(median.Of(indexes))
 	}
+	if len(r.Variants) > 0 {
+		r.Version = VersionWithVariants
+		r.Comparison, _ = CompareVariants(r, r.Compare) // Without one, it does not pass.
+		r.Summary.Passed = r.Summary.Passed && r.Comparison != nil && r.Comparison.Passed
+	}
+}
+
+// RuleHits sums what the rules did in the runs of one variant.
+func (r *Results) RuleHits(variant string) (hits []farm.RuleHits) {
+	for i := range r.Cells {
+		for j := range r.Cells[i].Runs {
+			if r.Cells[i].Variant == variant {
+				hits = farm.AddHits(hits, r.Cells[i].Runs[j].Rules)
+			}
+		}
+	}
+	return hits
 }
 
 func (t *Totals) add(c *Cell) {

@@ -1,11 +1,14 @@
 package runner
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"slices"
 	"time"
 
 	"slowlane/farm"
+	"slowlane/farm/artifact"
 	"slowlane/farm/sweep/results"
 )
 
@@ -19,7 +22,9 @@ const (
 	uploadWithin  = 30 * time.Second
 )
 
-func (g *grid) audited(at spot) bool { return g.Audits && at.round < auditedRounds }
+func (g *grid) audited(at spot) bool {
+	return g.Audits && at.round < auditedRounds && len(g.Sides) == 0
+}
 
 // candidate is a recorded turn, as its own median run.
 type candidate struct {
@@ -56,10 +61,11 @@ func (s *Sweeper) candidates(ctx context.Context, g *grid, turn Turn) (all []can
 	}
 	stored, err := s.Store.Turns(ctx, turns)
 	for _, t := range stored {
-		runs, err := runsOf(t)
+		sided, err := runsOf(t)
 		if err != nil {
 			return nil, 0, err
 		}
+		runs := plainRuns(sided)
 		if i := results.MedianRun(runs); i >= 0 {
 			all = append(all, candidate{t.Turn, runs[i], t.Audit})
 		}
@@ -85,6 +91,31 @@ func (s *Sweeper) offerAudit(ctx context.Context, g *grid, turn Turn, run result
 		return ""
 	}
 	return page.ID
+}
+
+// keepsOwnFile reports whether a run of a variant leaves a file: a trial's its filmstrip, and another's its report,
+// in the round that is profiled.
+func (g *grid) keepsOwnFile(at spot) bool {
+	return len(g.Sides) > 0 && g.Audits && (at.round == 0 || g.Trial && at.round < picturedRounds)
+}
+
+// storeOwnFile returns the id of that file, or "".
+func (s *Sweeper) storeOwnFile(ctx context.Context, g *grid, run *farm.AuditRun) string {
+	ctx, cancel := context.WithTimeout(ctx, uploadWithin)
+	defer cancel()
+	var file farm.Artifact
+	var err error
+	if g.Trial {
+		frames, _ := json.Marshal(farm.Filmstrip{Format: farm.FilmstripFormat, Frames: run.Filmstrip}) // they came from JSON
+		file, err = s.Files.Put(ctx, artifact.Meta{Kind: "filmstrip", Name: "filmstrip.json", ContentType: "application/json"}, bytes.NewReader(frames))
+	} else {
+		file, err = s.Runner.StoreReport(ctx, run, "")
+	}
+	if err != nil {
+		s.Logger.Warn("a sweep's run is recorded without its report", "error", err)
+		return ""
+	}
+	return file.ID
 }
 
 // pruneAudits deletes the reports of a turn's cell that no longer stand a chance.

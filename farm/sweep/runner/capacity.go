@@ -52,6 +52,10 @@ func estimate(g *grid, r *Record, workers []farm.WorkerInfo) (seconds float64) {
 		secondsAStep = 0.5
 	)
 	longestLane := len(slices.MaxFunc(g.Lanes, func(a, b []int) int { return len(a) - len(b) }))
+	rounds := g.Rounds
+	if len(g.Variants) > 0 {
+		rounds = min(rounds, usualRounds) * len(g.Variants)
+	}
 	for _, c := range g.Columns {
 		p, _ := c.Conditions.Resolve(emulation.Host{MaxCPURate: emulation.HighestCPURate, Index: 2000}) // it was checked
 		run := overhead + mainThread*p.CPU.Rate + roundTrips*p.Network.LatencyMs/1000 + secondsAStep*float64(len(g.Steps))
@@ -70,7 +74,7 @@ func estimate(g *grid, r *Record, workers []farm.WorkerInfo) (seconds float64) {
 		}
 		for _, users := range g.Users {
 			waves := max(float64(len(g.URLs))/float64(max(1, room/users)), float64(longestLane)/float64(r.PerOrigin))
-			seconds += min(run, float64(g.TimeoutS)) * waves * float64(g.Rounds)
+			seconds += min(run, float64(g.TimeoutS)) * waves * float64(rounds)
 		}
 	}
 	return math.Ceil(max(seconds, overhead))

@@ -30,6 +30,10 @@ type grid struct {
 	Retries  int             `json:"retries"`
 	Audits   bool            `json:"audits,omitempty"`
 	Budgets  results.Budgets `json:"budgets,omitempty"`
+	// Sides is what reports show of the variants.
+	Sides   []results.Variant      `json:"sides,omitempty"`
+	Compare results.CompareOptions `json:"compare,omitzero"`
+	Trial   bool                   `json:"trial,omitempty"`
 
 	secret
 }
@@ -37,7 +41,8 @@ type grid struct {
 // secret is what may hold a password.
 type secret struct {
 	farm.Site
-	Steps []farm.Step `json:"steps,omitempty"`
+	Steps    []farm.Step     `json:"steps,omitempty"`
+	Variants []sweep.Variant `json:"variants,omitempty"`
 	// WholeURLs has the pages whose addresses hold a secret, by what URLs shows of them.
 	WholeURLs map[string]string `json:"whole_urls,omitempty"`
 	// WholeExpect takes the place of an Expect whose URL holds one.
@@ -53,6 +58,9 @@ func (g *grid) hideSecrets() {
 			g.WholeURLs[g.URLs[i]] = page
 		}
 	}
+	for _, v := range g.Variants {
+		g.Sides = append(g.Sides, results.Variant{Name: v.Name, BaseURL: redact.Text(v.BaseURL), Metrics: v.Metrics})
+	}
 	if g.Expect != nil && redact.Text(g.Expect.URL) != g.Expect.URL {
 		g.Expect, g.WholeExpect = nil, g.Expect
 	}
@@ -60,7 +68,7 @@ func (g *grid) hideSecrets() {
 
 // content is g's stored form. Its secret is sealed if the farm has a key.
 func (g grid) content(id string, keys seal.Keys) (c Content, err error) {
-	if len(g.Steps)+len(g.WholeURLs) > 0 || !g.IsEmpty() || g.WholeExpect != nil {
+	if len(g.Steps)+len(g.WholeURLs)+len(g.Variants) > 0 || !g.IsEmpty() || g.WholeExpect != nil {
 		if c.Secret, err = json.Marshal(g.secret); err == nil && len(keys) > 0 {
 			c.Secret, err = keys.Seal(id, c.Secret)
 		}
@@ -106,8 +114,12 @@ func lanesOf(urls []string) (lanes [][]int) {
 	return lanes
 }
 
-func (g *grid) cells() int { return len(g.URLs) * len(g.Columns) * len(g.Users) }
+// sides is how many runs a round has.
+func (g *grid) sides() int { return max(1, len(g.Sides), len(g.Variants)) }
 
+func (g *grid) cells() int { return len(g.URLs) * len(g.Columns) * len(g.Users) * g.sides() }
+
+// runs counts those of one side.
 func (g *grid) runs() (n int) {
 	for _, users := range g.Users {
 		n += users * len(g.URLs) * len(g.Columns) * g.Rounds
@@ -144,9 +156,9 @@ func (g *grid) turnOf(id string, s spot) Turn {
 
 func (g *grid) url(s spot) string { return g.URLs[g.Lanes[s.lane][s.page]] }
 
-// cell is the place of a spot's cell among keys.
+// cell is the place of a spot's cell among keys. Those of its other variants follow it.
 func (g *grid) cell(s spot) int {
-	return (g.Lanes[s.lane][s.page]*len(g.Columns)+s.column)*len(g.Users) + s.step
+	return ((g.Lanes[s.lane][s.page]*len(g.Columns)+s.column)*len(g.Users) + s.step) * g.sides()
 }
 
 // keys names the cells in the plan's order.
@@ -155,7 +167,12 @@ func (g *grid) keys() []results.CellKey {
 	for _, page := range g.URLs {
 		for _, c := range g.Columns {
 			for _, c.Name.Users = range g.Users {
-				keys = append(keys, results.CellKey{URL: page, Condition: c.Name})
+				for side := range g.sides() {
+					if len(g.Sides) > 0 {
+						c.Name.Variant = g.Sides[side].Name
+					}
+					keys = append(keys, results.CellKey{URL: page, Condition: c.Name})
+				}
 			}
 		}
 	}

@@ -33,20 +33,32 @@ func isLost(l audit.Load) bool {
 	return l.Err != nil && (farm.AsError(l.Err).Status >= http.StatusInternalServerError || farm.HasCode(l.Err, farm.CodeSessionEnded))
 }
 
-// measure takes the loads of one turn. Its error means that they got no browsers.
-func (w *Worker) measure(ctx context.Context, g *grid, at spot, minShare float64) ([]audit.Load, error) {
+// measureUnlessLost is measure for a turn that can still be taken.
+func (w *Worker) measureUnlessLost(ctx context.Context, k *known, claim Claim, variant int, placing session.Placing) ([]audit.Load, error) {
+	if claim.Lost >= maxLosses {
+		return nil, farm.Errorf(http.StatusServiceUnavailable, farm.CodeRunLost, "its worker was lost in each of %d tries", claim.Lost).WithHint("Check the workers' logs and memory.")
+	} else if k.unreadable != nil {
+		return nil, k.unreadable
+	}
+	return w.measure(ctx, k.grid, k.spotOf(claim.Turn), variant, placing)
+}
+
+// measure takes the loads of one side of a turn. Its error means that they got no browsers.
+func (w *Worker) measure(ctx context.Context, g *grid, at spot, variant int, placing session.Placing) ([]audit.Load, error) {
 	users := g.Users[at.step]
+	address, site := g.side(at, variant)
 	browsers := audit.Browsers{
-		Count: users, Conditions: g.Columns[at.column].Conditions, StateID: g.StateID, TunnelID: g.TunnelID, MinShare: minShare, HasSteps: len(g.Steps) > 0,
+		Count: users, Conditions: g.Columns[at.column].Conditions, StateID: g.StateID, TunnelID: site.TunnelID, RecordingID: site.RecordingID,
+		Placing: placing, HasSteps: len(g.Steps) > 0,
 		Timeout: time.Duration(g.TimeoutS) * time.Second,
 		Idle:    min(runIdle+time.Duration(users-1)*idlePerUser, farm.DefaultIdle),
 	}
 	req := agent.SweepRunRequest{
 		RunRequest: agent.RunRequest{
-			URL: cmp.Or(g.WholeURLs[g.url(at)], g.url(at)), Cache: g.Cache, Site: g.Site,
-			Expect: cmp.Or(g.Expect, g.WholeExpect), Steps: g.Steps, TimeoutS: g.TimeoutS, OwnLease: true,
+			URL: address, Cache: g.Cache, Site: site, Expect: cmp.Or(g.Expect, g.WholeExpect), Steps: g.Steps, TimeoutS: g.TimeoutS, OwnLease: true,
 		},
-		Filmstrip: g.audited(at), Hold: users > 1,
+		Filmstrip: g.audited(at) || g.keepsOwnFile(at), Hold: users > 1,
+		Profile: len(g.Sides) > 0 && !g.Trial && at.round == 0, Look: g.Trial && at.round < picturedRounds,
 	}
 	var starting, arming sync.WaitGroup
 	defer starting.Wait()
@@ -58,7 +70,7 @@ func (w *Worker) measure(ctx context.Context, g *grid, at spot, minShare float64
 			starting.Go(func() { startTogether(ctx, lease.Agent, &arming) })
 		}
 		run, err := audit.Measure(ctx, w.Runner, lease, agent.SweepRun, req)
-		if err == nil && redact.Text(run.Metadata.FinalURL) == redact.Text(req.URL) {
+		if err == nil && variant == 0 && redact.Text(run.Metadata.FinalURL) == redact.Text(req.URL) {
 			run.Metadata.FinalURL = g.url(at) // with the mark that tells it from pages like it
 		}
 		return run, err

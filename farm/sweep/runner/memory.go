@@ -26,6 +26,7 @@ type known struct {
 	// Guarded by Worker.mu.
 	used     time.Time
 	tooLarge map[stepKind]time.Time // since when
+	settled  map[int]bool           // by grid.cell
 	strain   int                    // rises by strainStep with each contended turn, and falls by 1 with any other
 }
 
@@ -58,7 +59,7 @@ func (w *Worker) recall(ctx context.Context, claim Claim) (*known, error) {
 		if err != nil {
 			return nil, err
 		}
-		k = &known{caller: record.Caller, tooLarge: map[stepKind]time.Time{}}
+		k = &known{caller: record.Caller, tooLarge: map[stepKind]time.Time{}, settled: map[int]bool{}}
 		if k.grid, err = gridOf(content); err != nil {
 			return nil, err
 		}
@@ -81,6 +82,18 @@ func (w *Worker) mayRegrow(k *known, at spot, tooLarge bool) bool {
 	return tooLarge && time.Since(k.tooLarge[kind]) < regrowWithin
 }
 
+func (w *Worker) isSettled(k *known, at spot) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return k.settled[k.cell(at)]
+}
+
+func (w *Worker) noteSettled(k *known, at spot) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	k.settled[k.cell(at)] = true
+}
+
 func (w *Worker) noteContention(k *known, contended bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -93,10 +106,10 @@ func (w *Worker) noteContention(k *known, contended bool) {
 
 // minShare gives a run a whole core if it was contended, or if its sweep's runs often are. Short runs
 // start browsers so often that the governor's smaller share leaves too little for that.
-func (w *Worker) minShare(k *known, claim Claim) float64 {
+func (w *Worker) minShare(k *known, contendedTries int) float64 {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if claim.Contended > 0 || k.strain > strainStep {
+	if contendedTries > 0 || k.strain > strainStep {
 		return 1
 	}
 	return 0

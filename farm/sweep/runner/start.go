@@ -14,6 +14,7 @@ import (
 	"slowlane/farm"
 	"slowlane/farm/access"
 	"slowlane/farm/sweep"
+	"slowlane/farm/sweep/results"
 )
 
 // Start checks a plan and begins its sweep, unless it is a dry run. With a key, asking again returns the
@@ -34,6 +35,9 @@ func (s *Sweeper) Start(ctx context.Context, p sweep.Plan, key string) (sweep.Sw
 		return sweep.Sweep{}, err
 	}
 	r := &Record{Format: Format, ID: farm.NewID(idPrefix), Name: p.Name, Caller: access.CallerOf(ctx), Fingerprint: farm.KeyedID("plan", string(asked))}
+	if len(p.Variants) == 0 && p.RecordingID == "" {
+		r.Format = plainFormat
+	}
 	answer := func(stored *Record, err error) (sweep.Sweep, error) {
 		if err != nil {
 			return sweep.Sweep{}, err
@@ -43,7 +47,7 @@ func (s *Sweeper) Start(ctx context.Context, p sweep.Plan, key string) (sweep.Sw
 		return s.view(ctx, stored), nil
 	}
 	if key != "" && !p.DryRun {
-		r.ID = farm.KeyedID(idPrefix, access.OwnKey(ctx, key))
+		r.ID = s.KeyedID(ctx, key)
 		if stored, err := s.Store.Sweep(ctx, r.ID); !farm.HasCode(err, farm.CodeSweepNotFound) {
 			return answer(stored, err)
 		}
@@ -68,6 +72,11 @@ func (s *Sweeper) Start(ctx context.Context, p sweep.Plan, key string) (sweep.Sw
 	return answer(stored, err)
 }
 
+// KeyedID is the id of the sweep that the caller starts under a key.
+func (*Sweeper) KeyedID(ctx context.Context, key string) string {
+	return farm.KeyedID(idPrefix, access.OwnKey(ctx, key))
+}
+
 // prepare makes the grid of a checked plan that this farm and caller can run, and describes it in r.
 func (s *Sweeper) prepare(ctx context.Context, p sweep.Plan, r *Record) (*grid, error) {
 	ledger, err := s.Sessions.Ledger(ctx)
@@ -79,10 +88,15 @@ func (s *Sweeper) prepare(ctx context.Context, p sweep.Plan, r *Record) (*grid, 
 	if len(users) == 0 {
 		users = []int{1}
 	}
+	rounds, retries := sweep.DefaultRuns, sweep.DefaultRetries
+	if len(p.Variants) > 0 { // A contended run is noise like any other, which pairs allow for.
+		rounds, retries = sweep.DefaultRounds, 0
+	}
 	g := &grid{
-		Slowlane: farm.Version, MeasuringRules: farm.MeasuringRules, Expect: p.Expect, Users: users, Rounds: *cmp.Or(p.Runs, new(sweep.DefaultRuns)), StateID: p.StateID,
+		Slowlane: farm.Version, MeasuringRules: farm.MeasuringRules, Expect: p.Expect, Users: users, Rounds: *cmp.Or(p.Runs, &rounds), StateID: p.StateID,
 		Cache: cmp.Or(strings.ToLower(p.Cache), farm.CacheCold), TimeoutS: int(math.Ceil(*cmp.Or(p.TimeoutS, new(farm.DefaultAuditTimeout.Seconds())))),
-		Retries: *cmp.Or(p.Retries, new(sweep.DefaultRetries)), Budgets: p.Budgets, secret: secret{Site: p.Site(), Steps: p.Steps},
+		Retries: *cmp.Or(p.Retries, &retries), Budgets: p.Budgets, Compare: *cmp.Or(p.Compare, &results.CompareOptions{}), Trial: p.Trial,
+		secret: secret{Site: p.Site(), Steps: p.Steps, Variants: p.Variants},
 	}
 	if g.Columns, err = p.Columns(s.Sessions.MaxCPURate, governor); err != nil {
 		return nil, err
@@ -107,9 +121,12 @@ func (s *Sweeper) prepare(ctx context.Context, p sweep.Plan, r *Record) (*grid, 
 	if err != nil {
 		return nil, err
 	}
+	if err := s.checkRecordings(ctx, g); err != nil {
+		return nil, err
+	}
 	g.hideSecrets()
 	g.Lanes, g.Audits = lanesOf(g.URLs), !strings.EqualFold(p.Audits, sweep.AuditsNone) && g.cells() <= maxAuditedCells
-	r.Runs, r.Pages, r.Cells = g.runs(), len(g.URLs), g.cells()
+	r.Runs, r.Pages, r.Cells, r.Variants = g.runs(), len(g.URLs), g.cells(), len(g.Variants)
 	r.PerOrigin, r.AtOnce = *cmp.Or(p.PerOrigin, new(sweep.DefaultPerOrigin)), *cmp.Or(p.Concurrency, new(0))
 	if slices.Max(g.Users) > 1 {
 		r.PerOrigin = 1 // a step of one user says nothing beside a step of ten
@@ -140,6 +157,13 @@ func (s *Sweeper) checkLeases(ctx context.Context, g *grid) error {
 	if err := caller.CheckSteps(g.Steps); err != nil {
 		return farm.At(err, "steps")
 	}
+	for i, v := range g.Variants {
+		site := g.Site
+		site.Rules = slices.Concat(v.Rules, site.Rules)
+		if err := cmp.Or(site.Check(), caller.CheckRules(v.Rules)); err != nil {
+			return farm.At(err, "variants[%d]", i)
+		}
+	}
 	step, held := slices.Index(g.Users, slices.Max(g.Users)), map[string]bool{}
 	for _, c := range g.Columns {
 		if err := caller.CheckConditions(c.Conditions); err != nil {
@@ -155,12 +179,33 @@ func (s *Sweeper) checkLeases(ctx context.Context, g *grid) error {
 	return nil
 }
 
+// checkRecordings refuses one that the caller cannot use, or that is of another site than its side's pages.
+func (s *Sweeper) checkRecordings(ctx context.Context, g *grid) error {
+	for _, v := range orOne(g.Variants) {
+		var pages []string
+		for _, lane := range lanesOf(g.URLs) {
+			pages = append(pages, sweep.Rebase(g.URLs[lane[0]], "", v.BaseURL))
+		}
+		if err := s.Sessions.Recordings.Check(ctx, cmp.Or(v.RecordingID, g.RecordingID), pages...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func orOne(variants []sweep.Variant) []sweep.Variant {
+	if len(variants) == 0 {
+		return []sweep.Variant{{}}
+	}
+	return variants
+}
+
 // gatherPages gives g the plan's pages, each once, and counts the repeats.
 func (s *Sweeper) gatherPages(ctx context.Context, p sweep.Plan, g *grid) (repeats int, err error) {
 	seen, size := map[string]string{}, 0 // each page, by its address without a password
 	add := func(pages []string) error {
 		for _, page := range pages {
-			page = strings.TrimSpace(page)
+			page = p.BasePage(strings.TrimSpace(page))
 			switch bare := new(farm.Site).TakeAuth(page); seen[bare] {
 			case "":
 				g.URLs, seen[bare], size = append(g.URLs, page), page, size+len(page)
@@ -170,7 +215,7 @@ func (s *Sweeper) gatherPages(ctx context.Context, p sweep.Plan, g *grid) (repea
 				return farm.Invalid("%.200s is listed with two logins, which a report could not tell apart", bare).WithHint("Sweep each login by itself.")
 			}
 		}
-		runs, quota := g.runs(), access.CallerOf(ctx).Quotas.SweepRuns
+		runs, quota := g.runs()*g.sides(), access.CallerOf(ctx).Quotas.SweepRuns
 		switch {
 		case runs > sweep.MaxRuns:
 			return farm.Errorf(http.StatusBadRequest, farm.CodeSweepTooLarge, "the plan has %d runs, and a sweep may have %d", runs, sweep.MaxRuns).
@@ -183,7 +228,7 @@ func (s *Sweeper) gatherPages(ctx context.Context, p sweep.Plan, g *grid) (repea
 		}
 		return nil
 	}
-	if err := add(p.URLs); err != nil || p.Sitemap == "" {
+	if err := add(p.ListedPages()); err != nil || p.Sitemap == "" {
 		return repeats, err
 	}
 	if ports, err := s.Sessions.Tunnels.Ports(ctx, p.TunnelID, access.CallerOf(ctx)); err == nil && p.SitemapIsOn(ports) {

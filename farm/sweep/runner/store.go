@@ -12,7 +12,10 @@ import (
 )
 
 // Format is the version of the stored form of sweeps: the record, its plan and its runs.
-const Format = 2
+const Format = 3
+
+// plainFormat is that of a sweep with neither variants nor a recording, which an older release can run too.
+const plainFormat = 2
 
 // Limits of sweeps.
 const (
@@ -45,6 +48,8 @@ type Record struct {
 	Runs        int           `json:"runs"`
 	Pages       int           `json:"pages"`
 	Cells       int           `json:"cells"`
+	// Variants is how many the plan has, or 0. With them, Runs and the Tally count rounds.
+	Variants int `json:"variants,omitempty"`
 	// PerOrigin bounds the turns at once of one lane, and AtOnce, unless 0, the sweep's browsers.
 	PerOrigin     int      `json:"per_origin"`
 	AtOnce        int      `json:"at_once,omitempty"`
@@ -77,7 +82,7 @@ type Content struct {
 	Secret []byte
 }
 
-// Lanes lays out a sweep's turns. A turn is one run, or all the runs of one load step. A lane is
+// Lanes lays out a sweep's turns. A turn is one run, or all the runs of one load step or round. A lane is
 // the turns of one origin, numbered from 0 and handed out in that order.
 type Lanes struct {
 	// Turns is the length of each lane.

@@ -60,8 +60,10 @@ func (s *Sweeper) record(ctx context.Context, id string) (*Record, error) {
 }
 
 func (s *Sweeper) view(ctx context.Context, r *Record) sweep.Sweep {
+	sides := max(1, r.Variants)
 	v := sweep.Sweep{
-		ID: r.ID, Name: r.Name, State: r.State, Progress: farm.Progress{Done: r.Recorded, Total: r.Runs}, Pages: r.Pages, Cells: r.Cells, Runs: r.Runs,
+		ID: r.ID, Name: r.Name, State: r.State, Progress: farm.Progress{Done: r.Recorded * sides, Total: r.Runs * sides},
+		Pages: r.Pages, Cells: r.Cells, Runs: r.Runs * sides, Variants: r.Variants,
 		Running: r.Open, FailedRuns: r.Failed, ContendedRuns: r.Contended, RetriedContended: r.RetriedContended, RetriedLost: r.RetriedLost,
 		CPUEngine: r.CPUEngine, NetworkEngine: r.NetworkEngine, EstimateS: r.EstimateS,
 		CreatedAt: r.CreatedAt, StartedAt: r.StartedAt, EndedAt: r.EndedAt, Owner: r.Caller.Owner, Warnings: r.Warnings, Retention: s.RetentionNote,
@@ -75,6 +77,9 @@ func (s *Sweeper) view(ctx context.Context, r *Record) sweep.Sweep {
 	case farm.SweepRunning:
 		v.ETAS = new(secondsLeft(r, time.Now()))
 		v.Progress.Message = fmt.Sprintf("about %s left", farm.Seconds(*v.ETAS))
+		if r.Variants > 0 {
+			v.Progress.Message = fmt.Sprintf("until it knows, and for at most about %s", farm.Seconds(*v.ETAS))
+		}
 	}
 	return v
 }
@@ -150,7 +155,8 @@ func (s *Sweeper) Cancel(ctx context.Context, id string, req sweep.CancelRequest
 		return v, err
 	}
 	if err := s.Store.EachTurn(ctx, id, func(t StoredTurn) error {
-		s.Files.Discard(ctx, t.Audit)
+		runs, _ := runsOf(t) // The files of a damaged one expire.
+		s.discardFiles(ctx, t.Audit, runs)
 		return nil
 	}); err != nil {
 		return sweep.Sweep{}, err
@@ -176,35 +182,53 @@ func (s *Sweeper) Results(ctx context.Context, id string) (*results.Results, err
 		ID: id, Name: r.Name, State: r.State, StartedAt: cmp.Or(r.StartedAt, r.CreatedAt), FinishedAt: r.EndedAt, Budgets: g.Budgets,
 		Warnings: slices.DeleteFunc(slices.Clone(r.Warnings), results.Foretells),
 		Setup:    results.Setup{Slowlane: g.Slowlane, Rules: g.MeasuringRules, Engine: farm.EngineNative, CPUEngine: r.CPUEngine, NetworkEngine: r.NetworkEngine, Cache: g.Cache},
-		Cells:    make([]results.Cell, g.cells()),
+		Cells:    make([]results.Cell, g.cells()), Variants: g.Sides, Compare: g.Compare,
 	}
 	for i, key := range g.keys() {
 		out.Cells[i] = results.Cell{CellKey: key, Planned: g.Rounds * key.Users}
 	}
 	if err := s.Store.EachTurn(ctx, id, func(t StoredTurn) error {
 		runs, err := runsOf(t)
-		if i := results.MedianRun(runs); t.Audit != "" && i >= 0 {
-			runs[i].AuditID, runs[i].AuditURL = t.Audit, s.Address.ArtifactURL(ctx, t.Audit)
+		if i := results.MedianRun(plainRuns(runs)); t.Audit != "" && i >= 0 {
+			runs[i].AuditID = t.Audit
 		}
-		cell := &out.Cells[g.cell(g.spotOf(t.Turn))]
-		cell.Runs = append(cell.Runs, runs...)
+		for _, run := range runs {
+			if run.AuditID != "" {
+				run.AuditURL = s.Address.ArtifactURL(ctx, run.AuditID)
+			}
+			cell := &out.Cells[g.cell(g.spotOf(t.Turn))+run.Variant]
+			cell.Runs = append(cell.Runs, run.Run)
+		}
 		return err
 	}); err != nil {
 		return nil, err
 	}
+	for i := range out.Cells {
+		if len(g.Sides) > 0 && r.State == farm.SweepDone { // It has taken as many as it needed.
+			out.Cells[i].Planned = 0
+		}
+	}
 	out.Summarize()
 	out.Warnings = append(out.Warnings, farm.IdleRules(out.Rules)...)
+	for _, v := range g.Sides {
+		for _, idle := range farm.IdleRules(out.RuleHits(v.Name)) {
+			out.Warnings = append(out.Warnings, "In "+v.Name+": "+idle)
+		}
+	}
+	if len(g.Sides) > 0 {
+		out.Summarize() // Its comparison repeats the warnings.
+	}
 	return out, nil
 }
 
-// Compare holds a sweep against an earlier one.
+// Compare holds a sweep against an earlier one, or without one its variants against its first.
 func (s *Sweeper) Compare(ctx context.Context, base, id string, options results.CompareOptions) (*results.Comparison, error) {
 	after, err := s.Results(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	if base == "" {
-		return nil, farm.Invalid("base is missing").WithHint("Give the id of the earlier sweep.")
+		return results.CompareVariants(after, options.Or(after.Compare))
 	}
 	before, err := s.Results(ctx, base)
 	if err != nil {
@@ -213,7 +237,22 @@ func (s *Sweeper) Compare(ctx context.Context, base, id string, options results.
 	return results.Compare(before, after, options)
 }
 
-func runsOf(t StoredTurn) (runs []results.Run, err error) {
+func (s *Sweeper) discardFiles(ctx context.Context, audit string, runs []sidedRun) {
+	s.Files.Discard(ctx, audit)
+	for _, run := range runs {
+		s.Files.Discard(ctx, run.AuditID)
+	}
+}
+
+func plainRuns(sided []sidedRun) []results.Run {
+	runs := make([]results.Run, len(sided))
+	for i := range sided {
+		runs[i] = sided[i].Run
+	}
+	return runs
+}
+
+func runsOf(t StoredTurn) (runs []sidedRun, err error) {
 	if err := json.Unmarshal(t.Runs, &runs); err != nil {
 		return nil, fmt.Errorf("a stored run is damaged: %w", err)
 	}

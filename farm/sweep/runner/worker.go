@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"encoding/json"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"slowlane/farm"
 	"slowlane/farm/access"
 	"slowlane/farm/audit"
+	"slowlane/farm/session"
 	"slowlane/farm/sweep/results"
 	"slowlane/internal/wait"
 )
@@ -120,35 +120,48 @@ func (w *Worker) retry(ctx context.Context, claim Claim, why string) {
 // try measures a turn and records it, or says why it is to be tried again.
 func (w *Worker) try(ctx context.Context, k *known, claim Claim) (why string) {
 	g, at := k.grid, k.spotOf(claim.Turn)
-	var loads []audit.Load
-	err := k.unreadable
-	if claim.Lost >= maxLosses {
-		err = farm.Errorf(http.StatusServiceUnavailable, farm.CodeRunLost, "its worker was lost in each of %d tries", claim.Lost).WithHint("Check the workers' logs and memory.")
-	} else if err == nil {
-		loads, err = w.measure(ctx, g, at, w.minShare(k, claim))
+	if len(g.Sides) > 0 {
+		return w.tryRound(ctx, k, claim)
 	}
-	if ctx.Err() != nil {
-		return RetryLater
-	}
-	if isBusy(err) || w.mayRegrow(k, at, farm.HasCode(err, farm.CodeGroupTooLarge)) {
-		wait.Sleep(ctx, pause)
-		return RetryLater
+	loads, err := w.measureUnlessLost(ctx, k, claim, 0, session.Placing{MinShare: w.minShare(k, claim.Contended)})
+	if ctx.Err() != nil || isBusy(err) || w.mayRegrow(k, at, farm.HasCode(err, farm.CodeGroupTooLarge)) {
+		return w.later(ctx)
 	}
 	if err != nil {
 		loads = slices.Repeat([]audit.Load{{Err: err}}, g.Users[at.step])
 	}
 	if i := slices.IndexFunc(loads, isLost); i >= 0 && claim.Lost < maxLosses-1 {
-		w.Logger.Warn("a sweep's run was lost, and is taken again", "sweep", claim.Sweep, "error", loads[i].Err)
-		wait.Sleep(ctx, pause*time.Duration(claim.Lost))
-		return RetryLost
+		return w.lost(ctx, claim, loads[i].Err)
 	}
 	contended := slices.ContainsFunc(loads, isStarved)
 	w.noteContention(k, contended)
 	if contended && claim.Contended < g.Retries {
 		return RetryContended
 	}
-	w.store(ctx, g, claim, loads)
+	taken := make([]sidedLoad, len(loads))
+	for i, l := range loads {
+		taken[i] = sidedLoad{Load: l, retries: claim.Contended}
+	}
+	w.store(ctx, g, claim, taken)
 	return ""
+}
+
+// later and lost pause before a turn is tried again, and say why it is.
+func (w *Worker) later(ctx context.Context) string {
+	wait.Sleep(ctx, pause)
+	return RetryLater
+}
+
+func (w *Worker) lost(ctx context.Context, claim Claim, cause error) string {
+	w.Logger.Warn("a sweep's run was lost, and is taken again", "sweep", claim.Sweep, "error", cause)
+	wait.Sleep(ctx, pause*time.Duration(claim.Lost))
+	return RetryLost
+}
+
+// sidedLoad is a load of one variant, after so many contended tries.
+type sidedLoad struct {
+	audit.Load
+	variant, retries int
 }
 
 // isBusy reports whether the farm has no room just now, which says nothing of the turn.
@@ -156,29 +169,44 @@ func isBusy(err error) bool {
 	return farm.HasCode(err, farm.CodeQueueFull, farm.CodeQueueTimeout, farm.CodeRedisUnavailable, farm.CodeDraining)
 }
 
+// runOf is what a sweep keeps of a load.
+func (w *Worker) runOf(ctx context.Context, g *grid, at spot, l sidedLoad) (run results.Run) {
+	if l.Err != nil {
+		return results.Run{StartedAt: farm.Now().Truncate(time.Millisecond), Failure: farm.AsError(l.Err)}
+	}
+	run = results.RunOf(l.Run)
+	run.BenchmarkIndex = w.indexOf(ctx, l.Worker)
+	if !g.Budgets.NeedHosts() {
+		run.Hosts = nil
+	}
+	if len(g.Sides) > 0 && !g.Trial && at.round < costedRounds {
+		run.Requests = results.CostsOf(l.Run)
+	}
+	if g.keepsOwnFile(at) && w.Files.Enabled() {
+		run.AuditID = w.storeOwnFile(ctx, g, l.Run)
+	}
+	return run
+}
+
 // store records a turn's loads, unless the claim has ended.
-func (w *Worker) store(ctx context.Context, g *grid, claim Claim, loads []audit.Load) {
+func (w *Worker) store(ctx context.Context, g *grid, claim Claim, loads []sidedLoad) {
 	var outcome Outcome
-	at, runs := g.spotOf(claim.Turn), make([]results.Run, len(loads))
+	at, runs := g.spotOf(claim.Turn), make([]sidedRun, len(loads))
 	for i, l := range loads {
-		run := &runs[i]
-		if l.Err != nil {
-			run.StartedAt, run.Failure = farm.Now().Truncate(time.Millisecond), farm.AsError(l.Err)
-			outcome.Failed++
-		} else {
-			*run = results.RunOf(l.Run)
-			run.BenchmarkIndex = w.indexOf(ctx, l.Worker)
-			if !g.Budgets.NeedHosts() {
-				run.Hosts = nil
-			}
+		run := w.runOf(ctx, g, at, l)
+		run.Round, run.Worker, run.Retries = at.round, l.Worker, l.retries+claim.Lost
+		if len(g.Sides) == 0 {
+			run.User = i
 		}
-		if isContended(l) {
+		if l.Err != nil {
+			outcome.Failed++
+		} else if isContended(l.Load) {
 			outcome.Contended++
 		}
-		run.Round, run.User, run.Worker, run.Retries = at.round, i, l.Worker, claim.Contended+claim.Lost
+		runs[i] = sidedRun{run, l.variant}
 	}
-	if i := results.MedianRun(runs); i >= 0 && g.audited(at) {
-		outcome.Audit = w.offerAudit(ctx, g, claim.Turn, runs[i], loads[i].Run)
+	if i := results.MedianRun(plainRuns(runs)); i >= 0 && g.audited(at) {
+		outcome.Audit = w.offerAudit(ctx, g, claim.Turn, runs[i].Run, loads[i].Run)
 	}
 	outcome.Runs, _ = json.Marshal(runs) // they came from JSON
 	for {
@@ -186,7 +214,7 @@ func (w *Worker) store(ctx context.Context, g *grid, claim Claim, loads []audit.
 		attempt, cancel := context.WithTimeout(context.WithoutCancel(ctx), Lapse)
 		recorded, err := w.Store.RecordTurn(attempt, claim, outcome)
 		if err == nil && !recorded {
-			w.Files.Discard(attempt, outcome.Audit)
+			w.discardFiles(attempt, outcome.Audit, runs)
 		} else if err == nil && g.audited(at) {
 			w.pruneAudits(attempt, g, claim.Turn)
 		}

@@ -1,0 +1,68 @@
+package changes
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tdewolff/minify/v2"
+	"github.com/tdewolff/minify/v2/css"
+	"github.com/tdewolff/minify/v2/js"
+)
+
+// Below these, a file is not worth a change.
+const (
+	minCompressed = 1400
+	minSaved      = 2 << 10
+)
+
+func isText(kind string) bool {
+	return strings.HasPrefix(kind, "text/") || slices.Contains([]string{"application/wasm", "font/ttf", "font/otf"}, kind) ||
+		strings.HasSuffix(kind, "javascript") || strings.HasSuffix(kind, "json") || strings.HasSuffix(kind, "xml")
+}
+
+func (s *Site) compress() *Change {
+	c, size := &Change{ID: "compress"}, 0
+	var kinds []string
+	for _, f := range s.files {
+		isPlain := slices.Contains([]string{"", "identity"}, f.Header.Get("Content-Encoding"))
+		if isPlain && isText(f.Type()) && len(f.Body) >= minCompressed && s.isOwn(f.URL) && !strings.HasSuffix(f.address.Path, ".map") {
+			c.packed, kinds, size = append(c.packed, f), append(kinds, f.Type()), size+len(f.Body)
+		}
+	}
+	if size < 2*minSaved {
+		return &Change{}
+	}
+	slices.Sort(kinds)
+	kinds = slices.Compact(kinds)
+	c.Title = fmt.Sprintf("Compress %d KB of text", size>>10)
+	c.notes = []string{
+		"Have the server send " + strings.Join(kinds, ", ") + " with gzip. For nginx:",
+		"    gzip on; gzip_comp_level 6; gzip_types " + strings.Join(slices.DeleteFunc(kinds, func(kind string) bool { return kind == "text/html" && len(kinds) > 1 }), " ") + ";",
+	}
+	return c
+}
+
+// maxMinified bounds a file that is minified.
+const maxMinified = 8 << 20
+
+func (s *Site) minify() *Change {
+	c, saved := &Change{ID: "minify"}, 0
+	m := minify.New()
+	m.AddFunc("css", css.Minify)
+	m.AddFunc("js", js.Minify)
+	for _, f := range s.files {
+		q, _ := s.request(f)
+		if q.Type != "js" && q.Type != "css" || !s.isOwn(f.URL) || len(f.content) > maxMinified {
+			continue
+		}
+		// The library writes into what it reads. A file that it cannot read stays as it is.
+		if small, err := m.Bytes(q.Type, slices.Clone(f.content)); err == nil && len(f.content)-len(small) >= max(minSaved, len(f.content)/10) {
+			c.replace(f, body{content: small})
+			saved += len(f.content) - len(small)
+		}
+	}
+	c.Title = fmt.Sprintf("Minify scripts and styles by %d KB", saved>>10)
+	c.notes = []string{"Minify these in the site's build, or use them as they are."}
+	return c
+}
