@@ -161,10 +161,8 @@ func schemaName(t reflect.Type, hint string) string {
 		t = t.Elem()
 	}
 	name := huma.DefaultSchemaNamer(t, hint)
-	if t.PkgPath() == "slowlane/emulation" {
-		return "Emulation" + name
-	}
-	return name
+	prefix := map[string]string{"slowlane/emulation": "Emulation", "slowlane/farm/recording": "Recording", "slowlane/farm/experiment": "Experiment"}[t.PkgPath()]
+	return prefix + strings.TrimPrefix(name, prefix)
 }
 
 func (s *Server) describe(op operation, in, out reflect.Type) {

@@ -28,7 +28,7 @@ func comparingBlock(t *testing.T, start string) string {
 	return string(block[1])
 }
 
-func TestTheCIRecipeFailsOnARegression(t *testing.T) {
+func TestComparingTwoSweeps(t *testing.T) {
 	f, dir := ft.Up(t), ft.TempDir(t)
 	site := func(delay time.Duration) string {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -44,33 +44,28 @@ func TestTheCIRecipeFailsOnARegression(t *testing.T) {
 		ft.Must(t, os.WriteFile(path, []byte(content), 0o700))
 		return path
 	}
-	write("gate.sh", comparingBlock(t, "# gate.sh"))
-	gate := func(bin string, env ...string) ft.Result {
-		env = append(append(env, f.Env()...), "PATH="+bin+":"+os.Getenv("PATH"))
-		return ft.Run(t, env, "sh", "-c", `cd "$0" && sh gate.sh "$1" "$2"`, dir, site(0), site(3*time.Second)+"/")
-	}
 
-	t.Run("the documented plans are valid", func(t *testing.T) {
-		for _, plan := range []string{comparingBlock(t, "urls:"), "urls: [https://shop.example/]\n" + comparingBlock(t, "budgets:")} {
-			if r := f.CLI("sweep", write("documented.yaml", strings.ReplaceAll(plan, "https://shop.example", site(0))), "--dry-run"); r.Code != 0 {
-				t.Errorf("%s\n%+v", plan, r)
-			}
+	t.Run("the documented budgets are valid", func(t *testing.T) {
+		plan := "urls: [" + site(0) + "]\n" + comparingBlock(t, "budgets:")
+		if r := f.CLI("sweep", write("documented.yaml", plan), "--dry-run"); r.Code != 0 {
+			t.Errorf("%s\n%+v", plan, r)
 		}
 	})
 
-	// It has no budget, so only the comparison can fail the gate.
-	write("plan.yaml", "urls: [https://shop.example/]\nnetworks: [No Throttle]\ncpu_rates: [1]\nruns: 4\nretries: 0\naudits: none\n")
-	r := gate(filepath.Dir(ft.Binary()))
+	base, head := filepath.Join(dir, "base"), filepath.Join(dir, "head", "results.json")
+	for out, delay := range map[string]time.Duration{base: 0, filepath.Dir(head): 3 * time.Second} {
+		plan := write("plan.yaml", "urls: ["+site(delay)+"]\nnetworks: [No Throttle]\ncpu_rates: [1]\nruns: 4\nretries: 0\naudits: none\n")
+		wantExit(t, f.CLI("sweep", plan, "--out", out), 0, "Passed")
+	}
+	r := f.CLI("compare", base, head, "--strict", "--out", filepath.Join(dir, "perf"))
 	if !regexp.MustCompile(`LCP .* regressed`).MatchString(r.Stdout) || r.Code != 1 {
-		t.Fatalf("the gate on a slower site: %+v", r)
+		t.Fatalf("a slower site gave %+v", r)
 	}
 	for name, want := range map[string]string{"html": "regressed", "md": "### Failed", "json": `"passed": false`, "xml": "<failure"} {
 		if data, _ := os.ReadFile(filepath.Join(dir, "perf", "comparison."+name)); !strings.Contains(string(data), want) {
 			t.Errorf("comparison.%s lacks %q", name, want)
 		}
 	}
-	base, head := filepath.Join(dir, "kept", "base"), filepath.Join(dir, "kept", "head", "results.json")
-	ft.Must(t, os.Rename(filepath.Join(dir, "perf"), filepath.Join(dir, "kept")))
 
 	t.Run("ids give what files give", func(t *testing.T) {
 		byFile := f.CLI("compare", base, head, "--json")
@@ -102,6 +97,7 @@ func TestTheCIRecipeFailsOnARegression(t *testing.T) {
 			says string
 		}{
 			{[]string{base, head, "--metrics", "LCP", "--min-effect", "lcp=600000", "--format", "md"}, 0, "### Passed"},
+			{[]string{base, base}, 0, "Passed: No regression"},
 			{[]string{base, head, "--alpha", "0.001"}, 1, "Worse, with too few runs"},
 			{[]string{base, base, "--alpha", "0.001"}, 0, "Too few runs"},
 			{[]string{base, base, "--alpha", "0.001", "--strict"}, 1, "at least 7 valid runs"},
@@ -113,16 +109,6 @@ func TestTheCIRecipeFailsOnARegression(t *testing.T) {
 		} {
 			if r := f.CLI(append([]string{"compare"}, c.args...)...); r.Code != c.code || !strings.Contains(r.Stdout+r.Stderr, c.says) {
 				t.Errorf("compare %q: %+v, want exit code %d and %q", c.args, r, c.code, c.says)
-			}
-		}
-	})
-
-	// Two real sweeps of one site may differ by chance, so this slowlane replays the base for both.
-	t.Run("without a regression the budgets decide", func(t *testing.T) {
-		replay := write("replay/slowlane", "#!/bin/sh\n"+`[ "$1" = sweep ] || exec "$SLOWLANE_BIN" "$@"`+"\n"+`mkdir -p perf && cp -R kept/base "$6" && exit "$SWEEP_CODE"`)
-		for code, variable := range []string{"SWEEP_CODE=0", "SWEEP_CODE=1"} {
-			if r := gate(filepath.Dir(replay), variable); r.Code != code || !strings.Contains(r.Stdout, "Passed: No regression") {
-				t.Errorf("with %s: %+v", variable, r)
 			}
 		}
 	})

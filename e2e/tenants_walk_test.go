@@ -13,6 +13,8 @@ import (
 	"slowlane/api"
 	"slowlane/farm"
 	"slowlane/farm/client"
+	"slowlane/farm/experiment"
+	"slowlane/farm/recording"
 	"slowlane/farm/service"
 	ft "slowlane/internal/farmtest"
 )
@@ -80,6 +82,11 @@ func (l *sharedLab) belongingsOf(t *testing.T, who tenant, s farm.Session) belon
 	tunnel := mustGet(who.OpenTunnel(keyed, 3000))(t)
 	t.Cleanup(tunnel.Close)
 	b["tunnels"] = tunnel.ID
+	const har = `{"log": {"entries": [{"request": {"method": "GET", "url": "https://shop.example/"}, "response": {"status": 200, "content": {"mimeType": "text/html", "text": "Shop"}}}]}}`
+	b["recordings"] = mustGet(who.ImportRecording(keyed, strings.NewReader(har)))(t).ID
+	asked := experiment.Request{Request: recording.Request{SiteOptions: farm.SiteOptions{RecordingID: b["recordings"]}, WaitS: new(110.0)}}
+	asked.Network, asked.CPURate = "No Throttle", new(1.0)
+	b["experiments"] = mustGet(who.StartExperiment(keyed, asked))(t).ID
 	b["sweeps"] = l.sweep(t, who, 1)
 	wantCode(t, "the sweep", l.call(t, who.Secret, "GET", "/v1/sweeps/"+b["sweeps"]+"?wait_s=110", ""), "")
 	return b
@@ -93,7 +100,8 @@ func (l *sharedLab) testWalk(t *testing.T) {
 	mustGet(l.RevokeToken(t.Context(), revoked.ID, farm.RevokeRequest{}))(t)
 	ghosts, asHers := hers.ghosts()
 	inventory := func() (all string) {
-		for _, path := range []string{"/v1/sessions", "/v1/audits/" + hers["audits"], "/v1/artifacts/" + hers["artifacts"], "/v1/states/" + hers["states"], "/v1/sweeps/" + hers["sweeps"]} {
+		for _, path := range []string{"/v1/sessions", "/v1/audits/" + hers["audits"], "/v1/artifacts/" + hers["artifacts"], "/v1/states/" + hers["states"], "/v1/sweeps/" + hers["sweeps"],
+			"/v1/recordings/" + hers["recordings"], "/v1/experiments/" + hers["experiments"]} {
 			all += l.call(t, alice.Secret, "GET", path, "").body
 		}
 		return all

@@ -29,7 +29,7 @@ func auditTools() []tool {
 		shape{
 			docs: map[string]string{
 				"network": networkDoc, "device": deviceDoc, "cpu_rate": "Slowdown, 1 to 6", "custom_network": "bytes/s and ms",
-				"runs": "1 to 25; the median", "headers": "Also auth, ca_cert, hosts, rules", "expect": "Else it is a wrong_page",
+				"runs": "1 to 25; the median", "headers": "And more, as in session", "expect": "Else it is a wrong_page",
 			},
 			hidden: slices.Concat([]string{
 				"wait_s", "viewport", "geolocation", "user_agent", "locale", "timezone", "color_scheme", "expect.allow_failed", "expect.ignore_requests",

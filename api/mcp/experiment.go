@@ -28,15 +28,12 @@ type experimentArguments struct {
 
 func experimentTools() []tool {
 	t := newTool(experimentTool,
-		"Prove fixes with no deploy: records url, measures likely changes on the recording, answers each one's saving and patch. Takes minutes. "+
-			"record only makes a recording_id to replay. Other fields as in "+auditTool+".",
+		"Prove fixes with no deploy: measures likely changes on a recording of url, and gives each one's saving and patch. Takes minutes, and an audit's fields.",
 		shape{
-			docs:   map[string]string{"wait_s": "Up to 1500; after 40 by default, a job_id"},
+			docs:   map[string]string{"wait_s": "Up to 1500"},
 			listed: []string{"action", "url", "wait_s"},
 		}, runExperiment)
-	t.InputSchema.(map[string]any)["properties"].(map[string]any)["rules"] = map[string]any{
-		"type": "array", "items": map[string]any{"type": "object"}, "description": "Your own change: {match, replace: [{find, with}]}",
-	}
+	briefList(t, "rules", "A change of your own; see configure")
 	t.usesSession = func(map[string]any) bool { return false }
 	t.polls = func(map[string]any) bool { return true } // It is a durable job.
 	return []tool{t}

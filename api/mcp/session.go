@@ -39,8 +39,8 @@ var rareConditions = []string{"offline", "jitter_ms", "jitter_seed", "viewport.m
 // rareSiteOptions are accepted, but not listed. slowlane mcp gives the tunnel itself.
 var rareSiteOptions = []string{"tunnel_id"}
 
-// siteOptions are listed by the tool session. Other tools only mention them, since an agent reads every list in every conversation.
-var siteOptions = []string{"auth", "ca_cert", "header_hosts", "hosts", "ignore_cert_errors", "rules"}
+// siteOptions are only mentioned, since an agent reads every list in every conversation.
+var siteOptions = []string{"auth", "ca_cert", "header_hosts", "hosts", "ignore_cert_errors", "rules", "recording_id"}
 
 // briefList describes a tool's list of objects in words, which take less room than their schema.
 func briefList(t tool, name, description string) {
@@ -56,11 +56,10 @@ func sessionTools() []tool {
 	session := newTool("session",
 		"Open (lease a fresh Chrome; takes all of configure's conditions), list, extend by ttl_s, save_state (login; reuse as state_id) or close sessions.",
 		shape{
-			docs:     map[string]string{"network": networkDoc, "device": deviceDoc, "cpu_rate": "Slowdown, 1 to 6"},
-			hidden:   slices.Concat(rareConditions, rareSiteOptions, []string{"outages"}),
+			docs:     map[string]string{"headers": "Also auth {username, password}, ca_cert, ignore_cert_errors, hosts, rules, recording_id"},
+			hidden:   slices.Concat(rareConditions, rareSiteOptions, siteOptions, []string{"outages"}),
 			required: []string{"action"},
 		}, runSession)
-	briefList(session, "rules", "As in configure")
 	session.usesSession = func(arguments map[string]any) bool {
 		return arguments["action"] == "extend" || arguments["action"] == "save_state" || arguments["action"] == "close"
 	}

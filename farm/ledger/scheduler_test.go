@@ -155,3 +155,16 @@ func TestOneTeamsSessionsKeepOnlyHalfAHostFromThoseWhoWait(t *testing.T) {
 		}
 	}
 }
+
+func TestARunWaitsForItsWorkerWhileThatIsThere(t *testing.T) {
+	bound := run("second", "a")
+	bound.On = "w"
+	l := Ledger{Workers: append(oneWorker(2, 1), farm.WorkerInfo{ID: "other", Host: "b", Cores: 2, Slots: 1}), Held: []Claim{holding(run("first", "a"))}, Waiting: []Claim{bound}}
+	if ids := placed(l, ledgerNow); len(ids) > 0 {
+		t.Errorf("%v took another worker", ids)
+	}
+	l.Workers = l.Workers[1:]
+	if ids := placed(l, ledgerNow); len(ids) != 1 {
+		t.Error("it waits for a worker that is gone")
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -94,6 +95,14 @@ func Together(winners []*Change) *Change {
 		for f, b := range c.bodies {
 			all.replace(f, b)
 		}
+	}
+	for i, e := range all.edits { // What one adds may name a file that another renames.
+		for f, b := range all.bodies {
+			if b.renamed != "" {
+				e.text = strings.ReplaceAll(e.text, "/"+path.Base(f.address.EscapedPath()), "/"+b.renamed)
+			}
+		}
+		all.edits[i] = e
 	}
 	all.Title = "Together: " + strings.Join(all.Includes, ", ")
 	return all

@@ -18,7 +18,7 @@ import (
 )
 
 // judge says what a change did, from its runs and the control's.
-func judge(c *changes.Change, untouched, changed *results.Cell, sides [2]results.Variant) experiment.Trial {
+func judge(c *changes.Change, untouched, changed *results.Cell, sides [2]results.Side) experiment.Trial {
 	t := experiment.Trial{ID: c.ID, Title: c.Title, Includes: c.Includes, Metric: sides[1].Metrics[0], Outcome: experiment.Undecided}
 	all, _ := results.PairedTest{Cells: 1, ForGain: true}.Changes(untouched, changed, sides)
 	if t.Reason = howBroken(all, untouched, changed); t.Reason != "" {

@@ -218,7 +218,7 @@ func (a *attempt) measure(ctx context.Context, stage string, all []*changes.Chan
 			WithHint("Audit it with this recording_id, %s, to see why.", a.result.RecordingID)
 	}
 	for i, t := range trials {
-		t.Trial.Trial = judge(t.change, &r.Cells[0], &r.Cells[i+1], [2]results.Variant{r.Variants[0], r.Variants[i+1]})
+		t.Trial.Trial = judge(t.change, &r.Cells[0], &r.Cells[i+1], [2]results.Side{r.Variants[0], r.Variants[i+1]})
 		t.Before, t.After = a.filmstripOf(ctx, &r.Cells[0]), a.filmstripOf(ctx, &r.Cells[i+1])
 	}
 	if starved := r.Summary.ContendedRuns; 2*starved > r.Summary.Runs && stage == stageEach {

@@ -18,7 +18,7 @@ type pairing struct {
 	// byPath says that the two sweeps are of different origins.
 	byPath bool
 	// sides is set for two variants of one sweep.
-	sides *[2]Variant
+	sides *[2]Side
 }
 
 // changesOf sets a cell's metrics side by side. It gives an outcome only where no test is needed.

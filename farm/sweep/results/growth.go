@@ -17,10 +17,11 @@ import (
 
 // RequestCost is what one request of a run took.
 type RequestCost struct {
-	URL    string  `json:"url" doc:"Without its query"`
-	Step   string  `json:"step,omitempty" doc:"Absent for the load"`
-	KB     float64 `json:"kb"`
-	WaitMS float64 `json:"wait_ms" doc:"Until its answer began"`
+	URL       string  `json:"url" doc:"Without its query"`
+	Step      string  `json:"step,omitempty" doc:"Absent for the load"`
+	KB        float64 `json:"kb"`
+	WaitMS    float64 `json:"wait_ms" doc:"Until its answer began"`
+	BlockedMS float64 `json:"blocked_ms,omitempty" doc:"Its whole time, if the first paint had to wait for it"`
 }
 
 // CostsOf lists the first requests of a run's load, and the slowest of its steps.
@@ -29,7 +30,11 @@ func CostsOf(run *farm.AuditRun) (costs []RequestCost) {
 	add := func(step string, requests []farm.AuditRequest) {
 		for _, q := range requests[:min(len(requests), most)] {
 			if address, _, _ := strings.Cut(q.URL, "?"); len(costs) < 2*most && !strings.HasSuffix(address, "/favicon.ico") {
-				costs = append(costs, RequestCost{address, step, q.SizeKB, round(max(0, q.ResponseMS-q.StartMS))})
+				cost := RequestCost{URL: address, Step: step, KB: q.SizeKB, WaitMS: round(max(0, q.ResponseMS-q.StartMS))}
+				if q.RenderBlocking {
+					cost.BlockedMS = round(q.EndMS - q.StartMS)
+				}
+				costs = append(costs, cost)
 			}
 		}
 	}
@@ -42,12 +47,13 @@ func CostsOf(run *farm.AuditRun) (costs []RequestCost) {
 
 // Growth is a request, a step or a function that costs more in the head than in the base.
 type Growth struct {
-	Kind string  `json:"kind" enum:"request,step,function"`
-	Name string  `json:"name" doc:"The request's address, the step's name, or the function and its place"`
-	Unit string  `json:"unit" enum:"ms,kb"`
-	Base float64 `json:"base"`
-	Head float64 `json:"head"`
-	New  bool    `json:"new,omitempty" doc:"The base does not have it"`
+	Kind   string  `json:"kind" enum:"request,step,function"`
+	Name   string  `json:"name" doc:"The request's address, the step's name, or the function and its place"`
+	Unit   string  `json:"unit" enum:"ms,kb"`
+	Base   float64 `json:"base"`
+	Head   float64 `json:"head"`
+	New    bool    `json:"new,omitempty" doc:"The base does not have it"`
+	Blocks bool    `json:"blocks,omitempty" doc:"It holds up the first paint, and did not in the base"`
 }
 
 func (g Growth) String() string {
@@ -55,6 +61,8 @@ func (g Growth) String() string {
 	switch {
 	case g.New:
 		return fmt.Sprintf("the %s %s is new (%.0f %s)", g.Kind, g.Name, g.Head, unit)
+	case g.Blocks:
+		return fmt.Sprintf("the request %s now holds up the first paint, for %.0f ms", g.Name, g.Head)
 	case g.Kind == "request" && g.Unit == "ms":
 		return fmt.Sprintf("the request %s waits %.0f ms, from %.0f", g.Name, g.Head, g.Base)
 	}
@@ -65,7 +73,7 @@ func (g Growth) String() string {
 const maxGrowths = 5
 
 // whatGrew names the likely causes of a change for the worse, the largest first.
-func whatGrew(c *Change, rounds [][2]*Run, sides [2]Variant) (grown []Growth) {
+func whatGrew(c *Change, rounds [][2]*Run, sides [2]Side) (grown []Growth) {
 	step, _ := journey.Split(c.Metric)
 	grown = slices.Concat(grownFunctions(step, rounds), grownRequests(step, rounds, sides))
 	// A kilobyte takes about five milliseconds on a slow phone's network.
@@ -91,11 +99,11 @@ func withoutHash(name string) string {
 	return name
 }
 
-// grownRequests finds those that are new, larger or slower in nearly every round.
-func grownRequests(step string, rounds [][2]*Run, sides [2]Variant) (grown []Growth) {
+// grownRequests finds those that are new, blocking, larger or slower in nearly every round.
+func grownRequests(step string, rounds [][2]*Run, sides [2]Side) (grown []Growth) {
 	type history struct {
-		name     string
-		kb, wait [2][]float64
+		name              string
+		kb, wait, blocked [2][]float64
 	}
 	histories, counted := map[string]*history{}, 0
 	for _, pair := range rounds {
@@ -107,6 +115,7 @@ func grownRequests(step string, rounds [][2]*Run, sides [2]Variant) (grown []Gro
 			for key, q := range requestsByKey(run, step, sides[side]) {
 				h := cmp.Or(histories[key], &history{})
 				h.name, h.kb[side], h.wait[side], histories[key] = q.URL, append(h.kb[side], q.KB), append(h.wait[side], q.WaitMS), h
+				h.blocked[side] = append(h.blocked[side], q.BlockedMS)
 			}
 		}
 	}
@@ -115,6 +124,8 @@ func grownRequests(step string, rounds [][2]*Run, sides [2]Variant) (grown []Gro
 		case len(h.kb[0]) == 0 && 2*len(h.kb[1]) > counted:
 			grown = append(grown, Growth{Kind: "request", Name: h.name, Unit: "kb", Head: middle(h.kb[1]), New: true})
 		case len(h.kb[0]) < counted || len(h.kb[1]) < counted:
+		case middle(h.blocked[0]) == 0 && middle(h.blocked[1]) > 0:
+			grown = append(grown, Growth{Kind: "request", Name: h.name, Unit: "ms", Head: middle(h.blocked[1]), Blocks: true})
 		case mostlyAbove(h.kb, max(1, middle(h.kb[0])*0.03)):
 			grown = append(grown, Growth{Kind: "request", Name: h.name, Unit: "kb", Base: middle(h.kb[0]), Head: middle(h.kb[1])})
 		case mostlyAbove(h.wait, 15):
@@ -125,7 +136,7 @@ func grownRequests(step string, rounds [][2]*Run, sides [2]Variant) (grown []Gro
 }
 
 // requestsByKey sums up a run's requests under names that are the same on both sides.
-func requestsByKey(run *Run, step string, side Variant) map[string]RequestCost {
+func requestsByKey(run *Run, step string, side Side) map[string]RequestCost {
 	all := map[string]RequestCost{}
 	for _, q := range run.Requests {
 		key := q.URL

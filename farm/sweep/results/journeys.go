@@ -62,8 +62,8 @@ func (c *Cell) journey() []journey.StepTiming {
 
 // strayedStep says how a step led elsewhere in the head than it always did in the base, or is "".
 func (p pairing) strayedStep(base, head *Cell) string {
-	sides := cmp.Or(p.sides, &[2]Variant{})
-	routes := func(c *Cell, side Variant, name string) (all []string) {
+	sides := cmp.Or(p.sides, &[2]Side{})
+	routes := func(c *Cell, side Side, name string) (all []string) {
 		for i := range c.Runs {
 			steps := c.Runs[i].Journey
 			if at := slices.IndexFunc(steps, func(s journey.StepTiming) bool { return strings.EqualFold(s.Name, name) }); at >= 0 {

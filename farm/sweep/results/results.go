@@ -30,7 +30,7 @@ type Results struct {
 	Unchecked  []string           `json:"unchecked_budgets,omitempty" doc:"Budgets that matched no cell; any fails the sweep"`
 	Warnings   []string           `json:"warnings,omitempty"`
 	Rules      []farm.RuleHits    `json:"rules,omitempty" doc:"What each rule did in all runs together"`
-	Variants   []Variant          `json:"variants,omitempty" doc:"The sides of a paired sweep; the first is the base"`
+	Variants   []Side             `json:"variants,omitempty" doc:"The sides of a paired sweep; the first is the base"`
 	Compare    CompareOptions     `json:"compare,omitzero" doc:"How its variants are compared"`
 	Comparison *Comparison        `json:"comparison,omitempty" doc:"Each variant against the base"`
 	Replay     *farm.ReplayReport `json:"replay,omitempty" doc:"On a recording: how the requests of all runs matched"`

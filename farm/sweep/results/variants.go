@@ -15,8 +15,8 @@ import (
 	"slowlane/internal/weburl"
 )
 
-// Variant is one side of a sweep whose runs come in rounds, one of each side. The first is the base.
-type Variant struct {
+// Side is what results say of one variant of a sweep. The first is the base.
+type Side struct {
 	Name    string   `json:"name"`
 	BaseURL string   `json:"base_url,omitempty"`
 	Metrics []string `json:"metrics,omitempty" doc:"What it is compared by, if not what all are"`
@@ -26,7 +26,7 @@ type Variant struct {
 const minRounds = 3
 
 // within is an address without what a variant's pages all begin with.
-func (v Variant) within(address string) string {
+func (v Side) within(address string) string {
 	if v.BaseURL == "" {
 		return farm.Route(address)
 	}
@@ -45,22 +45,22 @@ type PairedTest struct {
 	CompareOptions
 	// Cells is how many the sweep holds against a base, which share the chance of a false alarm.
 	Cells int
-	// ForGain makes it a test of one hoped-for saving, which is over as soon as its first metric is decided.
+	// ForGain makes it a test of one hoped-for saving, which only its first metric needs to decide.
 	ForGain bool
 }
 
 // Settled reports whether further rounds would add nothing to these, which are a cell's first.
-func (t PairedTest) Settled(base, head *Cell, sides [2]Variant) bool {
+func (t PairedTest) Settled(base, head *Cell, sides [2]Side) bool {
 	_, settled := t.Changes(base, head, sides)
 	return settled
 }
 
 // Changes compares two summarized cells. Its figures are those of the first round after which it knew.
-func (t PairedTest) Changes(base, head *Cell, sides [2]Variant) (changes []Change, settled bool) {
+func (t PairedTest) Changes(base, head *Cell, sides [2]Side) (changes []Change, settled bool) {
 	return t.changes(base, head, sides, false)
 }
 
-func (t PairedTest) changes(base, head *Cell, sides [2]Variant, baseWorks bool) (changes []Change, settled bool) {
+func (t PairedTest) changes(base, head *Cell, sides [2]Side, baseWorks bool) (changes []Change, settled bool) {
 	if len(sides[1].Metrics) > 0 {
 		t.Metrics = sides[1].Metrics
 	}
@@ -84,7 +84,7 @@ func (t PairedTest) changes(base, head *Cell, sides [2]Variant, baseWorks bool) 
 	n := 0
 	for known := false; n < len(rounds) && !known; {
 		n++
-		known = t.knows(tested, func(c *Change) string { return weigh(c, rounds[:n], o).outcome(evidence) })
+		known = t.knows(tested, evidence, func(c *Change) weighed { return weigh(c, rounds[:n], o) })
 		settled = settled || known && len(tested) > 0
 	}
 	for _, c := range tested {
@@ -93,25 +93,39 @@ func (t PairedTest) changes(base, head *Cell, sides [2]Variant, baseWorks bool) 
 			c.Grew = whatGrew(c, rounds, sides)
 		}
 	}
+	for _, c := range tested {
+		if c.Outcome == Undecided && c.Reason == "" && slices.ContainsFunc(tested, func(o *Change) bool { return o.Outcome == Regressed }) {
+			c.Reason = "measuring stopped at the regression"
+		}
+	}
 	return changes, settled
 }
 
-// knows reports whether the outcomes so far end a cell.
-func (t PairedTest) knows(tested []*Change, outcomeOf func(*Change) string) bool {
-	if t.ForGain && len(tested) > 0 {
-		tested = tested[:1]
-	}
-	all := true
+// knows reports whether the rounds so far end a cell.
+func (t PairedTest) knows(tested []*Change, evidence float64, weigh func(*Change) weighed) bool {
+	var outcomes []string
 	for _, c := range tested {
-		switch outcome := outcomeOf(c); {
-		case outcome == Regressed:
-			return true
-		case outcome == Undecided && c.bounded == "":
-			all = false
+		if outcome := weigh(c).outcome(evidence); outcome != Undecided || c.bounded == "" {
+			outcomes = append(outcomes, outcome)
 		}
 	}
-	return all
+	if !t.ForGain || len(tested) == 0 {
+		return slices.Contains(outcomes, Regressed) || !slices.Contains(outcomes, Undecided)
+	}
+	// A saving is worth a few more rounds, to be known within a fifth of itself.
+	w := weigh(tested[0])
+	if len(w.Differences) >= enoughForAGain && (slices.Contains(outcomes, Improved) || slices.Contains(outcomes, Regressed)) {
+		return true
+	} else if outcome := w.outcome(evidence); outcome != Improved {
+		return outcome != Undecided
+	}
+	saving := w.Estimate()
+	margin := max(2*w.bound, -saving/5)
+	return w.Above(saving-margin) >= evidence && w.Below(saving+margin) >= evidence
 }
+
+// enoughForAGain is the rounds after which any proven change ends the test of a saving.
+const enoughForAGain = 12
 
 // roundsOf pairs the valid runs of two cells, in the order of their rounds.
 func roundsOf(base, head *Cell) (rounds [][2]*Run) {
@@ -216,7 +230,7 @@ func (w weighed) fill(c *Change, evidence, alpha float64) {
 }
 
 // strayedFrom returns a page that the head ended on, if that is not the base's page on the head's own side.
-func strayedFrom(base, head *Cell, sides [2]Variant) string {
+func strayedFrom(base, head *Cell, sides [2]Side) string {
 	was := base.FinalURLs[0]
 	apart := weburl.Origin(cmp.Or(sides[0].BaseURL, base.URL)) != weburl.Origin(cmp.Or(sides[1].BaseURL, base.URL))
 	for _, ended := range head.FinalURLs {
@@ -245,11 +259,11 @@ func CompareVariants(r *Results, options CompareOptions) (*Comparison, error) {
 	}
 	for i := range heads.Cells {
 		head := &heads.Cells[i]
-		key, side := head.CellKey, slices.IndexFunc(r.Variants, func(v Variant) bool { return v.Name == head.Variant })
+		key, side := head.CellKey, slices.IndexFunc(r.Variants, func(v Side) bool { return v.Name == head.Variant })
 		if key.Variant = r.Variants[0].Name; byKey[key] == nil || side < 0 {
 			return nil, farm.Invalid("the cell %.200q has no base", head.CellKey).WithHint(readHint)
 		}
-		changes, _ := PairedTest{CompareOptions: options, Cells: c.Cells}.changes(byKey[key], head, [2]Variant{r.Variants[0], r.Variants[side]}, baseWorks)
+		changes, _ := PairedTest{CompareOptions: options, Cells: c.Cells}.changes(byKey[key], head, [2]Side{r.Variants[0], r.Variants[side]}, baseWorks)
 		if len(changes) > 0 {
 			changes[0].Warnings = head.Warnings
 		}
@@ -272,7 +286,7 @@ func CompareVariants(r *Results, options CompareOptions) (*Comparison, error) {
 // sidesApart splits a sweep into its base and its other variants.
 func (r *Results) sidesApart() (bases, heads *Results) {
 	var parts [2]Results
-	for i, variants := range [][]Variant{r.Variants[:1], r.Variants[1:]} {
+	for i, variants := range [][]Side{r.Variants[:1], r.Variants[1:]} {
 		var names []string
 		for _, v := range variants {
 			names = append(names, strings.TrimSuffix(v.Name+" at "+v.BaseURL, " at "))

@@ -31,7 +31,7 @@ type grid struct {
 	Audits   bool            `json:"audits,omitempty"`
 	Budgets  results.Budgets `json:"budgets,omitempty"`
 	// Sides is what reports show of the variants.
-	Sides   []results.Variant      `json:"sides,omitempty"`
+	Sides   []results.Side         `json:"sides,omitempty"`
 	Compare results.CompareOptions `json:"compare,omitzero"`
 	Trial   bool                   `json:"trial,omitempty"`
 
@@ -59,7 +59,7 @@ func (g *grid) hideSecrets() {
 		}
 	}
 	for _, v := range g.Variants {
-		g.Sides = append(g.Sides, results.Variant{Name: v.Name, BaseURL: redact.Text(v.BaseURL), Metrics: v.Metrics})
+		g.Sides = append(g.Sides, results.Side{Name: v.Name, BaseURL: redact.Text(v.BaseURL), Metrics: v.Metrics})
 	}
 	if g.Expect != nil && redact.Text(g.Expect.URL) != g.Expect.URL {
 		g.Expect, g.WholeExpect = nil, g.Expect

@@ -78,7 +78,7 @@ func (w *Worker) unsettled(ctx context.Context, k *known, turn Turn) (open []int
 	}
 	for i := range cells {
 		cells[i].URL = g.url(at)
-		if cells[i].Summarize(nil); i > 0 && !g.test().Settled(&cells[0], &cells[i], [2]results.Variant{g.Sides[0], g.Sides[i]}) {
+		if cells[i].Summarize(nil); i > 0 && !g.test().Settled(&cells[0], &cells[i], [2]results.Side{g.Sides[0], g.Sides[i]}) {
 			open = append(open, i)
 		}
 	}
