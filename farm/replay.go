@@ -83,7 +83,8 @@ func (r *ReplayReport) String() string {
 		var names []string
 		count := 0
 		for i, q := range list {
-			if count += q.Count; i < named {
+			count += q.Count
+			if i < named {
 				path, _, _ := strings.Cut(q.URL, "?")
 				names = append(names, clip.Middle(path, 70))
 			}

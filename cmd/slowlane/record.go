@@ -113,7 +113,8 @@ func recordCommand() *cobra.Command {
 		defer done()
 		show, stop := showProgress(cmd.ErrOrStderr())
 		made, err := c.Record(ctx, *p.req, show)
-		if stop(); err != nil {
+		stop()
+		if err != nil {
 			return ended(ctx, err, made.ID, c.DeleteRecording)
 		}
 		if *out != "" {

@@ -74,7 +74,8 @@ type plan struct {
 
 func newPlan(c Config) (*plan, error) {
 	p, authorities := &plan{farmCA: c.FarmCA, hosts: farm.HostMap{}}, []string{c.FarmCA}
-	if p.recording, p.recorder = c.Replay, c.Record; c.Replay != nil {
+	p.recording, p.recorder = c.Replay, c.Record
+	if c.Replay != nil {
 		p.player = replay.NewPlayer(c.Replay)
 	}
 	var rules []farm.Rule

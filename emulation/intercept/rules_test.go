@@ -127,7 +127,8 @@ func TestReplaceKeepsTheEncodingAndLeavesTheRestByteForByte(t *testing.T) {
 }
 
 func TestABodyThatCannotBeEditedFailsByName(t *testing.T) {
-	bomb, _ := encodings["gzip"].pack(make([]byte, maxBodyBytes+1))
+	gzip, _ := coding.Named("gzip")
+	bomb := gzip.Pack(make([]byte, coding.MaxBytes+1))
 	for encoding, c := range map[string]struct {
 		body []byte
 		says string

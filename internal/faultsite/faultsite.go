@@ -177,7 +177,8 @@ func page(address string) []byte {
 	for _, f := range Faults() {
 		if f.Change == parts[1] || parts[1] == "all" && strings.Contains("defer-scripts compress optimize-images drop", f.Change) {
 			fixed := parts[3] == "fixed.html"
-			if head += f.head(weight, fixed) + "\n"; body == "" || body == words {
+			head += f.head(weight, fixed) + "\n"
+			if body == "" || body == words {
 				body = f.body(weight, fixed)
 			}
 		}
@@ -203,7 +204,8 @@ func script(kb int, comments bool) []byte {
 	var js bytes.Buffer
 	for random, size := rand.New(rand.NewPCG(2, 2)), 0; size < kb<<10; {
 		n, _ := fmt.Fprintf(&js, "function f%x(e){return e.price*%d+e.tax%d}", random.Uint32(), 2+random.IntN(90), random.IntN(90))
-		if size += n; comments {
+		size += n
+		if comments {
 			js.WriteString("\n\n/**\n * Works out what an item costs with its tax, as the shop's terms say.\n * @param {Item} e\n */\n")
 		}
 	}

@@ -93,7 +93,8 @@ func ReadHAR(data []byte) (r *Recording, warnings []string, err error) {
 		}
 		r.StartedAt = cmp.Or(r.StartedAt, h.Started)
 		e.StartMS, r.Entries = h.Started.Sub(r.StartedAt).Seconds()*1000, append(r.Entries, e)
-		if size += e.size(); size > MaxBytes || len(r.Entries) > MaxEntries {
+		size += e.size()
+		if size > MaxBytes || len(r.Entries) > MaxEntries {
 			return nil, nil, ErrTooLarge
 		}
 	}

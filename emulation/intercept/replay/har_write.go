@@ -144,7 +144,8 @@ func (x exporter) entry(e *Entry) harEntry {
 	if e.Failed {
 		h.Response.Error = "net::ERR_FAILED"
 	}
-	if h.Timings.Wait = e.WaitMS; len(e.Pauses) > 0 {
+	h.Timings.Wait = e.WaitMS
+	if len(e.Pauses) > 0 {
 		h.Timings.Receive = e.Pauses[len(e.Pauses)-1].UntilMS
 	}
 	h.Time = h.Timings.Wait + h.Timings.Receive

@@ -92,7 +92,8 @@ func (p *Player) RoundTrip(req *http.Request) (*http.Response, error) {
 	if e.Status == 0 && !e.Failed {
 		<-ctx.Done()
 	}
-	if wait.Sleep(ctx, farm.Millis(e.WaitMS)-time.Since(asked)); ctx.Err() != nil {
+	wait.Sleep(ctx, farm.Millis(e.WaitMS)-time.Since(asked))
+	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	} else if e.Failed {
 		return nil, ErrFailed

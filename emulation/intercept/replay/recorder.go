@@ -34,7 +34,8 @@ func NewRecorder(page string) *Recorder {
 func (r *Recorder) keep(bytes int, change func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.bytes += bytes; r.bytes <= MaxBytes && len(r.recording.Entries) <= MaxEntries {
+	r.bytes += bytes
+	if r.bytes <= MaxBytes && len(r.recording.Entries) <= MaxEntries {
 		change()
 	}
 }
@@ -143,7 +144,8 @@ type recordedBody struct {
 func (b *recordedBody) Read(p []byte) (int, error) {
 	began := time.Now()
 	n, err := b.ReadCloser.Read(p)
-	if b.room -= n; b.room < 0 {
+	b.room -= n
+	if b.room < 0 {
 		return n, err
 	}
 	e := b.entry

@@ -69,7 +69,8 @@ func (s *Site) mindHashes(contents map[*file][]byte, styles []string) (policies 
 		}
 		text := rehash(string(content))
 		for _, policy := range f.Header[policyHeader] {
-			if policy = rehash(policy); f == s.page {
+			policy = rehash(policy)
+			if f == s.page {
 				policy = allowingStyles(policy, styles)
 			}
 			policies[f] = append(policies[f], policy)

@@ -78,7 +78,8 @@ func (s *Site) renaming(f *file, extension string) (edits []edit) {
 			if next < 0 {
 				break
 			}
-			if at += next; at > 0 && strings.ContainsRune(`/"'(= ,`, rune(in.content[at-1])) {
+			at += next
+			if at > 0 && strings.ContainsRune(`/"'(= ,`, rune(in.content[at-1])) {
 				edits = append(edits, edit{in, at, at + len(name), withExtension(f, extension)})
 			}
 		}

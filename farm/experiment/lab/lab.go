@@ -78,7 +78,8 @@ func (l *Lab) check(ctx context.Context, req *experiment.Request) error {
 	req.Conditions, req.TimeoutS, req.WaitS = asked.Conditions, asked.TimeoutS, asked.WaitS
 	known := changes.Kinds()
 	for _, c := range req.Own() {
-		if known = append(known, c.ID); slices.Contains(changes.Kinds(), c.ID) {
+		known = append(known, c.ID)
+		if slices.Contains(changes.Kinds(), c.ID) {
 			return farm.Invalid("changes: the id %s is that of one that is found", c.ID).WithHint("Choose another.")
 		} else if err := access.CallerOf(ctx).CheckRules(c.Rules); err != nil {
 			return farm.At(err, "the change %s", c.ID)

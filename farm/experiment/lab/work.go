@@ -307,7 +307,8 @@ func (a *attempt) conclude(ctx context.Context, trials []*tried) experiment.Resu
 		if isGain {
 			room = maxDiff
 		}
-		if t.Patch = made.Notes + made.Diff; len(made.Diff) > room {
+		t.Patch = made.Notes + made.Diff
+		if len(made.Diff) > room {
 			t.Patch, made.Files[experiment.DiffFile] = made.Notes+made.Edits, []byte(made.Diff)
 			if isGain {
 				t.Patch += "The whole diff is the file " + experiment.DiffFile + ".\n"

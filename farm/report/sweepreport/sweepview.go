@@ -86,7 +86,8 @@ func viewOf(r *results.Results) *sweepView {
 	}
 
 	if r.Comparison != nil {
-		if v.Paired = comparisonViewOf(r.Comparison); v.Banner.Tone == "good" {
+		v.Paired = comparisonViewOf(r.Comparison)
+		if v.Banner.Tone == "good" {
 			v.Banner.Tone = v.Paired.Banner.Tone
 		}
 	}

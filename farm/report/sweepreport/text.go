@@ -58,7 +58,8 @@ func newDigest(passed bool, headline, subject string, doubts []string) *digest {
 func digestOf(r *results.Results, maxRows int) *digest {
 	if r.Comparison != nil {
 		d := comparisonDigest(r.Comparison, maxRows)
-		if d.unfinished = r.Summary.Runs < r.Summary.PlannedRuns; d.passed && !r.Summary.Passed {
+		d.unfinished = r.Summary.Runs < r.Summary.PlannedRuns
+		if d.passed && !r.Summary.Passed {
 			d.passed, d.headline = false, headline(r)
 		}
 		return d

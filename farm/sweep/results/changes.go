@@ -29,8 +29,8 @@ func (p pairing) changesOf(base, head *Cell) (changes []Change) {
 	}
 	place.newlyThrows = newlyThrows(base, head)
 	metrics := p.Metrics
-	if p.named == nil {
-		metrics = slices.Concat(metrics, comparedSteps(base, head))
+	if metrics == nil {
+		metrics = append([]string{farm.MetricLCP, farm.MetricFCP, farm.MetricTBT, farm.MetricCLS, MetricINP}, comparedSteps(base, head)...)
 	}
 	for _, id := range metrics {
 		c := place
@@ -45,7 +45,7 @@ func (p pairing) changesOf(base, head *Cell) (changes []Change) {
 		_, baseUnmeasured := base.mostlyUnmeasured(id)
 		optional := journey.Kind(id) == MetricINP
 		switch {
-		case c.Base == nil && c.Head == nil && !slices.Contains(p.named, id):
+		case c.Base == nil && c.Head == nil && !slices.Contains(p.Metrics, id):
 			continue
 		case c.Base == nil && c.Head == nil:
 			c.Outcome, c.Reason = TooFewRuns, "neither sweep measured it"

@@ -36,7 +36,7 @@ func Compare(base, head *Results, options CompareOptions) (*Comparison, error) {
 		c.Changes = append(c.Changes, changes...)
 	}
 	if !slices.ContainsFunc(c.Changes, func(ch Change) bool { return ch.Metric == "" || ch.Base != nil || ch.Head != nil }) {
-		return nil, farm.Invalid("neither sweep measured %s", strings.Join(o.Metrics, " or ")).WithHint("Compare other metrics. inp needs steps in the plan.")
+		return nil, farm.Invalid("neither sweep measured %s", cmp.Or(strings.Join(o.Metrics, " or "), "any of the default metrics")).WithHint("Compare other metrics. inp needs steps in the plan.")
 	}
 	c.judge(o)
 	c.conclude()

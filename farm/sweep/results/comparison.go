@@ -19,9 +19,6 @@ type CompareOptions struct {
 	MinEffectPercent *float64           `json:"min_effect_percent,omitempty" doc:"The least change of a median that counts, as a share of the baseline; 3 by default, and 10 for tbt, inp, cls and durations"`
 	MinEffects       map[string]float64 `json:"min_effects,omitempty" doc:"By metric: the least change that counts, in the metric's unit, whatever the baseline"`
 	Strict           bool               `json:"strict,omitempty" doc:"Also fail on whatever is undecided or missing: too few runs to tell, runs not taken, cells of the baseline"`
-
-	// named are the metrics that the caller asked for by name.
-	named []string
 }
 
 // The values of Change.Outcome, worst first, and of Comparison.Verdict.
@@ -135,10 +132,7 @@ func (o CompareOptions) withDefaults() (CompareOptions, error) {
 			metrics = append(metrics, id)
 		}
 	}
-	o.Metrics, o.named = metrics, metrics
-	if metrics == nil {
-		o.Metrics = []string{farm.MetricLCP, farm.MetricFCP, farm.MetricTBT, farm.MetricCLS, MetricINP}
-	}
+	o.Metrics = metrics
 	effects := map[string]float64{}
 	for _, name := range slices.Sorted(maps.Keys(o.MinEffects)) {
 		id, err := idOf(name)

@@ -143,7 +143,8 @@ func requestsByKey(run *Run, step string, side Side) map[string]RequestCost {
 		if weburl.Origin(q.URL) == weburl.Origin(run.FinalURL) {
 			key = side.within(q.URL)
 		}
-		if key = withoutHash(key); strings.EqualFold(q.Step, step) {
+		key = withoutHash(key)
+		if strings.EqualFold(q.Step, step) {
 			q.KB, q.WaitMS = q.KB+all[key].KB, max(q.WaitMS, all[key].WaitMS)
 			all[key] = q
 		}

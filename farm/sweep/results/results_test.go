@@ -161,7 +161,7 @@ func TestReadNamesWhatIsWrong(t *testing.T) {
 		"":                              "not a sweep's results",
 		"{\n\"version\": 1,\n<html>":    "line 3",
 		`{"metadata": {}}`:              "version or cells is missing",
-		`{"version": 2, "cells": "x"}`:  "format 2",
+		`{"version": 3, "cells": "x"}`:  "format 3",
 		`{"version": 1, "cells": [{}]}`: "cells[0].url",
 		`{"version": 1, "cells": [` + cell + "," + cell + `]}`:                                   "cells[1] repeats",
 		`{"version": 1, "cells": [{"url": "http://a/", "runs": [{"metrics": {"lcp": 1e308}}]}]}`: "cells[0].runs[0]",

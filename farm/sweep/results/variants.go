@@ -260,7 +260,8 @@ func CompareVariants(r *Results, options CompareOptions) (*Comparison, error) {
 	for i := range heads.Cells {
 		head := &heads.Cells[i]
 		key, side := head.CellKey, slices.IndexFunc(r.Variants, func(v Side) bool { return v.Name == head.Variant })
-		if key.Variant = r.Variants[0].Name; byKey[key] == nil || side < 0 {
+		key.Variant = r.Variants[0].Name
+		if byKey[key] == nil || side < 0 {
 			return nil, farm.Invalid("the cell %.200q has no base", head.CellKey).WithHint(readHint)
 		}
 		changes, _ := PairedTest{CompareOptions: options, Cells: c.Cells}.changes(byKey[key], head, [2]Side{r.Variants[0], r.Variants[side]}, baseWorks)

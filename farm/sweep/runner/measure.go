@@ -47,6 +47,7 @@ func (w *Worker) measureUnlessLost(ctx context.Context, k *known, claim Claim, v
 func (w *Worker) measure(ctx context.Context, g *grid, at spot, variant int, placing session.Placing) ([]audit.Load, error) {
 	users := g.Users[at.step]
 	address, site := g.side(at, variant)
+	basePage, _ := g.side(at, 0)
 	browsers := audit.Browsers{
 		Count: users, Conditions: g.Columns[at.column].Conditions, StateID: g.StateID, TunnelID: site.TunnelID, RecordingID: site.RecordingID,
 		Placing: placing, HasSteps: len(g.Steps) > 0,
@@ -70,7 +71,7 @@ func (w *Worker) measure(ctx context.Context, g *grid, at spot, variant int, pla
 			starting.Go(func() { startTogether(ctx, lease.Agent, &arming) })
 		}
 		run, err := audit.Measure(ctx, w.Runner, lease, agent.SweepRun, req)
-		if err == nil && variant == 0 && redact.Text(run.Metadata.FinalURL) == redact.Text(req.URL) {
+		if err == nil && address == basePage && redact.Text(run.Metadata.FinalURL) == redact.Text(req.URL) {
 			run.Metadata.FinalURL = g.url(at) // with the mark that tells it from pages like it
 		}
 		return run, err

@@ -78,7 +78,8 @@ func (w *Worker) unsettled(ctx context.Context, k *known, turn Turn) (open []int
 	}
 	for i := range cells {
 		cells[i].URL = g.url(at)
-		if cells[i].Summarize(nil); i > 0 && !g.test().Settled(&cells[0], &cells[i], [2]results.Side{g.Sides[0], g.Sides[i]}) {
+		cells[i].Summarize(nil)
+		if i > 0 && !g.test().Settled(&cells[0], &cells[i], [2]results.Side{g.Sides[0], g.Sides[i]}) {
 			open = append(open, i)
 		}
 	}
@@ -130,7 +131,8 @@ func (w *Worker) takeSide(ctx context.Context, k *known, claim Claim, variant in
 			loads = []audit.Load{{Err: err}}
 		}
 		contended := isStarved(loads[0])
-		if w.noteContention(k, contended); !contended || retries == k.Retries {
+		w.noteContention(k, contended)
+		if !contended || retries == k.Retries {
 			return sidedLoad{loads[0], variant, retries}
 		}
 	}

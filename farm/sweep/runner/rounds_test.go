@@ -64,8 +64,12 @@ func TestPairsRunOnOneWorkerInRandomOrderUntilEachSideIsKnown(t *testing.T) {
 	if len(workers) != 2 || baseFirst < 2 || baseFirst > 28 { // by chance once in 17 million
 		t.Errorf("%d workers took rounds, and the base came first in %d of 30", len(workers), baseFirst)
 	}
-	if text, _ := json.Marshal(r); strings.Contains(string(text), "hush-hush") || slow.FinalURLs[0] != "https://shop.example/pr/cart" || slow.Runs[0].AuditID == "" {
-		t.Errorf("the results are %.2000s", text)
+	text, _ := json.Marshal(r)
+	if before, _, found := strings.Cut(string(text), "hush-hush"); found {
+		t.Errorf("the token stands after %s", before[max(len(before)-200, 0):])
+	}
+	if slow.FinalURLs[0] != "https://shop.example/pr/cart" || slow.Runs[0].AuditID == "" {
+		t.Errorf("the slow side ended on %s, with the audit %q", slow.FinalURLs, slow.Runs[0].AuditID)
 	}
 }
 
