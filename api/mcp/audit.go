@@ -28,7 +28,7 @@ func auditTools() []tool {
 			"With a session: its current page, under its login and conditions. With only url: a fresh browser, by default mobile, Slow 4G, 4x CPU.",
 		shape{
 			docs: map[string]string{
-				"network": networkDoc, "device": deviceDoc, "cpu_rate": "Slowdown, 1 to 6", "custom_network": "bytes/s and ms",
+				"network": networkDoc, "device": deviceDoc, "custom_network": "bytes/s and ms",
 				"runs": "1 to 25; the median", "headers": "And more, as in session", "expect": "Else it is a wrong_page",
 			},
 			hidden: slices.Concat([]string{

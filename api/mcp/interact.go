@@ -24,7 +24,7 @@ func interactTools() []tool {
 				"steps.target": `Ref (e12), role and exact name (button "Save") or CSS`,
 				"steps.value": "navigate, tab_new: URL. fill, type: text. press: Enter, Control+a. select: option. scroll: down, top, px. drag: drop target. " +
 					"dialog: accept, dismiss, prompt text. wait: ms, text, !text, hidden. eval: JS",
-				"query":   "Reply with the lines that contain this instead; a|b",
+				"query":   "Only lines with this text; a|b",
 				"profile": "Why is it slow? Names the functions, with file and line", "source_maps": "Artifact ids",
 				"request_key": "A retry with the same key acts once",
 			},

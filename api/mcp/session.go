@@ -69,7 +69,7 @@ func sessionTools() []tool {
 		shape{
 			docs: map[string]string{
 				"network": networkDoc, "device": deviceDoc, "cpu_rate": "Slowdown, 1 to 6", "custom_network": "bytes/s and ms", "tab_id": "This tab only",
-				"cpu_engine": "governor also slows workers, and holds on a busy host", "network_engine": "link is one shared link with handshakes",
+				"network_engine": "link has real handshakes",
 			},
 			hidden: rareConditions, required: []string{"action"},
 		}, runConfigure)

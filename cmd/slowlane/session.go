@@ -164,6 +164,9 @@ func rulesCommand() *cobra.Command {
 		for _, hits := range reply.Rules {
 			fmt.Fprintln(w, auditreport.Plain(auditreport.Hits(hits)))
 		}
+		if reply.Replay != nil {
+			fmt.Fprintln(w, auditreport.Plain(reply.Replay.String()))
+		}
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -67,7 +68,7 @@ func testReplay(t *testing.T, f *ft.Farm) {
 	}
 
 	// This one was recorded long ago.
-	old := write(t, dir, "old.har", strings.ReplaceAll(har, fmt.Sprintf(`:"%d-`, made.RecordedAt.Year()), `:"2020-`))
+	old := write(t, dir, "old.har", regexp.MustCompile(`"started_at":"[^"]+"`).ReplaceAllString(har, `"started_at":"2020-06-01T12:00:00Z"`))
 	audit := decode[farm.Audit](t, want(t, cli("audit", page, "--replay", old, "--steps", toOrders, "--expect-text", "of-user of-cart poll1 poll2 live 2020 2020", "--json"), 0).Stdout)
 	if r := audit.Report; r.Replay.Exact != 2 || len(r.Replay.Near) != 2 || len(r.Replay.Missed) != 0 || r.Journey[0].DurationMS < 600 {
 		t.Errorf("the replay gave %+v and %v", r.Replay, r.Journey)

@@ -103,7 +103,7 @@ func TestAnExportHidesSecretsAndLeavesCodeAlone(t *testing.T) {
 type endless struct{}
 
 func (endless) RoundTrip(*http.Request) (*http.Response, error) {
-	return &http.Response{StatusCode: 200, ContentLength: -1, Body: io.NopCloser(bytes.NewReader(make([]byte, MaxBytes+1)))}, nil
+	return &http.Response{StatusCode: http.StatusOK, ContentLength: -1, Body: io.NopCloser(bytes.NewReader(make([]byte, MaxBytes+1)))}, nil
 }
 
 func TestARecordingAboveItsLimitIsRefusedAndThePageIsServed(t *testing.T) {
