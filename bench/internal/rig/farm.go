@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"slowlane/farm/client"
+	"slowlane/farm/sweep"
+	"slowlane/farm/sweep/results"
 	"slowlane/internal/wait"
 )
 
@@ -83,4 +85,40 @@ func (f *Farm) Stop() {
 		_ = p.Wait()
 	}
 	_ = os.RemoveAll(f.dir)
+}
+
+// Measure runs a sweep to its end. A cell that fails is an error, since it would count as a change that was found.
+func (f *Farm) Measure(ctx context.Context, plan sweep.Plan) (*results.Results, error) {
+	plan.Audits = sweep.AuditsNone
+	started, err := f.StartSweep(ctx, plan)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := f.AwaitSweep(ctx, started.ID, nil); err != nil {
+		return nil, err
+	}
+	r, err := f.SweepResults(ctx, started.ID)
+	if err != nil {
+		return nil, err
+	}
+	for _, cell := range r.Cells {
+		if faults := cell.Faults(); len(faults) > 0 {
+			return nil, fmt.Errorf("%s failed: %q", cell.CellKey, faults)
+		}
+	}
+	return r, nil
+}
+
+// Pair is a plan that compares two addresses, with every other setting left alone.
+func Pair(base, head string, pairs int) sweep.Plan {
+	return sweep.Plan{Runs: &pairs, Variants: []sweep.Variant{{Name: "base", BaseURL: base}, {Name: "head", BaseURL: head}}}
+}
+
+// ChangeOf finds a metric in a comparison of one cell.
+func ChangeOf(c *results.Comparison, metric string) (results.Change, error) {
+	i := slices.IndexFunc(c.Changes, func(c results.Change) bool { return c.Metric == metric && c.Delta != nil })
+	if i < 0 {
+		return results.Change{}, fmt.Errorf("%s was not compared: %+v", metric, c.Changes)
+	}
+	return c.Changes[i], nil
 }

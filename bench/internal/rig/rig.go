@@ -157,3 +157,11 @@ func reapedCPU() time.Duration {
 func environment() []string {
 	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SLOWLANE_") })
 }
+
+// Verdict is a table's word for a target.
+func Verdict(met bool) string {
+	if met {
+		return "met"
+	}
+	return "**missed**"
+}
