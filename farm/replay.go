@@ -16,6 +16,7 @@ type ReplayReport struct {
 	Exact   int               `json:"exact" doc:"Requests that were recorded just so"`
 	Near    []ReplayedRequest `json:"near" doc:"Those answered by one that differed, as in a time or a random number; one for each path, at most 50"`
 	Missed  []ReplayedRequest `json:"missed" doc:"Those that failed for lack of an answer; one for each path, at most 50"`
+	Masked  int               `json:"masked,omitempty" doc:"Answers in whose body an export has masked a secret"`
 	Omitted int               `json:"omitted,omitempty" doc:"Requests that the lists had no room for"`
 }
 
@@ -65,7 +66,7 @@ func (r *ReplayReport) Plus(other *ReplayReport) *ReplayReport {
 		if part == nil {
 			continue
 		}
-		sum.Exact, sum.Omitted = sum.Exact+part.Exact, sum.Omitted+part.Omitted
+		sum.Exact, sum.Masked, sum.Omitted = sum.Exact+part.Exact, sum.Masked+part.Masked, sum.Omitted+part.Omitted
 		for _, q := range part.Near {
 			sum.list(&sum.Near, q)
 		}
@@ -85,8 +86,7 @@ func (r *ReplayReport) String() string {
 		for i, q := range list {
 			count += q.Count
 			if i < named {
-				path, _, _ := strings.Cut(q.URL, "?")
-				names = append(names, clip.Middle(path, 70))
+				names = append(names, clip.End(q.URL, 100))
 			}
 		}
 		if len(list) > named {
@@ -94,7 +94,11 @@ func (r *ReplayReport) String() string {
 		}
 		return strings.TrimSuffix(fmt.Sprintf("%d %s (%s)", count, what, strings.Join(names, ", ")), " ()")
 	}
-	return fmt.Sprintf("%d exact, %s, %s", r.Exact, describe(r.Near, "near"), describe(r.Missed, "missed"))
+	line := fmt.Sprintf("%d exact, %s, %s", r.Exact, describe(r.Near, "near"), describe(r.Missed, "missed"))
+	if r.Masked > 0 {
+		line += fmt.Sprintf("; an export has masked secrets in %d of the answers", r.Masked)
+	}
+	return line
 }
 
 // Problems are the misses that matter, but for those that allowed matches and those that known name already.
@@ -102,9 +106,8 @@ func (r *ReplayReport) Problems(allowed RequestPatterns, known []Problem) (probl
 	const most = 5
 	for _, q := range r.Missed {
 		if q.Matters && len(problems) < most && !allowed.Match(q.Method, q.URL) && !slices.ContainsFunc(known, func(p Problem) bool { return p.URL == q.URL }) {
-			path, _, _ := strings.Cut(q.URL, "?")
 			problems = append(problems, Problem{
-				Code: ProblemBrokenPage, URL: q.URL, Message: fmt.Sprintf("the recording has no answer to %s %s", q.Method, path),
+				Code: ProblemBrokenPage, URL: q.URL, Message: fmt.Sprintf("the recording has no answer to %s %s", q.Method, q.URL),
 				Hint: "Record the page again, with the same steps, device and login. If it is whole without that request, name it in expect.allow_failed.",
 			})
 		}
@@ -114,6 +117,6 @@ func (r *ReplayReport) Problems(allowed RequestPatterns, known []Problem) (probl
 
 // Look is what a run's page showed in the end, too coarse to be read. It tells whether two runs showed the same.
 type Look struct {
-	Thumbnail []byte   `json:"thumbnail" doc:"The screen as a PNG of at most 128 pixels a side"`
+	Thumbnail []byte   `json:"thumbnail" doc:"The page as a PNG, at 128 pixels to a screen, of at most 12 screens"`
 	Lines     []uint32 `json:"lines" doc:"A checksum of each line of the page's text; at most 1000"`
 }

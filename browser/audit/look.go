@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"hash/crc32"
 	"image"
@@ -10,38 +11,71 @@ import (
 	"strings"
 
 	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/page"
 	"golang.org/x/image/draw"
 
+	"slowlane/browser/chrome"
 	"slowlane/farm"
 )
 
-// Limits of a farm.Look.
-const lookSide, maxLookLines = 128, 1000
+// Limits of a farm.Look: the pixels of a screen's longer side, the screens, and the lines.
+const lookSide, maxLookScreens, maxLookLines = 128, 12, 1000
 
-// look sums up what the page shows now.
+// oversampling is how much finer than its thumbnail Chrome draws the page, so that each pixel is the mean of many.
+const oversampling = 3
+
+// askShown also takes out what is lazy and off the screen: which of it has loaded is chance, and the capture would load the rest.
+const askShown = `(() => {
+	const text = (document.body?.innerText ?? "").slice(0, 200000);
+	const isOff = (box) => box.top >= innerHeight || box.bottom <= 0 || box.left >= innerWidth;
+	for (const e of [...document.querySelectorAll("[loading=lazy i]")].filter((e) => isOff(e.getBoundingClientRect()))) e.style.setProperty("display", "none", "important");
+	return {text, ratio: devicePixelRatio};
+})()`
+
+// look sums up what the page shows now. It does not scroll, which would make the page load more.
 func (r *run) look(ctx context.Context) (*farm.Look, error) {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
-	var text string
-	if err := r.queryPage(ctx, `(document.body?.innerText ?? "").slice(0, 200000)`, &text); err != nil {
+	var shown struct {
+		Text  string
+		Ratio float64
+	}
+	if err := r.queryPage(ctx, askShown, &shown); err != nil {
 		return nil, err
 	}
-	shot, err := cdp.Call(ctx, r.tab, page.CaptureScreenshot, page.CaptureScreenshotParams{Format: page.CaptureScreenshotFormatJpeg, Quality: new(int64(80))})
+	layout, err := cdp.Call(ctx, r.tab, page.GetLayoutMetrics, cdp.Empty{})
 	if err != nil {
 		return nil, err
 	}
-	screen, err := jpeg.Decode(bytes.NewReader(shot.Data))
+	// The capture resizes the view for a moment, to which the page must not react. Its run is over.
+	if err := cmp.Or(
+		chrome.Do(ctx, r.tab, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true}),
+		chrome.Do(ctx, r.tab, network.SetBlockedURLs, network.SetBlockedURLsParams{URLPatterns: []*network.BlockPattern{{URLPattern: "*://*:*/*", Block: true}}}),
+	); err != nil {
+		return nil, err
+	}
+	view := layout.CSSLayoutViewport
+	width, screen := float64(view.ClientWidth), float64(view.ClientHeight)
+	height, scale := min(max(layout.CSSContentSize.Height, screen), maxLookScreens*screen), lookSide/max(width, screen)
+	shot, err := cdp.Call(ctx, r.tab, page.CaptureScreenshot, page.CaptureScreenshotParams{
+		Format: page.CaptureScreenshotFormatJpeg, Quality: new(int64(90)), CaptureBeyondViewport: new(true),
+		Clip: &page.Viewport{X: float64(view.PageX), Y: max(0, float64(view.PageY)+screen-height), Width: width, Height: height, Scale: oversampling * scale / shown.Ratio},
+	})
 	if err != nil {
 		return nil, err
 	}
-	size := screen.Bounds().Size()
-	small := image.NewRGBA(image.Rectangle{Max: size.Mul(lookSide).Div(max(size.X, size.Y))})
-	draw.BiLinear.Scale(small, small.Bounds(), screen, screen.Bounds(), draw.Src, nil)
+	picture, err := jpeg.Decode(bytes.NewReader(shot.Data))
+	if err != nil {
+		return nil, err
+	}
+	small := image.NewRGBA(image.Rect(0, 0, int(width*scale), int(height*scale)))
+	draw.BiLinear.Scale(small, small.Bounds(), picture, picture.Bounds(), draw.Src, nil)
 	var packed bytes.Buffer
 	err = png.Encode(&packed, small)
 	look := &farm.Look{Thumbnail: packed.Bytes()}
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(shown.Text) {
 		if line = strings.Join(strings.Fields(line), " "); line != "" && len(look.Lines) < maxLookLines {
 			look.Lines = append(look.Lines, crc32.ChecksumIEEE([]byte(line)))
 		}

@@ -42,7 +42,7 @@ func experimentCommand() *cobra.Command {
 	f.StringSliceVar(&e.req.Only, "only", nil, "try only these changes, such as defer-scripts, drop, or rules for your own")
 	f.StringVar(&e.req.Metric, "metric", "", "what is to improve, such as orders.duration (default what each change is for, mostly lcp)")
 	e.req.Runs = f.Int("runs", experiment.DefaultRuns, "the most pairs of runs that a change gets")
-	f.StringVar(&e.out, "out", "", "a directory for report.html, experiments.json, and each change's patch and files")
+	f.StringVar(&e.out, "out", "", "a directory for report.html, experiments.json, and each gain's patch and files")
 	cmd.RunE = e.run
 	return cmd
 }
@@ -95,7 +95,7 @@ func (e *experimentFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	where, saveErr := "Add --out DIR to keep the patches, their files and the HTML report.", error(nil)
 	if e.out != "" {
-		where, saveErr = "Saved in "+e.out+": report.html, experiments.json, and ID.patch for each change.", e.save(ctx, c, result)
+		where, saveErr = "Saved in "+e.out+": report.html, experiments.json, and for each gain its patch and files.", e.save(ctx, c, result)
 	} else if e.url != "" && result.Report != nil {
 		where = "Report: " + result.Report.URL
 	}
@@ -104,7 +104,7 @@ func (e *experimentFlags) run(cmd *cobra.Command, args []string) error {
 	return cmp.Or(saveErr, err)
 }
 
-// save writes each change's patch as ID.patch, and its files under ID/.
+// save writes each gain's patch as ID.patch, or as ID.txt if that is only words, and its files under ID/.
 func (e *experimentFlags) save(ctx context.Context, c *client.Client, result experiment.Experiment) error {
 	var text bytes.Buffer
 	err := printJSON(&text, result)
@@ -126,10 +126,17 @@ func (e *experimentFlags) save(ctx context.Context, c *client.Client, result exp
 		fetch("report.html", *result.Report)
 	}
 	for _, t := range result.Experiments {
+		if t.Outcome != experiment.Improved && t.Outcome != experiment.Mixed {
+			continue
+		}
 		name := strings.ReplaceAll(filepath.Base(t.ID), ":", "-")
-		write(name+".patch", strings.NewReader(t.Patch))
+		if strings.Contains(t.Patch, "\n+++ b/") {
+			write(name+".patch", strings.NewReader(t.Patch))
+		} else {
+			write(name+".txt", strings.NewReader(t.Patch))
+		}
 		for _, file := range t.Files {
-			if file.Path == experiment.DiffFile { // It takes the place of the words.
+			if file.Path == experiment.DiffFile {
 				fetch(name+".patch", file)
 			} else {
 				fetch(filepath.Join(name, file.Path), file)

@@ -144,13 +144,13 @@ func (s *sweepFlags) start(cmd *cobra.Command, c *client.Client, plan sweep.Plan
 }
 
 func describeSweep(w io.Writer, s sweep.Sweep) {
-	runs := auditreport.Plural(s.Runs, "run")
+	runs, about := auditreport.Plural(s.Runs, "run"), "about"
 	if s.Variants > 0 {
-		runs = "at most " + runs
+		runs, about = "at most "+runs, "usually"
 	}
-	fmt.Fprintf(w, "%s: %s in %s on %s, about %s. CPU engine %s, network engine %s.\n",
+	fmt.Fprintf(w, "%s: %s in %s on %s, %s %s. CPU engine %s, network engine %s.\n",
 		cmp.Or(s.ID, "Dry run"), runs, auditreport.Plural(s.Cells, "cell"), auditreport.Plural(s.Pages, "page"),
-		farm.Seconds(s.EstimateS), s.CPUEngine, s.NetworkEngine)
+		about, farm.Seconds(s.EstimateS), s.CPUEngine, s.NetworkEngine)
 	for _, warning := range s.Warnings {
 		fmt.Fprintln(w, auditreport.Plain(warning))
 	}

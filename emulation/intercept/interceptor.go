@@ -202,6 +202,16 @@ func (i *Interceptor) Replayed() *farm.ReplayReport {
 	return nil
 }
 
+// ReplayProblems are what makes a replayed page, with so many uncaught errors, another than the recorded one.
+func (i *Interceptor) ReplayProblems(allowed farm.RequestPatterns, known []farm.Problem, uncaught int) []farm.Problem {
+	p := i.plan.Load()
+	if p.player == nil {
+		return nil
+	}
+	report := p.player.Report()
+	return append(report.Problems(allowed, known), p.recording.MaskProblems(report, uncaught)...)
+}
+
 func (i *Interceptor) routeTo(ctx context.Context, place farm.Place) (link.Route, error) {
 	to := i.plan.Load().hosts.Lookup(place)
 	return i.Next.Route(ctx, to.Host, to.Port)

@@ -134,7 +134,7 @@ func (s *Recorder) Record(ctx context.Context, id string, req farm.StartAuditReq
 	if err != nil {
 		return recording.Recording{}, err
 	}
-	taken.Secrets = secretsOf(req)
+	taken.Secrets, taken.Uncaught = secretsOf(req), run.Report.Diagnostics.UncaughtErrors
 	return s.Vault.Keep(ctx, id, taken, recordings.Findings{Problems: run.Report.Problems, Warnings: append(farm.IdleRules(run.Report.Rules), run.Report.Warnings...)})
 }
 

@@ -61,9 +61,9 @@ func (r *Redactor) noticeForm(form string) {
 	}
 }
 
-// NoticeContent takes the tokens in a page or in JSON: in objects, assignments and the addresses that it holds.
+// NoticeContent takes the tokens in a page, JSON or XML: in objects, elements, assignments and the addresses that it holds.
 func (r *Redactor) NoticeContent(content string) {
-	for _, pattern := range []*regexp.Regexp{objectField, formField, assignment} {
+	for _, pattern := range []*regexp.Regexp{objectField, formField, assignment, xmlField} {
 		replaceFields(pattern, content, func(name, value string) string {
 			r.notice(name, value)
 			return ""

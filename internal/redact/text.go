@@ -22,6 +22,8 @@ var (
 	formField      = regexp.MustCompile(`(?:^|[?&#;\s"'(,])([\w.%\[\]-]{1,100})=([^&#;\s"<>\\]+)`)
 	objectField    = regexp.MustCompile(`([\w.-]{1,100})(?:["']?\s*:\s*"((?:[^"\\]|\\.)*)|\\"\s*:\s*\\"([^"\\]*)|'?\s*:\s*'([^']*)|"\s*:\s*(\d+))`)
 	multipartField = regexp.MustCompile(`name="([^"]*)"\r\n\r\n([^\r]*)`)
+	// xmlField is an element that holds only text.
+	xmlField = regexp.MustCompile(`<(?:[\w.-]+:)?([\w.-]{1,100})(?:\s[^<>]*)?>(?:<!\[CDATA\[([^\]]*)\]\]>|([^<]+))</`)
 	// afterURL is what follows a URL in a stack or a sentence.
 	afterURL = regexp.MustCompile(`((:\d+){1,2}\)?|[:,.)'])$`)
 )
@@ -49,6 +51,9 @@ func (r *Redactor) text(s string, nesting int) string {
 	}
 	if strings.ContainsAny(s, `"'`) {
 		s = replaceFields(multipartField, replaceFields(objectField, s, r.quotedValue), r.quotedValue)
+	}
+	if strings.Contains(s, "</") {
+		s = replaceFields(xmlField, s, r.elementValue)
 	}
 	if strings.Contains(s, "Bearer ") || strings.Contains(s, "Basic ") {
 		s = replaceFields(credential, s, credentialValue)
@@ -141,6 +146,14 @@ func (r *Redactor) quotedValue(name, value string) string {
 		return Mask
 	}
 	return value
+}
+
+// elementValue leaves HTML's code alone.
+func (r *Redactor) elementValue(name, value string) string {
+	if strings.EqualFold(name, "code") {
+		return value
+	}
+	return r.quotedValue(name, value)
 }
 
 func unescape(s string) string {

@@ -27,6 +27,7 @@ type harExtras struct {
 	Page        string    `json:"page"`
 	StartedAt   time.Time `json:"started_at"`
 	Unreachable []string  `json:"unreachable,omitempty"`
+	Uncaught    int       `json:"uncaught,omitempty"`
 	Redacted    bool      `json:"redacted"`
 }
 

@@ -72,7 +72,7 @@ func ReadHAR(data []byte) (r *Recording, warnings []string, err error) {
 	slices.SortStableFunc(log.Entries, func(a, b harEntry) int { return a.Started.Compare(b.Started) })
 	r = &Recording{Format: Format}
 	if ours := log.Ours; ours != nil {
-		r.Page, r.StartedAt, r.Unreachable = ours.Page, ours.StartedAt, ours.Unreachable
+		r.Page, r.StartedAt, r.Unreachable, r.Uncaught = ours.Page, ours.StartedAt, ours.Unreachable, ours.Uncaught
 	}
 	var bodiless []string
 	size := 0
@@ -106,7 +106,7 @@ func ReadHAR(data []byte) (r *Recording, warnings []string, err error) {
 	case !hasPage:
 		return nil, nil, badHAR("the HAR has no HTML page among its %d requests: it must begin before the page loads", len(log.Entries))
 	case len(bodiless) > 0:
-		warnings = append(warnings, fmt.Sprintf("The HAR lacks the bodies of %d requests, which will be missed. The first is %.200s.", len(bodiless), redact.Text(bodiless[0])))
+		warnings = append(warnings, fmt.Sprintf("The HAR lacks the body of %d of its requests, which will be missed. The first is %.200s.", len(bodiless), redact.Text(bodiless[0])))
 	}
 	return r, warnings, nil
 }

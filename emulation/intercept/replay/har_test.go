@@ -140,3 +140,26 @@ func FuzzReadHAR(f *testing.F) {
 		}
 	})
 }
+
+func TestAPageThatAnExportsMaskBreaksIsBroken(t *testing.T) {
+	r := playerOf("GET /", "GET /app.js").recording
+	r.Secrets, r.Uncaught = []string{"Hush1234Hush1234"}, 1
+	r.Entries[0].Header = http.Header{"Content-Type": {"text/html"}}
+	r.Entries[1].Header, r.Entries[1].Body = http.Header{"Content-Type": {"text/javascript"}}, []byte(`check("Hush1234Hush1234")`)
+	for withSecrets, want := range map[bool]int{false: 1, true: 0} {
+		var har bytes.Buffer
+		if err := r.WriteHAR(&har, withSecrets); err != nil {
+			t.Fatal(err)
+		}
+		read, _, err := ReadHAR(har.Bytes())
+		if err != nil {
+			t.Fatal(err)
+		}
+		p := NewPlayer(read)
+		ask(p, "GET /")
+		ask(p, "GET /app.js")
+		if report := p.Report(); report.Masked != want || len(read.MaskProblems(report, 2)) != want || len(read.MaskProblems(report, 1)) != 0 {
+			t.Errorf("with secrets %t it gave %+v and %v", withSecrets, report, read.MaskProblems(report, 2))
+		}
+	}
+}

@@ -23,7 +23,7 @@ func (r *Recording) WriteHAR(w io.Writer, withSecrets bool) error {
 	if !withSecrets {
 		x.secrets = r.findSecrets()
 	}
-	log.Ours = &harExtras{Format, x.text(r.Page), r.StartedAt, r.Unreachable, !withSecrets}
+	log.Ours = &harExtras{Format, x.text(r.Page), r.StartedAt, r.Unreachable, r.Uncaught, !withSecrets}
 	head, err := json.Marshal(log)
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func (r *Recording) findSecrets() *redact.Redactor {
 			}
 		}
 		secrets.NoticeRequest(e.URL, e.Posted)
-		if e.IsHTML() || strings.Contains(e.Type(), "json") {
+		if e.IsHTML() || strings.Contains(e.Type(), "json") || strings.HasSuffix(e.Type(), "/xml") {
 			content, _ := e.Content() // What cannot be read is not exported either.
 			secrets.NoticeContent(string(content))
 		}
@@ -134,7 +134,7 @@ func (x exporter) entry(e *Entry) harEntry {
 			Content: x.content(e.Header.Get("Content-Type"), content), RedirectURL: x.text(e.Header.Get("Location")), HeadersSize: -1, BodySize: len(e.Body),
 		},
 	}
-	h.Ours.Hints = nil
+	h.Ours.Hints, h.Ours.Masked = nil, e.Masked || h.Response.Content.Encoding == "" && h.Response.Content.Text != string(content)
 	for _, link := range e.Hints {
 		h.Ours.Hints = append(h.Ours.Hints, x.text(link))
 	}

@@ -15,7 +15,7 @@ import (
 
 // A page does not ask for the same things twice: its addresses and bodies hold times, random numbers and
 // tokens. So a request is taken apart into fields, and is answered by a recorded one for the same path that
-// differs only in fields of that kind. Any other difference may mean another answer, and so is a miss.
+// differs only in fields of that kind. A value that the site has given the page is never of that kind. Any other difference may mean another answer, and so is a miss.
 
 // maxFields bounds those that are told apart in one request.
 const maxFields = 2000
@@ -25,17 +25,21 @@ type question struct {
 	// place is its method, origin and path, without what is random in them.
 	place  string
 	fields map[string]string
+	// given has, for a recorded one, the fields that hold what an earlier answer did.
+	given map[string]bool
 }
 
 var (
-	// stamp is what a clock or a generator puts into a text: a time, a UUID, a long number or fraction.
-	stamp = regexp.MustCompile(`(?i)\d{4}-\d\d-\d\dT[\d:.]{5,}(Z|[+-][\d:]+)?|\b[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}\b|\d*\.\d{7,}|\d{10,}(\.\d+)?`)
+	// stamp is what a clock or a generator puts into a text: a date, a UUID, a long fraction, or the seconds,
+	// milliseconds or microseconds of a time from 2017 to 2049.
+	stamp = regexp.MustCompile(`(?i)\d{4}-\d\d-\d\dT[\d:.]{5,}(Z|[+-][\d:]+)?|\b` + uuid.String() + `\b|\d*\.\d{7,}|(?:\b|_)(1[5-9]|2[0-4])\d{8}(\d{3}){0,2}(\.\d+)?\b`)
+	uuid  = regexp.MustCompile(`(?i)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}`)
 	token = regexp.MustCompile(`^[\w.+/=-]{8,}$`)
 	// scrambled has letters among its digits, as no word with a number after it has.
 	scrambled = regexp.MustCompile(`\d[A-Za-z]+\d|[A-Za-z]\d+[A-Za-z]|^\d+[A-Za-z]+$`)
 	number    = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
 
-	passingName = regexp.MustCompile(`(?i)^(_+|_?t|_?ts|_?cb|_?r|_?dc|_rsc|z|now|callback|jsonp)$|time(stamp)?$|rand|^rnd|nonce|cache_?bust|nocache|^bust|csrf|xsrf|(request|req|trace|span|session|client|visitor|correlation)[_-]?id$`)
+	passingName = regexp.MustCompile(`(?i)^(_+|_?t|_?ts|_?cb|_?r|_?dc|_rsc|z|now|ord|seed|callback|jsonp)$|time(stamp)?$|rand|^rnd|nonce|cache_?bust|nocache|^bust|csrf|xsrf|(request|req|trace|span|session|client|visitor|correlation|connection|anonymous|view)[_-]?id$`)
 	namingName  = regexp.MustCompile(`(?i)(ids?|sku|page|offset|limit|hash|slug|name|query|zip|code|price|q)$`)
 	counterName = regexp.MustCompile(`(?i)^(n|i|c|seq|since|after|cursor|poll|count|counter|tick|last|attempt)$`)
 )
@@ -46,7 +50,7 @@ func questionOf(method, address string, header http.Header, posted []byte) quest
 	origin := weburl.Origin(address)
 	_, path, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(address, "https://"), "http://"), "/")
 	path, _, _ = strings.Cut(path, ";jsessionid=")
-	q := question{method + " " + origin + "/" + stamp.ReplaceAllString(path, "*"), map[string]string{"path": path, "range": header.Get("Range")}}
+	q := question{place: method + " " + origin + "/" + stamp.ReplaceAllString(path, "*"), fields: map[string]string{"path": path, "range": header.Get("Range")}}
 	q.addForm("query", query)
 
 	var tree any
@@ -124,9 +128,9 @@ type likeness struct {
 // compare holds q against a recorded question. polled says that the page asked for that place again and again.
 func (q question) compare(recorded question, polled bool) (l likeness) {
 	note := func(name, a, b string) {
-		switch last := name[strings.LastIndex(name, ".")+1:]; {
+		switch {
 		case a == b:
-		case isPassing(last, a, b), polled && counterName.MatchString(last):
+		case isPassing(name, a, b, recorded.given[name]), polled && counterName.MatchString(lastName(name)):
 			l.passing++
 		default:
 			l.telling++
@@ -143,8 +147,11 @@ func (q question) compare(recorded question, polled bool) (l likeness) {
 	return l
 }
 
+func lastName(field string) string { return field[strings.LastIndex(field, ".")+1:] }
+
 // isPassing reports whether two values of a field differ only as they would from one visit to the next.
-func isPassing(name, a, b string) bool {
+func isPassing(field, a, b string, given bool) bool {
+	name := lastName(field)
 	isWord := func(s string) bool { return s != "" && !strings.ContainsAny(s, "0123456789") && len(s) < 8 }
 	switch {
 	case name == "range":
@@ -153,12 +160,14 @@ func isPassing(name, a, b string) bool {
 		return true
 	case passingName.MatchString(name):
 		return !isWord(a) && !isWord(b) // t=news is no time
+	case given, strings.HasPrefix(field, "query.") && namingName.MatchString(name) && uuid.MatchString(a):
+		return false
 	case stamp.ReplaceAllString(a, "") == stamp.ReplaceAllString(b, ""):
 		return true
 	case name == "path" || namingName.MatchString(name):
 		return false
-	case number.MatchString(a) && number.MatchString(b):
-		return min(len(a), len(b)) >= 4 && max(len(a), len(b)) >= 6
+	case number.MatchString(a) && number.MatchString(b): // Under a real name, such as ean, it names something.
+		return len(name) <= 2 && min(len(a), len(b)) >= 4 && max(len(a), len(b)) >= 6
 	}
 	return token.MatchString(a) && token.MatchString(b) && (scrambled.MatchString(a) || scrambled.MatchString(b))
 }

@@ -51,14 +51,16 @@ type candidate struct {
 // NewPlayer starts at the beginning of a recording.
 func NewPlayer(r *Recording) *Player {
 	p := &Player{recording: r, age: time.Since(r.StartedAt), byPlace: map[string][]*candidate{}, first: map[string]*Entry{}, weight: map[string]int{}}
+	var all []*candidate
 	for _, e := range r.Entries {
 		c, origin := &candidate{Entry: e, question: questionOf(e.Method, e.URL, e.RequestHeader, e.Posted)}, weburl.Origin(e.URL)
-		p.byPlace[c.place] = append(p.byPlace[c.place], c)
+		all, p.byPlace[c.place] = append(all, c), append(p.byPlace[c.place], c)
 		p.weight[origin] += len(e.Body)
 		if p.first[origin] == nil && e.Protocol != "" && e.Status != http.StatusSwitchingProtocols {
 			p.first[origin] = e
 		}
 	}
+	markGiven(all)
 	return p
 }
 
@@ -119,6 +121,9 @@ func (p *Player) find(req *http.Request, posted []byte) *Entry {
 		return nil
 	}
 	best.used = true
+	if best.Masked {
+		p.report.Masked++
+	}
 	return withCallback(best, q)
 }
 
@@ -131,7 +136,7 @@ func nearest(q question, conditional bool, candidates []*candidate) (best *candi
 		}
 		recorded := c.question
 		if c.Status == http.StatusOK && q.fields["range"] != "" { // The whole answers for any part.
-			recorded = questionOf(c.Method, c.URL, http.Header{"Range": {q.fields["range"]}}, nil)
+			recorded.fields = questionOf(c.Method, c.URL, http.Header{"Range": {q.fields["range"]}}, nil).fields
 		}
 		l := q.compare(recorded, len(candidates) > 1)
 		rank := []int{l.telling, l.passing, rankOf(conditional != isConditional(c.RequestHeader)), rankOf(c.used)}
@@ -259,4 +264,16 @@ func (p *Player) Report() *farm.ReplayReport {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return (*farm.ReplayReport)(nil).Plus(&p.report)
+}
+
+// MaskProblems tells of a page that has more uncaught errors than when it was recorded, after it got an answer
+// in which a secret was masked. Such a page may have stopped half way, which makes it look fast.
+func (r *Recording) MaskProblems(report *farm.ReplayReport, uncaught int) []farm.Problem {
+	if report.Masked == 0 || uncaught <= r.Uncaught {
+		return nil
+	}
+	return []farm.Problem{{
+		Code: farm.ProblemBrokenPage, URL: r.Page, Message: "the page has a new uncaught error, and an export has masked a secret in what it was answered",
+		Hint: "Replay the recording by its id, or export it with --secrets.",
+	}}
 }

@@ -69,6 +69,9 @@ func TestWhatMatches(t *testing.T) {
 		// Another answer might be right, so none is given.
 		{[]string{"GET /item?id=1"}, "GET /item?id=2", "miss"},
 		{[]string{"GET /item?product_id=483920"}, "GET /item?product_id=918221", "miss"},
+		{[]string{"GET /item?ean=4006381333931"}, "GET /item?ean=5901234123457", "miss"},
+		{[]string{"GET /item/4006381333931"}, "GET /item/5901234123457", "miss"},
+		{[]string{"GET /user?id=6f1c2a9e-1b2c-4d3e-8f4a-0a1b2c3d4e5f"}, "GET /user?id=00000000-1b2c-4d3e-8f4a-0a1b2c3d4e5f", "miss"},
 		{[]string{"GET /item/1"}, "GET /item/2", "miss"},
 		{[]string{"GET /list?page=1", "GET /list?page=2"}, "GET /list?page=3", "miss"},
 		{[]string{"GET /list?t=news"}, "GET /list?t=sport", "miss"},
@@ -82,6 +85,22 @@ func TestWhatMatches(t *testing.T) {
 		p := playerOf(c.recorded...)
 		if got, report := ask(p, c.asked), p.Report(); got != c.want || (got == "miss") != (len(report.Missed) == 1 && report.Missed[0].Matters) {
 			t.Errorf("%s on %q gave %s, and %+v", c.asked, c.recorded, got, report)
+		}
+	}
+}
+
+func TestWhatTheSiteGaveThePageIsNotRandom(t *testing.T) {
+	const known, other = "6f1c2a9e-1b2c-4d3e-8f4a-0a1b2c3d4e5f", "00000000-1b2c-4d3e-8f4a-0a1b2c3d4e5f"
+	for _, form := range []string{"GET /orders/ID/lines", `POST /graphql {"variables":{"order":"ID"}}`, "GET /order?ref=xID"} {
+		recorded := strings.Replace(form, "ID", known, 1)
+		for listAt, want := range []string{"miss", "0"} { // After the request, the answer only repeats the page's own value.
+			requests := []string{recorded, recorded}
+			requests[listAt] = "GET /list"
+			r := playerOf(requests...).recording
+			r.Entries[listAt].Header, r.Entries[listAt].Body = http.Header{"Content-Type": {"application/json"}}, []byte(`["`+known+`", "x`+known+`"]`)
+			if got := ask(NewPlayer(r), strings.Replace(form, "ID", other, 1)); got != want {
+				t.Errorf("%s with the list at %d gave %s", form, listAt, got)
+			}
 		}
 	}
 }

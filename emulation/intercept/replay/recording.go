@@ -54,6 +54,8 @@ type Recording struct {
 	Entries []*Entry `json:"entries"`
 	// Unreachable lists the host:port to which no connection could be made.
 	Unreachable []string `json:"unreachable,omitempty"`
+	// Uncaught counts the page's uncaught errors while it was recorded, where that is known.
+	Uncaught int `json:"uncaught,omitempty"`
 	// Secrets are values that its caller sent, which an export hides wherever they stand.
 	Secrets []string `json:"secrets,omitempty"`
 }
@@ -88,6 +90,8 @@ type Extras struct {
 	Pauses  []Pause  `json:"pauses,omitempty"`
 	// Open says that the body had not ended.
 	Open bool `json:"open,omitempty"`
+	// Masked says that an export has changed the body.
+	Masked bool `json:"masked,omitempty"`
 }
 
 // Pause says that the server kept a body waiting at an offset, until a time after the header.

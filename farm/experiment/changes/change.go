@@ -150,7 +150,8 @@ func (s *Site) Apply(c *Change) (Applied, error) {
 			name = name[:strings.LastIndex(name, "/")+1] + b.renamed
 			fallthrough
 		case isReplaced || !utf8.Valid(content) && !bytes.Equal(content, f.content):
-			a.Files[name], notes = content, append(notes, fmt.Sprintf("Put the file %s, of %d KB, at that path; it was %d KB.", name, len(content)>>10, len(f.content)>>10))
+			a.Files[name], notes = content, append(notes, fmt.Sprintf("Copy this change's file %s, of %d KB, into the site. It takes the place of %s, of %d KB.",
+				name, len(content)>>10, s.path(f), len(f.content)>>10))
 		default:
 			a.Diff += udiff.Unified("a/"+name, "b/"+name, string(f.content), string(content))
 		}

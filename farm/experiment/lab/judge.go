@@ -123,7 +123,7 @@ func howItLooks(untouched, changed []*farm.Look) string {
 		return fmt.Sprintf("its final picture is different: of the page's text, %s gone and %d new", strings.Replace(auditreport.Plural(gone, "line")+" are", "line are", "line is", 1), added)
 	}
 	if share := differingShare(picturesOf(untouched), picturesOf(changed)); share > 0 {
-		return fmt.Sprintf("its final picture is different, in %.1f%% of the screen", max(0.1, 100*share))
+		return fmt.Sprintf("its final picture is different, in %.1f%% of the page", max(0.1, 100*share))
 	}
 	return ""
 }
@@ -147,6 +147,11 @@ func differingShare(untouched, changed []image.Image) float64 {
 		return 0
 	}
 	bounds, count := untouched[0].Bounds(), 0
+	if other := changed[0].Bounds(); max(bounds.Dy()-other.Dy(), other.Dy()-bounds.Dy()) > 1 {
+		bounds = bounds.Union(other)
+	} else { // The last row comes and goes by rounding.
+		bounds = bounds.Intersect(other)
+	}
 	for i := range bounds.Dx() * bounds.Dy() {
 		x, y := i%bounds.Dx(), i/bounds.Dx()
 		alike := func(a image.Image) func(image.Image) bool {

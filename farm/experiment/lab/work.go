@@ -309,7 +309,7 @@ func (a *attempt) conclude(ctx context.Context, trials []*tried) experiment.Resu
 		}
 		t.Patch = made.Notes + made.Diff
 		if len(made.Diff) > room {
-			t.Patch, made.Files[experiment.DiffFile] = made.Notes+made.Edits, []byte(made.Diff)
+			t.Patch, made.Files[experiment.DiffFile] = made.Notes+made.Edits, []byte(t.Patch)
 			if isGain {
 				t.Patch += "The whole diff is the file " + experiment.DiffFile + ".\n"
 			}

@@ -114,7 +114,11 @@ func Headline(r experiment.Result) string {
 		return "No change is proven to make this page faster at no cost"
 	}
 	best := r.Experiments[0]
-	return fmt.Sprintf("%s saves %s of %s, from %s", auditreport.Plain(best.ID), saved(best), metric(best.Metric), amount(best.Metric, *best.Control))
+	what := "The change " + auditreport.Plain(best.ID) + " saves"
+	if best.ID == experiment.TogetherID {
+		what = "The winners together save"
+	}
+	return fmt.Sprintf("%s %s of %s, from %s", what, saved(best), metric(best.Metric), amount(best.Metric, *best.Control))
 }
 
 // Text is the result for a terminal, with the patch of the largest gain.

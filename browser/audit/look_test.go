@@ -1,0 +1,34 @@
+package audit_test
+
+import (
+	"bytes"
+	"image/png"
+	"testing"
+
+	"slowlane/browser/audit"
+	"slowlane/browser/chrome/chrometest"
+	"slowlane/emulation"
+)
+
+func TestALookSeesBelowTheFoldAndLoadsNothing(t *testing.T) {
+	t.Parallel()
+	s, b := serve(t), chrometest.Launch(t)
+	impose(t, b, emulation.Conditions{Device: "mobile"})
+	// A phone's screen is 823 pixels high, so the red canvas fills the tenth.
+	page := s.add("page.html", `<meta name=viewport content="width=device-width"><body style=margin:0><p style="margin:0;height:7407px">Coffee</p>
+		<canvas id=box width=412 height=823 style=display:block></canvas><img loading=lazy src=late.png width=9 height=9>
+		<x-photo><template shadowrootmode=open><img loading=lazy src=late.png?2 width=9 height=9></template></x-photo><p style=height:9000px>
+		<script>const pen = box.getContext("2d"); pen.fillStyle = "red"; pen.fillRect(0, 0, 412, 823)
+		onresize = () => fetch("late.png"); new IntersectionObserver(([e]) => e.isIntersecting && onresize()).observe(box)</script>`)
+	look := measure(t, b, audit.Options{URL: page, Lean: true, Look: true}).Look
+	picture, err := png.Decode(bytes.NewReader(look.Thumbnail))
+	chrometest.Must(t, err)
+	for y, isRed := range map[int]bool{9*128 - 3: false, 9*128 + 3: true, 10*128 - 3: true, 11 * 128: false} {
+		if r, g, _, _ := picture.At(60, y).RGBA(); r < 0xe000 || (g < 0x2000) != isRed {
+			t.Errorf("row %d is %v", y, picture.At(60, y))
+		}
+	}
+	if size := picture.Bounds().Size(); size.X != 64 || size.Y < 12*128-1 || size.Y > 12*128 || len(s.requests("/late.png")) > 0 {
+		t.Errorf("the picture is %v, and the page made %d more requests", size, len(s.requests("/late.png")))
+	}
+}
