@@ -19,7 +19,9 @@ func TestALookSeesBelowTheFoldAndLoadsNothing(t *testing.T) {
 		<canvas id=box width=412 height=823 style=display:block></canvas><img loading=lazy src=late.png width=9 height=9>
 		<x-photo><template shadowrootmode=open><img loading=lazy src=late.png?2 width=9 height=9></template></x-photo><p style=height:9000px>
 		<script>const pen = box.getContext("2d"); pen.fillStyle = "red"; pen.fillRect(0, 0, 412, 823)
-		onresize = () => fetch("late.png"); new IntersectionObserver(([e]) => e.isIntersecting && onresize()).observe(box)</script>`)
+		const more = () => fetch("late.png"); new IntersectionObserver(([e]) => e.isIntersecting && more()).observe(box)
+		requestAnimationFrame(() => setTimeout(() => (onresize = more), 300)) // The first layout is a resize too.
+		</script>`)
 	look := measure(t, b, audit.Options{URL: page, Lean: true, Look: true}).Look
 	picture, err := png.Decode(bytes.NewReader(look.Thumbnail))
 	chrometest.Must(t, err)
