@@ -27,6 +27,9 @@ import (
 // The real site is the Python manual, as Debian ships it.
 const realRoot, realPage = "/usr/share/doc/python3.11/html", "/tutorial/introduction.html"
 
+// realPairs is how often both copies are measured. Most of this page's time is layout, which varies much.
+const realPairs = 30
+
 // measureRealSite asks for a fix in one MCP call, applies the best one to a copy of the site's files, and measures that.
 func (b *bench) measureRealSite(ctx context.Context) error {
 	fixed := filepath.Join(b.Dir, "fixed")
@@ -52,7 +55,7 @@ func (b *bench) measureRealSite(ctx context.Context) error {
 	if err := b.apply(ctx, best, fixed); err != nil {
 		return err
 	}
-	saved, err := b.saving(ctx, before.URL+realPage, after.URL+realPage, best.Metric)
+	saved, err := b.saving(ctx, before.URL+realPage, after.URL+realPage, best.Metric, realPairs)
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 	"slowlane/internal/faultsite"
 )
 
-const twinCount, realPairs = 20, 5
+const twinCount, twinPairs = 20, 5
 
 // twin is a page with a planted fault, whose fix is served beside it.
 type twin struct {
@@ -73,7 +73,7 @@ func (b *bench) measureTwins(ctx context.Context) error {
 		if len(e.Experiments) > 0 {
 			trial = e.Experiments[0]
 		}
-		saved, err := b.saving(ctx, b.site+path, b.site+path+"fixed.html", trial.Metric)
+		saved, err := b.saving(ctx, b.site+path, b.site+path+"fixed.html", trial.Metric, twinPairs)
 		if err != nil {
 			return err
 		}
@@ -92,8 +92,8 @@ func (b *bench) measureTwins(ctx context.Context) error {
 }
 
 // saving measures two live pages in pairs.
-func (b *bench) saving(ctx context.Context, before, after, metric string) (float64, error) {
-	r, err := b.farm.Measure(ctx, rig.Pair(before, after, realPairs))
+func (b *bench) saving(ctx context.Context, before, after, metric string, pairs int) (float64, error) {
+	r, err := b.farm.Measure(ctx, rig.Pair(before, after, pairs))
 	if err != nil {
 		return 0, err
 	}

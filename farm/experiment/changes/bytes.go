@@ -1,13 +1,18 @@
 package changes
 
 import (
+	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
 	"github.com/tdewolff/minify/v2"
-	"github.com/tdewolff/minify/v2/css"
 	"github.com/tdewolff/minify/v2/js"
+	"github.com/tdewolff/parse/v2"
+	"github.com/tdewolff/parse/v2/css"
 )
 
 // Below these, a file is not worth a change.
@@ -49,7 +54,7 @@ const maxMinified = 8 << 20
 func (s *Site) minify() *Change {
 	c, saved := &Change{ID: "minify"}, 0
 	m := minify.New()
-	m.AddFunc("css", css.Minify)
+	m.AddFunc("css", squeezeCSS)
 	m.AddFunc("js", js.Minify)
 	for _, f := range s.files {
 		q, _ := s.request(f)
@@ -65,4 +70,31 @@ func (s *Site) minify() *Change {
 	c.Title = fmt.Sprintf("Minify scripts and styles by %d KB", saved>>10)
 	c.notes = []string{"Minify these in the site's build, or use them as they are."}
 	return c
+}
+
+// squeezeCSS takes out comments and spaces, and leaves every value as it is. The library's minifier saves little more
+// once compressed, and can change a page: it takes the font "monospace" for the generic family.
+func squeezeCSS(_ *minify.M, w io.Writer, r io.Reader, _ map[string]string) error {
+	lexer, out := css.NewLexer(parse.NewInput(r)), []byte{}
+	isBoundary := func(kind css.TokenType) bool {
+		return kind == css.LeftBraceToken || kind == css.RightBraceToken || kind == css.SemicolonToken || kind == css.CommaToken
+	}
+	last, gap := css.SemicolonToken, ""
+	for kind, text := lexer.Next(); kind != css.ErrorToken; kind, text = lexer.Next() {
+		switch {
+		case kind == css.WhitespaceToken:
+			gap = " "
+		case kind == css.CommentToken && !bytes.HasPrefix(text, []byte("/*!")): // That marks a licence.
+			gap = cmp.Or(gap, "/**/") // It parts two words, but is no space.
+		case kind == css.BadStringToken || kind == css.BadURLToken:
+			return errors.New("the sheet is malformed")
+		default:
+			if !isBoundary(last) && !isBoundary(kind) {
+				out = append(out, gap...)
+			}
+			out, last, gap = append(out, text...), kind, ""
+		}
+	}
+	_, err := w.Write(out)
+	return err
 }

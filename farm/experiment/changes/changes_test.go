@@ -232,3 +232,31 @@ func FuzzChangesToAnyPage(f *testing.F) {
 		}
 	})
 }
+
+func TestInliningFollowsImports(t *testing.T) {
+	for top, want := range map[string]string{
+		`@import url("deep/a.css"); p {}`:                   "b { background: url(/css/deep/b.png) }\r\n a {} p {}",
+		`@import 'deep/a.css'; @import "print.css" print;`:  `@import '/css/deep/a.css'; @import "/css/print.css" print;`,
+		`@import 'deep/a.css'; @import url(//x.example/a);`: `@import '/css/deep/a.css'; @import url(https://x.example/a);`,
+		`@import "site.css"; p {}`:                          `@import "/css/site.css"; p {}`,
+	} {
+		s := siteOf(t, page, "")
+		sheet := s.named(shop + "/css/site.css")
+		sheet.content = []byte(top)
+		for name, content := range map[string]string{"deep/a.css": "@import url(b.css); a {}", "deep/b.css": "b { background: url(b.png) }\n", "print.css": ""} {
+			address, _ := sheet.address.Parse(name)
+			s.files = append(s.files, &file{&replay.Entry{URL: address.String()}, []byte(content), address})
+		}
+		if _, contents := made(t, s, changeOf(t, s, InlineCSS)); !strings.Contains(contents[shop+"/"], `"screen">`+want+"</style>") {
+			t.Errorf("%s became %s", top, contents[shop+"/"])
+		}
+	}
+}
+
+func TestSqueezingASheetKeepsItsValues(t *testing.T) {
+	var out strings.Builder
+	err := squeezeCSS(nil, &out, strings.NewReader("/*! MIT */\n/* Code */\na :hover , b/**/c {\n  font: 1em \"monospace\" , 'a  b' ;\n  flex: 0 1 0px; width: calc(1px  +  2%)\n}\n"), nil)
+	if want := `/*! MIT */ a :hover,b/**/c{font: 1em "monospace",'a  b';flex: 0 1 0px;width: calc(1px + 2%)}`; out.String() != want || err != nil {
+		t.Errorf("got %s, %v", out.String(), err)
+	}
+}

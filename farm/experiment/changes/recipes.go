@@ -15,10 +15,13 @@ import (
 	"slowlane/internal/weburl"
 )
 
+// The changes that take all blocking scripts, and all blocking style sheets, out of the first paint's way.
+const DeferScripts, InlineCSS = "defer-scripts", "inline-css"
+
 // Kinds lists what the ids of found changes are, or begin with before a colon.
 func Kinds() []string {
 	return []string{
-		"defer-scripts", "defer-script", "inline-css", "defer-css", "eager-lcp-image", "preload-lcp-image", "optimize-images", "compress", "minify",
+		DeferScripts, "defer-script", InlineCSS, "defer-css", "eager-lcp-image", "preload-lcp-image", "optimize-images", "compress", "minify",
 		"preconnect", "font-display", "reserve-space", "drop",
 	}
 }
@@ -75,7 +78,7 @@ func (s *Site) deferScripts() []*Change {
 		}
 		return c
 	}
-	all := []*Change{deferring("defer-scripts", blocking)}
+	all := []*Change{deferring(DeferScripts, blocking)}
 	if len(blocking) > 1 {
 		cost := func(t tag) float64 {
 			q, _ := s.request(s.fileOf(t))
@@ -86,67 +89,6 @@ func (s *Site) deferScripts() []*Change {
 		all = append(all, deferring(idOf("defer-script", path.Base(s.path(s.fileOf(slowest)))), []tag{slowest}))
 	}
 	return all
-}
-
-// blockingSheets are the links to style sheets that held up the first paint.
-func (s *Site) blockingSheets() []tag {
-	return slices.DeleteFunc(slices.Clone(s.tags), func(t tag) bool {
-		if t.name != "link" || !t.is("rel", "stylesheet") || t.has("onload") {
-			return true
-		}
-		q, _ := s.request(s.fileOf(t))
-		return !q.RenderBlocking
-	})
-}
-
-// maxInlined bounds the style sheets that are put into a page, which loses their caching.
-const maxInlined = 150 << 10
-
-var cssAddress = regexp.MustCompile(`(?i)(url\(\s*["']?|@import\s*["'])([^"')\s#][^"')]*)`)
-
-func (s *Site) inlineCSS() *Change {
-	c, room := &Change{ID: "inline-css"}, maxInlined
-	var inlined []tag
-	for _, t := range s.blockingSheets() {
-		f := s.fileOf(t)
-		if len(f.content) > room || strings.Contains(strings.ToLower(string(f.content)), "</style") {
-			continue
-		}
-		// Its addresses counted from the sheet, and now count from the page.
-		css := cssAddress.ReplaceAllStringFunc(strings.ReplaceAll(strings.TrimPrefix(string(f.content), "\ufeff"), "\r\n", "\n"), func(match string) string {
-			parts := cssAddress.FindStringSubmatch(match)
-			if u, err := f.address.Parse(strings.TrimSpace(parts[2])); err == nil && strings.HasPrefix(u.Scheme, "http") {
-				return parts[1] + s.refer(u)
-			}
-			return match
-		})
-		open := "<style>"
-		if t.has("media") {
-			open = `<style media="` + html.EscapeString(t.get("media")) + `">`
-		}
-		c.edits, c.styles, c.copied = append(c.edits, edit{s.page, t.start, t.end, open + css + "</style>"}), append(c.styles, css), append(c.copied, f)
-		inlined, room = append(inlined, t), room-len(f.content)
-	}
-	c.Title = "Inline " + s.names(inlined)
-	return c
-}
-
-func (s *Site) deferCSS() *Change {
-	sheets := s.blockingSheets()
-	c := &Change{ID: "defer-css", Title: "Load " + s.names(sheets) + " without blocking"}
-	end := len(s.page.content)
-	if i := slices.IndexFunc(s.tags, func(t tag) bool { return t.name == "/body" }); i >= 0 {
-		end = s.tags[i].start
-	}
-	for _, t := range sheets {
-		if s.forbidsHandlers() { // At the end of the body a link holds up nothing before it.
-			c.edits = append(c.edits, edit{s.page, t.start, t.end, ""}, edit{s.page, end, end, string(s.page.content[t.start:t.end])})
-			continue
-		}
-		media := strings.NewReplacer("'", "", `"`, "", `\`, "").Replace(cmp.Or(t.get("media"), "all"))
-		c.edits = append(c.edits, s.adding(t, `media="print" onload="this.media='`+html.EscapeString(media)+`'"`), s.removing(t, "media"))
-	}
-	return c
 }
 
 func (s *Site) eagerImage() *Change {

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"bytes"
+	"cmp"
 	"image"
 	"image/color"
 	"image/draw"
@@ -83,5 +84,24 @@ func TestAnEmptyChangeIsSeldomAGain(t *testing.T) {
 	}
 	if gains > 5 {
 		t.Errorf("it is a gain in %d of 100", gains)
+	}
+}
+
+func TestScriptsAndSheetsThatHideEachOtherAreTriedTogether(t *testing.T) {
+	for outcomes, want := range map[[3]string]string{
+		{experiment.Unchanged, experiment.Undecided, experiment.Unchanged}: "defer-scripts inline-css",
+		{experiment.Improved, experiment.Unchanged, experiment.Improved}:   "defer-scripts minify inline-css",
+		{experiment.Broken, experiment.Unchanged, experiment.Improved}:     "",
+		{experiment.Improved, experiment.Regressed, experiment.Improved}:   "defer-scripts minify",
+	} {
+		var trials []*tried
+		for i, id := range []string{changes.DeferScripts, changes.InlineCSS, "minify"} {
+			one := &tried{change: &changes.Change{ID: id}}
+			one.ID, one.Outcome = id, outcomes[i]
+			trials = append(trials, one)
+		}
+		if got := cmp.Or(winnersTogether(trials), &changes.Change{}).Includes; strings.Join(got, " ") != want {
+			t.Errorf("%v: got %v", outcomes, got)
+		}
 	}
 }

@@ -279,12 +279,22 @@ func sortTrials(trials []*tried) {
 	})
 }
 
-// winnersTogether is nil unless two of the sorted trials are gains that can be combined.
+// winnersTogether is nil unless two of the sorted trials can be combined. Scripts and style sheets hold up a paint side
+// by side, so that taking one of them away may save nothing. If neither change does harm, both count as winners.
 func winnersTogether(trials []*tried) *changes.Change {
-	var winners []*changes.Change
+	var winners, unblocking []*changes.Change
 	for _, t := range trials {
 		if t.Outcome == experiment.Improved {
 			winners = append(winners, t.change)
+		}
+		isHarmless := slices.Contains([]string{experiment.Improved, experiment.Unchanged, experiment.Undecided}, t.Outcome)
+		if isHarmless && (t.ID == changes.DeferScripts || t.ID == changes.InlineCSS) {
+			unblocking = append(unblocking, t.change)
+		}
+	}
+	for _, c := range unblocking {
+		if len(unblocking) > 1 && !slices.Contains(winners, c) {
+			winners = append(winners, c)
 		}
 	}
 	if len(winners) > 1 {
