@@ -4,4 +4,6 @@ package rig
 
 import "errors"
 
-func adoptOrphans() error { return errors.New("counting the CPU time of Chrome's helpers needs Linux") }
+func adoptOrphans(uintptr) error {
+	return errors.New("counting the CPU time of Chrome's helpers needs Linux")
+}

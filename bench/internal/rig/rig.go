@@ -45,9 +45,6 @@ type Rig struct {
 // New serves the site. chromeName may be "".
 func New(chromeName string) (r *Rig, err error) {
 	r = &Rig{}
-	if err := adoptOrphans(); err != nil {
-		return nil, err
-	}
 	if r.Chrome, err = chrome.Find(chromeName); err != nil {
 		return nil, err
 	}
@@ -122,6 +119,11 @@ func (r *Rig) Lighthouse(ctx context.Context, url, out string, s *Sample) error 
 
 // Timed runs a command, and notes its wall time and the CPU time of every process that it started.
 func (r *Rig) Timed(ctx context.Context, s *Sample, name string, args ...string) ([]byte, error) {
+	if err := adoptOrphans(1); err != nil {
+		return nil, err
+	}
+	// Orphans that nobody waits for would fill the list of processes, which the governor reads on some kernels.
+	defer adoptOrphans(0) //nolint:errcheck // it has just worked
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Minute)
 	defer cancel()
 	var stderr bytes.Buffer
