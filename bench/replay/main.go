@@ -1,7 +1,7 @@
 // Command replay measures how near a replayed page is to the live one, and how steady it is while the site is not.
 // It prints Markdown tables. Run it after make build:
 //
-//	go run ./bench/replay [-runs 15] [-pages shop,news] [-only pages|spread]
+//	go run ./bench/replay [-runs 5] [-pages shop,news] [-only pages|spread]
 //
 // It needs what bench/audit needs.
 package main
@@ -36,7 +36,7 @@ func main() {
 }
 
 func run() error {
-	runs := flag.Int("runs", 15, "pairs of a live and a replayed load, for each page and engine")
+	runs := flag.Int("runs", 5, "pairs of a live and a replayed load, for each page and engine")
 	names := flag.String("pages", "", "the pages to measure, separated by commas")
 	only := flag.String("only", "", "pages or spread")
 	flag.Parse()

@@ -68,7 +68,7 @@ type Plan struct {
 
 	Retries     *int   `json:"retries,omitempty" doc:"How often a contended run is taken again, from 0 to 10; 2 by default, and 0 with variants"`
 	PerOrigin   *int   `json:"per_origin,omitempty" doc:"The most runs at once on one origin; 8 by default"`
-	Concurrency *int   `json:"concurrency,omitempty" doc:"The most browsers at once; by default what the farm has room for"`
+	Concurrency *int   `json:"concurrency,omitempty" doc:"The most browsers at once; by default what the farm has room for, and with variants one for every two cores"`
 	Audits      string `json:"audits,omitempty" enum:"median,none" doc:"Whether each cell keeps its median run's report; median by default, up to 2000 cells"`
 
 	Budgets     results.Budgets `json:"budgets,omitempty" doc:"Limits on each cell's medians: {lcp: 2500}, or a list of rules"`

@@ -14,6 +14,10 @@ import (
 // when a share comes free. A wider window would only make sessions and other sweeps wait longer.
 const windowPerCore = 3
 
+// pairedPerCore leaves a comparison's run a second core, on which the next browser starts. Runs that share their
+// cores differ so much more that the added pairs take longer than the sharing saves.
+const pairedPerCore = 0.5
+
 // capacity counts the browsers that the workers have slots for, and perCore for each core.
 func capacity(workers []farm.WorkerInfo, perCore float64) (browsers int) {
 	slots, cores := map[string]int{}, map[string]float64{}

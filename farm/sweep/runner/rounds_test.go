@@ -73,6 +73,27 @@ func TestPairsRunOnOneWorkerInRandomOrderUntilEachSideIsKnown(t *testing.T) {
 	}
 }
 
+func TestAComparisonLeavesEachRunTwoCores(t *testing.T) {
+	l := newLab(t)
+	var loading, overlaps atomic.Int64
+	l.worker(func(ctx context.Context, v simfarm.Visit, _ int) (*farm.AuditRun, error) {
+		defer loading.Add(-1)
+		if loading.Add(1) > 1 {
+			overlaps.Add(1)
+		}
+		wait.Sleep(ctx, 100*time.Millisecond)
+		return simfarm.Load(v, 1000), nil
+	})
+	const sides = `variants: {base: {base_url: "http://a/"}, head: {base_url: "http://b/"}}}`
+	if r := l.finishPairs(l.start("{" + sides)); overlaps.Load() > 0 || r.Comparison.Verdict != results.Unchanged {
+		t.Errorf("%d runs began beside another, and it is %s", overlaps.Load(), r.Comparison.Verdict)
+	}
+	l.finishPairs(l.start("{concurrency: 4, " + sides))
+	if overlaps.Load() == 0 {
+		t.Error("with a concurrency of 4, no two runs overlapped")
+	}
+}
+
 func TestAStoredSweepWithVariantsGoesOn(t *testing.T) {
 	l := newLab(t)
 	data, err := os.ReadFile("testdata/sweep_v3.json")

@@ -128,6 +128,9 @@ func (s *Sweeper) prepare(ctx context.Context, p sweep.Plan, r *Record) (*grid, 
 	g.Lanes, g.Audits = lanesOf(g.URLs), !strings.EqualFold(p.Audits, sweep.AuditsNone) && g.cells() <= maxAuditedCells
 	r.Runs, r.Pages, r.Cells, r.Variants = g.runs(), len(g.URLs), g.cells(), len(g.Variants)
 	r.PerOrigin, r.AtOnce = *cmp.Or(p.PerOrigin, new(sweep.DefaultPerOrigin)), *cmp.Or(p.Concurrency, new(0))
+	if p.Concurrency == nil && len(g.Variants) > 0 && !g.Trial { // A trial looks for large savings, which noise does not hide.
+		r.AtOnce = capacity(ledger.Workers, pairedPerCore)
+	}
 	if slices.Max(g.Users) > 1 {
 		r.PerOrigin = 1 // a step of one user says nothing beside a step of ten
 	}
