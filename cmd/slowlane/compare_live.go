@@ -98,7 +98,8 @@ func (l *liveFlags) measure(cmd *cobra.Command, base, head string, options resul
 	if err != nil {
 		return nil, err
 	}
-	if l.placeAudits(ctx, c, r); out != "" {
+	l.placeAudits(ctx, c, r)
+	if out != "" {
 		where, err := l.save(r)
 		if err != nil {
 			return nil, err

@@ -87,7 +87,8 @@ func (e *experimentFlags) run(cmd *cobra.Command, args []string) error {
 	defer done()
 	show, stop := showProgress(cmd.ErrOrStderr())
 	result, err := c.RunExperiment(ctx, e.req, show)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		return ended(ctx, err, result.ID, func(ctx context.Context, id string) error {
 			_, err := c.CancelExperiment(ctx, id)
 			return err
@@ -117,7 +118,8 @@ func (e *experimentFlags) save(ctx context.Context, c *client.Client, result exp
 		if !filepath.IsLocal(name) {
 			err = cmp.Or(err, fmt.Errorf("%.200q is no path under --out", name))
 		}
-		if name = filepath.Join(e.out, name); err == nil {
+		name = filepath.Join(e.out, name)
+		if err == nil {
 			err = cmp.Or(os.MkdirAll(filepath.Dir(name), 0o777), saveArtifact(ctx, c, file.ArtifactID, name))
 		}
 	}
