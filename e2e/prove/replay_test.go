@@ -57,6 +57,16 @@ func serveApp(t *testing.T) (url string, connections *atomic.Int64) {
 	return server.URL + "/", connections
 }
 
+// matchedAll counts exact and near matches as one: a replay's clock starts where the recording's did, so a time stamp
+// may come out the same.
+func matchedAll(r *farm.ReplayReport, requests int) bool {
+	matched := r.Exact
+	for _, near := range r.Near {
+		matched += near.Count
+	}
+	return matched == requests && len(r.Missed) == 0
+}
+
 func testReplay(t *testing.T, f *ft.Farm) {
 	page, connections := serveApp(t)
 	dir, toOrders := ft.TempDir(t), `{action: click, target: "#orders", name: orders}`
@@ -76,14 +86,14 @@ func testReplay(t *testing.T, f *ft.Farm) {
 	want(t, cli("audit", page, "--recording-id", made.ID, "--steps", `{action: click, target: "#returns"}`), 1, "broken_page", "no answer to POST "+page+"graphql")
 
 	plan := write(t, dir, "plan.yaml", fmt.Sprintf("{urls: [%q], runs: 1, retries: 0, network: No Throttle, cpu_rate: 1, expect: {text: poll2}}", page))
-	if swept := decode[results.Results](t, want(t, f.CLI("sweep", plan, "--replay", filepath.Join(dir, "app.har"), "--json"), 0).Stdout); swept.Replay.Exact != 2 {
+	if swept := decode[results.Results](t, want(t, f.CLI("sweep", plan, "--replay", filepath.Join(dir, "app.har"), "--json"), 0).Stdout); !matchedAll(swept.Replay, 6) {
 		t.Errorf("the sweep gave %+v", swept.Replay)
 	}
 
 	s := f.Lease(fmt.Sprintf(`{"url": %q, "recording_id": %q}`, page, made.ID))
 	_, err := f.Steps(t.Context(), s.ID, farm.StepsRequest{Steps: []farm.Step{{Action: "wait", Value: "poll2"}, {Action: "click", Target: "#orders"}, {Action: "wait", Value: "of-orders"}}})
 	ft.Must(t, err)
-	if rules, err := f.Rules(t.Context(), s.ID); err != nil || len(rules.Replay.Near) != 2 {
+	if rules, err := f.Rules(t.Context(), s.ID); err != nil || !matchedAll(rules.Replay, 7) {
 		t.Errorf("the session gave %+v and %v", rules, err)
 	}
 	_, err = f.Release(t.Context(), s.ID)
