@@ -307,7 +307,7 @@ func (l *sharedLab) listTools(t *testing.T) []listedTool {
 // calls are the tool's arguments for each of its actions, each id that it takes and each body that fits it.
 func (tool listedTool) calls(b belongings) (calls []string) {
 	if tool.Name == "experiment" { // It takes ids that its schema does not list.
-		return []string{
+		calls = []string{
 			fmt.Sprintf(`{"action": "cancel", "job_id": %q}`, b["experiments"]), fmt.Sprintf(`{"recording_id": %q}`, b["recordings"]),
 			fmt.Sprintf(`{"url": "http://127.0.0.1:1/", "state_id": %q}`, b["states"]),
 			fmt.Sprintf(`{"action": "record", "url": "http://127.0.0.1:1/", "state_id": %q}`, b["states"]),

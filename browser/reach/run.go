@@ -122,8 +122,10 @@ func (r *Run) slowest() (worst tunnel.Pace) {
 func (r *Run) Report(run *farm.AuditRun, n emulation.Network, expect farm.Expect) {
 	if report := &run.Report; r.interceptor != nil {
 		report.Rules, report.Replay = r.interceptor.Hits(), r.interceptor.Replayed()
-		allowed := farm.ParseRequestPatterns(expect.AllowFailed)
-		report.Problems = append(report.Problems, r.interceptor.ReplayProblems(allowed, report.Problems, report.Diagnostics.UncaughtErrors)...)
+		if report.Replay != nil {
+			report.Problems = append(report.Problems, report.Replay.Problems(farm.ParseRequestPatterns(expect.AllowFailed), report.Problems)...)
+			report.Problems = append(report.Problems, r.interceptor.MaskProblems(report.Replay, report.Diagnostics.UncaughtErrors)...)
+		}
 	}
 	if !r.usedTunnel() {
 		return

@@ -128,7 +128,7 @@ func (e *experimentFlags) save(ctx context.Context, c *client.Client, result exp
 		fetch("report.html", *result.Report)
 	}
 	for _, t := range result.Experiments {
-		if t.Outcome != experiment.Improved && t.Outcome != experiment.Mixed {
+		if !t.IsGain() {
 			continue
 		}
 		name := strings.ReplaceAll(filepath.Base(t.ID), ":", "-")

@@ -202,14 +202,9 @@ func (i *Interceptor) Replayed() *farm.ReplayReport {
 	return nil
 }
 
-// ReplayProblems are what makes a replayed page, with so many uncaught errors, another than the recorded one.
-func (i *Interceptor) ReplayProblems(allowed farm.RequestPatterns, known []farm.Problem, uncaught int) []farm.Problem {
-	p := i.plan.Load()
-	if p.player == nil {
-		return nil
-	}
-	report := p.player.Report()
-	return append(report.Problems(allowed, known), p.recording.MaskProblems(report, uncaught)...)
+// MaskProblems are those of its recording, for a report that Replayed has given.
+func (i *Interceptor) MaskProblems(report *farm.ReplayReport, uncaught int) []farm.Problem {
+	return i.plan.Load().recording.MaskProblems(report, uncaught)
 }
 
 func (i *Interceptor) routeTo(ctx context.Context, place farm.Place) (link.Route, error) {

@@ -129,6 +129,9 @@ type Trial struct {
 	Files    []File             `json:"files,omitempty" doc:"For a gain: what the patch names, such as a smaller image"`
 }
 
+// IsGain reports whether it has proven a saving, at a cost or not. Only a gain keeps its files.
+func (t Trial) IsGain() bool { return t.Outcome == Improved || t.Outcome == Mixed }
+
 // DiffFile is the Path of a diff that is too long to stand in its Trial.
 const DiffFile = "change.patch"
 

@@ -15,7 +15,8 @@ import (
 
 // A page does not ask for the same things twice: its addresses and bodies hold times, random numbers and
 // tokens. So a request is taken apart into fields, and is answered by a recorded one for the same path that
-// differs only in fields of that kind. A value that the site has given the page is never of that kind. Any other difference may mean another answer, and so is a miss.
+// differs only in fields of that kind. A value that the site has given the page is never of that kind.
+// Any other difference may mean another answer, and so is a miss.
 
 // maxFields bounds those that are told apart in one request.
 const maxFields = 2000

@@ -313,20 +313,19 @@ func (a *attempt) conclude(ctx context.Context, trials []*tried) experiment.Resu
 	page := experimentreport.Page{}
 	for _, t := range trials {
 		made, room := t.applied, maxOtherDiff
-		isGain := t.Outcome == experiment.Improved || t.Outcome == experiment.Mixed
-		if isGain {
+		if t.IsGain() {
 			room = maxDiff
 		}
 		t.Patch = made.Notes + made.Diff
 		if len(made.Diff) > room {
 			t.Patch, made.Files[experiment.DiffFile] = made.Notes+made.Edits, []byte(t.Patch)
-			if isGain {
+			if t.IsGain() {
 				t.Patch += "The whole diff is the file " + experiment.DiffFile + ".\n"
 			}
 		}
 		t.Patch = cmp.Or(t.Patch, "It changes nothing.\n")
 		for _, name := range slices.Sorted(maps.Keys(made.Files)) {
-			if isGain {
+			if t.IsGain() {
 				t.Files = append(t.Files, a.keep(ctx, "patch", name, made.Files[name])...)
 			}
 		}
