@@ -189,7 +189,9 @@ func TestConnectsEndings(t *testing.T) {
 	})
 	t.Run("kill -9 ends the shared, the workers' and the queued sessions", func(t *testing.T) {
 		c := startConnect(t, team)
-		dialCDP(t, fmt.Sprintf("ws://127.0.0.1:%d/hub/cdp", c.Port))
+		if dialCDP(t, fmt.Sprintf("ws://127.0.0.1:%d/hub/cdp", c.Port)).session != "" {
+			t.Error("a worker's browser came with a tab")
+		}
 		queued := ft.Start(t, team, ft.Binary(), "connect", "--port", "0")
 		id := queued.Await(`session (\S+) is queued`)
 		queued.Kill()

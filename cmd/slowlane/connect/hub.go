@@ -7,8 +7,10 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"time"
 
 	"slowlane/farm"
+	"slowlane/internal/wait"
 )
 
 // The hub is as much of a Selenium Grid as Playwright's launch() uses: it asks for a session, and connects to the
@@ -101,13 +103,29 @@ func (p *port) noteNoBrowser(r *http.Request, err error) {
 }
 
 // closeTabs leaves a lease as a launched browser is. Playwright would take its first tab for one of each test's.
+// Chrome lists a tab for a moment after it has agreed to close it, so this returns when none is listed.
 func (l *lease) closeTabs(ctx context.Context) error {
-	var found struct{ TargetInfos []targetInfo }
-	err := l.control.call(ctx, "Target.getTargets", nil, &found)
-	for _, t := range found.TargetInfos {
-		if t.Type == "page" && err == nil {
-			err = l.control.call(ctx, "Target.closeTarget", object{"targetId": t.TargetID}, nil)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	closing := map[string]bool{}
+	for {
+		var found struct{ TargetInfos []targetInfo }
+		if err := l.control.call(ctx, "Target.getTargets", nil, &found); err != nil {
+			return err
+		}
+		tabs := slices.DeleteFunc(found.TargetInfos, func(t targetInfo) bool { return t.Type != "page" })
+		if len(tabs) == 0 {
+			return nil
+		}
+		for _, t := range tabs {
+			if closing[t.TargetID] {
+				wait.Sleep(ctx, 5*time.Millisecond)
+				continue
+			}
+			closing[t.TargetID] = true
+			if err := l.control.call(ctx, "Target.closeTarget", object{"targetId": t.TargetID}, nil); err != nil {
+				return err
+			}
 		}
 	}
-	return err
 }
