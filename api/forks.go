@@ -24,13 +24,23 @@ func forkRef(c echo.Context) agent.ForkRef {
 	return agent.ForkRef{ForkID: c.Param("fork"), BranchID: c.Param("branch")}
 }
 
+// failingWith422 passes a reply on, and sets the status for one that holds a failure.
+func failingWith422[Reply interface{ Err() error }](c echo.Context) func(Reply, error) (Reply, error) {
+	return func(reply Reply, err error) (Reply, error) {
+		if reply.Err() != nil {
+			setStatus(c, farm.StepFailed)
+		}
+		return reply, err
+	}
+}
+
 func (s *Server) forkRoutes() {
 	route(s, operation{
-		Method: http.MethodPost, Path: forksPath, ID: "fork", Summary: "Try several paths from the page at once, with no write leaving",
-		Statuses: []int{http.StatusCreated}, Idempotent: true, MaxBody: maxForkBody,
+		Method: http.MethodPost, Path: forksPath, ID: "fork", Summary: "Try several paths from the page at once, with no write leaving; 422 if it was to commit and has not",
+		Statuses: []int{http.StatusCreated, farm.StepFailed}, Idempotent: true, MaxBody: maxForkBody,
 	}, func(c echo.Context, req farm.ForkRequest) (farm.Fork, error) {
 		req.RequestKey = cmp.Or(req.RequestKey, idempotencyKey(c))
-		return s.farm.Drive.Fork(c.Request().Context(), c.Param("id"), req)
+		return failingWith422[farm.Fork](c)(s.farm.Drive.Fork(c.Request().Context(), c.Param("id"), req))
 	})
 	// Not by the view key: a branch holds its steps' results and a snapshot, of pages that were never on the screen.
 	route(s, operation{
@@ -46,11 +56,7 @@ func (s *Server) forkRoutes() {
 		Method: http.MethodPost, Path: forkPath + "/commit", ID: "commitFork", Summary: "Replay a branch for real, at most once; 422 if the replay diverges",
 		Statuses: []int{http.StatusOK, farm.StepFailed},
 	}, func(c echo.Context, req farm.CommitRequest) (farm.CommitReply, error) {
-		reply, err := s.farm.Drive.Commit(c.Request().Context(), c.Param("id"), c.Param("fork"), req)
-		if reply.Err() != nil {
-			setStatus(c, farm.StepFailed)
-		}
-		return reply, err
+		return failingWith422[farm.CommitReply](c)(s.farm.Drive.Commit(c.Request().Context(), c.Param("id"), c.Param("fork"), req))
 	})
 	route(s, operation{Method: http.MethodDelete, Path: forkPath, ID: "discardFork", Summary: "Close a fork's branches and erase its snapshot"},
 		func(c echo.Context, _ none) (farm.Fork, error) {
@@ -65,18 +71,14 @@ func (s *Server) branchRoutes() {
 		Statuses: []int{http.StatusOK, farm.StepFailed}, Idempotent: true, MaxBody: maxForkBody,
 	}, func(c echo.Context, req farm.StepsRequest) (farm.BranchStepsReply, error) {
 		req.RequestKey = cmp.Or(req.RequestKey, idempotencyKey(c))
-		reply, err := s.farm.Drive.BranchSteps(c.Request().Context(), c.Param("id"), forkRef(c), req)
-		if reply.Err() != nil {
-			setStatus(c, farm.StepFailed)
-		}
-		return reply, err
+		return failingWith422[farm.BranchStepsReply](c)(s.farm.Drive.BranchSteps(c.Request().Context(), c.Param("id"), forkRef(c), req))
 	})
 	route(s, operation{
 		Method: http.MethodPost, Path: branchPath + "/forks", ID: "forkBranch", Summary: "Fork a branch again; the new branches join its fork",
-		Statuses: []int{http.StatusCreated}, Idempotent: true, MaxBody: maxForkBody,
+		Statuses: []int{http.StatusCreated, farm.StepFailed}, Idempotent: true, MaxBody: maxForkBody,
 	}, func(c echo.Context, req farm.ForkRound) (farm.Fork, error) {
 		req.RequestKey = cmp.Or(req.RequestKey, idempotencyKey(c))
-		return s.farm.Drive.ForkBranch(c.Request().Context(), c.Param("id"), forkRef(c), req)
+		return failingWith422[farm.Fork](c)(s.farm.Drive.ForkBranch(c.Request().Context(), c.Param("id"), forkRef(c), req))
 	})
 	const path = branchPath + "/observe/{what}"
 	rawRoute(s, operation{

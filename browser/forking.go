@@ -28,7 +28,12 @@ func (a *Agent) startForking() {
 	})
 	a.onClose(a.forks.Close)
 
-	handle(a, agent.Fork, onFork(a.forks.Fork))
+	handle(a, agent.Fork, onFork(func(ctx context.Context, ref agent.ForkRef, req agent.ForkRequest) (agent.WithLesson[farm.Fork], error) {
+		if req.Commit {
+			a.emulator.Use(nil)
+		}
+		return a.forks.Fork(ctx, ref, req)
+	}))
 	handle(a, agent.ForkSteps, onFork(a.forks.Steps))
 	handle(a, agent.ForkObserve, onFork(a.forks.Observe))
 	handle(a, agent.ForkCommit, onFork(func(ctx context.Context, ref agent.ForkRef, req agent.CommitRequest) (agent.WithLesson[farm.CommitReply], error) {

@@ -110,6 +110,7 @@ const (
 
 // Forks.
 const (
+	CodeAlreadyWritten    = "already_written"
 	CodeBoundaryFailed    = "boundary_failed"
 	CodeBranchClosed      = "branch_closed"
 	CodeBranchFailed      = "branch_failed"

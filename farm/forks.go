@@ -22,6 +22,10 @@ type ForkRound struct {
 	Snapshot  string          `json:"snapshot,omitempty" enum:"changes,page,none" doc:"What to show of each branch's page; none with a goal, else changes"`
 	Query     string          `json:"query,omitempty" doc:"Show the snapshot lines that contain this text; | separates alternatives"`
 
+	Commit bool   `json:"commit,omitempty" doc:"Commit the winner in this call. snapshot and query are then of the committed page"`
+	In     string `json:"in,omitempty" enum:"new_tab,parent" doc:"With commit: as in a commit"`
+	Again  bool   `json:"again,omitempty" doc:"With commit: as in a commit"`
+
 	RequestKey string `json:"request_key,omitempty" doc:"A repeat of the call with the same key forks once"`
 }
 
@@ -81,12 +85,17 @@ const (
 	BranchPruned  = "pruned"  // closed by the beam or a budget
 )
 
-// Fork is a tree of branches from one page.
+// Fork is a tree of branches from one page. If it was asked to commit, and that did not go through, it also has the fields of an Error.
 type Fork struct {
+	Code    string `json:"error,omitempty" doc:"With commit: no_winner, diverged, or why the commit did not begin"`
+	Message string `json:"message,omitempty"`
+	Hint    string `json:"hint,omitempty"`
+
 	ID        string        `json:"id"`
 	State     string        `json:"state" enum:"open,committing,committed,diverged,discarded,expired,failed"`
 	Winner    string        `json:"winner" doc:"The best branch that reached the goal, or without a goal the best that is done; empty if there is none"`
 	Committed string        `json:"committed,omitempty" doc:"The branch that was replayed"`
+	Commit    *CommitReply  `json:"commit,omitempty" doc:"What the replay did, in the reply to a fork with commit"`
 	URL       string        `json:"url" doc:"The boundary: the page that was forked"`
 	TabID     int           `json:"tab_id" doc:"The parked tab"`
 	Strategy  string        `json:"strategy"`
@@ -97,6 +106,9 @@ type Fork struct {
 	CreatedAt time.Time     `json:"created_at"`
 	ExpiresAt time.Time     `json:"expires_at,omitzero" doc:"While it is open"`
 }
+
+// Err returns why a fork that was to commit has not, or nil.
+func (f Fork) Err() error { return StepsReply{Code: f.Code, Message: f.Message, Hint: f.Hint}.Err() }
 
 // Branch is one candidate and what became of it.
 type Branch struct {
@@ -162,7 +174,9 @@ type BranchStepsReply struct {
 type CommitRequest struct {
 	BranchID string `json:"branch_id,omitempty" doc:"The winner by default"`
 	In       string `json:"in,omitempty" enum:"new_tab,parent" doc:"Where to replay: a fresh tab (default), or the parked one, for a page whose state is in memory"`
+	Again    bool   `json:"again,omitempty" doc:"Commit although another fork of the same page has sent writes"`
 	Snapshot string `json:"snapshot,omitempty" enum:"changes,page,none" doc:"What to show of the page afterwards"`
+	Query    string `json:"query,omitempty" doc:"Show the snapshot lines that contain this text; | separates alternatives"`
 }
 
 // CommitInParent is the CommitRequest.In that replays on the parked tab.

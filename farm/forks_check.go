@@ -57,9 +57,10 @@ func (r ForkRound) Validate() error {
 		return Invalid("beam_width is %d", r.BeamWidth).WithHint("Give 1 to %d.", MaxBranches)
 	case r.BeamWidth > 0 && r.Strategy != StrategyBeam:
 		return Invalid("beam_width applies only to the beam strategy").WithHint(`Leave it out, or add "strategy": "beam".`)
+	case !r.Commit && (r.In != "" || r.Again):
+		return Invalid("in and again apply only to a commit").WithHint(`Leave them out, or add "commit": true.`)
 	}
-	// The options of showing a page are those of a steps call.
-	shown := StepsRequest{Steps: []Step{{Action: ActionWait}}, Snapshot: r.Snapshot, Query: r.Query}
+	shown := r.CommitRequest()
 	if err := cmp.Or(oneOf("strategy", r.Strategy, StrategyFirst, StrategyGreedy, StrategyBeam, StrategyUCB1), shown.Validate(), r.Budget.validate()); err != nil {
 		return err
 	}
@@ -81,6 +82,11 @@ func (r ForkRound) Validate() error {
 		return nil
 	}
 	return r.Goal.validate()
+}
+
+// CommitRequest is the commit that r.Commit asks for.
+func (r ForkRound) CommitRequest() CommitRequest {
+	return CommitRequest{In: r.In, Again: r.Again, Snapshot: r.Snapshot, Query: r.Query}
 }
 
 // BranchError returns err as a fault of the branch at this index of a request.
@@ -122,7 +128,9 @@ func (b ForkBudget) validate() error {
 
 // Validate refuses a commit that no fork could take.
 func (r CommitRequest) Validate() error {
-	return cmp.Or(oneOf("in", r.In, "new_tab", CommitInParent), oneOf("snapshot", r.Snapshot, "changes", "page", "none"))
+	// The options of showing a page are those of a steps call.
+	shown := StepsRequest{Steps: []Step{{Action: ActionWait}}, Snapshot: r.Snapshot, Query: r.Query}
+	return cmp.Or(oneOf("in", r.In, "new_tab", CommitInParent), shown.Validate())
 }
 
 // GoalError makes the Error for a goal that can never be judged.

@@ -10,8 +10,15 @@ import (
 const maxWritesTold = 5
 
 // String is the fork as an AI agent reads it.
-func (f Fork) String() string {
+func (f Fork) String() string { return strings.TrimSpace(f.Message + "\n" + f.News()) }
+
+// News is all that is worth reading in the fork besides its error.
+func (f Fork) News() string {
 	head := fmt.Sprintf("fork %s %s", f.ID, f.State)
+	if i := slices.IndexFunc(f.Branches, func(b Branch) bool { return b.ID == f.Committed }); f.Commit != nil && i >= 0 {
+		head += fmt.Sprintf("; winner %s", strings.TrimSuffix(fmt.Sprintf("%s %q", f.Committed, f.Branches[i].Label), ` ""`))
+		return strings.Join(slices.Concat([]string{head}, f.Notes, []string{f.Commit.News()}), "\n")
+	}
 	if f.State != ForkOpen {
 		return fmt.Sprintf("%s; %d writes were held back", head, f.Telemetry.BlockedWrites)
 	}

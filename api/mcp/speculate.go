@@ -19,7 +19,6 @@ type speculateArguments struct {
 	SessionID string `json:"session_id"`
 	agent.ForkRef
 	farm.ForkRequest
-	In    string      `json:"in"`
 	Steps []farm.Step `json:"steps"`
 
 	What     string `json:"what"`
@@ -28,12 +27,12 @@ type speculateArguments struct {
 	MaxChars int    `json:"max_chars"`
 }
 
-const roundArguments = "branches goal strategy beam_width budget snapshot query request_key"
+const roundArguments = "branches goal strategy beam_width budget snapshot query commit in again request_key"
 
 // speculateTakes lists what each action reads, beside the ids.
 var speculateTakes = map[string]string{
 	"fork":    roundArguments + " writes cache prefetch determinism tab_id ttl_s",
-	"commit":  "in snapshot request_key",
+	"commit":  "in again snapshot query request_key",
 	"discard": "",
 	"steps":   "steps tab_id snapshot query max_chars request_key",
 	"observe": "what tab_id target query cursor max_chars",
@@ -96,7 +95,9 @@ func runSpeculate(ctx context.Context, s *service.Farm, in speculateArguments) (
 	}
 	switch {
 	case in.Action == "commit":
-		return stepsNews(s.Drive.Commit(ctx, in.SessionID, in.ForkID, farm.CommitRequest{BranchID: in.BranchID, In: in.In, Snapshot: in.Snapshot}))
+		commit := in.CommitRequest()
+		commit.BranchID = in.BranchID
+		return stepsNews(s.Drive.Commit(ctx, in.SessionID, in.ForkID, commit))
 	case in.Action == "steps":
 		return stepsNews(s.Drive.BranchSteps(ctx, in.SessionID, in.ForkRef, farm.StepsRequest{
 			Steps: in.Steps, TabID: in.TabID, Query: in.Query, Snapshot: in.Snapshot, MaxChars: in.MaxChars, RequestKey: in.RequestKey,
@@ -104,18 +105,11 @@ func runSpeculate(ctx context.Context, s *service.Farm, in speculateArguments) (
 	case in.Action == "observe":
 		return observeBranch(ctx, s, in)
 	case in.Action == "discard":
-		return forkNews(s.Drive.Discard(ctx, in.SessionID, in.ForkRef))
+		return stepsNews(s.Drive.Discard(ctx, in.SessionID, in.ForkRef))
 	case in.ForkRef != agent.ForkRef{}:
-		return forkNews(s.Drive.ForkBranch(ctx, in.SessionID, in.ForkRef, in.ForkRound))
+		return stepsNews(s.Drive.ForkBranch(ctx, in.SessionID, in.ForkRef, in.ForkRound))
 	}
-	return forkNews(s.Drive.Fork(ctx, in.SessionID, in.ForkRequest))
-}
-
-func forkNews(f farm.Fork, err error) (*sdk.CallToolResult, error) {
-	if err != nil {
-		return nil, err
-	}
-	return text(f.String()), nil
+	return stepsNews(s.Drive.Fork(ctx, in.SessionID, in.ForkRequest))
 }
 
 // stepsNews gives a failure as any other error reads, and then what happened before it.

@@ -141,7 +141,7 @@ func (r *lab) runStage(ctx context.Context, s stage, placed []map[string]float64
 				if err := errors.Join(r.run(ctx, &t), ctx.Err()); err != nil {
 					return nil, fmt.Errorf("%s: %w", task.name, err)
 				}
-				fmt.Fprintf(os.Stderr, "%s, %+v: %.1f s, failure: %v\n", task.name, t.method, t.took.Seconds(), t.err)
+				fmt.Fprintf(os.Stderr, "%s, %v: %.2f s, right %d, %v %v %v, CPU %v, failure: %v\n", task.name, t.method.sequential, t.took.Seconds(), t.right+1, t.telemetry.SnapshotMS, t.telemetry.SpeculationMS, t.telemetry.CommitMS, t.cpuOf, t.err)
 				done = append(done, t)
 			}
 		}

@@ -17,8 +17,8 @@ type method struct {
 	sequential bool
 	fullSpeed  bool // the CPU is not slowed
 	// The rest changes speculation's defaults.
-	in, strategy                string
-	noPrefetch, noCache, serial bool
+	in, strategy                          string
+	noPrefetch, noCache, serial, twoCalls bool
 }
 
 // peer is the baseline that m is compared with.
@@ -34,7 +34,8 @@ type trial struct {
 
 	err error
 	// took is the time until the session's active tab shows the result.
-	took time.Duration
+	took  time.Duration
+	calls int
 	usage
 	bytes       int64 // of bodies that the server sent
 	wastedSteps int
@@ -108,7 +109,9 @@ func (r *lab) tryInTurn(ctx context.Context, id, start string, t *trial) error {
 	began := time.Now()
 	for _, path := range t.paths {
 		found, err := r.steps(ctx, id, slices.Concat(back, path, []farm.Step{t.task.look()})...)
+		t.calls++
 		if found && len(t.task.finish) > 0 {
+			t.calls++
 			_, err = r.steps(ctx, id, t.task.finish...)
 		}
 		if found || err != nil {
@@ -126,7 +129,7 @@ func (r *lab) tryInTurn(ctx context.Context, id, start string, t *trial) error {
 func (r *lab) speculate(ctx context.Context, id string, t *trial) error {
 	m := t.method
 	req := farm.ForkRequest{
-		ForkRound:   farm.ForkRound{Goal: &farm.Goal{Selector: t.task.found}, Strategy: m.strategy},
+		ForkRound:   farm.ForkRound{Goal: &farm.Goal{Selector: t.task.found}, Strategy: m.strategy, Snapshot: "none", Commit: !m.twoCalls},
 		ForkNetwork: farm.ForkNetwork{Cache: new(!m.noCache), Prefetch: &farm.Prefetch{Off: m.noPrefetch}},
 	}
 	if m.serial {
@@ -135,11 +138,16 @@ func (r *lab) speculate(ctx context.Context, id string, t *trial) error {
 	for _, path := range t.paths {
 		req.Branches = append(req.Branches, farm.BranchRequest{Steps: slices.Concat(path, t.task.finish)})
 	}
+	req.In = m.in
 	fork, err := r.Fork(ctx, id, req)
-	if err != nil {
-		return err
+	t.calls = 1
+	var reply farm.CommitReply
+	if fork.Commit != nil {
+		reply = *fork.Commit
+	} else if err == nil {
+		t.calls++
+		reply, err = r.Commit(ctx, id, fork.ID, farm.CommitRequest{Snapshot: "none"})
 	}
-	reply, err := r.Commit(ctx, id, fork.ID, farm.CommitRequest{In: m.in, Snapshot: "none"})
 	t.telemetry, t.wastedSteps, t.wasted = reply.Telemetry, reply.Telemetry.WastedSteps, farm.Seconds(reply.Telemetry.WastedMS/1000)
 	return err
 }

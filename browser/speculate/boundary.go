@@ -32,8 +32,9 @@ const (
 
 // boundary is the snapshot of a page from which branches start. It does not change.
 type boundary struct {
-	url   string
-	state *savedstate.State
+	url    string
+	moment moment
+	state  *savedstate.State
 	// entered holds the form values, the focus and the scroll positions, as boundary.js writes them.
 	entered string
 	// lines are the text of the DOM, to tell when a restored page differs.
@@ -47,6 +48,13 @@ type boundary struct {
 	earlier earlierWrites
 	// lastRequest is the ID of the last request that the snapshot knows of.
 	lastRequest int
+}
+
+// moment is the same for two snapshots of one document between which no step has acted on it.
+type moment struct {
+	document cdp.LoaderID
+	url      string
+	lastStep int
 }
 
 func originOf(url string) string { return cmp.Or(weburl.Origin(url), blank) }
@@ -106,6 +114,12 @@ func capture(ctx context.Context, keeper *state.Keeper, p page, tab *chrome.Targ
 	}
 	later := slices.DeleteFunc(requests, func(q observe.Request) bool { return q.ID <= b.document.ID || reads(q) })
 	actions, _ := p.driver.Unmasked()
+	b.moment = moment{document: top.LoaderID, url: b.url}
+	for _, a := range actions {
+		if a.TabID == tab.TabID && a.Action != farm.ActionWait {
+			b.moment.lastStep = a.Seq
+		}
+	}
 	b.earlier = sortWrites(b.document, later, actions)
 	// Chrome gives a document's body as UTF-8, whatever it was sent in.
 	if len(later) == 0 && shown.Charset == "UTF-8" && b.document.URL == top.URL {

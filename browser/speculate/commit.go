@@ -1,6 +1,7 @@
 package speculate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -20,6 +21,7 @@ type commit struct {
 
 	// Guarded by Forks.mu, and fixed once done is closed.
 	took  time.Duration
+	wrote bool
 	reply farm.CommitReply
 	err   error
 }
@@ -27,7 +29,12 @@ type commit struct {
 // Commit replays a branch. The replay goes on if its caller gives up, and a
 // repeat of the call waits for it and gets the same reply.
 func (m *Forks) Commit(ctx context.Context, ref agent.ForkRef, request agent.CommitRequest) (result agent.WithLesson[farm.CommitReply], err error) {
-	c, repeated, err := m.beginCommit(ref, request)
+	return m.commitFrom(ctx, ref, request, nil)
+}
+
+// commitFrom is Commit with a tab that may be ready.
+func (m *Forks) commitFrom(ctx context.Context, ref agent.ForkRef, request agent.CommitRequest, ready *standby) (result agent.WithLesson[farm.CommitReply], err error) {
+	c, repeated, err := m.beginCommit(ref, request, ready)
 	if err != nil {
 		return result, err
 	}
@@ -47,7 +54,25 @@ func (m *Forks) Commit(ctx context.Context, ref agent.ForkRef, request agent.Com
 	return result, c.err
 }
 
-func (m *Forks) beginCommit(ref agent.ForkRef, request agent.CommitRequest) (c *commit, repeated bool, err error) {
+// commitWinner adds a commit to the result of a round that has ended.
+func (r *round) commitWinner(ctx context.Context, result agent.WithLesson[farm.Fork]) (agent.WithLesson[farm.Fork], error) {
+	request := agent.CommitRequest{CommitRequest: r.request.CommitRequest(), NoEval: r.request.NoEval}
+	committed, err := r.commitFrom(ctx, agent.ForkRef{ForkID: r.id, BranchID: result.Reply.Winner}, request, r.standby)
+	if ctx.Err() != nil {
+		return result, context.Cause(ctx)
+	}
+	result.Reply, result.Lesson = r.show(ctx, false), cmp.Or(result.Lesson, committed.Lesson)
+	if err == nil {
+		result.Reply.Commit, err = &committed.Reply, committed.Reply.Err()
+	}
+	if err != nil {
+		e := farm.AsError(err)
+		result.Reply.Code, result.Reply.Message, result.Reply.Hint = e.Code, e.Message, e.Hint
+	}
+	return result, nil
+}
+
+func (m *Forks) beginCommit(ref agent.ForkRef, request agent.CommitRequest, ready *standby) (c *commit, repeated bool, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	f, b, err := m.find(ref)
@@ -65,7 +90,7 @@ func (m *Forks) beginCommit(ref agent.ForkRef, request agent.CommitRequest) (c *
 		return nil, false, err
 	}
 	c = &commit{branch: b, request: request, done: make(chan struct{})}
-	r := &replay{fork: f, commit: c, from: f.root, moves: slices.Concat(b.path, b.plan), notes: b.commitNotes(request)}
+	r := &replay{fork: f, commit: c, from: f.root, moves: slices.Concat(b.path, b.plan), notes: b.commitNotes(request), standby: ready.claim()}
 	f.state, f.commit = farm.ForkCommitting, c
 	// The replay gets the link and the CPU; closing the branches can wait.
 	f.scope.PausePrefetch(true)
@@ -84,6 +109,7 @@ func (m *Forks) beginCommit(ref agent.ForkRef, request agent.CommitRequest) (c *
 			return
 		}
 		f.end(reply.State)
+		c.wrote = slices.ContainsFunc(reply.Sent, isOwnWrite) || reply.SentCount > len(reply.Sent)
 		reply.Telemetry = f.telemetry()
 		c.reply = reply
 	})
@@ -111,6 +137,21 @@ func (f *fork) checkCommit(b *branch, request agent.CommitRequest) error {
 	}
 	if request.NoEval && slices.ContainsFunc(slices.Concat(b.path, b.plan), func(m move) bool { return m.Action == farm.ActionEval }) {
 		return farm.ErrEvalDisabled
+	}
+	return f.checkRivals(request.Again)
+}
+
+func isOwnWrite(q farm.GatedRequest) bool {
+	return q.Reason == farm.ReasonWrite || q.Reason == farm.ReasonUnsafeGet
+}
+
+// checkRivals refuses a commit that may repeat the writes of another fork of the same boundary. It needs mu.
+func (f *fork) checkRivals(again bool) error {
+	for _, other := range f.forks {
+		if other != f && other.moment == f.moment && !again && (other.state == farm.ForkCommitting || other.commit != nil && other.commit.wrote) {
+			return farm.Errorf(http.StatusConflict, farm.CodeAlreadyWritten, "fork %s of the same page has been committed, and its writes would be sent again", other.id).
+				WithHint(`Go on in the tab of that commit, or add "again": true.`)
+		}
 	}
 	return nil
 }

@@ -22,6 +22,7 @@ type fork struct {
 	*Forks
 	id       string
 	url      string
+	moment   moment
 	parent   *chrome.Target
 	scope    *gate.Scope
 	settings farm.ForkNetwork
@@ -51,16 +52,26 @@ type fork struct {
 	snapshotTime, speculationTime time.Duration
 }
 
-// Fork copies a tab, or the branch that ref names, and runs the request's
-// branches. If it fails, nothing is left of what it began.
-func (m *Forks) Fork(ctx context.Context, ref agent.ForkRef, req agent.ForkRequest) (agent.WithLesson[farm.Fork], error) {
-	r := &round{request: req, began: time.Now()}
+// Fork copies a tab, or the branch that ref names, runs the request's branches, and commits the winner if
+// that is asked for. If it fails, nothing is left of what it began. A commit's failure is in the reply.
+func (m *Forks) Fork(ctx context.Context, ref agent.ForkRef, req agent.ForkRequest) (result agent.WithLesson[farm.Fork], err error) {
 	if err := req.Validate(); err != nil {
-		return agent.WithLesson[farm.Fork]{}, err
+		return result, err
 	}
+	r := &round{request: req, began: time.Now()}
+	defer func() { r.standby.drop() }()
 	if ref.BranchID != "" {
-		return m.forkBranch(ctx, ref, r)
+		result, err = m.forkBranch(ctx, ref, r)
+	} else {
+		result, err = m.forkParent(ctx, r)
 	}
+	if err != nil || !req.Commit {
+		return result, err
+	}
+	return r.commitWinner(ctx, result)
+}
+
+func (m *Forks) forkParent(ctx context.Context, r *round) (agent.WithLesson[farm.Fork], error) {
 	f, err := m.forkTab(ctx, r)
 	if err != nil {
 		return agent.WithLesson[farm.Fork]{}, err
@@ -92,7 +103,7 @@ func (m *Forks) forkTab(ctx context.Context, r *round) (_ *fork, err error) {
 	if err := r.prepare(ctx, f.parentPage(), nil); err != nil {
 		return nil, err
 	}
-	f.root, f.url = r.from, r.from.url
+	f.root, f.url, f.moment = r.from, r.from.url, r.from.moment
 	f.pressure = pressure{maxBytes: farm.DefaultForkBytes, maxMemory: farm.DefaultForkMemoryMB << 20, baseline: memoryOf(m.Browser.PID())}
 	if f.scope, err = m.Network.NewScope(tab, req.ForkNetwork); err != nil {
 		return nil, err

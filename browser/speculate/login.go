@@ -96,24 +96,24 @@ const parentPatience = 5 * time.Second
 
 // currentLogin is the session's state before a commit loads a page into it. If the parked tab has closed
 // or does not answer, it is the snapshot's.
-func (r *replay) currentLogin(ctx context.Context) *savedstate.State {
+func (f *fork) currentLogin(ctx context.Context, from *boundary) *savedstate.State {
 	ctx, cancel := context.WithTimeout(ctx, parentPatience)
 	defer cancel()
-	if now, _, err := r.Keeper.CaptureInPlace(ctx, r.parent); err == nil {
+	if now, _, err := f.Keeper.CaptureInPlace(ctx, f.parent); err == nil {
 		return now
 	}
-	return r.from.state
+	return from.state
 }
 
 // keepLogin fails, and gives the session its login back, if the fresh tab's page has erased it after
 // the gate held back a write. That tab shares the session's cookies and storage.
-func (r *replay) keepLogin(ctx context.Context, g *gate.Gate, before *savedstate.State) error {
+func (f *fork) keepLogin(ctx context.Context, g *gate.Gate, before *savedstate.State) error {
 	report := g.Report()
 	i := slices.IndexFunc(report.HeldBack, func(q farm.GatedRequest) bool { return q.Reason == farm.ReasonWrite })
 	if i < 0 {
 		return nil
 	}
-	lost, err := r.Keeper.Reinstate(ctx, r.parent, before)
+	lost, err := f.Keeper.Reinstate(ctx, f.parent, before)
 	if !lost {
 		return nil // Storage that cannot be read is no reason to refuse a commit.
 	}

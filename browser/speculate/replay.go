@@ -12,15 +12,10 @@ import (
 	"slowlane/browser/interact/outline"
 	"slowlane/browser/speculate/gate"
 	"slowlane/farm"
-	"slowlane/farm/savedstate"
 	"slowlane/internal/wait"
 )
 
 const (
-	// autosaveWithin is how long a page that writes is given to react to its restored form values.
-	autosaveWithin = 1500 * time.Millisecond
-	// lateWriteMargin is the least that a load is taken to last, as a page may go on after its load event.
-	lateWriteMargin = time.Second
 	// arriveWithin is how long a replay waits to be on the page that its branch was on.
 	arriveWithin = 3 * time.Second
 	pollEvery    = 20 * time.Millisecond
@@ -33,6 +28,8 @@ type replay struct {
 	from   *boundary
 	moves  []move
 	notes  []string
+	// standby is nil unless a fresh tab may be ready.
+	standby *standby
 
 	page page
 	tabs tabOrder
@@ -56,7 +53,9 @@ func (r *replay) run(ctx context.Context) (reply farm.CommitReply, err error) {
 		g, err = r.scope.WatchTab(ctx, r.parent)
 		_ = r.interceptIfGuarded(ctx, r.parent) // WatchTab has turned that off. If the tab is gone, the first step says so.
 	} else {
-		g, reply.Differences, err = r.freshTab(ctx)
+		var fresh freshTab
+		fresh, err = r.takeTab(ctx)
+		g, reply.Differences, r.page.tabID = fresh.gate, fresh.differences, fresh.id
 	}
 	if err != nil {
 		return reply, err
@@ -68,7 +67,7 @@ func (r *replay) run(ctx context.Context) (reply farm.CommitReply, err error) {
 			wrote.Store(true)
 		}
 	})
-	request := farm.StepsRequest{Steps: []farm.Step{{Action: farm.ActionWait}}, TabID: r.page.tabID, Snapshot: r.commit.request.Snapshot}
+	request := farm.StepsRequest{Steps: []farm.Step{{Action: farm.ActionWait}}, TabID: r.page.tabID, Snapshot: r.commit.request.Snapshot, Query: r.commit.request.Query}
 	w, err := r.Driver.Walk(ctx, request)
 	if err != nil {
 		return reply, err
@@ -103,46 +102,12 @@ func (r *replay) run(ctx context.Context) (reply farm.CommitReply, err error) {
 	return reply, nil
 }
 
-// freshTab loads the boundary behind the gate in a new tab of the parent's
-// context, and returns when the gate may open. If it fails, the tab is gone.
-func (r *replay) freshTab(ctx context.Context) (_ *gate.Gate, differences []string, err error) {
-	tab, err := r.Browser.NewTab(ctx, r.parent.Context)
-	if err != nil {
-		return nil, nil, err
+// takeTab returns the standby's tab if there is one, and else loads another.
+func (r *replay) takeTab(ctx context.Context) (freshTab, error) {
+	if fresh, ready := r.standby.take(); ready {
+		return fresh, nil
 	}
-	g, err := r.scope.GateTab(ctx, tab)
-	if err != nil {
-		_ = r.Browser.CloseTab(ctx, tab) // It is blank, and at worst stays.
-		return nil, nil, err
-	}
-	defer func() {
-		if err != nil {
-			g.Close()
-		}
-	}()
-	// All else that the snapshot holds belongs to the context, and is there already.
-	own := new(savedstate.State)
-	for _, o := range r.from.state.Origins {
-		own.Origins = append(own.Origins, savedstate.Origin{Origin: o.Origin, SessionStorage: o.SessionStorage})
-	}
-	if err := r.Keeper.Restore(ctx, tab, own); err != nil {
-		return nil, nil, err
-	}
-	login := r.currentLogin(ctx)
-	r.page.tabID = tab.TabID
-	began := time.Now()
-	allCame, within := r.from.earlier.expect(r.scope, g)
-	r.from.admit(g, gate.PlainlyActs(r.from.url))
-	loaded, err := r.from.load(ctx, r.page, true)
-	if err != nil {
-		return nil, nil, err
-	}
-	// What the parent sent on a timer would otherwise be sent again once the gate is open.
-	await(ctx, within+max(0, lateWriteMargin-time.Since(began)), allCame)
-	if loaded.entered && r.from.earlier.reacts {
-		wait.Sleep(ctx, autosaveWithin)
-	}
-	return g, loaded.differences, r.keepLogin(ctx, g, login)
+	return r.loadFresh(ctx, r.from)
 }
 
 // await polls until done or for d, and returns done's last answer.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"slowlane/browser/interact"
@@ -36,6 +37,8 @@ type round struct {
 	grants  []chan struct{}
 	changed chan struct{}
 	over    chan struct{}
+	// standby is nil unless the commit's tab is to load while the branches act.
+	standby *standby
 }
 
 // prepare checks the request against p, takes the snapshot and plans the
@@ -162,6 +165,7 @@ func (r *round) run(ctx context.Context) (result agent.WithLesson[farm.Fork], er
 	r.changed, r.over = make(chan struct{}, 1), make(chan struct{})
 	defer close(r.over)
 	r.mu.Lock()
+	r.standby = r.newStandby()
 	for _, b := range r.members {
 		grant := make(chan struct{}, 1)
 		r.grants = append(r.grants, grant)
@@ -281,10 +285,13 @@ func (r *round) serve(b *branch, grants <-chan struct{}) {
 	}
 	steps := r.request.Branches[slices.Index(r.members, b)].Steps
 	request := farm.StepsRequest{Steps: steps, Snapshot: r.request.Snapshot, Query: r.request.Query, MaxChars: branchChars}
-	if b.goal != nil && request.Snapshot+request.Query == "" {
-		request.Snapshot = "none"
+	if b.goal != nil && request.Snapshot+request.Query == "" || r.request.Commit {
+		request.Snapshot, request.Query = "none", ""
 	}
+	opened := sync.OnceFunc(r.standby.branchOpened)
+	defer opened()
 	err := b.withPage(b.life, func(page) (err error) {
+		opened()
 		select {
 		case <-r.over:
 			return errRoundOver

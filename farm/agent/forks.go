@@ -27,6 +27,8 @@ type ForkRequest struct {
 	States map[string]json.RawMessage `json:"states,omitempty"`
 	// Priors are those of the origin that ForkOrigin answered.
 	Priors map[string]Prior `json:"priors,omitempty"`
+	// NoEval is that of the CommitRequest, if the fork is to commit.
+	NoEval bool `json:"no_eval,omitempty"`
 }
 
 // CommitRequest is a farm.CommitRequest with its caller, who may not be the one who forked.

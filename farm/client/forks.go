@@ -14,9 +14,10 @@ func branchPath(id, forkID, branchID string) string {
 	return forkPath(id, forkID) + "/branches/" + url.PathEscape(branchID)
 }
 
-// Fork tries several paths from a session's page at once. No write leaves them.
+// Fork tries several paths from a session's page at once. No write leaves them. With req.Commit, an error
+// that says why the commit did not go through comes with the fork.
 func (c *Client) Fork(ctx context.Context, id string, req farm.ForkRequest) (farm.Fork, error) {
-	return call[farm.Fork](ctx, c, http.MethodPost, sessionPath(id)+"/forks", req)
+	return callForSteps[farm.Fork](ctx, c, sessionPath(id)+"/forks", req)
 }
 
 // Forks lists a session's open and recent forks, newest first.
@@ -42,7 +43,7 @@ func (c *Client) Discard(ctx context.Context, id, forkID string) (farm.Fork, err
 
 // ForkBranch forks a branch again, and returns its fork with the new branches last.
 func (c *Client) ForkBranch(ctx context.Context, id, forkID, branchID string, round farm.ForkRound) (farm.Fork, error) {
-	return call[farm.Fork](ctx, c, http.MethodPost, branchPath(id, forkID, branchID)+"/forks", round)
+	return callForSteps[farm.Fork](ctx, c, branchPath(id, forkID, branchID)+"/forks", round)
 }
 
 // BranchSteps is Steps for a branch.

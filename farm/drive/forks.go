@@ -53,9 +53,12 @@ func (c *Controls) fork(ctx context.Context, sessionID string, from agent.ForkRe
 		if err != nil {
 			return farm.Fork{}, err
 		}
-		whole.Priors = c.priors(ctx, origin)
-		forked, err := callFork(ctx, c, sessionID, agent.Fork, from, whole)
+		whole.Priors, whole.NoEval = c.priors(ctx, origin), access.CallerOf(ctx).NoEval
+		forked, r, err := call(ctx, c, sessionID, agent.Fork, agent.ForkCall[agent.ForkRequest]{ForkRef: from, Request: whole})
 		c.learn(ctx, forked.Lesson)
+		if commit := forked.Reply.Commit; commit != nil {
+			c.storeDownloads(ctx, r, &commit.StepsReply)
+		}
 		return forked.Reply, err
 	})
 }
