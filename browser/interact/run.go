@@ -37,6 +37,7 @@ type run struct {
 	open *Lap
 	// timed says that somebody reads the laps, and journey that it waits for the end of each.
 	timed, journey bool
+	enough         func(context.Context) bool // see Walk.Enough
 }
 
 // step is one step while it runs.
@@ -227,6 +228,7 @@ func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any
 			p.phase = idle
 		}
 	}
+	loader := t.progress.loader
 	r.mu.Unlock()
 
 	patience, limit, navigation := s.timeouts(r.paceOf(t))
@@ -246,7 +248,9 @@ func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any
 			if err := r.dialogError(t); err != nil {
 				return err
 			}
-			settled, err := o.settle(ctx, navigation)
+			settled, err := o.settle(ctx, navigation, func(now progress) bool {
+				return r.enough != nil && now.loader != loader && r.enough(ctx)
+			})
 			r.unsettled = !settled && err == nil
 			return err
 		})

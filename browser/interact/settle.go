@@ -202,8 +202,8 @@ func (d *Driver) await(ctx context.Context, deadline time.Time, done func() bool
 
 // settle waits until the tab has its document, the requests of the step have
 // ended, and nothing has changed for a moment. It reports false for a page that
-// was still loading when waiting stopped being worthwhile.
-func (o *op) settle(ctx context.Context, navigation time.Duration) (bool, error) {
+// was still loading when waiting stopped being worthwhile. It asks enough after a load event.
+func (o *op) settle(ctx context.Context, navigation time.Duration, enough func(progress) bool) (bool, error) {
 	p := &o.tab.progress
 	parsedBy := time.Now().Add(navigation)
 	var loadedBy, calmBy time.Time
@@ -222,6 +222,12 @@ func (o *op) settle(ctx context.Context, navigation time.Duration) (bool, error)
 		if before.loader != loader {
 			loader, loadedBy = before.loader, time.Now().Add(min(o.pace.settle, navigation))
 			calmBy = loadedBy.Add(o.pace.churn)
+		}
+		if _, err := o.await(ctx, loadedBy, func() bool { return p.phase != loading }); err != nil {
+			return false, err
+		}
+		if now := o.progress(); now.phase == idle && enough(now) {
+			return true, nil
 		}
 		loaded, err := o.await(ctx, loadedBy, func() bool { return p.phase > loading || p.phase == idle && len(p.requests) == 0 })
 		if err != nil {

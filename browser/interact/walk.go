@@ -14,6 +14,8 @@ import (
 type Walk struct {
 	// Length is how many steps there will be; at first, those of the request.
 	Length int
+	// Enough, if set, is asked when a step has loaded a document. If it agrees, the step waits for nothing more.
+	Enough func(context.Context) bool
 
 	run   *run
 	end   func()
@@ -50,6 +52,7 @@ func (d *Driver) Journey(ctx context.Context, request farm.StepsRequest) (*Walk,
 // A failure also goes into the reply.
 func (w *Walk) Step(ctx context.Context, s farm.Step) (farm.Action, error) {
 	r := w.run
+	r.enough = w.Enough
 	value, err := r.step(ctx, s, w.taken == w.Length-1)
 	if err != nil {
 		w.Fail(s, err)
@@ -152,7 +155,7 @@ func (d *Driver) Settle(ctx context.Context, tabID int) error {
 	}
 	p := d.paceOf(t)
 	return d.do(ctx, t, p.navigation+p.settle+p.action+p.churn, func(ctx context.Context, o *op) error {
-		_, err := o.settle(ctx, p.navigation)
+		_, err := o.settle(ctx, p.navigation, func(progress) bool { return false })
 		return err
 	})
 }

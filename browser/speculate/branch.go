@@ -69,6 +69,9 @@ type branch struct {
 	plan    []move // still to take
 	state   string
 	inRound bool // the call that made it still shares out its steps
+	// hurried lets its last step end once a new page has loaded and shows the goal. It is then committed
+	// at once, and the replay, which has no write to make, waits for all the rest.
+	hurried bool
 	acting  bool
 	closing bool
 	pruned  bool

@@ -69,6 +69,9 @@ func (r *round) commitWinner(ctx context.Context, result agent.WithLesson[farm.F
 		e := farm.AsError(err)
 		result.Reply.Code, result.Reply.Message, result.Reply.Hint = e.Code, e.Message, e.Hint
 	}
+	if result.Reply.State == farm.ForkOpen && r.blind {
+		result.Reply.Notes = append(result.Reply.Notes, "the branches got blanks for pictures that were not in the cache; without commit they load all")
+	}
 	return result, nil
 }
 
@@ -90,10 +93,14 @@ func (m *Forks) beginCommit(ref agent.ForkRef, request agent.CommitRequest, read
 		return nil, false, err
 	}
 	c = &commit{branch: b, request: request, done: make(chan struct{})}
-	r := &replay{fork: f, commit: c, from: f.root, moves: slices.Concat(b.path, b.plan), notes: b.commitNotes(request), standby: ready.claim()}
+	r := &replay{fork: f, commit: c, from: f.root, moves: slices.Concat(b.path, b.plan), notes: b.commitNotes(request), standby: ready.claim(), recalled: b.gate}
 	f.state, f.commit = farm.ForkCommitting, c
 	// The replay gets the link and the CPU; closing the branches can wait.
-	f.scope.PausePrefetch(true)
+	var pictures []string
+	if b.gate != nil {
+		pictures = b.gate.Spared()
+	}
+	f.scope.PrefetchOnly(pictures)
 	for _, other := range f.branches {
 		other.interrupt(f.errEnded())
 	}

@@ -59,7 +59,7 @@ func (m *Forks) Fork(ctx context.Context, ref agent.ForkRef, req agent.ForkReque
 		return result, err
 	}
 	r := &round{request: req, began: time.Now()}
-	defer func() { r.standby.drop() }()
+	defer func() { r.standby.claim().close() }()
 	if ref.BranchID != "" {
 		result, err = m.forkBranch(ctx, ref, r)
 	} else {

@@ -72,88 +72,56 @@ func (f *fork) loadFresh(ctx context.Context, from *boundary) (_ freshTab, err e
 	return freshTab{tab.TabID, g, loaded.differences}, f.keepLogin(ctx, g, login)
 }
 
-// standby is the fresh tab of a round that is to commit. It loads while the branches act, but only once
-// they all have their page: a site that honours only the last form token that it gave out then honours this tab's.
+// standby is the fresh tab of a round that is to commit, which loads while the branches act.
 // The methods of a nil standby do nothing.
 type standby struct {
-	*round
-	boundary *boundary
-	unopened atomic.Int32
-	// claimed is set by whoever is to use or close the tab, and started once it loads. Both are guarded by Forks.mu.
-	claimed, started bool
+	// claimed is set by whoever is to use or close the tab.
+	claimed atomic.Bool
 
-	loaded chan struct{}
-	// Fixed once loaded is closed.
+	done chan struct{}
+	// Fixed once done is closed.
 	tab freshTab
 	err error
 }
 
-// newStandby returns nil where an early load could do harm. It needs mu.
+// newStandby opens the tab. It returns nil where an early load could do harm. It needs mu.
 func (r *round) newStandby() *standby {
 	// A write that gets through may renew the login, or change what the page shows.
 	sends := func(p *farm.WritePolicy) bool { return p != nil && len(p.Allow) > 0 }
 	// A tab's gate also holds back what these do for the parked tab.
 	servesBoth := func(t *chrome.Target) bool { return t.Context == r.parent.Context && t.Tab == nil }
-	if !r.request.Commit || r.request.In == farm.CommitInParent || r.rotates || r.root == nil || sends(r.settings.Writes) ||
+	if !r.request.Commit || r.request.In == farm.CommitInParent || r.rotates || r.alive.Err() != nil || sends(r.settings.Writes) ||
 		slices.ContainsFunc(r.branches, func(b *branch) bool { return sends(b.policy) }) ||
 		slices.ContainsFunc(r.Browser.Targets(), servesBoth) || r.checkRivals(r.request.Again) != nil {
 		return nil
 	}
-	s := &standby{round: r, boundary: r.root, loaded: make(chan struct{})}
-	s.unopened.Store(int32(len(r.members)))
-	return s
-}
-
-// branchOpened is called once for each branch, when it has its page or will get none.
-func (s *standby) branchOpened() {
-	if s == nil || s.unopened.Add(-1) > 0 {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.claimed || s.state != farm.ForkOpen {
-		return
-	}
-	s.started = true
-	s.work.Go(func() {
-		defer close(s.loaded)
-		active, _ := s.Driver.Tab(0)
-		defer s.Browser.SetActive(active)
-		// It is never given up halfway, as the page may have erased the login by then.
-		s.tab, s.err = s.loadFresh(s.life, s.boundary)
+	s := &standby{done: make(chan struct{})}
+	from := r.root
+	r.work.Go(func() {
+		defer close(s.done)
+		active, _ := r.Driver.Tab(0)
+		defer r.Browser.SetActive(active)
+		// A load is never given up halfway, as the page may have erased the login by then.
+		s.tab, s.err = r.loadFresh(r.life, from)
 	})
+	return s
 }
 
-// claim returns s if its tab has begun to load and nobody has claimed it. No tab begins after this. It needs mu.
+// claim returns s to its first caller, and nil to others.
 func (s *standby) claim() *standby {
-	if s == nil || s.claimed {
-		return nil
-	}
-	s.claimed = true
-	if !s.started {
+	if s == nil || s.claimed.Swap(true) {
 		return nil
 	}
 	return s
 }
 
-// take waits for the tab of a claimed standby.
-func (s *standby) take() (_ freshTab, ready bool) {
-	if s == nil {
-		return freshTab{}, false
-	}
-	<-s.loaded
-	return s.tab, s.err == nil
-}
-
-// drop closes the tab, unless a commit has claimed it.
-func (s *standby) drop() {
+// close waits for the tab, and closes it.
+func (s *standby) close() {
 	if s == nil {
 		return
 	}
-	s.mu.Lock()
-	own := s.claim()
-	s.mu.Unlock()
-	if tab, ready := own.take(); ready {
-		tab.gate.Close()
+	<-s.done
+	if s.err == nil {
+		s.tab.gate.Close()
 	}
 }

@@ -29,12 +29,20 @@ type move struct {
 	from, to string // the active tab's address before and after
 	// wrote is set if it tried a write, to which the replay will get another answer.
 	wrote bool
+	// loaded is set if it led to another document.
+	loaded bool
 }
 
 func (m move) closesByNumber() bool { return m.Action == farm.ActionTabClose && m.Value != "" }
 
 func anyWrote(moves []move) bool {
 	return slices.ContainsFunc(moves, func(m move) bool { return m.wrote })
+}
+
+// writesAtBoundary reports whether a move writes before one has left the forked document.
+func writesAtBoundary(moves []move) bool {
+	i := slices.IndexFunc(moves, func(m move) bool { return m.wrote || m.loaded })
+	return i >= 0 && moves[i].wrote
 }
 
 // tabOrder lists a driver's tabs as they appeared since the boundary, whose own

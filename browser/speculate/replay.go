@@ -28,8 +28,10 @@ type replay struct {
 	from   *boundary
 	moves  []move
 	notes  []string
-	// standby is nil unless a fresh tab may be ready.
+	// standby is nil unless a fresh tab is on its way.
 	standby *standby
+	// recalled is the gate of the branch, if it was opened.
+	recalled *gate.Gate
 
 	page page
 	tabs tabOrder
@@ -61,6 +63,9 @@ func (r *replay) run(ctx context.Context) (reply farm.CommitReply, err error) {
 		return reply, err
 	}
 	defer g.Close() // which closes a fresh tab, unless the gate has opened
+	if r.recalled != nil {
+		g.Recall(r.recalled)
+	}
 	goal, wrote := r.commit.branch.goal, new(atomic.Bool)
 	g.Listen(func(q farm.GatedRequest) {
 		if q.Outcome == farm.OutcomeSent && isGoalWrite(goal, q) {
@@ -102,10 +107,15 @@ func (r *replay) run(ctx context.Context) (reply farm.CommitReply, err error) {
 	return reply, nil
 }
 
-// takeTab returns the standby's tab if there is one, and else loads another.
+// takeTab returns the standby's tab if it will do, and else loads another. A write from the forked page itself
+// may carry a token of its load, and some sites honour only the last one that they gave out, which a branch may have.
 func (r *replay) takeTab(ctx context.Context) (freshTab, error) {
-	if fresh, ready := r.standby.take(); ready {
-		return fresh, nil
+	if s := r.standby; s != nil {
+		<-s.done
+		if s.err != nil || !writesAtBoundary(r.moves) {
+			return s.tab, s.err
+		}
+		s.close()
 	}
 	return r.loadFresh(ctx, r.from)
 }

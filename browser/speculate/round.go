@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"sync"
 	"time"
 
 	"slowlane/browser/interact"
@@ -37,6 +36,7 @@ type round struct {
 	grants  []chan struct{}
 	changed chan struct{}
 	over    chan struct{}
+	blind   bool
 	// standby is nil unless the commit's tab is to load while the branches act.
 	standby *standby
 }
@@ -148,7 +148,7 @@ func (r *round) admit() error {
 		r.lastBranch++
 		b.id, b.block = fmt.Sprint("b", r.lastBranch), 1+(r.lastBranch-1)%refBlocks
 		b.life, b.kill = context.WithCancelCause(r.alive)
-		b.inRound = true
+		b.inRound, b.hurried = true, r.request.Commit && b.goal != nil && b.goal.Selector+b.goal.Text != ""
 	}
 	budget := r.request.Budget
 	r.pressure.maxBytes, r.pressure.maxMemory = cmp.Or(budget.Bytes, r.pressure.maxBytes), cmp.Or(min(int64(budget.MemoryMB), 1<<30)<<20, r.pressure.maxMemory)
@@ -161,6 +161,11 @@ func (r *round) admit() error {
 // run shares out steps until the round is decided. A step that is under way
 // then goes on in the background, so that its branch stops in a known place.
 func (r *round) run(ctx context.Context) (result agent.WithLesson[farm.Fork], err error) {
+	r.blind = r.isBlind()
+	r.scope.SparePictures(r.blind)
+	defer r.scope.SparePictures(false)
+	r.scope.KeepReads(r.request.Commit)
+	defer r.scope.KeepReads(false)
 	r.scope.PrefetchSteps(r.hints...)
 	r.changed, r.over = make(chan struct{}, 1), make(chan struct{})
 	defer close(r.over)
@@ -178,7 +183,7 @@ func (r *round) run(ctx context.Context) (result agent.WithLesson[farm.Fork], er
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, b := range r.members {
-		b.inRound = false
+		b.inRound, b.hurried = false, false
 		if b.state == farm.BranchWaiting || b.state == farm.BranchRunning {
 			b.state = farm.BranchStopped
 		}
@@ -189,6 +194,14 @@ func (r *round) run(ctx context.Context) (result agent.WithLesson[farm.Fork], er
 	}
 	r.chooseWinner(r.members...)
 	return agent.WithLesson[farm.Fork]{Reply: r.view(false), Lesson: r.lesson()}, nil
+}
+
+// isBlind reports whether neither the caller nor a step looks at what the branches' pictures show.
+func (r *round) isBlind() bool {
+	looks := func(m move) bool { return m.Action == farm.ActionEval }
+	return r.request.Commit && !slices.ContainsFunc(r.members, func(b *branch) bool {
+		return b.goal != nil && b.goal.Script != "" || slices.ContainsFunc(b.plan, looks)
+	})
 }
 
 func (r *round) decide(ctx context.Context) (endedBy string, err error) {
@@ -288,10 +301,7 @@ func (r *round) serve(b *branch, grants <-chan struct{}) {
 	if b.goal != nil && request.Snapshot+request.Query == "" || r.request.Commit {
 		request.Snapshot, request.Query = "none", ""
 	}
-	opened := sync.OnceFunc(r.standby.branchOpened)
-	defer opened()
 	err := b.withPage(b.life, func(page) (err error) {
-		opened()
 		select {
 		case <-r.over:
 			return errRoundOver

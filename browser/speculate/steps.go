@@ -88,6 +88,15 @@ func (b *branch) step(ctx context.Context, w *interact.Walk, m move) bool {
 	began, before := time.Now(), writes()
 	b.pictured = false
 	b.syncLogin(ctx)
+	w.Enough = nil
+	b.mu.Lock()
+	if b.hurried && len(b.plan) == 1 && !anyWrote(b.path) {
+		w.Enough = func(ctx context.Context) bool {
+			url, _ := b.page.where(ctx)
+			return allMet(b.page.judge(ctx, b.goal, url, false)) && writes() == before
+		}
+	}
+	b.mu.Unlock()
 	logged, err := take(ctx, b.page.driver, w, m)
 	b.syncLogin(ctx)
 	b.tabs.update(b.page.driver)
@@ -103,7 +112,7 @@ func (b *branch) step(ctx context.Context, w *interact.Walk, m move) bool {
 		return false
 	}
 	m = m.record(logged, &b.tabs, anyWrote(b.path))
-	m.to, m.wrote = seen.url, writes() > before
+	m.to, m.wrote, m.loaded = seen.url, writes() > before, w.Lap().NewDocument
 	b.path, b.plan, b.done = append(b.path, m), b.plan[1:], b.done+1
 	return true
 }

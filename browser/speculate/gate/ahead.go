@@ -39,7 +39,7 @@ func (s *Scope) newPrefetcher() *prefetch.Prefetcher {
 	origin, policy := weburl.OriginOf(page), newPolicy(s.settings.Writes)
 	common := sync.OnceValues(s.commonHeaders)
 	p := prefetch.New(prefetch.Options{
-		Cache: n.cache, Robots: &n.robots, Proxy: n.Browser.Proxy().Addr(), TLS: n.Browser.Key().Trusting, Seed: s.seedCache, Renew: s.renewCookies,
+		Cache: n.cache, Robots: &n.robots, Proxy: n.Browser.Proxy().Addr(), TLS: n.Browser.Key().Trusting, Seed: s.seedCache, NoPictures: s.sparing.Load, Renew: s.renewCookies,
 		Origins: parseAll([]string{origin}, settings.Origins, farm.ParseOrigin), RatePerS: cmp.Or(settings.RatePerS, prefetch.DefaultRate),
 		Forbids: func(u *url.URL) bool { return policy.reason(http.MethodGet, u, nil) != "" },
 		Header: func(ctx context.Context, u *url.URL) (http.Header, error) {

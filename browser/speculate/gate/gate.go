@@ -51,13 +51,16 @@ type Gate struct {
 	opened time.Time // zero while the gate holds
 	// begun has the latest writes that pages began while the gate held, by their network ids, in
 	// two generations. A beacon may take its time to reach the gate.
-	begun    [2]map[string]bool
-	members  map[*chrome.Target]*member
-	report   farm.GateReport
-	listener func(farm.GatedRequest)
-	onceFor  cache.Request
-	once     *cache.Response
-	passOnce string // the address of a document that may load although it plainly acts
+	begun     [2]map[string]bool
+	members   map[*chrome.Target]*member
+	report    farm.GateReport
+	listener  func(farm.GatedRequest)
+	onceFor   cache.Request
+	once      *cache.Response
+	kept      []keptRead
+	keptBytes int
+	spared    []string
+	passOnce  string // the address of a document that may load although it plainly acts
 }
 
 // holds reports whether a write that was made at that time is held back.

@@ -261,7 +261,7 @@ func (g *Gate) release(ctx context.Context, choose func(*chrome.Target) bool) er
 func (g *Gate) dismiss(ctx context.Context) {
 	g.mu.Lock()
 	members := g.members
-	g.members, g.once = map[*chrome.Target]*member{}, nil
+	g.members, g.once, g.kept = map[*chrome.Target]*member{}, nil, nil
 	g.mu.Unlock()
 	for t, m := range members {
 		for _, cancel := range m.cancels {

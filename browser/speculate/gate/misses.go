@@ -152,7 +152,10 @@ func (g *Gate) store(r *request, m *miss) {
 	} else if m.flight != nil {
 		m.flight.Head()
 	}
-	keep := storable
+	keep := storable || g.keeps(m.request, s)
+	if !storable && m.flight != nil {
+		m.flight.Land()
+	}
 	if keep && s.Status/100 != 3 { // Chrome gives no body of a redirect.
 		var err error
 		s.Body, err = n.passAndCopy(r, m, s.Header)
@@ -161,6 +164,9 @@ func (g *Gate) store(r *request, m *miss) {
 		n.pass(r)
 	}
 	if keep && m.setsNoCookie(s.Status) {
+		if !storable {
+			g.keep(m.request, s)
+		}
 		n.cache.Learn(m.request, s)
 		n.cache.Put(m.request, s, nil)
 		return

@@ -108,7 +108,14 @@ func (g *Gate) read(r *request) {
 
 func (g *Gate) readThrough(r *request, q cache.Request) {
 	n := g.network
+	if s, found := g.recall(q); found {
+		g.serve(r, s, nil)
+		return
+	}
 	g.scope.seedCache(g.life, q)
+	if entry, _ := n.cache.Get(q, time.Now()); entry == nil && g.spares(r) {
+		return
+	}
 	for waits := 0; ; waits++ {
 		// In this order, as a flight that lands between the two has stored its response.
 		flight, leads := n.cache.Join(q)

@@ -31,6 +31,8 @@ type Scope struct {
 	// prefetcher is nil if prefetching is off.
 	prefetcher *prefetch.Prefetcher
 	seeded     atomic.Int64
+	keeping    atomic.Bool
+	sparing    atomic.Bool
 
 	mu    sync.Mutex
 	gates []*Gate

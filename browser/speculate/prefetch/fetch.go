@@ -30,8 +30,10 @@ func (p *Prefetcher) run(j job) {
 	if errors.Is(err, errRobots) {
 		p.update(func() { p.counts.Refused++ })
 	}
+	var final bool
+	p.update(func() { final = p.final })
 	switch {
-	case err != nil:
+	case err != nil, final:
 	case s.Status/100 == 3 && j.hops < maxRedirectHops:
 		// Each hop is judged like a link.
 		if to := (Page{base: j.url}).resolve(s.Header.Get("Location")); to != nil {
@@ -40,7 +42,7 @@ func (p *Prefetcher) run(j job) {
 	case j.kind == cache.Document && isPage(s):
 		page := Parse(j.url, s.Body)
 		p.Follow(page, j.steps)
-		for _, asset := range page.assets() {
+		for _, asset := range page.assets(p.NoPictures == nil || !p.NoPictures()) {
 			p.add(job{url: asset, kind: cache.Asset}, false)
 		}
 	}

@@ -162,8 +162,12 @@ func (p Page) next(steps []farm.Step) (to *url.URL, acts bool, rest []farm.Step)
 }
 
 // assets lists what the page is sure to load, with what blocks it first.
-func (p Page) assets() (list []*url.URL) {
-	for _, n := range append(blockers.MatchAll(p.root), pictures.MatchAll(p.root)...) {
+func (p Page) assets(withPictures bool) (list []*url.URL) {
+	nodes := blockers.MatchAll(p.root)
+	if withPictures {
+		nodes = append(nodes, pictures.MatchAll(p.root)...)
+	}
+	for _, n := range nodes {
 		if reference := cmp.Or(attribute(n, "src"), attribute(n, "href")); reference != "" {
 			if u := p.resolve(reference); u != nil {
 				list = append(list, u)

@@ -48,6 +48,8 @@ type Options struct {
 	Forbids func(u *url.URL) bool
 	// Seed may put the response to a request into the cache from elsewhere.
 	Seed func(context.Context, cache.Request)
+	// NoPictures, if set, reports whether the pictures of pages are to be left out.
+	NoPictures func() bool
 	// Throttle is what to imitate of a network that Chrome itself holds back, and not the proxy.
 	Throttle func() emulation.Network
 }
@@ -82,6 +84,7 @@ type Prefetcher struct {
 	seen    map[string]bool
 	busy    int
 	paused  bool
+	final   bool                 // see Only
 	changed chan struct{}        // closed and replaced when paused or busy changes
 	nextAt  map[string]time.Time // for each origin, by its Crawl-delay
 	freeAt  time.Time            // when the imitated network has delivered all so far
@@ -181,6 +184,16 @@ func (p *Prefetcher) Add(urls ...string) {
 	for _, raw := range urls {
 		if u := (Page{base: &url.URL{}}).resolve(raw); u != nil {
 			p.add(job{url: u, kind: cache.Document}, false)
+		}
+	}
+}
+
+// Only drops the queue, queues these assets, and follows no page from now on.
+func (p *Prefetcher) Only(assets []string) {
+	p.update(func() { p.queue, p.final = nil, true })
+	for _, raw := range assets {
+		if u := (Page{base: &url.URL{}}).resolve(raw); u != nil {
+			p.add(job{url: u, kind: cache.Asset}, false)
 		}
 	}
 }

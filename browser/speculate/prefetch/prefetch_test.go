@@ -159,7 +159,7 @@ func FuzzOnlyWebURLs(f *testing.F) {
 	f.Fuzz(func(t *testing.T, source, target string) {
 		page := Parse(shop, []byte(source))
 		to, _, _ := page.next([]farm.Step{{Action: "click", Target: target}})
-		for _, u := range append(page.assets(), to) {
+		for _, u := range append(page.assets(true), to) {
 			if u != nil && (u.Scheme != "http" && u.Scheme != "https" || u.User != nil || u.Fragment != "") {
 				t.Errorf("it would fetch %s", u)
 			}
