@@ -1,6 +1,7 @@
 package api
 
 import (
+	"fmt"
 	"net/http"
 	"reflect"
 	"strings"
@@ -48,5 +49,6 @@ func writeObservation(c echo.Context, reply *farm.Observation) error {
 	if reply.Cursor != "" {
 		c.Response().Header().Set("Slowlane-Cursor", reply.Cursor)
 	}
+	c.Response().Header().Set("Slowlane-Scale", fmt.Sprint(reply.Image.Scale))
 	return c.Blob(http.StatusOK, reply.Image.ContentType, reply.Image.Data)
 }

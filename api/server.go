@@ -164,7 +164,11 @@ func (s *Server) writeError(err error, c echo.Context) {
 	case e.Status == http.StatusTooManyRequests || e.Code == farm.CodeDraining:
 		c.Response().Header().Set("Retry-After", cmp.Or(c.Response().Header().Get("Retry-After"), "5"))
 	case e.Status == http.StatusUnauthorized:
-		c.Response().Header().Set("WWW-Authenticate", "Bearer")
+		challenge := `Bearer realm="slowlane"` // RFC 6750 names an error only to a request that brought a token.
+		if c.Request().Header.Get("Authorization") != "" {
+			challenge += `, error="invalid_token"`
+		}
+		c.Response().Header().Set("WWW-Authenticate", challenge)
 	}
 	_ = writeJSON(c, cmp.Or(e.Status, http.StatusInternalServerError), e)
 }

@@ -76,6 +76,7 @@ type Agent struct {
 	driving
 	observing
 	forking
+	filming
 
 	mu         sync.Mutex
 	sessionID  string
@@ -119,6 +120,7 @@ func Run(ctx context.Context, c Config) {
 			a.endWith(farm.EndCrashed)
 		}
 	}
+	a.handOverVideos()
 	a.cleanUp()
 
 	// Nobody needs to be told of these: they follow from the clock, or nobody is left.
@@ -182,6 +184,7 @@ func (a *Agent) start() error {
 	a.startObserving()
 	a.startDriving()
 	a.startForking()
+	a.filmingRoutes()
 	a.auditRoutes()
 	if err := b.Tabs()[0].Flush(a.life); err != nil {
 		return err

@@ -77,6 +77,11 @@ func (a *Agent) lease(ctx context.Context, req agent.LeaseRequest) (reply agent.
 	if _, err := a.emulate(ctx, emulation.Change{Conditions: req.Conditions}); err != nil {
 		return reply, err
 	}
+	if req.Video {
+		if err := a.startFilming(); err != nil {
+			return reply, err
+		}
+	}
 	if req.URL != "" {
 		if reply.Warning, err = a.loadFirst(ctx, req.URL); err != nil {
 			return reply, err

@@ -63,6 +63,11 @@ func (a *Agent) awaitFiles(ctx context.Context, req agent.FilesRequest) ([]farm.
 		}
 	}
 	if a.life.Err() != nil {
+		if a.finishVideos() {
+			if files, _ = a.files.Waiting(); len(files) > 0 {
+				return files, nil
+			}
+		}
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		return nil, farm.ErrEnded(a.sessionID, a.ending().reason)

@@ -23,7 +23,7 @@ func TestForks(t *testing.T) {
 		name string
 		run  func(*testing.T, *forkLab)
 	}{
-		{"snapshot", forkSnapshot}, {"tree", forkTree}, {"commit", forkCommits}, {"scheduling", forkScheduling},
+		{"snapshot", forkSnapshot}, {"tree", forkTree}, {"commit", forkCommits}, {"commit at once", forkCommitsAtOnce}, {"scheduling", forkScheduling},
 		{"bad input", forkBadInput}, {"failures", forkFailures}, {"owners", forkOwners},
 		{"MCP", func(t *testing.T, l *forkLab) {
 			l.site.Reset()

@@ -26,8 +26,8 @@ func checkSchema(t *testing.T, path string, schema map[string]any) {
 		t.Errorf("%s has no items", path)
 	}
 	properties, has := schema["properties"].(map[string]any)
-	if has && len(properties) == 0 {
-		t.Errorf("%s has empty properties", path)
+	if (has || schema["type"] == "object") && len(properties) == 0 {
+		t.Errorf("%s has no properties", path)
 	}
 	for name, property := range properties {
 		checkSchema(t, path+"."+name, property.(map[string]any))
@@ -45,17 +45,21 @@ func TestServedSchemas(t *testing.T) {
 				Tools []struct {
 					Name        string
 					InputSchema map[string]any
+					Annotations map[string]bool
 				}
 			}
 		}
 		ft.Must(t, json.Unmarshal([]byte(data), &list))
 		// An agent reads the whole list in every conversation.
 		t.Logf("tools/list is %d bytes", len(data))
-		if len(list.Result.Tools) != 8 || len(data) > 12<<10 {
+		if len(list.Result.Tools) != 8 || len(data) > 12_000 {
 			t.Errorf("%d tools take %d bytes", len(list.Result.Tools), len(data))
 		}
 		for _, tool := range list.Result.Tools {
 			checkSchema(t, tool.Name, tool.InputSchema)
+			if a := tool.Annotations; a["readOnlyHint"] != (tool.Name == "observe") || a["destructiveHint"] == (tool.Name == "observe" || tool.Name == "configure") {
+				t.Errorf("%s has the annotations %v", tool.Name, a)
+			}
 		}
 	})
 	t.Run("OpenAPI", func(t *testing.T) {

@@ -36,6 +36,7 @@ type StartAuditRequest struct {
 	Steps      []Step   `json:"steps,omitempty" doc:"Steps after the load, each of which is timed; at most 50"`
 	SourceMaps []string `json:"source_maps,omitempty" doc:"Artifact ids of source maps that the site does not serve, or of zips of them"`
 	Filmstrip  bool     `json:"filmstrip,omitempty" doc:"Also keep each change of the screen, as an artifact of the kind filmstrip"`
+	Video      bool     `json:"video,omitempty" doc:"Also keep a video of the load and the steps, as an artifact"`
 	TimeoutS   *float64 `json:"timeout_s,omitempty" doc:"Seconds that the page gets to load and go quiet, from 1 to 180; 45 by default"`
 	WaitS      *float64 `json:"wait_s,omitempty" doc:"Seconds to wait for the report before answering with an id to poll, from 0 to 300; 45 by default"`
 }

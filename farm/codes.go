@@ -105,6 +105,10 @@ const (
 	CodeUploadFailed     = "upload_failed"
 	CodeUploadLimit      = "upload_limit"
 	CodeWrongElement     = "wrong_element"
+	CodeMissed           = "missed"
+	CodeOutOfBounds      = "out_of_bounds"
+	CodeNoTouch          = "no_touch"
+	CodeVideoUnavailable = "video_unavailable"
 	CodeWrongTab         = "wrong_tab"
 )
 

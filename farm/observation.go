@@ -35,6 +35,7 @@ type ObserveOptions struct {
 	After    int    `json:"after,omitempty" doc:"Only log entries, requests or actions with a higher number"`
 	MaxChars int    `json:"max_chars,omitempty" doc:"The size of the reply, 1000 to 40000; the default is 12000"`
 	FullPage bool   `json:"full_page,omitempty" doc:"Take the screenshot of the whole page"`
+	Labels   bool   `json:"labels,omitempty" doc:"Draw the refs of the controls on the screenshot, and list where they are"`
 	Format   string `json:"format,omitempty" enum:"png,jpeg" doc:"The screenshot's format; the default is png, or jpeg if that would pass 3 MiB"`
 	Bodies   bool   `json:"bodies,omitempty" doc:"Put response bodies into the HAR"`
 	Secrets  bool   `json:"secrets,omitempty" doc:"Show cookies, credentials, tokens and passwords"`
@@ -45,7 +46,7 @@ type ObserveOptions struct {
 var observeOptions = map[string]string{
 	"snapshot":          "tab_id target query",
 	"text":              "tab_id target query",
-	"screenshot":        "tab_id target full_page format",
+	"screenshot":        "tab_id target full_page labels format",
 	"pdf":               "tab_id",
 	"tabs":              "tab_id query secrets",
 	"logs":              "tab_id query after secrets",
@@ -76,6 +77,8 @@ func (r ObserveRequest) Check() error {
 		return Invalid("format is %.40q", r.Format).WithHint("Give png or jpeg.")
 	case r.FullPage && r.Target != "":
 		return Invalid("full_page and target exclude each other").WithHint("Leave one out.")
+	case r.Labels && (r.FullPage || r.Target != ""):
+		return Invalid("labels are drawn only on a screenshot of the viewport").WithHint("Leave out full_page and target, and scroll to what you want to see.")
 	case r.What == "network_body" && r.Target+r.Query+r.Cursor == "":
 		return Invalid("network_body needs a request").WithHint("Give its id from network_waterfall as target, or a part of its URL as query.")
 	}
@@ -83,7 +86,7 @@ func (r ObserveRequest) Check() error {
 	for _, option := range []struct {
 		name  string
 		given bool
-	}{{"target", r.Target != ""}, {"query", r.Query != ""}, {"after", r.After != 0}, {"full_page", r.FullPage}, {"bodies", r.Bodies}} {
+	}{{"target", r.Target != ""}, {"query", r.Query != ""}, {"after", r.After != 0}, {"full_page", r.FullPage}, {"labels", r.Labels}, {"bodies", r.Bodies}} {
 		if option.given && !slices.Contains(strings.Fields(takes), option.name) {
 			return Invalid("%s does not apply to %s", option.name, r.What).WithHint("%s takes: %s.", r.What, strings.ReplaceAll(takes, " ", ", "))
 		}
@@ -182,10 +185,24 @@ type Download struct {
 
 // Image is a screenshot.
 type Image struct {
-	ContentType string `json:"content_type"`
-	Width       int    `json:"width_px"`
-	Height      int    `json:"height_px"`
-	Data        []byte `json:"data"`
+	ContentType string  `json:"content_type"`
+	Width       int     `json:"width_px"`
+	Height      int     `json:"height_px"`
+	Scale       float64 `json:"scale" doc:"Its pixels for one CSS pixel. A pixel's place divided by this is a position from the corner that origin names"`
+	Origin      string  `json:"origin" enum:"viewport,target,page" doc:"A step's at counts from the viewport or a target"`
+	Top         float64 `json:"top,omitempty" doc:"For a later part of a tall image: the CSS pixels to add to y"`
+	Labels      []Label `json:"labels,omitempty"`
+	Data        []byte  `json:"data"`
+}
+
+// Label is a control on a screenshot, and its box in the viewport in CSS pixels.
+type Label struct {
+	Ref     string  `json:"ref"`
+	Element string  `json:"element" doc:"Its role and name"`
+	X       float64 `json:"x"`
+	Y       float64 `json:"y"`
+	Width   float64 `json:"width"`
+	Height  float64 `json:"height"`
 }
 
 // Vitals are the web vitals of a tab's top document so far.

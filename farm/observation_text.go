@@ -24,7 +24,14 @@ func (o *Observation) String() string {
 	case o.Performance != nil:
 		add("%s", o.Performance)
 	case o.Image != nil:
-		add("%dx%d px", o.Image.Width, o.Image.Height)
+		i := o.Image
+		add("%dx%d px; a pixel's x and y divided by %g are CSS pixels from the corner of the %s", i.Width, i.Height, i.Scale, i.Origin)
+		if i.Top > 0 {
+			lines[len(lines)-1] += fmt.Sprintf(", with %g added to y", i.Top)
+		}
+		for _, l := range i.Labels {
+			add("%s %s at %g,%g size %gx%g", l.Ref, l.Element, l.X, l.Y, l.Width, l.Height)
+		}
 	case o.Artifact != nil:
 		add("%s", o.Artifact)
 	case len(lines) == 0:

@@ -119,4 +119,5 @@ func (r *ReplayReport) Problems(allowed RequestPatterns, known []Problem) (probl
 type Look struct {
 	Thumbnail []byte   `json:"thumbnail" doc:"The page as a PNG, at 128 pixels to a screen, of at most 12 screens"`
 	Lines     []uint32 `json:"lines" doc:"A checksum of each line of the page's text; at most 1000"`
+	Further   []uint32 `json:"further,omitempty" doc:"The same of what scrolling then brought up"`
 }

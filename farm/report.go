@@ -245,7 +245,7 @@ type ThirdParty struct {
 
 // AuditArtifact refers to a file that an audit made.
 type AuditArtifact struct {
-	Kind      string `json:"kind" enum:"trace,har,html,filmstrip,lighthouse_json,lighthouse_html"`
+	Kind      string `json:"kind" enum:"trace,har,html,filmstrip,video,lighthouse_json,lighthouse_html"`
 	ID        string `json:"id"`
 	URL       string `json:"url,omitempty"`
 	SizeBytes int64  `json:"size_bytes,omitempty"`

@@ -39,6 +39,7 @@ type OpenRequest struct {
 	Labels     map[string]string `json:"labels,omitempty" doc:"Your own notes: at most 32, each a string of at most 256 characters"`
 	StateID    string            `json:"state_id,omitempty" doc:"A saved login state to start with"`
 	ReserveCPU bool              `json:"reserve_cpu,omitempty" doc:"Start only when the lease's CPU share is free, and keep it free"`
+	Video      bool              `json:"video,omitempty" doc:"Keep a video of each tab, as an artifact, when the tab or the session ends"`
 	Headers    map[string]string `json:"headers,omitempty" doc:"Extra request headers for the page's own origin and header_hosts; at most 50"`
 	SiteOptions
 }
@@ -70,6 +71,7 @@ type Session struct {
 	State         string            `json:"state" enum:"queued,starting,ready,ended"`
 	EndReason     string            `json:"end_reason,omitempty" enum:"released,expired,idle,disconnected,browser_crashed,lost,start_failed,queue_timeout,shutdown"`
 	Failure       *Error            `json:"failure,omitempty" doc:"Why the browser could not start, or what took it away"`
+	Video         bool              `json:"video,omitempty" doc:"Its tabs are filmed; the videos are among its artifacts"`
 	QueuePosition int               `json:"queue_position,omitempty" doc:"From 1, while queued"`
 	WaitingFor    string            `json:"waiting_for,omitempty" doc:"What a queued session waits for, or what holds up the pod of one that is starting"`
 	CreatedAt     time.Time         `json:"created_at"`

@@ -27,6 +27,8 @@ const (
 	maxStepName     = 60
 	maxStepTarget   = 2000
 	maxStepValue    = 1 << 20
+	maxPathPoints   = 200
+	maxPosition     = 1e6
 	maxStepKeys     = 2000
 	minStepsChars   = 2000
 	maxStepsChars   = 40_000
@@ -49,6 +51,10 @@ const (
 	ActionUncheck     = "uncheck"
 	ActionScroll      = "scroll"
 	ActionDrag        = "drag"
+	ActionLongPress   = "long_press"
+	ActionSwipe       = "swipe"
+	ActionPinch       = "pinch"
+	ActionSelectText  = "select_text"
 	ActionUpload      = "upload"
 	ActionDialog      = "dialog"
 	ActionWait        = "wait"
@@ -74,13 +80,32 @@ type StepsRequest struct {
 
 // Step is one thing that a user does.
 type Step struct {
-	Action    string       `json:"action" enum:"navigate,back,forward,reload,click,dblclick,hover,fill,type,press,select,check,uncheck,scroll,drag,upload,dialog,wait,eval,tab_new,tab_close"`
+	Action    string       `json:"action" enum:"navigate,back,forward,reload,click,dblclick,hover,fill,type,press,select,check,uncheck,scroll,drag,long_press,swipe,pinch,select_text,upload,dialog,wait,eval,tab_new,tab_close"`
 	Target    string       `json:"target,omitempty" doc:"A ref such as e12, a role and name such as button \"Save\", or a CSS selector"`
 	Value     StepValue    `json:"value,omitempty" doc:"The URL, text, keys, option or script that the action takes"`
+	At        *Point       `json:"at,omitempty" doc:"Where the pointer acts, or a drag or swipe starts: from the target's top left corner, or without a target from the viewport's"`
+	To        *Point       `json:"to,omitempty" doc:"Where a drag or swipe ends: measured as at is, or from the corner of the target to drop on"`
+	Path      []Point      `json:"path,omitempty" doc:"Up to 200 points that a drag passes, measured as at is. Without at it starts at the first"`
+	Pointer   string       `json:"pointer,omitempty" enum:"mouse,touch" doc:"touch by default on a touch device"`
 	Files     []UploadFile `json:"files,omitempty" doc:"For upload: each has a name and text or base64, or an artifact_id"`
 	TimeoutMs int          `json:"timeout_ms,omitempty" doc:"How long to wait, up to 300000; by default it follows the conditions"`
 	Name      string       `json:"name,omitempty" doc:"What reports, budgets and comparisons call it; step1, step2 and so on by default"`
 }
+
+// Point is a position in CSS pixels.
+type Point struct {
+	X float64 `json:"x"`
+	Y float64 `json:"y"`
+}
+
+// The values of Step.Pointer.
+const (
+	PointerMouse = "mouse"
+	PointerTouch = "touch"
+)
+
+// HasPosition reports whether the step names a point.
+func (s Step) HasPosition() bool { return s.At != nil || s.To != nil || len(s.Path) > 0 }
 
 // NameAt is what reports call the step at an index.
 func (s Step) NameAt(index int) string {
@@ -120,6 +145,7 @@ type Action struct {
 	Element string    `json:"element,omitempty" doc:"The target in words"`
 	Locator Locator   `json:"locator,omitempty"`
 	To      Locator   `json:"to,omitempty" doc:"Where a drag ended"`
+	Points  []Point   `json:"points,omitempty" doc:"The step's at, path and to"`
 	Value   string    `json:"value,omitempty" doc:"Passwords are masked"`
 	Files   []string  `json:"files,omitempty" doc:"The names of uploaded files"`
 	Error   string    `json:"error,omitempty" doc:"The code of its failure"`
@@ -134,6 +160,9 @@ func (a Action) String() string {
 		if value != "" {
 			s += " " + strconv.Quote(value)
 		}
+	}
+	if n := len(a.Points); n > 0 {
+		s += fmt.Sprintf(" at %g,%g", a.Points[n-1].X, a.Points[n-1].Y)
 	}
 	if a.Error != "" {
 		s += " failed: " + a.Error

@@ -1,7 +1,9 @@
 package farm
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -132,6 +134,8 @@ const (
 type stepShape struct {
 	target, value need
 	valueIs       string
+	// takes lists which of at, to, path and pointer apply. With a position, a required target is optional.
+	takes string
 }
 
 // stepShapes has every action.
@@ -140,18 +144,22 @@ var stepShapes = map[string]stepShape{
 	ActionBack:        {target: refused, value: refused},
 	ActionForward:     {target: refused, value: refused},
 	ActionReload:      {target: refused, value: refused},
-	ActionClick:       {target: required},
-	ActionDoubleClick: {target: required},
-	ActionHover:       {target: required, value: refused},
+	ActionClick:       {target: required, takes: "at pointer"},
+	ActionDoubleClick: {target: required, takes: "at pointer"},
+	ActionHover:       {target: required, value: refused, takes: "at"},
 	ActionFill:        {target: required},
 	ActionType:        {value: required, valueIs: "the text"},
 	ActionPress:       {value: required, valueIs: "keys such as Enter or Control+a"},
 	ActionSelect:      {target: required},
-	ActionCheck:       {target: required, value: refused},
-	ActionUncheck:     {target: required, value: refused},
-	ActionScroll:      {},
-	ActionDrag:        {target: required, value: required, valueIs: "the target to drop on"},
-	ActionUpload:      {target: required, value: refused},
+	ActionCheck:       {target: required, value: refused, takes: "pointer"},
+	ActionUncheck:     {target: required, value: refused, takes: "pointer"},
+	ActionScroll:      {takes: "at"},
+	ActionDrag:        {target: required, takes: "at to path pointer"},
+	ActionLongPress:   {target: required, takes: "at pointer"},
+	ActionSwipe:       {takes: "at to pointer"},
+	ActionPinch:       {value: required, valueIs: "the scale, such as 2 or 0.5", takes: "at"},
+	ActionSelectText:  {target: required},
+	ActionUpload:      {target: required, value: refused, takes: "pointer"},
 	ActionDialog:      {target: refused},
 	ActionWait:        {},
 	ActionEval:        {value: required, valueIs: "JavaScript"},
@@ -170,7 +178,7 @@ func (s Step) validate() error {
 	switch {
 	case !known:
 		return Invalid("there is no such action").WithHint("%s", Suggest(s.Action, StepActions()))
-	case shape.target == required && strings.TrimSpace(s.Target) == "":
+	case shape.target == required && strings.TrimSpace(s.Target) == "" && (s.Target != "" || !strings.Contains(shape.takes, "at") || s.At == nil && len(s.Path) == 0):
 		return Invalid("target is missing").WithHint("Give a ref from a snapshot, such as e12, or a CSS selector.")
 	case shape.target == refused && s.Target != "":
 		return Invalid("it takes no target").WithHint("A URL or an answer goes in value, and a tab's number in tab_id.")
@@ -189,14 +197,48 @@ func (s Step) validate() error {
 	case (s.Action == ActionUpload) != (len(s.Files) > 0) || len(s.Files) > MaxUploadFiles:
 		return Invalid("files has %d entries", len(s.Files)).WithHint(`Only upload takes files: 1 to %d, such as {"name": "a.txt", "text": "hello"}.`, MaxUploadFiles)
 	case s.loadsURL():
-		return CheckPageURL(string(s.Value))
+		return cmp.Or(CheckPageURL(string(s.Value)), s.validatePointer(shape))
 	}
 	for _, f := range s.Files {
 		if err := f.validate(); err != nil {
 			return err
 		}
 	}
-	return nil
+	return s.validatePointer(shape)
+}
+
+// Points lists the step's positions in the order in which the pointer passes them.
+func (s Step) Points() (points []Point) {
+	if s.At != nil {
+		points = append(points, *s.At)
+	}
+	points = append(points, s.Path...)
+	if s.To != nil {
+		points = append(points, *s.To)
+	}
+	return points
+}
+
+func (s Step) validatePointer(shape stepShape) error {
+	given := []bool{s.At != nil, s.To != nil, len(s.Path) > 0, s.Pointer != ""}
+	for i, field := range []string{"at", "to", "path", "pointer"} {
+		if given[i] && !slices.Contains(strings.Fields(shape.takes), field) {
+			return Invalid("it takes no %s", field).WithHint("Leave %s out.", field)
+		}
+	}
+	isFar := func(p Point) bool { return !(math.Abs(p.X)+math.Abs(p.Y) <= maxPosition) }
+	hasEnd := s.Value != "" || s.To != nil || len(s.Path) > 1 || len(s.Path) == 1 && s.At != nil
+	switch {
+	case len(s.Path) > maxPathPoints:
+		return Invalid("path has %d points", len(s.Path)).WithHint("Give at most %d. The pointer goes straight from each to the next.", maxPathPoints)
+	case slices.ContainsFunc(s.Points(), isFar):
+		return Invalid("a position is too far away").WithHint("Give CSS pixels, as in {\"x\": 20, \"y\": 10}.")
+	case s.Action == ActionDrag && !hasEnd:
+		return Invalid("value is missing").WithHint("Give the target to drop on, or else to, or a path of several points.")
+	case s.Action == ActionSwipe && (s.Value != "") == (s.To != nil):
+		return Invalid("it needs either value or to").WithHint("Give the way that the finger goes: left, right, up or down. Or give the point where it lifts.")
+	}
+	return oneOf("pointer", s.Pointer, PointerMouse, PointerTouch)
 }
 
 func (f UploadFile) validate() error {

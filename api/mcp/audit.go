@@ -28,15 +28,15 @@ func auditTools() []tool {
 			"With a session: its current page, under its login and conditions. With only url: a fresh browser, by default mobile, Slow 4G, 4x CPU.",
 		shape{
 			docs: map[string]string{
-				"network": networkDoc, "device": deviceDoc, "custom_network": "bytes/s and ms",
-				"runs": "1 to 25; the median", "headers": "And more, as in session", "expect": "Else it is a wrong_page",
+				"network": "As in configure, whose other conditions apply too", "device": deviceDoc,
+				"runs": "1 to 25; the median", "headers": "Any; and more, as in session", "expect": "Else it is a wrong_page", "steps": "As in interact; timed",
 			},
+			only: map[string]string{"steps": briefStep, "headers": "Authorization"}, plain: []string{"steps.action"},
 			hidden: slices.Concat([]string{
 				"wait_s", "viewport", "geolocation", "user_agent", "locale", "timezone", "color_scheme", "expect.allow_failed", "expect.ignore_requests",
-				"outages", "source_maps", "filmstrip",
+				"outages", "source_maps", "filmstrip", "custom_network", "cpu_engine", "network_engine", "cpu_tier",
 			}, rareConditions, rareSiteOptions, siteOptions),
 		}, runAudit)
-	briefList(audit, "steps", "As in interact; timed")
 	audit.usesSession = func(arguments map[string]any) bool { return arguments["url"] == nil || arguments["url"] == "" }
 	// An audit is a job already, and a durable one outlives this process.
 	audit.polls = func(map[string]any) bool { return true }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -38,6 +39,11 @@ func (dir keptFiles) localize(ctx context.Context, c *client.Client, result *sdk
 	links := regexp.MustCompile(regexp.QuoteMeta(c.URL()) + `/v1/artifacts/(\w+)\?link=[\w.]+`)
 	var failure error
 	for _, content := range result.Content {
+		if link, isLink := content.(*sdk.ResourceLink); isLink && links.MatchString(link.URI) {
+			if path, err := dir.keep(ctx, c, links.FindStringSubmatch(link.URI)[1], link.URI); err == nil { // The text has the same link, and tells.
+				link.URI = (&url.URL{Scheme: "file", Path: path}).String()
+			}
+		}
 		reply, isText := content.(*sdk.TextContent)
 		if !isText {
 			continue

@@ -23,7 +23,8 @@ func interactTools() []tool {
 			docs: map[string]string{
 				"steps.target": `Ref (e12), role and exact name (button "Save") or CSS`,
 				"steps.value": "navigate, tab_new: URL. fill, type: text. press: Enter, Control+a. select: option. scroll: down, top, px. drag: drop target. " +
-					"dialog: accept, dismiss, prompt text. wait: ms, text, !text, hidden. eval: JS",
+					"swipe: left, up. pinch: scale. select_text: text, or first…last. dialog: accept, dismiss, prompt text. wait: ms, text, !text, hidden. eval: JS",
+				"steps.at": "CSS px from the corner of the target, or else the viewport. Also to, path", "steps.pointer": "touch on a phone",
 				"query":   "Only lines with this text; a|b",
 				"profile": "Why is it slow? Names the functions, with file and line", "source_maps": "Artifact ids",
 				"request_key": "A retry with the same key acts once",

@@ -23,7 +23,7 @@ func observeTools() []tool {
 			docs: map[string]string{
 				"target": "Ref or CSS selector; or a request id (r12) for its headers or body", "query": "Only what contains this text",
 				"cursor": "Next page", "after": "Only newer log or request numbers", "max_chars": "Default 12000, up to 40000",
-				"bodies": "In the har", "secrets": "Do not redact cookies and credentials",
+				"bodies": "In the har", "labels": "Draw refs on the screenshot", "secrets": "Do not redact cookies and credentials",
 			},
 			required: []string{"what"},
 		}, runObserve)

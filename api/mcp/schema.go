@@ -3,6 +3,7 @@ package mcp
 import (
 	"reflect"
 	"slices"
+	"strings"
 
 	"slowlane/farm"
 )
@@ -15,12 +16,16 @@ type shape struct {
 	// hidden members are accepted, but not listed.
 	hidden []string
 	// listed, if set, are the only members that are listed.
-	listed   []string
+	listed []string
+	// only gives, for some objects, the only members that are listed.
+	only map[string]string
+	// plain members are listed without their values, which another tool lists.
+	plain    []string
 	required []string
 }
 
 // schemaFor describes In with the JSON Schema that every client takes: no type
-// arrays, $ref or oneOf, no empty properties, and no array without items.
+// arrays, $ref or oneOf, no object without properties, and no array without items.
 func schemaFor[In any](s shape) map[string]any {
 	return s.describe(farm.Field{Type: reflect.TypeFor[In]()}, "")
 }
@@ -43,11 +48,12 @@ func (s shape) describe(f farm.Field, path string) map[string]any {
 		delete(items, "description")
 		schema["type"], schema["items"] = "array", items
 	case kind == reflect.Map:
-		schema["type"] = "object"
+		// Some clients refuse an object that names no member, so the one in only stands for any.
+		schema["type"], schema["properties"] = "object", map[string]any{s.only[path]: s.describe(farm.Field{Type: t.Elem()}, path+".*")}
 	case kind == reflect.Struct && len(farm.Fields(t)) > 0:
 		schema = s.describeObject(t, path)
 	}
-	if len(f.Enum) > 0 {
+	if len(f.Enum) > 0 && !slices.Contains(s.plain, path) {
 		schema["enum"] = f.Enum
 	}
 	if doc := s.docs[path]; doc != "" {
@@ -64,6 +70,10 @@ func (s shape) describeObject(t reflect.Type, path string) map[string]any {
 	schema := map[string]any{"type": "object", "properties": properties}
 	var required []string
 	for _, f := range farm.Fields(t) {
+		some, isCut := s.only[strings.TrimSuffix(path, ".")]
+		if isCut && !slices.Contains(strings.Fields(some), f.Name) {
+			continue
+		}
 		if !slices.Contains(s.hidden, path+f.Name) && (s.listed == nil || slices.Contains(s.listed, path+f.Name)) {
 			properties[f.Name] = s.describe(f, path+f.Name)
 		}

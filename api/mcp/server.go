@@ -53,7 +53,21 @@ func tools() []tool {
 	for _, some := range [][]tool{sessionTools(), interactTools(), observeTools(), auditTools(), sweepTools(), experimentTools(), speculateTools()} {
 		all = append(all, some...)
 	}
+	for _, t := range all {
+		t.Annotations = annotationsOf(t.Name)
+	}
 	return all
+}
+
+// annotationsOf says what a tool may do. Any tool whose steps reach a real site may change or destroy something there.
+func annotationsOf(name string) *sdk.ToolAnnotations {
+	switch name {
+	case "observe":
+		return &sdk.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true, DestructiveHint: new(false)}
+	case "configure":
+		return &sdk.ToolAnnotations{IdempotentHint: true, DestructiveHint: new(false), OpenWorldHint: new(false)}
+	}
+	return &sdk.ToolAnnotations{DestructiveHint: new(true)}
 }
 
 // newTool makes a tool whose arguments are decoded into In.
@@ -85,6 +99,9 @@ func Handler(s *service.Farm, secret string) http.Handler {
 			defer stop()
 			result := t.call(ctx, s, req)
 			t.logActivity(ctx, s, req, result)
+			if takesLinks(req) {
+				addLinks(ctx, s, result)
+			}
 			return result, nil
 		})
 	}

@@ -42,22 +42,18 @@ var rareSiteOptions = []string{"tunnel_id"}
 // siteOptions are only mentioned, since an agent reads every list in every conversation.
 var siteOptions = []string{"auth", "ca_cert", "header_hosts", "hosts", "ignore_cert_errors", "rules", "recording_id"}
 
-// briefList describes a tool's list of objects in words, which take less room than their schema.
-func briefList(t tool, name, description string) {
-	t.InputSchema.(map[string]any)["properties"].(map[string]any)[name] = map[string]any{
-		"type": "array", "items": map[string]any{"type": "object"}, "description": description,
-	}
-}
+// briefStep is what a tool lists of a step when it refers to interact for the rest.
+const briefStep = "action target value"
 
 // listPage keeps a list of sessions within one reply.
 const listPage = 15
 
 func sessionTools() []tool {
 	session := newTool("session",
-		"Open (lease a fresh Chrome; takes all of configure's conditions), list, extend by ttl_s, save_state (login; reuse as state_id) or close sessions.",
+		"Open (lease a fresh Chrome), list, extend by ttl_s, save_state (login; reuse as state_id) or close sessions. "+
+			"open also takes all of configure's conditions and rules, headers, auth {username, password}, ca_cert, ignore_cert_errors, hosts, recording_id.",
 		shape{
-			docs:     map[string]string{"headers": "Also auth {username, password}, ca_cert, ignore_cert_errors, hosts, rules, recording_id"},
-			hidden:   slices.Concat(rareConditions, rareSiteOptions, siteOptions, []string{"outages"}),
+			listed:   strings.Fields("action session_id url device network cpu_rate ttl_s idle_s wait_s state_id video request_key cursor"),
 			required: []string{"action"},
 		}, runSession)
 	session.usesSession = func(arguments map[string]any) bool {
@@ -70,11 +66,12 @@ func sessionTools() []tool {
 			docs: map[string]string{
 				"network": networkDoc, "device": deviceDoc, "cpu_rate": "Slowdown, 1 to 6", "custom_network": "bytes/s and ms", "tab_id": "This tab only",
 				"network_engine": "link has real handshakes",
+				"rules": "match (URL with *, or third-party) and one of block, hang, delay_ms, fail_percent, " +
+					"respond {status, headers, body}, replace [{find, with}], set_headers",
 			},
+			only:   map[string]string{"rules": "match block"},
 			hidden: rareConditions, required: []string{"action"},
 		}, runConfigure)
-	briefList(configure, "rules", "match (URL with *, or third-party) and one of block, hang, delay_ms, fail_percent, "+
-		"respond {status, headers, body}, replace [{find, with}], set_headers")
 	configure.usesSession = func(arguments map[string]any) bool {
 		return arguments["action"] == "emulate" || arguments["action"] == "rules" || arguments["action"] == "verify"
 	}
@@ -125,7 +122,29 @@ func runSession(ctx context.Context, s *service.Farm, in sessionArguments) (*sdk
 		return reply(s.Drive.SaveState(ctx, in.SessionID, farm.SaveStateRequest{}, in.RequestKey))
 	}
 	closed, err := s.Sessions.Release(ctx, in.SessionID)
-	return reply(map[string]string{"id": closed.ID, "state": closed.State, "end_reason": closed.EndReason}, err)
+	if err != nil {
+		return nil, err
+	}
+	return reply(struct {
+		ID        string   `json:"id"`
+		State     string   `json:"state"`
+		EndReason string   `json:"end_reason"`
+		Videos    []string `json:"videos,omitempty"`
+	}{closed.ID, closed.State, closed.EndReason, videosOf(ctx, s, closed)}, nil)
+}
+
+// videosOf lists the addresses of the videos of a session that has ended.
+func videosOf(ctx context.Context, s *service.Farm, closed farm.Session) (urls []string) {
+	if !closed.Video {
+		return nil
+	}
+	list, _ := s.Files.List(ctx, farm.ListArtifactsRequest{SessionID: closed.ID}) // It has closed all the same.
+	for _, file := range slices.Backward(list.Artifacts) {
+		if file.Kind == "video" {
+			urls = append(urls, file.URL)
+		}
+	}
+	return urls
 }
 
 func runConfigure(ctx context.Context, s *service.Farm, in configureArguments) (*sdk.CallToolResult, error) {

@@ -41,26 +41,22 @@ var speculateTakes = map[string]string{
 func speculateTools() []tool {
 	t := newTool("speculate",
 		"Unsure which steps are right? fork tries each branch at once on a copy of the page; no write (POST) leaves. "+
-			"commit replays the winner, or branch_id, for real, once. discard drops all. With branch_id: steps, observe, fork again.",
+			"commit replays the winner, or branch_id, for real, once; a fork with commit: true does both, and is faster. "+
+			"discard drops all. With branch_id: steps, observe, fork again.",
 		shape{
 			docs: map[string]string{
 				"branches.steps": "As in interact", "branches.prior": "0 to 1", "goal": "All must hold", "goal.url": "/path/*", "goal.write": "POST /cart*",
 				"in": "parent: replay in the forked tab", "what": "As in observe", "writes.allow": "POST /graphql",
 			},
 			hidden: []string{
-				"fork_id", "request_key", "snapshot", "tab_id", "ttl_s", "cache", "prefetch", "target", "max_chars", "steps.name", "branches.steps.name", "branches.writes",
-				"writes.block_hosts", "determinism.crypto_origins", "determinism.timezone", "determinism.locale", "writes.respond.headers",
-				"branches.steps.files", "branches.steps.timeout_ms", "steps.files", "steps.timeout_ms",
+				"fork_id", "request_key", "snapshot", "tab_id", "ttl_s", "cache", "prefetch", "target", "max_chars", "branches.writes", "again", "beam_width",
 			},
-			required: []string{"action"},
+			only: map[string]string{
+				"steps": briefStep, "branches.steps": briefStep, "budget": "parallel steps time_s", "determinism": "seed clock",
+				"writes": "allow respond unsafe_gets", "writes.respond": "match status body",
+			},
+			plain: []string{"steps.action", "branches.steps.action"}, required: []string{"action"},
 		}, runSpeculate)
-	// interact's schema has the actions already.
-	properties := func(schema any, name string) map[string]any {
-		return schema.(map[string]any)["properties"].(map[string]any)[name].(map[string]any)
-	}
-	for _, holder := range []any{t.InputSchema, properties(t.InputSchema, "branches")["items"]} {
-		delete(properties(properties(holder, "steps")["items"], "action"), "enum")
-	}
 	return []tool{t}
 }
 

@@ -142,6 +142,9 @@ func (b *bridge) call(ctx context.Context, t tool, req *sdk.CallToolRequest) (*s
 		return result, nil
 	}
 	b.learn(t.Name, arguments, session.id, result)
+	if !takesLinks(req) {
+		result.Content = slices.DeleteFunc(result.Content, isLink)
+	}
 	if b.files != "" {
 		b.files.localize(ctx, c, result)
 	}

@@ -37,20 +37,23 @@ func sweepTools() []tool {
 		"Measure urls x devices x networks x cpu_rates x runs in fresh browsers (default mobile, Slow 4G, 4x, 5 runs). "+
 			"start and status wait up to 35 s, and give the summary once it has ended; report gives it so far. compare finds regressions since base_id.",
 		shape{
-			docs: map[string]string{"users": "Load steps: browsers on the page at once", "dry_run": "Only count and estimate", "headers": "And more, as in session"},
+			docs: map[string]string{
+				"users": "Load steps: browsers on the page at once", "dry_run": "Only count and estimate", "steps": "As in interact, after each load; timed",
+				"expect": "As in runPerformanceAudit, like headers", "variants": "Compared with the first",
+			},
+			only: map[string]string{"steps": briefStep, "expect": "text", "variants": "name base_url"}, plain: []string{"steps.action"},
 			hidden: append([]string{
 				"name", "urls_file", "budgets_file", "custom_networks", "cpu_tiers", "cpu_engine", "network_engine", "user_agent", "locale", "timezone",
 				"device", "network", "offline", "custom_network", "cpu_rate", "cpu_tier", "jitter_ms", "jitter_seed", "viewport", "geolocation",
 				"color_scheme", "timeout_s", "retries", "per_origin", "concurrency", "audits", "wait_s", "metrics", "alpha", "min_effect_percent", "min_effects", "strict",
-				"outages", "tunnel_id", "compare",
+				"outages", "tunnel_id", "compare", "headers",
 			}, siteOptions...),
 			required: []string{"action"},
 		}, runSweep)
 	properties := t.InputSchema.(map[string]any)["properties"].(map[string]any)
-	properties["budgets"] = map[string]any{"type": "object", "description": `Limits on medians, as {"lcp": 2500}`}
-	properties["steps"] = map[string]any{"type": "array", "items": map[string]any{"type": "object"}, "description": "As in interact, after each load; timed"}
-	properties["expect"] = map[string]any{"type": "object", "description": "As in runPerformanceAudit"}
-	briefList(t, "variants", "{name, base_url}, compared with the first")
+	properties["budgets"] = map[string]any{
+		"type": "object", "description": "Limits on medians, of any metric", "properties": map[string]any{"lcp": map[string]any{"type": "number"}},
+	}
 	t.usesSession = func(map[string]any) bool { return false }
 	// A sweep is durable, and outlives the call that waits for it.
 	t.polls = func(arguments map[string]any) bool {

@@ -67,6 +67,8 @@ type Options struct {
 	Timed func() (end func())
 	// Trace and HAR, if set, get those files, with secret headers redacted.
 	Trace, HAR io.Writer
+	// Video, if set, gets one of the timed load and the steps.
+	Video io.Writer
 	// Comment goes into the HAR.
 	Comment string
 	// Engine, if set, takes the place of the native engine.
@@ -229,7 +231,7 @@ func (r *run) measure(ctx context.Context) (*farm.AuditRun, error) {
 	}
 	recorder := observe.NewRecorder(r.browser, r.owns)
 	defer recorder.Close()
-	result, err := engine(ctx, recorder)
+	result, err := r.filmed(ctx, func() (*farm.AuditRun, error) { return engine(ctx, recorder) })
 	if err == nil && r.traceFile != nil {
 		err = r.traceFile.Close()
 	}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	_ "embed"
+	"fmt"
 	"hash/crc32"
 	"image"
 	"image/jpeg"
@@ -30,11 +32,15 @@ const oversampling = 3
 const askShown = `(() => {
 	const text = (document.body?.innerText ?? "").slice(0, 200000);
 	const isOff = (box) => box.top >= innerHeight || box.bottom <= 0 || box.left >= innerWidth;
-	for (const e of [...document.querySelectorAll("[loading=lazy i]")].filter((e) => isOff(e.getBoundingClientRect()))) e.style.setProperty("display", "none", "important");
+	globalThis.takenOut = [...document.querySelectorAll("[loading=lazy i]")].filter((e) => isOff(e.getBoundingClientRect())).map((e) => [e, e.style.cssText]);
+	for (const [e] of takenOut) e.style.setProperty("display", "none", "important");
 	return {text, ratio: devicePixelRatio};
 })()`
 
-// look sums up what the page shows now. It does not scroll, which would make the page load more.
+//go:embed look_further.js
+var lookFurtherScript string
+
+// look sums up what the page shows now, and then what it would show to somebody who scrolls.
 func (r *run) look(ctx context.Context) (*farm.Look, error) {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
@@ -73,12 +79,29 @@ func (r *run) look(ctx context.Context) (*farm.Look, error) {
 	small := image.NewRGBA(image.Rect(0, 0, int(width*scale), int(height*scale)))
 	draw.BiLinear.Scale(small, small.Bounds(), picture, picture.Bounds(), draw.Src, nil)
 	var packed bytes.Buffer
-	err = png.Encode(&packed, small)
-	look := &farm.Look{Thumbnail: packed.Bytes()}
-	for line := range strings.Lines(shown.Text) {
-		if line = strings.Join(strings.Fields(line), " "); line != "" && len(look.Lines) < maxLookLines {
-			look.Lines = append(look.Lines, crc32.ChecksumIEEE([]byte(line)))
+	if err := png.Encode(&packed, small); err != nil {
+		return nil, err
+	}
+	look := &farm.Look{Thumbnail: packed.Bytes(), Lines: hashLines(shown.Text)}
+	return look, r.lookFurther(ctx, look)
+}
+
+func hashLines(text string) (hashes []uint32) {
+	for line := range strings.Lines(text) {
+		if line = strings.Join(strings.Fields(line), " "); line != "" && len(hashes) < maxLookLines {
+			hashes = append(hashes, crc32.ChecksumIEEE([]byte(line)))
 		}
 	}
-	return look, err
+	return hashes
+}
+
+// lookFurther scrolls through the page and its boxes. No request leaves, so it sees what scripts do and ask for.
+func (r *run) lookFurther(ctx context.Context, look *farm.Look) error {
+	if err := chrome.Do(ctx, r.tab, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: false}); err != nil {
+		return err
+	}
+	var further string
+	err := r.queryPage(ctx, fmt.Sprintf("%s(%d)", strings.TrimRight(lookFurtherScript, ";\r\n"), maxLookScreens), &further)
+	look.Further = hashLines(further)
+	return err
 }

@@ -139,7 +139,11 @@ func (m *Measurer) measure(ctx context.Context, req agent.RunRequest, adjust fun
 		o.Engine = m.lighthouseEngine(install, lighthouse.Options{URL: o.URL, Desktop: o.Desktop, Timeout: o.Timeout, Dir: dir}, o.Expect)
 	}
 	if req.Artifacts {
-		for name, w := range map[string]*io.Writer{traceName: &o.Trace, harName: &o.HAR} {
+		files := map[string]*io.Writer{traceName: &o.Trace, harName: &o.HAR}
+		if req.Video {
+			files[videoName] = &o.Video
+		}
+		for name, w := range files {
 			file, err := os.Create(filepath.Join(dir, name))
 			if err != nil {
 				return nil, withoutPath(err)

@@ -1,6 +1,8 @@
 package audit
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,19 +13,21 @@ import (
 	"strings"
 
 	"slowlane/browser/audit/lighthouse"
+	"slowlane/browser/video"
 	"slowlane/farm"
 )
 
 // The files of a run, by the names that users get them under.
 const (
 	traceName = "trace.json"
+	videoName = "video.mp4"
 	harName   = "network.har"
 )
 
 // keepFiles hands the files that a run left in dir to the farm.
 func (m *Measurer) keepFiles(dir string) (kept []farm.AuditArtifact, err error) {
 	for _, f := range []struct{ kind, name, contentType string }{
-		{"trace", traceName, "application/json"}, {"har", harName, "application/json"},
+		{"trace", traceName, "application/json"}, {"har", harName, "application/json"}, {"video", videoName, video.ContentType},
 		{"lighthouse_json", lighthouse.JSONFile, "application/json"}, {"lighthouse_html", lighthouse.HTMLFile, "text/html; charset=utf-8"},
 	} {
 		file, err := os.Open(filepath.Join(dir, f.name))
@@ -64,4 +68,21 @@ func (m *Measurer) keepFilmstrip(run *farm.AuditRun) error {
 		run.Report.Artifacts = append(run.Report.Artifacts, farm.AuditArtifact{Kind: "filmstrip", ID: file.ID, SizeBytes: file.Bytes})
 	}
 	return err
+}
+
+// filmed calls measure, and films the tab meanwhile if the run is to have a video.
+func (r *run) filmed(ctx context.Context, measure func() (*farm.AuditRun, error)) (*farm.AuditRun, error) {
+	if r.Video == nil {
+		return measure()
+	}
+	filming, err := video.Start(ctx, r.tab, r.Video, video.MaxBytes)
+	if err != nil {
+		return nil, err
+	}
+	result, err := measure()
+	outcome, unwritten := filming.Stop()
+	if outcome.Cut || !outcome.Playable {
+		r.warn("The video ends early: it reached its limit of %d MiB, or Chrome gave no more of it.", video.MaxBytes>>20)
+	}
+	return result, cmp.Or(err, unwritten)
 }

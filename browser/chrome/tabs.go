@@ -108,6 +108,14 @@ func (b *Browser) createTarget(params target.CreateTargetParams, private bool) *
 // CloseTab closes a tab without running its beforeunload handlers, and waits
 // until it is gone.
 func (b *Browser) CloseTab(ctx context.Context, tab *Target) error {
+	b.hooksMu.Lock()
+	hooks := slices.Clone(b.hooks)
+	b.hooksMu.Unlock()
+	for _, h := range hooks {
+		if h.Closing != nil {
+			h.Closing(tab)
+		}
+	}
 	if err := Do(ctx, b.Root(), target.CloseTarget, target.CloseTargetParams{TargetID: tab.ID}); err != nil {
 		return err
 	}

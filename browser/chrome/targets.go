@@ -96,6 +96,8 @@ type Hook struct {
 	// force before the target's first request and first script.
 	Attached func(*Target)
 	Detached func(*Target)
+	// Closing, which may be nil too, runs before CloseTab closes a tab. It alone may wait.
+	Closing func(*Target)
 }
 
 // Watch adds a hook, and calls its Attached for the targets that exist already.

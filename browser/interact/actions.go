@@ -41,8 +41,23 @@ func (s *step) perform(ctx context.Context) error {
 		return err
 	}
 	switch s.Action {
-	case farm.ActionClick, farm.ActionDoubleClick, farm.ActionHover:
-		return s.click(ctx)
+	case farm.ActionClick:
+		return s.click(ctx, 1)
+	case farm.ActionDoubleClick:
+		return s.click(ctx, 2)
+	case farm.ActionHover:
+		return s.hover(ctx)
+	case farm.ActionLongPress:
+		return s.longPress(ctx)
+	case farm.ActionSwipe:
+		return s.swipe(ctx)
+	case farm.ActionPinch:
+		return s.pinch(ctx)
+	case farm.ActionSelectText:
+		return s.on(ctx, func(h *handle, _ int) error {
+			s.act()
+			return s.call(ctx, h.frame, nil, "selectText", h, s.Value)
+		})
 	case farm.ActionCheck, farm.ActionUncheck:
 		return s.check(ctx, s.Action == farm.ActionCheck)
 	case farm.ActionFill:

@@ -96,21 +96,19 @@ const maxUploaded = 256 << 20
 func (s *step) upload(ctx context.Context) error {
 	var field dom.SetFileInputFilesParams
 	var target *chrome.Target
-	var p point
-	err := s.on(ctx, func(h *handle, attempt int) (err error) {
+	err := s.on(ctx, func(h *handle, attempt int) error {
 		var direct bool
 		target = h.frame.target
-		err = s.call(ctx, h.frame, &direct, "takesFiles", h, len(s.Files))
-		if direct {
+		if err := s.call(ctx, h.frame, &direct, "takesFiles", h, len(s.Files)); err != nil || direct {
 			field.ObjectID = h.object.ID
-		} else if err == nil {
-			p, err = s.moveTo(ctx, h, true, attempt)
+			return err
+		}
+		place, err := s.aim(ctx, h, nil, true, attempt)
+		if field.ObjectID = ""; err == nil {
+			field.BackendNodeID, err = s.openChooser(ctx, target, place)
 		}
 		return err
 	})
-	if err == nil && field.ObjectID == "" {
-		field.BackendNodeID, err = s.openChooser(ctx, target, p)
-	}
 	if err == nil {
 		field.Files, err = s.writeFiles()
 	}
@@ -121,8 +119,8 @@ func (s *step) upload(ctx context.Context) error {
 	return chrome.Do(ctx, target, dom.SetFileInputFiles, field)
 }
 
-// openChooser clicks at p, and returns the file input whose chooser that opens.
-func (s *step) openChooser(ctx context.Context, target *chrome.Target, p point) (cdp.BackendNodeID, error) {
+// openChooser clicks at a spot, and returns the file input whose chooser that opens.
+func (s *step) openChooser(ctx context.Context, target *chrome.Target, place spot) (cdp.BackendNodeID, error) {
 	opened, unsubscribe := target.Subscribe(page.FileChooserOpened.Method)
 	defer unsubscribe()
 	target.Send(page.CommandEnable, nil)
@@ -130,8 +128,8 @@ func (s *step) openChooser(ctx context.Context, target *chrome.Target, p point) 
 	if err := chrome.Do(ctx, target, page.SetInterceptFileChooserDialog, page.SetInterceptFileChooserDialogParams{Enabled: true}); err != nil {
 		return 0, err
 	}
-	err := s.press(ctx, p, "", 1)
-	s.acted = false
+	err := s.tapAt(ctx, place, 1)
+	s.acted, s.tookInput = false, time.Time{}
 	if err != nil {
 		return 0, err
 	}

@@ -22,6 +22,9 @@ import (
 //go:embed page.js
 var helpersScript string
 
+//go:embed hands.js
+var handsScript string
+
 // maxFrames bounds the frames of a tab that are searched and described.
 const maxFrames = 100
 
@@ -121,7 +124,7 @@ func (o *op) world(ctx context.Context, f *frame) (*world, error) {
 		return nil, err
 	}
 	w = &world{World: isolated}
-	err = shortened(w.Eval(ctx, chrome.Script{Expression: stopwatchScript + helpersScript, NoAwait: true}, &w.helpers))
+	err = shortened(w.Eval(ctx, chrome.Script{Expression: stopwatchScript + handsScript + helpersScript, NoAwait: true}, &w.helpers))
 	if err == nil {
 		err = stillLoaded(ctx, f)
 	}

@@ -38,7 +38,9 @@ func FuzzValues(f *testing.F) {
 		parseRef(s)
 		parseNamed(s)
 		parseAnswer(s)
-		_, _, _ = parseButton(s)
+		_, _ = parseButton(s)
+		_, _ = parseHold(s)
+		_, _ = parseScale(s)
 		_, _ = parseScroll(s, rect{})
 		chords, _ := parseChords(s)
 		for _, c := range chords {

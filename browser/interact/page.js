@@ -4,6 +4,7 @@
 (() => {
   /** @typedef {{code: string, message: string, retry?: boolean}} Problem */
   /** @typedef {{css: string, text?: string, near?: string, index?: number, of?: number}} Hop */
+  /** @typedef {{x: number, y: number}} Point */
   /** @typedef {Document | ShadowRoot} Root */
 
   const squeeze = (/** @type {string | null} */ s) => (s ?? "").replace(/\s+/g, " ").trim();
@@ -94,6 +95,35 @@
       }
     }
     return covering ? notYet("covered", `is covered by ${describe(covering)}`) : notYet("not_visible", "cannot be scrolled into view");
+  }
+
+  /** @param {Element} el @param {Point} at from el's corner @returns {Point | Problem} that point, if el takes the pointer there */
+  function givenPoint(el, at) {
+    const view = /** @type {VisualViewport} */ (visualViewport), box = el.getBoundingClientRect();
+    // The far edges belong to the neighbours.
+    const x = box.left + Math.min(at.x, box.width - 1), y = box.top + Math.min(at.y, box.height - 1);
+    const inView = x >= view.offsetLeft && y >= view.offsetTop && x < view.offsetLeft + view.width && y < view.offsetTop + view.height;
+    const hit = inView && cover(el, x, y);
+    if (!inView) return notYet("not_visible", "cannot be scrolled into view at that position");
+    return hit ? notYet("covered", `is covered at that position by ${describe(hit)}`) : { x: x - view.offsetLeft, y: y - view.offsetTop };
+  }
+
+  /** Scrolls a point of el to the middle of each box that scrolls it, unless it is free. @param {Element} el @param {Point} at */
+  function revealPoint(el, at) {
+    if (!("code" in givenPoint(el, at))) return;
+    el.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
+    for (let up = parentOf(el); up && "code" in givenPoint(el, at); up = parentOf(up)) {
+      const box = el.getBoundingClientRect(), frame = up === document.scrollingElement ? new DOMRect(0, 0, innerWidth, innerHeight) : up.getBoundingClientRect();
+      up.scrollBy({ left: box.left + at.x - frame.left - frame.width / 2, top: box.top + at.y - frame.top - frame.height / 2, behavior: "instant" });
+    }
+  }
+
+  /** @param {Element} el @returns {{x: number, y: number, width: number, height: number} | Problem} where it lies in the viewport */
+  function bounds(el) {
+    if (!el.isConnected) return gone;
+    if (!boxes(el).length) return notYet("not_visible", "is not visible");
+    const own = el.getBoundingClientRect(), { x, y, width, height } = own.width && own.height ? own : boxes(el)[0];
+    return { x: x - (visualViewport?.offsetLeft ?? 0), y: y - (visualViewport?.offsetTop ?? 0), width, height };
   }
 
   /** @param {Element} el @param {number} attempt Later attempts align differently, to get out from under sticky bars. */
@@ -203,14 +233,21 @@
     /** @param {string} css @param {boolean} opaque */
     anyVisible: (css, opaque) => roots(document).some((root) => [...root.querySelectorAll(css)].some((el) => boxes(el).length && !(opaque && faded(el)))),
 
-    /** @param {Element} el Checks that the pointer has come to rest on el. */
-    reached(el) {
-      if (!el.isConnected) return gone;
-      if (el.matches(":hover")) return {};
-      const problem = freePoint(el);
-      if ("code" in problem) return problem;
-      return window === window.top ? {} : notYet("covered", "does not get the pointer");
+    bounds,
+    isDraggable: (/** @type {Element} */ el) => el.closest("[draggable=true], a[href]:not([draggable=false]), img:not([draggable=false])") !== null && !el.closest("[draggable=false]"),
+
+    shown: freePoint,
+
+    /** @param {Element} el Scrolls to it, unless its middle is in view. It may be under what is being dragged. */
+    async showDestination(el) {
+      const box = el.getBoundingClientRect(), x = box.left + box.width / 2, y = box.top + box.height / 2;
+      if (window === window.top && rootOf(el).elementsFromPoint(x, y).some((hit) => holds(el, hit))) return {};
+      el.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
+      await nextFrame();
+      return {};
     },
+
+    ...Reflect.get(globalThis, "slowlaneHands")({ cover, describe, boxes, unusable, control, nextFrame }),
 
     /** @param {Element} el @param {number} count */
     takesFiles(el, count) {
@@ -262,8 +299,8 @@
     },
 
     /** Scrolls el into view, waits until it rests, and finds where to point at it.
-     * @param {Element} el @param {boolean} mustBeEnabled @param {number} attempt */
-    async aim(el, mustBeEnabled, attempt) {
+     * @param {Element} el @param {Point | null} at @param {boolean} mustBeEnabled @param {number} attempt */
+    async aim(el, at, mustBeEnabled, attempt) {
       if (!el.isConnected) return gone;
       if (mustBeEnabled && disabled(el)) return notYet("disabled", "is disabled");
       // A styled checkbox hides its input and is worked through its label.
@@ -271,14 +308,20 @@
       const shown = [el, ...labels].filter((e) => boxes(e).length);
       if (!shown.length) return notYet("not_visible", "is not visible");
       const tiny = shown.length > 1 && (boxes(shown[0])[0].width <= 1 || attempt % 2 === 1);
-      const subject = shown[tiny ? 1 : 0];
-      reveal(subject, attempt);
+      const subject = at ? el : shown[tiny ? 1 : 0];
+      const { width, height } = subject.getBoundingClientRect();
+      if (at && (at.x < 0 || at.y < 0 || at.x > Math.ceil(width) || at.y > Math.ceil(height))) {
+        return { code: "out_of_bounds", message: `is ${Math.round(width)} by ${Math.round(height)} CSS pixels, and has no point ${at.x},${at.y}` };
+      }
+      if (at) revealPoint(subject, at);
+      else reveal(subject, attempt);
       const place = () => JSON.stringify(subject.getBoundingClientRect());
       await nextFrame();
       const before = place();
       await nextFrame();
       if (!el.isConnected) return gone;
-      return place() === before ? freePoint(subject) : notYet("not_stable", "keeps moving");
+      if (place() !== before) return notYet("not_stable", "keeps moving");
+      return at ? givenPoint(subject, at) : freePoint(subject);
     },
 
     /** Maps a point in a frame to the document that holds the frame.
@@ -299,8 +342,7 @@
       if (!boxes(el).length) return notYet("not_visible", "is not visible");
       reveal(el, 0);
       await nextFrame();
-      const own = el.getBoundingClientRect(), { x, y, width, height } = own.width && own.height ? own : boxes(el)[0];
-      return { x: x - (visualViewport?.offsetLeft ?? 0), y: y - (visualViewport?.offsetTop ?? 0), width, height };
+      return bounds(el);
     },
 
     viewport: () => ({ x: visualViewport?.pageLeft, y: visualViewport?.pageTop, width: visualViewport?.width, height: visualViewport?.height }),

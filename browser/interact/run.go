@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/page"
 
 	"slowlane/browser/chrome"
@@ -53,6 +55,8 @@ type step struct {
 	// closed tab from then on is its effect and not its failure.
 	acted      bool
 	afterAlert bool
+	// tookInput, if set, is when the page had taken the input, after which the step only checked where it had landed.
+	tookInput time.Time
 	// deadline is when a script that holds the page is stopped.
 	deadline time.Time
 }
@@ -160,8 +164,21 @@ func Validate(request farm.StepsRequest) error {
 			_, err = parseChords(value)
 			hint = "Name keys as in Enter, ArrowDown or Control+a, with spaces between presses. Use type for text."
 		case farm.ActionClick, farm.ActionDoubleClick:
-			_, _, err = parseButton(value)
-			hint = "Leave value out, or give right, middle, or modifiers as in Control+Shift."
+			var m mouse
+			if m, err = parseButton(value); err == nil && s.Pointer == farm.PointerTouch && (m.button != input.MouseButtonLeft || m.modifiers != 0) {
+				err = errors.New("a touch has no buttons or modifiers")
+			}
+			hint = "Leave value out, or for a mouse give right, middle, or modifiers as in Control+Shift."
+		case farm.ActionLongPress:
+			_, err = parseHold(value)
+			hint = "Leave value out, or give up to 5000."
+		case farm.ActionPinch:
+			_, err = parseScale(value)
+			hint = "Give a scale from 0.1 to 10. Above 1 the fingers spread."
+		case farm.ActionSwipe:
+			if _, known := swipeWays[strings.ToLower(value)]; value != "" && !known {
+				err, hint = fmt.Errorf("%.40q is no direction", value), "Give the way that the finger goes: left, right, up or down."
+			}
 		case farm.ActionScroll:
 			_, err = parseScroll(value, rect{})
 			hint = "Give up, down, left, right, top, bottom, or pixels downwards."
@@ -196,7 +213,7 @@ func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any
 		r.open = nil // Its result has come. Only a journey has learnt which later changes are the page's own.
 	}
 	r.laps = append(r.laps, s.lap)
-	s.entry.Action = farm.Action{Time: time.Now().UTC(), Action: s.Action, Value: string(s.Value)}
+	s.entry.Action = farm.Action{Time: time.Now().UTC(), Action: s.Action, Value: string(s.Value), Points: s.Points()}
 	defer func() {
 		s.entry.Took = time.Since(s.entry.Time)
 		r.log.add(s.entry, err)
@@ -239,7 +256,11 @@ func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any
 	}
 	err = r.do(ctx, t, limit, func(ctx context.Context, o *op) error {
 		s.op, o.patience = o, time.Now().Add(patience)
-		return s.perform(ctx)
+		err := s.perform(ctx)
+		if last, isFinal := errors.AsType[final](err); isFinal {
+			return last.error
+		}
+		return err
 	})
 	s.finishLap()
 	if err == nil {
@@ -344,6 +365,7 @@ func (s *step) timeouts(p pace) (patience, limit, navigation time.Duration) {
 	if d, isTime := waitTime(s.Step); isTime {
 		limit += d
 	}
+	limit += time.Duration(len(s.Path)) * p.quiet
 	if s.Action == farm.ActionType || s.Action == farm.ActionPress {
 		limit += time.Duration(len(s.Value)) * p.quiet
 	}

@@ -263,6 +263,17 @@ func (o *op) quiet(ctx context.Context) error {
 		ctx, stop = context.WithTimeoutCause(ctx, max(time.Until(o.answerBy), o.pace.churn+o.pace.probe), errUnresponsive)
 		defer stop()
 	}
+	return o.unlessNavigating(ctx, func(ctx context.Context) error {
+		top, err := o.top(ctx)
+		if err != nil {
+			return err
+		}
+		return o.call(ctx, top, nil, "quiet", o.pace.quiet.Milliseconds(), o.pace.churn.Milliseconds())
+	})
+}
+
+// unlessNavigating runs ask, and gives it up once the tab asks for another document: Chrome then holds commands back.
+func (o *op) unlessNavigating(ctx context.Context, ask func(context.Context) error) error {
 	resting, interrupt := context.WithCancelCause(ctx)
 	watched := make(chan struct{})
 	go func() {
@@ -275,10 +286,7 @@ func (o *op) quiet(ctx context.Context) error {
 		interrupt(nil)
 		<-watched
 	}()
-	top, err := o.top(resting)
-	if err == nil {
-		err = o.call(resting, top, nil, "quiet", o.pace.quiet.Milliseconds(), o.pace.churn.Milliseconds())
-	}
+	err := ask(resting)
 	if err != nil && resting.Err() != nil {
 		return context.Cause(resting)
 	}

@@ -4,15 +4,19 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/chromedp/cdproto/accessibility"
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/dom"
+	"github.com/chromedp/cdproto/domdebugger"
 	"github.com/chromedp/cdproto/domsnapshot"
+	"github.com/chromedp/cdproto/runtime"
 
 	"slowlane/browser/chrome"
 	"slowlane/browser/interact/outline"
+	"slowlane/farm"
 	"slowlane/internal/clip"
 )
 
@@ -162,7 +166,27 @@ func (r *reader) readWhole(ctx context.Context, f *frame) ([]*outline.AXNode, *o
 	if err != nil {
 		return nil, nil, err
 	}
-	return tree.Nodes, r.doms[f.target].Document(string(f.ID)), nil
+	var listeners []outline.Listener
+	if len(tree.Nodes) > 0 {
+		listeners = r.listeners(ctx, f, tree.Nodes[0].Backend)
+	}
+	return tree.Nodes, r.doms[f.target].Document(string(f.ID), listeners), nil
+}
+
+// listeners lists those of the page's own scripts, outside shadow roots. Without them, only what reacts to a click is known.
+func (r *reader) listeners(ctx context.Context, f *frame, document int64) []outline.Listener {
+	// Outside an object group, Chrome does not describe each listener's function. With pierce it can crash the page.
+	resolved, err := cdp.Call(ctx, f.target, dom.ResolveNode, dom.ResolveNodeParams{BackendNodeID: cdp.BackendNodeID(document)})
+	if err != nil {
+		return nil
+	}
+	id := chrome.ObjectOf(resolved.Object).ID
+	defer chrome.Send(f.target, runtime.ReleaseObject, runtime.ReleaseObjectParams{ObjectID: id})
+	var found struct {
+		Listeners []outline.Listener `json:"listeners"`
+	}
+	_ = chrome.CallInto(ctx, f.target, domdebugger.GetEventListeners, domdebugger.GetEventListenersParams{ObjectID: id, Depth: new(int64(-1))}, &found)
+	return found.Listeners
 }
 
 func (r *reader) readParts(ctx context.Context, f *frame, root *handle) ([]*outline.AXNode, error) {
@@ -300,7 +324,7 @@ func (d *Driver) Box(ctx context.Context, tabID int, target string) (x, y, width
 			if err != nil {
 				return err
 			}
-			to, _, err := o.toTop(ctx, h.frame, point{box.X + box.Width, box.Y + box.Height}, false)
+			to, _, err := o.toTop(ctx, h.frame, moved(box.point, box.Width, box.Height), false)
 			if err == nil {
 				err = o.call(ctx, top, &view, "viewport")
 			}
@@ -309,4 +333,35 @@ func (d *Driver) Box(ctx context.Context, tabID int, target string) (x, y, width
 		})
 	})
 	return x, y, width, height, err
+}
+
+// maxLabels bounds the refs that are drawn on a screenshot.
+const maxLabels = 200
+
+// Labels lists the controls that can be seen and pointed at, with their boxes in the viewport.
+func (d *Driver) Labels(ctx context.Context, tabID int) (labels []farm.Label, err error) {
+	err = d.look(ctx, tabID, func(ctx context.Context, o *op) error {
+		c, err := o.capture(ctx, nil, nil)
+		if err != nil {
+			return err
+		}
+		frames, err := o.frames(ctx)
+		for _, l := range c.lines {
+			if err != nil || len(labels) == maxLabels || !l.OnScreen || !l.TakesPointer() {
+				continue
+			}
+			h, gone := o.resolveNode(ctx, frames, l.Node)
+			if gone != nil || o.call(ctx, h.frame, nil, "shown", h) != nil {
+				continue
+			}
+			if box, _, gone := o.boxOf(ctx, h); gone == nil {
+				labels = append(labels, farm.Label{
+					Ref: o.refs.of(o.tab.id, l.Node), Element: l.Label(40),
+					X: math.Round(box.X), Y: math.Round(box.Y), Width: math.Round(box.Width), Height: math.Round(box.Height),
+				})
+			}
+		}
+		return cmp.Or(err, context.Cause(ctx))
+	})
+	return labels, err
 }

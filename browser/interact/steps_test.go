@@ -222,7 +222,7 @@ func TestDriversDoNotGetEachOthersPages(t *testing.T) {
 
 func TestDrag(t *testing.T) {
 	f := start(t, "drag.html")
-	zone := f.refIn(f.snapshot("", "drop zone"), `text "Drop zone"`)
+	zone := f.refIn(f.snapshot("", "drop zone"), `dropzone "Drop zone"`)
 	f.contains(f.do(step("drag", f.ref(`clickable "Card"`), zone)), "Got card")
 	f.contains(f.do(step("drag", "#knob", "#end")), "Released true")
 	f.fail("no_match", "#absent", briefly(step("drag", "#knob", "#absent")))

@@ -168,7 +168,7 @@ func joinsLap(s farm.Step) bool {
 func (s *step) finishLap() {
 	l := s.lap
 	if l.done.IsZero() {
-		l.done = time.Now()
+		l.done = cmp.Or(s.tookInput, time.Now())
 		l.Input = cmp.Or(l.Input, s.entry.Time)
 		l.Paint, l.Calm = l.done, l.done
 	}

@@ -176,7 +176,7 @@ Reflect.get(globalThis, "slowlaneStopwatch") ?? Reflect.set(globalThis, "slowlan
     watching = true;
     observe(document);
     entries.observe({ entryTypes: ["longtask", "resource"] });
-    for (const type of ["pointerdown", "pointerup", "keydown", "input", "change", "wheel", "drop"]) addEventListener(type, onInput, { capture: true, passive: true });
+    for (const type of ["pointerdown", "pointerup", "keydown", "input", "change", "wheel", "drop", "click"]) addEventListener(type, onInput, { capture: true, passive: true });
   }
 
   /** Begins to count anew. What is in the background stays there for as long as it keeps its rhythm. */

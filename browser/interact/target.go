@@ -234,6 +234,8 @@ func hintFor(code string) string {
 		farm.CodeAmbiguousTarget: "Use the ref of the one you mean.",
 		farm.CodeInvalidSelector: `Give a ref such as e12, a role and name such as button "Save", or a CSS selector.`,
 		farm.CodeCovered:         "Close or move what covers it first.",
+		farm.CodeMissed:          "Look at what the page shows now, and try again.",
+		farm.CodeOutOfBounds:     "Give CSS pixels from the target's top left corner.",
 		farm.CodeWrongElement:    "Use another target or action.",
 		farm.CodeNoOption:        "Give an option's label or value.",
 	}[code], "Do what the page needs first, or raise timeout_ms.")

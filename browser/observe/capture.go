@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	_ "embed"
 	"fmt"
 	"image"
 	_ "image/jpeg" // for image.DecodeConfig
@@ -11,6 +12,8 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"strings"
+	"time"
 
 	"github.com/chromedp/cdproto/cdp"
 	cdpio "github.com/chromedp/cdproto/io"
@@ -34,6 +37,8 @@ type shot struct {
 	ratio, zoom float64
 	// whole marks the viewport itself, and beyond a region that reaches out of it.
 	whole, beyond bool
+	// unloaded counts the pictures that had not arrived.
+	unloaded int
 }
 
 func (c call) screenshot(ctx context.Context) (result, error) {
@@ -51,13 +56,23 @@ func (c call) screenshot(ctx context.Context) (result, error) {
 			part.y, part.height, next = s.y+float64(from), float64(to-from), to%height
 			reply.Warning = fmt.Sprintf("this is %d to %d of %d CSS pixels from the top", from, to, height)
 		}
+		if s.unloaded > 0 {
+			reply.Warning = strings.TrimPrefix(fmt.Sprintf("%s; pictures that were still loading: %d", reply.Warning, s.unloaded), "; ")
+		}
 		err = c.withTab(ctx, func(ctx context.Context, tab *chrome.Target) error {
 			capture := func() (err error) {
 				reply.Image, err = part.capture(ctx, tab, cmp.Or(c.Format, "png"))
 				if err == nil && c.Format == "" && len(reply.Image.Data) > maxPNGBytes {
 					reply.Image, err = part.capture(ctx, tab, "jpeg")
 				}
-				return err
+				if err != nil {
+					return err
+				}
+				reply.Image.Scale, reply.Image.Origin, reply.Image.Top = farm.Round(float64(reply.Image.Width)/part.width, 3), c.origin(), part.y-s.y
+				if c.Labels {
+					return c.label(ctx, reply.Image)
+				}
+				return nil
 			}
 			if part.whole {
 				return capture()
@@ -68,7 +83,29 @@ func (c call) screenshot(ctx context.Context) (result, error) {
 	}}, err
 }
 
+func (c call) origin() string {
+	switch {
+	case c.Target != "":
+		return "target"
+	case c.FullPage:
+		return "page"
+	}
+	return "viewport"
+}
+
+//go:embed lazy.js
+var lazyScript string
+
+// lazyWithin is how long a screenshot of the whole page waits for lazy pictures.
+const lazyWithin = 10 * time.Second
+
 func (c call) locate(ctx context.Context, tab *chrome.Target) (s shot, err error) {
+	if c.FullPage {
+		call := fmt.Sprintf("%s(%d)", strings.TrimRight(lazyScript, ";\r\n"), lazyWithin.Milliseconds())
+		if err := untimed(ctx, tab, func() error { return askFrame(ctx, tab, tab.FrameID(), call, &s.unloaded) }); err != nil {
+			return s, err
+		}
+	}
 	if c.Target != "" {
 		err := untimed(ctx, tab, func() (err error) {
 			s.x, s.y, s.width, s.height, err = c.pages.Box(ctx, tab.TabID, c.Target)

@@ -36,6 +36,8 @@ type Pages interface {
 	Actions() (log []farm.Action, dropped int)
 	// Box scrolls an element into view and locates it in the top document.
 	Box(ctx context.Context, tabID int, target string) (x, y, width, height float64, err error)
+	// Labels lists the controls that can be seen.
+	Labels(ctx context.Context, tabID int) ([]farm.Label, error)
 	CurrentTab() int
 	// Blocked returns why a command to the tab would hang, or nil.
 	Blocked(tabID int) error

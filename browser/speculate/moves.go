@@ -162,6 +162,9 @@ func priorKey(goal *farm.Goal, label string, plan []move) string {
 			value = label
 		}
 		parts = append(parts, m.Action, target, m.element, value, m.destination)
+		if m.HasPosition() {
+			parts = append(parts, m.Points())
+		}
 	}
 	if len(plan) == 0 {
 		parts = append(parts, label)

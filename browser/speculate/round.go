@@ -198,7 +198,7 @@ func (r *round) run(ctx context.Context) (result agent.WithLesson[farm.Fork], er
 
 // isBlind reports whether neither the caller nor a step looks at what the branches' pictures show.
 func (r *round) isBlind() bool {
-	looks := func(m move) bool { return m.Action == farm.ActionEval }
+	looks := func(m move) bool { return m.Action == farm.ActionEval || m.HasPosition() }
 	return r.request.Commit && !slices.ContainsFunc(r.members, func(b *branch) bool {
 		return b.goal != nil && b.goal.Script != "" || slices.ContainsFunc(b.plan, looks)
 	})
@@ -237,7 +237,7 @@ func (r *round) turn(arms []arm, stepsLeft *int) (endedBy string) {
 	if r.relieve() {
 		return "bytes"
 	}
-	if r.pressure.memoryIsShort() || r.rotates {
+	if r.pressure.memoryIsShort() || r.rotates || r.favouriteActs() {
 		s.parallel = 1
 	}
 	acting := false
@@ -268,6 +268,15 @@ func (r *round) turn(arms []arm, stepsLeft *int) (endedBy string) {
 		return ""
 	}
 	return endedBy
+}
+
+// favouriteActs reports whether the caller has named one branch as far the likeliest, and that has yet to end.
+// It then has the machine to itself, as its win is committed at once. It needs mu.
+func (r *round) favouriteActs() bool {
+	const likely = 0.8
+	favourites := slices.DeleteFunc(slices.Clone(r.members), func(b *branch) bool { return b.prior < likely })
+	return r.request.Commit && len(favourites) == 1 && scheduleFor(r.request.ForkRound).strategy == farm.StrategyFirst && r.request.Budget.Parallel == 0 &&
+		(favourites[0].state == farm.BranchWaiting || favourites[0].state == farm.BranchRunning)
 }
 
 var errRoundOver = errors.New("the round is over")

@@ -63,6 +63,7 @@ func auditCommands() []*cobra.Command {
 	stepsFlag(f, &a.steps)
 	f.StringArrayVar(&a.mapSources, "source-maps", nil, "a directory, a file or an artifact's id with source maps that the site does not serve; repeatable")
 	f.StringSliceVar(&a.budgets, "budget", nil, "exit with 1 above a limit such as lcp=2500, cls=0.1 or STEP.duration=1500, or below score=90; repeatable")
+	f.BoolVar(&a.req.Video, "video", false, "also keep a video of the load and the steps")
 	f.StringVar(&a.out, "out", "", "a directory for report.html, report.json, the trace and the HAR")
 	cmd.RunE = a.run
 	return []*cobra.Command{cmd}
@@ -210,7 +211,7 @@ func prepareOut(dir string) error {
 
 // auditFiles names each kind of artifact in --out.
 var auditFiles = map[string]string{
-	"html": "report.html", "trace": "trace.json", "har": "network.har", "lighthouse_json": "lighthouse.json", "lighthouse_html": "lighthouse.html",
+	"html": "report.html", "trace": "trace.json", "har": "network.har", "video": "video.mp4", "lighthouse_json": "lighthouse.json", "lighthouse_html": "lighthouse.html",
 }
 
 // save writes the audit's files to --out, and returns lines that say where they are.

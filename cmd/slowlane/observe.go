@@ -71,6 +71,7 @@ func screenshotCommand() *cobra.Command {
 	f := cmd.Flags()
 	f.StringVarP(&out, "out", "o", "screenshot.png", "the file to write, if not given as the argument; .jpg gives a JPEG")
 	f.BoolVar(&options.FullPage, "full-page", false, "take the whole page")
+	f.BoolVar(&options.Labels, "labels", false, "draw the refs of the controls on it")
 	f.StringVar(&options.Target, "target", "", "take one element, by ref or CSS selector")
 	f.IntVar(&options.TabID, "tab-id", 0, "the tab; by default the current one")
 	f.StringVar(&options.Cursor, "cursor", "", "the next part of a very tall page")

@@ -60,6 +60,7 @@ func openCommand() *cobra.Command {
 	number(f, &req.WaitS, "wait-s", "seconds to wait for a browser (default 25)")
 	f.StringToStringVar(&req.Labels, "label", nil, "a note of your own, as NAME=VALUE")
 	f.StringVar(&req.StateID, "state-id", "", "a saved login state to start with")
+	f.BoolVar(&req.Video, "video", false, "keep a video of each tab, as an artifact, when the tab or the session ends")
 	f.BoolVar(&req.ReserveCPU, "reserve-cpu", false, "start only when the session's CPU share is free, and keep it free")
 	site := newSiteFlags(cmd)
 	return clientCommand(cmd, func(ctx context.Context, c *client.Client, args []string) (farm.Session, error) {

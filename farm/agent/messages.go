@@ -37,6 +37,7 @@ type LeaseRequest struct {
 	State      json.RawMessage      `json:"state,omitempty"`
 	TTLS       float64              `json:"ttl_s"`
 	IdleS      float64              `json:"idle_s"`
+	Video      bool                 `json:"video,omitempty"`
 	Egress     Egress               `json:"egress"`
 	Site       farm.Site            `json:"site,omitzero"`
 	// Recording, if there is one, answers in every site's place. replay.Open reads it.
@@ -115,6 +116,7 @@ type RunRequest struct {
 	Record    bool         `json:"record,omitempty" doc:"Keep what the sites answer, for TakeRecording"`
 	Artifacts bool         `json:"artifacts,omitempty" doc:"Keep the run's files"`
 	Filmstrip bool         `json:"filmstrip,omitempty" doc:"With artifacts: keep each change of the screen too"`
+	Video     bool         `json:"video,omitempty" doc:"With artifacts: keep a video too"`
 }
 
 // SweepRunRequest asks a lease agent for a lean run: one that looks for unused code and slow functions only with Profile.

@@ -91,6 +91,9 @@ const (
 	SweepStart Route[None, None] = "/sweep/start"
 )
 
+// FinishVideos ends the videos of a session that has some, and answers when they wait as files.
+const FinishVideos Route[None, None] = "/videos/finish"
+
 // Forks.
 const (
 	// ForkOrigin takes a tab's number, and answers the origin that would be forked.

@@ -93,7 +93,7 @@ func (s *Auditor) runAlone(ctx context.Context, req farm.StartAuditRequest, meas
 func runRequest(req farm.StartAuditRequest) agent.RunRequest {
 	return agent.RunRequest{
 		URL: req.URL, TabID: req.TabID, Engine: req.Engine, Cache: req.Cache, Site: req.Site(), Expect: req.Expect, Steps: req.Steps,
-		TimeoutS: int(math.Ceil(*req.TimeoutS)), Filmstrip: req.Filmstrip, OwnLease: req.SessionID == "",
+		TimeoutS: int(math.Ceil(*req.TimeoutS)), Filmstrip: req.Filmstrip, Video: req.Video, OwnLease: req.SessionID == "",
 	}
 }
 

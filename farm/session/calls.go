@@ -60,3 +60,12 @@ func (m *Manager) SupplyMaps(ctx context.Context, r *Record, ids []string) error
 	}
 	return m.Explain(ctx, r, m.Files.SendSourceMaps(ctx, r.Agent, ids))
 }
+
+// finishVideos has a session's videos made ready to be collected. A frozen agent does not hold that up for long.
+func (m *Manager) finishVideos(ctx context.Context, r *Record) {
+	if r.Request.Video {
+		ctx, cancel := context.WithTimeout(ctx, 4*time.Second)
+		defer cancel()
+		_, _ = agent.FinishVideos.Call(ctx, r.Agent, agent.None{}) // It tries again as it ends.
+	}
+}

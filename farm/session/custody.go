@@ -35,7 +35,7 @@ func (c Custody) IsToStart(r *Record) bool {
 // LeaseRequest is what an agent needs to serve r, but for the speed of its host.
 func (c Custody) LeaseRequest(ctx context.Context, r *Record) (req agent.LeaseRequest, err error) {
 	req = agent.LeaseRequest{
-		SessionID: r.ID, Conditions: r.Request.Conditions, TTLS: *r.Request.TTLS, IdleS: *r.Request.IdleS,
+		SessionID: r.ID, Conditions: r.Request.Conditions, TTLS: *r.Request.TTLS, IdleS: *r.Request.IdleS, Video: r.Request.Video,
 		Host: emulation.Host{MaxCPURate: r.MaxCPURate}, Egress: c.m.Egress.For(ctx, r.Caller),
 	}
 	req.URL, err = c.m.firstURL(r)
@@ -85,6 +85,9 @@ func (c Custody) Started(ctx context.Context, id string, lease agent.Ref, reply 
 	r, err := c.whileStarting(ctx, id, func(r *Record) { r.markReady(lease, reply) })
 	if err != nil || r.State != farm.StateReady || r.Agent.ID != lease.ID {
 		return nil
+	}
+	if r.Request.Video { // Its caller may never be heard of again.
+		c.m.WatchFiles(ctx, r)
 	}
 	return r
 }

@@ -97,7 +97,7 @@ func (m *Manager) viewWith(ctx context.Context, r *Record, inQueue func(*Record)
 	v := farm.Session{
 		ID: r.ID, State: r.State, EndReason: r.EndReason, Failure: r.Failure,
 		CreatedAt: r.CreatedAt, ReadyAt: r.ReadyAt, ExpiresAt: r.ExpiresAt, EndedAt: r.EndedAt,
-		Emulation: r.Emulation, Labels: r.Request.Labels, Browser: r.Browser, Worker: r.Worker, Warning: r.Warning, Owner: r.Caller.Owner,
+		Emulation: r.Emulation, Labels: r.Request.Labels, Video: r.Request.Video, Browser: r.Browser, Worker: r.Worker, Warning: r.Warning, Owner: r.Caller.Owner,
 	}
 	if v.Warning != "" && r.LoginWarning != "" {
 		v.Warning += ". "

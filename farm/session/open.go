@@ -66,6 +66,9 @@ func (m *Manager) newRecord(ctx context.Context, req farm.OpenRequest) (*Record,
 	if err == nil && req.URL != "" {
 		err = cmp.Or(farm.CheckPageURL(req.URL), m.Recordings.Check(ctx, req.RecordingID, req.URL))
 	}
+	if err == nil && req.Video {
+		err = m.Files.Check()
+	}
 	var loginWarning string
 	if err == nil && req.StateID != "" {
 		loginWarning, err = m.Logins.Check(ctx, req.StateID)

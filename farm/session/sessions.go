@@ -83,6 +83,7 @@ func (m *Manager) End(ctx context.Context, id, reason string) (*Record, error) {
 		return nil, err
 	}
 	if r.State == farm.StateReady {
+		m.finishVideos(ctx, r)
 		m.Files.CollectLast(ctx, r.lease())
 	}
 	var ended bool

@@ -43,6 +43,7 @@ type Source struct {
 const (
 	roleText      = "text"
 	roleClickable = "clickable"
+	roleDropZone  = "dropzone"
 )
 
 const maxOptions = 25
@@ -201,7 +202,7 @@ func (b *builder) walk(out []*Item, n *AXNode, block int64) []*Item {
 	}
 	b.describe(it, n, el)
 	// A listener on something that holds controls is nearly always delegation.
-	clickable = clickable && (!holdsControl(it.Children) || el.invitesClick() && slices.ContainsFunc(it.Children, isPassive))
+	clickable = clickable && (!holdsControl(it.Children) || el.catches || (el.invitesClick() || el.grips) && slices.ContainsFunc(it.Children, isPassive))
 	return append(out, shape(it, kind, clickable, named, el)...)
 }
 
@@ -312,11 +313,14 @@ func shape(it *Item, kind kind, clickable, named bool, el *domNode) []*Item {
 		return it.Children[:1]
 	}
 	if clickable {
-		it.control = true
+		role := roleClickable
+		if it.control = true; el.catches {
+			role = roleDropZone
+		}
 		if kind <= kindInline && !named {
-			it.Role = roleClickable
+			it.Role = role
 		} else {
-			it.States = append(it.States, roleClickable)
+			it.States = append(it.States, role)
 		}
 	}
 	if it.Name == "" && len(it.Children) == 0 && it.Value == "" {

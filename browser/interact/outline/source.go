@@ -109,11 +109,16 @@ type domNode struct {
 	tag, inputType, hint             string
 	block, pointer, listens, visible bool
 	onScreen                         bool
-	hides, hidden                    bool // it, or an ancestor, is inert or aria-hidden
+	// grips is set for what can be dragged or swiped, and catches for what takes a drop.
+	grips, catches bool
+	class, cursor  string
+	children       []*domNode // the elements
+	size           int        // of its subtree, in nodes
+	hides, hidden  bool       // it, or an ancestor, is inert or aria-hidden
 }
 
 // Document returns the facts about a frame's document, or nil if s has none.
-func (s *DOMSnapshot) Document(frameID string) *DOM {
+func (s *DOMSnapshot) Document(frameID string, listeners []Listener) *DOM {
 	i := slices.IndexFunc(s.Documents, func(d domDocument) bool { return s.text(d.FrameID) == frameID })
 	if i < 0 {
 		return nil
@@ -125,6 +130,9 @@ func (s *DOMSnapshot) Document(frameID string) *DOM {
 		n.id, n.tag = id, s.text(doc.Nodes.Name[i])
 		if p := doc.Nodes.Parent[i]; p >= 0 {
 			n.parent = &d.nodes[p]
+			if !strings.HasPrefix(n.tag, "#") && !strings.HasPrefix(n.tag, "::") {
+				n.parent.children = append(n.parent.children, n)
+			}
 			n.hidden = n.parent.hides || n.parent.hidden
 		}
 		s.readAttributes(n, doc.Nodes.Attributes[i])
@@ -141,9 +149,11 @@ func (s *DOMSnapshot) Document(frameID string) *DOM {
 		if style := doc.Layout.Styles[row]; len(style) == len(Styles()) && n.tag != "#text" {
 			n.block = s.text(style[0]) != "inline"
 			n.pointer = s.text(style[1]) == "pointer"
+			n.cursor = s.text(style[1])
 			n.visible = s.text(style[2]) == "visible" && box[2] > 0 && box[3] > 0
 		}
 	}
+	d.findHandles(listeners)
 	return d
 }
 
@@ -160,7 +170,7 @@ func (s *DOMSnapshot) readAttributes(n *domNode, pairs []int) {
 		case "type":
 			n.inputType = strings.ToLower(value)
 		case "draggable":
-			n.listens = n.listens || value == "true"
+			n.grips = n.grips || value == "true"
 		case "aria-hidden":
 			n.hides = n.hides || value == "true"
 		case "inert":
@@ -168,6 +178,8 @@ func (s *DOMSnapshot) readAttributes(n *domNode, pairs []int) {
 		case "id":
 			n.hint = "#" + value
 		case "class":
+			n.class, _, _ = strings.Cut(strings.TrimSpace(value), " ")
+			n.catches = n.catches || dropZoneName.MatchString(value)
 			if n.hint == "" && value != "" {
 				n.hint = "." + strings.Join(strings.Fields(value), ".")
 			}
@@ -196,7 +208,7 @@ func (n *domNode) clickable() bool {
 	if n == nil || !n.visible || n.hidden || n.tag == "HTML" || n.tag == "BODY" || strings.HasPrefix(n.tag, "::") {
 		return false
 	}
-	return n.listens || n.invitesClick()
+	return n.listens || n.grips || n.catches || n.invitesClick()
 }
 
 // native reports whether n would be in the accessibility tree if it could be used.

@@ -275,6 +275,9 @@ func (p *picker) excerpt(s string) string {
 
 func (it *Item) hasRef() bool { return !isText(it) && (it.control || kindOf(it.Role) != kindItem) }
 
+// TakesPointer reports whether the item is something to press, drag, draw on or drop on.
+func (it *Item) TakesPointer() bool { return it.control || it.Role == "canvas" }
+
 // Label is an item's role and name, the name cut to width bytes.
 func (it *Item) Label(width int) string {
 	if it.Name == "" {

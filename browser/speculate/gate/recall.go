@@ -63,6 +63,7 @@ func (g *Gate) recall(q cache.Request) (s cache.Response, found bool) {
 	if i < 0 || g.tab == nil || g.report.SentCount > 0 {
 		return s, false
 	}
-	s, g.kept = g.kept[i].response, slices.Delete(g.kept, i, i+1)
+	s = g.kept[i].response
+	g.kept = slices.Delete(g.kept, i, i+1)
 	return s, true
 }

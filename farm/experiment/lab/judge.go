@@ -110,14 +110,8 @@ func howItLooks(untouched, changed []*farm.Look) string {
 	if len(untouched) == 0 || len(changed) == 0 {
 		return ""
 	}
-	only := func(in, notIn []*farm.Look) (lines int) {
-		for _, line := range in[0].Lines {
-			has := func(l *farm.Look) bool { return slices.Contains(l.Lines, line) }
-			if !slices.ContainsFunc(notIn, has) && !slices.ContainsFunc(in, func(l *farm.Look) bool { return !has(l) }) {
-				lines++
-			}
-		}
-		return lines
+	only := func(in, notIn []*farm.Look) int {
+		return linesOnlyIn(in, notIn, func(l *farm.Look) []uint32 { return l.Lines })
 	}
 	if gone, added := only(untouched, changed), only(changed, untouched); gone+added > 0 {
 		return fmt.Sprintf("its final picture is different: of the page's text, %s gone and %d new", strings.Replace(auditreport.Plural(gone, "line")+" are", "line are", "line is", 1), added)
@@ -125,7 +119,22 @@ func howItLooks(untouched, changed []*farm.Look) string {
 	if share := differingShare(picturesOf(untouched), picturesOf(changed)); share > 0 {
 		return fmt.Sprintf("its final picture is different, in %.1f%% of the page", max(0.1, 100*share))
 	}
+	further := func(l *farm.Look) []uint32 { return l.Further }
+	if linesOnlyIn(untouched, changed, further)+linesOnlyIn(changed, untouched, further) > 0 {
+		return "scrolling brings up other text, or another number of pictures"
+	}
 	return ""
+}
+
+// linesOnlyIn counts the lines that all of some looks have, and none of some others.
+func linesOnlyIn(in, notIn []*farm.Look, linesOf func(*farm.Look) []uint32) (lines int) {
+	for _, line := range linesOf(in[0]) {
+		has := func(l *farm.Look) bool { return slices.Contains(linesOf(l), line) }
+		if !slices.ContainsFunc(notIn, has) && !slices.ContainsFunc(in, func(l *farm.Look) bool { return !has(l) }) {
+			lines++
+		}
+	}
+	return lines
 }
 
 func picturesOf(looks []*farm.Look) (pictures []image.Image) {
