@@ -66,6 +66,8 @@ func New(c Config) *Server {
 	s.metricsRoutes()
 	s.cdpRoutes()
 	s.webRoutes()
+	// An MCP client that meets a 401 looks here for OAuth, and would take another 401 for a farm that has it.
+	s.handle(http.MethodGet, "/.well-known/*", byAnyone, func(echo.Context) error { return echo.ErrNotFound })
 	tools := echo.WrapHandler(mcp.Handler(c.Service, c.Token))
 	s.Match([]string{http.MethodPost, http.MethodGet, http.MethodDelete}, mcpPath, tools, s.batchCounted)
 	return s

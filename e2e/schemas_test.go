@@ -57,7 +57,7 @@ func TestServedSchemas(t *testing.T) {
 		}
 		for _, tool := range list.Result.Tools {
 			checkSchema(t, tool.Name, tool.InputSchema)
-			if a := tool.Annotations; a["readOnlyHint"] != (tool.Name == "observe") || a["destructiveHint"] == (tool.Name == "observe" || tool.Name == "configure") {
+			if a := tool.Annotations; len(a) == 0 || a["readOnlyHint"] != (tool.Name == "observe") {
 				t.Errorf("%s has the annotations %v", tool.Name, a)
 			}
 		}

@@ -20,7 +20,7 @@ func TestAgentFinishesRealTasksOnSlow4G(t *testing.T) {
 		Calls         int
 		MS            float64
 	}
-	f.Node(&done, "clients/tasks/run.js", "Slow 4G") // it fails unless every task's outcome is right
+	f.Node(&done, "clients/tasks/run.js", "sites", "Slow 4G") // it fails unless every task's outcome is right
 	if len(done) != 5 {
 		t.Fatalf("finished %+v", done)
 	}

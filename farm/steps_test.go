@@ -25,6 +25,12 @@ func TestBadStepsAreRefusedByName(t *testing.T) {
 		`{"steps": [{"action": "upload", "target": "e1", "value": "/a.txt"}]}`:     "go in files",
 		`{"steps": [{"action": "upload", "target": "e1"}]}`:                        "files has 0 entries",
 
+		`{"steps": [{"action": "fill", "target": "e1", "at": {"x": 1, "y": 1}}]}`:                           "it takes no at",
+		`{"steps": [{"action": "click", "at": {"x": 1e9, "y": 1}}]}`:                                        "too far away",
+		`{"steps": [{"action": "click", "target": "e1", "pointer": "pen"}]}`:                                "pointer is",
+		`{"steps": [{"action": "drag", "at": {"x": 1, "y": 1}}]}`:                                           "value is missing",
+		`{"steps": [{"action": "drag", "to": {"x": 1, "y": 1}}]}`:                                           "target is missing",
+		`{"steps": [{"action": "swipe", "target": "e1"}]}`:                                                  "either value or to",
 		`{"steps": [{"action": "upload", "target": "e1", "files": [{"name": "../a"}]}]}`:                    "not a file name",
 		`{"steps": [{"action": "upload", "target": "e1", "files": [{"text": "a", "artifact_id": "art"}]}]}`: "two contents",
 	} {

@@ -34,7 +34,7 @@ func auditTools() []tool {
 			only: map[string]string{"steps": briefStep, "headers": "Authorization"}, plain: []string{"steps.action"},
 			hidden: slices.Concat([]string{
 				"wait_s", "viewport", "geolocation", "user_agent", "locale", "timezone", "color_scheme", "expect.allow_failed", "expect.ignore_requests",
-				"outages", "source_maps", "filmstrip", "custom_network", "cpu_engine", "network_engine", "cpu_tier",
+				"outages", "source_maps", "filmstrip", "tab_id", "custom_network", "cpu_engine", "network_engine", "cpu_tier",
 			}, rareConditions, rareSiteOptions, siteOptions),
 		}, runAudit)
 	audit.usesSession = func(arguments map[string]any) bool { return arguments["url"] == nil || arguments["url"] == "" }

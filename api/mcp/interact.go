@@ -25,10 +25,11 @@ func interactTools() []tool {
 				"steps.value": "navigate, tab_new: URL. fill, type: text. press: Enter, Control+a. select: option. scroll: down, top, px. drag: drop target. " +
 					"swipe: left, up. pinch: scale. select_text: text, or first…last. dialog: accept, dismiss, prompt text. wait: ms, text, !text, hidden. eval: JS",
 				"steps.at": "CSS px from the corner of the target, or else the viewport. Also to, path", "steps.pointer": "touch on a phone",
-				"query":   "Only lines with this text; a|b",
-				"profile": "Why is it slow? Names the functions, with file and line", "source_maps": "Artifact ids",
+				"query":       "Only lines with this text; a|b",
+				"profile":     "Why is it slow? Names the functions, with file and line",
 				"request_key": "A retry with the same key acts once",
 			},
+			hidden:   []string{"steps.files.base64", "source_maps"},
 			required: []string{"steps", "steps.action"},
 		}, runInteract)}
 }

@@ -67,7 +67,7 @@ func annotationsOf(name string) *sdk.ToolAnnotations {
 	case "configure":
 		return &sdk.ToolAnnotations{IdempotentHint: true, DestructiveHint: new(false), OpenWorldHint: new(false)}
 	}
-	return &sdk.ToolAnnotations{DestructiveHint: new(true)}
+	return &sdk.ToolAnnotations{} // which is destructive, by the protocol's default
 }
 
 // newTool makes a tool whose arguments are decoded into In.

@@ -49,11 +49,11 @@ func speculateTools() []tool {
 				"in": "parent: replay in the forked tab", "what": "As in observe", "writes.allow": "POST /graphql",
 			},
 			hidden: []string{
-				"fork_id", "request_key", "snapshot", "tab_id", "ttl_s", "cache", "prefetch", "target", "max_chars", "branches.writes", "again", "beam_width",
+				"fork_id", "request_key", "snapshot", "tab_id", "ttl_s", "cache", "prefetch", "target", "max_chars", "branches.writes", "again", "beam_width", "determinism", "cursor",
 			},
 			only: map[string]string{
-				"steps": briefStep, "branches.steps": briefStep, "budget": "parallel steps time_s", "determinism": "seed clock",
-				"writes": "allow respond unsafe_gets", "writes.respond": "match status body",
+				"steps": briefStep, "branches.steps": briefStep, "budget": "parallel steps time_s",
+				"writes": "allow unsafe_gets",
 			},
 			plain: []string{"steps.action", "branches.steps.action"}, required: []string{"action"},
 		}, runSpeculate)

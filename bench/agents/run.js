@@ -1,4 +1,4 @@
-// Runs the same five tasks through Slowlane and its peers, and prints what each
+// Runs the same ten tasks through Slowlane and its peers, and prints what each
 // made the agent spend.
 //
 //   node bench/agents/run.js [--slowlane bin/slowlane] [--chrome PATH] [--runs 3]
@@ -11,12 +11,13 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { meter } from "../../e2e/clients/tasks/client.js";
 import { serveSites } from "../../e2e/clients/tasks/sites.js";
-import { tasks } from "../../e2e/clients/tasks/tasks.js";
+import { siteTasks, widgetTasks } from "../../e2e/clients/tasks/tasks.js";
 import { quietEnvironment, servers } from "./servers.js";
 
 /** @typedef {{read: number, written: number, calls: number, ms: number}} Cost */
 /** @typedef {{tasks: Cost[], toolsList: number}} Run */
 
+const tasks = { ...siteTasks, ...widgetTasks };
 const { values: options } = parseArgs({
   options: { slowlane: { type: "string", default: "bin/slowlane" }, chrome: { type: "string" }, runs: { type: "string", default: "3" } },
 });
@@ -70,20 +71,21 @@ for (let i = 0; i < Number(options.runs); i++) {
 const names = Object.keys(tasks);
 const median = (/** @type {number[]} */ list) => list.toSorted((a, b) => a - b)[list.length >> 1];
 const cost = (/** @type {number} */ s, /** @type {number} */ t, /** @type {keyof Cost} */ key) => median(runs[s].map((run) => run.tasks[t][key]));
-const total = (/** @type {number} */ s, /** @type {keyof Cost} */ key) => names.reduce((sum, _, t) => sum + cost(s, t, key), 0);
+const total = (/** @type {number} */ s, /** @type {keyof Cost} */ key, some = names) => some.reduce((sum, name) => sum + cost(s, names.indexOf(name), key), 0);
 const whole = (/** @type {number} */ n) => Math.round(n).toLocaleString("en-US");
 const row = (/** @type {string[]} */ ...cells) => console.log(`| ${cells.join(" | ")} |`);
 const head = (/** @type {string[]} */ ...cells) => [cells, cells.map(() => "---")].forEach((line) => row(...line));
 const compared = all.slice(0, 3);
 
-head("Five tasks", ...compared.map((s) => s.name), "To the better peer", "Target");
-for (const [title, key, target] of /** @type {const} */ ([["Bytes read", "read", 0.5], ["Calls", "calls", 0.5], ["Wall time, ms", "ms", 1], ["Bytes written", "written", 0]])) {
-  const [ours, ...peers] = compared.map((_, s) => total(s, key));
-  const ratio = ours / Math.min(...peers);
-  row(title, ...[ours, ...peers].map(whole), `${ratio.toFixed(3)}x`, target ? `${target}x: ${ratio <= target ? "met" : "missed"}` : "none");
+head("Summed", ...compared.map((s) => s.name), "To the better peer");
+for (const [group, some] of Object.entries({ "Sites": siteTasks, "Widgets": widgetTasks, "All ten": tasks })) {
+  for (const [title, key] of /** @type {const} */ ([["bytes read", "read"], ["calls", "calls"], ["wall time, ms", "ms"], ["bytes written", "written"]])) {
+    const [ours, ...peers] = compared.map((_, s) => total(s, key, Object.keys(some)));
+    row(`${group}: ${title}`, ...[ours, ...peers].map(whole), `${(ours / Math.min(...peers)).toFixed(3)}x`);
+  }
 }
 const [ours, ...peers] = compared.map((_, s) => runs[s][0].toolsList);
-row("`tools/list`, bytes", ...[ours, ...peers].map(whole), `${(ours / Math.min(...peers)).toFixed(3)}x`, `12,000: ${ours < 12_000 ? "met" : "missed"}`);
+row("`tools/list`, bytes", ...[ours, ...peers].map(whole), `${(ours / Math.min(...peers)).toFixed(3)}x`);
 
 console.log();
 head("Bytes read / calls / ms", ...all.map((s) => s.name));

@@ -19,6 +19,19 @@ function peer(name, bin) {
 /** @param {Step} step */
 const isPause = (step) => step.action === "wait" && /^\d+$/.test(step.value ?? "");
 
+/** The points of a swipe to the left across the box b, as code. */
+const leftwards = "[.85,.15].map(f=>({x:b.width*f,y:b.height/2}))";
+
+/** @param {string} element @param {string} points code for positions in the element's box b @returns {string} a Playwright expression */
+const strokeCode = (element, points) => `${element}.boundingBox().then(async b=>{let d;for(const p of ${points}){` +
+  "await page.mouse.move(b.x+p.x,b.y+p.y,{steps:8});d??=[await page.mouse.down()]}await page.mouse.up()})";
+
+/** chrome-devtools-mcp drags only from one element to another, so a stroke is a script of made-up events. @param {string} points */
+const strokeScript = (points) => `async el=>{const b=el.getBoundingClientRect(),P=${points},s=(k,p,buttons)=>{for(const t of['pointer','mouse'])` +
+  "(document.elementFromPoint(b.x+p.x,b.y+p.y)).dispatchEvent(new PointerEvent(t+k,{bubbles:true,clientX:b.x+p.x,clientY:b.y+p.y,buttons,pointerId:1,pointerType:'mouse',isPrimary:true}))};" +
+  "s('down',P[0],1);for(let i=1;i<P.length;i++)for(let j=1;j<9;j++){await new Promise(requestAnimationFrame);" +
+  "s('move',{x:P[i-1].x+(P[i].x-P[i-1].x)*j/8,y:P[i-1].y+(P[i].y-P[i-1].y)*j/8},1)}s('up',P.at(-1),0)}";
+
 /** @param {Step[]} steps @returns {string} the steps as Playwright statements */
 function playwrightCode(steps) {
   return steps.map((step) => {
@@ -29,6 +42,9 @@ function playwrightCode(steps) {
       click: `${element}.click()`,
       fill: `${element}.fill(${value})`,
       select: `${element}.selectOption(${value})`,
+      type: `${element}.pressSequentially(${value})`,
+      drag: step.path ? strokeCode(element, JSON.stringify(step.path)) : `${element}.dragTo(page.locator('aria-ref=${step.value}'))`,
+      swipe: strokeCode(element, leftwards),
       press: `page.keyboard.press(${value})`,
       wait: isPause(step) ? `page.waitForTimeout(${step.value})` : `page.getByText(${value}).first().waitFor()`,
     }[step.action]};`;
@@ -44,7 +60,7 @@ const nameLinks = (page) => page.replace(/- link (\[ref=\w+\]).*\n(?:.*\/url.*\n
 /** One call for all the steps, and one search. @param {Meter} meter @returns {Round} */
 const playwrightRound = (meter) => async (steps, lookFor) => {
   const [{ action, target, value }] = steps;
-  if (steps.length > 1) await meter.call("browser_run_code_unsafe", { code: `async (page) => {${playwrightCode(steps)}}` });
+  if (steps.length > 1 || action === "drag" || action === "swipe") await meter.call("browser_run_code_unsafe", { code: `async (page) => {${playwrightCode(steps)}}` });
   else if (action === "navigate") await meter.call("browser_navigate", { url: value });
   else if (action === "back") await meter.call("browser_navigate_back", {});
   else if (action === "press") await meter.call("browser_press_key", { key: value });
@@ -71,12 +87,16 @@ const devtoolsRound = (meter) => async (allSteps) => {
   let reply = "";
   for (let step; (step = steps.shift());) {
     const { action, target, value } = step;
-    if (action === "fill" || action === "select") {
+    if (action === "fill" || action === "type" || action === "select") {
       const fields = [step];
       while (["fill", "select"].includes(steps[0]?.action)) fields.push(...steps.splice(0, 1));
       reply = await call("fill_form", { elements: fields.map((f) => ({ uid: f.target, value: f.value })), includeSnapshot: !steps.length });
     } else if (action === "click") {
       reply = await call("click", { uid: target, includeSnapshot: !steps.length });
+    } else if (action === "swipe" || step.path) {
+      reply = await call("evaluate_script", { function: strokeScript(step.path ? JSON.stringify(step.path) : leftwards), args: [target] });
+    } else if (action === "drag") {
+      reply = await call("drag", { from_uid: target, to_uid: value, includeSnapshot: !steps.length });
     } else if (action === "press") {
       reply = await call("press_key", { key: value, includeSnapshot: !steps.length });
     } else if (isPause(step)) {

@@ -24,11 +24,15 @@ import (
 	"slowlane/farm"
 )
 
-// Every task is done with the first two. All other methods are run on the sample.
+// Every task is done with these, but for fullSpeed. That and the variants are run on the sample.
 var (
 	baseline    = method{k: 4, sequential: true}
 	speculation = method{k: 4}
 	fullSpeed   = method{k: 4, fullSpeed: true}
+	// These have the right path first. The last also says that it is the likeliest.
+	firstInTurn   = method{k: 4, sequential: true, rightFirst: true}
+	firstForked   = method{k: 4, rightFirst: true}
+	firstFavoured = method{k: 4, rightFirst: true, favoured: true}
 )
 
 type variant struct {
@@ -37,6 +41,7 @@ type variant struct {
 }
 
 var variants = []variant{
+	{"Fork, then commit in a second call", method{k: 4, twoCalls: true}},
 	{"Commit `in: parent`", method{k: 4, in: farm.CommitInParent}},
 	{"No prefetch", method{k: 4, noPrefetch: true}},
 	{"No cache, and so no prefetch", method{k: 4, noCache: true}},
@@ -59,7 +64,7 @@ type stage struct {
 }
 
 func stages(tasks []task, withVariants bool) []stage {
-	list := []stage{{tasks, []method{baseline, speculation}}}
+	list := []stage{{tasks, []method{baseline, speculation}}, {tasks, []method{firstInTurn, firstForked, firstFavoured}}}
 	sample := slices.DeleteFunc(slices.Clone(tasks), func(t task) bool { return !t.sample })
 	if !withVariants || len(sample) == 0 {
 		return list
@@ -133,6 +138,9 @@ func (r *lab) runStage(ctx context.Context, s stage, placed []map[string]float64
 			for _, i := range random.Perm(len(s.methods)) {
 				t := trial{task: task, method: s.methods[i], round: round}
 				t.paths, t.right = task.candidates(t.method.k, place[task.name])
+				if t.method.rightFirst {
+					t.paths, t.right = task.candidates(t.method.k, 0)
+				}
 				if same := done.where(t.repeats); len(same) > 0 {
 					same[0].method = t.method
 					done = append(done, same[0])
@@ -141,7 +149,7 @@ func (r *lab) runStage(ctx context.Context, s stage, placed []map[string]float64
 				if err := errors.Join(r.run(ctx, &t), ctx.Err()); err != nil {
 					return nil, fmt.Errorf("%s: %w", task.name, err)
 				}
-				fmt.Fprintf(os.Stderr, "%s, %v: %.2f s, right %d, %v %v %v, CPU %v, failure: %v\n", task.name, t.method.sequential, t.took.Seconds(), t.right+1, t.telemetry.SnapshotMS, t.telemetry.SpeculationMS, t.telemetry.CommitMS, t.cpuOf, t.err)
+				fmt.Fprintf(os.Stderr, "%s, %+v: %.1f s, failure: %v\n", task.name, t.method, t.took.Seconds(), t.err)
 				done = append(done, t)
 			}
 		}

@@ -44,12 +44,17 @@ func (all trials) mean(value func(trial) float64) (sum float64) {
 }
 
 // speedup is the baseline's time over m's, summed over the tasks that both got right.
-func (all trials) speedup(m method) string {
+func (all trials) speedup(m method) string { return all.speedupThinking(m, 0) }
+
+// thinking is the seconds that an agent is taken to need for each call. They are added to the times, not waited out.
+const thinking = 4
+
+func (all trials) speedupThinking(m method, perCall float64) string {
 	var theirs, ours float64
 	for _, t := range all.of(m) {
 		for _, peer := range all.of(m.peer()) {
 			if peer.task.name == t.task.name && peer.round == t.round && peer.err == nil && t.err == nil {
-				theirs, ours = theirs+peer.seconds(), ours+t.seconds()
+				theirs, ours = theirs+peer.seconds()+perCall*float64(peer.calls), ours+t.seconds()+perCall*float64(t.calls)
 			}
 		}
 	}
@@ -77,7 +82,7 @@ func (r *report) table(title string, heads ...string) {
 }
 
 func (r *report) methods(title string, all trials, list ...variant) {
-	r.table(title, "Method", "Success", "p50", "p90", "Speedup", "CPU", "Peak memory", "From the server", "Wasted steps", "Wasted time", "Cache hits")
+	r.table(title, "Method", "Success", "p50", "p90", "Speedup", "At 4 s a call", "CPU", "Peak memory", "From the server", "Wasted steps", "Wasted time", "Cache hits")
 	for _, v := range list {
 		own := all.of(v.method)
 		mean := func(format string, value func(trial) float64) string { return fmt.Sprintf(format, own.mean(value)) }
@@ -90,7 +95,7 @@ func (r *report) methods(title string, all trials, list ...variant) {
 				mean(" of %.0f", func(t trial) float64 { return float64(t.telemetry.Requests) })
 		}
 		r.row(v.name, fmt.Sprintf("%d of %d", len(own.where(func(t trial) bool { return t.err == nil })), len(own)),
-			duration(own.percentile(0.5)), duration(own.percentile(0.9)), all.speedup(v.method),
+			duration(own.percentile(0.5)), duration(own.percentile(0.9)), all.speedup(v.method), all.speedupThinking(v.method, thinking),
 			mean("%.1f s", func(t trial) float64 { return t.cpu.Seconds() }),
 			mean("%.0f MB", func(t trial) float64 { return float64(t.memory) / 1e6 }),
 			mean("%.0f KB", func(t trial) float64 { return float64(t.bytes) / 1000 }),
@@ -113,7 +118,21 @@ func (all trials) comparison(k int) []string {
 func (all trials) tables(tasks []task) string {
 	var r report
 	main := []variant{{"In turn, going back", baseline}, {"Speculation", speculation}}
-	r.methods("With 4 candidates. Costs are means for a task; a speedup is the ratio of summed times, and below 1 speculation loses. The target is 2x.", all, main...)
+	r.methods("With 4 candidates. Costs are means for a task; a speedup is the ratio of summed times, and below 1 speculation loses.", all, main...)
+	r.methods("With the right path first:", all, variant{"In turn", firstInTurn}, variant{"Speculation", firstForked}, variant{"Speculation, with a `prior` of 0.9 on it", firstFavoured})
+
+	r.table("Where the time and the CPU go, as means:", slices.Concat([]string{"Method", "Snapshot", "Branches", "Commit"}, processKinds)...)
+	for _, v := range append(main, variant{"Right path first, in turn", firstInTurn}, variant{"Right path first, with its `prior`", firstFavoured}) {
+		cells := []string{v.name}
+		add := func(seconds func(trial) float64) { cells = append(cells, duration(all.of(v.method).mean(seconds))) }
+		add(func(t trial) float64 { return t.telemetry.SnapshotMS / 1000 })
+		add(func(t trial) float64 { return (t.telemetry.SpeculationMS - t.telemetry.SnapshotMS) / 1000 })
+		add(func(t trial) float64 { return t.telemetry.CommitMS / 1000 })
+		for _, kind := range processKinds {
+			add(func(t trial) float64 { return t.cpuOf[kind].Seconds() })
+		}
+		r.row(cells...)
+	}
 
 	r.table("By task:", slices.Concat([]string{"Task", "Right candidate"}, comparisonHeads)...)
 	for _, task := range tasks {
@@ -127,7 +146,7 @@ func (all trials) tables(tasks []task) string {
 
 	r.table("By the place of the right candidate:", append([]string{"Place"}, comparisonHeads...)...)
 	for place := range baseline.k {
-		if own := all.where(func(t trial) bool { return t.right == place && t.method.k == baseline.k }); len(own) > 0 {
+		if own := all.where(func(t trial) bool { return t.right == place && t.method.peer() == baseline }); len(own) > 0 {
 			r.row(append([]string{fmt.Sprint(place + 1)}, own.comparison(baseline.k)...)...)
 		}
 	}

@@ -16,13 +16,16 @@ type method struct {
 	k          int
 	sequential bool
 	fullSpeed  bool // the CPU is not slowed
+	rightFirst bool
 	// The rest changes speculation's defaults.
-	in, strategy                          string
-	noPrefetch, noCache, serial, twoCalls bool
+	in, strategy                                    string
+	noPrefetch, noCache, serial, twoCalls, favoured bool
 }
 
 // peer is the baseline that m is compared with.
-func (m method) peer() method { return method{k: m.k, sequential: true, fullSpeed: m.fullSpeed} }
+func (m method) peer() method {
+	return method{k: m.k, sequential: true, fullSpeed: m.fullSpeed, rightFirst: m.rightFirst}
+}
 
 // trial is one task done once in one way, in a session of its own.
 type trial struct {
@@ -139,6 +142,9 @@ func (r *lab) speculate(ctx context.Context, id string, t *trial) error {
 		req.Branches = append(req.Branches, farm.BranchRequest{Steps: slices.Concat(path, t.task.finish)})
 	}
 	req.In = m.in
+	if m.favoured {
+		req.Branches[0].Prior = new(0.9)
+	}
 	fork, err := r.Fork(ctx, id, req)
 	t.calls = 1
 	var reply farm.CommitReply

@@ -3,6 +3,7 @@ package audit_test
 import (
 	"bytes"
 	"image/png"
+	"slices"
 	"testing"
 
 	"slowlane/browser/audit"
@@ -32,5 +33,19 @@ func TestALookSeesBelowTheFoldAndLoadsNothing(t *testing.T) {
 	}
 	if size := picture.Bounds().Size(); size.X != 64 || size.Y < 12*128-1 || size.Y > 12*128 || len(s.requests("/late.png")) > 0 {
 		t.Errorf("the picture is %v, and the page made %d more requests", size, len(s.requests("/late.png")))
+	}
+}
+
+func TestALookSeesWhatScrollingBringsUp(t *testing.T) {
+	t.Parallel()
+	s, b := serve(t), chrometest.Launch(t)
+	further := func(name, onSight string) []uint32 {
+		page := s.add(name, `<h1>Coats</h1><p style=height:3000px></p><div style="height:200px;overflow:auto"><p style=height:900px></p>
+			<img id=photo width=50 height=50></div><script>new IntersectionObserver(([e]) => { if (e.isIntersecting) `+onSight+` }).observe(photo)</script>`)
+		return measure(t, b, audit.Options{URL: page, Lean: true, Look: true}).Look.Further
+	}
+	sound, broken := further("sound.html", "photo.src = 'late.png'"), further("broken.html", ";")
+	if slices.Equal(sound, broken) || slices.Equal(further("text.html", "photo.after('Sold out')"), broken) || !slices.Equal(further("other.html", "photo.src = 'late.webp'"), sound) {
+		t.Errorf("a page that loads its picture gives %v, and one that does not %v", sound, broken)
 	}
 }

@@ -344,21 +344,34 @@ func (s *step) pinch(ctx context.Context) error {
 		if tall := min(place.Y-area.Y, area.Y+area.Height-place.Y) - 1; tall > reach.X {
 			reach = point{Y: tall}
 		}
-		fingers := func(kind input.DispatchTouchEventType, share float64) touchEvent {
-			x, y := reach.X*share, reach.Y*share
-			return touchEvent{Type: kind, TouchPoints: []*input.TouchPoint{{X: place.X - x, Y: place.Y - y, ID: new(0.0)}, {X: place.X + x, Y: place.Y + y, ID: new(1.0)}}}
-		}
-		from, to := min(1, 1/scale), min(1, scale)
-		events := []touchEvent{fingers(input.DispatchTouchEventTypeTouchStart, from)}
-		const moves = 4 * strokeMoves
-		for i := 1.0; i <= moves; i++ {
-			events = append(events, fingers(input.DispatchTouchEventTypeTouchMove, from+(to-from)*i/moves))
-		}
 		s.act()
-		// All at once, since Chrome would read later positions by the zoom that the earlier ones have caused.
-		if err := send(ctx, s.tab, input.DispatchTouchEvent, append(events, touchEvent{Type: input.DispatchTouchEventTypeTouchEnd, TouchPoints: []*input.TouchPoint{}})...); err != nil {
+		if err := s.spread(ctx, place.point, reach, min(1, 1/scale), min(1, scale)); err != nil {
+			finger{s.tab}.abandon(place.point)
 			return final{err}
 		}
 		return nil
 	})
+}
+
+// spread takes two fingers from one share of their reach to another, on both sides of a point.
+func (s *step) spread(ctx context.Context, middle, reach point, from, to float64) error {
+	const moves = 2 * strokeMoves
+	top, err := s.top(ctx)
+	var first, width float64
+	for i, kind := 0.0, input.DispatchTouchEventTypeTouchStart; i <= moves && err == nil; i, kind = i+1, input.DispatchTouchEventTypeTouchMove {
+		// Chrome reads positions by the zoom that the earlier moves have caused.
+		if err := s.call(ctx, top, &width, "settledWidth"); err != nil {
+			return err
+		}
+		first = cmp.Or(first, width)
+		share, zoom := from+(to-from)*i/moves, width/first
+		at := func(side float64) *input.TouchPoint {
+			return &input.TouchPoint{X: (middle.X + side*share*reach.X) * zoom, Y: (middle.Y + side*share*reach.Y) * zoom, ID: new(side + 1)}
+		}
+		err = send(ctx, s.tab, input.DispatchTouchEvent, touchEvent{Type: kind, TouchPoints: []*input.TouchPoint{at(-1), at(1)}})
+	}
+	if err != nil {
+		return err
+	}
+	return send(ctx, s.tab, input.DispatchTouchEvent, touchEvent{Type: input.DispatchTouchEventTypeTouchEnd, TouchPoints: []*input.TouchPoint{}})
 }

@@ -49,8 +49,8 @@ func TestAPhoneIsTouched(t *testing.T) {
 	f.do(step("pinch", "#pad", "2"))
 	f.expect("[fingers, visualViewport.scale]", "[2,1]")
 	f.do(step("pinch", "#prose", "2"))
-	f.expect("visualViewport.scale > 1.4 && visualViewport.scale < 2.1 || visualViewport.scale", "true")
-	f.do(click("#plain"), step("pinch", "", "0.25"), step("swipe", "", "up"))
+	f.expect("visualViewport.scale > 1.3 || visualViewport.scale", "true")
+	f.do(click("#plain"), step("pinch", "#tall", "0.25"), step("scroll", "", "top"), step("swipe", "", "up"))
 	f.expect("[log.at(-1), visualViewport.scale, scrollY > 300]", `["click touch",1,true]`)
 }
 

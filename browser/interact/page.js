@@ -237,6 +237,7 @@
     isDraggable: (/** @type {Element} */ el) => el.closest("[draggable=true], a[href]:not([draggable=false]), img:not([draggable=false])") !== null && !el.closest("[draggable=false]"),
 
     shown: freePoint,
+    settledWidth: () => nextFrame().then(nextFrame).then(() => visualViewport?.width),
 
     /** @param {Element} el Scrolls to it, unless its middle is in view. It may be under what is being dragged. */
     async showDestination(el) {

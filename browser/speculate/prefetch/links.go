@@ -146,7 +146,8 @@ func (p Page) link(target string) *html.Node {
 func (p Page) next(steps []farm.Step) (to *url.URL, acts bool, rest []farm.Step) {
 	for i, step := range steps {
 		switch step.Action {
-		case farm.ActionHover, farm.ActionScroll, farm.ActionWait, farm.ActionFill, farm.ActionType, farm.ActionCheck, farm.ActionUncheck, farm.ActionSelect:
+		case farm.ActionHover, farm.ActionScroll, farm.ActionWait, farm.ActionFill, farm.ActionType, farm.ActionCheck, farm.ActionUncheck, farm.ActionSelect,
+			farm.ActionSelectText, farm.ActionPinch:
 		case farm.ActionNavigate:
 			return p.resolve(cmp.Or(string(step.Value), step.Target)), false, steps[i+1:]
 		case farm.ActionClick:

@@ -1,14 +1,17 @@
-// Runs the tasks side by side on the farm that the environment names, each in a
-// session of its own on the given network, and prints what each cost.
+// Runs some tasks side by side on the farm that the environment names, each in a session of its own, and prints what each cost.
+//
+//   run.js sites|widgets NETWORK [DEVICE]
 import { connect } from "../mcp.js";
 import { meter, slowlaneRound } from "./client.js";
 import { serveSites } from "./sites.js";
-import { tasks } from "./tasks.js";
+import { siteTasks, widgetTasks } from "./tasks.js";
 
+const [, , which, network, device] = process.argv;
+const tasks = which === "sites" ? siteTasks : widgetTasks;
 const client = await connect("http");
 const costs = await Promise.all(Object.entries(tasks).map(async ([name, task]) => {
   const sites = await serveSites();
-  const { id, emulation } = JSON.parse(await meter(client).call("session", { action: "open", network: process.argv[2], wait_s: 120 }));
+  const { id, emulation } = JSON.parse(await meter(client).call("session", { action: "open", network, device, wait_s: 120 }));
   const spent = meter(client), start = performance.now();
   await task(slowlaneRound(spent, id), sites);
   const ms = performance.now() - start;

@@ -1,5 +1,5 @@
-// Serves three sites that were not written for Slowlane, on loopback, so that
-// they load nothing from outside.
+// Serves three sites that were not written for Slowlane, and small pages around well-known widgets, on
+// loopback, so that they load nothing from outside.
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
@@ -12,6 +12,8 @@ const modules = join(import.meta.dirname, "../../../node_modules");
 
 /** @type {Record<string, string>} */
 const roots = {
+  modules,
+  widgets: join(import.meta.dirname, "widgets"),
   swagger: join(modules, "swagger-ui-dist"),
   reveal: join(modules, "reveal.js"),
   python: process.env.SLOWLANE_PYTHON_DOCS ?? "/usr/share/doc/python3.11/html",

@@ -1,10 +1,12 @@
-// Five tasks, written once for any MCP server that drives a browser. A task is
+// Ten tasks, written once for any MCP server that drives a browser. A task is
 // a series of rounds: act, then look for what the next round needs. It may act
 // only on refs that an earlier round's replies showed.
 import assert from "node:assert/strict";
 
 /**
- * @typedef {{action: 'navigate' | 'back' | 'click' | 'fill' | 'select' | 'press' | 'wait', target?: string, value?: string}} Step
+ * @typedef {{x: number, y: number}} Point
+ * @typedef {'navigate' | 'back' | 'click' | 'fill' | 'type' | 'select' | 'press' | 'wait' | 'drag' | 'swipe'} Action
+ * @typedef {{action: Action, target?: string, value?: string, path?: Point[]}} Step
  * @typedef {(steps: Step[], lookFor: string[]) => Promise<string>} Round Performs the steps, and returns the page as far as it holds the texts.
  * @typedef {(round: Round, sites: import("./sites.js").Sites) => Promise<void>} Task
  */
@@ -34,7 +36,7 @@ const shows = (page, answer) => assert(answer.test(page), `${answer} is not in:\
 const served = (requests, line) => assert.equal(requests.filter((r) => r === line).length, 1, `the server did not get "${line}" once:\n${requests.join("\n")}`);
 
 /** @type {Record<string, Task>} */
-export const tasks = {
+export const siteTasks = {
   async "Swagger UI: authorize, fetch an order"(round, { url, requests }) {
     let page = await round([navigate(`${url}/swagger/index.html`), waitFor("Get one order")], ['button "Authorize', "Get one order"]);
     const operation = ref(page, /button ".*Get one order/);
@@ -86,5 +88,38 @@ export const tasks = {
     page = await round([{ action: "back" }], ["secure random"]);
     shows(await round([click(ref(page, /link "secrets/))], ["As of 2015"]), /32 bytes \(256 bits\)/);
     served(requests, "GET /python/library/secrets.html");
+  },
+};
+
+/** @type {(target: string, ...points: [number, number][]) => Step} */
+const draw = (target, ...points) => ({ action: "drag", target, path: points.map(([x, y]) => ({ x, y })) });
+
+/** @type {Record<string, Task>} */
+export const widgetTasks = {
+  async "Signature Pad: draw on a canvas"(round, { url }) {
+    const page = await round([navigate(`${url}/widgets/canvas.html`)], ['"Signature', "Confirm"]);
+    const signed = await round([draw(ref(page, /"Signature/), [40, 60], [100, 120], [240, 20]), click(ref(page, /button "Confirm/))], ["Signed"]);
+    shows(signed, /Signed: 1 stroke, 200 by 100/);
+  },
+
+  async "noUiSlider: drag to a value"(round, { url }) {
+    const page = await round([navigate(`${url}/widgets/slider.html`)], ['slider "Budget']);
+    shows(await round([draw(ref(page, /slider "Budget/), [10, 10], [160, 10])], ["Limit"]), /Limit: 600/);
+  },
+
+  async "SortableJS: move an item"(round, { url }) {
+    const page = await round([navigate(`${url}/widgets/sortable.html`)], ["Swim", "Breakfast"]);
+    shows(await round([{ action: "drag", target: ref(page, /Swim/), value: ref(page, /Breakfast/) }, waitFor("Saved")], ["Saved"]), /Saved: SBML/);
+  },
+
+  async "jQuery UI: pick the second suggestion"(round, { url }) {
+    let page = await round([navigate(`${url}/widgets/autocomplete.html`)], ['textbox "City']);
+    page = await round([{ action: "type", target: ref(page, /textbox "City/), value: "Li" }, waitFor("Lima")], ["Lima"]);
+    shows(await round([click(ref(page, /Lima/))], ["Going to"]), /Going to Lima/);
+  },
+
+  async "Swiper: swipe to the next photo"(round, { url }) {
+    const page = await round([navigate(`${url}/widgets/swipe.html`)], ["Gallery"]);
+    shows(await round([{ action: "swipe", target: ref(page, /"Gallery/), value: "left" }], ["Showing"]), /Showing photo 2/);
   },
 };
