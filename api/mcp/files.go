@@ -66,6 +66,22 @@ func (dir keptFiles) localize(ctx context.Context, c *client.Client, result *sdk
 	}
 }
 
+// keepVideos copies those that no reply has named, as of a session that was never closed. Nobody is left to hear of a failure.
+func (dir keptFiles) keepVideos(ctx context.Context, c *client.Client) {
+	for request := (farm.ListArtifactsRequest{}); ; {
+		list, _ := c.Artifacts(ctx, request)
+		for _, file := range list.Artifacts {
+			if file.Kind == "video" {
+				_, _ = dir.keep(ctx, c, file.ID, file.URL)
+			}
+		}
+		if list.Cursor == "" {
+			return
+		}
+		request.Cursor = list.Cursor
+	}
+}
+
 // keep copies an artifact, unless that has been done.
 func (dir keptFiles) keep(ctx context.Context, c *client.Client, id, link string) (string, error) {
 	base, err := filepath.Abs(string(dir))

@@ -78,7 +78,7 @@ func (b *bridge) close(ctx context.Context) {
 	if upstream != nil {
 		_ = upstream.Close()
 	}
-	if len(opened) == 0 {
+	if len(opened) == 0 && (upstream == nil || b.files == "") {
 		return
 	}
 	if c, err := b.reach(); err == nil {
@@ -87,6 +87,9 @@ func (b *bridge) close(ctx context.Context) {
 			releasing.Go(func() { _, _ = c.Release(ctx, id) })
 		}
 		releasing.Wait()
+		if b.files != "" {
+			b.files.keepVideos(ctx, c)
+		}
 	}
 }
 

@@ -104,7 +104,8 @@ func (s *step) upload(ctx context.Context) error {
 			return err
 		}
 		place, err := s.aim(ctx, h, nil, true, attempt)
-		if field.ObjectID = ""; err == nil {
+		field.ObjectID = ""
+		if err == nil {
 			field.BackendNodeID, err = s.openChooser(ctx, target, place)
 		}
 		return err

@@ -219,7 +219,8 @@ func (s *step) toDestination(ctx context.Context, k *stroke) error {
 			return err
 		}
 		box, scale, err := s.boxOf(ctx, h)
-		if to = box.centre(); s.To != nil {
+		to = box.centre()
+		if s.To != nil {
 			to = moved(box.point, s.To.X*scale, s.To.Y*scale)
 		}
 		return err

@@ -9,6 +9,10 @@ async function film(env) {
     await callJSON(client, "session", { action: "open", url: process.argv[2], video: true });
     await client.callTool({ name: "interact", arguments: { steps: [{ action: "wait", value: "500" }] } });
     const { content } = await client.callTool({ name: "session", arguments: { action: "close" } });
+    if (env.XDG_DATA_HOME) { // One more, which is left open.
+      await callJSON(client, "session", { action: "open", url: process.argv[2], video: true });
+      await client.callTool({ name: "interact", arguments: { steps: [{ action: "wait", value: "500" }] } });
+    }
     return /** @type {{type: string}[]} */ (content).find(({ type }) => type === "resource_link");
   } finally {
     await client.close();

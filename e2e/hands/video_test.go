@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -99,11 +100,20 @@ func testLinks(t *testing.T, l lab) {
 		t.Errorf("the search for OAuth got %s", resp.Status)
 	}
 
-	var got struct{ Remote, Private struct{ URI, MimeType string } }
+	var got struct {
+		Remote, Private struct{ URI, MimeType string }
+	}
 	l.Node(&got, "../clients/video.js", l.site+"/paint", ft.TempDir(t))
 	resp := get(http.DefaultClient.Do(get(http.NewRequestWithContext(t.Context(), http.MethodGet, got.Remote.URI, nil))(t)))(t)
 	defer resp.Body.Close()
-	_, err := os.Stat(strings.TrimPrefix(got.Private.URI, "file://"))
+	path := strings.TrimPrefix(got.Private.URI, "file://")
+	_, err := os.Stat(path)
+	ft.Eventually(t, func() error {
+		if kept, _ := filepath.Glob(filepath.Dir(path) + "/*.mp4"); len(kept) != 2 {
+			return fmt.Errorf("the private farm has left %v", kept)
+		}
+		return nil
+	})
 	if resp.StatusCode != http.StatusOK || got.Remote.MimeType != "video/mp4" || err != nil {
 		t.Errorf("the links %+v gave %s and %v", got, resp.Status, err)
 	}

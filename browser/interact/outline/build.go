@@ -314,7 +314,8 @@ func shape(it *Item, kind kind, clickable, named bool, el *domNode) []*Item {
 	}
 	if clickable {
 		role := roleClickable
-		if it.control = true; el.catches {
+		it.control = true
+		if el.catches {
 			role = roleDropZone
 		}
 		if kind <= kindInline && !named {

@@ -58,7 +58,7 @@ func TestAChangeThatBreaksThePageIsNoGain(t *testing.T) {
 		"no button":           {func(r *results.Run) { r.Failure = &farm.Error{Code: farm.CodeStepFailed, Message: "no button"} }, experiment.Broken},
 		"1 line is gone":      {func(r *results.Run) { r.Look = lookOf(0, 10, 1) }, experiment.Broken},
 		"% of the page":       {func(r *results.Run) { r.Look = lookOf(0, 30, 1, 2) }, experiment.Broken},
-		"scrolling brings up": {func(r *results.Run) { r.Look.Further = []uint32{7} }, experiment.Broken},
+		"scrolling brings up": {func(r *results.Run) { r.Look = lookOf(0, 10, 1, 2); r.Look.Further = []uint32{7} }, experiment.Broken},
 		"cls gets worse":      {func(r *results.Run) { r.Metrics.CLS = new(0.3) }, experiment.Mixed},
 		"could not be seen":   {func(r *results.Run) { r.Look = nil }, experiment.Undecided},
 		"no longer measured":  {func(r *results.Run) { r.Metrics.LCP, r.Reasons = nil, map[string]string{"lcp": "no longer measured"} }, experiment.Broken},
