@@ -126,22 +126,23 @@ func runSession(ctx context.Context, s *service.Farm, in sessionArguments) (*sdk
 		return nil, err
 	}
 	return reply(struct {
-		ID        string   `json:"id"`
-		State     string   `json:"state"`
-		EndReason string   `json:"end_reason"`
-		Videos    []string `json:"videos,omitempty"`
+		ID        string            `json:"id"`
+		State     string            `json:"state"`
+		EndReason string            `json:"end_reason"`
+		Videos    map[string]string `json:"videos,omitempty"`
 	}{closed.ID, closed.State, closed.EndReason, videosOf(ctx, s, closed)}, nil)
 }
 
-// videosOf lists the addresses of the videos of a session that has ended.
-func videosOf(ctx context.Context, s *service.Farm, closed farm.Session) (urls []string) {
+// videosOf gives, by their names, the addresses of the videos of a session that has ended.
+func videosOf(ctx context.Context, s *service.Farm, closed farm.Session) map[string]string {
 	if !closed.Video {
 		return nil
 	}
 	list, _ := s.Files.List(ctx, farm.ListArtifactsRequest{SessionID: closed.ID}) // It has closed all the same.
-	for _, file := range slices.Backward(list.Artifacts) {
+	urls := map[string]string{}
+	for _, file := range list.Artifacts {
 		if file.Kind == "video" {
-			urls = append(urls, file.URL)
+			urls[file.Name] = file.URL
 		}
 	}
 	return urls

@@ -88,7 +88,7 @@ func (b *bridge) close(ctx context.Context) {
 		}
 		releasing.Wait()
 		if b.files != "" {
-			b.files.keepVideos(ctx, c)
+			b.files.keepVideos(ctx, c.Client)
 		}
 	}
 }

@@ -291,7 +291,7 @@ func (s *step) eval(ctx context.Context) error {
 		return failure(farm.CodeScriptError, "%s", thrownText(e)).WithHint("Give an expression, statements, or a function; el is the target.")
 	}
 	if documentGone(err) {
-		s.run.reply.Notes = []string{"the page navigated before the script returned"}
+		s.run.note("the page navigated before the script returned")
 		return nil
 	}
 	if err != nil {

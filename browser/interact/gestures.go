@@ -88,7 +88,7 @@ func (o *op) inViewport(ctx context.Context, h *handle, positions ...point) (poi
 	}
 	for _, p := range positions {
 		points = append(points, moved(box.point, p.X*scale, p.Y*scale))
-		err = cmp.Or(err, checkInside(points[len(points)-1], view))
+		err = cmp.Or(err, checkInside(p, points[len(points)-1], view))
 	}
 	return points, err
 }
@@ -170,7 +170,7 @@ func (s *step) carry(ctx context.Context, hand pointer, from spot, points []poin
 			hand.abandon(k.at)
 		}
 	}()
-	err = s.strike(ctx, hand, from, false, func() error {
+	err = s.strike(ctx, hand, from, pressDrags, func() error {
 		isDown = true
 		return hand.down(ctx, from.point)
 	})
@@ -264,6 +264,9 @@ func (s *step) swipe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if _, touch := hand.(finger); !touch {
+		s.run.note("a swipe with the mouse moves only what follows the pointer; to scroll, use scroll")
+	}
 	s.run.scrolled = true
 	return s.aimed(ctx, s.At, true, func(place spot) error {
 		from, to, err := s.swipeEnds(ctx, place)
@@ -274,7 +277,7 @@ func (s *step) swipe(ctx context.Context) error {
 			from.element = nil
 		}
 		k := &stroke{pointer: hand, at: from.point}
-		err = s.strike(ctx, hand, from, false, func() error {
+		err = s.strike(ctx, hand, from, pressDrags, func() error {
 			s.act()
 			return hand.down(ctx, from.point)
 		})
@@ -329,7 +332,9 @@ func parseScale(value string) (float64, error) {
 	return scale, nil
 }
 
-// pinch moves two fingers apart or together, along the longer side of its target.
+// pinch uses Chrome's own gestures: one for the page's listeners and then, unless those have taken it, one that zooms.
+// Two fingers by Input.dispatchTouchEvent would do both, but Chrome then counts one as still down, and sends all later
+// touches to this document, also after the tab has left it.
 func (s *step) pinch(ctx context.Context) error {
 	if !s.hasTouch() {
 		return errNoTouch
@@ -337,42 +342,35 @@ func (s *step) pinch(ctx context.Context) error {
 	s.run.scrolled = true
 	scale, _ := parseScale(string(s.Value))
 	return s.aimed(ctx, s.At, false, func(place spot) error {
-		area, err := s.shownPart(ctx, place.element)
+		in, err := s.top(ctx)
+		if place.element != nil {
+			in = place.element.frame
+		}
+		if err == nil {
+			err = s.call(ctx, in, nil, "watchPinch", place.element)
+		}
 		if err != nil {
 			return err
 		}
-		reach := point{X: min(place.X-area.X, area.X+area.Width-place.X) - 1}
-		if tall := min(place.Y-area.Y, area.Y+area.Height-place.Y) - 1; tall > reach.X {
-			reach = point{Y: tall}
-		}
 		s.act()
-		if err := s.spread(ctx, place.point, reach, min(1, 1/scale), min(1, scale)); err != nil {
-			finger{s.tab}.abandon(place.point)
+		by := func(source input.GestureSourceType) error {
+			return awaitInput(ctx, chrome.Send(s.tab, input.SynthesizePinchGesture, input.SynthesizePinchGestureParams{
+				X: place.X, Y: place.Y, ScaleFactor: scale, GestureSourceType: source,
+			}))
+		}
+		var seen struct{ Taken, Beside bool }
+		if err = by(input.GestureSourceTypeTouch); err == nil {
+			err = s.call(ctx, in, &seen, "pinchSeen")
+		}
+		if seen.Beside {
+			s.run.note("a finger of the pinch came down beside its target")
+		}
+		if err == nil && !seen.Taken {
+			err = by(input.GestureSourceTypeMouse)
+		}
+		if err != nil {
 			return final{err}
 		}
 		return nil
 	})
-}
-
-// spread takes two fingers from one share of their reach to another, on both sides of a point.
-func (s *step) spread(ctx context.Context, middle, reach point, from, to float64) error {
-	const moves = 2 * strokeMoves
-	top, err := s.top(ctx)
-	var first, width float64
-	for i, kind := 0.0, input.DispatchTouchEventTypeTouchStart; i <= moves && err == nil; i, kind = i+1, input.DispatchTouchEventTypeTouchMove {
-		// Chrome reads positions by the zoom that the earlier moves have caused.
-		if err := s.call(ctx, top, &width, "settledWidth"); err != nil {
-			return err
-		}
-		first = cmp.Or(first, width)
-		share, zoom := from+(to-from)*i/moves, width/first
-		at := func(side float64) *input.TouchPoint {
-			return &input.TouchPoint{X: (middle.X + side*share*reach.X) * zoom, Y: (middle.Y + side*share*reach.Y) * zoom, ID: new(side + 1)}
-		}
-		err = send(ctx, s.tab, input.DispatchTouchEvent, touchEvent{Type: kind, TouchPoints: []*input.TouchPoint{at(-1), at(1)}})
-	}
-	if err != nil {
-		return err
-	}
-	return send(ctx, s.tab, input.DispatchTouchEvent, touchEvent{Type: input.DispatchTouchEventTypeTouchEnd, TouchPoints: []*input.TouchPoint{}})
 }

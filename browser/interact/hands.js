@@ -1,4 +1,4 @@
-// The driver's helpers that watch a press and select text. page.js adds them to its own.
+// The driver's helpers that watch a press or a pinch, and select text. page.js adds them to its own.
 /**
  * @typedef {object} PageHelpers
  * @property {(el: Element, x: number, y: number) => Element | null} cover
@@ -15,13 +15,21 @@ Reflect.set(globalThis, "slowlaneHands", (/** @type {PageHelpers} */ { cover, de
   const CLICK_WITHIN_MS = 300;
   // The driver lifts a pointer that has gone astray, which must not become a click either.
   const LIFT_WITHIN_MS = 500;
+  // From then on a phone takes a touch for a long press.
+  const LONG_PRESS_MS = 500;
   const FORGET_AFTER_MS = 10_000;
 
   /**
    * The press that is being watched. `problem` is set once it has gone astray; the page then hears no more of it.
-   * @type {{el: Element, seen: boolean, problem?: object, clicked?: Promise<unknown>, end: () => void} | undefined}
+   * @type {{el: Element, seen: boolean, problem?: object, note?: string, clicked?: Promise<unknown>, end: () => void} | undefined}
    */
   let press;
+
+  /** @type {{events: TouchEvent[], el?: Element, listening: AbortController} | undefined} */
+  let pinch;
+
+  /** @param {EventTarget} target */
+  const forbidsZoom = (target) => target instanceof Element && !/auto|manipulation|pinch-zoom/.test(getComputedStyle(target).touchAction);
 
   /** @param {Element} el @param {Point} at */
   function coverAt(el, at) {
@@ -68,8 +76,8 @@ Reflect.set(globalThis, "slowlaneHands", (/** @type {PageHelpers} */ { cover, de
 
   return {
     /** Readies the check of a press on el, for which a mouse has to be over it already.
-     * @param {Element} el @param {Point} at where it is to land, in the viewport @param {boolean} touch @param {boolean} clicks whether the press ends in a click */
-    async watchPress(el, at, touch, clicks) {
+     * @param {Element} el @param {Point} at where it is to land, in the viewport @param {boolean} touch @param {"click" | "hold" | "drag"} purpose */
+    async watchPress(el, at, touch, purpose) {
       press?.end();
       if (!el.isConnected) return { code: "stale_ref", message: "is no longer in the page" };
       // Chrome routes input to frames by a layout that can lag behind a scroll.
@@ -83,19 +91,40 @@ Reflect.set(globalThis, "slowlaneHands", (/** @type {PageHelpers} */ { cover, de
       const own = press = { el, seen: false, end: () => listening.abort() };
       /** @type {(value?: unknown) => void} */
       let clicked = () => {};
-      if (touch && clicks) own.clicked = new Promise((done) => { clicked = done; });
-      let ended = !clicks;
+      if (touch && purpose !== "drag") own.clicked = new Promise((done) => { clicked = done; });
+      const name = describe(el);
+      let ended = purpose !== "click", noClick = false, holding = 0;
+
+      /** Chrome's emulated screen knows no long press. @param {PointerEvent} down */
+      const hold = ({ target, clientX, clientY }) => window.setTimeout(() => {
+        noClick = true;
+        (target instanceof Node && el.contains(target) ? target : el)
+          .dispatchEvent(new PointerEvent("contextmenu", { bubbles: true, cancelable: true, composed: true, pointerType: "touch", clientX, clientY }));
+      }, LONG_PRESS_MS);
+
+      /** @param {MouseEvent} e */
+      const locate = (e) => {
+        const hit = cover(el, e.clientX, e.clientY);
+        if (!own.seen && hit) {
+          own.problem = { code: "missed", message: `moved or was covered as it was pressed, and ${describe(hit)} was there`, retry: true };
+        } else if (!ended && hit && hasLeft(el, e)) {
+          own.problem = { code: "missed", message: `moved away while it was pressed, and ${describe(hit)} was there; nothing was clicked` };
+        } else if (!ended && hit && (touch ? describe(hit) !== name : !el.isConnected)) {
+          // The press has had its effect. The click that follows a tap would go to whatever is there now.
+          own.note = `was ${el.isConnected ? "covered" : "removed"} by its own press, and so got no click`;
+          noClick = touch;
+        }
+        own.seen = true;
+      };
+
       const judge = (/** @type {Event} */ e) => {
         if (!e.isTrusted) return;
-        if (e instanceof MouseEvent && !own.problem) {
-          const hit = cover(el, e.clientX, e.clientY);
-          if (!own.seen && hit) own.problem = { code: "missed", message: `moved or was covered as it was pressed, and ${describe(hit)} was there`, retry: true };
-          else if (!ended && hit && hasLeft(el, e)) own.problem = { code: "missed", message: `moved away while it was pressed, and ${describe(hit)} was there; nothing was clicked` };
-          own.seen = true;
-        }
+        if (e instanceof MouseEvent && !own.problem) locate(e);
+        if (e.type === "pointerdown" && touch && purpose === "hold" && !own.problem) holding = hold(/** @type {PointerEvent} */ (e));
+        if (e.type === "pointerup") clearTimeout(holding);
         if (e.type === "click") clicked(ended = true);
-        if (e.type === "touchstart" || e.type === "touchend") setTimeout(() => e.defaultPrevented && clicked());
-        if (!own.problem) return;
+        if (e instanceof TouchEvent) setTimeout(() => e.defaultPrevented && clicked());
+        if (!own.problem && !(noClick && /mouse|click/.test(e.type))) return;
         e.stopImmediatePropagation();
         if (!(e instanceof TouchEvent)) e.preventDefault();
       };
@@ -108,11 +137,33 @@ Reflect.set(globalThis, "slowlaneHands", (/** @type {PageHelpers} */ { cover, de
      * @param {Point} at where it was meant to land, in the viewport */
     async pressSeen(at) {
       const own = press;
-      if (!own) return true;
+      if (!own) return { seen: true };
       if (own.clicked) await Promise.race([own.clicked, new Promise((done) => setTimeout(done, CLICK_WITHIN_MS))]);
       if (own.problem) setTimeout(own.end, LIFT_WITHIN_MS);
       else own.end();
-      return own.problem ?? (own.seen || (coverAt(own.el, at) ?? false));
+      return own.problem ?? ((!own.seen && coverAt(own.el, at)) || { seen: own.seen, note: own.note });
+    },
+
+    /** @param {Element | undefined} el */
+    watchPinch(el) {
+      const own = pinch = { events: /** @type {TouchEvent[]} */ ([]), el, listening: new AbortController() };
+      for (const type of /** @type {const} */ (["touchstart", "touchmove"])) {
+        addEventListener(type, (e) => own.events.push(e), { capture: true, passive: true, signal: own.listening.signal });
+      }
+      return {};
+    },
+
+    /** Ends the watch, and says whether the page has taken the pinch for itself. */
+    pinchSeen() {
+      const { events = [], el, listening } = pinch ?? {};
+      listening?.abort();
+      const touched = events.filter((e) => e.type === "touchstart").flatMap((e) => [...e.changedTouches]);
+      /** @type {(node: Node | null) => boolean} */
+      const isHeld = (node) => node !== null && (forbidsZoom(node) || isHeld(node.parentNode));
+      return {
+        taken: events.some((e) => e.defaultPrevented) || touched.some(({ target }) => isHeld(/** @type {Node} */ (target))),
+        beside: el !== undefined && touched.some(({ clientX, clientY }) => cover(el, clientX, clientY)),
+      };
     },
 
     /** @param {Element} el @param {string} wanted */

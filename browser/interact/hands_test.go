@@ -46,12 +46,21 @@ func TestAPhoneIsTouched(t *testing.T) {
 	f.do(step("dblclick", "#plain", ""), step("check", "#box", ""))
 	f.expect("[log.includes('dblclick'), box.checked]", "[true,true]")
 
+	f.expect("log.length = 0", "0")
+	f.do(step("long_press", "#plain", ""))
+	f.expect("log.splice(0)", `["pointerdown touch","contextmenu touch","touchend"]`)
+
 	f.do(step("pinch", "#pad", "2"))
 	f.expect("[fingers, visualViewport.scale]", "[2,1]")
 	f.do(step("pinch", "#prose", "2"))
-	f.expect("visualViewport.scale > 1.3 || visualViewport.scale", "true")
+	f.expect("visualViewport.scale > 1.8 || visualViewport.scale", "true")
+	f.do(written(f, `{"action": "click", "target": "#pad", "at": {"x": 295, "y": 20}}`))
+	f.expect("Math.abs(points.at(-1)[0] - 295) < 2", "true")
 	f.do(click("#plain"), step("pinch", "#tall", "0.25"), step("scroll", "", "top"), step("swipe", "", "up"))
 	f.expect("[log.at(-1), visualViewport.scale, scrollY > 300]", `["click touch",1,true]`)
+
+	f.do(f.goTo("shifty.html"), step("pinch", "", "2"), f.goTo("hands.html"), click("#plain"))
+	f.expect("log", `["pointerdown touch","touchend","click touch"]`)
 }
 
 func TestTouchNeedsATouchScreen(t *testing.T) {
@@ -100,6 +109,8 @@ func TestAPressNeverLandsOnAnotherElement(t *testing.T) {
 		f.expect("keep.onpointerdown = () => { gap.style.height = '60px' }, 0", "0")
 		f.fail(farm.CodeMissed, "moved away while it was pressed", click("#keep"))
 		// What a press opens may cover its element.
+		f.expect("gap.style.height = 0", "0")
+		f.contains(f.do(click("#dismiss")), "was removed by its own press")
 		f.do(click("#menu"))
 		f.expect("log", `["menu"]`)
 	})
@@ -120,7 +131,9 @@ func TestSelectingText(t *testing.T) {
 func TestItemsAndDropZonesHaveRefs(t *testing.T) {
 	f := start(t, "hands.html")
 	f.do(click(f.ref(`listitem "Pears"`)))
-	f.expect("log", `["Pears"]`)
+	f.do(click("#line"))
+	f.expect("log", `["Pears","line"]`)
+	f.contains(f.snapshot("", "plums"), "listitem [ref=")
 	for _, line := range []string{`clickable "Second"`, `row "Tea | 3"`, `dropzone "Bin"`, `clickable "Card"`} {
 		f.ref(line)
 	}

@@ -73,10 +73,16 @@
 
   /** @param {Element} el @param {number} x @param {number} y @returns {Element | null} what takes a click meant for el */
   function cover(el, x, y) {
-    const hit = rootOf(el).elementFromPoint(x, y) ?? document.documentElement;
+    const hit = (el.isConnected ? rootOf(el) : document).elementFromPoint(x, y) ?? document.documentElement;
     // Over slotted text, the hit is the host, with el right below it.
     const slotted = hit === /** @type {ShadowRoot} */ (rootOf(el)).host && el.querySelector("slot");
     return holds(el, hit) || slotted || hit.closest("label")?.control === el ? null : hit;
+  }
+
+  /** @param {number} x @param {number} y Whether a point is on the screen, which after a pinch shows only part of the layout. */
+  function inView(x, y) {
+    const view = /** @type {VisualViewport} */ (visualViewport);
+    return x >= view.offsetLeft && y >= view.offsetTop && x < view.offsetLeft + view.width && y < view.offsetTop + view.height;
   }
 
   /** @param {Element} el @returns {{x: number, y: number} | Problem} a point at which el takes the pointer */
@@ -94,6 +100,12 @@
         covering ??= hit;
       }
     }
+    // The middle of a line's box is seldom on the line.
+    const toScreen = el instanceof SVGGeometryElement && covering && el.getScreenCTM();
+    for (const share of toScreen ? [0.5, 0.25, 0.75, 0.1, 0.9] : []) {
+      const line = /** @type {SVGGeometryElement} */ (el), { x, y } = line.getPointAtLength(line.getTotalLength() * share).matrixTransform(toScreen || undefined);
+      if (inView(x, y) && !cover(el, x, y)) return { x: x - view.offsetLeft, y: y - view.offsetTop };
+    }
     return covering ? notYet("covered", `is covered by ${describe(covering)}`) : notYet("not_visible", "cannot be scrolled into view");
   }
 
@@ -102,16 +114,13 @@
     const view = /** @type {VisualViewport} */ (visualViewport), box = el.getBoundingClientRect();
     // The far edges belong to the neighbours.
     const x = box.left + Math.min(at.x, box.width - 1), y = box.top + Math.min(at.y, box.height - 1);
-    const inView = x >= view.offsetLeft && y >= view.offsetTop && x < view.offsetLeft + view.width && y < view.offsetTop + view.height;
-    const hit = inView && cover(el, x, y);
-    if (!inView) return notYet("not_visible", "cannot be scrolled into view at that position");
+    if (!inView(x, y)) return notYet("not_visible", "cannot be scrolled into view at that position");
+    const hit = cover(el, x, y);
     return hit ? notYet("covered", `is covered at that position by ${describe(hit)}`) : { x: x - view.offsetLeft, y: y - view.offsetTop };
   }
 
-  /** Scrolls a point of el to the middle of each box that scrolls it, unless it is free. @param {Element} el @param {Point} at */
+  /** Gets a point of el out from under a sticky bar, by scrolling it to the middle of each box. @param {Element} el @param {Point} at */
   function revealPoint(el, at) {
-    if (!("code" in givenPoint(el, at))) return;
-    el.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
     for (let up = parentOf(el); up && "code" in givenPoint(el, at); up = parentOf(up)) {
       const box = el.getBoundingClientRect(), frame = up === document.scrollingElement ? new DOMRect(0, 0, innerWidth, innerHeight) : up.getBoundingClientRect();
       up.scrollBy({ left: box.left + at.x - frame.left - frame.width / 2, top: box.top + at.y - frame.top - frame.height / 2, behavior: "instant" });
@@ -237,13 +246,15 @@
     isDraggable: (/** @type {Element} */ el) => el.closest("[draggable=true], a[href]:not([draggable=false]), img:not([draggable=false])") !== null && !el.closest("[draggable=false]"),
 
     shown: freePoint,
-    settledWidth: () => nextFrame().then(nextFrame).then(() => visualViewport?.width),
+    elementAt: (/** @type {Point} */ { x, y }) => document.elementFromPoint(x + (visualViewport?.offsetLeft ?? 0), y + (visualViewport?.offsetTop ?? 0)),
 
-    /** @param {Element} el Scrolls to it, unless its middle is in view. It may be under what is being dragged. */
+    /** @param {Element} el Scrolls to it, unless it is well in view: near an edge, lists scroll on by themselves. */
     async showDestination(el) {
       const box = el.getBoundingClientRect(), x = box.left + box.width / 2, y = box.top + box.height / 2;
-      if (window === window.top && rootOf(el).elementsFromPoint(x, y).some((hit) => holds(el, hit))) return {};
-      el.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
+      const shows = (/** @type {number} */ at) => inView(x, at) && rootOf(el).elementsFromPoint(x, at).some((hit) => holds(el.parentElement ?? el, hit));
+      const MARGIN = 50;
+      if (window === window.top && [y - MARGIN, y, y + MARGIN].every(shows)) return {};
+      el.scrollIntoView({ block: "center", inline: "nearest", behavior: "instant" });
       await nextFrame();
       return {};
     },
@@ -333,6 +344,7 @@
       const scale = box.width / frame.offsetWidth;
       x = box.left + (frame.clientLeft + parseFloat(style.paddingLeft) + x) * scale;
       y = box.top + (frame.clientTop + parseFloat(style.paddingTop) + y) * scale;
+      if (mustBeFree && !inView(x, y)) return notYet("not_visible", "cannot be scrolled into view");
       const hit = mustBeFree && cover(frame, x, y);
       return hit ? notYet("covered", `is covered by ${describe(hit)}`) : { x: x - view.offsetLeft, y: y - view.offsetTop };
     },

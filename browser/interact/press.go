@@ -5,9 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
 	"strconv"
 	"time"
 
+	"github.com/chromedp/cdproto/dom"
+
+	"slowlane/browser/chrome"
+	"slowlane/browser/interact/outline"
 	"slowlane/farm"
 	"slowlane/internal/wait"
 )
@@ -41,6 +46,11 @@ type spot struct {
 // aim scrolls an element into view and finds where it takes the pointer: at a position in it, or with nil anywhere.
 func (o *op) aim(ctx context.Context, h *handle, at *point, mustBeEnabled bool, attempt int) (s spot, err error) {
 	s.element = h
+	if at != nil { // Only Chrome can bring one point into view through all frames, and pan a page that is zoomed.
+		_ = chrome.Do(ctx, h.frame.target, dom.ScrollIntoViewIfNeeded, dom.ScrollIntoViewIfNeededParams{ // aim says what is wrong with it
+			ObjectID: h.object.ID, Rect: &dom.Rect{X: at.X, Y: at.Y, Width: 1, Height: 1},
+		})
+	}
 	if err := o.call(ctx, h.frame, &s.inner, "aim", h, at, mustBeEnabled, attempt); err != nil {
 		return s, err
 	}
@@ -57,11 +67,12 @@ func (o *op) viewport(ctx context.Context) (view rect, err error) {
 	return rect{Width: view.Width, Height: view.Height}, err
 }
 
-func checkInside(p point, view rect) error {
+// checkInside refuses a given position, which lies at p, if the pointer cannot go there.
+func checkInside(given, p point, view rect) error {
 	if p.X >= 0 && p.Y >= 0 && p.X < view.Width && p.Y < view.Height {
 		return nil
 	}
-	return failure(farm.CodeOutOfBounds, "%.0f,%.0f is outside the viewport, which is %.0f by %.0f CSS pixels", p.X, p.Y, view.Width, view.Height).
+	return failure(farm.CodeOutOfBounds, "%.0f,%.0f is outside the viewport, which is %.0f by %.0f CSS pixels", given.X, given.Y, view.Width, view.Height).
 		WithHint("Scroll first. A screenshot says how its pixels map to positions.")
 }
 
@@ -83,16 +94,23 @@ func (s *step) aimed(ctx context.Context, at *point, mustBeEnabled bool, try fun
 		return err
 	}
 	place := spot{point: *cmp.Or(at, new(view.centre()))}
-	if err := checkInside(place.point, view); err != nil {
+	if err := checkInside(place.point, place.point, view); err != nil {
 		return err
 	}
 	return try(place)
 }
 
+// What a press is for.
+const (
+	pressClicks = "click"
+	pressHolds  = "hold"
+	pressDrags  = "drag"
+)
+
 // strike runs a gesture that begins with a press at a spot, and makes sure that it was the spot's element which
-// got it. clicks says that the gesture ends in a click. A press that would land elsewhere is kept from the
+// got it. A press that would land elsewhere is kept from the
 // page, and gives a problem that allows another try. No other error does, as the page may have had the press.
-func (s *step) strike(ctx context.Context, hand pointer, place spot, clicks bool, gesture func() error) error {
+func (s *step) strike(ctx context.Context, hand pointer, place spot, purpose string, gesture func() error) error {
 	if err := hand.approach(ctx, place.point); err != nil {
 		return err
 	}
@@ -101,7 +119,7 @@ func (s *step) strike(ctx context.Context, hand pointer, place spot, clicks bool
 		return gesture()
 	}
 	_, touch := hand.(finger)
-	if err := s.call(ctx, h.frame, nil, "watchPress", h, place.inner, touch, clicks); err != nil {
+	if err := s.call(ctx, h.frame, nil, "watchPress", h, place.inner, touch, purpose); err != nil {
 		return err
 	}
 	if err := gesture(); err != nil {
@@ -111,10 +129,13 @@ func (s *step) strike(ctx context.Context, hand pointer, place spot, clicks bool
 	// A page that has missed the press has nothing to do, and answers soon.
 	asking, cancel := context.WithTimeout(ctx, s.pace.probe)
 	defer cancel()
-	var seen bool
+	var landed struct {
+		Seen bool
+		Note string
+	}
 	err := s.unlessNavigating(asking, func(ctx context.Context) error {
-		err := s.call(ctx, h.frame, &seen, "pressSeen", place.inner)
-		if err == nil && !seen {
+		err := s.call(ctx, h.frame, &landed, "pressSeen", place.inner)
+		if err == nil && !landed.Seen {
 			_, _, err = s.toTop(ctx, h.frame, place.inner, true)
 		}
 		return err
@@ -124,6 +145,9 @@ func (s *step) strike(ctx context.Context, hand pointer, place spot, clicks bool
 	} else if missed {
 		s.acted = false
 		return p
+	}
+	if landed.Note != "" {
+		s.run.note(outline.OneLine(s.entry.Element+" "+landed.Note, 300))
 	}
 	s.tookInput = done
 	return nil
@@ -138,7 +162,7 @@ func (s *step) tapAt(ctx context.Context, place spot, times int) error {
 	if err != nil {
 		return err
 	}
-	return s.strike(ctx, hand, place, true, func() error {
+	return s.strike(ctx, hand, place, pressClicks, func() error {
 		s.act()
 		return hand.tap(ctx, place.point, times)
 	})
@@ -172,7 +196,11 @@ func (s *step) longPress(ctx context.Context) error {
 	}
 	hold, _ := parseHold(string(s.Value))
 	return s.aimed(ctx, s.At, true, func(place spot) error {
-		return s.strike(ctx, hand, place, false, func() error {
+		if top, err := s.top(ctx); err == nil && place.element == nil { // The watch of the press also makes it a long one.
+			place.inner = place.point
+			place.element, _ = s.object(ctx, top, "elementAt", place.point)
+		}
+		return s.strike(ctx, hand, place, pressHolds, func() error {
 			s.act()
 			if err := hand.down(ctx, place.point); err != nil || !wait.Sleep(ctx, hold) {
 				hand.abandon(place.point)

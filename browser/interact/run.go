@@ -198,6 +198,13 @@ func Validate(request farm.StepsRequest) error {
 	return nil
 }
 
+// note adds to the reply's notes, of which it keeps the first few.
+func (r *run) note(text string) {
+	if len(r.reply.Notes) < maxListed && !slices.Contains(r.reply.Notes, text) {
+		r.reply.Notes = append(r.reply.Notes, text)
+	}
+}
+
 func (r *run) chars() int {
 	if r.request.MaxChars == 0 {
 		return replyChars

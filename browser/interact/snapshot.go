@@ -351,7 +351,11 @@ func (d *Driver) Labels(ctx context.Context, tabID int) (labels []farm.Label, er
 				continue
 			}
 			h, gone := o.resolveNode(ctx, frames, l.Node)
-			if gone != nil || o.call(ctx, h.frame, nil, "shown", h) != nil {
+			var free point
+			if gone != nil || o.call(ctx, h.frame, &free, "shown", h) != nil {
+				continue
+			}
+			if _, _, hidden := o.toTop(ctx, h.frame, free, true); hidden != nil {
 				continue
 			}
 			if box, _, gone := o.boxOf(ctx, h); gone == nil {

@@ -202,7 +202,7 @@ func (b *builder) walk(out []*Item, n *AXNode, block int64) []*Item {
 	}
 	b.describe(it, n, el)
 	// A listener on something that holds controls is nearly always delegation.
-	clickable = clickable && (!holdsControl(it.Children) || el.catches || (el.invitesClick() || el.grips) && slices.ContainsFunc(it.Children, isPassive))
+	clickable = clickable && (!holdsControl(it.Children) || el.catches || (el.invitesClick() || el.grips || el.isItem) && slices.ContainsFunc(it.Children, isPassive))
 	return append(out, shape(it, kind, clickable, named, el)...)
 }
 

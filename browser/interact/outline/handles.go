@@ -36,8 +36,7 @@ func (d *DOM) findHandles(listeners []Listener) {
 			n.parent.size += n.size + 1
 		}
 	}
-	// Children first, so that what a list gives its items is not handed on to theirs.
-	for i := range slices.Backward(d.nodes) {
+	for i := range d.nodes {
 		n := &d.nodes[i]
 		hears := func(kinds ...string) bool {
 			return len(types[n.id]) < rootTypes && slices.ContainsFunc(kinds, func(kind string) bool { return slices.Contains(types[n.id], kind) })
@@ -53,7 +52,7 @@ func (d *DOM) findHandles(listeners []Listener) {
 			items = n.items(listDepth)
 		}
 		for _, item := range items {
-			item.listens, item.grips = item.listens || n.listens && !grips && item.size <= maxHandle, item.grips || grips && item.size <= maxHandle
+			item.isItem = item.size <= maxHandle
 		}
 		n.grips, n.catches = n.grips || grips && small && len(items) == 0, n.catches && (small || len(items) > 0)
 	}
@@ -66,7 +65,7 @@ func (n *domNode) items(depth int) (items []*domNode) {
 		return nil
 	}
 	first := shown[0]
-	alike := !slices.ContainsFunc(shown, func(c *domNode) bool { return c.tag != first.tag || c.class != first.class })
+	alike := first.tag != "P" && !slices.ContainsFunc(shown, func(c *domNode) bool { return c.tag != first.tag || c.class != first.class })
 	if first.tag == "LI" || first.tag == "TR" && n.tag != "THEAD" || alike && (len(shown) > 2 || len(shown) == 2 && first.class != "") && n.tag != "TR" {
 		return shown
 	}

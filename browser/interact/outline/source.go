@@ -111,6 +111,7 @@ type domNode struct {
 	onScreen                         bool
 	// grips is set for what can be dragged or swiped, and catches for what takes a drop.
 	grips, catches bool
+	isItem         bool // of a list that has one listener for all
 	class, cursor  string
 	children       []*domNode // the elements
 	size           int        // of its subtree, in nodes
@@ -208,7 +209,7 @@ func (n *domNode) clickable() bool {
 	if n == nil || !n.visible || n.hidden || n.tag == "HTML" || n.tag == "BODY" || strings.HasPrefix(n.tag, "::") {
 		return false
 	}
-	return n.listens || n.grips || n.catches || n.invitesClick()
+	return n.listens || n.isItem || n.grips || n.catches || n.invitesClick()
 }
 
 // native reports whether n would be in the accessibility tree if it could be used.
