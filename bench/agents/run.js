@@ -14,7 +14,7 @@ import { serveSites } from "../../e2e/clients/tasks/sites.js";
 import { siteTasks, widgetTasks } from "../../e2e/clients/tasks/tasks.js";
 import { quietEnvironment, servers } from "./servers.js";
 
-/** @typedef {{read: number, written: number, calls: number, ms: number}} Cost */
+/** @typedef {{read: number, written: number, calls: number, ms: number, failed: number}} Cost */
 /** @typedef {{tasks: Cost[], toolsList: number}} Run */
 
 const tasks = { ...siteTasks, ...widgetTasks };
@@ -27,7 +27,7 @@ if (!chrome) throw new Error("no Chrome was found: give --chrome");
 if (!existsSync(options.slowlane)) throw new Error(`${options.slowlane} is missing: run make, or give --slowlane`);
 if (!(Number(options.runs) >= 1)) throw new Error("--runs must be 1 or more");
 
-/** Starts a server, and its browser before any clock. A task that fails ends the benchmark.
+/** Starts a server, and its browser before any clock. A task that fails is charged what it had spent.
  * @param {import("./servers.js").Server} server @returns {Promise<Run>} */
 async function measure(server) {
   const home = await mkdtemp(join(tmpdir(), "agents-"));
@@ -42,14 +42,16 @@ async function measure(server) {
     for (const [name, task] of Object.entries(tasks)) {
       const sites = await serveSites(); // a new port, so a cold cache
       const spent = meter(client), start = performance.now();
+      let failed = 0;
       try {
         await task(server.round(spent), sites);
       } catch (cause) {
-        throw new Error(`${server.name} failed "${name}"`, { cause });
+        failed = 1;
+        console.error(`${server.name} failed "${name}": ${String(cause).slice(0, 600)}`);
       } finally {
         sites.close();
       }
-      costs.push({ read: spent.read, written: spent.written, calls: spent.calls, ms: performance.now() - start });
+      costs.push({ read: spent.read, written: spent.written, calls: spent.calls, ms: performance.now() - start, failed });
     }
     return { tasks: costs, toolsList };
   } finally {
@@ -78,6 +80,7 @@ const head = (/** @type {string[]} */ ...cells) => [cells, cells.map(() => "---"
 const compared = all.slice(0, 3);
 
 head("Summed", ...compared.map((s) => s.name), "To the better peer");
+row("Finished", ...compared.map((_, s) => `${names.length - total(s, "failed")} of ${names.length}`), "");
 for (const [group, some] of Object.entries({ "Sites": siteTasks, "Widgets": widgetTasks, "All ten": tasks })) {
   for (const [title, key] of /** @type {const} */ ([["bytes read", "read"], ["calls", "calls"], ["wall time, ms", "ms"], ["bytes written", "written"]])) {
     const [ours, ...peers] = compared.map((_, s) => total(s, key, Object.keys(some)));
@@ -90,7 +93,7 @@ row("`tools/list`, bytes", ...[ours, ...peers].map(whole), `${(ours / Math.min(.
 console.log();
 head("Bytes read / calls / ms", ...all.map((s) => s.name));
 const keys = /** @type {const} */ (["read", "calls", "ms"]);
-names.forEach((name, t) => row(name, ...all.map((_, s) => keys.map((key) => whole(cost(s, t, key))).join(" / "))));
+names.forEach((name, t) => row(name, ...all.map((_, s) => keys.map((key) => whole(cost(s, t, key))).join(" / ") + (cost(s, t, "failed") ? ", failed" : ""))));
 row("All", ...all.map((_, s) => keys.map((key) => whole(total(s, key))).join(" / ")));
 
 console.log(`

@@ -264,15 +264,13 @@ func (s *step) swipe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, touch := hand.(finger); !touch {
-		s.run.note("a swipe with the mouse moves only what follows the pointer; to scroll, use scroll")
-	}
 	s.run.scrolled = true
 	return s.aimed(ctx, s.At, true, func(place spot) error {
 		from, to, err := s.swipeEnds(ctx, place)
 		if err != nil {
 			return err
 		}
+		s.noteIdleSwipe(ctx, hand, place.element)
 		if from.point != place.point { // The middle was free, and the ends need not be the element's own.
 			from.element = nil
 		}
@@ -291,6 +289,18 @@ func (s *step) swipe(ctx context.Context) error {
 		}
 		return nil
 	})
+}
+
+// noteIdleSwipe tells the caller if a finger would scroll what a mouse leaves in place. h is nil for the page.
+func (s *step) noteIdleSwipe(ctx context.Context, hand pointer, h *handle) {
+	_, touch := hand.(finger)
+	scrolls := h == nil
+	if !touch && h != nil {
+		_ = s.call(ctx, h.frame, &scrolls, "scrolls", h) // It is only a note.
+	}
+	if !touch && scrolls {
+		s.run.note("a swipe with the mouse does not scroll; use scroll for that")
+	}
 }
 
 // shownPart is what lies in the viewport of an element, or for nil the viewport.

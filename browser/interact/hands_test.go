@@ -67,6 +67,7 @@ func TestTouchNeedsATouchScreen(t *testing.T) {
 	f := start(t, "hands.html")
 	f.fail(farm.CodeNoTouch, "no touch screen", step("pinch", "#pad", "2"))
 	f.fail(farm.CodeNoTouch, "no touch screen", written(f, `{"action": "click", "target": "#plain", "pointer": "touch"}`))
+	f.contains(f.do(step("swipe", "", "up")), "does not scroll")
 	f.expect("log", "[]")
 }
 

@@ -246,6 +246,7 @@
     isDraggable: (/** @type {Element} */ el) => el.closest("[draggable=true], a[href]:not([draggable=false]), img:not([draggable=false])") !== null && !el.closest("[draggable=false]"),
 
     shown: freePoint,
+    scrolls: (/** @type {Element} */ el) => /auto|scroll/.test(getComputedStyle(el).overflow) && el.scrollWidth + el.scrollHeight > el.clientWidth + el.clientHeight,
     elementAt: (/** @type {Point} */ { x, y }) => document.elementFromPoint(x + (visualViewport?.offsetLeft ?? 0), y + (visualViewport?.offsetTop ?? 0)),
 
     /** @param {Element} el Scrolls to it, unless it is well in view: near an edge, lists scroll on by themselves. */

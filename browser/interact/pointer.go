@@ -24,7 +24,7 @@ func moved(p point, x, y float64) point { return point{X: p.X + x, Y: p.Y + y} }
 
 // pointer is a mouse or a finger. Its positions are in the tab's viewport.
 type pointer interface {
-	// approach brings it over a point, without pressing.
+	// approach brings it near a point, without pressing.
 	approach(ctx context.Context, p point) error
 	// tap presses and lifts so many times, with no wait between, so that a dialog does not leave it down.
 	tap(ctx context.Context, p point, times int) error
@@ -65,17 +65,14 @@ func (m mouse) pressed(p point, count int) mouseEvent {
 	return e
 }
 
-// approach makes two moves, as menus pass over the first one after they open. It does not cross the page, which
-// would open and close whatever lies on the way.
+// approach stops a pixel short, and the press brings the last move: menus pass over the first one after they open.
+// It does not cross the page, which would open and close whatever lies on the way.
 func (m mouse) approach(ctx context.Context, p point) error {
-	if err := sendMouse(ctx, m.tab, hovering(moved(p, 1, 0))); err != nil {
-		return err
-	}
-	return sendMouse(ctx, m.tab, hovering(p))
+	return sendMouse(ctx, m.tab, hovering(moved(p, 1, 0)))
 }
 
 func (m mouse) tap(ctx context.Context, p point, times int) error {
-	var events []mouseEvent
+	events := []mouseEvent{hovering(p)}
 	for count := 1; count <= times; count++ {
 		events = append(events, m.pressed(p, count), m.released(p, count))
 	}
@@ -83,7 +80,7 @@ func (m mouse) tap(ctx context.Context, p point, times int) error {
 }
 
 func (m mouse) down(ctx context.Context, p point) error {
-	return sendMouse(ctx, m.tab, m.pressed(p, 1))
+	return sendMouse(ctx, m.tab, hovering(p), m.pressed(p, 1))
 }
 
 func (m mouse) up(ctx context.Context, p point) error { return sendMouse(ctx, m.tab, m.released(p, 1)) }

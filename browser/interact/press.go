@@ -176,7 +176,10 @@ func (s *step) click(ctx context.Context, times int) error {
 func (s *step) hover(ctx context.Context) error {
 	return s.aimed(ctx, s.At, false, func(place spot) error {
 		s.act()
-		return s.mouse().approach(ctx, place.point)
+		if err := s.mouse().approach(ctx, place.point); err != nil {
+			return err
+		}
+		return sendMouse(ctx, s.tab, hovering(place.point))
 	})
 }
 
