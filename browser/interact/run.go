@@ -286,6 +286,9 @@ func (r *run) step(ctx context.Context, request farm.Step, last bool) (value any
 	if err == nil && r.timed {
 		_ = r.readLap(ctx, map[bool]string{true: "close"}[last && !r.journey]) // A page that does not say has taken at least as long as is known.
 	}
+	if !r.timed {
+		s.lap.NewDocument = s.progress().loader != loader
+	}
 	if ctx.Err() != nil {
 		r.abandoned = s
 	}

@@ -136,6 +136,9 @@ func (o *op) ask(ctx context.Context, inner *frame, helper string, args ...any) 
 // step settled is still that one's doing. A page that cannot be timed is driven all the same.
 func (s *step) startLap(ctx context.Context, h *handle) {
 	s.lap.Input, s.lap.inner = time.Time{}, nil
+	if !s.run.timed {
+		return
+	}
 	if h != nil && h.frame.parent != nil {
 		s.lap.inner = h.frame
 	}

@@ -48,6 +48,9 @@ func (d *Driver) Journey(ctx context.Context, request farm.StepsRequest) (*Walk,
 	return w, err
 }
 
+// Untime spares the page the stopwatch, for steps whose durations nobody reads.
+func (w *Walk) Untime() { w.run.timed = false }
+
 // Step takes the next step, and returns its entry in the action log, unmasked.
 // A failure also goes into the reply.
 func (w *Walk) Step(ctx context.Context, s farm.Step) (farm.Action, error) {

@@ -12,6 +12,7 @@ import (
 	"slowlane/browser/interact"
 	"slowlane/browser/interact/outline"
 	"slowlane/browser/observe"
+	"slowlane/farm"
 )
 
 //go:embed boundary.js
@@ -33,6 +34,17 @@ func (p page) where(ctx context.Context) (url, title string) {
 		return "", ""
 	}
 	return tab.Where(ctx)
+}
+
+// runUntimed takes a step of which nobody reads the duration or the page. Its failure is in the reply.
+func (p page) runUntimed(ctx context.Context, s farm.Step) (farm.StepsReply, error) {
+	w, err := p.driver.Walk(ctx, farm.StepsRequest{Steps: []farm.Step{s}, TabID: p.tabID, Snapshot: "none"})
+	if err != nil {
+		return farm.StepsReply{}, err
+	}
+	w.Untime()
+	_, _ = w.Step(ctx, s)
+	return w.End(ctx), context.Cause(ctx)
 }
 
 // shortened makes an exception fit for a reply, and leaves other errors as they are.

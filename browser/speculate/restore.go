@@ -52,9 +52,9 @@ func (b *boundary) load(ctx context.Context, p page, secrets bool) (r restored, 
 	if b.url == blank {
 		return r, nil
 	}
-	open := []farm.Step{{Action: farm.ActionNavigate, Value: farm.StepValue(b.url)}}
+	open := farm.Step{Action: farm.ActionNavigate, Value: farm.StepValue(b.url)}
 	for range 3 {
-		reply, err := p.driver.Run(ctx, farm.StepsRequest{Steps: open, TabID: p.tabID, Snapshot: "none"})
+		reply, err := p.runUntimed(ctx, open)
 		if err != nil {
 			return r, err
 		}
@@ -64,7 +64,7 @@ func (b *boundary) load(ctx context.Context, p page, secrets bool) (r restored, 
 		if !farm.HasCode(p.driver.Blocked(p.tabID), farm.CodeDialogOpen) {
 			break
 		}
-		open = []farm.Step{{Action: farm.ActionDialog, Value: "dismiss"}}
+		open = farm.Step{Action: farm.ActionDialog, Value: "dismiss"}
 		r.differences = []string{"the page asked a question as it loaded, which was dismissed"}
 	}
 	tab, err := p.driver.Tab(p.tabID)

@@ -319,7 +319,7 @@ func (r *round) serve(b *branch, grants <-chan struct{}) {
 		if len(steps) == 0 {
 			return b.stay()
 		}
-		_, err = b.follow(b.life, request, func() bool { rest(); return granted() })
+		_, err = b.follow(b.life, request, !r.blind, func() bool { rest(); return granted() })
 		return err
 	})
 	r.mu.Lock()

@@ -52,8 +52,8 @@ func ownErrors(lines []string, heldBack bool) (own []string) {
 }
 
 // follow takes the branch's plan. It needs the turn and an open page. After each
-// step but the last it asks more whether to go on.
-func (b *branch) follow(ctx context.Context, request farm.StepsRequest, more func() bool) (reply farm.StepsReply, err error) {
+// step but the last it asks more whether to go on. Steps that are not timed give no results.
+func (b *branch) follow(ctx context.Context, request farm.StepsRequest, timed bool, more func() bool) (reply farm.StepsReply, err error) {
 	b.mu.Lock()
 	plan := b.plan
 	b.mu.Unlock()
@@ -61,12 +61,18 @@ func (b *branch) follow(ctx context.Context, request farm.StepsRequest, more fun
 	if err != nil {
 		return reply, err
 	}
+	if !timed {
+		w.Untime()
+	}
 	for i, m := range plan {
 		if i > 0 && !more() || !b.step(ctx, w, m) {
 			break
 		}
 	}
 	reply = w.End(ctx)
+	if !timed {
+		reply.Results = nil
+	}
 	reply.Errors = ownErrors(reply.Errors, b.gate.Report().HeldBackCount > 0)
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -196,7 +202,7 @@ func (m *Forks) Steps(ctx context.Context, ref agent.ForkRef, request farm.Steps
 		if err := b.replan(plan); err != nil {
 			return err
 		}
-		reply.StepsReply, err = b.follow(ctx, request, func() bool { return true })
+		reply.StepsReply, err = b.follow(ctx, request, true, func() bool { return true })
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		if b.state == farm.BranchRunning {

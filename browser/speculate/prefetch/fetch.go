@@ -37,7 +37,7 @@ func (p *Prefetcher) run(j job) {
 	case s.Status/100 == 3 && j.hops < maxRedirectHops:
 		// Each hop is judged like a link.
 		if to := (Page{base: j.url}).resolve(s.Header.Get("Location")); to != nil {
-			p.add(job{to, j.kind, j.steps, j.hops + 1}, false)
+			p.add(job{url: to, kind: j.kind, steps: j.steps, hops: j.hops + 1}, false)
 		}
 	case j.kind == cache.Document && isPage(s):
 		page := Parse(j.url, s.Body)
@@ -66,8 +66,10 @@ func (p *Prefetcher) obtain(j job) (s cache.Response, err error) {
 	if e, fresh := p.Cache.Get(q, time.Now()); fresh {
 		return e.Response, nil
 	}
-	if err := p.awaitTurn(j.url, q.Header); err != nil {
-		return s, err
+	if !j.sure {
+		if err := p.awaitTurn(j.url, q.Header); err != nil {
+			return s, err
+		}
 	}
 	flight, leads := p.Cache.Join(q)
 	if leads {

@@ -66,6 +66,8 @@ type job struct {
 	// steps are those that a branch will take on the page.
 	steps []farm.Step
 	hops  int
+	// sure marks what a page is about to load anyway, which therefore waits for no turn.
+	sure bool
 }
 
 // Prefetcher may be used concurrently.
@@ -188,12 +190,12 @@ func (p *Prefetcher) Add(urls ...string) {
 	}
 }
 
-// Only drops the queue, queues these assets, and follows no page from now on.
+// Only drops the queue, queues assets that a page is sure to load, and follows no page from now on.
 func (p *Prefetcher) Only(assets []string) {
 	p.update(func() { p.queue, p.final = nil, true })
 	for _, raw := range assets {
 		if u := (Page{base: &url.URL{}}).resolve(raw); u != nil {
-			p.add(job{url: u, kind: cache.Asset}, false)
+			p.add(job{url: u, kind: cache.Asset, sure: true}, false)
 		}
 	}
 }
