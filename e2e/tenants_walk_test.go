@@ -22,7 +22,7 @@ import (
 // The walk takes the routes from the router and the tools from tools/list. These
 // lists are the policy that it holds them to: whatever is not named takes a token.
 var (
-	publicRoutes = regexp.MustCompile(`^GET /(healthz|readyz|assets/.*|live/:id)$`)
+	publicRoutes = regexp.MustCompile(`^GET /(healthz|readyz|assets/.*|live/:id|\.well-known/.*)$`)
 	adminRoutes  = regexp.MustCompile(`^\w+ /(metrics|v1/activity|v1/tokens.*)$`)
 	viewRoutes   = regexp.MustCompile(`^GET /v1/(whoami|presets|sessions/:id(/emulation|/live|/observe/:what)?)$`)
 	keyRoutes    = regexp.MustCompile(`^(\w+ /v1/sessions/:id(/emulation|/emulation/verify|/extend|/rules|/steps)?|` +

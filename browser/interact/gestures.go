@@ -274,13 +274,16 @@ func (s *step) swipe(ctx context.Context) error {
 		if from.point != place.point { // The middle was free, and the ends need not be the element's own.
 			from.element = nil
 		}
-		k := &stroke{pointer: hand, at: from.point}
+		k, isDown := &stroke{pointer: hand, at: from.point}, false
 		err = s.strike(ctx, hand, from, pressDrags, func() error {
 			s.act()
+			isDown = true
 			return hand.down(ctx, from.point)
 		})
 		if err != nil {
-			hand.abandon(k.at)
+			if isDown {
+				hand.abandon(k.at)
+			}
 			return err
 		}
 		s.tookInput = time.Time{}

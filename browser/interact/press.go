@@ -108,8 +108,8 @@ const (
 )
 
 // strike runs a gesture that begins with a press at a spot, and makes sure that it was the spot's element which
-// got it. A press that would land elsewhere is kept from the
-// page, and gives a problem that allows another try. No other error does, as the page may have had the press.
+// got it. A press that would land elsewhere is kept from the page, and gives a problem that allows another try.
+// No other error does, as the page may have had the press.
 func (s *step) strike(ctx context.Context, hand pointer, place spot, purpose string, gesture func() error) error {
 	if err := hand.approach(ctx, place.point); err != nil {
 		return err

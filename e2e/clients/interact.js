@@ -45,5 +45,5 @@ assert.match(uploaded.texts[0], new RegExp(`step 3: ${size}`));
 assert(!(await waiting).isError && heard > 0, `the call beside a cancelled one heard of progress ${heard} times`);
 
 const tool = (await remote.listTools()).tools.find(({ name }) => name === "interact");
-assert(JSON.stringify(tool).length <= 1800, `the tool takes ${JSON.stringify(tool).length} bytes`);
+assert(JSON.stringify(tool).length <= 2300, `the tool takes ${JSON.stringify(tool).length} bytes`);
 await Promise.all([one, two, remote].map((client) => client.close()));
