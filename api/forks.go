@@ -24,16 +24,6 @@ func forkRef(c echo.Context) agent.ForkRef {
 	return agent.ForkRef{ForkID: c.Param("fork"), BranchID: c.Param("branch")}
 }
 
-// failingWith422 passes a reply on, and sets the status for one that holds a failure.
-func failingWith422[Reply interface{ Err() error }](c echo.Context) func(Reply, error) (Reply, error) {
-	return func(reply Reply, err error) (Reply, error) {
-		if reply.Err() != nil {
-			setStatus(c, farm.StepFailed)
-		}
-		return reply, err
-	}
-}
-
 func (s *Server) forkRoutes() {
 	route(s, operation{
 		Method: http.MethodPost, Path: forksPath, ID: "fork", Summary: "Try several paths from the page at once, with no write leaving; 422 if it was to commit and has not",

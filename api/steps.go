@@ -16,10 +16,16 @@ func (s *Server) stepRoutes() {
 		MaxBody: farm.MaxUploadBytes * 3 / 2, // base64, and the rest of the steps
 	}, func(c echo.Context, req farm.StepsRequest) (farm.StepsReply, error) {
 		req.RequestKey = cmp.Or(req.RequestKey, idempotencyKey(c))
-		reply, err := s.farm.Drive.Steps(c.Request().Context(), c.Param("id"), req)
+		return failingWith422[farm.StepsReply](c)(s.farm.Drive.Steps(c.Request().Context(), c.Param("id"), req))
+	})
+}
+
+// failingWith422 passes a reply on, and sets the status for one that holds a failure.
+func failingWith422[Reply interface{ Err() error }](c echo.Context) func(Reply, error) (Reply, error) {
+	return func(reply Reply, err error) (Reply, error) {
 		if reply.Err() != nil {
 			setStatus(c, farm.StepFailed)
 		}
 		return reply, err
-	})
+	}
 }

@@ -30,8 +30,8 @@ func experimentTools() []tool {
 	t := newTool(experimentTool,
 		"Prove fixes with no deploy: measures likely changes on a recording of url, and gives each one's saving and patch. Takes minutes, and an audit's fields.",
 		shape{
-			docs:   map[string]string{"wait_s": "Up to 1500", "rules": "A change of your own; see configure"},
-			listed: []string{"action", "url", "wait_s", "rules", "rules.match"},
+			docs: map[string]string{"wait_s": "Up to 1500", "rules": "A change of your own; see configure"},
+			only: map[string]string{"": "action url wait_s rules", "rules": "match"},
 		}, runExperiment)
 	t.usesSession = func(map[string]any) bool { return false }
 	t.polls = func(map[string]any) bool { return true } // It is a durable job.

@@ -15,9 +15,7 @@ type shape struct {
 	docs map[string]string
 	// hidden members are accepted, but not listed.
 	hidden []string
-	// listed, if set, are the only members that are listed.
-	listed []string
-	// only gives, for some objects, the only members that are listed.
+	// only gives, for some objects, the only members that are listed. The arguments themselves are the object "".
 	only map[string]string
 	// plain members are listed without their values, which another tool lists.
 	plain    []string
@@ -74,7 +72,7 @@ func (s shape) describeObject(t reflect.Type, path string) map[string]any {
 		if isCut && !slices.Contains(strings.Fields(some), f.Name) {
 			continue
 		}
-		if !slices.Contains(s.hidden, path+f.Name) && (s.listed == nil || slices.Contains(s.listed, path+f.Name)) {
+		if !slices.Contains(s.hidden, path+f.Name) {
 			properties[f.Name] = s.describe(f, path+f.Name)
 		}
 		if slices.Contains(s.required, path+f.Name) {

@@ -3,7 +3,9 @@ package gate
 import (
 	"net/http"
 	"slices"
+	"time"
 
+	"slowlane/browser/speculate/cache"
 	"slowlane/farm"
 )
 
@@ -20,8 +22,11 @@ func (s *Scope) SparePictures(spare bool) {
 }
 
 // spares answers a request for a picture with a blank, if it is to.
-func (g *Gate) spares(r *request) bool {
+func (g *Gate) spares(r *request, q cache.Request) bool {
 	if g.tab != nil || r.Type != "Image" || !g.scope.sparing.Load() {
+		return false
+	}
+	if entry, _ := g.network.cache.Get(q, time.Now()); entry != nil {
 		return false
 	}
 	g.mu.Lock()

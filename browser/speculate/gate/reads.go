@@ -113,7 +113,7 @@ func (g *Gate) readThrough(r *request, q cache.Request) {
 		return
 	}
 	g.scope.seedCache(g.life, q)
-	if entry, _ := n.cache.Get(q, time.Now()); entry == nil && g.spares(r) {
+	if g.spares(r, q) {
 		return
 	}
 	for waits := 0; ; waits++ {

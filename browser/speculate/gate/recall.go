@@ -28,12 +28,14 @@ func (s *Scope) KeepReads(keep bool) { s.keeping.Store(keep) }
 // keeps reports, from its head, whether a response is one to keep. Its request must name nobody: a server that
 // knows who asks may note the visit, or give out a token, and must then see the replay come last.
 func (g *Gate) keeps(q cache.Request, s cache.Response) bool {
+	if !g.scope.keeping.Load() || g.tab != nil || g.identity != "" || q.Header.Get("Cookie")+q.Header.Get("Authorization") != "" {
+		return false
+	}
 	s.Header = s.Header.Clone()
 	s.Header.Set("Cache-Control", "max-age=1")
 	s.Header.Del("Pragma")
 	report := g.Report()
-	return g.scope.keeping.Load() && g.tab == nil && g.identity == "" && q.Header.Get("Cookie")+q.Header.Get("Authorization") == "" &&
-		report.BlockedWrites+report.SentCount == 0 && s.Status == http.StatusOK && cache.Storable(q, s)
+	return report.BlockedWrites+report.SentCount == 0 && s.Status == http.StatusOK && cache.Storable(q, s)
 }
 
 func (g *Gate) keep(q cache.Request, s cache.Response) {
@@ -57,10 +59,13 @@ func (g *Gate) Recall(branch *Gate) {
 func (g *Gate) recall(q cache.Request) (s cache.Response, found bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if g.tab == nil || g.report.SentCount > 0 {
+		return s, false
+	}
 	i := slices.IndexFunc(g.kept, func(k keptRead) bool {
 		return k.request.URL == q.URL && maps.EqualFunc(k.request.Header, q.Header, slices.Equal) && time.Since(k.response.Asked) < recallWithin
 	})
-	if i < 0 || g.tab == nil || g.report.SentCount > 0 {
+	if i < 0 {
 		return s, false
 	}
 	s = g.kept[i].response
