@@ -61,7 +61,7 @@ lint:
 	npx tsc --project .
 
 # Prints the tables of docs/performance.md. Run it on a quiet machine.
-BENCH ?= lease agents link reach governor audit journeys sweep survive compare pairs replay experiments scale speculate web growth
+BENCH ?= lease agents link reach governor audit journeys sweep survive compare pairs replay experiments monitors scale speculate web growth
 bench: build
 	@scripts/setup.sh bench
 	@for name in $(BENCH); do scripts/bench.sh $$name || exit; done

@@ -51,7 +51,7 @@ func Monitoring(s *service.Farm, started func() bool) http.Handler {
 
 func metrics(s *service.Farm) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(farmCollector{s}, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	registry.MustRegister(farmCollector{s}, monitorCollector{s.Monitors}, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		collectors.NewGoCollector(collectors.WithGoCollectorRuntimeMetrics(collectors.MetricsGC)))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8})
 }

@@ -100,6 +100,10 @@ func (s *Server) experimentRoutes() {
 		}
 		return e, nil
 	})
+	route(s, operation{Method: http.MethodGet, Path: all, ID: "listExperiments", Summary: "List experiments, newest first"},
+		func(c echo.Context, req farm.PageRequest) (experiment.List, error) {
+			return lab.List(c.Request().Context(), req)
+		})
 	route(s, operation{Method: http.MethodGet, Path: one, ID: "getExperiment", Summary: "Read an experiment's progress, result or failure"},
 		func(c echo.Context, query farm.AuditQuery) (experiment.Experiment, error) {
 			return lab.Get(c.Request().Context(), c.Param("id"), query)

@@ -59,7 +59,11 @@ func (op operation) statuses() []int {
 // route serves a use case as JSON and describes it in OpenAPI. Requests are
 // read by farm.Decode, as on every other interface, so that the errors match.
 func route[In, Out any](s *Server, op operation, handle func(echo.Context, In) (Out, error)) {
-	rawRoute(s, op, reflect.TypeFor[In](), reflect.TypeFor[Out](), func(c echo.Context) error {
+	rawRoute(s, op, reflect.TypeFor[In](), reflect.TypeFor[Out](), asJSON(op, handle))
+}
+
+func asJSON[In, Out any](op operation, handle func(echo.Context, In) (Out, error)) echo.HandlerFunc {
+	return func(c echo.Context) error {
 		var in In
 		if err := decodeRequest(c, op, &in); err != nil {
 			return err
@@ -71,7 +75,7 @@ func route[In, Out any](s *Server, op operation, handle func(echo.Context, In) (
 		noteReply(c, out)
 		status, _ := c.Get("status").(int)
 		return writeJSON(c, cmp.Or(status, op.statuses()[0]), out)
-	})
+	}
 }
 
 // rawRoute is route for a handler that reads and writes for itself. A nil in or
@@ -161,7 +165,9 @@ func schemaName(t reflect.Type, hint string) string {
 		t = t.Elem()
 	}
 	name := huma.DefaultSchemaNamer(t, hint)
-	prefix := map[string]string{"slowlane/emulation": "Emulation", "slowlane/farm/recording": "Recording", "slowlane/farm/experiment": "Experiment"}[t.PkgPath()]
+	prefix := map[string]string{
+		"slowlane/emulation": "Emulation", "slowlane/farm/recording": "Recording", "slowlane/farm/experiment": "Experiment", "slowlane/farm/monitor": "Monitor",
+	}[t.PkgPath()]
 	return prefix + strings.TrimPrefix(name, prefix)
 }
 

@@ -62,6 +62,7 @@ func New(c Config) *Server {
 	s.sweepRoutes()
 	s.recordingRoutes()
 	s.experimentRoutes()
+	s.monitorRoutes()
 	s.forkRoutes()
 	s.metricsRoutes()
 	s.cdpRoutes()

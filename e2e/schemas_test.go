@@ -52,7 +52,7 @@ func TestServedSchemas(t *testing.T) {
 		ft.Must(t, json.Unmarshal([]byte(data), &list))
 		// An agent reads the whole list in every conversation.
 		t.Logf("tools/list is %d bytes", len(data))
-		if len(list.Result.Tools) != 8 || len(data) > 12_000 {
+		if len(list.Result.Tools) != 9 || len(data) > 12_000 {
 			t.Errorf("%d tools take %d bytes", len(list.Result.Tools), len(data))
 		}
 		for _, tool := range list.Result.Tools {

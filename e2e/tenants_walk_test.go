@@ -14,8 +14,10 @@ import (
 	"slowlane/farm"
 	"slowlane/farm/client"
 	"slowlane/farm/experiment"
+	"slowlane/farm/monitor"
 	"slowlane/farm/recording"
 	"slowlane/farm/service"
+	"slowlane/farm/sweep"
 	ft "slowlane/internal/farmtest"
 )
 
@@ -87,6 +89,8 @@ func (l *sharedLab) belongingsOf(t *testing.T, who tenant, s farm.Session) belon
 	asked := experiment.Request{Request: recording.Request{SiteOptions: farm.SiteOptions{RecordingID: b["recordings"]}, WaitS: new(110.0)}}
 	asked.Network, asked.CPURate = "No Throttle", new(1.0)
 	b["experiments"] = mustGet(who.StartExperiment(keyed, asked))(t).ID
+	watched := sweep.Plan{URLs: []string{l.site}, Networks: []string{"No Throttle"}, CPURates: []float64{1}}
+	b["monitors"] = mustGet(who.CreateMonitor(keyed, monitor.Request{Plan: &watched, Settings: monitor.Settings{Schedule: new("@daily"), Paused: new(true)}}))(t).ID
 	b["sweeps"] = l.sweep(t, who, 1)
 	wantCode(t, "the sweep", l.call(t, who.Secret, "GET", "/v1/sweeps/"+b["sweeps"]+"?wait_s=110", ""), "")
 	return b
@@ -101,7 +105,7 @@ func (l *sharedLab) testWalk(t *testing.T) {
 	ghosts, asHers := hers.ghosts()
 	inventory := func() (all string) {
 		for _, path := range []string{"/v1/sessions", "/v1/audits/" + hers["audits"], "/v1/artifacts/" + hers["artifacts"], "/v1/states/" + hers["states"], "/v1/sweeps/" + hers["sweeps"],
-			"/v1/recordings/" + hers["recordings"], "/v1/experiments/" + hers["experiments"]} {
+			"/v1/recordings/" + hers["recordings"], "/v1/experiments/" + hers["experiments"], "/v1/monitors/" + hers["monitors"]} {
 			all += l.call(t, alice.Secret, "GET", path, "").body
 		}
 		return all

@@ -1,10 +1,7 @@
 package e2e
 
 import (
-	"encoding/json"
 	"net/http"
-	"os"
-	"os/exec"
 	"regexp"
 	"strings"
 	"sync"
@@ -16,9 +13,11 @@ import (
 
 // TestWeb uses the web page in a browser. With WEB_SCREENSHOTS=DIR it also saves a picture of every view.
 func TestWeb(t *testing.T) {
+	browser, err := chrome.Find("")
+	ft.Must(t, err)
 	f := ft.Up(t, "--cpus", "4")
 
-	t.Run("a tour of the lab and the live view", func(t *testing.T) { tourWeb(t, f, "live") })
+	t.Run("a tour of the lab and the live view", func(t *testing.T) { f.Tour(t, browser, "live") })
 
 	t.Run("files", func(t *testing.T) {
 		get := func(path string, headers ...string) (*http.Response, string) {
@@ -51,31 +50,8 @@ func TestWeb(t *testing.T) {
 	})
 
 	var waiting sync.WaitGroup // Both spend most of their time waiting for pages.
-	waiting.Go(func() { t.Run("a tour of audits and sweeps", func(t *testing.T) { tourWeb(t, f, "measure") }) })
+	waiting.Go(func() { t.Run("a tour of audits and sweeps", func(t *testing.T) { f.Tour(t, browser, "measure") }) })
 	t.Run("the live socket", func(t *testing.T) { testLiveSocket(t, f) })
 	waiting.Wait()
 	t.Run("the list of audits", func(t *testing.T) { testAuditList(t, f) })
-}
-
-// tourWeb gives the tour no time limit as a whole: it is long, and each of its waits has one.
-func tourWeb(t *testing.T, f *ft.Farm, part string) {
-	browser, err := chrome.Find("")
-	ft.Must(t, err)
-	tour := exec.CommandContext(t.Context(), "node", "clients/web/tour.js", browser, part)
-	tour.Env, tour.Stderr = append(os.Environ(), f.Env()...), t.Output()
-	report, err := tour.Output()
-	ft.Must(t, err)
-	var stops []struct {
-		Name   string
-		Faults []string
-	}
-	ft.Must(t, json.Unmarshal(report, &stops))
-	if len(stops) == 0 {
-		t.Error("the tour made no stop")
-	}
-	for _, stop := range stops {
-		for _, fault := range stop.Faults {
-			t.Errorf("%s: %s", stop.Name, fault)
-		}
-	}
 }

@@ -27,10 +27,10 @@ type Conditions struct {
 	Device        string         `json:"device,omitempty" doc:"A device's name, such as mobile or desktop"`
 	Viewport      *Viewport      `json:"viewport,omitempty" doc:"width and height in CSS pixels"`
 	UserAgent     string         `json:"user_agent,omitempty" doc:"The User-Agent header and navigator.userAgent"`
-	Locale        string         `json:"locale,omitempty" doc:"A BCP 47 tag, such as de-DE"`
-	Timezone      string         `json:"timezone,omitempty" doc:"An IANA time zone, such as Asia/Tokyo"`
+	Locale        string         `json:"locale,omitempty" doc:"A BCP 47 tag, such as de-DE; default takes it back"`
+	Timezone      string         `json:"timezone,omitempty" doc:"An IANA time zone, such as Asia/Tokyo; default takes it back"`
 	Geolocation   *Geolocation   `json:"geolocation,omitempty" doc:"latitude and longitude in degrees"`
-	ColorScheme   string         `json:"color_scheme,omitempty" enum:"light,dark" doc:"What prefers-color-scheme matches"`
+	ColorScheme   string         `json:"color_scheme,omitempty" enum:"light,dark,default" doc:"What prefers-color-scheme matches"`
 }
 
 // CustomNetwork is a network given by its numbers.

@@ -268,19 +268,27 @@ func (c Conditions) resolveScreen(p *Profile) (err error) {
 		return invalid("It is sent as an HTTP header.", "user_agent must be at most %d printable ASCII characters", maxUserAgent)
 	}
 	p.UserAgent = c.UserAgent
-	p.ColorScheme, err = choice("color_scheme", c.ColorScheme, "light", "dark")
+	p.ColorScheme, err = choice("color_scheme", unlessDefault(c.ColorScheme), "light", "dark")
 	return err
 }
 
+// unlessDefault reads the word with which a change takes back a locale, a time zone or a colour scheme.
+func unlessDefault(value string) string {
+	if strings.EqualFold(value, "default") {
+		return ""
+	}
+	return value
+}
+
 func (c Conditions) resolvePlace(p *Profile) error {
-	if c.Locale != "" {
+	if unlessDefault(c.Locale) != "" {
 		tag, err := language.Raw.Parse(c.Locale)
 		if base, _, _ := tag.Raw(); err != nil || base.String() == "und" {
 			return invalid("Use a BCP 47 tag, such as en-GB or ja.", "unknown locale %.80q", c.Locale)
 		}
 		p.Locale = tag.String()
 	}
-	if c.Timezone != "" {
+	if unlessDefault(c.Timezone) != "" {
 		// A host's zone directory also holds files that are no zone to Chrome.
 		_, err := time.LoadLocation(c.Timezone)
 		if err != nil || c.Timezone == "Local" || c.Timezone == "Factory" || c.Timezone[0] < 'A' || c.Timezone[0] > 'Z' {

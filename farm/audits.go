@@ -94,6 +94,8 @@ type AuditSummary struct {
 	Progress   *Progress           `json:"progress,omitempty"`
 	Failure    *Error              `json:"failure,omitempty"`
 	Problems   []Problem           `json:"problems,omitempty" doc:"Why the figures are not those of the page that was asked for"`
+	Partial    string              `json:"partial,omitempty" doc:"Why its load was cut off, so that the figures are lower bounds"`
+	Fidelity   *Fidelity           `json:"fidelity,omitempty" doc:"Present if its CPU was contended, so that the figures are too slow"`
 	Score      *int                `json:"score" doc:"Null until it is done, or if a weighted metric could not be measured"`
 	Metrics    map[string]*float64 `json:"metrics,omitempty" doc:"Each metric's value_ms, by its id"`
 }

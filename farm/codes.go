@@ -174,6 +174,15 @@ const (
 	CodeSweepTooLarge      = "sweep_too_large"
 )
 
+// Monitors.
+const (
+	CodeInvalidSchedule = "invalid_schedule"
+	CodeMonitorBusy     = "monitor_busy"
+	CodeMonitorNotFound = "monitor_not_found"
+	CodeMonitorStopped  = "monitor_stopped"
+	CodeMonitorsFull    = "monitors_full"
+)
+
 // What is stored.
 const (
 	CodeArtifactNotFound     = "artifact_not_found"

@@ -16,10 +16,19 @@ const (
 
 // LiveEvent is a text message to a viewer. A binary message is a frame: a JPEG of the whole screen.
 type LiveEvent struct {
-	Type  string      `json:"type" enum:"state,alert,error"`
+	Type  string      `json:"type" enum:"state,alert,error,journey"`
 	State *LiveState  `json:"state,omitempty" doc:"Sent first, and after each change"`
 	Alert *StepDialog `json:"alert,omitempty" doc:"An alert that the page raised, which needs no answer"`
 	Error *Error      `json:"error,omitempty" doc:"Why an input was refused or failed"`
+	// Journey goes to the viewer who records.
+	Journey *LiveJourney `json:"journey,omitempty" doc:"All that has been recorded, after each change"`
+}
+
+// LiveJourney is a viewer's steering, written down as steps.
+type LiveJourney struct {
+	URL      string   `json:"url" doc:"The page that was shown when the recording began"`
+	Steps    []Step   `json:"steps"`
+	Warnings []string `json:"warnings,omitempty" doc:"What was left out"`
 }
 
 // LiveState is what a live view shows around the screen.
@@ -28,6 +37,7 @@ type LiveState struct {
 	Tabs      []TabInfo        `json:"tabs"`
 	Loading   bool             `json:"loading"`
 	Crashed   bool             `json:"crashed,omitempty"`
+	Failed    bool             `json:"failed,omitempty" doc:"The tab's page could not be loaded"`
 	Dialog    *StepDialog      `json:"dialog,omitempty" doc:"A question that freezes the page until it is answered"`
 	Emulation emulation.Report `json:"emulation" doc:"The conditions of the tab that is shown"`
 	Viewers   int              `json:"viewers"`
@@ -35,8 +45,8 @@ type LiveState struct {
 
 // LiveInput is a message from a viewer.
 type LiveInput struct {
-	Type   string `json:"type" enum:"ack,mouse,wheel,touch,key,text,navigate,back,forward,reload,tab,tab_new,tab_close,dialog"`
-	Action string `json:"action,omitempty" enum:"down,move,up,accept,dismiss"`
+	Type   string `json:"type" enum:"ack,mouse,wheel,touch,key,text,navigate,back,forward,reload,tab,tab_new,tab_close,dialog,record"`
+	Action string `json:"action,omitempty" enum:"down,move,up,accept,dismiss,start,stop"`
 	LivePoint
 	Points    []LivePoint `json:"points,omitempty" doc:"For touch: the fingers that are down, or with up those that lift"`
 	Button    string      `json:"button,omitempty" enum:"left,middle,right" doc:"left by default"`
@@ -47,7 +57,7 @@ type LiveInput struct {
 	Key       string      `json:"key,omitempty" doc:"As in KeyboardEvent, as are code and key_code"`
 	Code      string      `json:"code,omitempty"`
 	KeyCode   int         `json:"key_code,omitempty"`
-	Text      string      `json:"text,omitempty" doc:"What a key types, the text to insert, or the answer to a prompt"`
+	Text      *string     `json:"text,omitempty" doc:"What a key types, the text to insert, or the answer to a prompt in place of its own"`
 	URL       string      `json:"url,omitempty" doc:"For navigate: an http(s) URL"`
 	TabID     int         `json:"tab_id,omitempty" doc:"For tab and tab_close"`
 }
@@ -62,7 +72,7 @@ type LivePoint struct {
 var liveActions = map[string][]string{
 	"mouse": {"down", "move", "up"}, "touch": {"down", "move", "up"}, "key": {"down", "up"}, "dialog": {"accept", "dismiss"},
 	"ack": {""}, "wheel": {""}, "text": {""}, "navigate": {""}, "back": {""}, "forward": {""}, "reload": {""},
-	"tab": {""}, "tab_new": {""}, "tab_close": {""},
+	"tab": {""}, "tab_new": {""}, "tab_close": {""}, "record": {"start", "stop"},
 }
 
 // Check refuses an input that could work on no page.

@@ -249,3 +249,9 @@ type LongTask struct {
 // SecretsPrefix begins the name of an artifact that was asked for with secrets, so that whoever saves or
 // finds the file knows to keep it private.
 const SecretsPrefix = "with-secrets-"
+
+// SeesMore reports whether r asks for what a view-only link may not see.
+func (r ObserveRequest) SeesMore() bool { return r.Secrets || r.FullPage || r.Target != "" }
+
+// ViewersCursor begins the cursor of a waterfall that a view-only link may continue.
+const ViewersCursor = "v"

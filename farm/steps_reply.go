@@ -101,6 +101,7 @@ type StepDialog struct {
 	Type    string `json:"type"`
 	Message string `json:"message"`
 	State   string `json:"state" enum:"open,accepted,dismissed"`
+	Default string `json:"default,omitempty" doc:"The answer that a prompt offers"`
 }
 
 // StepDownload is a download that began during the steps.

@@ -13,18 +13,18 @@ import (
 	"slowlane/farm/job"
 )
 
-// keyAudits + owner is that owner's audit entries, by age. Without an owner it is everybody's.
-const keyAudits = "slowlane:audits:"
+// keyIndex is that of an owner's entries of one kind of job, by age. Without an owner it is everybody's.
+func keyIndex(kind, owner string) string { return "slowlane:" + kind + "s:" + owner }
 
-// IndexAudit implements audit.Index.
-func (s *Store) IndexAudit(ctx context.Context, e audit.Entry) error {
+// IndexJob implements audit.Index.
+func (s *Store) IndexJob(ctx context.Context, kind string, e audit.Entry) error {
 	data, err := json.Marshal(e)
 	if err != nil {
 		return err
 	}
 	expired := strconv.FormatInt(time.Now().Add(-job.Retention).UnixMicro(), 10)
 	_, err = s.redis.TxPipelined(ctx, func(p redis.Pipeliner) error {
-		for _, key := range slices.Compact([]string{keyAudits, keyAudits + e.Owner}) {
+		for _, key := range slices.Compact([]string{keyIndex(kind, ""), keyIndex(kind, e.Owner)}) {
 			p.ZAdd(ctx, key, redis.Z{Score: float64(e.CreatedAt.UnixMicro()), Member: data})
 			p.ZRemRangeByScore(ctx, key, "-inf", expired)
 			p.ZRemRangeByRank(ctx, key, 0, -audit.MaxListed-1)
@@ -35,9 +35,9 @@ func (s *Store) IndexAudit(ctx context.Context, e audit.Entry) error {
 	return s.failed(ctx, err)
 }
 
-// IndexedAudits implements audit.Index. It leaves out entries that a newer release wrote.
-func (s *Store) IndexedAudits(ctx context.Context, owner string) ([]audit.Entry, error) {
-	stored, err := s.redis.ZRange(ctx, keyAudits+owner, 0, -1).Result()
+// IndexedJobs implements audit.Index. It leaves out entries that a newer release wrote.
+func (s *Store) IndexedJobs(ctx context.Context, kind, owner string) ([]audit.Entry, error) {
+	stored, err := s.redis.ZRange(ctx, keyIndex(kind, owner), 0, -1).Result()
 	if err != nil {
 		return nil, s.failed(ctx, err)
 	}

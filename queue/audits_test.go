@@ -16,14 +16,14 @@ import (
 func TestTheIndexOfAudits(t *testing.T) {
 	store, _ := open(t, ft.StartRedis(t).URL)
 	list := func(owner string) []audit.Entry {
-		entries, err := store.IndexedAudits(t.Context(), owner)
+		entries, err := store.IndexedJobs(t.Context(), audit.JobKind, owner)
 		ft.Must(t, err)
 		return entries
 	}
 
 	sample, err := os.ReadFile("testdata/audit_entry_v1.json")
 	ft.Must(t, err)
-	ft.Must(t, store.redis.ZAdd(t.Context(), keyAudits+"qa", redis.Z{Score: 1, Member: sample}, redis.Z{Score: 2, Member: `{"v":99,"id":"audit_new"}`}).Err())
+	ft.Must(t, store.redis.ZAdd(t.Context(), "slowlane:audits:"+"qa", redis.Z{Score: 1, Member: sample}, redis.Z{Score: 2, Member: `{"v":99,"id":"audit_new"}`}).Err())
 	if got := list("qa"); len(got) != 1 || got[0].URL != "https://shop.example/" || got[0].Conditions.Network != "Slow 4G" {
 		t.Errorf("of a stored entry and a newer release's, it lists %+v", got)
 	}
@@ -31,7 +31,7 @@ func TestTheIndexOfAudits(t *testing.T) {
 	now := farm.Now()
 	add := func(owner string, i int) {
 		entry := audit.Entry{Format: audit.EntryFormat, ID: fmt.Sprint(i), Owner: owner, CreatedAt: now.Add(time.Duration(i) * time.Millisecond)}
-		ft.Must(t, store.IndexAudit(t.Context(), entry))
+		ft.Must(t, store.IndexJob(t.Context(), audit.JobKind, entry))
 	}
 	add("qa", -1)
 	for i := range audit.MaxListed + 1 {

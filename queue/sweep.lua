@@ -9,8 +9,8 @@
 -- open               the sweeps that have not ended, by when each last sent a turn
 -- turns              hash: each sent or claimed turn -> "browsers token contended lost"; token 0 is unclaimed
 -- due                the same turns, by when they lapse
--- ended              the sweeps that have ended, by when; with ":OWNER", that owner's
--- keepers            the owners, by the bytes of their ended sweeps
+-- ended              the sweeps that have ended, by when; with ":KEEPER", that keeper's
+-- keepers            the owners, and each one's monitors, by the bytes of their ended sweeps
 -- sessions           hash: owner -> the browsers that it holds as sessions
 -- shared             hash: the window, the browsers in it, counters and when it was last tended
 local open, turns, due, ended, keepers, sessions, shared, list = unpack(KEYS)
@@ -114,6 +114,8 @@ local function feed()
   end
 end
 
+local function keeperOf(key) return redis.call("HGET", key, "keeper") or redis.call("HGET", key, "owner") end
+
 local function finish(id, state)
   local key = prefix .. id
   redis.call("HSET", key, "state", state, "ended", whole(now))
@@ -121,9 +123,9 @@ local function finish(id, state)
   redis.call("UNLINK", key .. ":lanes", key .. ":ready")
   redis.call("ZREM", open, id)
   redis.call("ZADD", ended, whole(now), id)
-  local owner, bytes = redis.call("HGET", key, "owner"), number(key, "bytes")
-  redis.call("ZADD", ended .. ":" .. owner, whole(now), id)
-  redis.call("ZINCRBY", keepers, bytes, owner)
+  local keeper, bytes = keeperOf(key), number(key, "bytes")
+  redis.call("ZADD", ended .. ":" .. keeper, whole(now), id)
+  redis.call("ZINCRBY", keepers, bytes, keeper)
   redis.call("HINCRBY", shared, "kept", bytes)
   redis.call("PUBLISH", channel, id)
 end
@@ -135,8 +137,9 @@ local function delete(id)
   if f[1] then
     redis.call("ZREM", list, f[1])
     redis.call("ZREM", list .. ":" .. f[2], f[1])
-    redis.call("ZREM", ended .. ":" .. f[2], id)
-    if tonumber(redis.call("ZINCRBY", keepers, -tonumber(f[3]), f[2])) <= 0 then redis.call("ZREM", keepers, f[2]) end
+    local keeper = keeperOf(key)
+    redis.call("ZREM", ended .. ":" .. keeper, id)
+    if tonumber(redis.call("ZINCRBY", keepers, -tonumber(f[3]), keeper)) <= 0 then redis.call("ZREM", keepers, keeper) end
     redis.call("HINCRBY", shared, "kept", -tonumber(f[3]))
   end
   redis.call("UNLINK", key, key .. ":runs", key .. ":audits")
@@ -198,6 +201,11 @@ function operations.delete()
   return 1
 end
 
+function operations.verdict()
+  if redis.call("ZSCORE", ended, arg(1)) then redis.call("HSET", prefix .. arg(1), "verdict", arg(2)) end
+  return 1
+end
+
 -- tend answers 1 if the caller is to go on with fill.
 function operations.tend()
   local forced, retention, mostKept = arg(1) == "1", tonumber(arg(2)), tonumber(arg(3))
@@ -213,8 +221,8 @@ function operations.tend()
   end
   for _, id in ipairs(redis.call("ZRANGEBYSCORE", ended, "-inf", whole(now - retention), "LIMIT", 0, 100)) do delete(id) end
   for _ = 1, 100 do -- Whoever keeps most makes room.
-    local owner = number(shared, "kept") > mostKept and redis.call("ZREVRANGE", keepers, 0, 0)[1]
-    local oldest = owner and redis.call("ZRANGE", ended .. ":" .. owner, 0, 0)[1]
+    local keeper = number(shared, "kept") > mostKept and redis.call("ZREVRANGE", keepers, 0, 0)[1]
+    local oldest = keeper and redis.call("ZRANGE", ended .. ":" .. keeper, 0, 0)[1]
     if not oldest then break end
     delete(oldest)
   end

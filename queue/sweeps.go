@@ -34,7 +34,7 @@ var (
 		"slowlane:sweeps:keepers", "slowlane:sweeps:sessions", "slowlane:sweeps:shared", keySweepList,
 	}
 	// sweepFields are what sweepOf reads.
-	sweepFields = []string{"data", "state", "started", "ended", "recorded", "failed", "contended", "open", "retried_contended", "retried_lost"}
+	sweepFields = []string{"data", "state", "started", "ended", "recorded", "failed", "contended", "open", "retried_contended", "retried_lost", "verdict"}
 )
 
 // changeSweep runs an operation of sweep.lua, and sends the tickets that it asks for.
@@ -60,7 +60,8 @@ func (s *Store) CreateSweep(ctx context.Context, r *runner.Record, content runne
 	outcome, err := s.changeSweep(ctx, "create", r.ID, r.Caller.Owner, paging.Cursor(r.CreatedAt, r.ID),
 		runner.MaxOpenSweeps, runner.MaxOwnerSweeps, fmt.Sprint(lanes.Turns),
 		"data", data, "plan", []byte(content.Plan), "secret", content.Secret, "runs", r.Runs, "browsers", fmt.Sprint(lanes.Browsers),
-		"bytes", sweepOverhead+len(data)+len(content.Plan), "per_origin", r.PerOrigin, "at_once", r.AtOnce, "quota", r.Caller.Quotas.Sessions)
+		"bytes", sweepOverhead+len(data)+len(content.Plan), "per_origin", r.PerOrigin, "at_once", r.AtOnce, "quota", r.Caller.Quotas.Sessions,
+		"keeper", keeperOf(r))
 	if err != nil {
 		return nil, err
 	}
@@ -68,6 +69,14 @@ func (s *Store) CreateSweep(ctx context.Context, r *runner.Record, content runne
 		return nil, farm.Errorf(http.StatusTooManyRequests, farm.CodeQueueFull, "%d sweeps are going on already", limit).WithHint("Wait for one to end, or cancel one.")
 	}
 	return s.Sweep(ctx, r.ID)
+}
+
+// keeperOf names whose room an ended sweep takes. A monitor's many sweeps must not push out its owner's own.
+func keeperOf(r *runner.Record) string {
+	if r.MonitorID != "" {
+		return r.Caller.Owner + "/monitors"
+	}
+	return r.Caller.Owner
 }
 
 // Sweep implements runner.Store.
@@ -93,7 +102,7 @@ func sweepOf(fields []any) (*runner.Record, error) {
 	}
 	r := &runner.Record{Tally: runner.Tally{
 		State: text(1), StartedAt: moment(2), EndedAt: moment(3), Recorded: number(4), Failed: number(5), Contended: number(6),
-		Open: number(7), RetriedContended: number(8), RetriedLost: number(9),
+		Open: number(7), RetriedContended: number(8), RetriedLost: number(9), Verdict: text(10),
 	}}
 	return r, decode([]byte(text(0)), runner.Format, r)
 }
@@ -114,40 +123,18 @@ func (s *Store) SweepContent(ctx context.Context, id string) (runner.Content, er
 
 // Sweeps implements runner.Store.
 func (s *Store) Sweeps(ctx context.Context, owner, cursor string, limit int) ([]*runner.Record, string, error) {
-	list := keySweepList
-	if owner != "" {
-		list += ":" + owner
-	}
-	ids, cursor, err := s.page(ctx, list, cursor, limit)
-	if err != nil {
-		return nil, "", err
-	}
-	reads := make([]*redis.SliceCmd, len(ids))
-	if _, err := s.redis.Pipelined(ctx, func(pipe redis.Pipeliner) error {
-		for i, id := range ids {
-			reads[i] = pipe.HMGet(ctx, keySweep+id, sweepFields...)
-		}
-		return nil
-	}); err != nil {
-		return nil, "", s.failed(ctx, err)
-	}
-	var records []*runner.Record
-	for _, read := range reads {
-		if read.Val()[0] == nil {
-			continue // deleted just now
-		}
-		r, err := sweepOf(read.Val())
-		if err != nil {
-			return nil, "", err
-		}
-		records = append(records, r)
-	}
-	return records, cursor, nil
+	return readPage(ctx, s, ownersList(keySweepList, owner), cursor, limit, keySweep, sweepFields, sweepOf)
 }
 
 // CancelSweep implements runner.Store.
 func (s *Store) CancelSweep(ctx context.Context, id string) error {
 	_, err := s.changeSweep(ctx, "cancel", id)
+	return err
+}
+
+// NoteVerdict implements runner.Store.
+func (s *Store) NoteVerdict(ctx context.Context, id, verdict string) error {
+	_, err := s.changeSweep(ctx, "verdict", id, verdict)
 	return err
 }
 

@@ -73,8 +73,12 @@ func (s *Store) serve(taking context.Context, queue string, atOnce int, handle f
 	stopping, cancel := context.WithCancel(context.WithoutCancel(taking))
 	client, waiter := s.newClient(), s.newClient()
 	client.AddHook(blockingDequeue{waiter, stopping.Done()})
+	scheduledEvery := time.Minute // Elsewhere, only the tickets that asynq retries wait for a time.
+	if queue == monitorQueue {
+		scheduledEvery = time.Second / 2
+	}
 	server := asynq.NewServerFromRedisClient(client, asynq.Config{
-		Concurrency: atOnce, Queues: map[string]int{queue: 1}, TaskCheckInterval: time.Millisecond,
+		Concurrency: atOnce, Queues: map[string]int{queue: 1}, TaskCheckInterval: time.Millisecond, DelayedTaskCheckInterval: scheduledEvery,
 		Logger: asynqLogger{s.log}, LogLevel: asynq.WarnLevel,
 	})
 	var handling sync.RWMutex // asynq does not always wait for its handlers

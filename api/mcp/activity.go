@@ -22,10 +22,11 @@ func (t tool) logActivity(ctx context.Context, s *service.Farm, req *sdk.CallToo
 		Session      string `json:"session_id"`
 		Sweep        string `json:"sweep_id"`
 		Job          string `json:"job_id"`
+		Monitor      string `json:"monitor_id"`
 	}
 	var answered struct{ ID, Error string }
 	_ = json.Unmarshal(req.Params.Arguments, &asked) // the tool itself has reported bad ones
-	target := cmp.Or(asked.Session, asked.Sweep, asked.Job)
+	target := cmp.Or(asked.Session, asked.Sweep, asked.Job, asked.Monitor)
 	if result.IsError || target == "" {
 		decodeReply(result, &answered)
 	}

@@ -50,7 +50,7 @@ type tool struct {
 
 func tools() []tool {
 	var all []tool
-	for _, some := range [][]tool{sessionTools(), interactTools(), observeTools(), auditTools(), sweepTools(), experimentTools(), speculateTools()} {
+	for _, some := range [][]tool{sessionTools(), interactTools(), observeTools(), auditTools(), sweepTools(), experimentTools(), monitorTools(), speculateTools()} {
 		all = append(all, some...)
 	}
 	for _, t := range all {

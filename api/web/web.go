@@ -79,7 +79,7 @@ var built = sync.OnceValue(func() *site {
 	// The style is in the page, so that the first response can be painted.
 	styleSum := sha256.Sum256([]byte(style.String()))
 	s.policy = "default-src 'none'; script-src 'self'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(styleSum[:]) + "'; " +
-		"img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+		"img-src data:; media-src blob:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
 		"require-trusted-types-for 'script'; trusted-types report"
 	shell := template.Must(template.ParseFS(static, "static/index.html"))
 	page := func(root string, modules []string) *file {

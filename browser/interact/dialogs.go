@@ -12,6 +12,7 @@ import (
 	"slowlane/browser/chrome"
 	"slowlane/browser/interact/outline"
 	"slowlane/farm"
+	"slowlane/internal/clip"
 )
 
 const (
@@ -46,7 +47,7 @@ func (d *Driver) watchDialogs(t *tab) {
 	on(d, t.Target, page.JavascriptDialogOpening, func(e page.EventJavascriptDialogOpening) {
 		d.forgetDialog(t)
 		dialog := &openDialog{defaultText: e.DefaultPrompt, StepDialog: farm.StepDialog{
-			TabID: t.id, Type: string(e.Type), Message: outline.OneLine(e.Message, 300), State: "open",
+			TabID: t.id, Type: string(e.Type), Message: outline.OneLine(e.Message, 300), State: "open", Default: clip.Bytes(e.DefaultPrompt, 2000),
 		}}
 		t.dialog = dialog
 		leftToClient := !d.dialogs.driving && !t.Private && d.browser.RawClients.Load() > 0

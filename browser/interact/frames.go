@@ -124,7 +124,7 @@ func (o *op) world(ctx context.Context, f *frame) (*world, error) {
 		return nil, err
 	}
 	w = &world{World: isolated}
-	err = shortened(w.Eval(ctx, chrome.Script{Expression: stopwatchScript + handsScript + helpersScript, NoAwait: true}, &w.helpers))
+	err = shortened(w.Eval(ctx, chrome.Script{Expression: stopwatchScript + handsScript + namingScript + helpersScript, NoAwait: true}, &w.helpers))
 	if err == nil {
 		err = stillLoaded(ctx, f)
 	}

@@ -261,6 +261,7 @@
     },
 
     ...Reflect.get(globalThis, "slowlaneHands")({ cover, describe, boxes, unusable, control, nextFrame }),
+    ...Reflect.get(globalThis, "slowlaneNaming")({ stableSelector, roots, parentOf }),
 
     /** @param {Element} el @param {number} count */
     takesFiles(el, count) {

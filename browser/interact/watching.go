@@ -17,7 +17,7 @@ func (d *Driver) OpenDialog(tabID int) *farm.StepDialog {
 }
 
 // AnswerDialog answers that dialog for a person who watches, without waiting for a turn.
-func (d *Driver) AnswerDialog(tabID int, accept bool, text string) {
+func (d *Driver) AnswerDialog(tabID int, accept bool, text *string) {
 	t, err := d.tab(tabID)
 	if err != nil {
 		return
@@ -25,10 +25,6 @@ func (d *Driver) AnswerDialog(tabID int, accept bool, text string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if asking := d.asking(t); asking != nil {
-		a := answer{accept: accept}
-		if text != "" {
-			a.text = &text
-		}
-		d.answer(asking, a)
+		d.answer(asking, answer{accept, text})
 	}
 }

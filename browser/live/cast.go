@@ -25,12 +25,14 @@ const (
 
 // cast is the screencast of one tab. Its fields are guarded by Stage.mu.
 type cast struct {
-	tab      *chrome.Target
-	screen   screen
-	loading  bool
-	nextAck  time.Time
-	settle   *time.Timer
-	handlers []func()
+	tab     *chrome.Target
+	screen  screen
+	loading bool
+	// judged is set once it has been asked whether the last load failed.
+	judged, failed bool
+	nextAck        time.Time
+	settle         *time.Timer
+	handlers       []func()
 }
 
 // screen is what Chrome says of a frame.
@@ -73,7 +75,7 @@ func (s *Stage) startCast(tab *chrome.Target) *cast {
 	})
 	setLoading := func(frame cdp.FrameID, loading bool) {
 		if frame == tab.FrameID() {
-			c.loading = loading
+			c.loading, c.judged = loading, false
 			signal(s.wake)
 		}
 	}

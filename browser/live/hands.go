@@ -45,6 +45,7 @@ type hands struct {
 	keys     map[int]input.DispatchKeyEventParams // by key code, each as its keyUp
 
 	errands errands
+	scribe  *scribe // nil unless the viewer records
 }
 
 func (h *hands) do(ctx context.Context, in farm.LiveInput) error {
@@ -64,8 +65,17 @@ func (h *hands) do(ctx context.Context, in farm.LiveInput) error {
 	}
 	h.mu.Unlock()
 
+	if h.scribe != nil && in.Action != "move" {
+		defer h.tellJourney()
+	}
 	switch in.Type {
+	case "record":
+		h.record(tab, in.Action == "start")
+		return nil
 	case "tab":
+		if h.scribe != nil {
+			h.scribe.warn("Choosing a tab is no step, so the steps after it may act on another.")
+		}
 		chosen, err := h.Browser.Tab(in.TabID)
 		if err == nil {
 			h.Browser.SetActive(chosen)
@@ -84,14 +94,43 @@ func (h *hands) do(ctx context.Context, in farm.LiveInput) error {
 	}
 	if in.Type == farm.ActionDialog {
 		h.Driver().AnswerDialog(tab.TabID, in.Action == "accept", in.Text)
+		if h.scribe != nil {
+			answer := in.Action
+			if in.Action == "accept" && in.Text != nil {
+				answer += ":" + *in.Text
+			}
+			h.scribe.write(farm.Step{Action: in.Type, Value: farm.StepValue(answer)}, false)
+		}
 		return nil
 	}
-	return h.dispatch(tab, shown, in)
+	return h.dispatch(ctx, tab, shown, in)
+}
+
+// record begins a journey at the page that is shown, or ends it.
+func (h *hands) record(shown *chrome.Target, starts bool) {
+	if h.scribe = nil; !starts {
+		return
+	}
+	h.scribe = &scribe{driver: h.Driver(), LiveJourney: farm.LiveJourney{Steps: []farm.Step{}}}
+	if shown != nil {
+		h.scribe.URL = h.Browser.Secrets.Text(shown.URL())
+	}
+	h.tellJourney()
+}
+
+func (h *hands) tellJourney() {
+	if h.scribe != nil {
+		message := encode(farm.LiveEvent{Type: "journey", Journey: &h.scribe.LiveJourney})
+		h.viewer.change(func() { h.viewer.journey = message })
+	}
 }
 
 // step runs what the address bar and the tabs do as a step, so that it is in the action log.
 func (h *hands) step(ctx context.Context, shown *chrome.Target, step farm.Step) error {
 	request := farm.StepsRequest{Steps: []farm.Step{step}, Snapshot: "none"}
+	if h.scribe != nil {
+		h.scribe.write(step, false)
+	}
 	if shown != nil && !h.errands.changingTabs() { // Else it is meant for the tab that will be shown.
 		request.TabID = shown.TabID
 	}
@@ -109,7 +148,7 @@ func (h *hands) step(ctx context.Context, shown *chrome.Target, step farm.Step) 
 	})
 }
 
-func (h *hands) dispatch(tab *chrome.Target, shown screen, in farm.LiveInput) error {
+func (h *hands) dispatch(ctx context.Context, tab *chrome.Target, shown screen, in farm.LiveInput) error {
 	h.waiting = slices.DeleteFunc(h.waiting, func(p *chrome.Pending) bool {
 		select {
 		case <-p.Done():
@@ -128,7 +167,15 @@ func (h *hands) dispatch(tab *chrome.Target, shown screen, in farm.LiveInput) er
 		h.release()
 		h.holding = tab
 	}
-	h.waiting = append(h.waiting, h.send(tab, shown, in))
+	send := func() *chrome.Pending {
+		h.waiting = append(h.waiting, h.send(tab, shown, in))
+		return h.waiting[len(h.waiting)-1]
+	}
+	if h.scribe != nil {
+		h.scribe.note(ctx, tab.TabID, shown, in, send)
+	} else {
+		send()
+	}
 	return nil
 }
 
@@ -136,7 +183,7 @@ func (h *hands) dispatch(tab *chrome.Target, shown screen, in farm.LiveInput) er
 func (h *hands) send(to chrome.Sender, shown screen, in farm.LiveInput) *chrome.Pending {
 	switch in.Type {
 	case "text":
-		return chrome.Send(to, input.InsertText, input.InsertTextParams{Text: in.Text})
+		return chrome.Send(to, input.InsertText, input.InsertTextParams{Text: *cmp.Or(in.Text, new(""))})
 	case "key":
 		return chrome.Send(to, input.DispatchKeyEvent, h.keyEvent(in))
 	case "touch":
@@ -151,8 +198,8 @@ func (h *hands) keyEvent(in farm.LiveInput) input.DispatchKeyEventParams {
 	if in.Action == "down" {
 		h.keys[in.KeyCode] = e
 		e.Type = input.DispatchKeyEventTypeRawKeyDown
-		if in.Text != "" {
-			e.Type, e.Text = input.DispatchKeyEventTypeKeyDown, in.Text
+		if text := *cmp.Or(in.Text, new("")); text != "" {
+			e.Type, e.Text = input.DispatchKeyEventTypeKeyDown, text
 		}
 	}
 	e.Modifiers = int64(in.Modifiers)

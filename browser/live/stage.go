@@ -19,6 +19,7 @@ import (
 
 	"slowlane/browser/chrome"
 	"slowlane/browser/emulate"
+	"slowlane/browser/interact"
 	"slowlane/farm"
 	"slowlane/internal/clip"
 )
@@ -30,7 +31,9 @@ const lookEvery = 250 * time.Millisecond
 type Driver interface {
 	Run(context.Context, farm.StepsRequest) (farm.StepsReply, error)
 	OpenDialog(tabID int) *farm.StepDialog
-	AnswerDialog(tabID int, accept bool, text string)
+	AnswerDialog(tabID int, accept bool, text *string)
+	Touched(ctx context.Context, tabID int, at *farm.Point) (interact.Touched, error)
+	Entered(ctx context.Context, tabID int, target string) (value string, secret bool, err error)
 }
 
 // Options are what a Stage works on.
@@ -124,6 +127,7 @@ func (s *Stage) follow(ctx context.Context) {
 		s.adoptPopup(known, tabs)
 		known = tabs
 		s.show(s.inUse(tabs))
+		s.noteFailure(ctx)
 		s.look(ctx, tabs)
 		select {
 		case <-tick.C:
@@ -176,6 +180,26 @@ func (s *Stage) show(tab *chrome.Target) {
 	}
 }
 
+// noteFailure asks, once after each load, whether the tab shows Chrome's error page. That is blank in the headless shell.
+func (s *Stage) noteFailure(ctx context.Context) {
+	s.mu.Lock()
+	shown := s.cast
+	isDue := shown != nil && !shown.loading && !shown.judged
+	if isDue {
+		shown.judged = true
+	}
+	s.mu.Unlock()
+	if !isDue {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 4*lookEvery) // An error page is never busy.
+	defer cancel()
+	tree, err := shown.tab.FrameTree(ctx)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	shown.failed = err == nil && tree.Frame.UnreachableURL != ""
+}
+
 // look publishes the state if it has changed.
 func (s *Stage) look(ctx context.Context, tabs []*chrome.Target) {
 	now, err := cdp.Call(ctx, s.Browser.Root(), target.GetTargets, target.GetTargetsParams{})
@@ -187,7 +211,7 @@ func (s *Stage) look(ctx context.Context, tabs []*chrome.Target) {
 	shown := s.cast
 	state.Viewers = len(s.viewers)
 	if shown != nil {
-		state.TabID, state.Loading, state.Crashed = shown.tab.TabID, shown.loading, shown.tab.Crashed()
+		state.TabID, state.Loading, state.Crashed, state.Failed = shown.tab.TabID, shown.loading, shown.tab.Crashed(), shown.failed
 	}
 	s.mu.Unlock()
 	for _, tab := range tabs {

@@ -31,6 +31,7 @@ type viewer struct {
 
 	mu           sync.Mutex
 	state, frame []byte
+	journey      []byte
 	notes        [][]byte
 	owed         int
 }
@@ -74,6 +75,8 @@ func (v *viewer) next() (kind websocket.MessageType, data []byte) {
 	switch {
 	case v.state != nil:
 		data, v.state = v.state, nil
+	case v.journey != nil:
+		data, v.journey = v.journey, nil
 	case len(v.notes) > 0:
 		data, v.notes = v.notes[0], v.notes[1:]
 	case v.frame != nil && v.owed < window:

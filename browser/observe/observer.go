@@ -165,14 +165,23 @@ func (o *Observer) Observe(ctx context.Context, pages Pages, r farm.ObserveReque
 	if r.Secrets && slices.Contains([]string{"tabs", "logs", "errors"}, kind) {
 		kind += " with secrets" // a viewer may continue these, and can guess a cursor
 	}
+	cursor, isForViewers := strings.CutPrefix(r.Cursor, farm.ViewersCursor)
+	if isForViewers = kind == "network_waterfall" && (isForViewers || r.Cursor == "" && !r.SeesMore()); isForViewers {
+		kind += " as viewers see it"
+	}
+	var reply *farm.Observation
+	var err error
 	if r.Cursor != "" {
-		return o.cursors.resume(ctx, kind, r.Cursor, budget)
+		reply, err = o.cursors.resume(ctx, kind, cursor, budget)
+	} else if result, failure := c.take(ctx); failure != nil {
+		return nil, failure
+	} else {
+		reply, err = o.cursors.begin(ctx, kind, result, budget)
 	}
-	result, err := c.take(ctx)
-	if err != nil {
-		return nil, err
+	if err == nil && isForViewers && reply.Cursor != "" {
+		reply.Cursor = farm.ViewersCursor + reply.Cursor
 	}
-	return o.cursors.begin(ctx, kind, result, budget)
+	return reply, err
 }
 
 // call is one request to an Observer.

@@ -74,7 +74,7 @@ func rootCommand() *cobra.Command {
 		SilenceUsage: true, SilenceErrors: true,
 	}
 	root.AddCommand(upCommand(), apiCommand(), workerCommand(), agentCommand(), mcpCommand(), sessionCommand(), doctorCommand(), versionCommand())
-	root.AddCommand(connectCommand(), recordCommand(), experimentCommand())
+	root.AddCommand(connectCommand(), recordCommand(), experimentCommand(), monitorCommand())
 	root.AddCommand(auditCommands()...)
 	root.AddCommand(sweepCommands()...)
 	root.AddCommand(compareCommands()...)

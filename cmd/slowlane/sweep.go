@@ -134,13 +134,18 @@ func (s *sweepFlags) start(cmd *cobra.Command, c *client.Client, plan sweep.Plan
 	}
 	if err != nil {
 		leave()
-		refusal := *farm.AsError(lines.Locate(err))
-		if refusal.Message = auditreport.Plain(refusal.Message); strings.HasPrefix(refusal.Message, "line ") { // it may quote a sitemap
-			refusal.Message = file + ": " + refusal.Message
-		}
-		return started, nil, &refusal
+		return started, nil, refusalOfPlan(err, lines, file)
 	}
 	return started, leave, nil
+}
+
+// refusalOfPlan names the file and the line that a farm's error is about.
+func refusalOfPlan(err error, lines sweep.Lines, file string) error {
+	refusal := *farm.AsError(lines.Locate(err))
+	if refusal.Message = auditreport.Plain(refusal.Message); strings.HasPrefix(refusal.Message, "line ") { // it may quote a sitemap
+		refusal.Message = file + ": " + refusal.Message
+	}
+	return &refusal
 }
 
 func describeSweep(w io.Writer, s sweep.Sweep) {
@@ -274,9 +279,10 @@ func sweepListCommand() *cobra.Command {
 		}
 		return r.print(cmd, list, func(w io.Writer) {
 			table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-			fmt.Fprintln(table, "ID\tSTATE\tRUNS\tFAILED\tCREATED\tNAME")
+			fmt.Fprintln(table, "ID\tSTATE\tRUNS\tFAILED\tCREATED\tVERDICT\tNAME")
 			for _, s := range list.Sweeps {
-				fmt.Fprintf(table, "%s\t%s\t%d/%d\t%d\t%s\t%s\n", s.ID, s.State, s.Progress.Done, s.Runs, s.FailedRuns, s.CreatedAt.Local().Format(time.DateTime), auditreport.Plain(s.Name))
+				fmt.Fprintf(table, "%s\t%s\t%d/%d\t%d\t%s\t%s\t%s\n",
+					s.ID, s.State, s.Progress.Done, s.Runs, s.FailedRuns, s.CreatedAt.Local().Format(time.DateTime), cmp.Or(s.Verdict, "-"), auditreport.Plain(s.Name))
 			}
 			_ = table.Flush()
 			if list.Cursor != "" {

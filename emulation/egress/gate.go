@@ -129,24 +129,7 @@ const attemptTimeout = 10 * time.Second
 
 // DialContext is a dialer for net/http.
 func (g *Gate) DialContext(ctx context.Context, _, addr string) (net.Conn, error) {
-	host, portText, err := net.SplitHostPort(addr)
-	if err != nil {
-		return nil, err
-	}
-	port, err := strconv.ParseUint(portText, 10, 16)
-	if err != nil {
-		return nil, &net.AddrError{Err: "invalid port", Addr: addr}
-	}
-	host = strings.ToLower(host)
-	routes, err := g.Routes(host, uint16(port), func() ([]netip.Addr, error) {
-		if a, err := netip.ParseAddr(host); err == nil {
-			return []netip.Addr{a}, nil
-		}
-		if IsLocalName(host) {
-			return Loopbacks(), nil
-		}
-		return g.Resolver.LookupNetIP(ctx, "ip", host)
-	})
+	routes, err := g.RoutesTo(ctx, addr)
 	for i, route := range routes {
 		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
 		conn, dialErr := route.Dial(attempt)
@@ -159,4 +142,26 @@ func (g *Gate) DialContext(ctx context.Context, _, addr string) (net.Conn, error
 		}
 	}
 	return nil, err
+}
+
+// RoutesTo is Routes for a host and port, by the machine's own resolver.
+func (g *Gate) RoutesTo(ctx context.Context, addr string) ([]Route, error) {
+	host, portText, err := net.SplitHostPort(addr)
+	if err != nil {
+		return nil, err
+	}
+	port, err := strconv.ParseUint(portText, 10, 16)
+	if err != nil {
+		return nil, &net.AddrError{Err: "invalid port", Addr: addr}
+	}
+	host = strings.ToLower(host)
+	return g.Routes(host, uint16(port), func() ([]netip.Addr, error) {
+		if a, err := netip.ParseAddr(host); err == nil {
+			return []netip.Addr{a}, nil
+		}
+		if IsLocalName(host) {
+			return Loopbacks(), nil
+		}
+		return g.Resolver.LookupNetIP(ctx, "ip", host)
+	})
 }

@@ -1,15 +1,18 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
 	"net/http"
+	"net/url"
 	"time"
 
 	"slowlane/emulation/egress"
 	"slowlane/farm"
 	"slowlane/farm/agent"
+	"slowlane/internal/weburl"
 )
 
 // Egress says where pages, and the farm on a user's behalf, may connect. The
@@ -49,12 +52,22 @@ func (e Egress) Transport() *http.Transport {
 	return &http.Transport{
 		DialContext: func(ctx context.Context, network, addr string) (net.Conn, error) {
 			conn, err := egress.NewGate(e.policy(ctx), e.Machine).DialContext(ctx, network, addr)
-			if denied, ok := errors.AsType[*egress.Denied](err); ok {
-				return nil, farm.Errorf(http.StatusUnprocessableEntity, farm.CodeEgressDenied, "%v", denied).WithHint(farm.EgressHint)
-			}
-			return conn, err
+			return conn, cmp.Or(refusalIn(err), err)
 		},
 		DisableKeepAlives: true, ForceAttemptHTTP2: true, TLSHandshakeTimeout: 15 * time.Second,
 		ResponseHeaderTimeout: time.Minute, MaxResponseHeaderBytes: 256 << 10,
 	}
+}
+
+// Check fails with egress_denied if Transport would refuse a URL's host now. It connects to nothing.
+func (e Egress) Check(ctx context.Context, u *url.URL) error {
+	_, err := egress.NewGate(e.policy(ctx), e.Machine).RoutesTo(ctx, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), weburl.DefaultPort(u.Scheme))))
+	return refusalIn(err)
+}
+
+func refusalIn(err error) error {
+	if denied, ok := errors.AsType[*egress.Denied](err); ok {
+		return farm.Errorf(http.StatusUnprocessableEntity, farm.CodeEgressDenied, "%v", denied).WithHint(farm.EgressHint)
+	}
+	return nil
 }

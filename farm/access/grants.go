@@ -3,6 +3,7 @@ package access
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	"slowlane/emulation"
 	"slowlane/farm"
@@ -67,9 +68,8 @@ var ErrViewOnly = farm.Errorf(http.StatusForbidden, farm.CodeViewOnly, "this key
 func (c Caller) CheckObserve(req farm.ObserveRequest) error {
 	harmless := []string{"screenshot", "text", "tabs", "logs", "errors", "network_waterfall", "vitals", "performance", "actions"}
 	// Cursors can be guessed, and these two may continue a reply that a viewer could not ask for.
-	continues := req.Cursor != "" && (req.What == "network_waterfall" || req.What == "screenshot")
-	seesMore := req.Secrets || req.FullPage || req.Target != ""
-	if c.ViewOnly && (continues || seesMore || !slices.Contains(harmless, req.What)) {
+	continues := req.Cursor != "" && (req.What == "network_waterfall" && !strings.HasPrefix(req.Cursor, farm.ViewersCursor) || req.What == "screenshot")
+	if c.ViewOnly && (continues || req.SeesMore() || !slices.Contains(harmless, req.What)) {
 		return ErrViewOnly
 	}
 	return nil

@@ -60,7 +60,7 @@ func (s *Auditor) Start(ctx context.Context, req farm.StartAuditRequest, key str
 	if err != nil {
 		return farm.Audit{}, err
 	}
-	s.index(ctx, j, req)
+	s.Enlist(ctx, j, req)
 	a, err := s.await(ctx, j.ID, wait)
 	s.Jobs.CancelWithCall(ctx, j.ID)
 	if err == nil && a.Failure != nil {
@@ -188,7 +188,7 @@ func (s *Auditor) checkSession(ctx context.Context, req farm.StartAuditRequest) 
 
 // EndBegunBy fails the unfinished audits that a revoked token began, and counts them.
 func (s *Auditor) EndBegunBy(ctx context.Context, t farm.Token) (count int, err error) {
-	entries, err := s.Index.IndexedAudits(ctx, t.Owner)
+	entries, err := s.Index.IndexedJobs(ctx, JobKind, t.Owner)
 	if err != nil {
 		return 0, err
 	}

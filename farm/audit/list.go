@@ -30,35 +30,41 @@ type Entry struct {
 	CreatedAt  time.Time            `json:"created_at"`
 }
 
-// Index remembers which audits there are.
+// Index remembers which audits there are, and which experiments. Each kind of job has lists of its own.
 type Index interface {
-	// IndexAudit adds e to its owner's list and to the admin's. Adding it again changes nothing.
-	IndexAudit(ctx context.Context, e Entry) error
-	// IndexedAudits returns an owner's list, or for "" the admin's, which has every owner's audits.
-	IndexedAudits(ctx context.Context, owner string) ([]Entry, error)
+	// IndexJob adds e to its owner's list and to the admin's. Adding it again changes nothing.
+	IndexJob(ctx context.Context, kind string, e Entry) error
+	// IndexedJobs returns an owner's list, or for "" the admin's, which has every owner's jobs.
+	IndexedJobs(ctx context.Context, kind, owner string) ([]Entry, error)
 }
 
-// index lists an audit that has been started. It runs whether or not that succeeds.
-func (s *Auditor) index(ctx context.Context, j *job.Record, req farm.StartAuditRequest) {
+// Enlist lists a job that has been started. It runs whether or not that succeeds.
+func (s *Auditor) Enlist(ctx context.Context, j *job.Record, req farm.StartAuditRequest) {
 	const listedURL = 2000
 	url := []rune(redact.Text(req.URL))
-	err := s.Index.IndexAudit(ctx, Entry{
+	err := s.Index.IndexJob(ctx, j.Kind, Entry{
 		Format: EntryFormat, ID: j.ID, Owner: access.CallerOf(ctx).Owner, URL: string(url[:min(len(url), listedURL)]),
 		SessionID: req.SessionID, Conditions: req.Conditions, CreatedAt: j.CreatedAt,
 	})
 	if err != nil {
-		s.Logger.Warn("an audit was not listed", "audit", j.ID, "error", err)
+		s.Logger.Warn("a job was not listed", "job", j.ID, "error", err)
 	}
+}
+
+// Entries returns a page of the caller's jobs of one kind.
+func (s *Auditor) Entries(ctx context.Context, kind string, req farm.PageRequest) (page []Entry, cursor string, err error) {
+	entries, err := s.Index.IndexedJobs(ctx, kind, access.CallerOf(ctx).Owner)
+	if err != nil {
+		return nil, "", err
+	}
+	return paging.Cut(entries, req, func(e Entry) string { return paging.Cursor(e.CreatedAt, e.ID) })
 }
 
 // List returns a page of the caller's audits.
 func (s *Auditor) List(ctx context.Context, req farm.PageRequest) (farm.AuditList, error) {
-	list := farm.AuditList{Audits: []farm.AuditSummary{}}
-	entries, err := s.Index.IndexedAudits(ctx, access.CallerOf(ctx).Owner)
+	entries, cursor, err := s.Entries(ctx, JobKind, req)
+	list := farm.AuditList{Audits: []farm.AuditSummary{}, Cursor: cursor}
 	if err != nil {
-		return list, err
-	}
-	if entries, list.Cursor, err = paging.Cut(entries, req, func(e Entry) string { return paging.Cursor(e.CreatedAt, e.ID) }); err != nil {
 		return list, err
 	}
 	for _, e := range entries {
@@ -85,6 +91,9 @@ func (s *Auditor) summarize(e Entry, a farm.Audit) farm.AuditSummary {
 	}
 	summary.URL, summary.Conditions = redact.Text(cmp.Or(e.URL, a.Metadata.URL)), &a.Metadata.Conditions
 	summary.Problems, summary.Score, summary.Metrics = a.Report.Problems, a.Report.Score, map[string]*float64{}
+	if summary.Partial = a.Report.Partial; a.Metadata.Fidelity.Contended() {
+		summary.Fidelity = &a.Metadata.Fidelity
+	}
 	for _, m := range a.Report.Metrics {
 		summary.Metrics[m.ID] = m.Value
 	}

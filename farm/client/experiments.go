@@ -62,6 +62,11 @@ func (c *Client) Experiment(ctx context.Context, id string, query farm.AuditQuer
 	return call[experiment.Experiment](ctx, c, http.MethodGet, experimentsPath+"/"+url.PathEscape(id), query)
 }
 
+// Experiments reads a page of experiments, newest first.
+func (c *Client) Experiments(ctx context.Context, req farm.PageRequest) (experiment.List, error) {
+	return call[experiment.List](ctx, c, http.MethodGet, experimentsPath, req)
+}
+
 // CancelExperiment stops an experiment. One that has finished stays as it is.
 func (c *Client) CancelExperiment(ctx context.Context, id string) (experiment.Experiment, error) {
 	return call[experiment.Experiment](ctx, c, http.MethodDelete, experimentsPath+"/"+url.PathEscape(id), nil)

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"time"
 
 	"slowlane/farm"
 	"slowlane/farm/recording"
@@ -79,6 +80,25 @@ type Experiment struct {
 
 // Finished reports whether the experiment is done or has failed.
 func (e Experiment) Finished() bool { return e.State == farm.JobDone || e.State == farm.JobFailed }
+
+// Summary is an experiment in a list.
+type Summary struct {
+	ID        string         `json:"id"`
+	State     string         `json:"state" enum:"queued,running,done,failed"`
+	URL       string         `json:"url"`
+	Owner     string         `json:"owner,omitempty" doc:"Whose token started it; absent for the admin"`
+	CreatedAt time.Time      `json:"created_at"`
+	Progress  *farm.Progress `json:"progress,omitempty"`
+	Failure   *farm.Error    `json:"failure,omitempty"`
+	Tried     int            `json:"tried" doc:"How many changes were measured"`
+	Best      *Trial         `json:"best,omitempty" doc:"The largest gain, without its patch"`
+}
+
+// List is a page of experiments, newest first.
+type List struct {
+	Experiments []Summary `json:"experiments"`
+	Cursor      string    `json:"cursor,omitempty" doc:"Present when there are more"`
+}
 
 // ResultFormat is the version of Result's stored form.
 const ResultFormat = 1

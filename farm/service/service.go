@@ -18,6 +18,7 @@ import (
 	"slowlane/farm/files"
 	"slowlane/farm/job"
 	"slowlane/farm/logins"
+	"slowlane/farm/monitor/watch"
 	"slowlane/farm/readiness"
 	"slowlane/farm/recordings"
 	"slowlane/farm/session"
@@ -45,7 +46,7 @@ type Config struct {
 	SealKeys []string
 	// RetentionNote is empty, or says how soon records are lost on a farm that keeps them in memory.
 	RetentionNote string
-	// CannotKeep, if set, refuses what is promised to last: tokens and saved states.
+	// CannotKeep, if set, refuses what is promised to last: tokens, saved states and monitors.
 	CannotKeep error
 	// PublicURL is where clients reach the farm. By default each reply uses the
 	// address that its request came to.
@@ -67,6 +68,7 @@ type Store interface {
 	audit.Index
 	audit.RunCounter
 	runner.Store
+	watch.Store
 	drive.PriorStore
 	logins.Store
 	tunnels.Store
@@ -92,6 +94,7 @@ type Farm struct {
 	Sweeps    *runner.Sweeper
 	Recorder  *audit.Recorder
 	Lab       *lab.Lab
+	Monitors  *watch.Watcher
 	Files     *files.Manager
 	Logins    *logins.Vault
 	Tunnels   *tunnels.Registry
@@ -148,6 +151,9 @@ func New(c Config) *Farm {
 	}
 	f.Recorder = &audit.Recorder{Audits: f.Audits, Vault: vault}
 	f.Lab = &lab.Lab{Jobs: f.Jobs, Recorder: f.Recorder, Sweeps: f.Sweeps, Files: f.Files, Logger: log}
+	f.Monitors = &watch.Watcher{
+		Store: c.Store, Sweeps: f.Sweeps, Tokens: f.Tokens, SealKeys: c.SealKeys, Address: address, Egress: c.Egress, CannotKeep: c.CannotKeep, Logger: log,
+	}
 	return f
 }
 
@@ -161,6 +167,9 @@ func (f *Farm) RunJob(ctx context.Context, id string) error {
 
 // endWork ends what a revoked token began. What its owner's other tokens began goes on.
 func (f *Farm) endWork(ctx context.Context, t farm.Token) (ended farm.EndedWork, err error) {
+	if ended.Monitors, err = f.Monitors.EndBegunBy(ctx, t); err != nil {
+		return ended, err
+	}
 	if ended.Sweeps, err = f.Sweeps.EndBegunBy(ctx, t); err != nil {
 		return ended, err
 	}

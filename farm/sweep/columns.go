@@ -43,8 +43,8 @@ func (p Plan) Columns(maxCPURate float64, governor bool) ([]Column, error) {
 		networks = append(networks, entry{fmt.Sprintf("networks[%d]", i), "", emulation.Conditions{Network: cmp.Or(name, " ")}})
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.CustomNetworks)) {
-		if strings.TrimSpace(name) == "" || len(name) > maxName || strings.ContainsFunc(name, unicode.IsControl) {
-			return nil, farm.Invalid("custom_networks: %.80q is not a name of 1 to %d characters", name, maxName).WithHint("Reports show it as a column's title.")
+		if strings.TrimSpace(name) == "" || len(name) > MaxName || strings.ContainsFunc(name, unicode.IsControl) {
+			return nil, farm.Invalid("custom_networks: %.80q is not a name of 1 to %d characters", name, MaxName).WithHint("Reports show it as a column's title.")
 		}
 		if results.IsPreset(name) {
 			return nil, farm.At(farm.Invalid("a preset has this name").WithHint("Choose another, so that reports and budgets can tell the two apart."), "custom_networks.%s", name)

@@ -21,13 +21,15 @@ const (
 	// MaxPlanBytes bounds a plan, a URL list, and all of a sweep's URLs together.
 	MaxPlanBytes = 16 << 20
 
+	// MaxName bounds the characters of a name.
+	MaxName = 200
+
 	DefaultRuns      = 5
 	DefaultRetries   = 2
 	DefaultPerOrigin = 8
 
 	maxRetries    = 10
 	maxConditions = 1000
-	maxName       = 200
 )
 
 // The values of Plan.Audits.
@@ -79,6 +81,10 @@ type Plan struct {
 	Notes []string `json:"-"`
 	// Trial makes it an experiment's: each variant is tested by itself for a gain, and runs keep what the page showed.
 	Trial bool `json:"-"`
+	// MonitorID makes it a monitor's: runs keep what tells, later on, what grew. Suspects, if there are any, are the only
+	// cells whose pages are measured.
+	MonitorID string         `json:"-"`
+	Suspects  []results.Cell `json:"-"`
 }
 
 // Site is what p says of its pages' sites.
@@ -128,8 +134,8 @@ func (p Plan) Check() error {
 	}
 	timeout := *cmp.Or(p.TimeoutS, new(1.0))
 	switch {
-	case utf8.RuneCountInString(p.Name) > maxName || strings.ContainsFunc(p.Name, unicode.IsControl):
-		return farm.Invalid("name: it must be one line of at most %d characters", maxName).WithHint("Shorten it, and take out tabs and control codes.")
+	case utf8.RuneCountInString(p.Name) > MaxName || strings.ContainsFunc(p.Name, unicode.IsControl):
+		return farm.Invalid("name: it must be one line of at most %d characters", MaxName).WithHint("Shorten it, and take out tabs and control codes.")
 	case !(timeout >= 1 && timeout <= farm.MaxAuditTimeout.Seconds()):
 		return farm.Invalid("timeout_s: it must be from 1 to %g, not %g", farm.MaxAuditTimeout.Seconds(), timeout).WithHint("Give it in seconds.")
 	case len(p.Users) > 0 && slices.Max(p.Users) > 1 && p.PerOrigin != nil && *p.PerOrigin < slices.Max(p.Users):

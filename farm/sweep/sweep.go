@@ -9,6 +9,13 @@ import (
 // StateDryRun is the state in the answer to a dry run, which is not stored.
 const StateDryRun = "dry_run"
 
+// The values of Sweep.Verdict.
+const (
+	Passed   = "passed"
+	Failed   = "failed"
+	Doubtful = "doubtful"
+)
+
 // Sweep is a sweep as its caller sees it. Its size does not depend on the number of runs.
 type Sweep struct {
 	ID       string        `json:"id,omitempty" doc:"Absent in a dry run"`
@@ -34,6 +41,8 @@ type Sweep struct {
 	StartedAt     time.Time `json:"started_at,omitzero" required:"false"`
 	EndedAt       time.Time `json:"ended_at,omitzero" required:"false"`
 	ReportURL     string    `json:"report_url,omitempty" doc:"Its report so far, as a web page"`
+	MonitorID     string    `json:"monitor_id,omitempty" doc:"The monitor that started it"`
+	Verdict       string    `json:"verdict,omitempty" enum:"passed,failed,doubtful" doc:"In a list, once it is done; doubtful has passed with numbers that carry a mark"`
 	Owner         string    `json:"owner,omitempty" doc:"Whose token started it; absent for the admin"`
 	Retention     string    `json:"retention,omitempty" doc:"How long it lasts, on a farm that keeps its records in memory"`
 	Warnings      []string  `json:"warnings,omitempty"`

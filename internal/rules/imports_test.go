@@ -18,6 +18,7 @@ var floors = [][]string{
 	{"farm"},
 	{"emulation/intercept", "farm/agent", "farm/artifact", "farm/budget", "farm/ledger", "farm/paging", "farm/progress", "farm/recording", "farm/savedstate", "farm/seal"},
 	{"farm/experiment", "farm/sweep"},
+	{"farm/monitor"},
 	{"farm/client", "farm/report", "browser"},
 	// From here on it is the server. The Go client and the lease agent lie below it.
 	{"farm/access", "farm/readiness"},
@@ -26,7 +27,7 @@ var floors = [][]string{
 	{"farm/session"},
 	{"farm/audit", "farm/drive", "pool"},
 	{"farm/sweep/runner"},
-	{"farm/experiment/lab"},
+	{"farm/experiment/lab", "farm/monitor/watch"},
 	{"farm/service"},
 	{"api", "queue"},
 	{"cmd"},

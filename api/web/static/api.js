@@ -25,6 +25,7 @@ export const hasToken = () => token !== "";
 /** @param {string} value "" signs out. @param {boolean} [remember] Keep it after the tab closes. */
 export function setToken(value, remember = false) {
   token = value;
+  if (!value) events.dispatchEvent(new Event("signedout"));
   try {
     sessionStorage.removeItem(tokenName);
     localStorage.removeItem(tokenName);
@@ -49,23 +50,33 @@ export class ApiError extends Error {
   }
 }
 
-/** Tells the app of "unauthorized", "lost" and "found". */
+/** Tells the app of "unauthorized", "signedout", "lost" and "found". */
 export const events = new EventTarget();
 
-/** @typedef {{method?: string, body?: unknown, signal?: AbortSignal, token?: string}} Options */
+/** @typedef {{method?: string, body?: unknown, file?: File, signal?: AbortSignal, token?: string, slow?: boolean}} Options `slow` is for a read that may take long. */
+
+/** How long the farm gets to begin its answer to a read, and to anything else. */
+const [readWithinMs, workWithinMs] = [10_000, 180_000];
 
 /** @param {string} path Relative to base. @param {Options} [options] */
-export async function request(path, { method = "GET", body, signal, token: trial } = {}) {
+export async function request(path, { method = "GET", body, file, signal, token: trial, slow } = {}) {
   const headers = new Headers({ Accept: "application/json" });
   if (link) headers.set("Slowlane-Key", link.key);
   else if (trial ?? token) headers.set("Authorization", `Bearer ${trial ?? token}`);
   if (body !== undefined) headers.set("Content-Type", "application/json");
+  if (file) headers.set("Content-Type", "application/har+json");
+  const [patience, silence] = [method === "GET" && !slow ? readWithinMs : workWithinMs, new AbortController()];
+  const timer = setTimeout(() => silence.abort(), patience);
   let response;
   try {
-    response = await fetch(new URL(path, base), { method, headers, body: JSON.stringify(body), signal, cache: path.startsWith("v1/") ? "no-store" : "default" });
+    const until = AbortSignal.any([silence.signal, ...(signal ? [signal] : [])]);
+    response = await fetch(new URL(path, base), { method, headers, body: file ?? JSON.stringify(body), signal: until, cache: path.startsWith("v1/") ? "no-store" : "default" });
   } catch (error) {
     if (signal?.aborted) throw error;
-    throw new ApiError(0, { error: "unreachable", message: "the farm does not answer", hint: "Check your connection, and that the farm is running." });
+    const message = silence.signal.aborted ? `the farm has not answered for ${patience / 1000} s` : "the farm does not answer";
+    throw new ApiError(0, { error: "unreachable", message, hint: "Check your connection, and that the farm is running." });
+  } finally {
+    clearTimeout(timer);
   }
   if (path.startsWith("v1/")) setClock(response.headers.get("Date"));
   if (response.ok) return response;
@@ -81,7 +92,7 @@ export const call = async (path, options) => (await request(path, options)).json
 export const path = (parts, ...values) => String.raw({ raw: parts }, ...values.map(encodeURIComponent));
 
 /** Reads a route that is the same for every session; a key must name its own. @param {string} route @param {AbortSignal} signal */
-const general = (route, signal) => call(link ? route + path`?session_id=${link.id}` : route, { signal });
+const general = (route, signal) => persist(signal, () => call(link ? route + path`?session_id=${link.id}` : route, { signal }));
 
 /** @param {AbortSignal} signal @returns {Promise<import("./types.js").Presets>} */
 export const presets = (signal) => general("v1/presets", signal);
@@ -126,9 +137,31 @@ export async function poll(signal, everyMs, step) {
   }
 }
 
-/** Saves a file. It is never opened here, where a page could act with the viewer's rights. @param {string} route @param {string} name */
-export async function download(route, name) {
-  const bytes = await (await request(route)).blob();
+/** Reads until the farm answers, or signal aborts. @template T @param {AbortSignal} signal @param {() => Promise<T>} read @returns {Promise<T>} */
+export async function persist(signal, read) {
+  /** @type {T[]} */
+  const got = [];
+  await poll(signal, 500, async () => (got.push(await read()), false));
+  signal.throwIfAborted();
+  return got[0];
+}
+
+/** Loads a module. A browser remembers one that did not load, so the page is loaded anew once the farm answers. @template T @param {Promise<T>} module @param {AbortSignal} signal */
+export async function lazily(module, signal) {
+  try {
+    return await module;
+  } catch (error) {
+    await call("healthz", { signal }).then(() => Promise.reject(error), () => persist(signal, () => call("healthz", { signal })));
+    location.reload();
+    return /** @type {Promise<T>} */ (new Promise(() => {}));
+  }
+}
+
+/** Saves what a route answers. @param {string} route @param {string} name */
+export const download = async (route, name) => save(await (await request(route, { slow: true })).blob(), name);
+
+/** Saves a file. It is never opened here, where a page could act with the viewer's rights. @param {Blob | string} bytes @param {string} name */
+export function save(bytes, name) {
   const anchor = document.createElement("a");
   anchor.href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
   anchor.download = name;

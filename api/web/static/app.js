@@ -1,6 +1,6 @@
 // Signs in, and shows the view that the address names.
 
-import { ApiError, base, call, events, hasToken, link, setToken, whoami } from "./api.js";
+import { ApiError, base, call, events, hasToken, lazily, link, setToken, whoami } from "./api.js";
 import { h, part } from "./dom.js";
 import { sentence } from "./format.js";
 import { button, empty, field, form, heading, loading, problem } from "./ui.js";
@@ -13,6 +13,12 @@ const routes = [
   [/^\/audits$/, "#/audits", () => import("./views/audits.js")],
   [/^\/audits\/([\w-]+)$/, "#/audits", () => import("./views/audit.js")],
   [/^\/side-by-side$/, "#/side-by-side", () => import("./views/side-by-side.js")],
+  [/^\/compare$/, "#/compare", () => import("./views/compare.js")],
+  [/^\/experiments$/, "#/experiments", () => import("./views/experiments.js")],
+  [/^\/experiments\/([\w-]+)$/, "#/experiments", () => import("./views/experiment.js")],
+  [/^\/recordings$/, "#/recordings", () => import("./views/recordings.js")],
+  [/^\/monitors$/, "#/monitors", () => import("./views/monitors.js")],
+  [/^\/monitors\/([\w-]+)$/, "#/monitors", () => import("./views/monitor.js")],
   [/^\/sweeps$/, "#/sweeps", () => import("./views/sweeps.js")],
   [/^\/sweeps\/([\w-]+)$/, "#/sweeps", () => import("./views/sweep.js")],
   [/^\/connect$/, "#/connect", () => import("./views/connect.js")],
@@ -33,6 +39,7 @@ function begin(...content) {
 }
 
 async function show() {
+  if (link && !link.key) return signIn(); // A farm with no token would take its calls for the admin's.
   const root = begin(loading());
   const { signal } = leaving;
   const [, place = "", query = ""] = (link ? `#/sessions/${link.id}` : location.hash).match(/^#([^?]*)\??(.*)$/) ?? [];
@@ -42,7 +49,7 @@ async function show() {
   me.then(greet, () => {}); // The view meets the same error, and shows it.
   if (!route) return deadEnd("Not found", empty("alert", "There is no such page", "The address may be mistyped."));
   try {
-    const view = await route[2]();
+    const view = await lazily(route[2](), signal);
     if (signal.aborted) return;
     root.replaceChildren();
     await view.default(root, { signal, id: place.match(route[0])?.[1] ?? "", query: new URLSearchParams(query), me });

@@ -98,17 +98,23 @@ const icons = {
   pause: "M9 5v14m6-14v14",
   grid: "M4 4h6v6H4zM14 4h6v6h-6zM4 14h6v6H4zM14 14h6v6h-6z",
   alert: "M12 4 3 20h18zM12 10v4m0 3h.01",
+  trend: "M3 17l6-6 4 4 8-9",
+  flask: "M9 3h6M10 3v6l-5 10q-.7 2 1.5 2h11q2.2 0 1.5-2L14 9V3M7.5 15h9",
+  record: "M12 3a9 9 0 1 0 .01 0M12 10a2 2 0 1 0 .01 0",
   fork: "M12 3v8M5 21v-5q0-5 7-5t7 5v5M12 11v10",
 };
 /** @typedef {keyof typeof icons} IconName */
 
-/** @param {IconName} name */
-export function icon(name) {
-  const svg = document.createElementNS("http://www.w3.org/2000/svg", "svg");
-  for (const [attribute, value] of Object.entries({ viewBox: "0 0 24 24", class: "icon", "aria-hidden": "true" })) svg.setAttribute(attribute, value);
-  svg.appendChild(document.createElementNS("http://www.w3.org/2000/svg", "path")).setAttribute("d", icons[name]);
-  return svg;
+/** @param {string} tag @param {Record<string, string>} attributes @param {Node[]} children */
+export function svg(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children);
+  return element;
 }
+
+/** @param {IconName} name */
+export const icon = (name) => svg("svg", { viewBox: "0 0 24 24", class: "icon", "aria-hidden": "true" }, svg("path", { d: icons[name] }));
 
 /** An element of index.html. @param {string} id */
 export const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));

@@ -3,7 +3,7 @@
 import { path } from "./api.js";
 import { h, icon, render } from "./dom.js";
 import { brief, duration, metric } from "./format.js";
-import { button, card, chips, outcome, pill } from "./ui.js";
+import { button, card, chips, outcome } from "./ui.js";
 
 /** @typedef {{time_ms: number, jpeg: string}} Frame */
 /** @typedef {{audit: import("./types.js").Audit, frames: Frame[]}} Lane */
@@ -36,10 +36,9 @@ export function filmstrips(lanes) {
   const paints = (lane, ms) => ["fcp", "lcp"].filter((id) => Math.ceil((value(lane, id) ?? -1) / step) === ms / step);
   /** @param {Lane} lane */
   const about = (lane) => h("th", { scope: "row" },
-    h("div", "spread", outcome(lane.audit.report), h("a", { href: path`#/audits/${lane.audit.id}` }, "Full report")),
+    h("div", "spread", outcome(lane.audit.report, lane.audit.metadata?.fidelity), h("a", { href: path`#/audits/${lane.audit.id}` }, "Full report")),
     lane.audit.metadata && chips(lane.audit.metadata.conditions),
-    h("p", "note", ["fcp", "lcp", "tbt"].map((id) => h("span", "", `${id.toUpperCase()} ${metric(id, value(lane, id))} `))),
-    lane.audit.metadata?.fidelity.status === "contended" && pill("fair", "Contended", `Its timings are too slow: ${lane.audit.metadata.fidelity.reason}`));
+    h("p", "note", ["fcp", "lcp", "tbt"].map((id) => h("span", "", `${id.toUpperCase()} ${metric(id, value(lane, id))} `))));
   /** @param {Lane} lane */
   const cells = (lane) => lane.frames.length === 0
     ? h("td", { colspan: times.length, class: "nothing" }, "This audit has no filmstrip, or it is no longer stored.")
@@ -77,7 +76,7 @@ export function replay(lanes, signal) {
     origin = origin === null ? performance.now() - (slider.valueAsNumber % end) : null;
     draw();
     advance();
-  }, "play");
+  }, "play", { repeats: true });
   slider.oninput = () => {
     origin = null;
     draw();

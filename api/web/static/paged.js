@@ -6,7 +6,7 @@ import { button, card, loading } from "./ui.js";
 
 /**
  * @param {HTMLElement} root @param {AbortSignal} signal @param {string} title
- * @param {string} name The route under v1, which is also the reply's field. @param {(entries: any[]) => import("./dom.js").Child} draw
+ * @param {string} name The route under v1, which is also the reply's field. @param {(entries: any[], refresh: () => Promise<void>) => import("./dom.js").Child} draw
  */
 export function pagedList(root, signal, title, name, draw) {
   const [list, turns] = [h("div", "", loading()), h("div", "actions")];
@@ -16,7 +16,7 @@ export function pagedList(root, signal, title, name, draw) {
     const cursor = cursors.at(-1) ?? "";
     const page = await call(path`v1/${name}?limit=25` + (cursor && path`&cursor=${cursor}`), { signal });
     if (cursor !== cursors.at(-1)) return;
-    render(list, draw(page[name]));
+    render(list, draw(page[name], refresh));
     render(turns,
       cursors.length > 1 && button("Newer", () => (cursors.pop(), refresh()), "small"),
       page.cursor && button("Older", () => (cursors.push(page.cursor), refresh()), "small"));

@@ -1,11 +1,13 @@
 // Shows a report that the farm drew, so that the page and the HTML reports share one drawing.
 // A report holds what sites wrote, and so is not trusted: only the elements and attributes below are copied out of it.
 
+import { ApiError, path, request } from "./api.js";
 import { h } from "./dom.js";
+import { once, toast } from "./ui.js";
 
 const elements = new Set(`a b caption circle code dd details div dl dt em g h1 h2 h3 h4 header i img input label li line ol p path polygon polyline
-  q rect section small span strong summary svg table tbody td text tfoot th thead title tr ul`.split(/\s+/));
-const attributes = new Set(`alt checked class colspan cx cy d dx dy for height id name opacity open pathLength points preserveAspectRatio r role rowspan
+  pre q rect section small span strong summary svg table tbody td text tfoot th thead title tr ul`.split(/\s+/));
+const attributes = new Set(`alt checked class colspan cx cy d data-name dx dy for height id name opacity open pathLength points preserveAspectRatio r role rowspan
   rx scope stroke-dasharray tabindex text-anchor title transform viewBox width x x1 x2 y y1 y2`.split(/\s+/));
 const dropped = new Set(["script", "style", "template", "noscript"]);
 
@@ -35,21 +37,28 @@ function copy(node) {
   return [made];
 }
 
-/** @param {(route: string) => void} [follow] Called for a link into the API, which needs the token. */
+/** @param {(route: string) => Promise<void>} [follow] Called for a link into the API, which needs the token. */
 export function reportView(follow) {
   const element = h("div", "report");
   const root = element.attachShadow({ mode: "open" });
+  /** What the reader has opened or closed. Cards change places as runs come in, so each goes by its name. @type {Map<string, boolean>} */
+  const toggled = new Map();
+  /** @param {HTMLDetailsElement} details */
+  const nameOf = (details) => details.getAttribute("data-name") ?? details.querySelector("summary")?.textContent ?? "";
   root.addEventListener("click", (event) => {
+    const toggling = /** @type {Element} */ (event.target).closest("summary")?.closest("details");
+    if (toggling) toggled.set(nameOf(toggling), !toggling.open);
     const href = /** @type {Element} */ (event.target).closest("a")?.getAttribute("href");
     if (!href) return;
     event.preventDefault();
     const target = href.startsWith("#") ? root.getElementById(href.slice(1)) : null;
-    target?.closest("details")?.setAttribute("open", "");
+    const holder = target?.closest("details");
+    if (holder) toggled.set(nameOf(holder), (holder.open = true));
     target?.setAttribute("tabindex", "-1");
     target?.focus({ preventScroll: true });
     target?.scrollIntoView({ block: "center" });
     const route = href.match(/\/(v1\/(artifacts|sweeps)\/[\w/?=&-]+)$/)?.[1];
-    if (route) follow?.(route);
+    if (route && follow && /** @type {MouseEvent} */ (event).detail < 2) once(element, () => follow(route), toast);
   });
   let shown = "";
   return {
@@ -64,12 +73,25 @@ export function reportView(follow) {
       const sheet = new CSSStyleSheet();
       sheet.replaceSync(css.replaceAll(":root", ":host").replace(/(^|\s)body \{/g, "$1.page {"));
       root.adoptedStyleSheets = [sheet, fitting];
-      const [chosen, opened] = ["input:checked", "details[open] > [id]"].map((selector) => [...root.querySelectorAll(selector)].map((e) => e.id));
+      const chosen = [...root.querySelectorAll("input:checked")].map((input) => input.id);
       const focused = root.activeElement?.id;
       root.replaceChildren(h("div", "page", [...parsed.body.childNodes].flatMap(copy)));
       for (const id of chosen) Object.assign(root.getElementById(id) ?? {}, { checked: true });
-      for (const id of opened) root.getElementById(id)?.closest("details")?.setAttribute("open", "");
+      for (const details of root.querySelectorAll("details")) details.open = toggled.get(nameOf(details)) ?? details.open;
       if (focused) root.getElementById(focused)?.focus({ preventScroll: true });
     },
   };
+}
+
+/** Shows a report that is an artifact, or gives nothing once that is gone. @param {string | undefined} id @param {AbortSignal} signal */
+export async function storedReport(id, signal) {
+  if (!id) return undefined;
+  try {
+    const view = reportView();
+    view.show(await (await request(path`v1/artifacts/${id}`, { signal })).text());
+    return view.element;
+  } catch (error) {
+    if (error instanceof ApiError && error.status === 404) return undefined;
+    throw error;
+  }
 }

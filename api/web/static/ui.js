@@ -2,7 +2,7 @@
 
 import { ApiError } from "./api.js";
 import { h, icon, part, render } from "./dom.js";
-import { brief, sentence } from "./format.js";
+import { brief, inOwnWords, sentence } from "./format.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 /** @typedef {import("./dom.js").IconName} IconName */
@@ -27,7 +27,7 @@ export const loading = () => h("div", { class: "loading", role: "img", "aria-lab
 /** An error of the API, or any other. @param {unknown} error */
 export function problem(error) {
   const { message = String(error), hint = "" } = /** @type {{message?: string, hint?: string}} */ (error);
-  return h("div", { class: "notice poor", role: "alert" }, icon("alert"), h("p", "", h("b", "", sentence(message)), " ", hint));
+  return h("div", { class: "notice poor", role: "alert" }, icon("alert"), h("p", "", h("b", "", sentence(inOwnWords(message))), " ", hint));
 }
 
 /** @param {Child} text */
@@ -43,25 +43,32 @@ export function toast(what) {
   setTimeout(() => shown.remove(), typeof what === "string" ? 4000 : 9000);
 }
 
-/** Runs work unless element's last is still going on. @param {HTMLElement} element @param {(element: HTMLElement) => unknown} work @param {(error: unknown) => void} fail */
-async function once(element, work, fail) {
-  if (element.classList.contains("working")) return;
+/** The elements whose work is going on. A class would not do, as drawing a view again takes it away. @type {WeakSet<Element>} */
+const working = new WeakSet();
+
+/** Runs work unless element's last is still going on. @template {Element} T @param {T} element @param {(element: T) => unknown} work @param {(error: unknown) => void} fail */
+export async function once(element, work, fail) {
+  if (working.has(element)) return;
+  working.add(element);
   element.classList.add("working");
   try {
     await work(element);
   } catch (error) {
     fail(error);
   } finally {
+    working.delete(element);
     element.classList.remove("working");
   }
 }
 
-/** @param {Child} content @param {(pressed: HTMLElement) => unknown} act @param {string} [kind] @param {import("./dom.js").Props} [props] */
-export const button = (content, act, kind = "", props = {}) =>
-  h("button", { type: "button", class: `button ${kind}`, onclick: (/** @type {Event} */ e) => once(/** @type {HTMLElement} */ (e.currentTarget), act, toast), ...props }, content);
+/** A double click acts once, unless props has `repeats`. @param {Child} content @param {(pressed: HTMLElement) => unknown} act @param {string} [kind] @param {import("./dom.js").Props} [props] */
+export function button(content, act, kind = "", { repeats, ...props } = {}) {
+  const onclick = (/** @type {MouseEvent} */ e) => void ((repeats || e.detail < 2) && once(/** @type {HTMLElement} */ (e.currentTarget), act, toast));
+  return h("button", { type: "button", class: `button ${kind}`, onclick, ...props }, content);
+}
 
 /** @param {IconName} name @param {string} label @param {() => unknown} act */
-export const iconButton = (name, label, act) => button(icon(name), act, "plain square", { "aria-label": label, title: label });
+export const iconButton = (name, label, act) => button(icon(name), act, "plain square", { "aria-label": label, title: label, repeats: true });
 
 /** @param {string} label @param {HTMLElement} control @param {string} [kind] */
 export const field = (label, control, kind = "") => h("label", `field ${kind}`, h("span", "", label), control);
@@ -76,7 +83,10 @@ export function form(content, action, submit, ...beside) {
     errors.replaceChildren();
     once(go, submit, (error) => errors.replaceChildren(problem(error)));
   };
-  return h("form", { class: "form", onsubmit }, content, errors, h("div", "actions", go, beside));
+  const element = h("form", { class: "form", onsubmit }, content, errors, h("div", "actions", go, beside));
+  // The browser says what is wrong with a field only if it can show that field.
+  element.addEventListener("invalid", ({ target }) => /** @type {Element} */ (target).closest("details")?.setAttribute("open", ""), true);
+  return element;
 }
 
 /** @param {string} title @param {Child} content */
@@ -121,11 +131,29 @@ export const progress = (label, share) =>
   h("div", { class: share === null ? "bar endless" : "bar", role: "progressbar", "aria-label": label, "aria-valuenow": share === null ? null : Math.round(share * 100) },
     h("i", { style: { width: `${(share ?? 0.3) * 100}%` } }));
 
-/** @param {number | null | undefined} value */
-const score = (value) => (value == null ? h("span", "score", "–") : h("span", `score ${value >= 90 ? "good" : value >= 50 ? "fair" : "poor"}`, value));
+/** Work that is going on. @param {import("./types.js").Progress} p @param {string} [unit] What it counts. */
+export const underWay = ({ done, total = 0, message = "starting" }, unit) =>
+  h("div", { class: "empty", role: "status" },
+    h("p", "empty-title", unit && total > 1 ? `${unit} ${Math.min(done + 1, total)} of ${total}` : "Measuring"), h("p", "", sentence(message)),
+    progress("Progress", total > 1 && done > 0 ? done / total : null));
 
-/** An audit's score, or the problem that voids it. @param {{score?: number | null, problems?: {code: string, message: string}[]} | undefined} audit */
-export const outcome = (audit) => (audit?.problems?.length ? pill("poor", audit.problems[0].code.replace("_", " "), audit.problems[0].message) : score(audit?.score));
+/** Why a number cannot be taken as it is. @param {string} mark @param {string} [reason] */
+export const markPill = (mark, reason) => pill(["partial", "contended", "cancelled"].includes(mark) ? "fair" : "poor", mark === "partial" ? "cut off" : mark.replace("_", " "), reason);
+
+/**
+ * An audit's score. A problem voids it, and any other mark stands beside it and takes its colour.
+ * @param {{score?: number | null, partial?: string, problems?: import("./types.js").Problem[]} | undefined} audit @param {import("./types.js").Fidelity} [fidelity]
+ */
+export function outcome(audit, fidelity) {
+  const { score, partial, problems = [] } = audit ?? {};
+  if (problems.length) return markPill(problems[0].code, problems[0].message);
+  const marks = [
+    partial && markPill("partial", "The load ran out of time, so its figures are lower bounds"),
+    fidelity?.status === "contended" && markPill("contended", `Its timings are too slow: ${fidelity.reason}`),
+  ].filter(Boolean);
+  const tone = score == null || marks.length ? "" : score >= 90 ? "good" : score >= 50 ? "fair" : "poor";
+  return h("span", "outcome", marks, h("span", `score ${tone}`, score ?? "–"));
+}
 
 /** Conditions at a glance. @param {import("./types.js").Emulation} e */
 export function chips(e) {
@@ -133,7 +161,7 @@ export function chips(e) {
   const chip = (name, text, title) => h("span", { class: "chip", title }, icon(name), text);
   const all = [
     e.viewport && chip(e.viewport.mobile ? "phone" : "screen", e.device ?? `${e.viewport.width}×${e.viewport.height}`),
-    e.network.profile && e.network.profile !== "No Throttle" && chip("signal", e.network.profile, `${e.network.engine} engine`),
+    e.network.profile && e.network.profile !== "No Throttle" && chip("signal", e.network.profile + (e.network.engine === "link" ? ", link" : ""), `${e.network.engine} engine`),
     (e.cpu.rate > 1 || e.cpu.tier) && chip("cpu", e.cpu.tier ?? `${brief(e.cpu.rate)}× CPU`, `${e.cpu.engine} engine`),
   ].filter(Boolean);
   return h("span", "chips", all.length ? all : h("span", "chip", "Unthrottled"));

@@ -97,6 +97,13 @@ func start(ctx context.Context, s *Settings, r roles) (_ *Node, err error) {
 		n.serve(listener, n.counted(api.New(api.Config{Service: n.service, Token: n.token})))
 		n.service.Background.Go(ctx, n.service.Sessions.ReapUnwatched)
 	}
+	if r.api && !n.private {
+		stop, err := n.service.Monitors.Serve()
+		if err != nil {
+			return nil, err
+		}
+		n.onClose(stop)
+	}
 	var started atomic.Bool
 	if metrics != nil {
 		n.serve(metrics, api.Monitoring(n.service, started.Load))

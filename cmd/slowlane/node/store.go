@@ -52,7 +52,7 @@ func (n *Node) openStore(ctx context.Context) (err error) {
 	if own && private.InMemory && !n.private {
 		n.retention = "This farm keeps its records in memory, so this lasts only until its process ends."
 		if n.redis != redisInMemory {
-			n.cannotKeep = errNotKept("this farm keeps its records in memory, so tokens and saved logins would vanish when it stops").
+			n.cannotKeep = errNotKept("this farm keeps its records in memory, so tokens, saved logins and monitors would vanish when it stops").
 				WithHint("Install redis-server or valkey-server, or name one with --redis. To accept the loss, start it with --redis memory.")
 		}
 	}

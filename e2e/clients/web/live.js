@@ -1,13 +1,11 @@
 // The tour's stops in the lab and the live view. Each judges by what the lease's page or the API saw.
 import assert from "node:assert/strict";
-import { api, farm, inLease, inspect, requests, shots, site, sockets, token, until, visitor } from "./rig.js";
+import { api, farm, inLease, inspect, press, requests, shots, site, sockets, token, until, visitor } from "./rig.js";
 
 /** @typedef {import("./rig.js").Page} Page */
 
 let id = "";
 const seen = async () => (await inLease(id, "seen.splice(0).join()")) ?? "";
-/** @param {Page} page @param {string} name */
-const press = (page, name) => page.getByRole("button", { name, exact: true }).last().click();
 
 /** @param {Page} page @param {number} x @param {number} y From 0 to 1. */
 async function place(page, x, y) {

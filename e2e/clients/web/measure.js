@@ -1,23 +1,15 @@
 // The tour's stops at audits, sweeps and the reference pages.
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { text } from "node:stream/consumers";
 import { promisify } from "node:util";
-import { api, farm, faults, inspect, shots, site, token, until } from "./rig.js";
+import { api, downloaded, farm, faults, inspect, press, shots, signIn, site, until, visit } from "./rig.js";
 
 /** @typedef {import("./rig.js").Page} Page */
-
-/** @param {Page} page @param {string} name */
-const visit = (page, name) => page.getByRole("navigation").getByRole("link", { name, exact: true }).click();
-/** @param {Page} page @param {string} name */
-const press = (page, name) => page.getByRole("button", { name, exact: true }).last().click();
 
 /** @type {Record<string, (page: Page) => Promise<void>>} */
 export const stops = {
   async "side by side"(page) {
-    await page.goto(`${farm}/#/audits`);
-    await page.getByLabel("Token").fill(token);
-    await page.keyboard.press("Enter");
+    await signIn(page, "audits");
     await page.getByRole("heading", { name: "Recent audits" }).waitFor();
     await visit(page, "Side by side");
     await page.getByLabel("Address").fill(`${site}/shop.html`);
@@ -51,8 +43,9 @@ export const stops = {
     await page.getByRole("img", { name: `Score ${report.score} of 100` }).waitFor();
     assert.ok(await page.locator(".waterfall .bar").first().evaluate((bar) => bar.clientWidth > 10), "the report's bars have their lengths");
     await inspect(page, "audit");
-    const [file] = await Promise.all([page.waitForEvent("download"), press(page, "HAR")]);
-    assert.equal(JSON.parse(await text(await file.createReadStream())).log.entries[0].request.url, `${site}/shop.html?second`);
+    const har = await downloaded(page, () => press(page, "HAR"));
+    assert.equal(JSON.parse(har.text).log.entries[0].request.url, `${site}/shop.html?second`);
+    assert.match(har.name, new RegExp(`shop.html-${page.url().slice(-6)}-network.har$`));
   },
 
   async "a tampered report cannot act"(page) {
@@ -87,6 +80,8 @@ export const stops = {
     await press(page, "Estimate");
     await page.getByText(/cells? and \d runs?: about/).waitFor();
     await inspect(page, "sweep-form");
+    await page.getByLabel("LCP budget").fill("101");
+    await page.getByText(/cells? and \d runs?: about/).waitFor({ state: "detached" });
     await press(page, "Start sweep");
     await page.getByRole("heading", { name: "<i>Today</i>" }).waitFor();
     const id = page.url().split("/").at(-1);
@@ -100,8 +95,9 @@ export const stops = {
     await inspect(page, "sweep");
     await page.locator(".sl-layer:visible td a").first().click();
     assert.ok(page.url().endsWith(`/sweeps/${id}`));
-    await page.locator('.sl-card[open] a[href*="/v1/artifacts/"]').first().click();
+    await page.locator('.sl-card[open] a[href*="/v1/artifacts/"]').first().dblclick();
     await page.getByRole("dialog").getByRole("heading", { name: "Requests" }).waitFor();
+    assert.equal(await page.locator("dialog").count(), 1);
     await page.keyboard.press("Escape");
 
     await api("GET", `sweeps/${base.id}?wait_s=200`);
@@ -112,6 +108,7 @@ export const stops = {
     await inspect(page, "comparison");
     await visit(page, "Sweeps");
     await page.getByRole("link", { name: "Last week" }).waitFor();
+    await page.getByRole("row", { name: "<i>Today</i>" }).getByText("failed", { exact: true }).waitFor();
     await inspect(page, "sweeps");
   },
 

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { mkdir, readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { extname } from "node:path";
+import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import axe from "axe-core";
 import { chromium } from "playwright-core";
@@ -15,10 +16,16 @@ export const token = process.env.SLOWLANE_TOKEN ?? "";
 export const shots = process.env.WEB_SCREENSHOTS;
 const patience = Number(process.env.WEB_PATIENCE_MS ?? 90_000);
 
-const types = { ".html": "text/html", ".css": "text/css", ".svg": "image/svg+xml", ".json": "application/json" };
+/** What a tour changes of the site. */
+export const behaviour = { delayMs: 0 };
+/** What the site was asked. @type {{path: string, headers: import("node:http").IncomingHttpHeaders}[]} */
+export const visits = [];
+
+const types = { ".js": "text/javascript", ".html": "text/html", ".css": "text/css", ".svg": "image/svg+xml", ".json": "application/json" };
 const server = createServer(async (request, response) => {
   const url = new URL(request.url ?? "", "http://site");
-  await sleep(Number(url.searchParams.get("delay")));
+  await sleep(Number(url.searchParams.get("delay")) + (url.pathname.endsWith(".html") ? behaviour.delayMs : 0));
+  visits.push({ path: url.pathname, headers: request.headers });
   const content = await readFile(new URL(`../../testdata/web${url.pathname}`, import.meta.url)).catch(() => null);
   response.writeHead(content ? 200 : 404, { "Content-Type": Reflect.get(types, extname(url.pathname)) ?? "text/plain" }).end(content);
 });
@@ -55,6 +62,33 @@ export async function api(method, route, body) {
   const reply = await fetch(`${farm}/v1/${route}`, { method, headers: { Authorization: `Bearer ${token}` }, body: JSON.stringify(body) });
   assert.ok(reply.ok, `${method} ${route}: ${await reply.clone().text()}`);
   return reply.json();
+}
+
+/** @param {Page} page @param {string} name */
+export const visit = (page, name) => page.getByRole("navigation").getByRole("link", { name, exact: true }).click();
+/** @param {Page} page @param {string} name */
+export const press = (page, name) => page.getByRole("button", { name, exact: true }).last().click();
+/** The id at the end of the address. @param {Page} page */
+export const shownID = (page) => page.url().split("?")[0].split("/").at(-1) ?? "";
+
+/** @param {Page} page @param {string} place */
+export async function signIn(page, place, secret = token) {
+  await page.goto(`${farm}/#/${place}`);
+  await page.getByLabel("Token").fill(secret);
+  await page.keyboard.press("Enter");
+  await page.getByRole("button", { name: "Sign out" }).waitFor();
+}
+
+/** Chooses conditions under which a run is short. @param {Page} page */
+export async function unthrottle(page) {
+  await page.locator("[name=network]").selectOption("No Throttle");
+  await page.locator("[name=cpu]").selectOption("1");
+}
+
+/** @param {Page} page @param {() => Promise<unknown>} act */
+export async function downloaded(page, act) {
+  const [file] = await Promise.all([page.waitForEvent("download"), act()]);
+  return { name: file.suggestedFilename(), text: await text(await file.createReadStream()) };
 }
 
 /** What the lease's own page says. @param {string} id @param {string} script */

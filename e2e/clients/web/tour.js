@@ -1,12 +1,10 @@
-// Usage: tour.js CHROME live|measure. Uses the web page as a person would, and prints what went wrong at each stop.
+// Usage: tour.js CHROME PART, where PART names a file of stops beside this one. Uses the web page as a person would, and prints what went wrong at each stop.
 // With WEB_SCREENSHOTS=DIR it also saves every view in light, in dark and on a narrow screen.
-import { stops as live } from "./live.js";
-import { stops as measure } from "./measure.js";
 import { close, faults, shots, visitor } from "./rig.js";
 
 const page = await visitor();
 const report = [];
-for (const [name, stop] of Object.entries(process.argv[3] === "live" ? live : measure)) {
+for (const [name, stop] of Object.entries(/** @type {Record<string, (page: unknown) => Promise<void>>} */ ((await import(`./${process.argv[3]}.js`)).stops))) {
   const began = Date.now();
   const failure = await stop(page).then(() => null, (error) => String(error.stack));
   report.push({ name, ms: Date.now() - began, faults: [...faults.splice(0), ...(failure ? [failure] : [])] });

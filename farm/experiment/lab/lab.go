@@ -48,7 +48,29 @@ func (l *Lab) Start(ctx context.Context, req experiment.Request, key string) (ex
 	if err != nil {
 		return experiment.Experiment{}, err
 	}
+	l.Recorder.Audits.Enlist(ctx, j, req.Audit())
 	return l.Follow(ctx, j.ID, patience)
+}
+
+// List returns a page of the caller's experiments.
+func (l *Lab) List(ctx context.Context, req farm.PageRequest) (experiment.List, error) {
+	entries, cursor, err := l.Recorder.Audits.Entries(ctx, JobKind, req)
+	list := experiment.List{Experiments: []experiment.Summary{}, Cursor: cursor}
+	for _, entry := range entries {
+		e, err := l.await(ctx, entry.ID, 0)
+		if farm.HasCode(err, farm.CodeExperimentNotFound) { // it has expired
+			continue
+		} else if err != nil {
+			return list, err
+		}
+		s := experiment.Summary{ID: e.ID, State: e.State, URL: entry.URL, Owner: entry.Owner, CreatedAt: entry.CreatedAt, Progress: e.Progress, Failure: e.Failure, Tried: len(e.Experiments)}
+		if len(e.Experiments) > 0 && e.Experiments[0].IsGain() {
+			s.Best = &e.Experiments[0]
+			s.Best.Patch, s.Best.Files = "", nil
+		}
+		list.Experiments = append(list.Experiments, s)
+	}
+	return list, err
 }
 
 // Follow waits for an experiment on behalf of the call that began it, and ends it if that call is cancelled.

@@ -59,11 +59,16 @@ func Rating(score *float64) string {
 	return "poor"
 }
 
-func scoreRating(score *int) string {
-	if score == nil {
+// isMarked reports whether a score cannot be taken as it is. The report's doubts say why.
+func isMarked(r farm.AuditResult) bool {
+	return len(r.Report.Problems) > 0 || r.Report.Partial != "" || r.Metadata.Fidelity.Contended()
+}
+
+func scoreRating(r farm.AuditResult) string {
+	if r.Report.Score == nil || isMarked(r) {
 		return Rating(nil)
 	}
-	return Rating(new(float64(*score) / 100))
+	return Rating(new(float64(*r.Report.Score) / 100))
 }
 
 // Plain makes s safe to print on one line: white space becomes a space, and any other character that

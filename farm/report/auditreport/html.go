@@ -22,7 +22,7 @@ var files embed.FS
 // which takes a *farm.AuditRun.
 func Parts() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"duration": Duration, "size": Size, "value": Value, "rating": Rating, "scoreRating": scoreRating, "title": Title,
+		"duration": Duration, "size": Size, "value": Value, "rating": Rating, "scoreRating": scoreRating, "isMarked": isMarked, "title": Title,
 		"plain": Plain, "plural": Plural, "saving": saving, "spread": spread, "method": method, "doubts": doubts, "hits": Hits,
 		"phases": phases, "percent": percent, "timeline": newTimeline, "stepRows": stepRows, "upper": strings.ToUpper,
 		"jpeg": func(data []byte) template.URL {

@@ -48,8 +48,10 @@ func Text(result *farm.AuditResult) string {
 		s.line("! %s", doubt)
 	}
 	s.line("")
-	if r.Score != nil {
-		s.line("Score %d of 100 (%s)", *r.Score, scoreRating(r.Score))
+	if r.Score != nil && isMarked(*result) {
+		s.line("Score %d of 100 (in doubt: see above)", *r.Score)
+	} else if r.Score != nil {
+		s.line("Score %d of 100 (%s)", *r.Score, scoreRating(*result))
 	} else {
 		s.line("No score: %s", r.ScoreReason)
 	}

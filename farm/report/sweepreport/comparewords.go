@@ -17,11 +17,11 @@ func comparisonHeadline(c *results.Comparison) string {
 	case c.Verdict == results.WrongPage || c.Verdict == results.BrokenPage:
 		return fmt.Sprintf("%s in %s of %s", c.Verdict, count(c.Counts[c.Verdict]), cells)
 	case c.Verdict == results.Regressed:
-		return plural(c.Counts[results.Regressed], "regression") + " in " + cells
+		return cellsWith(c, results.Regressed) + " of " + cells + " got worse"
 	case c.Verdict == results.Failed:
 		return "The page fails in " + count(c.Counts[results.Failed]) + " of " + cells
 	case c.Verdict == results.OverBudget:
-		return plural(c.Counts[results.OverBudget], "budget") + " missed in " + cells
+		return plural(c.Counts[results.OverBudget], "budget") + " missed in " + cellsWith(c, results.OverBudget) + " of " + cells
 	case c.Verdict == results.Undecided && worse == 0:
 		return "No verdict after " + plural(c.Pairs, "pair") + ", in " + plural(c.Counts[results.Undecided], "comparison") + " of " + count(len(c.Changes))
 	case worse > 0:
@@ -33,12 +33,23 @@ func comparisonHeadline(c *results.Comparison) string {
 	case c.Base.MissingRuns+c.Head.MissingRuns > 0:
 		return "The two sweeps lack " + plural(c.Base.MissingRuns+c.Head.MissingRuns, "run")
 	case c.Verdict == results.Improved:
-		return "No regression, and " + plural(c.Counts[results.Improved], "improvement") + ", in " + cells
+		return "No regression, and " + cellsWith(c, results.Improved) + " of " + cells + " got better"
 	}
 	if c.Paired {
 		return "Unchanged within the stated bounds in " + cells
 	}
 	return "No regression in " + cells
+}
+
+// cellsWith counts the cells in which any metric has an outcome.
+func cellsWith(c *results.Comparison, outcome string) string {
+	cells := map[results.CellKey]bool{}
+	for i := range c.Changes {
+		if c.Changes[i].Outcome == outcome {
+			cells[c.Changes[i].CellKey] = true
+		}
+	}
+	return count(len(cells))
 }
 
 func looksWorse(c *results.Comparison) (n int) {
@@ -103,7 +114,7 @@ func delta(c *results.Change) string {
 		return none
 	}
 	text := signed(c.Metric, *c.Delta)
-	if *c.Base > 0 && text != value(c.Metric, 0) {
+	if *c.Base > 0 && text != Value(c.Metric, 0) {
 		text += fmt.Sprintf(" (%+.0f%%)", *c.Delta / *c.Base * 100)
 	}
 	return text
@@ -111,8 +122,8 @@ func delta(c *results.Change) string {
 
 // signed writes a difference with its sign, unless it rounds to nothing.
 func signed(metric string, difference float64) string {
-	switch text := value(metric, math.Abs(difference)); {
-	case text == value(metric, 0):
+	switch text := Value(metric, math.Abs(difference)); {
+	case text == Value(metric, 0):
 		return text
 	case difference < 0:
 		return "-" + text
@@ -141,7 +152,7 @@ func evidence(c *results.Change) string {
 func explanation(c *results.Change) string {
 	parts := []string{c.Reason}
 	if c.Outcome == results.Unchanged && c.Bound > 0 {
-		parts = []string{"within " + value(c.Metric, c.Bound)}
+		parts = []string{"within " + Value(c.Metric, c.Bound)}
 	}
 	for _, g := range c.Grew {
 		g.Name = shortLine(g.Name, 90)

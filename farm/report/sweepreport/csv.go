@@ -12,9 +12,9 @@ import (
 	"slowlane/farm/sweep/results"
 )
 
-// inert keeps a spreadsheet from reading text as a formula. Where lists are split at semicolons, a
+// Inert keeps a spreadsheet from reading text as a formula. Where lists are split at semicolons, a
 // spreadsheet starts a new field after one, so each such part is guarded too.
-func inert(s string) string {
+func Inert(s string) string {
 	parts := strings.Split(auditreport.Plain(s), ";")
 	for i, part := range parts {
 		if rest := strings.TrimLeft(part, ` "`); rest != "" && strings.ContainsRune("=+-@", rune(rest[0])) {
@@ -43,7 +43,7 @@ func keyColumns(more ...string) []string {
 }
 
 func keyFields(k results.CellKey, more ...string) []string {
-	return append([]string{inert(k.URL), inert(k.Device), inert(k.Network), positive(k.CPURate), inert(k.CPUTier), strconv.Itoa(k.Users)}, more...)
+	return append([]string{Inert(k.URL), Inert(k.Device), Inert(k.Network), positive(k.CPURate), Inert(k.CPUTier), strconv.Itoa(k.Users)}, more...)
 }
 
 // CSV writes one row for each run. A metric that was not measured is empty.
@@ -54,7 +54,7 @@ func CSV(w io.Writer, r *results.Results) error {
 	facts := []string{"fidelity", "retries", "error", "message", "worker", "browser", "benchmark_index", "audit_url", "final_url", "problems", "warnings"}
 	header := slices.Concat(keyColumns("round", "user", "started_at"), ids[:last], facts)
 	for _, id := range ids[last:] {
-		header = append(header, inert(id))
+		header = append(header, Inert(id))
 	}
 	hasVariants := len(r.Variants) > 0
 	if hasVariants {
@@ -83,11 +83,11 @@ func CSV(w io.Writer, r *results.Results) error {
 				problems = append(problems, p.String())
 			}
 			row := slices.Concat(keyFields(c.CellKey, strconv.Itoa(run.Round), strconv.Itoa(run.User), started), values[:last], []string{
-				inert(run.Fidelity), strconv.Itoa(run.Retries), inert(code), inert(message), inert(run.Worker), inert(run.Browser), positive(run.BenchmarkIndex),
-				inert(run.AuditURL), inert(run.FinalURL), inert(strings.Join(problems, " | ")), inert(strings.Join(run.Warnings, " | ")),
+				Inert(run.Fidelity), strconv.Itoa(run.Retries), Inert(code), Inert(message), Inert(run.Worker), Inert(run.Browser), positive(run.BenchmarkIndex),
+				Inert(run.AuditURL), Inert(run.FinalURL), Inert(strings.Join(problems, " | ")), Inert(strings.Join(run.Warnings, " | ")),
 			}, values[last:])
 			if hasVariants {
-				row = append(row, inert(c.Variant))
+				row = append(row, Inert(c.Variant))
 			}
 			if err := out.Write(row); err != nil {
 				return err
@@ -102,10 +102,10 @@ func comparisonCSV(w io.Writer, c *results.Comparison) error {
 	rows := [][]string{keyColumns("metric", "outcome", "base", "head", "delta", "min_effect", "p", "adjusted_p", "base_samples", "head_samples", "reason", "fails", "base_final_url", "head_final_url", "warnings",
 		"variant", "pairs", "ci_low", "ci_high", "bound")}
 	for _, ch := range c.Changes {
-		rows = append(rows, keyFields(ch.CellKey, inert(ch.Metric), ch.Outcome, optionalNumber(ch.Base), optionalNumber(ch.Head), optionalNumber(ch.Delta),
-			positive(ch.MinEffect), optionalNumber(ch.P), optionalNumber(ch.AdjustedP), strconv.Itoa(len(ch.BaseRuns)), strconv.Itoa(len(ch.HeadRuns)), inert(explanation(&ch)),
-			strconv.FormatBool(ch.Fails), inert(ch.BaseFinalURL), inert(ch.HeadFinalURL), inert(strings.Join(ch.Warnings, " | ")),
-			inert(ch.Variant), positive(float64(ch.Pairs)), optionalNumber(ch.CILow), optionalNumber(ch.CIHigh), positive(ch.Bound)))
+		rows = append(rows, keyFields(ch.CellKey, Inert(ch.Metric), ch.Outcome, optionalNumber(ch.Base), optionalNumber(ch.Head), optionalNumber(ch.Delta),
+			positive(ch.MinEffect), optionalNumber(ch.P), optionalNumber(ch.AdjustedP), strconv.Itoa(len(ch.BaseRuns)), strconv.Itoa(len(ch.HeadRuns)), Inert(explanation(&ch)),
+			strconv.FormatBool(ch.Fails), Inert(ch.BaseFinalURL), Inert(ch.HeadFinalURL), Inert(strings.Join(ch.Warnings, " | ")),
+			Inert(ch.Variant), positive(float64(ch.Pairs)), optionalNumber(ch.CILow), optionalNumber(ch.CIHigh), positive(ch.Bound)))
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }

@@ -34,7 +34,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"policy": func() string {
 			return "default-src 'none'; img-src data:; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 		},
-		"value": value, "optional": optional, "label": label, "title": title, "count": count, "plural": plural,
+		"value": Value, "optional": optional, "label": Label, "title": title, "count": count, "plural": plural,
 		"clip": shortLine, "method": method, "outcome": outcomeName, "evidence": evidence, "evidenceName": evidenceName, "explanation": explanation, "failure": failureText,
 		"date": func(t time.Time) string { return t.UTC().Format("2 Jan 2006 15:04 MST") },
 	}).ParseFS(templateFiles, "*.html"))

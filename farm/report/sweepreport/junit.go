@@ -101,7 +101,7 @@ func JUnit(w io.Writer, r *results.Results) error {
 		var medians []string
 		for _, id := range append(results.Timings(), results.JourneyIDs(c)...) {
 			if s, ok := c.Stats[id]; ok {
-				medians = append(medians, label(id)+" "+value(id, s.Median))
+				medians = append(medians, Label(id)+" "+Value(id, s.Median))
 			}
 		}
 		if medians != nil {
@@ -145,9 +145,9 @@ func (f *junitFile) addComparison(c *results.Comparison) {
 		}
 	}
 	for _, ch := range c.Changes {
-		test := junitCase{Page: ch.URL, Name: ch.Condition.String() + ": " + cmp.Or(label(ch.Metric), "runs")}
+		test := junitCase{Page: ch.URL, Name: ch.Condition.String() + ": " + cmp.Or(Label(ch.Metric), "runs")}
 		if ch.Delta != nil {
-			test.Output = fmt.Sprintf("%s went from %s to %s: %s, %s %s", label(ch.Metric), optional(ch.Metric, ch.Base), optional(ch.Metric, ch.Head), delta(&ch),
+			test.Output = fmt.Sprintf("%s went from %s to %s: %s, %s %s", Label(ch.Metric), optional(ch.Metric, ch.Base), optional(ch.Metric, ch.Head), delta(&ch),
 				strings.ToLower(evidenceName(c)), evidence(&ch))
 		}
 		if ch.Fails || results.IsOpen(ch.Outcome) {

@@ -50,7 +50,7 @@ func newStrip(id string, values []float64, s results.Stats, limit *float64) stri
 	if id == results.MetricScore {
 		a.to = 100
 	}
-	p := strip{Dots: a.dots(values, 10), Median: a.at(s.Median), From: a.at(s.CILow), Heat: heat(id, s.Median), End: value(id, a.to)}
+	p := strip{Dots: a.dots(values, 10), Median: a.at(s.Median), From: a.at(s.CILow), Heat: heat(id, s.Median), End: Value(id, a.to)}
 	p.Width = math.Round((a.at(s.CIHigh)-p.From)*10) / 10
 	if limit != nil {
 		p.Budget = new(a.at(*limit))
@@ -118,7 +118,7 @@ func newLoadChart(steps []*results.Cell) *loadChart {
 	y := func(v float64) float64 { return math.Round(chartBottom - times.at(v)*(chartBottom-chartTop)/100) }
 	chart := &loadChart{}
 	for _, v := range []float64{0, times.to / 2, times.to} {
-		chart.YTicks = append(chart.YTicks, point{Y: y(v), Label: value(farm.MetricLCP, v)})
+		chart.YTicks = append(chart.YTicks, point{Y: y(v), Label: Value(farm.MetricLCP, v)})
 	}
 	var upper, lower string
 	for _, c := range steps {

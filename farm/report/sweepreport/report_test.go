@@ -67,7 +67,7 @@ func TestBriefFormsGiveTheVerdictAndTheWorstFirst(t *testing.T) {
 	for _, name := range []string{"text", "summary", "markdown"} {
 		for v, pattern := range map[any][]string{
 			head:                            {`Failed: 8 of 32 cells over budget`, `(?s)Result[^/]*/cart[^\n]*4x CPU[^\n]*TBT 5\d\d ms (>|&gt;) 300 ms`, `Under load, /.* with 1 user, .* with 5 users`},
-			compare(t, shop(1, 2, 0), head): {`Failed: 16 regressions in 32 cells`, `(?s)Result[^/]*/cart[^\n]*TBT[^\n]*\+[34]\d\d.ms[^\n]*regressed`},
+			compare(t, shop(1, 2, 0), head): {`Failed: \d+ of 32 cells got worse`, `(?s)Result[^/]*/cart[^\n]*TBT[^\n]*\+[34]\d\d.ms[^\n]*regressed`},
 			shop(2, 3, 400):                 {`(?s)Result[^/]*/legacy[ |]+16 conditions[^\n]*answered 503[^/]*/cart`},
 			shop(1, 1, 0):                   {`Passed: Every budget is met in 16 cells`},
 		} {

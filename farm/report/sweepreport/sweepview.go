@@ -59,7 +59,7 @@ func (r cardRow) Interval() string {
 	if r.Confidence == 0 {
 		return none
 	}
-	return fmt.Sprintf("%s – %s (%d%%)", value(r.Metric, r.CILow), value(r.Metric, r.CIHigh), int(r.Confidence*100))
+	return fmt.Sprintf("%s – %s (%d%%)", Value(r.Metric, r.CILow), Value(r.Metric, r.CIHigh), int(r.Confidence*100))
 }
 
 type loadView struct {
@@ -81,7 +81,7 @@ func viewOf(r *results.Results) *sweepView {
 	}}
 	if t.CellsFailed+t.CellsOverBudget+len(r.Unchecked) > 0 {
 		v.Banner.Tone = "poor"
-	} else if t.Runs < t.PlannedRuns {
+	} else if t.Runs < t.PlannedRuns || r.HasMarks() {
 		v.Banner.Tone = "fair"
 	}
 
@@ -122,10 +122,13 @@ func (v *sweepView) drawGrid(worst []*results.Cell, anchors map[*results.Cell]st
 	}
 	for _, id := range metrics {
 		low, high := bandsOf(id)
-		good, poor := value(id, low), value(id, high)
+		good, poor := Value(id, low), Value(id, high)
 		legend := []gridCell{{Class: "h1", Text: "good, up to " + good}, {Class: "h3", Text: "fair"}, {Class: "h5", Text: "poor, above " + poor}}
 		if results.HigherIsBetter(id) {
 			legend[0].Text, legend[2].Text = "good, from "+good, "poor, below "+poor
+		}
+		if v.HasMarks() {
+			legend = append(legend, gridCell{Class: "marked", Text: "* contended, † cut off"})
 		}
 		v.Grid.addLayer(id, origin, append(legend, gridCell{Class: "over", Text: "over budget"}), func(k results.CellKey) gridCell {
 			return gridCellOf(byKey[k], id, anchors[byKey[k]])
@@ -146,7 +149,12 @@ func gridCellOf(c *results.Cell, id, anchor string) gridCell {
 	if s, ok := c.Stats[id]; ok {
 		g.Class = fmt.Sprint("h", heat(id, s.Median))
 	}
-	if c.Contended > 0 {
+	switch mark, _ := c.Mark(); {
+	case mark == results.MarkPartial:
+		g.Class, g.Says, g.Text = "marked", "cut off, so a lower bound", g.Text+"†"
+	case mark != "":
+		g.Class, g.Says, g.Text = "marked", mark, g.Text+"*"
+	case c.Contended > 0:
 		g.Text += "*"
 	}
 	if c.Status == results.CellOverBudget && slices.ContainsFunc(c.Verdicts, func(v results.Verdict) bool { return v.Metric == id && !v.Met }) {
@@ -165,7 +173,7 @@ func cardOf(group []*results.Cell, origin string) card {
 	for _, id := range timings(results.JourneyIDs(c)) {
 		s, ok := c.Stats[id]
 		if c.MedianRun != nil && c.Runs[*c.MedianRun].Reason(id) != "" {
-			k.Notes = append(k.Notes, label(id)+": "+c.Runs[*c.MedianRun].Reason(id))
+			k.Notes = append(k.Notes, Label(id)+": "+c.Runs[*c.MedianRun].Reason(id))
 		}
 		if !ok {
 			continue
@@ -179,11 +187,14 @@ func cardOf(group []*results.Cell, origin string) card {
 		if slices.Contains(vitals, id) || isStepDuration(id) {
 			hottest = max(hottest, row.Strip.Heat)
 			if id != farm.MetricFCP && len(gist) < 7 {
-				gist = append(gist, label(id)+" "+value(id, s.Median))
+				gist = append(gist, Label(id)+" "+Value(id, s.Median))
 			}
 		}
 	}
 	k.Gist = strings.Join(gist, " · ")
+	if mark, _ := c.Mark(); mark != "" {
+		hottest, k.Gist = max(hottest, 2), k.Gist+" · "+outcomeName(mark)
+	}
 	if c.Status == results.CellOK {
 		k.Tone = []string{"good", "fair", "poor"}[hottest/2]
 	}
@@ -195,7 +206,7 @@ func cardOf(group []*results.Cell, origin string) card {
 		facts += fmt.Sprintf(", %d contended", c.Contended)
 	}
 	if size, ok := c.Stats["total_kb"]; ok {
-		facts += fmt.Sprintf("; %s in %s", value("total_kb", size.Median), plural(int(c.Stats["total_requests"].Median), "request"))
+		facts += fmt.Sprintf("; %s in %s", Value("total_kb", size.Median), plural(int(c.Stats["total_requests"].Median), "request"))
 	}
 	k.Notes = slices.Concat([]string{facts}, k.Notes, c.Warnings)
 	for _, p := range c.Problems[:min(len(c.Problems), 1)] {

@@ -77,7 +77,7 @@ func digestOf(r *results.Results, maxRows int) *digest {
 		d.notes = append(d.notes, "The other reports have "+plural(moreSteps, "more step")+".")
 	}
 	for _, id := range metrics {
-		d.columns = append(d.columns, column{label(id), true})
+		d.columns = append(d.columns, column{Label(id), true})
 	}
 	d.columns = append(d.columns, column{"Runs", true}, column{name: "Result"})
 	shown, _ := first(foldCells(worstFirst(r)), maxRows)
@@ -124,7 +124,7 @@ func comparisonDigest(c *results.Comparison, maxRows int) *digest {
 		}
 		d.links = append(d.links, "")
 		d.rows = append(d.rows, []string{
-			pageAndEnd(ch.URL, []string{endOf(c, ch)}, origin, 60), conditions(ch.Condition, len(group)), label(ch.Metric),
+			pageAndEnd(ch.URL, []string{endOf(c, ch)}, origin, 60), conditions(ch.Condition, len(group)), Label(ch.Metric),
 			optional(ch.Metric, ch.Base), optional(ch.Metric, ch.Head), delta(ch), evidence(ch), result,
 		})
 	}

@@ -22,8 +22,8 @@ import (
 // none stands for a value that was not measured.
 const none = "-"
 
-// value writes a metric with its unit.
-func value(id string, v float64) string {
+// Value writes a metric with its unit.
+func Value(id string, v float64) string {
 	switch id = journey.Kind(id); {
 	case strings.HasSuffix(id, "_kb"):
 		return auditreport.Size(v)
@@ -37,19 +37,19 @@ func optional(id string, v *float64) string {
 	if v == nil {
 		return none
 	}
-	return value(id, *v)
+	return Value(id, *v)
 }
 
 func number(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) }
 
-// label is a metric's short name.
-func label(id string) string {
+// Label is a metric's short name.
+func Label(id string) string {
 	step, metric := journey.Split(id)
 	switch measure, isMeasure := strings.CutPrefix(metric, journey.MeasurePrefix); {
 	case isMeasure:
 		return strings.TrimSpace(shortLine(step, 30) + " “" + shortLine(measure, 40) + "”")
 	case step != "":
-		return shortLine(step, 30) + " " + label(metric)
+		return shortLine(step, 30) + " " + Label(metric)
 	case id == journey.Duration:
 		return id
 	case id == results.MetricScore:
@@ -66,7 +66,7 @@ func label(id string) string {
 func title(id string) string {
 	switch {
 	case journey.IsID(id):
-		return label(id)
+		return Label(id)
 	case id == results.MetricScore:
 		return "Performance score"
 	}
@@ -226,20 +226,20 @@ func method(s results.Setup) string {
 	return strings.Join(parts, ", ")
 }
 
-// missed says how a budget was missed, such as "LCP 3.10 s > 2.50 s".
-func missed(v results.Verdict) string {
+// Missed says how a budget was missed, such as "LCP 3.10 s > 2.50 s".
+func Missed(v results.Verdict) string {
 	if v.Reason != "" {
-		return fmt.Sprintf("%s budget of %s: %s", label(v.Metric), value(v.Metric, v.Limit), v.Reason)
+		return fmt.Sprintf("%s budget of %s: %s", Label(v.Metric), Value(v.Metric, v.Limit), v.Reason)
 	}
 	sign := ">"
 	if results.HigherIsBetter(v.Metric) {
 		sign = "<"
 	}
-	got, limit := optional(v.Metric, v.Median), value(v.Metric, v.Limit)
+	got, limit := optional(v.Metric, v.Median), Value(v.Metric, v.Limit)
 	if got == limit {
 		got, limit = number(*v.Median), number(v.Limit)
 	}
-	return fmt.Sprintf("%s %s %s %s", label(v.Metric), got, sign, limit)
+	return fmt.Sprintf("%s %s %s %s", Label(v.Metric), got, sign, limit)
 }
 
 // problems lists why a cell did not pass.
@@ -250,7 +250,7 @@ func problems(c *results.Cell) (all []string) {
 	all = c.Faults()
 	for _, v := range c.Verdicts {
 		if explained := len(c.Faults()) > 0 && v.Reason != ""; !v.Met && !explained {
-			all = append(all, missed(v))
+			all = append(all, Missed(v))
 		}
 	}
 	return all
@@ -272,7 +272,7 @@ func runCount(c *results.Cell) string {
 
 func medianOf(c *results.Cell, id string) string {
 	if s, ok := c.Stats[id]; ok {
-		return value(id, s.Median)
+		return Value(id, s.Median)
 	}
 	return none
 }

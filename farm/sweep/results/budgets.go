@@ -145,6 +145,13 @@ func (b Budgets) Check(custom []string) error {
 	return nil
 }
 
+// Matching leaves out the budgets that match none of the cells, and is for a sweep of a part of a plan.
+func (b Budgets) Matching(cells []Cell) Budgets {
+	return slices.DeleteFunc(slices.Clone(b), func(rule BudgetRule) bool {
+		return !slices.ContainsFunc(cells, func(c Cell) bool { return rule.matches(targetOf(c.CellKey, c.FinalURLs)) })
+	})
+}
+
 // Warnings names, before a sweep, the budgets that will fail it unless a page redirects to what they match.
 func (b Budgets) Warnings(keys []CellKey) []string {
 	cells := make([]Cell, len(keys))

@@ -171,6 +171,9 @@ func (o CompareOptions) Check() error {
 	return err
 }
 
+// MinEffect is the least change of a metric from a baseline that counts by default.
+func MinEffect(id string, baseline float64) float64 { return CompareOptions{}.minEffect(id, baseline) }
+
 // minEffect is the least change from a baseline that counts: a share of it, but never less than a floor.
 // Metrics that CPU time decides drift more between two sweeps than those that the network decides.
 func (o CompareOptions) minEffect(id string, baseline float64) float64 {

@@ -47,7 +47,7 @@ func CostsOf(run *farm.AuditRun) (costs []RequestCost) {
 
 // Growth is a request, a step or a function that costs more in the head than in the base.
 type Growth struct {
-	Kind   string  `json:"kind" enum:"request,step,function"`
+	Kind   string  `json:"kind" enum:"request,step,function,total"`
 	Name   string  `json:"name" doc:"The request's address, the step's name, or the function and its place"`
 	Unit   string  `json:"unit" enum:"ms,kb"`
 	Base   float64 `json:"base"`
@@ -87,6 +87,15 @@ func whatGrew(c *Change, rounds [][2]*Run, sides [2]Side) (grown []Growth) {
 		grown = slices.Insert(grown, 0, Growth{Kind: "step", Name: step, Unit: "ms", Base: *c.Base, Head: *c.Head})
 	}
 	return grown[:min(len(grown), maxGrowths)]
+}
+
+// Grew names what costs more in a cell than in the same one of an earlier sweep, as far as their runs kept that.
+func Grew(metric string, base, head *Cell) []Growth {
+	var rounds [][2]*Run
+	for i := range min(len(base.Runs), len(head.Runs)) {
+		rounds = append(rounds, [2]*Run{&base.Runs[i], &head.Runs[i]})
+	}
+	return whatGrew(&Change{Metric: metric, Base: new(base.Stats[metric].Median), Head: new(head.Stats[metric].Median)}, rounds, [2]Side{})
 }
 
 // buildHash is what a bundler puts into a file's name, and changes with its content.

@@ -52,6 +52,9 @@ func comparedSteps(base, head *Cell) []string {
 	})
 }
 
+// ComparedSteps lists the metrics of the cell's steps that a comparison covers.
+func (c *Cell) ComparedSteps() []string { return comparedSteps(c, c) }
+
 // journey is that of the run that stands for the cell.
 func (c *Cell) journey() []journey.StepTiming {
 	if c.MedianRun == nil {

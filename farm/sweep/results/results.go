@@ -164,8 +164,8 @@ type Run struct {
 	Tunnel *farm.TunnelReport `json:"tunnel,omitempty" doc:"What the tunnel added"`
 	Replay *farm.ReplayReport `json:"replay,omitempty" doc:"How its requests matched the recording"`
 
-	Requests  []RequestCost      `json:"requests,omitempty" doc:"With variants: in a cell's first 12 rounds"`
-	Functions []journey.Function `json:"functions,omitempty" doc:"With variants: in a cell's first round"`
+	Requests  []RequestCost      `json:"requests,omitempty" doc:"In a cell's first 12 rounds with variants, and its first 3 in a monitor"`
+	Functions []journey.Function `json:"functions,omitempty" doc:"With variants and in a monitor: in a cell's first round"`
 	Look      *farm.Look         `json:"look,omitempty" doc:"In an experiment: what the page showed in the end"`
 
 	Fidelity string      `json:"fidelity,omitempty" enum:"ok,contended,unknown"`

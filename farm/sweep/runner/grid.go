@@ -3,6 +3,7 @@ package runner
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"slowlane/farm"
 	"slowlane/farm/seal"
@@ -34,6 +35,8 @@ type grid struct {
 	Sides   []results.Side         `json:"sides,omitempty"`
 	Compare results.CompareOptions `json:"compare,omitzero"`
 	Trial   bool                   `json:"trial,omitempty"`
+	// Watched is set in a monitor's sweep.
+	Watched bool `json:"watched,omitempty"`
 
 	secret
 }
@@ -64,6 +67,14 @@ func (g *grid) hideSecrets() {
 	if g.Expect != nil && redact.Text(g.Expect.URL) != g.Expect.URL {
 		g.Expect, g.WholeExpect = nil, g.Expect
 	}
+}
+
+// keepOnly leaves the pages of some cells, and the budgets that match those. It follows hideSecrets.
+func (g *grid) keepOnly(cells []results.Cell) {
+	g.Budgets = g.Budgets.Matching(cells)
+	g.URLs = slices.DeleteFunc(g.URLs, func(page string) bool {
+		return !slices.ContainsFunc(cells, func(c results.Cell) bool { return c.URL == page })
+	})
 }
 
 // content is g's stored form. Its secret is sealed if the farm has a key.

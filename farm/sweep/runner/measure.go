@@ -59,7 +59,7 @@ func (w *Worker) measure(ctx context.Context, g *grid, at spot, variant int, pla
 			URL: address, Cache: g.Cache, Site: site, Expect: cmp.Or(g.Expect, g.WholeExpect), Steps: g.Steps, TimeoutS: g.TimeoutS, OwnLease: true,
 		},
 		Filmstrip: g.audited(at) || g.keepsOwnFile(at), Hold: users > 1,
-		Profile: len(g.Sides) > 0 && !g.Trial && at.round == 0, Look: g.Trial && at.round < picturedRounds,
+		Profile: g.keepsCosts(at) && at.round == 0 && users == 1, Look: g.Trial && at.round < picturedRounds,
 	}
 	var starting, arming sync.WaitGroup
 	defer starting.Wait()

@@ -20,12 +20,16 @@ import (
 // The first rounds of a cell keep more than their figures.
 const (
 	// costedRounds keep each request's cost, which tells what grew.
-	costedRounds = 12
+	costedRounds, watchedRounds = 12, 3
 	// picturedRounds of a trial keep their look and their filmstrip.
 	picturedRounds = 3
 	// usualRounds is what an estimate of time reckons with.
 	usualRounds = 12
 )
+
+func (g *grid) keepsCosts(at spot) bool {
+	return g.Watched && at.round < watchedRounds || len(g.Sides) > 0 && !g.Trial && at.round < costedRounds
+}
 
 // sidedRun is a stored run of a sweep with variants.
 type sidedRun struct {

@@ -34,7 +34,7 @@ func (s *Sweeper) Start(ctx context.Context, p sweep.Plan, key string) (sweep.Sw
 	if err != nil {
 		return sweep.Sweep{}, err
 	}
-	r := &Record{Format: Format, ID: farm.NewID(idPrefix), Name: p.Name, Caller: access.CallerOf(ctx), Fingerprint: farm.KeyedID("plan", string(asked))}
+	r := &Record{Format: Format, ID: farm.NewID(idPrefix), Name: p.Name, MonitorID: p.MonitorID, Caller: access.CallerOf(ctx), Fingerprint: farm.KeyedID("plan", string(asked))}
 	if len(p.Variants) == 0 && p.RecordingID == "" {
 		r.Format = plainFormat
 	}
@@ -95,7 +95,7 @@ func (s *Sweeper) prepare(ctx context.Context, p sweep.Plan, r *Record) (*grid, 
 	g := &grid{
 		Slowlane: farm.Version, MeasuringRules: farm.MeasuringRules, Expect: p.Expect, Users: users, Rounds: *cmp.Or(p.Runs, &rounds), StateID: p.StateID,
 		Cache: cmp.Or(strings.ToLower(p.Cache), farm.CacheCold), TimeoutS: int(math.Ceil(*cmp.Or(p.TimeoutS, new(farm.DefaultAuditTimeout.Seconds())))),
-		Retries: *cmp.Or(p.Retries, &retries), Budgets: p.Budgets, Compare: *cmp.Or(p.Compare, &results.CompareOptions{}), Trial: p.Trial,
+		Retries: *cmp.Or(p.Retries, &retries), Budgets: p.Budgets, Compare: *cmp.Or(p.Compare, &results.CompareOptions{}), Trial: p.Trial, Watched: p.MonitorID != "",
 		secret: secret{Site: p.Site(), Steps: p.Steps, Variants: p.Variants},
 	}
 	if g.Columns, err = p.Columns(s.Sessions.MaxCPURate, governor); err != nil {
@@ -125,6 +125,12 @@ func (s *Sweeper) prepare(ctx context.Context, p sweep.Plan, r *Record) (*grid, 
 		return nil, err
 	}
 	g.hideSecrets()
+	if len(p.Suspects) > 0 {
+		g.keepOnly(p.Suspects)
+	}
+	if len(g.URLs) == 0 {
+		return nil, farm.Invalid("the plan no longer names these pages")
+	}
 	g.Lanes, g.Audits = lanesOf(g.URLs), !strings.EqualFold(p.Audits, sweep.AuditsNone) && g.cells() <= maxAuditedCells
 	r.Runs, r.Pages, r.Cells, r.Variants = g.runs(), len(g.URLs), g.cells(), len(g.Variants)
 	r.PerOrigin, r.AtOnce = *cmp.Or(p.PerOrigin, new(sweep.DefaultPerOrigin)), *cmp.Or(p.Concurrency, new(0))

@@ -22,7 +22,7 @@ const (
 	// Retention is how long a sweep can be read after it has ended.
 	Retention = 30 * 24 * time.Hour
 	// MaxKeptSweepBytes bounds the plans and runs of all ended sweeps together. The oldest sweeps of the
-	// owner who keeps most make room.
+	// owner who keeps most make room. An owner's monitors count as an owner of their own.
 	MaxKeptSweepBytes = 512 << 20
 	// MaxOpenSweeps bounds the sweeps that have not ended, and MaxOwnerSweeps those of one owner.
 	MaxOpenSweeps  = 200
@@ -57,6 +57,7 @@ type Record struct {
 	NetworkEngine string   `json:"network_engine"`
 	EstimateS     float64  `json:"estimate_s"`
 	Warnings      []string `json:"warnings,omitempty"`
+	MonitorID     string   `json:"monitor_id,omitempty"`
 
 	Tally `json:"-"`
 }
@@ -70,6 +71,8 @@ type Tally struct {
 	// Open counts the browsers of the turns that are handed out.
 	Open                          int
 	RetriedContended, RetriedLost int
+	// Verdict is "" until NoteVerdict.
+	Verdict string
 }
 
 // Ended reports whether no more runs will be recorded.
@@ -154,6 +157,8 @@ type Store interface {
 	Sweeps(ctx context.Context, owner, cursor string, limit int) ([]*Record, string, error)
 	// CancelSweep ends a sweep, unless it has ended. Watch signals the end of a sweep.
 	CancelSweep(ctx context.Context, id string) error
+	// NoteVerdict keeps what the results of a sweep that is done come to.
+	NoteVerdict(ctx context.Context, id, verdict string) error
 	// DeleteSweep forgets a sweep that has ended.
 	DeleteSweep(ctx context.Context, id string) error
 

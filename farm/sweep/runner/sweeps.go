@@ -31,6 +31,8 @@ const (
 	idPrefix = "sweep"
 	// lookEvery is how often a follower reads a sweep's tally, and so bounds the rate of its news.
 	lookEvery = 500 * time.Millisecond
+	// judgeWithin is how long a list spends on the verdicts that nobody has asked for before.
+	judgeWithin = 2 * time.Second
 )
 
 // Sweeper starts, follows and cancels sweeps.
@@ -66,7 +68,7 @@ func (s *Sweeper) view(ctx context.Context, r *Record) sweep.Sweep {
 		Pages: r.Pages, Cells: r.Cells, Runs: r.Runs * sides, Variants: r.Variants,
 		Running: r.Open, FailedRuns: r.Failed, ContendedRuns: r.Contended, RetriedContended: r.RetriedContended, RetriedLost: r.RetriedLost,
 		CPUEngine: r.CPUEngine, NetworkEngine: r.NetworkEngine, EstimateS: r.EstimateS,
-		CreatedAt: r.CreatedAt, StartedAt: r.StartedAt, EndedAt: r.EndedAt, Owner: r.Caller.Owner, Warnings: r.Warnings, Retention: s.RetentionNote,
+		CreatedAt: r.CreatedAt, StartedAt: r.StartedAt, EndedAt: r.EndedAt, MonitorID: r.MonitorID, Owner: r.Caller.Owner, Warnings: r.Warnings, Retention: s.RetentionNote,
 	}
 	if r.ID != "" {
 		v.ReportURL = s.Address.BaseURL(ctx) + "/v1/sweeps/" + r.ID + "/report?format=html"
@@ -136,10 +138,31 @@ func (s *Sweeper) List(ctx context.Context, req farm.PageRequest) (sweep.SweepLi
 	}
 	records, cursor, err := s.Store.Sweeps(ctx, access.CallerOf(ctx).Owner, req.Cursor, limit)
 	list := sweep.SweepList{Sweeps: make([]sweep.Sweep, len(records)), Cursor: cursor}
+	judgeUntil := time.Now().Add(judgeWithin)
 	for i, r := range records {
+		if r.State == farm.SweepDone && r.Verdict == "" && time.Now().Before(judgeUntil) {
+			r.Verdict = s.judge(ctx, r.ID)
+		}
 		list.Sweeps[i] = s.view(ctx, r)
+		list.Sweeps[i].Verdict = r.Verdict
 	}
 	return list, err
+}
+
+// judge works out the verdict of a sweep that is done, and keeps it. It is "" if that fails, and the next list tries again.
+func (s *Sweeper) judge(ctx context.Context, id string) string {
+	r, err := s.Results(ctx, id)
+	if err != nil {
+		return ""
+	}
+	verdict := sweep.Passed
+	if !r.Summary.Passed {
+		verdict = sweep.Failed
+	} else if r.HasMarks() {
+		verdict = sweep.Doubtful
+	}
+	_ = s.Store.NoteVerdict(ctx, id, verdict)
+	return verdict
 }
 
 // Cancel stops a sweep, and keeps what it has recorded. Cancelling one that has ended changes nothing.

@@ -179,7 +179,7 @@ func (w *Worker) runOf(ctx context.Context, g *grid, at spot, l sidedLoad) (run 
 	if !g.Budgets.NeedHosts() {
 		run.Hosts = nil
 	}
-	if len(g.Sides) > 0 && !g.Trial && at.round < costedRounds {
+	if g.keepsCosts(at) {
 		run.Requests = results.CostsOf(l.Run)
 	}
 	if g.keepsOwnFile(at) && w.Files.Enabled() {

@@ -9,8 +9,8 @@ import { card, pill, problem, tabs } from "../ui.js";
 /** @typedef {(what: string, query: string) => Promise<any>} Observe */
 
 const everyMs = 1000;
-/** The newest rows that a panel keeps. */
-const maxRows = 300;
+/** The newest rows that a panel shows, and the requests that its totals count. */
+const [maxRows, maxRequests] = [300, 20_000];
 
 /** @param {Source} source @param {AbortSignal} signal @returns {Observe} */
 const observer = (source, signal) => (what, query) => call(path`v1/sessions/${source.id}/observe/${what}?max_chars=40000&` + query, { signal });
@@ -74,7 +74,7 @@ async function gather(observe, what, list, number, kept, after = Math.max(0, ...
     for (const entry of reply[list] ?? []) kept.set(number(entry), entry);
     query = reply.cursor ? path`cursor=${reply.cursor}` : "";
   }
-  for (const old of [...kept.keys()].slice(0, -maxRows)) kept.delete(old);
+  for (const old of [...kept.keys()].slice(0, list === "requests" ? -maxRequests : -maxRows)) kept.delete(old);
   return [...kept.values()];
 }
 
@@ -125,13 +125,14 @@ function network(observe, source) {
     if (!rows.length) return nothing("No requests yet.");
     const end = Math.max(1, ...rows.map((r) => r.start_ms + (r.duration_ms ?? r.ttfb_ms ?? 0)));
     return [
-      h("p", "note totals", `${count(rows.length, "request")} · ${size(rows.reduce((sum, r) => sum + r.transfer_bytes, 0))} · ${duration(end)}`),
-      h("ol", "requests", rows.map((r) => {
+      h("p", "note totals", `${count(rows.length, "request")} · ${size(rows.reduce((sum, r) => sum + r.transfer_bytes, 0))} · ${duration(end)}`,
+        rows.length > maxRows && ` · the newest ${maxRows} are listed`),
+      h("ol", "requests", rows.slice(-maxRows).map((r) => {
         const length = r.duration_ms ?? end - r.start_ms;
         const style = { left: `${(r.start_ms / end) * 100}%`, width: `${(length / end) * 100}%`, "--wait": `${Math.min(1, (r.ttfb_ms ?? length) / (length || 1)) * 100}%` };
         const failed = r.error || r.status >= 400;
         return h("li", { "data-key": r.id, title: `${r.method} ${r.url}\n${r.error ?? r.status ?? "in flight"}` },
-          h("span", "clipped", failed && [pill("poor", r.status || "failed"), " "], shortURL(r.url).replace(/^[^?]*\/(?=[^/?])/, "")),
+          h("span", "clipped", failed && [pill("poor", r.status || r.error.replace(/^net::ERR_/, "").replaceAll("_", " ").toLowerCase()), " "], shortURL(r.url).replace(/^[^?]*\/(?=[^/?])/, "")),
           h("span", "note", r.cache ? "cached" : size(r.transfer_bytes)), h("span", "note", r.duration_ms === null ? "…" : duration(r.duration_ms)),
           h("span", "track", h("i", { class: kinds[r.type] ?? "other", style })));
       })),

@@ -42,6 +42,7 @@ export function connect(session, signal, on) {
     };
   }
   function close() {
+    if (socket && !signal.aborted) on.status(false, 0);
     socket?.close();
     socket = undefined;
   }

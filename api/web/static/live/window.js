@@ -10,7 +10,7 @@ import { connect } from "./socket.js";
 
 /**
  * @param {import("../types.js").Session} session @param {boolean} steers @param {AbortSignal} signal
- * @param {{state: (state: LiveState) => void, dropped: () => void}} on
+ * @param {{state: (state: LiveState) => void, journey: (journey: import("../types.js").LiveJourney) => void, dropped: () => void}} on
  */
 export function browserWindow(session, steers, signal, on) {
   /** @type {LiveState | undefined} */
@@ -38,6 +38,7 @@ export function browserWindow(session, steers, signal, on) {
     event(event) {
       if (event.type === "error") toast(event.error);
       if (event.type === "alert") toast(`The page says: ${event.alert.message}`);
+      if (event.type === "journey") on.journey(event.journey);
       if (event.type !== "state") return;
       on.state((state = event.state));
       draw();
@@ -89,6 +90,7 @@ export function browserWindow(session, steers, signal, on) {
     if (!connected) return say(h("i", "spinner"), h("p", "", state ? "Reconnecting…" : "Connecting…"));
     if (state?.dialog) return question(state.dialog);
     if (state?.crashed) return say(icon("alert"), h("p", "", "This tab has crashed."), steers && button("Reload", () => send({ type: "reload" }), "small"));
+    if (state?.failed && !state.loading) return say(icon("alert"), h("p", "", "This page did not load. The Network panel says why."), steers && button("Try again", () => send({ type: "reload" }), "small"));
     if (state?.tab_id === 0) return say(h("p", "", "No tab is open."));
     return !painted && say(h("i", "spinner"), h("p", "", "Waiting for the first frame…"));
   }
@@ -100,7 +102,7 @@ export function browserWindow(session, steers, signal, on) {
     const onsubmit = (/** @type {Event} */ e) => (e.preventDefault(), answer("accept"));
     return h("form", { class: "card form question", role: "alert", "data-key": dialog.type + dialog.message, onsubmit },
       h("p", "note", "The page asks"), h("p", "", dialog.message || "Leave this page?"),
-      steers && dialog.type === "prompt" && h("input", { "aria-label": "Your answer" }),
+      steers && dialog.type === "prompt" && h("input", { "aria-label": "Your answer", value: dialog.default }),
       steers && h("div", "actions", h("button", "button primary", "OK"), button("Cancel", () => answer("dismiss"))));
   }
 
@@ -130,5 +132,5 @@ export function browserWindow(session, steers, signal, on) {
       ], bar, steers && keys),
     h("div", "stage", device, veil), status);
   draw();
-  return element;
+  return { element, send };
 }

@@ -1,11 +1,12 @@
 // The live view of a running session: its window, and beside it the conditions and what the page does.
 
 import { call, path } from "../api.js";
-import { conditionFields, grantNote } from "../conditions.js";
+import { conditionFields, grantNote, requestOf } from "../conditions.js";
 import { h } from "../dom.js";
 import { brief, sentence } from "../format.js";
-import { button, card, modal, pill, table, toast, warning } from "../ui.js";
+import { button, card, iconButton, modal, pill, table, toast, warning } from "../ui.js";
 import { forks } from "./forks.js";
+import { journeyCard } from "./journey.js";
 import { records, vitals } from "./panels.js";
 import { browserWindow } from "./window.js";
 
@@ -17,42 +18,43 @@ import { browserWindow } from "./window.js";
  * @property {AbortSignal} signal
  * @property {() => Promise<void>} refresh Reads the session again.
  * @property {(count: number) => void} forked Told how many forks are drawn below.
+ * @property {(conditions: import("../types.js").Emulation) => void} changed Told those of the tab that is shown.
  */
 
 /** @param {Options} options */
-export function workbench({ session, presets, me, signal, refresh, forked }) {
+export function workbench({ session, presets, me, signal, refresh, forked, changed }) {
   const steers = !me.view_only;
   const route = path`v1/sessions/${session.id}/emulation`;
   const fields = conditionFields(presets, {}, me.grants.emulation);
   let inForce = session.emulation;
   let tabID = 0;
-  fields.write(inForce);
+  /** @param {Element | null} [except] A field that is being typed into. */
+  const show = (except) => fields.write(requestOf(inForce, presets), except);
+  show();
 
-  /** @param {import("../api.js").Options} change */
-  async function apply(change) {
+  /** Whatever comes of a change, the fields then show what is in force. @param {import("../api.js").Options} change @param {EventTarget | null} [field] */
+  async function apply(change, field) {
     try {
       const { warning: doubt } = await call(route, change);
       if (doubt) toast(sentence(doubt));
+      changed((inForce = await call(route + (tabID ? path`?tab_id=${tabID}` : ""), { signal })));
       await refresh();
     } catch (error) {
       toast(error);
-      fields.write(inForce);
     }
+    show(document.activeElement === field ? null : document.activeElement);
   }
   let changes = Promise.resolve(); // in the order in which they were made
   /** @param {Event} event */
   const onchange = (event) => {
-    const { name, value } = /** @type {HTMLInputElement} */ (event.target);
-    const body = fields.asked(name);
-    if (Object.keys(body).length === 0) {
-      toast("Only Reset clears a condition.");
-      fields.write(inForce);
-    } else if (name === "network_engine" && body[name] !== value) {
-      toast("Only the link engine has this network.");
-      fields.write(inForce);
-    } else {
-      changes = changes.then(() => apply({ method: "PATCH", body }));
-    }
+    const control = /** @type {HTMLInputElement} */ (event.target);
+    const { name, value } = control;
+    const body = value.trim() === "" && ["locale", "timezone", "color_scheme"].includes(name) ? { [name]: "default" } : fields.asked(name);
+    const refusal = !control.validity.valid ? `${control.labels?.[0].firstChild?.textContent}: ${control.validationMessage}`
+      : name === "network_engine" && body[name] !== value ? "Only the link engine has this network." : "";
+    if (refusal) toast(new Error(refusal));
+    if (refusal || Object.keys(body).length === 0) show();
+    else changes = changes.then(() => apply({ method: "PATCH", body }, control));
   };
   const conditions = card("Conditions",
     h("fieldset", { class: "card-body form", disabled: !steers, "aria-label": "Conditions", onchange }, h("div", "fields", fields.basic), fields.more, steers && grantNote(me)),
@@ -60,17 +62,26 @@ export function workbench({ session, presets, me, signal, refresh, forked }) {
       button("Verify", async () => showProof(await call(`${route}/verify`, { method: "POST", body: {}, signal })), "small", { title: "Measure what the page really gets" }),
       button("Reset", () => apply({ method: "DELETE" }), "small")));
 
-  const screen = browserWindow(session, steers, signal, {
+  const { element: screen, send } = browserWindow(session, steers, signal, {
     state(state) {
-      if (JSON.stringify(state.emulation) !== JSON.stringify(inForce)) fields.write((inForce = state.emulation));
       tabID = state.tab_id;
+      if (JSON.stringify(state.emulation) === JSON.stringify(inForce)) return;
+      changed((inForce = state.emulation));
+      show(document.activeElement);
     },
-    dropped: () => void refresh().catch(() => {}), // It may have ended. If the farm is away, the view says so already.
+    journey: (latest) => journey.heard(latest),
+    dropped() {
+      journey.dropped();
+      refresh().catch(() => {}); // It may have ended. If the farm is away, the view says so already.
+    },
   });
+  const journey = journeyCard(session.id, send, () => requestOf(inForce, presets));
   const source = { id: session.id, signal, tab: () => tabID };
+  const firstLoad = warning(sentence(`the first ${session.warning}`));
+  firstLoad.append(iconButton("close", "Dismiss", () => firstLoad.remove()));
   return [
-    ...(session.warning ? [warning(sentence(`the first ${session.warning}`))] : []),
-    h("div", "workbench", screen, h("div", "beside", conditions, vitals(source), records(source))),
+    ...(session.warning ? [firstLoad] : []),
+    h("div", "workbench", screen, h("div", "beside", conditions, steers && journey.element, vitals(source), records(source))),
     ...(steers ? [forks(session.id, signal, forked)] : []),
   ];
 }

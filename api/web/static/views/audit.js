@@ -1,16 +1,19 @@
 // One audit: its progress, then its report.
 
-import { ApiError, call, download, path, poll, request } from "../api.js";
+import { call, download, path, poll, presets } from "../api.js";
+import { requestOf } from "../conditions.js";
 import { h, icon, render } from "../dom.js";
-import { metric, sentence } from "../format.js";
-import { reportView } from "../report.js";
-import { button, chips, heading, loading, outcome, problem, progress, warning } from "../ui.js";
+import { fileName, metric } from "../format.js";
+import { offer, sent } from "../forms.js";
+import { storedReport } from "../report.js";
+import { button, chips, heading, loading, outcome, problem, underWay, warning } from "../ui.js";
+import { videos } from "../video.js";
 
 /** @typedef {import("../types.js").Audit} Audit */
 
 /** @type {Record<string, [label: string, file: string]>} */
 const files = {
-  html: ["Report", "report.html"], har: ["HAR", "network.har"], trace: ["Trace", "trace.json"], filmstrip: ["Filmstrip", "filmstrip.json"],
+  html: ["Report", "report.html"], har: ["HAR", "network.har"], trace: ["Trace", "trace.json"], filmstrip: ["Filmstrip", "filmstrip.json"], video: ["Video", "video.mp4"],
   lighthouse_html: ["Lighthouse report", "lighthouse.html"], lighthouse_json: ["Lighthouse JSON", "lighthouse.json"],
 };
 
@@ -18,45 +21,39 @@ const files = {
 export default async function audit(root, { signal, id }) {
   const [actions, body] = [h("div", "actions"), h("div", "card card-body", loading())];
   root.append(heading("Audit", h("span", "id", id), actions), body);
+
+  /** What was asked for, as well as that is known. One that failed is described only in the list. @param {Audit} a */
+  async function requestFor(a) {
+    if (sent.has(id)) return { ...sent.get(id) };
+    const about = a.metadata ?? (await call("v1/audits?limit=500", { signal })).audits.find((/** @type {Audit} */ listed) => listed.id === id) ?? {};
+    return { rebuilt: true, url: about.url, runs: about.runs, cache: about.cache, engine: about.engine, ...(about.conditions && requestOf(about.conditions, await presets(signal))) };
+  }
+
   await poll(signal, 700, async () => {
     /** @type {Audit} */
     const a = await call(path`v1/audits/${id}`, { signal });
-    if (a.progress) return render(body, underWay(a.progress));
+    if (a.progress) return render(body, underWay(a.progress, "Run"));
+    const again = button([icon("reload"), "Run again"], async () => offer("audits", await requestFor(a)));
     if (!a.report) {
-      render(body, problem(a.failure), h("a", { class: "button", href: "#/audits" }, "Start another"));
+      render(body, problem(a.failure), again);
       return false;
     }
     const { artifacts = [] } = a.report;
-    render(actions,
-      artifacts.map((file) => files[file.kind] && button([icon("download"), files[file.kind][0]], () => download(path`v1/artifacts/${file.id}`, files[file.kind][1]))),
-      button([icon("download"), "JSON"], () => download(path`v1/audits/${id}`, `${id}.json`)));
-    body.replaceChildren(await drawn(a, signal));
+    /** @param {string} file */
+    const named = (file) => fileName(a.metadata?.url ?? "", id, file);
+    render(actions, again, button([icon("flask"), "Try fixes"], async () => offer("experiments", await requestFor(a)), "", { title: "Measure what changes to this page would save" }),
+      artifacts.map((file) => files[file.kind] && button([icon("download"), files[file.kind][0]], () => download(path`v1/artifacts/${file.id}`, named(files[file.kind][1])))),
+      button([icon("download"), "JSON"], () => download(path`v1/audits/${id}`, named("audit.json"))));
+    body.replaceChildren((await storedReport(artifacts.find((file) => file.kind === "html")?.id, signal)) ?? gist(a));
+    const filmed = artifacts.filter((file) => file.kind === "video").map((file) => file.id);
+    if (filmed.length) body.before(videos("Video", filmed, signal));
     return false;
   });
 }
 
-/** @param {import("../types.js").Progress} p */
-function underWay({ done, total = 0, message = "starting" }) {
-  return h("div", { class: "empty", role: "status" },
-    h("p", "empty-title", total > 1 ? `Run ${Math.min(done + 1, total)} of ${total}` : "Measuring"), h("p", "", sentence(message)),
-    progress("Progress", total > 1 && done > 0 ? done / total : null));
-}
-
-/** The farm's own report, or the gist of it once that file is gone. @param {Audit} a @param {AbortSignal} signal */
-async function drawn(a, signal) {
-  const page = a.report?.artifacts?.find((file) => file.kind === "html");
-  try {
-    if (page) {
-      const view = reportView();
-      view.show(await (await request(path`v1/artifacts/${page.id}`, { signal })).text());
-      return view.element;
-    }
-  } catch (error) {
-    if (!(error instanceof ApiError && error.status === 404)) throw error;
-  }
-  return h("div", "form",
-    warning("The full report is no longer stored. These are its figures."),
-    h("h2", "", outcome(a.report), " ", a.metadata?.url), a.metadata && chips(a.metadata.conditions),
-    h("dl", "vitals", a.report?.metrics.map((m) => h("div", "", h("dt", "", m.id.toUpperCase()), h("dd", "figure", metric(m.id, m.value_ms))))),
-    h("ol", "advice", a.report?.prioritized_recommendations.map((text) => h("li", "", text))));
-}
+/** @param {Audit} a */
+const gist = (a) => h("div", "form",
+  warning("The full report is no longer stored. These are its figures."),
+  h("h2", "", outcome(a.report, a.metadata?.fidelity), " ", a.metadata?.url), a.metadata && chips(a.metadata.conditions),
+  h("dl", "vitals", a.report?.metrics.map((m) => h("div", "", h("dt", "", m.id.toUpperCase()), h("dd", "figure", metric(m.id, m.value_ms))))),
+  h("ol", "advice", a.report?.prioritized_recommendations.map((text) => h("li", "", text))));

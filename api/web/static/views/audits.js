@@ -1,36 +1,35 @@
 // Starts an audit, and lists those there are.
 
-import { call, path, presets } from "../api.js";
-import { conditionFields, grantNote, select, urlInput } from "../conditions.js";
+import { path } from "../api.js";
 import { h } from "../dom.js";
-import { address, ago, metric, shortURL } from "../format.js";
+import { ago, metric, shortURL } from "../format.js";
+import { checkbox, choose, given, select } from "../forms.js";
 import { pagedList } from "../paged.js";
-import { chips, empty, field, form, heading, loading, outcome, pill, table } from "../ui.js";
+import { pageForm } from "../pageform.js";
+import { chips, empty, field, heading, outcome, pill, table } from "../ui.js";
 
 /** @param {HTMLElement} root @param {import("../types.js").Context} context */
-export default async function audits(root, { signal, me }) {
-  const start = h("div", "card card-body starter", loading());
-  root.append(heading("Audits", "How slow a page is under chosen conditions, why, and what to mend first."), start);
-  await Promise.all([
-    Promise.all([presets(signal), me]).then(([offered, caller]) => start.replaceChildren(startForm(offered, caller))),
-    pagedList(root, signal, "Recent audits", "audits", list),
-  ]);
+export default async function audits(root, context) {
+  const start = pageForm(context, { name: "audits", action: "Start audit", route: "v1/audits", own, started: (id) => (location.hash = path`#/audits/${id}`) });
+  root.append(heading("Audits", "How slow a page is under chosen conditions, why, and what to mend first."), start.element);
+  await Promise.all([start.ready, pagedList(root, context.signal, "Recent audits", "audits", list)]);
 }
 
-/** @param {import("../types.js").Presets} offered @param {import("../types.js").Caller} caller */
-function startForm(offered, caller) {
-  const url = urlInput();
-  const conditions = conditionFields(offered, { device: "mobile", network: "Slow 4G", cpu: "4" }, caller.grants.emulation);
+function own() {
   const runs = select("runs", [["1", "1"], ["3", "3"], ["5", "5"], ["9", "9"]]);
   const cache = select("cache", [["cold", "Cold"], ["warm", "Warm"]]);
   const engine = select("engine", [["native", "Native"], ["lighthouse", "Lighthouse"]]);
-  return form([
-    field("Address", url),
-    h("div", "fields", conditions.basic, field("Runs", runs), field("Cache", cache), field("Engine", engine)), conditions.more, grantNote(caller),
-  ], "Start audit", async () => {
-    const body = { ...conditions.read(), url: address(url.value), runs: Number(runs.value), cache: cache.value, engine: engine.value, wait_s: 0 };
-    location.hash = path`#/audits/${(await call("v1/audits", { method: "POST", body })).id}`;
-  });
+  const video = checkbox("video", "Keep a video");
+  return {
+    fields: [field("Runs", runs), field("Cache", cache), field("Engine", engine)],
+    below: video.element,
+    read: () => given({ runs: Number(runs.value), cache: cache.value, engine: engine.value, video: video.box.checked }),
+    /** @param {import("../forms.js").Request} request */
+    write(request) {
+      choose(runs, String(request.runs ?? 1));
+      [cache.value, engine.value, video.box.checked] = [request.cache ?? "cold", request.engine ?? "native", Boolean(request.video)];
+    },
+  };
 }
 
 /** @param {import("../types.js").AuditSummary[]} all */
@@ -44,7 +43,7 @@ function list(all) {
         h("span", "note clipped", [ago(a.created_at), a.owner, a.failure?.message ?? a.problems?.[0].message ?? a.progress?.message].filter(Boolean).join(" · ")),
       ],
       a.conditions && chips(a.conditions), ...["lcp", "tbt", "cls"].map((id) => metric(id, a.metrics?.[id])),
-      a.state === "done" ? outcome(a) : pill(a.state === "failed" ? "poor" : "busy", a.state),
+      a.state === "done" ? outcome(a, a.fidelity) : pill(a.state === "failed" ? "poor" : "busy", a.state),
     ],
   })));
 }

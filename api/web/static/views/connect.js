@@ -1,7 +1,7 @@
 // Lines to paste, with this farm's address in them. The token stays out: they read it from the environment.
 
 import { base, presets } from "../api.js";
-import { conditionFields, grantNote } from "../conditions.js";
+import { conditionFields, grantNote, slowPhone } from "../conditions.js";
 import { h, render } from "../dom.js";
 import { card, copyButton, heading, loading, tabs, warning } from "../ui.js";
 
@@ -12,7 +12,7 @@ export default async function connect(root, { signal, me }) {
   const body = h("div", "stack", h("div", "card", loading()));
   root.append(heading("Connect", "Point the tools that you already use at this farm. Each connection gets a fresh Chrome under these conditions."), body);
   const [offered, caller] = await Promise.all([presets(signal), me]);
-  const fields = conditionFields(offered, { device: "mobile", network: "Slow 4G", cpu: "4" }, caller.grants.emulation);
+  const fields = conditionFields(offered, slowPhone, caller.grants.emulation);
   const all = () => snippets(fields.read(), !caller.open);
   let draw = () => {};
   const clients = tabs("Clients", Object.keys(all()), (name, panel) => {
@@ -30,7 +30,8 @@ export default async function connect(root, { signal, me }) {
 
 /** @param {Record<string, any>} asked @param {boolean} guarded Whether the farm has a token. @returns {Record<string, Snippet[]>} */
 function snippets(asked, guarded) {
-  const conditions = Object.fromEntries(Object.entries(asked).filter(([, value]) => !["cdp", "No Throttle", 1].includes(value)));
+  // A session is unthrottled unless it is told, and an audit is throttled unless it is told. So all is said but the usual engine.
+  const conditions = Object.fromEntries(Object.entries(asked).filter(([, value]) => value !== "cdp"));
   const farm = base.href.replace(/\/$/, "");
   const socket = `${farm.replace(/^http/, "ws")}/chromium?${new URLSearchParams(conditions)}`;
   const inNode = guarded ? `\`${socket}&token=\${encodeURIComponent(process.env.SLOWLANE_TOKEN)}\`` : `"${socket}"`;

@@ -1,9 +1,9 @@
 // The lab at a glance: workers, the CPU ledger, the queue, and who holds what.
 
-import { call, path, poll } from "../api.js";
+import { call, lazily, path, poll } from "../api.js";
 import { h, icon, render } from "../dom.js";
-import { ago, brief, clock, count, ending, now, span } from "../format.js";
-import { button, card, chips, confirmed, empty, heading, loading, pill, table, warning } from "../ui.js";
+import { address, ago, brief, clock, count, ending, now, span } from "../format.js";
+import { button, card, chips, confirmed, empty, field, form, heading, loading, pill, table, warning } from "../ui.js";
 
 /** @typedef {import("../types.js").Session} Session */
 /** @typedef {import("../types.js").Health} Health */
@@ -15,10 +15,10 @@ const endedEveryMs = 30_000;
 /** @param {HTMLElement} root @param {import("../types.js").Context} context */
 export default function lab(root, context) {
   const { signal } = context;
-  const open = async () => (await import("./open.js")).openSession(context);
+  const open = async () => (await lazily(import("./open.js"), signal)).openSession(context);
   const tiles = h("dl", "tiles", figures());
   const rest = h("div", "stack", h("div", "card", loading()));
-  root.append(heading("Lab", "Who holds which browser, who waits for one, and what the workers have left.", button([icon("plus"), "New session"], open, "primary")), tiles, rest);
+  root.append(heading("Lab", "Real Chromes on slow phones and slow networks.", button([icon("plus"), "New session"], open)), quickAudit(context), tiles, rest);
 
   let ended = { at: -Infinity, sessions: /** @type {Session[]} */ ([]) };
   let shown = /** @type {Session[]} */ ([]);
@@ -45,6 +45,19 @@ export default function lab(root, context) {
       ended.sessions.length > 0 && keyed("ended", card("Recently ended", endedTable(ended.sessions.slice(0, 5)))));
   };
   return poll(signal, 2000, refresh);
+}
+
+/** What was last typed there. */
+let typed = "";
+
+/** The first thing on the first screen: an address, and one button. @param {import("../types.js").Context} context */
+function quickAudit({ me }) {
+  const url = h("input", { name: "page", value: typed, required: true, inputmode: "url", autocomplete: "url", autocapitalize: "off", spellcheck: "false", placeholder: "https://example.com/" });
+  url.oninput = () => (typed = url.value);
+  return h("div", "card card-body quick", form(field("See how a page loads on a slow phone, and what to mend first", url), "Audit", async () => {
+    const unthrottled = (await me).grants.emulation ? {} : { network: "No Throttle", cpu_rate: 1 };
+    location.hash = path`#/audits/${(await call("v1/audits", { method: "POST", body: { url: address(url.value), ...unthrottled, wait_s: 0 } })).id}`;
+  }));
 }
 
 /** @param {string} key @param {HTMLElement} element */

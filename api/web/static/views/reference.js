@@ -1,6 +1,6 @@
 // The API's reference, from its own OpenAPI description.
 
-import { call, download } from "../api.js";
+import { call, download, persist } from "../api.js";
 import { h, icon } from "../dom.js";
 import { sentence } from "../format.js";
 import { button, card, empty, heading, loading } from "../ui.js";
@@ -16,9 +16,10 @@ const methods = ["get", "post", "put", "patch", "delete"];
 const groups = [
   [/\/forks/, "Forks"], [/\/emulation/, "Conditions"], [/\/(steps|observe|live)/, "Acting and observing"], [/\/states?\b/, "Saved states"],
   [/^\/v1\/sessions/, "Sessions"], [/^\/v1\/audits/, "Audits"], [/^\/v1\/sweeps/, "Sweeps"], [/^\/v1\/artifacts/, "Artifacts"],
+  [/^\/v1\/(recordings|experiments)/, "Recordings and experiments"], [/^\/v1\/monitors/, "Monitors"],
   [/^\/v1\/(tokens|whoami|activity)/, "Access"], [/./, "The farm"],
 ];
-const order = ["Sessions", "Conditions", "Acting and observing", "Forks", "Audits", "Sweeps", "Artifacts", "Saved states", "Access", "The farm"];
+const order = ["Sessions", "Conditions", "Acting and observing", "Forks", "Audits", "Sweeps", "Recordings and experiments", "Monitors", "Artifacts", "Saved states", "Access", "The farm"];
 
 /** @param {HTMLElement} root @param {import("../types.js").Context} context */
 export default async function reference(root, { signal }) {
@@ -26,7 +27,7 @@ export default async function reference(root, { signal }) {
   const body = h("div", "stack", h("div", "card", loading()));
   root.append(heading("API", ["All that this page does goes through these routes. Send a token as ", h("code", "", "Authorization: Bearer"), "."],
     filter, button([icon("download"), "OpenAPI"], () => download("openapi.json", "openapi.json"))), body);
-  const spec = await call("openapi.json", { signal });
+  const spec = await persist(signal, () => call("openapi.json", { signal }));
   const routes = Object.entries(spec.paths).flatMap(([path, item]) => methods.filter((method) => item[method]).map((method) => ({
     group: groups.find(([pattern]) => pattern.test(path))?.[1],
     words: `${method} ${path} ${item[method].summary}`.toLowerCase(),

@@ -1,6 +1,6 @@
 // A session: its live view while it runs, and what it waits for or why it ended.
 
-import { base, call, link, path, poll, presets } from "../api.js";
+import { base, call, lazily, link, path, poll, presets } from "../api.js";
 import { h, icon, part, render } from "../dom.js";
 import { clock, count, ending, now, sentence } from "../format.js";
 import { button, chips, confirmed, copyButton, empty, loading, modal, pill, problem, toast } from "../ui.js";
@@ -21,7 +21,9 @@ export default async function session(root, context) {
   /** @type {AbortController | undefined} */
   let watching;
   let forks = 0;
-  const parts = Promise.all([import("../live/workbench.js"), presets(signal), context.me]);
+  /** Those of the tab that is shown, which may have its own. @type {import("../types.js").Emulation | undefined} */
+  let inForce;
+  const parts = Promise.all([lazily(import("../live/workbench.js"), signal), presets(signal), context.me]);
   parts.catch(() => {}); // It is awaited below.
 
   /** @param {Session} s */
@@ -36,9 +38,11 @@ export default async function session(root, context) {
       watching = new AbortController();
       const until = AbortSignal.any([signal, watching.signal]);
       const [{ workbench }, offered, me] = await parts;
-      if (!until.aborted) body.replaceChildren(...workbench({ session: s, presets: offered, me, signal: until, refresh, forked: (n) => (forks = n) }));
+      if (!until.aborted) body.replaceChildren(...workbench({ session: s, presets: offered, me, signal: until, refresh, forked: (n) => (forks = n), changed }));
     }
   }
+  /** @param {import("../types.js").Emulation} conditions */
+  const changed = (conditions) => ((inForce = conditions), drawTop());
   const refresh = async () => show(await call(route, { signal }));
 
   function drawTop() {
@@ -46,7 +50,7 @@ export default async function session(root, context) {
     const left = s.state === "ready" && s.expires_at ? Date.parse(s.expires_at) - now() : null;
     const mine = !link || Boolean(s.live_url);
     render(top,
-      h("div", "session-name", h("h1", "id", s.id), s.state === "ready" ? pill("good", "Live") : pill(s.state === "ended" ? "" : "busy", s.state), chips(s.emulation),
+      h("div", "session-name", h("h1", "id", s.id), s.state === "ready" ? pill("good", "Live") : pill(s.state === "ended" ? "" : "busy", s.state), chips((s.state === "ready" && inForce) || s.emulation),
         left !== null && forks > 0 && button([icon("fork"), count(forks, "fork")], () => part("forks").focus(), "small")),
       h("div", "actions",
         left !== null && h("span", left < 60_000 ? "time-left poor" : "time-left", icon("clock"), `${clock(left)} left`),
@@ -60,7 +64,8 @@ export default async function session(root, context) {
     const [, offered, me] = await parts;
     const life = (Date.parse(current.expires_at ?? "") - Date.parse(current.ready_at ?? "")) / 1000;
     const room = Math.floor(Math.min(offered.max_ttl_s, me.quotas?.max_ttl_s ?? Infinity) - life);
-    const added = room >= 1 ? Math.min(900, room) : 900; // With no room left, the farm says why.
+    if (room < 1) throw new Error(`it already lasts ${clock(life * 1000)}, which is the longest that you may keep a session`);
+    const added = Math.min(900, room);
     await show(await call(`${route}/extend`, { method: "POST", body: { ttl_s: added } }));
     toast(`Extended by ${clock(added * 1000)}.`);
   }
@@ -74,6 +79,18 @@ export default async function session(root, context) {
   signal.addEventListener("abort", () => clearInterval(ticking));
   await poll(signal, 400, () => refresh().then(() => current.state === "queued" || current.state === "starting"));
   await poll(signal, 3000, async () => current.state !== "ended" && refresh());
+
+  // Its videos are stored a moment after its end.
+  const [filmed, giveUpAt] = [h("div", "stack"), Date.now() + 30_000];
+  root.append(filmed);
+  await poll(signal, 1500, async () => {
+    if (!current.video || link) return false;
+    /** @type {{id: string, kind: string}[]} */
+    const files = (await call(path`v1/artifacts?session_id=${id}`, { signal })).artifacts ?? [];
+    const ids = files.filter((file) => file.kind === "video").map((file) => file.id).reverse();
+    if (ids.length > filmed.querySelectorAll("video").length) filmed.replaceChildren((await lazily(import("../video.js"), signal)).videos("Video", ids, signal));
+    return Date.now() < giveUpAt;
+  });
 }
 
 /** @param {Session} s */

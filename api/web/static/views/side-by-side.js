@@ -1,10 +1,12 @@
 // One address under two to four conditions. Each is an audit that keeps its filmstrip.
 
 import { ApiError, call, path, poll, presets } from "../api.js";
-import { conditionFields, grantNote, urlInput } from "../conditions.js";
+import { conditionFields, grantNote } from "../conditions.js";
 import { h, icon, render } from "../dom.js";
 import { filmstrips, replay } from "../filmstrips.js";
 import { address, sentence, shortURL } from "../format.js";
+import { kept, urlInput } from "../forms.js";
+import { siteFields } from "../site.js";
 import { button, card, field, form, heading, iconButton, loading, problem, progress } from "../ui.js";
 
 /** @typedef {import("../types.js").Audit} Audit */
@@ -28,10 +30,15 @@ async function choose(root, { signal, me }) {
   const body = h("div", "card card-body starter", loading());
   root.append(heading("Side by side", "Load one page under two to four conditions, and see what each visitor sees, moment by moment."), body);
   const [offered, caller] = await Promise.all([presets(signal), me]);
-  const [url, list] = [urlInput(), h("div", "lanes")];
+  body.replaceChildren(kept("side-by-side", () => ({ element: lanesForm(offered, caller), fill() {} })));
+}
+
+/** @param {import("../types.js").Presets} offered @param {import("../types.js").Caller} caller */
+function lanesForm(offered, caller) {
+  const [url, list, site] = [urlInput(), h("div", "lanes"), siteFields({ steps: false })];
   /** @type {Map<Element, ReturnType<typeof conditionFields>>} */
   const lanes = new Map();
-  const more = button([icon("plus"), "Add conditions"], add);
+  const more = button([icon("plus"), "Add conditions"], add, "", { repeats: true });
 
   function add() {
     const fields = conditionFields(offered, suggestions[lanes.size], caller.grants.emulation);
@@ -53,13 +60,13 @@ async function choose(root, { signal, me }) {
   }
   while (lanes.size < 3) add();
 
-  body.replaceChildren(form([field("Address", url), list, grantNote(caller)], "Compare", async () => {
+  return form([field("Address", url), list, grantNote(caller), h("div", "folds", site.elements)], "Compare", async () => {
     const ids = [];
     for (const fields of lanes.values()) {
-      ids.push((await call("v1/audits", { method: "POST", body: { ...fields.read(), url: address(url.value), filmstrip: true, wait_s: 0 } })).id);
+      ids.push((await call("v1/audits", { method: "POST", body: { ...fields.read(), ...site.read(), url: address(url.value), filmstrip: true, wait_s: 0 } })).id);
     }
     location.hash = `#/side-by-side?audits=${ids.join(",")}`;
-  }, more));
+  }, more);
 }
 
 /** @param {HTMLElement} root @param {string[]} ids @param {AbortSignal} signal */
