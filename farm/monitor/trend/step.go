@@ -60,7 +60,11 @@ func findStep(series []sample, knownNoise float64, least func(level float64) flo
 			continue
 		}
 		noise := noiseOf(series[:at], s.before, max(knownNoise, s.least/3))
-		if s.size = move / (noise * math.Sqrt(1/n+1/k)); s.size > best.size {
+		var scatter float64 // A tail that is only raised by a few jumps is no new level.
+		for _, later := range series[at:] {
+			scatter += (later.value - s.after) * (later.value - s.after) / max(k-1, 1)
+		}
+		if s.size = move / math.Sqrt(noise*noise/n+max(noise*noise, scatter)/k); s.size > best.size {
 			best = s
 		}
 	}
