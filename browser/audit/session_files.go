@@ -75,7 +75,7 @@ func (r *run) filmed(ctx context.Context, measure func() (*farm.AuditRun, error)
 	if r.Video == nil {
 		return measure()
 	}
-	filming, err := video.Start(ctx, r.tab, r.Video, video.MaxBytes)
+	filming, err := video.Start(ctx, r.tab.Session, r.Video, video.MaxBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -159,6 +159,21 @@ func (b *Browser) AwaitTarget(ctx context.Context, id target.ID) (*Target, error
 	}
 }
 
+// SecondSession opens another session on a target, for a command that Chrome allows once in each. It lasts as long as
+// the target, since Chrome undoes some emulation when any session leaves.
+func (b *Browser) SecondSession(ctx context.Context, t *Target) (*Session, error) {
+	attached, err := cdp.Call(ctx, b.Root(), target.AttachToTarget, target.AttachToTargetParams{TargetID: t.ID, Flatten: new(true)})
+	if err != nil {
+		return nil, err
+	}
+	s := b.conn.session(string(attached.SessionID))
+	go func() {
+		<-t.Done()
+		s.end(ErrDetached)
+	}()
+	return s, nil
+}
+
 // autoAttach makes Chrome pause and announce the targets under s. Shared and
 // service workers belong to no tab, so only the browser's session takes them.
 func (b *Browser) autoAttach(s *Session, parent *Target) *Pending {

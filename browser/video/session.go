@@ -19,6 +19,7 @@ const MaxTabs = 8
 
 // Session films each tab that users see, and hands each video to the farm when its tab or the session ends.
 type Session struct {
+	browser *chrome.Browser
 	files   *observe.Files
 	dir     string
 	log     *slog.Logger
@@ -31,7 +32,7 @@ type Session struct {
 
 // FilmSession returns when the tabs that are open are being filmed. dir is for the videos until they end.
 func FilmSession(b *chrome.Browser, files *observe.Files, dir string, log *slog.Logger) (*Session, error) {
-	s := &Session{files: files, dir: dir, log: log, ends: map[*chrome.Target]func(){}}
+	s := &Session{browser: b, files: files, dir: dir, log: log, ends: map[*chrome.Target]func(){}}
 	started := make(chan error, MaxTabs)
 	s.unwatch = sync.OnceFunc(b.Watch(chrome.Hook{Attached: func(t *chrome.Target) { s.attached(t, started) }, Closing: s.end}))
 	s.mu.Lock()
@@ -76,7 +77,11 @@ func (s *Session) film(wanted context.Context, t *chrome.Target, started func())
 	defer file.Close()
 	starting, cancel := context.WithTimeout(wanted, 30*time.Second)
 	defer cancel()
-	filming, err := Start(starting, t, file, MaxBytes)
+	own, err := s.browser.SecondSession(starting, t) // A session that is filmed casts no screen, and the live view uses the tab's first.
+	if err != nil {
+		return err
+	}
+	filming, err := Start(starting, own, file, MaxBytes)
 	if err != nil {
 		return err
 	}

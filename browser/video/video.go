@@ -42,7 +42,7 @@ type Outcome struct {
 
 // Filming is a video that is being written.
 type Filming struct {
-	tab    *chrome.Target
+	tab    *chrome.Session
 	stream cdpio.StreamHandle
 	out    io.Writer
 	limit  int64
@@ -56,7 +56,7 @@ type Filming struct {
 }
 
 // Start films a tab into out, until Stop, the tab's end, or the limit in bytes.
-func Start(ctx context.Context, tab *chrome.Target, out io.Writer, limit int64) (*Filming, error) {
+func Start(ctx context.Context, tab *chrome.Session, out io.Writer, limit int64) (*Filming, error) {
 	started, err := cdp.Call(ctx, tab, page.StartScreenRecording, page.StartScreenRecordingParams{MaxWidth: maxSide, MaxHeight: maxSide, FrameRate: frameRate})
 	if _, refused := errors.AsType[*cdproto.Error](err); refused {
 		return nil, farm.Errorf(http.StatusNotImplemented, farm.CodeVideoUnavailable, "this Chrome records no video: %v", err).

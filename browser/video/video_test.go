@@ -15,7 +15,7 @@ func TestAVideoEndsAtItsLimit(t *testing.T) {
 	const limit = 60_000
 	ctx, tab := chrometest.Context(t), chrometest.Launch(t).Tabs()[0]
 	var file bytes.Buffer
-	filming, err := video.Start(ctx, tab, &file, limit)
+	filming, err := video.Start(ctx, tab.Session, &file, limit)
 	chrometest.Must(t, err)
 	chrometest.Must(t, chrome.Do(ctx, tab, page.Navigate, page.NavigateParams{
 		URL: "data:text/html,<p id=noise></p><script>setInterval(() => noise.textContent = Array.from({length: 50}, Math.random).join(' '), 30)</script>",
