@@ -139,6 +139,9 @@ func TestEveryOption(t *testing.T) {
 		dashboard := fmt.Sprint(at(o["ConfigMap/slowlane-dashboard"], "data", "slowlane.json"))
 		source, err := os.ReadFile("../api/metrics.go")
 		ft.Must(t, err)
+		ofMonitors, err := os.ReadFile("../api/metrics_monitors.go")
+		ft.Must(t, err)
+		source = append(source, ofMonitors...)
 		asked := regexp.MustCompile(`slowlane_(\w+?)(_bucket)?\{`).FindAllStringSubmatch(dashboard, -1)
 		if !json.Valid([]byte(dashboard)) || len(asked) == 0 {
 			t.Fatal("it is not a dashboard")

@@ -24,9 +24,9 @@ type monitorArguments struct {
 }
 
 func monitorTools() []tool {
-	t := newTool("monitor", "Run a sweep on a cron schedule, and alert when a page gets slower.",
+	t := newTool("monitor", "Sweep on a cron schedule; alert when a page gets slower.",
 		shape{
-			docs: map[string]string{"plan": "sweep's fields, as JSON"}, required: []string{"action"},
+			docs: map[string]string{"plan": "sweep's fields"}, required: []string{"action"},
 			only: map[string]string{"": "action monitor_id plan schedule webhook_url paused label"},
 		}, runMonitor)
 	t.usesSession = func(map[string]any) bool { return false }

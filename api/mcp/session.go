@@ -70,7 +70,7 @@ func sessionTools() []tool {
 					"respond {status, headers, body}, replace [{find, with}], set_headers",
 			},
 			only:   map[string]string{"rules": "match block"},
-			hidden: append([]string{"outages", "cpu_engine"}, rareConditions...), required: []string{"action"},
+			hidden: append([]string{"outages", "cpu_engine", "geolocation", "user_agent"}, rareConditions...), required: []string{"action"},
 		}, runConfigure)
 	configure.usesSession = func(arguments map[string]any) bool {
 		return arguments["action"] == "emulate" || arguments["action"] == "rules" || arguments["action"] == "verify"

@@ -49,7 +49,7 @@ func speculateTools() []tool {
 				"in": "parent: replay in the forked tab", "what": "As in observe", "writes.allow": "POST /graphql",
 			},
 			hidden: []string{
-				"fork_id", "request_key", "snapshot", "tab_id", "ttl_s", "cache", "prefetch", "target", "max_chars", "branches.writes", "again", "beam_width", "determinism", "cursor",
+				"fork_id", "request_key", "snapshot", "tab_id", "ttl_s", "cache", "prefetch", "target", "max_chars", "branches.writes", "again", "beam_width", "determinism", "cursor", "in",
 			},
 			only: map[string]string{
 				"steps": briefStep, "branches.steps": briefStep, "budget": "parallel steps time_s",

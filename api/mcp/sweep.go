@@ -35,10 +35,10 @@ type sweepArguments struct {
 func sweepTools() []tool {
 	t := newTool("sweep",
 		"Measure urls x devices x networks x cpu_rates x runs in fresh browsers (default mobile, Slow 4G, 4x, 5 runs). "+
-			"start and status wait up to 35 s, and give the summary once it has ended; report gives it so far. compare finds regressions since base_id.",
+			"start and status wait 35 s for the summary; report gives it so far. compare: regressions since base_id.",
 		shape{
 			docs: map[string]string{
-				"users": "Load steps: browsers on the page at once", "dry_run": "Only count and estimate", "steps": "As in interact, after each load; timed",
+				"users": "Load steps: browsers on the page at once", "steps": "As in interact, after each load; timed",
 				"expect": "As in runPerformanceAudit, like headers", "variants": "Compared with the first",
 			},
 			only: map[string]string{"steps": briefStep, "expect": "text", "variants": "name base_url"}, plain: []string{"steps.action"},
@@ -46,7 +46,7 @@ func sweepTools() []tool {
 				"name", "urls_file", "budgets_file", "custom_networks", "cpu_tiers", "cpu_engine", "network_engine", "user_agent", "locale", "timezone",
 				"device", "network", "offline", "custom_network", "cpu_rate", "cpu_tier", "jitter_ms", "jitter_seed", "viewport", "geolocation",
 				"color_scheme", "timeout_s", "retries", "per_origin", "concurrency", "audits", "wait_s", "metrics", "alpha", "min_effect_percent", "min_effects", "strict",
-				"outages", "tunnel_id", "compare", "headers",
+				"outages", "tunnel_id", "cache", "compare", "headers",
 			}, siteOptions...),
 			required: []string{"action"},
 		}, runSweep)

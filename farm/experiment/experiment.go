@@ -92,6 +92,7 @@ type Summary struct {
 	Failure   *farm.Error    `json:"failure,omitempty"`
 	Tried     int            `json:"tried" doc:"How many changes were measured"`
 	Best      *Trial         `json:"best,omitempty" doc:"The largest gain, without its patch"`
+	Warnings  []string       `json:"warnings,omitempty"`
 }
 
 // List is a page of experiments, newest first.

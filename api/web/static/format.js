@@ -72,7 +72,7 @@ export const brief = (n) => String(Math.round(n * 100) / 100);
 
 /** The API's messages start in lower case and have no full stop. @param {string} text */
 export function sentence(text) {
-  const start = /^[a-z]+ /.test(text) ? capital(text) : text;
+  const start = /^[a-z]+:? /.test(text) ? capital(text) : text;
   return /[.!?]$/.test(start) ? start : `${start}.`;
 }
 

@@ -27,7 +27,7 @@ function several(legend, name, choices, chosen, disabled) {
 }
 
 /** What a plan that is run again may have, and the form has no field for. */
-const carried = ["users", "cache", "cpu_engine", "network_engine", "expect"];
+const carried = ["users", "cache", "cpu_engine", "network_engine"];
 
 /** @param {import("./types.js").Presets} offered @param {import("./types.js").Caller} caller @param {string[]} usualNetworks @param {string} example A name. */
 export function planFields(offered, caller, usualNetworks, example) {

@@ -29,18 +29,20 @@ function stored(name, none, list, label) {
   return { control, load };
 }
 
-/** @param {{replays: boolean}} may */
-function access({ replays }) {
+/** @param {{replays: boolean, judges: boolean}} may `judges` is for what tells a right page from a wrong one. */
+function access({ replays, judges }) {
   const [username, password] = [textInput("username"), textInput("password", undefined, { type: "password", autocomplete: "new-password" })];
   const [headers, hosts] = [textArea("headers", "X-Preview-Token: …"), textArea("hosts", "shop.example=10.0.0.7:8443")];
   const [headerHosts, authority] = [textInput("header_hosts", "api.shop.example, *.shop.example"), textArea("ca_cert", "-----BEGIN CERTIFICATE-----")];
+  const [shows, says] = [textInput("expect_selector", "input[type=password]"), textInput("expect_text", "Your orders")];
   const trusting = checkbox("ignore_cert_errors", "Accept any certificate of these hosts");
   const login = stored("state_id", "None", "states", (s) => `${s.name || s.id}, ${ago(s.created_at)}`);
   const recording = stored("recording_id", "The site itself", "recordings", (r) => `${shortURL(r.url)}, ${ago(r.recorded_at)}`);
   const element = folded("Staging and sign-in",
-    h("div", "fields", field("User name", username), field("Password", password), field("Saved login", login.control), replays && field("Answer from", recording.control)),
-    h("div", "fields broad", field("Headers, one a line", headers), field("Connect elsewhere, one a line", hosts), field("Certificate authority, as PEM", authority)),
-    field("More hosts that get the password and the headers", headerHosts), trusting.element);
+    h("div", "fields", field("User", username), field("Password", password), field("Saved login", login.control), replays && field("Answer from", recording.control)),
+    h("div", "fields broad", field("Headers, one a line", headers), field("Connect elsewhere, one a line", hosts)),
+    h("div", "fields broad", field("Certificate authority, as PEM", authority), h("div", "form", field("More hosts that get the password and the headers", headerHosts), trusting.element)),
+    judges && h("div", "fields broad", field("The right page has this element", shows), field("The right page has this text", says)));
   element.ontoggle = () => element.open && Promise.all([login.load(), replays && recording.load()]).catch(toast);
   return {
     element,
@@ -49,6 +51,7 @@ function access({ replays }) {
       headers: pairsOf(headers, "Headers", /\s*:\s*/, "Name: value"), hosts: pairsOf(hosts, "Connect elsewhere", /\s*=\s*|\s+/, "shop.example=10.0.0.7"),
       header_hosts: headerHosts.value.split(/[\s,]+/).filter(Boolean), ca_cert: authority.value.trim(), ignore_cert_errors: trusting.box.checked,
       state_id: login.control.value, recording_id: recording.control.value,
+      expect: (shows.value.trim() || says.value.trim()) && given({ selector: shows.value.trim(), text: says.value.trim() }),
     }),
     /** @param {Request} r */
     write(r) {
@@ -56,6 +59,7 @@ function access({ replays }) {
       const lines = (pairs, between) => Object.entries(pairs ?? {}).map((pair) => pair.join(between)).join("\n");
       [username.value, password.value, headers.value, hosts.value] = [r.auth?.username ?? "", r.auth?.password ?? "", lines(r.headers, ": "), lines(r.hosts, "=")];
       [headerHosts.value, authority.value, trusting.box.checked] = [r.header_hosts?.join(", ") ?? "", r.ca_cert ?? "", Boolean(r.ignore_cert_errors)];
+      [shows.value, says.value] = [r.expect?.selector ?? "", r.expect?.text ?? ""];
       choose(login.control, r.state_id ?? "");
       choose(recording.control, r.recording_id ?? "");
       element.open = Object.keys(this.read()).length > 0;
@@ -102,14 +106,14 @@ function stepRow(step = { action: "click" }) {
   choose(action, step.action);
   const [target, value, name] = [["target", 'button "Buy", or CSS'], ["value"], ["name"]].map(([key, placeholder]) => textInput(`step_${key}`, placeholder, { value: step[key] }));
   return {
-    fields: [field("Action", action), field("Target", target, "double"), field("Value", value), field("Step's name", name)],
+    fields: [field("Action", action), field("Target", target, "double"), field("Value", value), field("Called", name)],
     read: () => given({ ...(action.value === step.action && step), action: action.value, target: target.value.trim(), value: value.value, name: name.value.trim() }),
   };
 }
 
-/** @param {{steps?: boolean, replays?: boolean, rules?: string}} [has] rules is the title of that part. */
-export function siteFields({ steps: hasSteps = true, replays = true, rules: title = "Rules: block, delay or change requests" } = {}) {
-  const [reach, rules, steps] = [access({ replays }), rowList("Rule", ruleRow), rowList("Step", stepRow)];
+/** @param {{steps?: boolean, replays?: boolean, judges?: boolean, rules?: string}} [has] rules is the title of that part. */
+export function siteFields({ steps: hasSteps = true, replays = true, judges = true, rules: title = "Rules: block, delay or change requests" } = {}) {
+  const [reach, rules, steps] = [access({ replays, judges }), rowList("Rule", ruleRow), rowList("Step", stepRow)];
   return {
     elements: [reach.element, folded(title, rules.element), hasSteps && folded("Journey: steps after the load", steps.element)],
     read: () => given({ ...reach.read(), rules: rules.read(), steps: steps.read() }),

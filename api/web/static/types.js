@@ -36,8 +36,9 @@
  *   problems?: Problem[], warnings?: string[]}} Recording
  * @typedef {{path: string, artifact_id: string}} TrialFile
  * @typedef {{id: string, title: string, outcome: string, reason?: string, metric: string, saving_ms: number | null, control_ms?: number, patch: string, files?: TrialFile[]}} Trial
- * @typedef {{url?: string, progress?: Progress, failure?: Failure, experiments?: Trial[], report?: TrialFile}} Experiment
- * @typedef {{id: string, state: string, url: string, owner?: string, created_at: string, progress?: Progress, failure?: Failure, tried: number, best?: Trial}} ExperimentSummary
+ * @typedef {{url?: string, progress?: Progress, failure?: Failure, experiments?: Trial[], report?: TrialFile, warnings?: string[]}} Experiment
+ * @typedef {{id: string, state: string, url: string, owner?: string, created_at: string, progress?: Progress, failure?: Failure, tried: number, best?: Trial,
+ *   warnings?: string[]}} ExperimentSummary
  * @typedef {{run: number, at: string, sweep_id?: string, recheck_id?: string, label?: string}} Run
  * @typedef {{id: string, name: string, state: string, reason?: Failure, health?: string, schedule: string, time_zone: string, cells: number, next_run_at?: string,
  *   running?: Run[], last_run?: Run, webhook?: {host: string}, webhook_secret?: string, owner?: string, warnings?: string[]}} Monitor

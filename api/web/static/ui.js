@@ -81,9 +81,12 @@ export function form(content, action, submit, ...beside) {
   const onsubmit = (event) => {
     event.preventDefault();
     errors.replaceChildren();
-    once(go, submit, (error) => errors.replaceChildren(problem(error)));
+    once(go, submit, (error) => {
+      errors.replaceChildren(problem(error));
+      go.scrollIntoView({ block: "nearest" });
+    });
   };
-  const element = h("form", { class: "form", onsubmit }, content, errors, h("div", "actions", go, beside));
+  const element = h("form", { class: "form", onsubmit, oninput: () => errors.replaceChildren() }, content, errors, h("div", "actions", go, beside));
   // The browser says what is wrong with a field only if it can show that field.
   element.addEventListener("invalid", ({ target }) => /** @type {Element} */ (target).closest("details")?.setAttribute("open", ""), true);
   return element;
@@ -138,7 +141,7 @@ export const underWay = ({ done, total = 0, message = "starting" }, unit) =>
     progress("Progress", total > 1 && done > 0 ? done / total : null));
 
 /** Why a number cannot be taken as it is. @param {string} mark @param {string} [reason] */
-export const markPill = (mark, reason) => pill(["partial", "contended", "cancelled"].includes(mark) ? "fair" : "poor", mark === "partial" ? "cut off" : mark.replace("_", " "), reason);
+export const markPill = (mark, reason) => pill(["partial", "contended", "cancelled", "doubtful"].includes(mark) ? "fair" : "poor", mark === "partial" ? "cut off" : mark.replace("_", " "), reason);
 
 /**
  * An audit's score. A problem voids it, and any other mark stands beside it and takes its colour.

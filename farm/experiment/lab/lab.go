@@ -63,7 +63,10 @@ func (l *Lab) List(ctx context.Context, req farm.PageRequest) (experiment.List, 
 		} else if err != nil {
 			return list, err
 		}
-		s := experiment.Summary{ID: e.ID, State: e.State, URL: entry.URL, Owner: entry.Owner, CreatedAt: entry.CreatedAt, Progress: e.Progress, Failure: e.Failure, Tried: len(e.Experiments)}
+		s := experiment.Summary{
+			ID: e.ID, State: e.State, URL: entry.URL, Owner: entry.Owner, CreatedAt: entry.CreatedAt, Progress: e.Progress, Failure: e.Failure,
+			Tried: len(e.Experiments), Warnings: e.Warnings,
+		}
 		if len(e.Experiments) > 0 && e.Experiments[0].IsGain() {
 			s.Best = &e.Experiments[0]
 			s.Best.Patch, s.Best.Files = "", nil

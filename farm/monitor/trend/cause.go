@@ -40,8 +40,8 @@ func explain(c *monitor.Change, history []seen, at int) {
 	if c.Metric == "" { // A failure and its end have their own cause.
 		return
 	}
-	c.Lab = labChanges(before, first)
-	if c.Previous != nil && (c.Kind == monitor.OverBudget || c.Before != nil && *c.After > *c.Before) {
+	isWorse := c.Kind == monitor.OverBudget || c.Before != nil && *c.After > *c.Before
+	if c.Lab = labChanges(before, first, isWorse); isWorse && c.Previous != nil {
 		c.Grew = grownTotals(before.Reading, first.Reading)
 	}
 	Blame(c)
@@ -64,7 +64,7 @@ func Blame(c *monitor.Change) {
 	}
 }
 
-func labChanges(before, after seen) (all []string) {
+func labChanges(before, after seen, isWorse bool) (all []string) {
 	a, b := before.point, after.point
 	if a.PlanVersion != b.PlanVersion {
 		all = append(all, planChanged)
@@ -78,9 +78,9 @@ func labChanges(before, after seen) (all []string) {
 	if a.Rules != b.Rules {
 		all = append(all, fmt.Sprintf("Slowlane's measuring rules went from version %d to %d", a.Rules, b.Rules))
 	}
-	if after.Fidelity == farm.FidelityContended {
+	if isWorse && after.Fidelity == farm.FidelityContended {
 		all = append(all, "its runs had a contended CPU")
-	} else if before.Fidelity == farm.FidelityContended {
+	} else if !isWorse && before.Fidelity == farm.FidelityContended {
 		all = append(all, "the runs before had a contended CPU")
 	}
 	return all

@@ -87,7 +87,7 @@ func viewOf(r *results.Results) *sweepView {
 
 	if r.Comparison != nil {
 		v.Paired = comparisonViewOf(r.Comparison)
-		if v.Banner.Tone == "good" {
+		if v.Banner.Tone == "good" || v.Paired.Banner.Tone == "poor" {
 			v.Banner.Tone = v.Paired.Banner.Tone
 		}
 	}

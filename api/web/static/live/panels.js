@@ -132,7 +132,7 @@ function network(observe, source) {
         const style = { left: `${(r.start_ms / end) * 100}%`, width: `${(length / end) * 100}%`, "--wait": `${Math.min(1, (r.ttfb_ms ?? length) / (length || 1)) * 100}%` };
         const failed = r.error || r.status >= 400;
         return h("li", { "data-key": r.id, title: `${r.method} ${r.url}\n${r.error ?? r.status ?? "in flight"}` },
-          h("span", "clipped", failed && [pill("poor", r.status || r.error.replace(/^net::ERR_/, "").replaceAll("_", " ").toLowerCase()), " "], shortURL(r.url).replace(/^[^?]*\/(?=[^/?])/, "")),
+          h("span", "clipped", failed && [pill("poor", r.status || r.error.replace(/^net::ERR_| \(.*/g, "").replaceAll("_", " ").toLowerCase()), " "], shortURL(r.url).replace(/^[^?]*\/(?=[^/?])/, "")),
           h("span", "note", r.cache ? "cached" : size(r.transfer_bytes)), h("span", "note", r.duration_ms === null ? "…" : duration(r.duration_ms)),
           h("span", "track", h("i", { class: kinds[r.type] ?? "other", style })));
       })),

@@ -5,7 +5,7 @@ import { h, icon, render } from "../dom.js";
 import { fileName, metric, metricName } from "../format.js";
 import { offer, sent } from "../forms.js";
 import { storedReport } from "../report.js";
-import { button, card, confirmed, heading, loading, pill, problem, table, underWay, warning } from "../ui.js";
+import { button, card, confirmed, heading, loading, markPill, pill, problem, table, underWay, warning } from "../ui.js";
 
 /** @typedef {import("../types.js").Experiment} Experiment */
 
@@ -34,7 +34,7 @@ export default async function experiment(root, { signal, id }) {
     const drawn = await storedReport(report?.artifact_id, signal);
     body.replaceChildren(drawn ?? warning("The full report is no longer stored."));
     const kept = (e.experiments ?? []).filter((t) => !drawn || ["improved", "mixed"].includes(t.outcome));
-    if (kept.length) body.before(card("Patches", patches(kept, named)));
+    if (kept.length) body.before(card("Patches", patches(kept, named), e.warnings?.length && markPill("doubtful", e.warnings.join(" "))));
     return false;
   });
 }

@@ -28,7 +28,11 @@ function list(all) {
         h("span", "note clipped", [ago(e.created_at), e.owner, e.failure?.message ?? e.progress?.message ?? count(e.tried, "change")].filter(Boolean).join(" · ")),
       ],
       best?.title, best ? `${metric(best.metric, best.saving_ms)} ${metricName(best.metric)}` : "–",
-      e.state === "done" ? pill(best ? (best.outcome === "improved" ? "good" : "fair") : "", best?.outcome ?? "no gain") : pill(e.state === "failed" ? "poor" : "busy", e.state),
+      e.state === "done" ? verdict(best, e.warnings) : pill(e.state === "failed" ? "poor" : "busy", e.state),
     ],
   })));
 }
+
+/** @param {import("../types.js").Trial | undefined} best @param {string[]} [warnings] */
+const verdict = (best, warnings = []) =>
+  pill(best ? (best.outcome === "improved" && !warnings.length ? "good" : "fair") : "", (best?.outcome ?? "no gain") + (warnings.length ? "*" : ""), warnings.join(" "));

@@ -22,7 +22,7 @@ function sessionForm(offered, caller) {
   const lives = [...new Set([300, 900, 3600, 14_400].map((s) => Math.min(s, longest)))];
   const life = select("ttl_s", lives.map((s) => [String(s), span(s * 1000)]), String(Math.min(900, longest)));
   const note = h("input", { name: "note", maxlength: 256, autocomplete: "off", placeholder: "What it is for" });
-  const [site, video] = [siteFields({ steps: false }), checkbox("video", "Keep a video")];
+  const [site, video] = [siteFields({ steps: false, judges: false }), checkbox("video", "Keep a video")];
   const element = form([
     field("Address", url), h("div", "fields", conditions.basic), grantNote(caller), h("div", "fields", field("Keep for", life), field("Note", note, "double")),
     h("div", "folds", conditions.more, site.elements, video.element),

@@ -39,7 +39,7 @@ function list(all, refresh) {
   return table([["Page", "lead"], ["Size", "number wide"], ["Expires", "number wide"], [" Actions", "end"]], all.map((r) => ({
     key: r.id,
     cells: [
-      [h("span", { class: "clipped", title: r.url }, shortURL(r.url)), h("span", "note clipped", r.problems?.[0] && markPill(r.problems[0].code, r.problems[0].message), [ago(r.recorded_at), r.owner, r.id].filter(Boolean).join(" · "))],
+      [h("span", { class: "clipped", title: r.url }, shortURL(r.url)), h("span", "note clipped", r.problems?.[0] && [markPill(r.problems[0].code, r.problems[0].message), " "], [ago(r.recorded_at), r.owner, r.id].filter(Boolean).join(" · "))],
       size(r.bytes), r.expires_at ? coming(r.expires_at) : "–",
       h("div", "actions files",
         button("Audit", () => offer("audits", { url: r.url, recording_id: r.id }), "small"), button("Try fixes", () => offer("experiments", { url: r.url, recording_id: r.id }), "small"),

@@ -56,6 +56,6 @@ function sweepForm(offered, caller) {
     sent.set(id, body);
     location.hash = path`#/sweeps/${id}`;
   }, button("Estimate", tryOut));
-  element.oninput = () => render(estimate);
+  element.addEventListener("input", () => render(estimate));
   return { element, fill: plan.write };
 }
