@@ -72,7 +72,8 @@ func briefHistory(ctx context.Context, s *service.Farm, id string, query monitor
 		query.Metrics = []string{farm.MetricLCP}
 	}
 	h, err := s.Monitors.History(ctx, id, query)
-	if out.History = h; query.Limit == 0 {
+	out.History = h
+	if query.Limit == 0 {
 		out.Points, out.Changes = h.Points[max(0, len(h.Points)-briefPoints):], h.Changes[max(0, len(h.Changes)-briefChanges):]
 		out.Cursor, out.Hint = "", "These are the newest. For more give limit, days, metrics or url."
 	}

@@ -53,7 +53,7 @@ func sessionTools() []tool {
 		"Open (lease a fresh Chrome), list, extend by ttl_s, save_state (login; reuse as state_id) or close sessions. "+
 			"open also takes all of configure's conditions and rules, headers, auth {username, password}, ca_cert, ignore_cert_errors, hosts, recording_id.",
 		shape{
-			only:     map[string]string{"": "action session_id url device network cpu_rate ttl_s idle_s wait_s state_id video request_key cursor"},
+			only:     map[string]string{"": "action session_id url device network cpu_rate ttl_s idle_s state_id video request_key cursor"},
 			required: []string{"action"},
 		}, runSession)
 	session.usesSession = func(arguments map[string]any) bool {

@@ -86,7 +86,8 @@ func (s *simulation) next(slower float64) (changes []monitor.Change) {
 			again = append(again, s.read(i, factor(i)))
 		}
 	}
-	if s.rechecks += len(again); len(again) > 0 {
+	s.rechecks += len(again)
+	if len(again) > 0 {
 		changes, s.memory = trend.Judge(s.memory, earlier, &p, again)
 	}
 	s.points = append(s.points, p)

@@ -108,7 +108,8 @@ func (h *hands) do(ctx context.Context, in farm.LiveInput) error {
 
 // record begins a journey at the page that is shown, or ends it.
 func (h *hands) record(shown *chrome.Target, starts bool) {
-	if h.scribe = nil; !starts {
+	h.scribe = nil
+	if !starts {
 		return
 	}
 	h.scribe = &scribe{driver: h.Driver(), LiveJourney: farm.LiveJourney{Steps: []farm.Step{}}}

@@ -186,6 +186,20 @@ func TestErrorsSurviveAFlood(t *testing.T) {
 	}
 }
 
+func TestOnlyAWaterfallThatViewersMaySeeHasTheirCursor(t *testing.T) {
+	l := newLease(t, "")
+	l.eval(`Promise.all(Array.from({length: 40}, (_, i) => fetch("/none?" + i)))`)
+	plain, secret := l.observe("network_waterfall", options{MaxChars: 1000}), l.observe("network_waterfall", options{MaxChars: 1000, Secrets: true})
+	if !strings.HasPrefix(plain.Cursor, farm.ViewersCursor) || secret.Cursor == "" || strings.HasPrefix(secret.Cursor, farm.ViewersCursor) {
+		t.Fatalf("the cursors are %q and %q", plain.Cursor, secret.Cursor)
+	}
+	l.observe("network_waterfall", options{Cursor: plain.Cursor, MaxChars: 1000})
+	if _, err := l.try("network_waterfall", options{Cursor: farm.ViewersCursor + secret.Cursor}); !farm.HasCode(err, farm.CodeInvalidRequest) {
+		t.Errorf("a cursor that was made to look like a viewer's gave %v", err)
+	}
+	l.observe("network_waterfall", options{Cursor: secret.Cursor, MaxChars: 1000})
+}
+
 func TestPrivateContextsAreNotObserved(t *testing.T) {
 	l := newLease(t, "")
 	private, dispose, err := l.browser.NewPrivateContext(t.Context())

@@ -30,10 +30,11 @@ const slowServer = 3 * time.Second
 func TestAMonitorOnTwoReplicas(t *testing.T) {
 	var regressed atomic.Bool
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/" {
+		switch r.URL.Path {
+		case "/":
 			time.Sleep(slowServer)
 			fmt.Fprint(w, `<!doctype html><title>Shop</title>`, map[bool]string{true: `<script src="/ads.js"></script>`}[regressed.Load()], `<h1>Tents and packs</h1>`)
-		} else if r.URL.Path == "/ads.js" {
+		case "/ads.js":
 			time.Sleep(slowServer)
 			w.Header().Set("Content-Type", "text/javascript")
 		}

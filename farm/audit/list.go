@@ -91,7 +91,8 @@ func (s *Auditor) summarize(e Entry, a farm.Audit) farm.AuditSummary {
 	}
 	summary.URL, summary.Conditions = redact.Text(cmp.Or(e.URL, a.Metadata.URL)), &a.Metadata.Conditions
 	summary.Problems, summary.Score, summary.Metrics = a.Report.Problems, a.Report.Score, map[string]*float64{}
-	if summary.Partial = a.Report.Partial; a.Metadata.Fidelity.Contended() {
+	summary.Partial = a.Report.Partial
+	if a.Metadata.Fidelity.Contended() {
 		summary.Fidelity = &a.Metadata.Fidelity
 	}
 	for _, m := range a.Report.Metrics {

@@ -52,7 +52,7 @@ type Point struct {
 	BenchmarkIndex float64   `json:"benchmark_index,omitempty" doc:"The workers' calibration; higher is faster"`
 	Rules          int       `json:"measuring_rules,omitempty"`
 	PlanVersion    int       `json:"plan_version" doc:"Rises with each change of the plan"`
-	Cancelled      bool      `json:"cancelled,omitempty" doc:"Its sweep was cancelled, so it was not judged"`
+	Cancelled      bool      `json:"cancelled,omitempty" doc:"One of its sweeps was cancelled, so it was not judged"`
 	Failure        string    `json:"failure,omitempty" doc:"What is wrong with the run as a whole"`
 	Warnings       []string  `json:"warnings,omitempty" doc:"Its sweep's, such as that a login has expired"`
 	Cells          []Reading `json:"cells"`
@@ -123,7 +123,8 @@ func readingOf(c *results.Cell) Reading {
 	case c.Valid == 0:
 		r.Status, r.Reason = Unmeasured, faults[0]
 	}
-	if r.Reason = clip.Chars(r.Reason, maxText); c.Valid == 0 {
+	r.Reason = clip.Chars(r.Reason, maxText)
+	if c.Valid == 0 {
 		r.Budgets = nil
 		return r
 	}

@@ -172,6 +172,17 @@ export const stops = {
     await page.getByRole("row", { name: "Cut off" }).getByText("doubtful").waitFor();
   },
 
+  async "a card that was closed stays so while runs come in"(page) {
+    const { id: sweep } = await api("POST", "sweeps", { urls: [`${site}/controls.html?delay=1500`], ...quick, runs: 50, retries: 0, concurrency: 1 });
+    await page.goto(`${farm}/#/sweeps/${sweep}`);
+    await page.locator(".sl-card[open] > summary").click();
+    const runs = () => page.locator(".sl-tiles > div", { hasText: /^Runs/ }).innerText();
+    const before = await runs();
+    await until(async () => (await runs()) !== before, true);
+    assert.equal(await page.locator(".sl-card[open]").count(), 0);
+    await api("DELETE", `sweeps/${sweep}`);
+  },
+
   async "the older sweep is the base, and an unrelated one is only a message"(page) {
     const older = await swept("Monday", { urls: [`${site}/controls.html`] });
     behaviour.delayMs = 3000;

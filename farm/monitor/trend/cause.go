@@ -41,7 +41,8 @@ func explain(c *monitor.Change, history []seen, at int) {
 		return
 	}
 	isWorse := c.Kind == monitor.OverBudget || c.Before != nil && *c.After > *c.Before
-	if c.Lab = labChanges(before, first, isWorse); isWorse && c.Previous != nil {
+	c.Lab = labChanges(before, first, isWorse)
+	if isWorse && c.Previous != nil {
 		c.Grew = grownTotals(before.Reading, first.Reading)
 	}
 	Blame(c)

@@ -152,15 +152,17 @@ func leastStep(id string, level float64) float64 {
 // steps finds those of the cell's present level, the one to tell of first. With again, both sweeps must show them.
 func (c *Cell) steps(history []seen, again *monitor.Reading, chance float64) (steps []metricStep) {
 	now := history[len(history)-1]
-	if !now.IsOfItsPage() || again != nil && !again.IsOfItsPage() {
+	if !now.IsOfItsPage() {
 		return nil
+	} else if again == nil || !again.IsOfItsPage() { // A second sweep that fails refutes nothing.
+		again = now.Reading
 	}
 	for id, first := range now.Medians {
 		if !monitor.IsWatched(id) {
 			continue
 		}
 		series, places := c.series(history, id)
-		second, isMeasured := cmp.Or(again, now.Reading).Medians[id]
+		second, isMeasured := again.Medians[id]
 		series[len(series)-1].value = (first + second) / 2
 		s, found := findStep(series, c.Noise[id], func(level float64) float64 { return leastStep(id, level) })
 		// A load that is cut off has early paints and little work, which is no gain.

@@ -100,6 +100,12 @@ func TestASpikeIsRefutedAndBlindsNothing(t *testing.T) {
 	want(t, s.stay(3, 2200), "regressed")
 }
 
+func TestASecondSweepThatFailsRefutesNothing(t *testing.T) {
+	var s series
+	s.stay(5, 2000)
+	want(t, s.add(reading(6000), monitor.Reading{CellKey: reading(0).CellKey, Status: results.CellFailed}), "regressed")
+}
+
 func TestAPageThatOftenJumpsIsNoNewsWhenItDoesSoTwice(t *testing.T) {
 	var s series
 	for range 8 {

@@ -84,7 +84,8 @@ func (c *Cell) troubleChanges(now, again *monitor.Reading) (changes []monitor.Ch
 // note remembers that a trouble has begun or ended.
 func (c *Cell) note(change *monitor.Change) {
 	t := Trouble{cmp.Or(change.From, change.Kind), change.Metric}
-	if c.Open = slices.DeleteFunc(slices.Clone(c.Open), func(open Trouble) bool { return open == t }); change.IsBad() {
+	c.Open = slices.DeleteFunc(slices.Clone(c.Open), func(open Trouble) bool { return open == t })
+	if change.IsBad() {
 		c.Open = append(c.Open, t)
 	}
 }

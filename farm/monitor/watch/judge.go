@@ -49,7 +49,7 @@ func (w *Watcher) step(ctx context.Context, r *Record, going *run) (*Write, erro
 		p.RecheckID = going.RecheckID
 		again := monitor.PointOf(going.Run, measured)
 		if again.Cancelled { // The next point raises its suspects again.
-			again.Cells = nil
+			p.Cancelled, again.Cells, r.Health = true, nil, monitor.HealthDoubtful
 		}
 		return w.conclude(ctx, r, earlier, p, again.Cells), nil
 	}
@@ -64,7 +64,7 @@ func (w *Watcher) step(ctx context.Context, r *Record, going *run) (*Write, erro
 		return nil, ctx.Err()
 	case !endsMonitor(err) && r.isHinderedBy(err):
 	case err != nil: // One sweep is all that there will be, and a page that is down may have taken its sitemap with it.
-		return w.conclude(ctx, r, earlier, p, p.Cells), nil
+		return w.conclude(ctx, r, earlier, p, p.Cells), nil //nolint:nilerr // as above
 	default:
 		going.RecheckID, going.Done, going.IdleLooks = s.ID, 0, 0
 	}

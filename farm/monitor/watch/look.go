@@ -104,7 +104,8 @@ func (w *Watcher) noteProgress(ctx context.Context, going *run) {
 	if err != nil || s.Ended() {
 		return
 	}
-	if going.IdleLooks++; s.Progress.Done != going.Done {
+	going.IdleLooks++
+	if s.Progress.Done != going.Done {
 		going.Done, going.IdleLooks = s.Progress.Done, 0
 	}
 	if going.IdleLooks > maxIdleLooks {
@@ -126,7 +127,7 @@ func (w *Watcher) takeSlot(ctx context.Context, r *Record) *Write {
 	late := now.Sub(r.NextAt) > lateAfter
 	if len(r.Running) > 0 { // A slot waits for a run by hand, and for one that an outage has held up.
 		if r.Running[0].Scheduled && !late {
-			r.Skipped, r.NextAt = r.Skipped+1, schedule.Next(now)
+			r.Skipped, r.SkippedFor, r.NextAt = r.Skipped+1, r.Running[0].Number, schedule.Next(now)
 		}
 		return &Write{}
 	}
@@ -161,7 +162,8 @@ func (r *Record) isHinderedBy(err error) bool {
 		r.HinderedAt = farm.Now()
 	}
 	passing := farm.HasCode(err, farm.CodeQueueFull, farm.CodeRedisFull, farm.CodeRedisUnavailable, farm.CodeRedisUnfit, farm.CodeSecretUnreadable, farm.CodeArtifactsUnavailable)
-	if r.Hindrance = nil; passing || err != nil && time.Since(r.HinderedAt) < secondTryAfter {
+	r.Hindrance = nil
+	if passing || err != nil && time.Since(r.HinderedAt) < secondTryAfter {
 		r.Hindrance = farm.AsError(err)
 	}
 	return r.Hindrance != nil

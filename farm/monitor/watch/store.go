@@ -45,8 +45,10 @@ type Record struct {
 	Stopped     *farm.Error `json:"stopped,omitempty"`
 
 	// NextAt is its next slot, which stays in the past until its run has begun.
-	NextAt  time.Time `json:"next_at,omitzero"`
-	Skipped int       `json:"skipped,omitempty"`
+	NextAt time.Time `json:"next_at,omitzero"`
+	// Skipped counts the slots that were left out, the last of them for the run SkippedFor.
+	Skipped    int `json:"skipped,omitempty"`
+	SkippedFor int `json:"skipped_for,omitempty"`
 	// Hindrance is why the last look could not go on, since HinderedAt.
 	Hindrance  *farm.Error `json:"hindrance,omitempty"`
 	HinderedAt time.Time   `json:"hindered_at,omitzero"`

@@ -331,7 +331,7 @@ func TestSecretsAreSealedAndNeverShown(t *testing.T) {
 		}
 	}
 	l.locked(func() {
-		if visit.Site.Headers["X-Key"] != "header-secret" || fmt.Sprint(m.Sealed) != "[auth headers steps]" {
+		if visit.Headers["X-Key"] != "header-secret" || fmt.Sprint(m.Sealed) != "[auth headers steps]" {
 			t.Errorf("the run got %+v, and %q are sealed", visit.Site, m.Sealed)
 		}
 	})

@@ -30,6 +30,8 @@ const (
 	idPrefix = "mon"
 	// maxRunning bounds a monitor's runs that have not been judged. More than one is for deploys in quick succession.
 	maxRunning = 3
+	// skipsWarnFor is for how many runs a slot that was left out is warned of.
+	skipsWarnFor = 5
 	// warnOfExpiry is how long before its token expires a monitor says so.
 	warnOfExpiry = 14 * 24 * time.Hour
 )
@@ -115,7 +117,7 @@ func (w *Watcher) Change(ctx context.Context, id string, req monitor.Request) (m
 	r, err := w.update(ctx, id, func(r *Record) (write *Write, err error) {
 		onlyPauses := req == monitor.Request{Settings: monitor.Settings{Paused: req.Paused}} && *cmp.Or(req.Paused, new(false))
 		if onlyPauses { // That needs no check, and so works whatever has become of the plan.
-			r.Paused, r.NextAt = true, time.Time{}
+			r.Paused, r.NextAt, r.Hindrance = true, time.Time{}, nil
 			return &Write{}, nil
 		}
 		if d, err = w.open(ctx, r); farm.HasCode(err, farm.CodeSecretUnreadable) && req.Plan != nil && (r.Webhook == nil || req.WebhookURL != nil) {
@@ -196,7 +198,7 @@ func view(r *Record) monitor.Monitor {
 	} else if r.Paused {
 		m.State = monitor.Paused
 	}
-	if r.Skipped > 0 {
+	if r.Skipped > 0 && r.Begun.Number-r.SkippedFor < skipsWarnFor {
 		m.Warnings = append(m.Warnings, fmt.Sprintf("Its schedule is faster than its plan runs: %d of its slots were left out.", r.Skipped))
 	}
 	if r.Hindrance != nil {
@@ -289,7 +291,8 @@ func (w *Watcher) Run(ctx context.Context, id string, req monitor.RunRequest, ke
 			return nil, farm.Errorf(http.StatusTooManyRequests, farm.CodeMonitorBusy, "%d runs of this monitor are going on", maxRunning).WithHint("Try again when one has ended.")
 		}
 		s, err := w.start(ctx, r, key, req.Label, nil)
-		if refusal = err; endsMonitor(err) {
+		refusal = err
+		if endsMonitor(err) {
 			return w.stop(r, err), nil
 		} else if err != nil {
 			return nil, err
@@ -316,7 +319,7 @@ func (w *Watcher) runUnder(ctx context.Context, r *Record, key, label string) (*
 	}
 	s, err := w.Sweeps.Get(ctx, keyed, sweep.Query{})
 	if err != nil || !s.Ended() {
-		return nil, nil //nolint:nilnil,nilerr // Starting it will meet any error that matters.
+		return nil, nil //nolint:nilnil // Starting it will meet any error that matters.
 	}
 	points, err := w.Store.Points(ctx, r.ID, Span{From: s.CreatedAt.Add(-time.Minute), Before: s.CreatedAt.Add(time.Minute)}, monitor.MaxCells)
 	if i := slices.IndexFunc(points, func(p monitor.Point) bool { return p.SweepID == keyed }); i >= 0 {
@@ -328,12 +331,11 @@ func (w *Watcher) runUnder(ctx context.Context, r *Record, key, label string) (*
 // EndBegunBy stops the monitors that run with a revoked token, and counts them.
 func (w *Watcher) EndBegunBy(ctx context.Context, t farm.Token) (count int, err error) {
 	why := farm.Errorf(http.StatusGone, farm.CodeTokenRevoked, "the token %s, with which it ran, was revoked", t.ID)
-	err = w.each(ctx, t.Owner, func(r *Record) error {
-		if r.TokenID != t.ID || r.Stopped != nil {
-			return nil
+	err = w.each(ctx, t.Owner, func(r *Record) (err error) {
+		if r.TokenID == t.ID && r.Stopped == nil {
+			count++
+			_, err = w.update(ctx, r.ID, func(r *Record) (*Write, error) { return w.stop(r, why), nil })
 		}
-		count++
-		_, err := w.update(ctx, r.ID, func(r *Record) (*Write, error) { return w.stop(r, why), nil })
 		return err
 	})
 	return count, err

@@ -79,7 +79,8 @@ func whatHappened(c *monitor.Change) string {
 func shift(s monitor.Shift) string {
 	text := fmt.Sprintf("%s went from %s to %s", sweepreport.Label(s.Metric), sweepreport.Value(s.Metric, *s.Before), sweepreport.Value(s.Metric, *s.After))
 	if *s.Before > 0 {
-		text += fmt.Sprintf(" (%+.0f%%)", 100*(*s.After / *s.Before-1))
+		ratio := *s.After / *s.Before
+		text += fmt.Sprintf(" (%+.0f%%)", 100*(ratio-1))
 	}
 	return text
 }
