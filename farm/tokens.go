@@ -126,7 +126,6 @@ type EndedWork struct {
 	Audits   int `json:"audits"`
 	Sweeps   int `json:"sweeps"`
 	Others   int `json:"others,omitempty" doc:"Recordings and experiments"`
-	Monitors int `json:"monitors,omitempty" doc:"They are stopped, and keep their history"`
 }
 
 // WorkerHeader marks the calls in which a worker stores, reads and deletes files, which the log leaves out.

@@ -123,9 +123,12 @@ func (s *scribe) noteKey(ctx context.Context, tabID int, in farm.LiveInput, send
 	if field.Multiline {
 		commands = commands[:2]
 	} else if field.Kind == interact.KindSelect {
-		commands = commands[:3]
+		commands = commands[:1]
 	}
 	action := map[string]string{interact.KindField: farm.ActionFill, interact.KindSelect: farm.ActionSelect}[field.Kind]
+	if field.Kind == interact.KindSelect && field.Target != "" && in.Key == "Tab" { // While its list is open, only the key that closes that chooses.
+		s.noteEntry(ctx, tabID, farm.Step{Action: action, Target: field.Target}, sent)
+	}
 	switch {
 	case action != "" && field.Target != "" && !slices.Contains(commands, in.Key):
 		s.noteEntry(ctx, tabID, farm.Step{Action: action, Target: field.Target}, sent)

@@ -187,7 +187,7 @@ func TestErrorsSurviveAFlood(t *testing.T) {
 }
 
 func TestOnlyAWaterfallThatViewersMaySeeHasTheirCursor(t *testing.T) {
-	l := newLease(t, "")
+	l := newLease(t, "/colors.html")
 	l.eval(`Promise.all(Array.from({length: 40}, (_, i) => fetch("/none?" + i)))`)
 	plain, secret := l.observe("network_waterfall", options{MaxChars: 1000}), l.observe("network_waterfall", options{MaxChars: 1000, Secrets: true})
 	if !strings.HasPrefix(plain.Cursor, farm.ViewersCursor) || secret.Cursor == "" || strings.HasPrefix(secret.Cursor, farm.ViewersCursor) {

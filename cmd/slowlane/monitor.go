@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"slowlane/farm/client"
 	"slowlane/farm/monitor"
 	"slowlane/farm/report/auditreport"
+	"slowlane/farm/report/monitorreport"
 	"slowlane/farm/report/sweepreport"
 	"slowlane/farm/sweep"
 	"slowlane/internal/wait"
@@ -42,6 +44,9 @@ func monitorCommand() *cobra.Command {
 			return c.Monitor(ctx, id)
 		}),
 		onMonitor("pause", "Leave out its slots until it is resumed", pause(true)),
+		onMonitor("accept", "Take the pages that have got slower as they now are", func(ctx context.Context, c *client.Client, id string) (monitor.Monitor, error) {
+			return c.ChangeMonitor(ctx, id, monitor.Request{Settings: monitor.Settings{Accept: true}})
+		}),
 		onMonitor("resume", "Let it run again, from now on with the token in use", pause(false)),
 		clientCommand(&cobra.Command{Use: "delete ID", Short: "Delete a monitor and its history", Args: cobra.ExactArgs(1), Example: "  slowlane monitor delete mon_abc"},
 			func(ctx context.Context, c *client.Client, args []string) (map[string]string, error) {
@@ -77,6 +82,9 @@ func (m *monitorFlags) send(cmd *cobra.Command, file string, call func(monitor.R
 		var unused sweep.Plan
 		if err := m.site.addTo(&unused.Headers, &unused.SiteOptions); err != nil || !unused.Site().IsEmpty() {
 			return monitor.Monitor{}, cmp.Or[error](err, farm.Invalid("the flags for reaching a site add to a plan").WithHint("Give --plan FILE too."))
+		}
+		if m.Settings == (monitor.Settings{}) {
+			return monitor.Monitor{}, farm.Invalid("nothing is to be changed").WithHint("Give --plan, --schedule, --time-zone, --webhook-url or --name.")
 		}
 		return call(monitor.Request{Settings: m.Settings})
 	}
@@ -136,6 +144,9 @@ func printMonitor(w io.Writer, m monitor.Monitor) {
 		row("reason", m.Reason.Message+". "+m.Reason.Hint)
 	}
 	row("health", m.Health)
+	for _, s := range m.Slower {
+		row("slower", monitorreport.Setback(s))
+	}
 	row("plan", auditreport.Plural(m.Cells, "cell")+" on "+auditreport.Plural(m.Pages, "page"))
 	row("schedule", m.Schedule+" in "+m.TimeZone)
 	row("next run", localTime(m.NextRunAt))
@@ -181,7 +192,7 @@ func runMonitorCommand() *cobra.Command {
 	r := newRemote(cmd)
 	var req monitor.RunRequest
 	cmd.Flags().StringVar(&req.Label, "label", "", "what was deployed, such as a version")
-	waits := cmd.Flags().Bool("wait", false, "wait until the run has been judged, and exit with 1 if it found a page slower, failing or over budget")
+	waits := cmd.Flags().Bool("wait", false, "wait until the run has been judged, and exit with 1 if a page is slower, fails or is over budget, or with 3 if it was not measured")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c, err := r.client()
 		if err != nil {
@@ -197,7 +208,16 @@ func runMonitorCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return cmp.Or(r.print(cmd, h, func(w io.Writer) { printHistory(w, h, []string{farm.MetricLCP, farm.MetricTBT, farm.MetricCLS}) }), verdictOfRun(h))
+		m, err := c.Monitor(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		for _, s := range m.Slower {
+			if s.FoundAt.Before(run.At) {
+				fmt.Fprintf(cmd.ErrOrStderr(), "Still slower: %s. If that is meant: slowlane monitor accept %s\n", monitorreport.Setback(s), m.ID)
+			}
+		}
+		return cmp.Or(r.print(cmd, h, func(w io.Writer) { printHistory(w, h, []string{farm.MetricLCP, farm.MetricTBT, farm.MetricCLS}) }), verdictOfRun(h, m))
 	}
 	return cmd
 }
@@ -226,14 +246,14 @@ func awaitRun(cmd *cobra.Command, c *client.Client, id string, run monitor.Run) 
 }
 
 // verdictOfRun is a gate's: a trouble that an earlier run has told of still fails it.
-func verdictOfRun(h monitor.History) error {
+func verdictOfRun(h monitor.History, m monitor.Monitor) error {
 	has := func(statuses ...string) bool {
 		return slices.ContainsFunc(h.Points[0].Cells, func(c monitor.Reading) bool { return slices.Contains(statuses, c.Status) })
 	}
 	switch {
 	case len(h.Points) == 0 || h.Points[0].Cancelled:
 		return exitCode(exitFarmFailed)
-	case h.Points[0].Failure != "" || has(monitor.Failed, monitor.OverBudget) || slices.ContainsFunc(h.Changes, func(c monitor.Change) bool { return c.IsBad() }):
+	case h.Points[0].Failure != "" || len(m.Slower) > 0 || has(monitor.Failed, monitor.OverBudget) || slices.ContainsFunc(h.Changes, func(c monitor.Change) bool { return c.IsBad() }):
 		return exitCode(exitCheckFailed)
 	case has(monitor.Unmeasured):
 		return exitCode(exitFarmFailed)
@@ -302,7 +322,7 @@ func printHistory(w io.Writer, h monitor.History, metrics []string) {
 	for _, p := range h.Points {
 		start := fmt.Sprintf("%d\t%s\t%s\t", p.Number, localTime(p.At), cmp.Or(auditreport.Plain(p.Label), "-"))
 		if p.Failure != "" || p.Cancelled {
-			fmt.Fprintln(table, start+cmp.Or(auditreport.Plain(p.Failure), "its sweep was cancelled"))
+			fmt.Fprintln(table, start+"-"+strings.Repeat("\t-", len(metrics))+"\t"+cmp.Or(auditreport.Plain(p.Failure), "cancelled, so not judged"))
 		}
 		for _, c := range p.Cells {
 			fmt.Fprint(table, start, auditreport.Plain(c.String()))
@@ -326,5 +346,5 @@ func statusOf(c monitor.Reading) string {
 	if c.Reason == "" {
 		return c.Status
 	}
-	return cmp.Or(c.Mark, c.Status) + ": " + auditreport.Plain(c.Reason)
+	return cmp.Or(c.Mark, c.Status) + ": " + auditreport.Plain(strings.TrimPrefix(c.Reason, c.Mark+": "))
 }

@@ -33,7 +33,7 @@ func tokenCommands() []*cobra.Command {
 	}, func(w io.Writer, t farm.RevokedToken) {
 		fmt.Fprintf(w, "revoked %s of %s\n", t.ID, t.Owner)
 		if t.Ended != nil {
-			fmt.Fprintf(w, "ended sessions=%d audits=%d sweeps=%d others=%d monitors=%d\n", t.Ended.Sessions, t.Ended.Audits, t.Ended.Sweeps, t.Ended.Others, t.Ended.Monitors)
+			fmt.Fprintf(w, "ended sessions=%d audits=%d sweeps=%d others=%d\n", t.Ended.Sessions, t.Ended.Audits, t.Ended.Sweeps, t.Ended.Others)
 		}
 	})
 	revoke.Flags().BoolVar(&revocation.EndWork, "end-work", false, "also end the sessions, audits and sweeps that the token began")

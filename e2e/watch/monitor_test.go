@@ -90,9 +90,9 @@ func TestAMonitorOnTwoReplicas(t *testing.T) {
 	if r := f.CLI("monitor", "run", m.ID, "--label", "=v2", "--wait"); r.Code != 1 || !strings.Contains(r.Stdout, "got slower") {
 		t.Errorf("the run after the deploy gave %+v", r)
 	}
-	f.CLI("monitor", "resume", m.ID)
-	until(func() bool { return m.LastRun.Number >= steady+2 })
-	f.CLI("monitor", "pause", m.ID)
+	if r := f.CLI("monitor", "run", m.ID, "--wait"); r.Code != 1 || !strings.Contains(r.Stderr, "Still slower") {
+		t.Errorf("trying again gave %+v", r)
+	}
 	until(isIdle)
 
 	mu.Lock()

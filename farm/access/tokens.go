@@ -67,6 +67,8 @@ type Tokens struct {
 	CannotKeep error
 	// EndWork ends the sessions, audits and sweeps that a token began.
 	EndWork func(context.Context, farm.Token) (farm.EndedWork, error)
+	// Revoked, if set, stops what cannot go on without a token: its monitors.
+	Revoked func(context.Context, farm.Token) error
 }
 
 func stateOf(t farm.Token, now time.Time) string {
@@ -222,6 +224,9 @@ func (s *Tokens) Revoke(ctx context.Context, id string, req farm.RevokeRequest) 
 	if r.RevokedAt.IsZero() {
 		r.RevokedAt = farm.Now()
 		err = s.Store.ReplaceToken(ctx, r)
+	}
+	if err == nil && s.Revoked != nil {
+		err = s.Revoked(ctx, r.Token)
 	}
 	if err != nil || !req.EndWork {
 		return farm.RevokedToken{Token: withState(r.Token)}, err

@@ -31,6 +31,7 @@ type Settings struct {
 	TimeZone   *string `json:"time_zone,omitempty" doc:"The schedule's, such as Europe/Berlin; UTC by default"`
 	WebhookURL *string `json:"webhook_url,omitempty" doc:"Where alerts are posted, such as a Slack incoming webhook; an empty one removes it"`
 	Paused     *bool   `json:"paused,omitempty" doc:"true leaves out its slots; false resumes it, also after it has stopped"`
+	Accept     bool    `json:"accept,omitempty" doc:"true takes the pages that have got slower as they now are"`
 }
 
 // Request makes a monitor, which needs a plan and a schedule, or changes one.
@@ -95,7 +96,8 @@ type Monitor struct {
 	Name     string      `json:"name"`
 	State    string      `json:"state" enum:"active,paused,stopped"`
 	Reason   *farm.Error `json:"reason,omitempty" doc:"Why it has stopped"`
-	Health   string      `json:"health,omitempty" enum:"failing,over_budget,slower,doubtful,steady" doc:"By its newest point; slower lasts until the page recovers, or a week"`
+	Health   string      `json:"health,omitempty" enum:"failing,over_budget,slower,doubtful,steady" doc:"By its newest point; slower lasts until the page recovers or is accepted, or a week"`
+	Slower   []Setback   `json:"slower,omitempty" doc:"The cells that make it so"`
 	Schedule string      `json:"schedule"`
 	TimeZone string      `json:"time_zone"`
 	Pages    int         `json:"pages"`
@@ -115,6 +117,13 @@ type Monitor struct {
 	Owner     string    `json:"owner,omitempty" doc:"Whose token it runs with; absent for the admin"`
 	CreatedAt time.Time `json:"created_at"`
 	Warnings  []string  `json:"warnings,omitempty"`
+}
+
+// Setback is a regression that its cell has not recovered from.
+type Setback struct {
+	Cell string `json:"cell" doc:"Its page and condition"`
+	Shift
+	FoundAt time.Time `json:"found_at"`
 }
 
 // Run is one time that a monitor measures its plan.

@@ -154,6 +154,7 @@ func New(c Config) *Farm {
 	f.Monitors = &watch.Watcher{
 		Store: c.Store, Sweeps: f.Sweeps, Tokens: f.Tokens, SealKeys: c.SealKeys, Address: address, Egress: c.Egress, CannotKeep: c.CannotKeep, Logger: log,
 	}
+	f.Tokens.Revoked = f.Monitors.StopThoseOf
 	return f
 }
 
@@ -167,9 +168,6 @@ func (f *Farm) RunJob(ctx context.Context, id string) error {
 
 // endWork ends what a revoked token began. What its owner's other tokens began goes on.
 func (f *Farm) endWork(ctx context.Context, t farm.Token) (ended farm.EndedWork, err error) {
-	if ended.Monitors, err = f.Monitors.EndBegunBy(ctx, t); err != nil {
-		return ended, err
-	}
 	if ended.Sweeps, err = f.Sweeps.EndBegunBy(ctx, t); err != nil {
 		return ended, err
 	}

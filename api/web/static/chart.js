@@ -10,7 +10,6 @@ import { markPill } from "./ui.js";
 const keptMs = 30 * 86_400_000;
 /** With more points than this, only those that need a second look get a dot. */
 const mostDots = 60;
-const mostLabels = 6;
 
 /** The address of a run's sweep, while the farm still has that. @param {import("./types.js").Run} run */
 export const sweepOf = (run) => run.sweep_id && now() - Date.parse(run.at) < keptMs && path`#/sweeps/${run.sweep_id}`;
@@ -23,8 +22,8 @@ function ceiling(value) {
 
 /** @param {string} title @param {string} id The metric. @param {Entry[]} entries Oldest first. @param {import("./types.js").Change[]} changes */
 export function trendChart(title, id, entries, changes) {
-  /** @param {Entry} e */
-  const valueOf = (e) => e.cell?.medians?.[id];
+  /** The figures of another page are not drawn. @param {Entry} e */
+  const valueOf = (e) => (e.cell?.mark?.endsWith("_page") ? undefined : e.cell?.medians?.[id]);
   /** @param {Entry} e */
   const halfSpread = (e) => (e.cell?.spreads?.[id] ?? 0) / 2;
   const times = entries.map((e) => Date.parse(e.point.at));
@@ -42,19 +41,20 @@ export function trendChart(title, id, entries, changes) {
   const line = (places, side) => places.map((i) => `${xs[i].toFixed(2)} ${y((valueOf(entries[i]) ?? 0) + side * halfSpread(entries[i])).toFixed(2)}`).join("L");
   const drawn = stretches.filter((places) => places.length > 1);
 
-  /** @param {Entry} e */
-  const changeAt = (e) => changes.find((c) => c.first.run === e.point.run && [c, ...(c.also ?? [])].some((shift) => !shift.metric || shift.metric === id));
-  /** @param {Entry} e */
-  function kindOf(e) {
-    const change = changeAt(e);
-    if (change) return `change ${["recovered", "improved"].includes(change.kind) ? "good" : "poor"}`;
-    if (!e.cell || ["failed", "unmeasured"].includes(e.cell.status)) return "marked poor";
-    return e.cell.mark ? "marked fair" : e.cell.budgets?.some((b) => b.metric === id && !b.met) ? "poor" : "";
+  /** The dots of a point, of which a later one lies on top. @param {Entry} e */
+  function kindsOf(e) {
+    if (!e.cell || ["failed", "unmeasured"].includes(e.cell.status)) return ["failed poor"];
+    const change = changes.find((c) => c.first.run === e.point.run && [c, ...(c.also ?? [])].some((shift) => shift.metric === id));
+    const missed = e.cell.budgets?.some((b) => b.metric === id && !b.met);
+    const own = change ? `change ${["recovered", "improved"].includes(change.kind) ? "good" : "poor"}` : missed ? "poor" : "";
+    return [...(e.cell.mark ? [change ? "marked fair ring" : "marked fair"] : []), ...(own || (!e.cell.mark && entries.length <= mostDots) ? [own] : [])];
   }
   /** @param {string} kind @param {number} i */
   const dot = (kind, i) => h("i", { class: `dot ${kind}`, style: { left: `${xs[i]}%`, top: `${y(valueOf(entries[i]) ?? 0)}%` } });
   const labelled = entries.flatMap((e, i) => (e.point.label ? [i] : []));
-  const named = labelled.reduceRight((shown, i) => (shown.length < mostLabels && (xs[shown[0]] ?? 200) - xs[i] > 16 ? [i, ...shown] : shown), /** @type {number[]} */ ([]));
+  /** A label stands left of its line, as far as the label before it. @param {number} i @param {number} n */
+  const deploy = (i, n) => h("span", { class: "deploy", style: { right: `${100 - xs[i]}%`, width: `${xs[i] - (xs[labelled[n - 1]] ?? -8)}%` } },
+    h("span", "clipped", entries[i].point.label));
 
   const [cursor, caption] = [h("div", "cursor"), h("figcaption", { role: "status" })];
   let chosen = entries.length - 1;
@@ -89,11 +89,11 @@ export function trendChart(title, id, entries, changes) {
   const onclick = (event) => (chooseNearest(event), event.pointerType !== "touch" && open());
   const plot = h("div", { class: "plot", tabindex: 0, role: "group", "aria-label": `${title}. Arrow keys choose a run, and Enter opens its sweep.`, onpointermove: chooseNearest, onclick, onkeydown },
     [1, 0.5, 0].map((share) => h("span", { class: "level", style: { top: `${y(share * top)}%` } }, h("span", "", share ? metric(id, share * top) : "0"))),
-    labelled.map((i) => h("span", { class: xs[i] > 80 ? "deploy late" : "deploy", style: { left: `${xs[i]}%` } }, named.includes(i) && h("span", "clipped", entries[i].point.label))),
+    labelled.map(deploy),
     svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" },
       svg("path", { class: "band", d: drawn.map((places) => `M${line(places, 1)}L${line(places.toReversed(), -1)}Z`).join("") }),
       svg("path", { class: "median", d: drawn.map((places) => `M${line(places, 0)}`).join("") })),
-    entries.map((e, i) => (kindOf(e) || entries.length <= mostDots) && dot(kindOf(e), i)), cursor);
+    entries.map((e, i) => kindsOf(e).map((kind) => dot(kind, i))), cursor);
   choose(chosen);
   return h("figure", "trend", h("h3", "clipped", title), plot,
     h("p", "note spread ends", h("span", "", moment(entries[0].point.at)), span > 0 && h("span", "", moment(entries[entries.length - 1].point.at))), caption);

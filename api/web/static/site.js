@@ -34,7 +34,8 @@ function access({ replays, judges }) {
   const [username, password] = [textInput("username"), textInput("password", undefined, { type: "password", autocomplete: "new-password" })];
   const [headers, hosts] = [textArea("headers", "X-Preview-Token: …"), textArea("hosts", "shop.example=10.0.0.7:8443")];
   const [headerHosts, authority] = [textInput("header_hosts", "api.shop.example, *.shop.example"), textArea("ca_cert", "-----BEGIN CERTIFICATE-----")];
-  const [shows, says] = [textInput("expect_selector", "input[type=password]"), textInput("expect_text", "Your orders")];
+  const expected = [["url", "path", "/orders/*"], ["selector", "element", "input[type=password]"], ["text", "text", "Your orders"]]
+    .map(([key, noun, example]) => ({ key, noun, input: textInput(`expect_${key}`, example) }));
   const trusting = checkbox("ignore_cert_errors", "Accept any certificate of these hosts");
   const login = stored("state_id", "None", "states", (s) => `${s.name || s.id}, ${ago(s.created_at)}`);
   const recording = stored("recording_id", "The site itself", "recordings", (r) => `${shortURL(r.url)}, ${ago(r.recorded_at)}`);
@@ -42,7 +43,7 @@ function access({ replays, judges }) {
     h("div", "fields", field("User", username), field("Password", password), field("Saved login", login.control), replays && field("Answer from", recording.control)),
     h("div", "fields broad", field("Headers, one a line", headers), field("Connect elsewhere, one a line", hosts)),
     h("div", "fields broad", field("Certificate authority, as PEM", authority), h("div", "form", field("More hosts that get the password and the headers", headerHosts), trusting.element)),
-    judges && h("div", "fields broad", field("The right page has this element", shows), field("The right page has this text", says)));
+    judges && h("div", "fields", expected.map(({ noun, input }) => field(`The right page's ${noun}`, input))));
   element.ontoggle = () => element.open && Promise.all([login.load(), replays && recording.load()]).catch(toast);
   return {
     element,
@@ -51,7 +52,7 @@ function access({ replays, judges }) {
       headers: pairsOf(headers, "Headers", /\s*:\s*/, "Name: value"), hosts: pairsOf(hosts, "Connect elsewhere", /\s*=\s*|\s+/, "shop.example=10.0.0.7"),
       header_hosts: headerHosts.value.split(/[\s,]+/).filter(Boolean), ca_cert: authority.value.trim(), ignore_cert_errors: trusting.box.checked,
       state_id: login.control.value, recording_id: recording.control.value,
-      expect: (shows.value.trim() || says.value.trim()) && given({ selector: shows.value.trim(), text: says.value.trim() }),
+      expect: expected.some(({ input }) => input.value.trim()) && given(Object.fromEntries(expected.map(({ key, input }) => [key, input.value.trim()]))),
     }),
     /** @param {Request} r */
     write(r) {
@@ -59,7 +60,7 @@ function access({ replays, judges }) {
       const lines = (pairs, between) => Object.entries(pairs ?? {}).map((pair) => pair.join(between)).join("\n");
       [username.value, password.value, headers.value, hosts.value] = [r.auth?.username ?? "", r.auth?.password ?? "", lines(r.headers, ": "), lines(r.hosts, "=")];
       [headerHosts.value, authority.value, trusting.box.checked] = [r.header_hosts?.join(", ") ?? "", r.ca_cert ?? "", Boolean(r.ignore_cert_errors)];
-      [shows.value, says.value] = [r.expect?.selector ?? "", r.expect?.text ?? ""];
+      for (const { key, input } of expected) input.value = r.expect?.[key] ?? "";
       choose(login.control, r.state_id ?? "");
       choose(recording.control, r.recording_id ?? "");
       element.open = Object.keys(this.read()).length > 0;

@@ -41,7 +41,7 @@
  *   warnings?: string[]}} ExperimentSummary
  * @typedef {{run: number, at: string, sweep_id?: string, recheck_id?: string, label?: string}} Run
  * @typedef {{id: string, name: string, state: string, reason?: Failure, health?: string, schedule: string, time_zone: string, cells: number, next_run_at?: string,
- *   running?: Run[], last_run?: Run, webhook?: {host: string}, webhook_secret?: string, owner?: string, warnings?: string[]}} Monitor
+ *   slower?: {metric: string}[], running?: Run[], last_run?: Run, webhook?: {host: string}, webhook_secret?: string, owner?: string, warnings?: string[]}} Monitor
  * @typedef {{device: string, network: string, cpu_rate?: number, cpu_tier?: string, users: number}} Condition
  * @typedef {Condition & {url: string, status: string, mark?: string, reason?: string, budgets?: {metric: string, met: boolean}[],
  *   medians?: Record<string, number>, spreads?: Record<string, number>, again?: Record<string, number>}} Reading

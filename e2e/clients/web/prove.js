@@ -52,6 +52,10 @@ export const stops = {
     await page.keyboard.press("Tab");
     await page.keyboard.type("hunter2-secret");
     await until(() => inLease(id, "document.activeElement.value.length"), 14);
+    await tap("select");
+    await until(() => inLease(id, "document.activeElement.name"), "size");
+    for (const key of ["ArrowDown", "ArrowDown", "Enter"]) await page.keyboard.press(key);
+    await until(() => inLease(id, "document.querySelector('select').value"), "L");
     await tap("button:last-of-type span");
     await page.locator(".steps").getByText("Add up").waitFor();
     await press(page, "Stop");
@@ -59,10 +63,11 @@ export const stops = {
     await inspect(page, "live-journey");
     assert.deepEqual(JSON.parse((await downloaded(page, () => press(page, "Save"))).text), [
       { action: "fill", target: 'input[name="city"]', value: "Oslo" }, { action: "press", value: "Tab" }, { action: "fill", target: 'input[name="password"]' },
-      { action: "click", target: 'button "Add up"' },
+      { action: "select", target: 'select[name="size"]', value: "L" }, { action: "click", target: 'button "Add up"' },
     ]);
     await press(page, "Audit these steps");
     await page.getByText("addUpSlowly").first().waitFor();
+    assert.equal((await api("GET", `audits/${shownID(page)}`)).report.problems, undefined);
     await inspect(page, "audit-journey");
 
     await page.goto(`${farm}/#/sessions/${id}`);
@@ -74,17 +79,17 @@ export const stops = {
   async "recording a page, and auditing the recording with a video"(page) {
     await visit(page, "Recordings");
     await page.getByText("No recordings yet").waitFor();
-    await page.getByLabel("Address").fill(`${site}/order.html`);
+    await page.getByLabel("Address").fill(`${site}/shop.html`);
     await unthrottle(page);
     await press(page, "Record");
-    await page.getByRole("row", { name: "order.html" }).waitFor();
+    await page.getByRole("row", { name: "shop.html" }).waitFor();
     const har = await downloaded(page, () => press(page, "HAR"));
     await page.getByLabel("A HAR file").setInputFiles({ name: har.name, mimeType: "application/json", buffer: Buffer.from(har.text) });
-    await until(() => page.getByRole("row", { name: "order.html" }).count(), 2);
+    await until(() => page.getByRole("row", { name: "shop.html" }).count(), 2);
     await inspect(page, "recordings");
     await press(page, "Delete");
     await press(page, "Delete");
-    await until(() => page.getByRole("row", { name: "order.html" }).count(), 1);
+    await until(() => page.getByRole("row", { name: "shop.html" }).count(), 1);
 
     await press(page, "Audit");
     await page.getByLabel("Keep a video").check();

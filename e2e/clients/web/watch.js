@@ -54,6 +54,8 @@ export const stops = {
     await press(page, "Resume");
     await page.locator(".lede").getByText("slower").waitFor();
     await inspect(page, "monitor");
+    await press(page, "Accept");
+    await page.locator(".lede").getByText("slower").waitFor({ state: "detached" });
     await press(page, "Pause");
   },
 

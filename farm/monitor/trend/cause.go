@@ -58,7 +58,7 @@ func Blame(c *monitor.Change) {
 	switch {
 	case slices.Contains(c.Lab, planChanged):
 		c.Cause = monitor.CausePlan
-	case len(c.Lab) > 0 && !slices.ContainsFunc(c.Grew, ofThePage):
+	case len(c.Lab) > 0 && c.Previous != nil && !slices.ContainsFunc(c.Grew, ofThePage):
 		c.Cause = monitor.CauseLab
 	default:
 		c.Cause = monitor.CausePage

@@ -227,9 +227,11 @@ func (c *Cell) restart(steps []metricStep, history []seen) monitor.Change {
 	switch {
 	case lead.isWorse():
 		change.Kind, c.SlowerAt = monitor.Regressed, history[len(history)-1].point.At
-		if c.Slower == nil || c.Slower.Metric != lead.metric {
-			c.Slower = new(lead.shift())
+		slower := lead.shift()
+		if c.Slower != nil && c.Slower.Metric == lead.metric { // It has recovered only when it is back where it began.
+			slower.Before = c.Slower.Before
 		}
+		c.Slower = &slower
 	case c.Slower != nil && slices.ContainsFunc(steps, isBack):
 		change.Kind, change.From, c.Slower, c.SlowerAt = monitor.Recovered, monitor.Regressed, nil, time.Time{}
 	}

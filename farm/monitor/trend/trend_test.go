@@ -76,7 +76,7 @@ func TestAStepIsToldOnceAndSoIsItsEnd(t *testing.T) {
 	want(t, s.stay(10, 2200, func(r *monitor.Reading) { r.Medians["js_kb"] = 160 }), "regressed")
 	c := s.changes[0]
 	if c.Metric != "lcp" || c.First.Number != 11 || c.Previous.Number != 10 || *c.After-*c.Before < 180 || len(c.Also) != 1 || c.Cause != monitor.CausePage ||
-		fmt.Sprint(c.Grew) != "[the total of scripts takes 160 KB, from 100]" || !s.memory.IsSlower(s.points[19].At.Add(-72*time.Hour)) {
+		fmt.Sprint(c.Grew) != "[the total of scripts takes 160 KB, from 100]" || len(s.memory.Setbacks(s.points[16].At)) != 1 || len(s.memory.Setbacks(s.points[19].At)) != 0 {
 		t.Errorf("the change is %+v", c)
 	}
 	want(t, s.stay(10, 2000), "recovered")

@@ -2,6 +2,7 @@ package trend
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -124,12 +125,20 @@ func Health(p *monitor.Point) string {
 	return monitor.HealthSteady
 }
 
-// IsSlower reports a regression of the last week that its cell has not recovered from. An older one has become the page's level.
-func (m Memory) IsSlower(now time.Time) bool {
-	for _, c := range m {
-		if c.Slower != nil && now.Sub(c.SlowerAt) < 7*24*time.Hour {
-			return true
+// Setbacks lists the regressions of the last week that their cells have not recovered from. An older one has become its page's level.
+func (m Memory) Setbacks(now time.Time) (all []monitor.Setback) {
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		if c := m[key]; c.Slower != nil && now.Sub(c.SlowerAt) < 7*24*time.Hour {
+			all = append(all, monitor.Setback{Cell: key, Shift: *c.Slower, FoundAt: c.SlowerAt})
 		}
 	}
-	return false
+	return all
+}
+
+// Accept makes every regression its page's level at once. Its recovery is still told.
+func (m Memory) Accept() {
+	for key, c := range m {
+		c.SlowerAt = time.Time{}
+		m[key] = c
+	}
 }

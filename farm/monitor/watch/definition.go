@@ -111,6 +111,9 @@ func (w *Watcher) apply(ctx context.Context, r *Record, d *definition, req monit
 	} else if r.NextAt.IsZero() {
 		r.NextAt = schedule.Next(time.Now())
 	}
+	if req.Accept {
+		r.Memory.Accept()
+	}
 	r.Name = cmp.Or(strings.TrimSpace(*cmp.Or(req.Name, &r.Name)), defaultName(*d.Plan))
 	sealed, err := w.seal(r.ID, *d)
 	return &Write{Definition: sealed}, warnings, err
@@ -144,7 +147,7 @@ func (w *Watcher) tryPlan(ctx context.Context, r *Record, p sweep.Plan, schedule
 	if err := cmp.Or(checkSize(tried), schedule.CheckPace(farm.Seconds(tried.EstimateS))); err != nil {
 		return nil, err
 	}
-	r.Pages, r.Cells = tried.Pages, tried.Cells
+	r.Pages, r.Cells, r.TokenEndsAt = tried.Pages, tried.Cells, who.ExpiresAt
 	_, gap := schedule.Gaps(time.Now())
 	if points := monitor.MaxPoints(r.Cells); gap < monitor.Retention/time.Duration(points) {
 		tried.Warnings = append(tried.Warnings, fmt.Sprintf("Its history keeps the newest %d points, which at this pace is %.0f days and not 13 months.", points, gap.Hours()*float64(points)/24))

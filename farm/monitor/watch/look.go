@@ -48,6 +48,9 @@ func (r *Record) nextLook(now time.Time) time.Time {
 	case !r.NextAt.IsZero():
 		due = append(due, r.NextAt)
 	}
+	if r.Stopped == nil && !r.TokenEndsAt.IsZero() {
+		due = append(due, r.TokenEndsAt)
+	}
 	if len(r.Outbox) > 0 {
 		due = append(due, r.Outbox[0].TryAt)
 	}
@@ -71,7 +74,7 @@ func (w *Watcher) look(ctx context.Context, id string, rev int64) error {
 		if len(r.Running) > 0 {
 			w.noteProgress(ctx, &r.Running[0])
 		}
-		write := w.takeSlot(ctx, r)
+		write := cmp.Or(w.stopIfTokenEnded(ctx, r), w.takeSlot(ctx, r)) // One that has stopped has no slot.
 		claimed = r.claimDelivery()
 		return write, ctx.Err()
 	})
@@ -172,6 +175,14 @@ func (r *Record) isHinderedBy(err error) bool {
 // endsMonitor reports that a monitor's token has ended, or may no longer run its plan.
 func endsMonitor(err error) bool {
 	return farm.HasCode(err, farm.CodeUnauthorized, farm.CodeQuotaExceeded, farm.CodeEmulationDisabled, farm.CodeEvalDisabled)
+}
+
+// stopIfTokenEnded returns nil unless it has stopped the monitor.
+func (w *Watcher) stopIfTokenEnded(ctx context.Context, r *Record) *Write {
+	if _, err := w.Tokens.Identify(ctx, r.TokenID); r.Stopped == nil && endsMonitor(err) {
+		return w.stop(r, err)
+	}
+	return nil
 }
 
 // stop ends a monitor's slots, and tells why.

@@ -31,7 +31,8 @@ type Record struct {
 	CreatedAt   time.Time `json:"created_at"`
 	Owner       string    `json:"owner,omitempty"`
 	// TokenID names whose grants and quotas it runs with. They are read anew for each run.
-	TokenID string `json:"token_id,omitempty"`
+	TokenID     string    `json:"token_id,omitempty"`
+	TokenEndsAt time.Time `json:"token_ends_at,omitzero"`
 	// Home is the farm's address as its maker reached it, for the links in alerts.
 	Home string `json:"home,omitempty"`
 

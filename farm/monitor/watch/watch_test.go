@@ -168,6 +168,12 @@ func TestARegressionIsMeasuredAgainAndToldOnce(t *testing.T) {
 	if now := l.run(m.ID, "v4"); now.Health != monitor.HealthSteady || l.told() != "[[regressed] [recovered]]" {
 		t.Errorf("its health is %s, and its alerts are %s", now.Health, l.told())
 	}
+	l.lcp(4000, 2000)
+	slower := l.run(m.ID, "v5").Slower
+	accepted, err := l.Monitors.Change(t.Context(), m.ID, monitor.Request{Settings: monitor.Settings{Accept: true}})
+	if err != nil || len(slower) != 1 || *slower[0].After != 4000 || accepted.Health != monitor.HealthSteady {
+		t.Errorf("accepting %+v gave %+v, %v", slower, accepted, err)
+	}
 }
 
 func TestBudgetsAndFailuresAreToldOnce(t *testing.T) {
@@ -261,12 +267,28 @@ func TestItRunsAsItsOwnerAndStopsWithTheToken(t *testing.T) {
 	simtest.Refused(t, err, farm.CodeMonitorStopped)
 	_, err = l.Monitors.Change(weaker, m.ID, resume)
 	simtest.Refused(t, err, farm.CodeEmulationDisabled)
-	newer, id := l.token(farm.TokenRequest{Owner: "qa", AllowEmulation: true})
+	newer, _ := l.token(farm.TokenRequest{Owner: "qa", AllowEmulation: true})
 	_, err = l.Monitors.Change(newer, m.ID, resume)
 	ft.Must(t, err)
 	l.until(m.ID, hasRun(m.LastRun.Number+1))
-	if revoked, err := l.Tokens.Revoke(t.Context(), id, farm.RevokeRequest{EndWork: true}); err != nil || revoked.Ended.Monitors != 1 {
-		t.Errorf("revoking gave %+v, %v", revoked.Ended, err)
+}
+
+func TestItStopsWhenItsTokenEndsAndNotAtItsNextSlot(t *testing.T) {
+	l := newLab(t)
+	l.replica()
+	lasting, id := l.token(farm.TokenRequest{Owner: "qa"})
+	brief, _ := l.token(farm.TokenRequest{Owner: "qa", ExpiresInS: new(8.0)})
+	expiring, revoked := l.create(brief, l.request("@yearly", home)), l.create(lasting, l.request("@yearly", home))
+	if !strings.Contains(fmt.Sprint(expiring.Warnings), "when its token expires") {
+		t.Errorf("its warnings are %q", expiring.Warnings)
+	}
+	_, err := l.Tokens.Revoke(t.Context(), id, farm.RevokeRequest{})
+	ft.Must(t, err)
+	for _, m := range []monitor.Monitor{revoked, expiring} {
+		l.until(m.ID, func(m monitor.Monitor) bool { return m.State == monitor.Stopped && isIdle(m) })
+	}
+	if told := l.alerts(); len(told) != 2 || !strings.Contains(told[0].Text+told[1].Text, "is expired") {
+		t.Errorf("the alerts are %+v", told)
 	}
 }
 

@@ -107,7 +107,7 @@ func (w *Watcher) Create(ctx context.Context, req monitor.Request, key string) (
 	if err != nil {
 		return monitor.Monitor{}, err
 	}
-	return w.reply(ctx, r, d, req, warnings), nil
+	return reply(r, d, req, warnings), nil
 }
 
 // Change sets what a request names, and leaves the rest.
@@ -131,12 +131,12 @@ func (w *Watcher) Change(ctx context.Context, id string, req monitor.Request) (m
 	if err != nil {
 		return monitor.Monitor{}, err
 	}
-	return w.reply(ctx, r, d, req, warnings), nil
+	return reply(r, d, req, warnings), nil
 }
 
 // reply answers a request that made or changed a monitor.
-func (w *Watcher) reply(ctx context.Context, r *Record, d definition, req monitor.Request, warnings []string) monitor.Monitor {
-	m := w.whole(ctx, r, d)
+func reply(r *Record, d definition, req monitor.Request, warnings []string) monitor.Monitor {
+	m := whole(r, d)
 	if req.WebhookURL != nil {
 		m.WebhookSecret = d.WebhookSecret
 	}
@@ -154,7 +154,7 @@ func (w *Watcher) Get(ctx context.Context, id string) (monitor.Monitor, error) {
 	if farm.HasCode(err, farm.CodeSecretUnreadable) {
 		r.Hindrance, err = farm.AsError(err), nil
 	}
-	return w.whole(ctx, r, d), err
+	return whole(r, d), err
 }
 
 // current reads a record, and first takes in a sweep that has just ended. Who has waited for that sweep then finds its point.
@@ -169,18 +169,10 @@ func (w *Watcher) current(ctx context.Context, id string) (*Record, error) {
 	return w.record(ctx, id)
 }
 
-func (w *Watcher) whole(ctx context.Context, r *Record, d definition) monitor.Monitor {
+func whole(r *Record, d definition) monitor.Monitor {
 	m := view(r)
 	if d.Plan != nil {
 		m.Plan, m.Sealed = shown(*d.Plan)
-	}
-	who, err := w.Tokens.Identify(ctx, r.TokenID)
-	switch {
-	case r.Stopped != nil:
-	case farm.HasCode(err, farm.CodeUnauthorized):
-		m.Warnings = append(m.Warnings, "Its token has ended, so it stops at its next run. Resume it with another.")
-	case err == nil && !who.ExpiresAt.IsZero() && time.Until(who.ExpiresAt) < warnOfExpiry:
-		m.Warnings = append(m.Warnings, fmt.Sprintf("It stops when its token expires, on %s. Resume it with a newer one before that.", who.ExpiresAt.Format(time.DateOnly)))
 	}
 	return m
 }
@@ -189,6 +181,7 @@ func view(r *Record) monitor.Monitor {
 	m := monitor.Monitor{
 		ID: r.ID, Name: r.Name, State: monitor.Active, Reason: r.Stopped, Health: r.health(), Schedule: r.Schedule, TimeZone: r.TimeZone, Pages: r.Pages, Cells: r.Cells,
 		NextRunAt: r.NextAt, LastRun: r.Last, SkippedSlots: r.Skipped, Webhook: r.Webhook, Owner: r.Owner, CreatedAt: r.CreatedAt, Warnings: slices.Clone(r.Warnings),
+		Slower: r.Memory.Setbacks(time.Now()),
 	}
 	for _, going := range r.Running {
 		m.Running = append(m.Running, going.Run)
@@ -200,6 +193,9 @@ func view(r *Record) monitor.Monitor {
 	}
 	if r.Skipped > 0 && r.Begun.Number-r.SkippedFor < skipsWarnFor {
 		m.Warnings = append(m.Warnings, fmt.Sprintf("Its schedule is faster than its plan runs: %d of its slots were left out.", r.Skipped))
+	}
+	if r.Stopped == nil && !r.TokenEndsAt.IsZero() && time.Until(r.TokenEndsAt) < warnOfExpiry {
+		m.Warnings = append(m.Warnings, fmt.Sprintf("It stops when its token expires, on %s. Resume it with a newer one before that.", r.TokenEndsAt.Format(time.DateOnly)))
 	}
 	if r.Hindrance != nil {
 		m.Warnings = append(m.Warnings, strings.TrimSpace(fmt.Sprintf("It cannot go on just now: %s. %s", r.Hindrance.Message, r.Hindrance.Hint)))
@@ -215,7 +211,7 @@ func view(r *Record) monitor.Monitor {
 
 func (r *Record) health() string {
 	switch isCalm := r.Health == monitor.HealthSteady || r.Health == monitor.HealthDoubtful; {
-	case isCalm && r.Memory.IsSlower(time.Now()):
+	case isCalm && len(r.Memory.Setbacks(time.Now())) > 0:
 		return monitor.HealthSlower
 	case isCalm && (r.Hindrance != nil || r.Stopped != nil || len(r.Running) > 0 && r.Running[0].Kept):
 		return monitor.HealthDoubtful
@@ -328,15 +324,12 @@ func (w *Watcher) runUnder(ctx context.Context, r *Record, key, label string) (*
 	return nil, err
 }
 
-// EndBegunBy stops the monitors that run with a revoked token, and counts them.
-func (w *Watcher) EndBegunBy(ctx context.Context, t farm.Token) (count int, err error) {
-	why := farm.Errorf(http.StatusGone, farm.CodeTokenRevoked, "the token %s, with which it ran, was revoked", t.ID)
-	err = w.each(ctx, t.Owner, func(r *Record) (err error) {
-		if r.TokenID == t.ID && r.Stopped == nil {
-			count++
-			_, err = w.update(ctx, r.ID, func(r *Record) (*Write, error) { return w.stop(r, why), nil })
+// StopThoseOf stops the monitors that run with a token which has been revoked.
+func (w *Watcher) StopThoseOf(ctx context.Context, t farm.Token) error {
+	return w.each(ctx, t.Owner, func(r *Record) (err error) {
+		if r.TokenID == t.ID {
+			_, err = w.update(ctx, r.ID, func(r *Record) (*Write, error) { return w.stopIfTokenEnded(ctx, r), nil })
 		}
 		return err
 	})
-	return count, err
 }

@@ -85,6 +85,11 @@ func shift(s monitor.Shift) string {
 	return text
 }
 
+// Setback tells a regression that lasts in a line.
+func Setback(s monitor.Setback) string {
+	return auditreport.Plain(clip.Middle(s.Cell, 250)) + ": " + shift(s.Shift) + ", on " + s.FoundAt.UTC().Format(time.DateOnly)
+}
+
 // RunName is a run's number, label and time.
 func RunName(r monitor.Run) string {
 	name := strconv.Itoa(r.Number)

@@ -59,6 +59,8 @@ type Growth struct {
 func (g Growth) String() string {
 	unit := map[string]string{"ms": "ms", "kb": "KB"}[g.Unit]
 	switch {
+	case g.Unit == "kb" && !g.New && g.Base < 10:
+		return fmt.Sprintf("the %s %s takes %.1f KB, from %.1f", g.Kind, g.Name, g.Head, g.Base)
 	case g.New:
 		return fmt.Sprintf("the %s %s is new (%.0f %s)", g.Kind, g.Name, g.Head, unit)
 	case g.Blocks:

@@ -23,9 +23,9 @@ export function journeyCard(sessionID, send, conditions) {
     draw();
   }
   /** @param {import("../types.js").LiveJourney} j */
-  async function audit({ url, steps }) {
-    const { id } = await call("v1/audits", { method: "POST", body: { session_id: sessionID, url, steps, wait_s: 0 } });
-    sent.set(id, { url, steps, ...conditions() });
+  async function audit(j) {
+    const { id } = await call("v1/audits", { method: "POST", body: { ...requestOf(j), session_id: sessionID, wait_s: 0 } });
+    sent.set(id, { ...requestOf(j), ...conditions() });
     location.hash = path`#/audits/${id}`;
   }
   function draw() {
@@ -40,7 +40,7 @@ export function journeyCard(sessionID, send, conditions) {
       !recording && j.steps.length > 0 && h("div", "actions",
         !link && [
           button([icon("gauge"), "Audit these steps"], () => audit(j), "small primary", { title: "With this session's login and conditions" }),
-          button("Edit", () => offer("audits", { url: j.url, steps: j.steps, ...conditions() }), "small", { title: "In the form of an audit" }),
+          button("Edit", () => offer("audits", { ...requestOf(j), ...conditions() }), "small", { title: "In the form of an audit" }),
         ],
         button([icon("download"), "Save"], () => save(JSON.stringify(j.steps, null, 2) + "\n", fileName(j.url, sessionID, "steps.json")), "small", { title: "A file for slowlane audit --steps" }))));
   }
@@ -61,3 +61,6 @@ export function journeyCard(sessionID, send, conditions) {
     },
   };
 }
+
+/** One that begins by filling in a form is meant for that form, also if it asks for a password. @param {import("../types.js").LiveJourney} journey */
+const requestOf = ({ url, steps }) => ({ url, steps, expect: steps[0].action === "fill" ? { selector: steps[0].target } : undefined });

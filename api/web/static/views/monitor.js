@@ -20,20 +20,20 @@ const changesInView = 5;
 /** @param {HTMLElement} root @param {import("../types.js").Context} context */
 export default async function monitor(root, { signal, id, query }) {
   const route = path`v1/monitors/${id}`;
-  const [chosen, days] = [query.get("metric") ?? "lcp", query.get("days") ?? "397"];
+  const days = query.get("days") ?? "397";
+  let chosen = query.get("metric") ?? "";
   const [top, notes, body] = [h("div"), h("div", "stack"), h("div", "stack", h("div", "card", loading()))];
   root.append(top, notes, body);
 
   let drawn = "";
   async function refresh() {
-    const early = drawn ? undefined : readHistory();
-    early?.catch(() => {}); // The monitor's own error is the one to show.
     /** @type {Monitor} */
     const m = await call(route, { signal });
+    chosen ||= m.slower?.[0].metric ?? "lcp";
     render(top, heading(m.name, [healthPill(m), ` ${count(m.cells, "cell")} · `, scheduleOf(m), m.next_run_at && ` · next ${coming(m.next_run_at)}`], actions(m)));
     render(notes, m.reason && problem({ ...m.reason, message: `it has stopped: ${m.reason.message}` }), m.warnings?.map(warning), m.running?.map(underWay));
     const what = JSON.stringify([m.last_run, m.running?.length]);
-    if (what !== drawn) body.replaceChildren(...historyCards(await (early ?? readHistory()), m));
+    if (what !== drawn) body.replaceChildren(...historyCards(await readHistory(), m));
     drawn = what;
   }
 
@@ -55,6 +55,7 @@ export default async function monitor(root, { signal, id, query }) {
   /** @param {Monitor} m */
   const actions = (m) => [
     m.state !== "stopped" && button([icon("play"), "Run now"], runNow, "primary"),
+    m.slower && button("Accept", () => change({ accept: true }), "", { title: "Take the pages that have got slower as they now are" }),
     button(m.state === "active" ? "Pause" : "Resume", () => change({ paused: m.state === "active" })), button("Edit", () => edit(m)),
     button([icon("download"), "CSV"], () => download(`${route}/history?format=csv`, fileName(m.name, id, "history.csv"))), button("Delete", remove, "danger"),
   ];
@@ -137,6 +138,6 @@ function charts({ points, changes }, id) {
     h("div", "pages", [...pages].map(([url, page]) => h("section", page.size > 1 || pages.size === 1 ? "whole" : "", h("h3", { class: "clipped", title: url }, shortURL(url)), h("div", "trends", [...page].map(([condition, series]) =>
       trendChart(condition, id, series, changes.filter((c) => c.url === url && c.condition && conditionOf(c.condition) === condition))))))),
     h("p", "note legend", h("span", "", h("i", "dot change poor"), "a change"), h("span", "", h("i", "dot marked fair"), "contended or cut off"),
-      h("span", "", h("i", "dot marked poor"), "failed"), h("span", "", "The band is the spread of the runs. A point leads to its sweep for 30 days.")),
+      h("span", "", h("i", "dot failed poor"), "failed"), h("span", "", "The band is the spread of the runs. A point leads to its sweep for 30 days.")),
   ];
 }
