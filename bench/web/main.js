@@ -18,7 +18,7 @@ async function audits() {
     const session = await farm.call("POST", "/v1/sessions", { url: `${pages.url}/bare`, device: "mobile", idle_s: 0 });
     const token = new URL(farm.endpoint).searchParams.get("token");
     const origins = [{ origin: farm.url, localStorage: [{ name: "slowlane token for /", value: token }] }];
-    const signedIn = (await auditor.call("POST", "/v1/states", { cookies: [], origins })).id;
+    const signedIn = (await auditor.call("POST", "/v1/states", { cookies: [], origins })).state_id;
     /** @type {(string | number)[][]} */
     const rows = [];
     for (const [name, url, state] of [["A bare page, as the baseline", `${pages.url}/bare`], ["Sign in", farm.url], ["Lab", farm.url, signedIn], ["Live view", session.view_url]]) {

@@ -163,7 +163,8 @@ func (c *Cell) steps(history []seen, again *monitor.Reading, chance float64) (st
 		}
 		series, places := c.series(history, id)
 		second, isMeasured := again.Medians[id]
-		series[len(series)-1].value = (first + second) / 2
+		newest := &series[len(series)-1]
+		newest.value, newest.doubt = (first+second)/2, max(newest.doubt, doubtOf(again, id))
 		s, found := findStep(series, c.Noise[id], func(level float64) float64 { return leastStep(id, level) })
 		// A load that is cut off has early paints and little work, which is no gain.
 		falseGain := now.Mark == results.MarkPartial && s.after < s.before
@@ -190,7 +191,6 @@ func (c *Cell) steps(history []seen, again *monitor.Reading, chance float64) (st
 
 // series is one metric of the cell's present level, with each sample's place in history. It ends with the newest reading.
 func (c *Cell) series(history []seen, id string) (series []sample, places []int) {
-	const errorPerSpread = 1.2 // of a median of normal runs, times the root of their number
 	for i, h := range history {
 		first, isMeasured := h.Medians[id]
 		// Loads that were cut off are a series of their own, or the first whole one after them would look like a regression.
@@ -198,13 +198,18 @@ func (c *Cell) series(history []seen, id string) (series []sample, places []int)
 		if !isMeasured || !h.IsOfItsPage() || isApart && i < len(history)-1 {
 			continue
 		}
-		s := sample{first: first, value: first, doubt: errorPerSpread * h.Spreads[id] / math.Sqrt(float64(h.Runs))}
+		s := sample{first: first, value: first, doubt: doubtOf(h.Reading, id)}
 		if second, isMeasured := h.Again[id]; isMeasured {
 			s.value = second
 		}
 		series, places = append(series, s), append(places, i)
 	}
 	return series, places
+}
+
+func doubtOf(r *monitor.Reading, id string) float64 {
+	const errorPerSpread = 1.2 // of a median of normal runs, times the root of their number
+	return errorPerSpread * r.Spreads[id] / math.Sqrt(float64(r.Runs))
 }
 
 // restart begins a new level for all of the cell's metrics, so that one cause is told once, and returns the change.

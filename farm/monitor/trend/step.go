@@ -60,11 +60,12 @@ func findStep(series []sample, knownNoise float64, least func(level float64) flo
 			continue
 		}
 		noise := noiseOf(series[:at], s.before, max(knownNoise, s.least/3))
-		var scatter float64 // A tail that is only raised by a few jumps is no new level.
+		var scatter, doubt float64 // A tail that is only raised by a few jumps, of its points or of their runs, is no new level.
 		for _, later := range series[at:] {
 			scatter += (later.value - s.after) * (later.value - s.after) / max(k-1, 1)
+			doubt += later.doubt * later.doubt / k
 		}
-		if s.size = move / math.Sqrt(noise*noise/n+max(noise*noise, scatter)/k); s.size > best.size {
+		if s.size = move / math.Sqrt(noise*noise/n+max(noise*noise, scatter, doubt)/k); s.size > best.size {
 			best = s
 		}
 	}
