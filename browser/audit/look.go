@@ -102,6 +102,10 @@ func (r *run) lookFurther(ctx context.Context, look *farm.Look) error {
 	}
 	var further string
 	err := r.queryPage(ctx, fmt.Sprintf("%s(%d)", strings.TrimRight(lookFurtherScript, ";\r\n"), maxLookScreens), &further)
+	if err != nil {
+		return err
+	}
 	look.Further = hashLines(further)
-	return err
+	// The block on requests ends a moment before a closing tab does.
+	return chrome.Do(ctx, r.tab, page.SetWebLifecycleState, page.SetWebLifecycleStateParams{State: page.SetWebLifecycleStateStateFrozen})
 }
