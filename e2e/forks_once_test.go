@@ -75,8 +75,10 @@ func forkCommitsAtOnce(t *testing.T, l *forkLab) {
 		if f := s.fork(request, clicks("#left"), clicks("#right")); outcomes(f) != "stopped 0, done 1" {
 			t.Errorf("a right favourite gave %s", outcomes(f))
 		}
-		if f := at(t, "/hall").fork(request, clicks("#right"), clicks("#left")); outcomes(f) != "done 1, done 1" {
-			t.Errorf("a wrong favourite gave %s", outcomes(f))
+		for try := range 3 { // Each teaches the farm that the other one wins.
+			if f := at(t, "/hall").fork(request, clicks("#right"), clicks("#left")); outcomes(f) != "done 1, done 1" {
+				t.Errorf("in try %d, a wrong favourite gave %s", try+1, outcomes(f))
+			}
 		}
 	})
 	t.Run("writes with the last token that the site gave out", func(t *testing.T) {

@@ -237,14 +237,14 @@ func (r *round) turn(arms []arm, stepsLeft *int) (endedBy string) {
 	if r.relieve() {
 		return "bytes"
 	}
-	if r.pressure.memoryIsShort() || r.rotates || r.favouriteActs() {
+	if r.pressure.memoryIsShort() || r.rotates {
 		s.parallel = 1
 	}
-	acting := false
+	favourite, acting := r.favourite(), false
 	for i, b := range r.members {
 		a := &arms[i]
 		a.score, _ = b.facts().score()
-		a.live = b.life.Err() == nil && (b.state == farm.BranchWaiting || b.state == farm.BranchRunning)
+		a.live = b.isLive() && (favourite == nil || b == favourite)
 		a.acting = a.live && b.acting
 		acting = acting || a.acting
 	}
@@ -270,13 +270,20 @@ func (r *round) turn(arms []arm, stepsLeft *int) (endedBy string) {
 	return endedBy
 }
 
-// favouriteActs reports whether the caller has named one branch as far the likeliest, and that has yet to end.
-// It then has the machine to itself, as its win is committed at once. It needs mu.
-func (r *round) favouriteActs() bool {
+// favourite is the one branch that the caller has named as far the likeliest, until it ends. It has the machine
+// to itself, whatever earlier forks have taught, as its win is committed at once. It needs mu.
+func (r *round) favourite() *branch {
 	const likely = 0.8
-	favourites := slices.DeleteFunc(slices.Clone(r.members), func(b *branch) bool { return b.prior < likely })
-	return r.request.Commit && len(favourites) == 1 && scheduleFor(r.request.ForkRound).strategy == farm.StrategyFirst && r.request.Budget.Parallel == 0 &&
-		(favourites[0].state == farm.BranchWaiting || favourites[0].state == farm.BranchRunning)
+	named := slices.DeleteFunc(slices.Clone(r.members), func(b *branch) bool { return b.prior < likely })
+	if r.request.Commit && len(named) == 1 && named[0].isLive() && scheduleFor(r.request.ForkRound).strategy == farm.StrategyFirst && r.request.Budget.Parallel == 0 {
+		return named[0]
+	}
+	return nil
+}
+
+// isLive reports whether the branch may still take a step. It needs mu.
+func (b *branch) isLive() bool {
+	return b.life.Err() == nil && (b.state == farm.BranchWaiting || b.state == farm.BranchRunning)
 }
 
 var errRoundOver = errors.New("the round is over")
