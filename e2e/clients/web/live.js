@@ -81,10 +81,11 @@ export const stops = {
     await page.getByRole("alert").getByText("Mars/Olympus").waitFor();
     await until(() => page.getByLabel("Time zone").inputValue(), "");
     await page.locator("[name=network]").selectOption("wpt-cable");
+    await until(async () => (await api("GET", `sessions/${id}/emulation`)).network.engine, "link");
     await until(() => page.getByLabel("Network engine").inputValue(), "link");
     await page.getByLabel("Network engine").selectOption("cdp");
     await page.getByText("Only the link engine").waitFor();
-    assert.equal(await page.getByLabel("Network engine").inputValue(), "link");
+    await until(() => page.getByLabel("Network engine").inputValue(), "link");
     await page.getByText("More conditions").click();
     await api("PATCH", `sessions/${id}/emulation`, { network: "No Throttle", network_engine: "cdp" }); // as an agent would
     await until(() => page.locator("[name=network]").inputValue(), "No Throttle");

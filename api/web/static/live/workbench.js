@@ -53,8 +53,7 @@ export function workbench({ session, presets, me, signal, refresh, forked, chang
     const refusal = !control.validity.valid ? `${control.labels?.[0].firstChild?.textContent}: ${control.validationMessage}`
       : name === "network_engine" && body[name] !== value ? "Only the link engine has this network." : "";
     if (refusal) toast(new Error(refusal));
-    if (refusal || Object.keys(body).length === 0) show();
-    else changes = changes.then(() => apply({ method: "PATCH", body }, control));
+    changes = changes.then(() => (refusal || Object.keys(body).length === 0 ? show() : apply({ method: "PATCH", body }, control)));
   };
   const conditions = card("Conditions",
     h("fieldset", { class: "card-body form", disabled: !steers, "aria-label": "Conditions", onchange }, h("div", "fields", fields.basic), fields.more, steers && grantNote(me)),
