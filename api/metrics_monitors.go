@@ -10,7 +10,6 @@ import (
 	"slowlane/farm"
 	"slowlane/farm/monitor"
 	"slowlane/farm/monitor/watch"
-	"slowlane/farm/sweep/results"
 	"slowlane/internal/clip"
 )
 
@@ -52,7 +51,7 @@ func (c monitorCollector) Collect(out chan<- prometheus.Metric) {
 			if len(page) > 300 { // Two series with the same labels would fail the scrape.
 				page = clip.Bytes(page, 280) + farm.Fingerprint(page)[:12]
 			}
-			for _, id := range []string{farm.MetricLCP, farm.MetricFCP, farm.MetricTBT, farm.MetricCLS, results.MetricINP} {
+			for _, id := range monitor.Vitals() {
 				if v, measured := cell.Medians[id]; measured && hasRoom() {
 					send(monitorValue, v, m.ID, m.Name, page, cell.Device, cell.Network, cell.CPU(), strconv.Itoa(cell.Users), id, cell.Mark)
 					values++

@@ -195,7 +195,7 @@ func (s *Store) Changes(ctx context.Context, id string, span watch.Span) ([]moni
 		return c, err
 	})
 	slices.SortStableFunc(changes, func(a, b monitor.Change) int {
-		return cmp.Or(a.Found.Number-b.Found.Number, slices.Index(monitor.Kinds(), a.Kind)-slices.Index(monitor.Kinds(), b.Kind))
+		return cmp.Or(a.Found.Number-b.Found.Number, monitor.WorstFirst(a, b))
 	})
 	return changes, err
 }

@@ -154,7 +154,7 @@ func printMonitor(w io.Writer, m monitor.Monitor) {
 		row("last run", localTime(m.LastRun.At)+" "+m.LastRun.SweepID)
 	}
 	for _, run := range m.Running {
-		row("running", cmp.Or(run.RecheckID, run.SweepID))
+		row("running", run.LatestSweep())
 	}
 	if m.Webhook != nil {
 		row("webhook", m.Webhook.Host)
@@ -226,7 +226,7 @@ func runMonitorCommand() *cobra.Command {
 func awaitRun(cmd *cobra.Command, c *client.Client, id string, run monitor.Run) (monitor.History, error) {
 	ctx := cmd.Context()
 	for going := run; ; {
-		if _, err := new(sweepOutput).await(cmd, c, cmp.Or(going.RecheckID, going.SweepID)); err != nil {
+		if _, err := new(sweepOutput).await(cmd, c, going.LatestSweep()); err != nil {
 			return monitor.History{}, err
 		}
 		m, err := c.Monitor(ctx, id)

@@ -82,8 +82,11 @@ func (r *Reading) IsOfItsPage() bool {
 }
 
 // IsWatched reports whether changes are sought in a metric. The others are kept to explain them.
-func IsWatched(id string) bool {
-	return journey.IsID(id) || slices.Contains([]string{farm.MetricLCP, farm.MetricFCP, farm.MetricTBT, farm.MetricCLS, results.MetricINP}, id)
+func IsWatched(id string) bool { return journey.IsID(id) || slices.Contains(Vitals(), id) }
+
+// Vitals lists the watched metrics that are no step's.
+func Vitals() []string {
+	return []string{farm.MetricLCP, farm.MetricFCP, farm.MetricTBT, farm.MetricCLS, results.MetricINP}
 }
 
 // Sizes lists the ids of the sizes by type that a reading has.
@@ -175,8 +178,11 @@ const (
 	Improved  = "improved"
 )
 
-// Kinds lists the values of Change.Kind, worst first.
-func Kinds() []string { return []string{Failed, Regressed, OverBudget, CutOff, Recovered, Improved} }
+// WorstFirst orders changes by their kinds.
+func WorstFirst(a, b Change) int {
+	kinds := []string{Failed, Regressed, OverBudget, CutOff, Recovered, Improved}
+	return slices.Index(kinds, a.Kind) - slices.Index(kinds, b.Kind)
+}
 
 // The values of Change.Cause.
 const (

@@ -3,6 +3,7 @@
 package monitor
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/url"
 	"strings"
@@ -135,6 +136,9 @@ type Run struct {
 	Label     string    `json:"label,omitempty"`
 	Late      bool      `json:"late,omitempty" doc:"It made up for a slot that had passed"`
 }
+
+// LatestSweep is the id of its second sweep, if it has one, and else of its first.
+func (r Run) LatestSweep() string { return cmp.Or(r.RecheckID, r.SweepID) }
 
 // Webhook says how the sending of alerts goes.
 type Webhook struct {

@@ -88,8 +88,7 @@ func Judge(memory Memory, earlier []monitor.Point, p *monitor.Point, again []mon
 			next[now.String()] = known
 		}
 	}
-	rank := func(c monitor.Change) int { return slices.Index(monitor.Kinds(), c.Kind) }
-	slices.SortStableFunc(changes, func(a, b monitor.Change) int { return rank(a) - rank(b) })
+	slices.SortStableFunc(changes, monitor.WorstFirst)
 	return changes, next
 }
 

@@ -17,7 +17,7 @@ import (
 // step takes the next step of a monitor's oldest run, or returns nil while its sweep goes on. The point is stored
 // before it is judged, so that nothing after that can lose it.
 func (w *Watcher) step(ctx context.Context, r *Record, going *run) (*Write, error) {
-	measured, ended, err := w.resultsOf(ctx, cmp.Or(going.RecheckID, going.SweepID))
+	measured, ended, err := w.resultsOf(ctx, going.LatestSweep())
 	if err != nil || !ended {
 		return nil, err
 	}

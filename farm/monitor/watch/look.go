@@ -102,7 +102,7 @@ func (w *Watcher) catchUp(ctx context.Context, id string) error {
 
 // noteProgress gives up a sweep that has stood still for long, as on a farm with no worker. Silence would pass for good news.
 func (w *Watcher) noteProgress(ctx context.Context, going *run) {
-	id := cmp.Or(going.RecheckID, going.SweepID)
+	id := going.LatestSweep()
 	s, err := w.Sweeps.Get(ctx, id, sweep.Query{})
 	if err != nil || s.Ended() {
 		return
@@ -187,7 +187,7 @@ func (w *Watcher) stopIfTokenEnded(ctx context.Context, r *Record) *Write {
 
 // stop ends a monitor's slots, and tells why.
 func (w *Watcher) stop(r *Record, why error) *Write {
-	r.Stopped, r.NextAt, r.Hindrance = farm.AsError(why).WithHint("Resume it with a token that may run it."), time.Time{}, nil
+	r.Stopped, r.NextAt, r.Hindrance = farm.AsError(why).WithHint(resumeHint), time.Time{}, nil
 	r.post(monitorreport.Stopped(w.home(r), r.ID, r.Name, r.Stopped))
 	return &Write{}
 }

@@ -258,7 +258,7 @@ func (w *Watcher) Delete(ctx context.Context, id string) error {
 		return err
 	}
 	for _, going := range r.Running {
-		_, _ = w.Sweeps.Cancel(ctx, cmp.Or(going.RecheckID, going.SweepID), sweep.CancelRequest{}) // or else it ends by itself
+		_, _ = w.Sweeps.Cancel(ctx, going.LatestSweep(), sweep.CancelRequest{}) // or else it ends by itself
 	}
 	return nil
 }
@@ -282,7 +282,7 @@ func (w *Watcher) Run(ctx context.Context, id string, req monitor.RunRequest, ke
 			return nil, err
 		}
 		if r.Stopped != nil {
-			return nil, farm.Errorf(http.StatusConflict, farm.CodeMonitorStopped, "the monitor has stopped: %s", r.Stopped.Message).WithHint("Resume it with a token that may run it.")
+			return nil, errStopped(r.Stopped.Message)
 		} else if len(r.Running) >= maxRunning {
 			return nil, farm.Errorf(http.StatusTooManyRequests, farm.CodeMonitorBusy, "%d runs of this monitor are going on", maxRunning).WithHint("Try again when one has ended.")
 		}
@@ -300,9 +300,15 @@ func (w *Watcher) Run(ctx context.Context, id string, req monitor.RunRequest, ke
 		_, _ = w.Sweeps.Cancel(context.WithoutCancel(ctx), started, sweep.CancelRequest{Purge: true})
 	}
 	if endsMonitor(refusal) { // A 401 would say that the caller's own token had ended.
-		refusal = farm.Errorf(http.StatusConflict, farm.CodeMonitorStopped, "the monitor has stopped: %v", refusal).WithHint("Resume it with a token that may run it.")
+		refusal = errStopped(refusal.Error())
 	}
 	return begun, cmp.Or(err, refusal)
+}
+
+const resumeHint = "Resume it with a token that may run it."
+
+func errStopped(why string) error {
+	return farm.Errorf(http.StatusConflict, farm.CodeMonitorStopped, "the monitor has stopped: %s", why).WithHint(resumeHint)
 }
 
 // runUnder finds the run that answers a call in place of a new one: that of its key, or one that still measures its label.
