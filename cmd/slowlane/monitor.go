@@ -19,6 +19,7 @@ import (
 	"slowlane/farm/report/monitorreport"
 	"slowlane/farm/report/sweepreport"
 	"slowlane/farm/sweep"
+	"slowlane/farm/sweep/results"
 	"slowlane/internal/wait"
 )
 
@@ -192,7 +193,7 @@ func runMonitorCommand() *cobra.Command {
 	r := newRemote(cmd)
 	var req monitor.RunRequest
 	cmd.Flags().StringVar(&req.Label, "label", "", "what was deployed, such as a version")
-	waits := cmd.Flags().Bool("wait", false, "wait until the run has been judged, and exit with 1 if a page is slower, fails or is over budget, or with 3 if it was not measured")
+	waits := cmd.Flags().Bool("wait", false, "wait until the run has been judged, and exit with 1 if a page is slower, fails, is cut off or is over budget, or with 3 if it was not measured")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c, err := r.client()
 		if err != nil {
@@ -250,10 +251,12 @@ func verdictOfRun(h monitor.History, m monitor.Monitor) error {
 	has := func(statuses ...string) bool {
 		return slices.ContainsFunc(h.Points[0].Cells, func(c monitor.Reading) bool { return slices.Contains(statuses, c.Status) })
 	}
+	isCutOff := func(c monitor.Reading) bool { return c.Mark == results.MarkPartial }
 	switch {
 	case len(h.Points) == 0 || h.Points[0].Cancelled:
 		return exitCode(exitFarmFailed)
-	case h.Points[0].Failure != "" || len(m.Slower) > 0 || has(monitor.Failed, monitor.OverBudget) || slices.ContainsFunc(h.Changes, func(c monitor.Change) bool { return c.IsBad() }):
+	case h.Points[0].Failure != "" || len(m.Slower) > 0 || has(monitor.Failed, monitor.OverBudget),
+		slices.ContainsFunc(h.Points[0].Cells, isCutOff) || slices.ContainsFunc(h.Changes, func(c monitor.Change) bool { return c.IsBad() }):
 		return exitCode(exitCheckFailed)
 	case has(monitor.Unmeasured):
 		return exitCode(exitFarmFailed)
