@@ -48,7 +48,7 @@ func TestMetricsEqualLighthousesFromTheSameTrace(t *testing.T) {
 		}
 	}})()
 	var trace bytes.Buffer
-	run := measure(t, b, audit.Options{URL: s.URL + "/shop.html", Trace: &trace})
+	run := measure(t, b, audit.Options{URL: s.URL + "/shop.html", Trace: &trace, Lean: true}) // so that the trace is of one load
 
 	mu.Lock()
 	log, err := json.Marshal(protocol)

@@ -7,6 +7,8 @@ const { defaultSettings } = await import('lighthouse/core/config/constants.js');
 const { Util } = await import('lighthouse/shared/util.js');
 
 const [trace, devtoolsLog] = argv.slice(2).map((file) => JSON.parse(readFileSync(file, 'utf8')));
+// A trace can end within the task that answered the run's last question. Lighthouse would stretch it to the trace's end.
+trace.traceEvents = trace.traceEvents.filter((event) => event.ph !== 'B');
 const tasks = await (await computed('main-thread-tasks', 'MainThreadTasks')).request(trace, { computedCache: new Map() });
 const mainThread = tasks.reduce((sum, task) => sum + task.selfTime, 0);
 // A run ends when the page is quiet. Lighthouse wants to see the quiet seconds in the trace.
