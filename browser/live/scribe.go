@@ -29,6 +29,8 @@ type scribe struct {
 	// The pointer that is down: where it came down, and on what.
 	from    *farm.Point
 	pressed interact.Touched
+	// sent is the last input that was passed on.
+	sent *chrome.Pending
 }
 
 // write adds a step, or puts it in the place of the last one.
@@ -78,12 +80,23 @@ func (s *scribe) note(ctx context.Context, tabID int, shown screen, in farm.Live
 		x, y := shown.at(append(in.Points, in.LivePoint)[0])
 		s.notePointer(ctx, tabID, in, farm.Point{X: math.Round(x), Y: math.Round(y)})
 	}
-	send()
+	s.sent = send()
+}
+
+// awaitSent waits until the page has taken the last input. A question would overtake it, and find the focus where it was.
+func (s *scribe) awaitSent(ctx context.Context) {
+	if s.sent != nil {
+		select {
+		case <-s.sent.Done():
+		case <-ctx.Done():
+		}
+	}
 }
 
 func (s *scribe) notePointer(ctx context.Context, tabID int, in farm.LiveInput, at farm.Point) {
 	if in.Action == "down" {
 		s.from = &at
+		s.awaitSent(ctx)
 		s.pressed, _ = s.driver.Touched(ctx, tabID, &at) // Without a target, the step goes by the place.
 	}
 	if in.Action != "up" || s.from == nil {
@@ -117,8 +130,9 @@ func (s *scribe) noteKey(ctx context.Context, tabID int, in farm.LiveInput, send
 		send()
 		return
 	}
+	s.awaitSent(ctx)
 	field, _ := s.driver.Touched(ctx, tabID, nil)
-	sent := send()
+	s.sent = send()
 	commands := []string{"Tab", "Escape", "Enter", "ArrowUp", "ArrowDown"}
 	if field.Multiline {
 		commands = commands[:2]
@@ -127,11 +141,11 @@ func (s *scribe) noteKey(ctx context.Context, tabID int, in farm.LiveInput, send
 	}
 	action := map[string]string{interact.KindField: farm.ActionFill, interact.KindSelect: farm.ActionSelect}[field.Kind]
 	if field.Kind == interact.KindSelect && field.Target != "" && in.Key == "Tab" { // While its list is open, only the key that closes that chooses.
-		s.noteEntry(ctx, tabID, farm.Step{Action: action, Target: field.Target}, sent)
+		s.noteEntry(ctx, tabID, farm.Step{Action: action, Target: field.Target})
 	}
 	switch {
 	case action != "" && field.Target != "" && !slices.Contains(commands, in.Key):
-		s.noteEntry(ctx, tabID, farm.Step{Action: action, Target: field.Target}, sent)
+		s.noteEntry(ctx, tabID, farm.Step{Action: action, Target: field.Target})
 	case slices.Contains(commands, in.Key) || action == "" && field.Target != "" && in.Type == "key":
 		s.write(farm.Step{Action: farm.ActionPress, Value: farm.StepValue(strings.Join(append(modifierNames(in.Modifiers), keyName(in)), "+"))}, false)
 	default: // It may be a password.
@@ -140,11 +154,8 @@ func (s *scribe) noteKey(ctx context.Context, tabID int, in farm.LiveInput, send
 }
 
 // noteEntry writes down what a field holds once it has taken a key. One step stands for all the typing, and for the click before it.
-func (s *scribe) noteEntry(ctx context.Context, tabID int, step farm.Step, sent *chrome.Pending) {
-	select {
-	case <-sent.Done():
-	case <-ctx.Done():
-	}
+func (s *scribe) noteEntry(ctx context.Context, tabID int, step farm.Step) {
+	s.awaitSent(ctx)
 	value, secret, err := s.driver.Entered(ctx, tabID, step.Target)
 	if err != nil {
 		s.warn("Some typing was left out, as its field could not be read.")

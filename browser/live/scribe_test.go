@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -68,6 +69,28 @@ func TestSteeringBecomesSteps(t *testing.T) {
 	}
 	if journey, _ := written(interact.Touched{Kind: interact.KindField}, []farm.LiveInput{key("p"), key("w")}); len(journey.Steps) > 0 || len(journey.Warnings) != 1 {
 		t.Errorf("keys in a field with no name gave %+v", journey)
+	}
+}
+
+// hastyPage answers only those who have not waited, and so as it was before the last input.
+type hastyPage struct{ drawnPage }
+
+func (p hastyPage) Touched(ctx context.Context, _ int, _ *farm.Point) (interact.Touched, error) {
+	if ctx.Err() != nil {
+		return interact.Touched{}, ctx.Err()
+	}
+	return p.field, nil
+}
+
+func TestAKeyIsNotPutInTheFieldThatATabIsLeaving(t *testing.T) {
+	s := &scribe{driver: hastyPage{drawnPage{field: interact.Touched{Target: "#left", Kind: interact.KindField}}}}
+	for _, name := range []string{"Tab", "x"} {
+		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+		s.note(ctx, 1, screen{}, key(name), func() *chrome.Pending { return &chrome.Pending{} }) // The page never takes it.
+		cancel()
+	}
+	if len(s.Steps) != 1 || s.Steps[0].Action != farm.ActionPress {
+		t.Errorf("got %+v", s.Steps)
 	}
 }
 
