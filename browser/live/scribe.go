@@ -86,10 +86,7 @@ func (s *scribe) note(ctx context.Context, tabID int, shown screen, in farm.Live
 // awaitSent waits until the page has taken the last input. A question would overtake it, and find the focus where it was.
 func (s *scribe) awaitSent(ctx context.Context) {
 	if s.sent != nil {
-		select {
-		case <-s.sent.Done():
-		case <-ctx.Done():
-		}
+		_ = s.sent.Wait(ctx, nil) // An input that failed has moved nothing.
 	}
 }
 

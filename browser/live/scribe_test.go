@@ -72,7 +72,7 @@ func TestSteeringBecomesSteps(t *testing.T) {
 	}
 }
 
-// hastyPage answers only those who have not waited, and so as it was before the last input.
+// hastyPage answers as it was before the last input. One who has waited for that input has run out of time.
 type hastyPage struct{ drawnPage }
 
 func (p hastyPage) Touched(ctx context.Context, _ int, _ *farm.Point) (interact.Touched, error) {
