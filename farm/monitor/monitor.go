@@ -97,7 +97,7 @@ type Monitor struct {
 	Name     string      `json:"name"`
 	State    string      `json:"state" enum:"active,paused,stopped"`
 	Reason   *farm.Error `json:"reason,omitempty" doc:"Why it has stopped"`
-	Health   string      `json:"health,omitempty" enum:"failing,over_budget,slower,doubtful,steady" doc:"By its newest point; slower lasts until the page recovers or is accepted, or a week"`
+	Health   string      `json:"health,omitempty" enum:"failing,over_budget,slower,doubtful,steady" doc:"By its newest point; slower lasts until the page recovers or is accepted"`
 	Slower   []Setback   `json:"slower,omitempty" doc:"The cells that make it so"`
 	Schedule string      `json:"schedule"`
 	TimeZone string      `json:"time_zone"`

@@ -34,7 +34,7 @@ type Cell struct {
 	Since time.Time `json:"since,omitzero"`
 	// Noise is by metric: what its earlier level had.
 	Noise map[string]float64 `json:"noise,omitempty"`
-	// Slower is the regression that it has not recovered from, which was found at SlowerAt.
+	// Slower is the regression that it has not recovered from, which was found at SlowerAt. That is zero once it is accepted.
 	Slower   *monitor.Shift `json:"slower,omitempty"`
 	SlowerAt time.Time      `json:"slower_at,omitzero"`
 	// Open lists its troubles that have been told.

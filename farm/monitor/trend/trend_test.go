@@ -76,13 +76,29 @@ func TestAStepIsToldOnceAndSoIsItsEnd(t *testing.T) {
 	want(t, s.stay(10, 2200, func(r *monitor.Reading) { r.Medians["js_kb"] = 160 }), "regressed")
 	c := s.changes[0]
 	if c.Metric != "lcp" || c.First.Number != 11 || c.Previous.Number != 10 || *c.After-*c.Before < 180 || len(c.Also) != 1 || c.Cause != monitor.CausePage ||
-		fmt.Sprint(c.Grew) != "[the total of scripts takes 160 KB, from 100]" || len(s.memory.Setbacks(s.points[16].At)) != 1 || len(s.memory.Setbacks(s.points[19].At)) != 0 {
+		fmt.Sprint(c.Grew) != "[the total of scripts takes 160 KB, from 100]" || len(s.memory.Setbacks()) != 1 {
 		t.Errorf("the change is %+v", c)
 	}
 	want(t, s.stay(10, 2000), "recovered")
 	want(t, s.stay(10, 1500), "improved")
 	if s.changes[1].Quiet || !s.changes[2].Quiet || s.rechecks != 3 {
 		t.Errorf("after %d second sweeps, the changes are %+v", s.rechecks, s.changes)
+	}
+}
+
+func TestASetbackLastsUntilItRecoversOrIsAccepted(t *testing.T) {
+	for name, end := range map[string]func(*series){
+		"recovered": func(s *series) { s.stay(5, 2000) },
+		"accepted":  func(s *series) { s.memory.Accept(); s.stay(5, 2600) },
+	} {
+		var s series
+		s.stay(10, 2000)
+		s.stay(100, 2600)
+		before := s.memory.Setbacks()
+		end(&s)
+		if after := s.memory.Setbacks(); len(before) != 1 || len(after) != 0 {
+			t.Errorf("after 100 slower days the setbacks are %+v, and once %s %+v", before, name, after)
+		}
 	}
 }
 

@@ -125,10 +125,10 @@ func Health(p *monitor.Point) string {
 	return monitor.HealthSteady
 }
 
-// Setbacks lists the regressions of the last week that their cells have not recovered from. An older one has become its page's level.
-func (m Memory) Setbacks(now time.Time) (all []monitor.Setback) {
+// Setbacks lists the regressions that their cells have not recovered from, and that nobody has accepted.
+func (m Memory) Setbacks() (all []monitor.Setback) {
 	for _, key := range slices.Sorted(maps.Keys(m)) {
-		if c := m[key]; c.Slower != nil && now.Sub(c.SlowerAt) < 7*24*time.Hour {
+		if c := m[key]; c.Slower != nil && !c.SlowerAt.IsZero() {
 			all = append(all, monitor.Setback{Cell: key, Shift: *c.Slower, FoundAt: c.SlowerAt})
 		}
 	}

@@ -181,7 +181,7 @@ func view(r *Record) monitor.Monitor {
 	m := monitor.Monitor{
 		ID: r.ID, Name: r.Name, State: monitor.Active, Reason: r.Stopped, Health: r.health(), Schedule: r.Schedule, TimeZone: r.TimeZone, Pages: r.Pages, Cells: r.Cells,
 		NextRunAt: r.NextAt, LastRun: r.Last, SkippedSlots: r.Skipped, Webhook: r.Webhook, Owner: r.Owner, CreatedAt: r.CreatedAt, Warnings: slices.Clone(r.Warnings),
-		Slower: r.Memory.Setbacks(time.Now()),
+		Slower: r.Memory.Setbacks(),
 	}
 	for _, going := range r.Running {
 		m.Running = append(m.Running, going.Run)
@@ -211,7 +211,7 @@ func view(r *Record) monitor.Monitor {
 
 func (r *Record) health() string {
 	switch isCalm := r.Health == monitor.HealthSteady || r.Health == monitor.HealthDoubtful; {
-	case isCalm && len(r.Memory.Setbacks(time.Now())) > 0:
+	case isCalm && len(r.Memory.Setbacks()) > 0:
 		return monitor.HealthSlower
 	case isCalm && (r.Hindrance != nil || r.Stopped != nil || len(r.Running) > 0 && r.Running[0].Kept):
 		return monitor.HealthDoubtful
