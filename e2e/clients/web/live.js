@@ -1,6 +1,6 @@
 // The tour's stops in the lab and the live view. Each judges by what the lease's page or the API saw.
 import assert from "node:assert/strict";
-import { api, farm, inLease, inspect, press, requests, shots, site, sockets, token, until, visitor } from "./rig.js";
+import { api, farm, inLease, inspect, leave, press, requests, shots, site, sockets, token, until, visit, visitor } from "./rig.js";
 
 /** @typedef {import("./rig.js").Page} Page */
 
@@ -141,7 +141,7 @@ export const stops = {
     await page.getByText("Largest paint").waitFor();
     await page.locator("q").getByText(markup).waitFor();
     assert.equal(await page.locator("#planted").count(), 0);
-    await page.goBack();
+    await leave(page, () => page.goBack());
   },
 
   async "links need nothing but their key"(page) {
@@ -214,7 +214,7 @@ export const stops = {
   },
 
   async "the lab, and losing the farm for a while"(page) {
-    await page.getByRole("link", { name: "Lab", exact: true }).click();
+    await visit(page, "Lab");
     const row = page.getByRole("row", { name: id });
     await row.getByText("admin · note: <b>checkout</b>").waitFor();
     await row.getByText(/^\d\d:\d\d$/).waitFor();
@@ -238,14 +238,14 @@ export const stops = {
     await page.keyboard.press("Enter");
     await page.getByText("and 1 of other owners").waitFor();
     for (const sign of ["Click the screen to steer", "Number 1 in the queue"]) {
-      await page.getByRole("link", { name: "Lab", exact: true }).click();
+      await visit(page, "Lab");
       await press(page, "New session");
       await page.getByText("Your token may not throttle").waitFor();
       await press(page, "Open session");
       await page.getByText(sign).waitFor();
     }
     await inspect(page, "queued");
-    await page.getByRole("link", { name: "Lab", exact: true }).click();
+    await visit(page, "Lab");
     await page.getByRole("heading", { name: "Queue" }).waitFor();
     await inspect(page, "lab-queue");
     await page.getByRole("link", { name: /^ses_/ }).first().click();

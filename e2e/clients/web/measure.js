@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import { api, downloaded, farm, faults, inspect, press, shots, signIn, site, until, visit } from "./rig.js";
+import { api, downloaded, farm, faults, inspect, openView, press, shots, signIn, site, until, visit } from "./rig.js";
 
 /** @typedef {import("./rig.js").Page} Page */
 
@@ -138,7 +138,7 @@ export const stops = {
     await page.getByRole("searchbox").fill("get live");
     await page.getByText("/v1/sessions/{id}/live").click();
     await page.getByText("delta_y").waitFor();
-    await page.goto(`${farm}/#/sweeps/sweep_none`);
+    await openView(page, "sweeps/sweep_none");
     await page.getByText('There is no sweep "sweep_none"').waitFor();
     await inspect(page, "not-found");
     await press(page, "Sign out");

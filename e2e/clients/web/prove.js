@@ -1,6 +1,6 @@
 // The tour's stops at staging access, journeys, video, recordings, comparisons and experiments.
 import assert from "node:assert/strict";
-import { api, downloaded, farm, inLease, inspect, press, shownID, signIn, site, unthrottle, until, visit, visits } from "./rig.js";
+import { api, downloaded, inLease, inspect, openView, press, shownID, signIn, site, unthrottle, until, visit, visits } from "./rig.js";
 
 /** @typedef {import("./rig.js").Page} Page */
 
@@ -70,7 +70,7 @@ export const stops = {
     assert.equal((await api("GET", `audits/${shownID(page)}`)).report.problems, undefined);
     await inspect(page, "audit-journey");
 
-    await page.goto(`${farm}/#/sessions/${id}`);
+    await openView(page, `sessions/${id}`);
     await api("DELETE", `sessions/${id}`);
     await plays(page);
     await inspect(page, "ended-video");

@@ -64,8 +64,17 @@ export async function api(method, route, body) {
   return reply.json();
 }
 
+/** The old view outlasts a change of address by a moment, and would take what is typed for the next. @param {Page} page @param {() => Promise<unknown>} act */
+export async function leave(page, act) {
+  const [address, view] = [page.url(), await page.$("main > .view")];
+  await act();
+  if (await page.evaluate(() => location.href) !== address) await view?.waitForElementState("hidden");
+}
+
 /** @param {Page} page @param {string} name */
-export const visit = (page, name) => page.getByRole("navigation").getByRole("link", { name, exact: true }).click();
+export const visit = (page, name) => leave(page, () => page.getByRole("navigation").getByRole("link", { name, exact: true }).click());
+/** Goes to a place of the page that is open. @param {Page} page @param {string} place */
+export const openView = (page, place) => leave(page, () => page.goto(`${farm}/#/${place}`));
 /** @param {Page} page @param {string} name */
 export const press = (page, name) => page.getByRole("button", { name, exact: true }).last().click();
 /** The id at the end of the address. @param {Page} page */

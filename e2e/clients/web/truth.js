@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import { api, behaviour, farm, inLease, inspect, press, shownID, signIn, site, unthrottle, until, visit, visitor } from "./rig.js";
+import { api, behaviour, inLease, inspect, openView, press, shownID, signIn, site, unthrottle, until, visit, visitor } from "./rig.js";
 
 /** @typedef {import("./rig.js").Page} Page */
 
@@ -117,7 +117,7 @@ export const stops = {
     await api("DELETE", `sessions/${id}`);
 
     id = (await api("POST", "sessions", { url: `${site}/shop.html`, rules: [{ match: "*/shop.html", block: true }] })).id;
-    await page.goto(`${farm}/#/sessions/${id}`);
+    await openView(page, `sessions/${id}`);
     await page.getByText("This page did not load").waitFor();
     await inspect(page, "live-failed");
     await press(page, "Dismiss");
@@ -143,7 +143,7 @@ export const stops = {
 
   async "a failed audit is run again, and a refusal is in the form's words"(page) {
     const failed = await api("POST", "audits", { url: `${site}/nothing.html`, ...quick, locale: "fr-FR", wait_s: 0 });
-    await page.goto(`${farm}/#/audits/${failed.id}`);
+    await openView(page, `audits/${failed.id}`);
     await press(page, "Run again");
     await page.getByText("The farm keeps no passwords").waitFor();
     assert.deepEqual(await Promise.all(["url", "network", "locale"].map((name) => page.locator(`[name=${name}]`).inputValue())), [`${site}/nothing.html`, "No Throttle", "fr-FR"]);
@@ -160,11 +160,11 @@ export const stops = {
     assert.ok(audit.report.partial);
     await visit(page, "Audits");
     await page.getByRole("row", { name: "shop.html?cut" }).getByText("cut off").waitFor();
-    await page.goto(`${farm}/#/side-by-side?audits=${audit.id}`);
+    await openView(page, `side-by-side?audits=${audit.id}`);
     await page.locator(".filmstrips").getByText("cut off").waitFor();
     assert.equal(await page.locator(".score.good").count(), 0);
     const sweep = await swept("Cut off", { urls: [`${site}/shop.html?cut`], ...cutOff });
-    await page.goto(`${farm}/#/sweeps/${sweep.id}`);
+    await openView(page, `sweeps/${sweep.id}`);
     await page.locator(".sl-layer:visible td.marked").getByText("†").waitFor();
     assert.equal(await page.locator(".sl-verdict.good").count(), 0);
     await inspect(page, "sweep-marked");
@@ -174,7 +174,7 @@ export const stops = {
 
   async "a card that was closed stays so while runs come in"(page) {
     const { id: sweep } = await api("POST", "sweeps", { urls: [`${site}/controls.html?delay=1500`], ...quick, runs: 50, retries: 0, concurrency: 1 });
-    await page.goto(`${farm}/#/sweeps/${sweep}`);
+    await openView(page, `sweeps/${sweep}`);
     await page.locator(".sl-card[open] > summary").click();
     const runs = () => page.locator(".sl-tiles > div", { hasText: /^Runs/ }).innerText();
     const before = await runs();
@@ -188,7 +188,7 @@ export const stops = {
     behaviour.delayMs = 3000;
     const newer = await swept("Tuesday", { urls: [`${site}/controls.html`] });
     behaviour.delayMs = 0;
-    await page.goto(`${farm}/#/sweeps/${older.id}`);
+    await openView(page, `sweeps/${older.id}`);
     await page.getByLabel("Compare with").selectOption(newer.id);
     await page.getByText("Base, the older: Monday").waitFor();
     await page.getByText("Head, the newer: Tuesday").waitFor();

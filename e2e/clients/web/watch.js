@@ -1,6 +1,6 @@
 // The tour's stops at monitors.
 import assert from "node:assert/strict";
-import { api, behaviour, downloaded, inspect, press, shots, shownID, signIn, site, until, visit } from "./rig.js";
+import { api, behaviour, downloaded, inspect, leave, press, shots, shownID, signIn, site, until, visit } from "./rig.js";
 
 /** @typedef {import("./rig.js").Page} Page */
 
@@ -66,9 +66,9 @@ export const stops = {
     await page.getByRole("link", { name: "its monitor" }).click();
     await page.getByLabel("Metric").selectOption("total_kb");
     await page.locator(".reading").first().getByText(/\d K?B/).waitFor();
-    await page.locator(".plot").first().press("Enter");
+    await leave(page, () => page.locator(".plot").first().press("Enter"));
     await until(async () => shownID(page), points.at(-1).sweep_id);
-    await page.goBack();
+    await leave(page, () => page.goBack());
     assert.match((await downloaded(page, () => press(page, "CSV"))).text, /^run,at,label,url.*\n\d,.*<b>v2<\/b>/);
   },
 
