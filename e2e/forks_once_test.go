@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -23,7 +24,7 @@ func forkCommitsAtOnce(t *testing.T, l *forkLab) {
 	}
 	page("/hall", `<a id="left" href="/room/left">Left</a> <a id="right" href="/room/right">Right</a>
 		<button id="sign" onclick="fetch('/write/sign-' + document.title, {method: 'POST'})">Sign</button>`)
-	page("/room/left", `<img src="/picture/left">Empty`)
+	page("/room/left", `<img src="/picture/left">Empty<script>let n = 0; setInterval(() => new Image().src = "/picture/left?" + n++, 20)</script>`)
 	page("/room/right", `<img src="/picture/right"><p id="gold">Gold</p>`)
 	l.site.Mux.HandleFunc("/picture/", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "image/svg+xml")
@@ -68,6 +69,18 @@ func forkCommitsAtOnce(t *testing.T, l *forkLab) {
 		}
 		s.discard(f)
 		s.wantWrites()
+	})
+	t.Run("gives the branches their pictures again without a winner", func(t *testing.T) {
+		s := at(t, "/hall")
+		f, err := try(s, `{"commit": true, "prefetch": {"off": true}, "goal": {"text": "Silver"}, %s}`, branches(clicks("#left")))
+		wantForkError(t, err, farm.CodeNoWinner, "has won")
+		ft.Eventually(t, func() error {
+			if l.site.Reads("/picture/left") == 0 {
+				return errors.New("the branch still gets blanks")
+			}
+			return nil
+		})
+		s.discard(f)
 	})
 	t.Run("lets the favourite go first", func(t *testing.T) {
 		s := at(t, "/hall")

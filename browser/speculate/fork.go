@@ -60,6 +60,7 @@ func (m *Forks) Fork(ctx context.Context, ref agent.ForkRef, req agent.ForkReque
 	}
 	r := &round{request: req, began: time.Now()}
 	defer func() { r.standby.claim().close() }()
+	defer r.stopSparing()
 	if ref.BranchID != "" {
 		result, err = m.forkBranch(ctx, ref, r)
 	} else {

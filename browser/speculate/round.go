@@ -163,7 +163,6 @@ func (r *round) admit() error {
 func (r *round) run(ctx context.Context) (result agent.WithLesson[farm.Fork], err error) {
 	r.blind = r.isBlind()
 	r.scope.SparePictures(r.blind)
-	defer r.scope.SparePictures(false)
 	r.scope.KeepReads(r.request.Commit)
 	defer r.scope.KeepReads(false)
 	r.scope.PrefetchSteps(r.hints...)
@@ -194,6 +193,18 @@ func (r *round) run(ctx context.Context) (result agent.WithLesson[farm.Fork], er
 	}
 	r.chooseWinner(r.members...)
 	return agent.WithLesson[farm.Fork]{Reply: r.view(false), Lesson: r.lesson()}, nil
+}
+
+// stopSparing gives the branches pictures again, unless a commit has begun: losers go on loading beside its replay.
+func (r *round) stopSparing() {
+	if !r.blind {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.state == farm.ForkOpen {
+		r.scope.SparePictures(false)
+	}
 }
 
 // isBlind reports whether neither the caller nor a step looks at what the branches' pictures show.
