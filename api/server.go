@@ -1,5 +1,8 @@
 // Package api serves the farm over HTTP: REST, MCP and raw CDP. It keeps no
 // state, so any replica serves any call.
+//
+// Requests on every interface are read by farm.Decode, so that their errors
+// match. huma turns the same Go types into OpenAPI.
 package api
 
 import (

@@ -1,5 +1,25 @@
 // Package browser is the lease agent: the process beside one Chrome, which
-// holds its conditions and its deadline and serves one lease.
+// holds its conditions and its deadline and serves one lease. The package itself
+// has the agent's routes, its clock and its lease. Its parts are:
+//
+//	chrome              the process, its pipe, Eval and World
+//	emulate             conditions in every target
+//	relay               raw CDP clients and their filter
+//	interact            steps, their stopwatch, and snapshots (outline)
+//	observe, state      recording what pages do; copying a login
+//	live, video         the live view; filming tabs
+//	reach               the way of the session, and of each run, to its site
+//	audit               one run: trace, verdict, diagnose, grade, and the lighthouse engine
+//	proof               calibration, verify and fidelity
+//	profile, sourcemap  from V8's samples to the functions at fault; finding and reading source maps
+//	speculate           forks, with the write gate, the shared cache and prefetch
+//
+// A cpu_rate reaches Chrome in these steps. farm.Decode reads it into
+// emulation.Conditions, whose Resolve checks it and gives a Profile of numbers.
+// The ledger charges the lease its share. The agent gets the conditions with the
+// lease or a later change, and emulate.Emulator.Apply resolves them for its host.
+// Then emulation/governor pauses the renderers' threads, or for the cdp engine
+// emulate/settings.go sends Chrome's throttle to each tab and frame before it runs.
 package browser
 
 import (

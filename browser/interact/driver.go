@@ -1,6 +1,22 @@
 // Package interact drives the tabs of a Chrome as a user would, and describes
 // them as snapshots. Whatever it runs in a page runs in an isolated world,
 // except the script of an eval step.
+//
+// # Adding a step
+//
+//  1. In farm/steps.go, add an Action constant, and its name to the enum of
+//     Step.Action, which feeds the MCP schema and OpenAPI. Say in stepShapes
+//     (farm/steps_check.go) whether it takes a target and a value. A value with a
+//     syntax is checked in run.go, before any step runs.
+//  2. Give it a case in step.perform, in actions.go. Reach its element through
+//     step.on, which waits for it and logs the locator that a fork's commit
+//     replays. Its script for the page goes in page.js.
+//  3. If its value can be a secret, name it in log.go and
+//     browser/speculate/moves.go. If it runs the caller's script, name it in
+//     farm.RefuseScripts. If it stays on the page, name it in Page.next, in
+//     browser/speculate/prefetch.
+//  4. Test it on a page in testdata, and list it in docs/agents.md. Say what its
+//     value is in api/mcp/interact.go.
 package interact
 
 import (

@@ -1,5 +1,9 @@
 // Package agent is the lease agent's protocol: its routes, their messages, and the client that calls them.
 // Package browser serves them.
+//
+// To add a route, declare a Route in this file, and call it with call in farm/drive, which checks whose session it is.
+// Serve it with handle in package browser: a.driver.Tab finds a tab, a.driver.Blocked tells of a dialog or a crash,
+// and World.Eval runs a script. The reply is redacted, unless browser/routes.go lists it.
 package agent
 
 import (

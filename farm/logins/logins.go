@@ -1,5 +1,6 @@
 // Package logins holds the use cases of saved states: keeping them encrypted, for their owners alone.
-// Package savedstate is their content.
+// Package savedstate is their content. It stands apart so that the lease agent can use the format and import
+// nothing of the server, as package artifact does from package files.
 package logins
 
 import (

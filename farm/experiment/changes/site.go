@@ -1,5 +1,11 @@
 // Package changes turns the findings of an audit into changes to its recording, each with the patch that makes
 // the same change to the site. What is measured is thus exactly what the patch does. It does no I/O.
+//
+// # Adding a change
+//
+//  1. Write a method of Site that returns a Change of edits, whole bodies or rules, or an empty one. Apply makes the patch.
+//  2. List it in Found, and its id in Kinds and in docs/experiments.md.
+//  3. Give it a case in changes_test.go, and a page with its mended twin in internal/faultsite.
 package changes
 
 import (

@@ -1,6 +1,8 @@
 // Package lab holds the use cases of experiments. One is a durable job that starts sweeps:
 //
 //	record --> audit the recording --> changes --> a sweep of each against the control --> one of the winners together
+//
+// Each change is a layer on the recording that holds the edited answers, so no run pays for editing.
 package lab
 
 import (

@@ -1,4 +1,5 @@
-// Package watch holds the use cases of monitors, and runs them in the farm's APIs.
+// Package watch holds the use cases of monitors, and runs them in the farm's APIs, so that they go on while the workers
+// are scaled to none.
 //
 //	a slot, or Run --> sweep --> point --suspects--> second sweep --> changes --> outbox --> webhook
 //
