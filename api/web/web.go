@@ -1,5 +1,19 @@
 // Package web serves the web page: plain ES modules and CSS from the binary.
 // The page holds nothing of the farm, and asks the public API for everything.
+//
+// The sources are in static, with JSDoc types and no build step. Reports are drawn on the server, by the
+// packages in farm/report. These run the tours in a browser, with axe-core at every view, and the benchmark:
+//
+//	go test ./e2e ./e2e/watch -run 'TestWeb$'   # WEB_SCREENSHOTS=DIR saves each view: light, dark and narrow
+//	make bench BENCH=web
+//
+// What keeps the page safe:
+//   - It sets no cookie, and sends the token in a header. Signing out of a kept token ends every tab.
+//   - A link's key stands after the #. No key or token is put in a request's URL, and no Referer is sent.
+//   - Titles, URLs and console text become text nodes. The Content-Security-Policy allows no inline script,
+//     no other origin and no framing, and requires Trusted Types.
+//   - Of an HTML report, a fixed list of elements and attributes is copied, with no script, form or frame.
+//     Other artifacts are only downloaded.
 package web
 
 import (

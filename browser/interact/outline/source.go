@@ -1,5 +1,9 @@
 // Package outline turns Chrome's accessibility tree into the lines of a
 // snapshot, and chooses which of them to show. It never talks to Chrome.
+//
+// Wrappers that mean nothing are left out, text is joined into lines, and a row of plain cells is one line.
+// An element without a role is a clickable going by its listeners and its cursor, and so is each item of a
+// list that has one listener for all.
 package outline
 
 import (

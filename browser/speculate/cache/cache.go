@@ -1,5 +1,11 @@
 // Package cache is the HTTP cache that a lease's branches share. Browser contexts share
 // none of their own.
+//
+// A response is fresh by max-age or Expires. Without either it is fresh for a tenth of the time since
+// Last-Modified, up to a day, but not for fetch and XHR. A stale or no-cache one is confirmed by ETag or
+// Last-Modified. Variants go by Vary and always by Authorization; also by cookies if the response is private,
+// or is a page or data that is not public. Never stored are no-store, Set-Cookie, Vary on * or on a
+// Sec-Fetch- header, ranges, streams and downloads.
 package cache
 
 import (

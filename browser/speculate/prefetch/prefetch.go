@@ -1,5 +1,9 @@
 // Package prefetch warms the shared cache with the pages that branches are likely to ask for next,
 // and with their assets.
+//
+// At each hop of a redirect it leaves alone what robots.txt forbids (a 4xx other than 429 forbids nothing),
+// what the gate would hold back, and links that look like actions by their words or attributes. It reads
+// only a page's HTML, so it finds no link in a frame or a shadow root.
 package prefetch
 
 import (
