@@ -40,7 +40,8 @@ type outgoing struct {
 // queued here, whoever sent them.
 //
 // It frames the pipe itself, rather than through chromedp.PipeConn, so that a
-// raw client's messages pass without being decoded.
+// raw client's messages pass without being decoded. chromedp would also drop
+// those of sessions that it did not attach.
 type conn struct {
 	out   chan outgoing
 	done  chan struct{}

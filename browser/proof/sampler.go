@@ -2,6 +2,7 @@ package proof
 
 import (
 	"os"
+	"slices"
 	"time"
 
 	"slowlane/emulation/governor/procfs"
@@ -19,6 +20,8 @@ type usage struct {
 	lost   float64 // it took longer than that
 	stolen float64 // the part of that which the hypervisor alone would have caused
 
+	own float64 // all of Chrome and this process ran
+
 	hostBusy, hostSteal float64
 
 	// neighbours is the cores that other processes used, times due+lost, so that
@@ -32,7 +35,7 @@ func (u usage) minus(v usage) usage { return u.add(v, -1) }
 func (u usage) add(v usage, sign float64) usage {
 	return usage{
 		cpu: u.cpu + sign*v.cpu, queue: u.queue + sign*v.queue, due: u.due + sign*v.due, lost: u.lost + sign*v.lost,
-		stolen:   u.stolen + sign*v.stolen,
+		stolen: u.stolen + sign*v.stolen, own: u.own + sign*v.own,
 		hostBusy: u.hostBusy + sign*v.hostBusy, hostSteal: u.hostSteal + sign*v.hostSteal,
 		neighbours: u.neighbours + sign*v.neighbours,
 	}
@@ -51,7 +54,7 @@ func (u *usage) addThread(cpu, queue, pace float64) {
 
 // sampler turns the kernel's counters into the usage between two calls.
 type sampler struct {
-	chromePID int
+	chrome procfs.Family
 
 	at        time.Time
 	host      procfs.Host
@@ -66,7 +69,8 @@ type watched struct {
 }
 
 func (s *sampler) next(pace float64) usage {
-	now, host, tree := time.Now(), procfs.HostOf(s.chromePID), procfs.Tree(s.chromePID)
+	now, host := time.Now(), procfs.HostOf(s.chrome.Root)
+	tree, _ := s.chrome.Look()
 	u := usage{hostBusy: max(host.Busy-s.host.Busy, 0).Seconds(), hostSteal: max(host.Steal-s.host.Steal, 0).Seconds()}
 	if host.Cores != s.host.Cores {
 		u = usage{} // sums over different cores do not compare
@@ -84,7 +88,8 @@ func (s *sampler) next(pace float64) usage {
 		t.last = sched
 	}
 
-	foreign := max(u.hostBusy-s.ownTime(tree).Seconds(), 0)
+	u.own = s.ownTime(tree).Seconds()
+	foreign := max(u.hostBusy-u.own, 0)
 	u.neighbours = min(ratio(foreign, now.Sub(s.at).Seconds()), float64(host.Cores)) * (u.due + u.lost)
 	s.at, s.host = now, host
 	return u
@@ -94,7 +99,7 @@ func (s *sampler) next(pace float64) usage {
 func (s *sampler) ownTime(tree []procfs.Process) time.Duration {
 	var own time.Duration
 	processes := make(map[int]time.Duration, len(tree)+1)
-	for _, p := range append(tree, procfs.Process{PID: os.Getpid()}) {
+	for _, p := range append(slices.Clip(tree), procfs.Process{PID: os.Getpid()}) {
 		processes[p.PID] = procfs.CPUTime(p.PID)
 		own += max(processes[p.PID]-s.processes[p.PID], 0)
 	}

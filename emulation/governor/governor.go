@@ -5,7 +5,8 @@
 // paused thread leaves its core to others, and time spent waiting for a core
 // counts as a pause, so the slowdown holds on a shared machine.
 //
-// It needs Linux and no privilege, but must run in an ancestor of Chrome.
+// It needs Linux and no privilege, but must run in an ancestor of Chrome. That holds
+// for a sandboxed renderer in a container with no capabilities too.
 package governor
 
 import (

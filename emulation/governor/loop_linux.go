@@ -17,19 +17,19 @@ const (
 	// all have slept for idleAfter. A task is charged from its start either way,
 	// but one that fits between two looks can only delay the next.
 	activePoll = time.Millisecond
-	idlePoll   = 2 * time.Millisecond
-	idleAfter  = 2 * time.Second
+	idlePoll   = 3 * time.Millisecond
+	idleAfter  = 30 * time.Millisecond
 	maxSleep   = 8 * time.Millisecond
 
 	// A goroutine that has not yielded for 10 ms sets Go's monitor thread polling
 	// every 20 µs, which costs more than all the governor's own work.
 	yieldEvery = 9 * time.Millisecond
 
-	// The zygotes' children and the renderers' threads are listed every
-	// activeScan or idleScan, and all of Chrome's tree every fullScan.
-	activeScan = 20 * time.Millisecond
-	idleScan   = 100 * time.Millisecond
-	fullScan   = time.Second
+	// New renderers and threads are looked for every activeScan, and every
+	// idleScan once all have slept for idleScanAfter.
+	activeScan    = 20 * time.Millisecond
+	idleScan      = 100 * time.Millisecond
+	idleScanAfter = 2 * time.Second
 
 	// releaseWait bounds the wait for threads to be released at the end.
 	releaseWait = 2 * time.Second
@@ -46,24 +46,22 @@ func Available() error {
 // loop is a governor at work, from a rate above 1 until the rate is 1 again.
 type loop struct {
 	// Fixed after construction.
-	chromePID int
-	log       *slog.Logger
-	epoch     time.Time
-	done      chan struct{}
+	log   *slog.Logger
+	epoch time.Time
+	done  chan struct{}
 
 	// Guarded by mu.
 	mu                  sync.Mutex
 	rate                float64
 	stopping            bool
 	renderers           map[int]*renderer
-	zygotes             []int
-	activeAt            time.Duration
-	quickAt, fullScanAt time.Duration
+	family              procfs.Family
+	activeAt, scannedAt time.Duration
 }
 
 func startLoop(chromePID int, rate float64, log *slog.Logger) *loop {
 	l := &loop{
-		chromePID: chromePID, log: log, rate: rate,
+		family: procfs.Family{Root: chromePID}, log: log, rate: rate,
 		epoch: time.Now(), done: make(chan struct{}), renderers: map[int]*renderer{},
 	}
 	l.rescan()
@@ -87,8 +85,8 @@ func (l *loop) setRate(rate float64) {
 func (l *loop) rescan() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.scan(procfs.Tree(l.chromePID), true)
-	l.activeAt, l.fullScanAt = l.now(), l.now()
+	l.scan(l.family.Walk(), true)
+	l.activeAt = l.now()
 }
 
 func (l *loop) stop() {
@@ -131,9 +129,12 @@ func (l *loop) step() (time.Duration, bool) {
 	if l.stopping {
 		return 0, false
 	}
-	now, poll, quickScan := l.now(), activePoll, activeScan
+	now, poll, scanEvery := l.now(), activePoll, activeScan
 	if now-l.activeAt > idleAfter {
-		poll, quickScan = idlePoll, idleScan
+		poll = idlePoll
+	}
+	if now-l.activeAt > idleScanAfter {
+		scanEvery = idleScan
 	}
 	sleep := maxSleep
 	for pid, r := range l.renderers {
@@ -147,43 +148,22 @@ func (l *loop) step() (time.Duration, bool) {
 			delete(l.renderers, pid)
 		}
 	}
-	switch {
-	case now-l.fullScanAt >= fullScan:
-		l.scan(procfs.Tree(l.chromePID), true)
-		l.fullScanAt = now
-	case now-l.quickAt >= quickScan:
-		l.scan(l.zygoteChildren(), false)
+	if now-l.scannedAt >= scanEvery {
+		l.scan(l.family.Look())
 	}
 	return now + sleep, true
 }
 
-func (l *loop) zygoteChildren() []procfs.Process {
-	var found []procfs.Process
-	for _, zygote := range l.zygotes {
-		found = append(found, procfs.Process{PID: zygote, Kind: procfs.Zygote})
-		for _, pid := range procfs.Children(zygote) {
-			if l.renderers[pid] == nil && procfs.KindOf(pid) == procfs.Renderer {
-				found = append(found, procfs.Process{PID: pid, Kind: procfs.Renderer})
-			}
-		}
-	}
-	return found
-}
-
 // scan adds the new renderers among processes, and the new threads of all.
 func (l *loop) scan(processes []procfs.Process, thorough bool) {
-	l.zygotes = nil
 	for _, p := range processes {
-		switch {
-		case p.Kind == procfs.Zygote:
-			l.zygotes = append(l.zygotes, p.PID)
-		case p.Kind == procfs.Renderer && l.renderers[p.PID] == nil:
+		if p.Kind == procfs.Renderer && l.renderers[p.PID] == nil {
 			l.renderers[p.PID] = &renderer{pid: p.PID, log: l.log}
 		}
 	}
-	l.quickAt = l.now()
+	l.scannedAt = l.now()
 	for _, r := range l.renderers {
-		r.findThreads(l.quickAt, thorough)
+		r.findThreads(l.scannedAt, thorough)
 	}
 }
 

@@ -39,16 +39,21 @@ type thread struct {
 	ended bool
 }
 
-// findThreads starts to govern new threads that run scripts. It reads the names
-// of young threads only, unless told to be thorough.
+// findThreads starts to govern new threads that run scripts. Unless told to be thorough, it lists them
+// only when their number has changed, and reads the names of young ones only.
 func (r *renderer) findThreads(now time.Duration, thorough bool) {
-	seen := make(map[int]time.Duration, len(r.seen))
-	for _, tid := range procfs.Threads(r.pid) {
-		since, known := r.seen[tid]
-		if !known {
-			since = now
+	if thorough || procfs.ThreadCount(r.pid) != len(r.seen) {
+		seen := make(map[int]time.Duration, len(r.seen))
+		for _, tid := range procfs.Threads(r.pid) {
+			since, known := r.seen[tid]
+			if !known {
+				since = now
+			}
+			seen[tid] = since
 		}
-		seen[tid] = since
+		r.seen = seen
+	}
+	for tid, since := range r.seen {
 		if !thorough && now-since > namingTime || slices.ContainsFunc(r.threads, func(t *thread) bool { return t.TID == tid }) {
 			continue
 		}
@@ -56,7 +61,6 @@ func (r *renderer) findThreads(now time.Duration, thorough bool) {
 			r.add(tid, now)
 		}
 	}
-	r.seen = seen
 }
 
 func (r *renderer) add(tid int, now time.Duration) {

@@ -1,9 +1,10 @@
 package procfs
 
 import (
-	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // clockTick is the unit of times in stat files, USER_HZ, which Linux fixes at 100.
@@ -55,11 +56,10 @@ func inList(core int, list string) bool {
 
 // CPUTime returns the CPU time of all threads of a process, or 0 if it is gone.
 func CPUTime(pid int) time.Duration {
-	f := statFields(pid)
-	if len(f) < 13 {
+	const schedulerClock = 2 // The id is built as clock_getcpuclockid(3) builds it.
+	var used unix.Timespec
+	if unix.ClockGettime(int32(^pid<<3|schedulerClock), &used) != nil { //nolint:gosec // an id has at most 22 bits
 		return 0
 	}
-	user, _ := strconv.Atoi(f[11])
-	system, _ := strconv.Atoi(f[12])
-	return time.Duration(user+system) * clockTick
+	return time.Duration(used.Nano())
 }

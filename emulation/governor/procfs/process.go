@@ -56,9 +56,13 @@ func Tree(root int) []Process {
 func Children(pid int) []int {
 	var pids []int
 	for _, tid := range Threads(pid) {
-		pids = append(pids, numbers(strings.Fields(string(read(taskPath(pid, tid, "children")))))...)
+		pids = append(pids, childrenOfThread(pid, tid)...)
 	}
 	return pids
+}
+
+func childrenOfThread(pid, tid int) []int {
+	return numbers(strings.Fields(string(read(taskPath(pid, tid, "children")))))
 }
 
 // childrenByParent reads the parent of every process on the host.
@@ -93,6 +97,15 @@ func KindOf(pid int) Kind {
 
 // Threads returns the thread ids of a process.
 func Threads(pid int) []int { return numberedEntries(procPath(pid, "task")) }
+
+// ThreadCount is the number of a process's threads, at a fraction of the cost of listing them.
+func ThreadCount(pid int) int {
+	var dir syscall.Stat_t
+	if syscall.Stat(procPath(pid, "task"), &dir) != nil {
+		return 0
+	}
+	return int(dir.Nlink) - 2 //nolint:gosec // a link for each thread, "." and its own name
+}
 
 // RunsScripts reports whether a thread of a renderer is its main thread or that
 // of a dedicated, shared or service worker. A thread names itself just after it
