@@ -62,6 +62,8 @@ type AuditRun struct {
 	Look         *Look                     `json:"look,omitempty"`
 	// TabURL is the page of a run that named none, with its secrets, for the next run. It is never stored.
 	TabURL string `json:"tab_url,omitempty"`
+	// Cores is the mean CPU that the lease of a sweep's run has used, its browser's start included. It is never stored.
+	Cores float64 `json:"cores,omitempty"`
 	// Changes are the moments at which the screen changed. They leave the lease only as a file.
 	Changes []FilmstripFrame `json:"-"`
 }

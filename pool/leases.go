@@ -44,7 +44,7 @@ func (w *Worker) startSession(ctx context.Context, id string) {
 	defer cancel()
 	switch {
 	case err == nil:
-		if ready := w.custody.Started(storeCtx, id, lease, reply); ready != nil {
+		if ready := w.custody.Started(storeCtx, id, lease, reply, w.Info().Index); ready != nil {
 			took := ready.ReadyAt.Sub(ready.CreatedAt).Round(time.Millisecond)
 			w.log.Info("session ready", "session", id, "after", took, "conditions", ready.Emulation.String())
 			w.background.Go(func() { w.watch(ready) })
@@ -140,7 +140,9 @@ func (w *Worker) watch(r *session.Record) {
 		switch {
 		case err == nil && now.State == farm.StateEnded:
 			w.log.Info("session ended", "session", r.ID, "reason", now.EndReason)
-			w.Sessions.Admit(ctx)
+			if now.EndReason != farm.EndReleased { // Whoever released it has done so.
+				w.Sessions.Admit(ctx)
+			}
 			if reason == "" { // Let it close its clients' sockets properly.
 				select {
 				case <-ended:

@@ -23,6 +23,8 @@ const (
 // Store is how a worker tells the farm of itself and takes its tickets. Sessions change only through their Custody.
 type Store interface {
 	Heartbeat(ctx context.Context, w farm.WorkerInfo, alive time.Duration) error
+	Duties(ctx context.Context, w farm.WorkerInfo, keep time.Duration) (forFarm, forBackend bool, sessions []string, err error)
+	Alive(ctx context.Context, workers []string) (map[string]bool, error)
 	KnownWorkers(ctx context.Context) ([]string, error)
 	Retire(ctx context.Context, worker string) error
 	SendTicket(ctx context.Context, worker, sessionID string) error
@@ -70,8 +72,11 @@ type Worker struct {
 	background sync.WaitGroup
 	stopTaking []func()
 
-	// reaped is when each orphan that is still listed was last stopped. Owned by tidy.
-	reaped map[string]time.Time
+	// Owned by tidy. reaped is when each orphan that is still listed was last stopped.
+	reaped   map[string]time.Time
+	listedAt time.Time
+	// relieved says that another worker keeps the farm.
+	relieved atomic.Bool
 
 	jobs atomic.Int64 // how many it is running
 	// staying ends when it begins to drain.
@@ -127,7 +132,7 @@ func (w *Worker) join(ctx context.Context) error {
 		return err
 	}
 	w.every(beatEvery, func(ctx context.Context) {
-		if w.beat(ctx) == nil {
+		if w.beat(ctx) == nil && w.KeepsFarm() {
 			w.Sessions.Admit(ctx)
 		}
 	})

@@ -75,7 +75,7 @@ func (s *Store) examine(ctx context.Context) (*fitness, error) {
 	text, err := s.redis.Info(ctx).Result() // managed servers forbid CONFIG, but not this
 	f := fitnessOf(text)
 	if err == nil && f.unfit == nil {
-		err = probe.Run(ctx, s.redis, []string{"slowlane:probe", "asynq:probe"}, keyChanges, "asynq:cancel").Err()
+		err = probe.Run(ctx, s.redis, []string{"slowlane:probe", "asynq:probe"}, channelOf("probe"), "asynq:cancel").Err()
 	}
 	if err == nil && f.err() == nil {
 		_, err = s.redis.TxPipelined(ctx, func(tx redis.Pipeliner) error { return tx.Del(ctx, "slowlane:probe").Err() })

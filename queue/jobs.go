@@ -44,7 +44,7 @@ func (s *Store) writeJob(ctx context.Context, j *job.Record, limit int) (int, er
 	}
 	owner := j.Caller.Owner
 	outcome, err := jobScript.Run(ctx, s.redis, []string{keyJob + j.ID, keyJobs, keyOwnerJobs + owner, keyOwnerCalls + owner, keyOwnerDone + owner},
-		j.ID, j.Rev-1, data, j.Durable && !j.Finished(), limit, int(retention.Seconds()), keyChanges, j.Caller.Quotas.Queued, j.CreatedAt.UnixMicro(),
+		j.ID, j.Rev-1, data, j.Durable && !j.Finished(), limit, int(retention.Seconds()), channelOf(j.ID), j.Caller.Quotas.Queued, j.CreatedAt.UnixMicro(),
 		job.MaxOwnerCalls, job.MaxOwnerJobs, keyJob).Int()
 	return outcome, s.failed(ctx, err)
 }
@@ -82,6 +82,26 @@ func (s *Store) Job(ctx context.Context, id string) (*job.Record, error) {
 		return nil, err
 	}
 	return &j, nil
+}
+
+// keepDigest does not bring back a job that has expired.
+var keepDigest = redis.NewScript(`
+if redis.call("EXISTS", KEYS[1]) == 1 then redis.call("HSET", KEYS[1], unpack(ARGV)) end
+return 0`)
+
+// KeepJobDigest implements job.Store.
+func (s *Store) KeepJobDigest(ctx context.Context, id string, digest []byte) error {
+	return s.failed(ctx, keepDigest.Run(ctx, s.redis, []string{keyJob + id}, "digest", digest, "digest_by", farm.Version).Err())
+}
+
+// JobDigest implements job.Store.
+func (s *Store) JobDigest(ctx context.Context, id string) ([]byte, error) {
+	fields, err := s.redis.HMGet(ctx, keyJob+id, "digest", "digest_by").Result()
+	if err != nil || fields[1] != farm.Version {
+		return nil, s.failed(ctx, err)
+	}
+	digest, _ := fields[0].(string)
+	return []byte(digest), nil
 }
 
 // OpenJobs implements job.Store.

@@ -3,6 +3,7 @@ package queue
 import (
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -32,5 +33,27 @@ func TestPeersAreReadUntilTheyLeaveOrLapse(t *testing.T) {
 	ft.Must(t, store.SetPeer(t.Context(), "api", Peer{}, 0))
 	if left := store.redis.Exists(t.Context(), keyPeers, keyPeersEnds).Val(); left != 0 {
 		t.Errorf("%d keys are left", left)
+	}
+}
+
+func TestALargeFarmsPeersAreReadOnlyWhenTheyChange(t *testing.T) {
+	store, _ := open(t, ft.StartRedis(t).URL)
+	for i := range 1000 {
+		ft.Must(t, store.SetPeer(t.Context(), fmt.Sprint(i), Peer{Worker: true}, time.Hour))
+	}
+	read := func() (open bool, bytes int) {
+		before := bytesSent(t, store)
+		peers, err := store.Peers(t.Context())
+		ft.Must(t, err)
+		return slices.ContainsFunc(peers, func(p Peer) bool { return p.Open }), bytesSent(t, store) - before
+	}
+	_, first := read()
+	ft.Must(t, store.SetPeer(t.Context(), "7", Peer{Worker: true}, time.Hour))
+	if _, again := read(); again > first/4 {
+		t.Errorf("the first read took %d bytes, and the next %d", first, again)
+	}
+	ft.Must(t, store.SetPeer(t.Context(), "7", Peer{Worker: true, Open: true}, time.Hour))
+	if open, _ := read(); !open {
+		t.Error("a change was missed")
 	}
 }

@@ -1,11 +1,11 @@
 -- Stores a session record if its revision is still the one that was read, and
 -- keeps the queue, the ledger, the lists and the tallies in step with its state.
 -- Answers 0 when stored, 1 on a conflict, 2 when the queue is full and 3 when the lane is.
-local record, line, lane, lanes, claims, held, placed, live, all, ended, newest, tallies = unpack(KEYS)
+local record, line, lane, lanes, claims, held, placed, live, all, ended, newest, tallies, news = unpack(KEYS)
 local id, rev, data, state, claim, turn, entry, limit, lane_limit, version,
-  retention_ms, now_ms, keep, prefix, channel, tally_ended, tally_wait, tally_wait_ms, wait_ms = unpack(ARGV)
+  retention_ms, now_ms, keep, prefix, channel, tally_ended, tally_wait, tally_wait_ms, wait_ms, worker, held_by = unpack(ARGV)
 
-local was_rev, was = unpack(redis.call("HMGET", record, "rev", "state"))
+local was_rev, was, was_on = unpack(redis.call("HMGET", record, "rev", "state", "on"))
 if (was_rev or "0") ~= rev then return 1 end
 if rev == "0" then
   if redis.call("ZCARD", line) >= tonumber(limit) then return 2 end
@@ -18,7 +18,13 @@ if version ~= "" then
   redis.call("INCR", placed)
 end
 
-redis.call("HSET", record, "rev", tonumber(rev) + 1, "data", data, "state", state)
+local holds = state == "starting" or state == "ready"
+local on = holds and worker or ""
+redis.call("HSET", record, "rev", tonumber(rev) + 1, "data", data, "state", state, "on", on)
+if on ~= was_on then
+  if was_on and was_on ~= "" then redis.call("SREM", held_by .. was_on, id) end
+  if holds then redis.call("SADD", held_by .. on, id) end
+end
 if state == "queued" then
   redis.call("ZADD", line, turn, id)
   redis.call("ZADD", lane, turn, id)
@@ -29,10 +35,9 @@ elseif redis.call("ZREM", line, id) == 1 then
   if redis.call("EXISTS", lane) == 0 then redis.call("SREM", lanes, lane) end
   redis.call("HDEL", claims, id)
 end
-if state == "starting" or state == "ready" then
-  redis.call("HSET", held, id, claim)
-else
-  redis.call("HDEL", held, id)
+if holds then redis.call("HSET", held, id, claim) end
+if (holds or redis.call("HDEL", held, id) == 1) and redis.call("EXISTS", news) == 1 then
+  redis.call("HSET", news, id, holds and claim or "null")
 end
 if state == "ready" and was == "starting" then
   redis.call("HINCRBY", tallies, tally_wait, 1)

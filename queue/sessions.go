@@ -7,14 +7,11 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"slowlane/farm"
-	"slowlane/farm/ledger"
 	"slowlane/farm/paging"
 	"slowlane/farm/session"
 )
@@ -26,33 +23,35 @@ const (
 	endedRuns = 1000
 	// endedOfOwner is how many ended sessions of one team are kept, so that none can fill Redis.
 	endedOfOwner = 5000
-	// front is how many waiting claims of one lane a pass of admission looks at; of sessions, a quarter as many.
-	// It holds the largest group.
-	front = max(128, farm.MaxGroup)
 )
 
 var (
 	//go:embed session.lua
-	sessionLua string
-	//go:embed ledger.lua
-	ledgerLua string
-
+	sessionLua    string
 	sessionScript = redis.NewScript(sessionLua)
-	ledgerScript  = redis.NewScript(ledgerLua)
 )
 
-// writeSession stores r as the next revision. version, if not "", is the
-// ledger's version that a placement relies on.
-func (s *Store) writeSession(ctx context.Context, r *session.Record, limit int, version string) (int, error) {
+// writeSession stores r as the next revision.
+func (s *Store) writeSession(ctx context.Context, r *session.Record, limit int) (int, error) {
+	keys, args, err := s.sessionWrite(r, limit, "")
+	if err != nil {
+		return 0, err
+	}
+	outcome, err := sessionScript.Run(ctx, s.redis, keys, args...).Int()
+	return outcome, s.failed(ctx, err)
+}
+
+// sessionWrite is what session.lua takes. version, if not "", is the ledger's version that a placement relies on.
+func (s *Store) sessionWrite(r *session.Record, limit int, version string) (keys []string, args []any, err error) {
 	r.Rev++
 	data, err := json.Marshal(r)
 	if err != nil {
-		return 0, err
+		return nil, nil, err
 	}
 	claim := r.Claim()
 	claimData, err := json.Marshal(claim)
 	if err != nil {
-		return 0, err
+		return nil, nil, err
 	}
 	newest, keep := keyEndedRuns, 0
 	if r.Run {
@@ -61,12 +60,12 @@ func (s *Store) writeSession(ctx context.Context, r *session.Record, limit int, 
 		newest, keep = keyEndedOf+r.Caller.Owner, endedOfOwner
 	}
 	wait := r.ReadyAt.Sub(r.CreatedAt)
-	outcome, err := sessionScript.Run(ctx, s.redis,
-		[]string{keySession + r.ID, keyLine, keyLane + claim.Lane(), keyLanes, keyClaims, keyHeld, keyPlaced, keyLive, keyAll, keyEnded, newest, keyTallies},
-		r.ID, r.Rev-1, data, r.State, claimData, claim.Turn().UnixMicro(), paging.Cursor(r.CreatedAt, r.ID), limit, r.QueuedQuota(limit), version,
-		s.SessionRetention.Milliseconds(), time.Now().UnixMilli(), keep, keySession, keyChanges,
-		tallyEnded+r.EndReason, tallyWait+waitBucket(wait), tallyWaitMS, wait.Milliseconds()).Int()
-	return outcome, s.failed(ctx, err)
+	keys = []string{keySession + r.ID, keyLine, keyLane + claim.Lane(), keyLanes, keyClaims, keyHeld, keyPlaced, keyLive, keyAll, keyEnded, newest, keyTallies, keyNews}
+	return keys, []any{
+		r.ID, r.Rev - 1, data, r.State, claimData, claim.Turn().UnixMicro(), paging.Cursor(r.CreatedAt, r.ID), limit, r.QueuedQuota(limit), version,
+		s.SessionRetention.Milliseconds(), time.Now().UnixMilli(), keep, keySession, channelOf(r.ID),
+		tallyEnded + r.EndReason, tallyWait + waitBucket(wait), tallyWaitMS, wait.Milliseconds(), r.Worker, keyHeldBy,
+	}, nil
 }
 
 // CreateSession implements session.Store.
@@ -76,7 +75,7 @@ func (s *Store) CreateSession(ctx context.Context, r *session.Record, limit int)
 			return nil, err
 		}
 	}
-	switch outcome, err := s.writeSession(ctx, r, limit, ""); {
+	switch outcome, err := s.writeSession(ctx, r, limit); {
 	case err != nil:
 		return nil, err
 	case outcome == conflict:
@@ -103,7 +102,7 @@ func (s *Store) Session(ctx context.Context, id string) (*session.Record, error)
 func (s *Store) UpdateSession(ctx context.Context, id string, change func(*session.Record) bool) (*session.Record, error) {
 	return update(
 		func() (*session.Record, error) { return s.Session(ctx, id) }, change,
-		func(r *session.Record) (int, error) { return s.writeSession(ctx, r, 0, "") })
+		func(r *session.Record) (int, error) { return s.writeSession(ctx, r, 0) })
 }
 
 // Sessions implements session.Store.
@@ -116,6 +115,12 @@ func (s *Store) Sessions(ctx context.Context, withEnded bool, cursor string, lim
 	if err != nil {
 		return nil, "", err
 	}
+	records, err := s.readSessions(ctx, ids)
+	return slices.DeleteFunc(records, func(r *session.Record) bool { return r == nil }), cursor, err
+}
+
+// readSessions gives nil for a record that is past its retention.
+func (s *Store) readSessions(ctx context.Context, ids []string) ([]*session.Record, error) {
 	reads := make([]*redis.StringCmd, len(ids))
 	_, _ = s.redis.Pipelined(ctx, func(pipe redis.Pipeliner) error { // each read has its own error
 		for i, id := range ids {
@@ -123,22 +128,20 @@ func (s *Store) Sessions(ctx context.Context, withEnded bool, cursor string, lim
 		}
 		return nil
 	})
-	var records []*session.Record
-	for _, read := range reads {
+	records := make([]*session.Record, len(ids))
+	for i, read := range reads {
 		data, err := read.Bytes()
 		if errors.Is(err, redis.Nil) {
-			continue // past its retention
+			continue
+		} else if err != nil {
+			return nil, s.failed(ctx, err)
 		}
-		if err != nil {
-			return nil, "", s.failed(ctx, err)
+		records[i] = new(session.Record)
+		if err := decode(data, session.Format, records[i]); err != nil {
+			return nil, err
 		}
-		var r session.Record
-		if err := decode(data, session.Format, &r); err != nil {
-			return nil, "", err
-		}
-		records = append(records, &r)
 	}
-	return records, cursor, nil
+	return records, nil
 }
 
 // QueuePositions implements session.Store.
@@ -159,31 +162,6 @@ func (s *Store) QueuePositions(ctx context.Context, ids []string) (map[string]in
 		}
 	}
 	return positions, nil
-}
-
-// Ledger implements session.Store.
-func (s *Store) Ledger(ctx context.Context) (current ledger.Ledger, err error) {
-	data, err := ledgerScript.Run(ctx, s.redis, []string{keyPlaced, keyLine, keyLanes, keyClaims, keyHeld, keyWorkers}, keyBeat, front).Text()
-	if err != nil {
-		return current, s.failed(ctx, err)
-	}
-	err = json.Unmarshal([]byte(data), &current)
-	slices.SortFunc(current.Workers, func(a, b farm.WorkerInfo) int { return strings.Compare(a.ID, b.ID) })
-	slices.SortStableFunc(current.Waiting, func(a, b ledger.Claim) int { return a.Turn().Compare(b.Turn()) })
-	return current, err
-}
-
-// Place implements session.Store.
-func (s *Store) Place(ctx context.Context, version int64, p ledger.Placement) (bool, error) {
-	r, err := s.Session(ctx, p.SessionID)
-	if err != nil || r.State != farm.StateQueued {
-		return false, err
-	}
-	r.Place(p)
-	if outcome, err := s.writeSession(ctx, r, 0, strconv.FormatInt(version, 10)); err != nil || outcome != stored {
-		return false, err
-	}
-	return true, s.SendTicket(ctx, p.Worker.ID, r.ID)
 }
 
 // ForgetSessions drops from the list of all sessions those whose records have expired.

@@ -42,7 +42,6 @@ const (
 	keyJobs      = "slowlane:jobs"       // durable jobs that have not finished
 	keyWorkers   = "slowlane:workers"    // what each worker last said of itself
 	keyBeat      = "slowlane:beat:"      // + worker: exists while it is alive
-	keyChanges   = "slowlane:changes"    // channel: the ids of records that changed
 )
 
 // Store implements service.Store on one Redis.
@@ -58,11 +57,9 @@ type Store struct {
 	farmID    atomic.Pointer[string]
 	fitness   atomic.Pointer[fitness]
 
-	changes   *redis.PubSub
-	listening sync.WaitGroup
-
-	mu       sync.Mutex
-	watchers map[string]map[chan struct{}]bool
+	changes  *changes
+	followed followed
+	peers    atomic.Pointer[peerList]
 }
 
 var _ service.Store = (*Store)(nil)
@@ -76,7 +73,7 @@ func Open(ctx context.Context, rawURL string, log *slog.Logger) (*Store, error) 
 	}
 	quietRedis()
 	log = cmp.Or(log, slog.Default())
-	s := &Store{SessionRetention: DefaultSessionRetention, newClient: server.newClient, log: log, watchers: map[string]map[chan struct{}]bool{}}
+	s := &Store{SessionRetention: DefaultSessionRetention, newClient: server.newClient, log: log}
 	s.redis = s.newClient()
 	found, err := s.examine(ctx)
 	if err != nil {
@@ -92,14 +89,14 @@ func Open(ctx context.Context, rawURL string, log *slog.Logger) (*Store, error) 
 		_ = s.redis.Close()
 		return nil, found.unfit
 	}
-	s.changes = s.redis.Subscribe(ctx, keyChanges)
+	subscription := s.redis.Subscribe(ctx, keyChanges)
 	// Only a refusal counts: a subscription that is cut off is made again.
-	if _, err := s.changes.ReceiveTimeout(ctx, 2*time.Second); refusalOf(err) != nil {
+	_, err = subscription.ReceiveTimeout(ctx, 2*time.Second)
+	s.changes, s.tickets = followChanges(subscription), asynq.NewClientFromRedisClient(s.redis)
+	if refusal := refusalOf(err); refusal != nil {
 		_ = s.Close()
-		return nil, refusalOf(err)
+		return nil, refusal
 	}
-	s.tickets = asynq.NewClientFromRedisClient(s.redis)
-	s.listening.Go(s.listen)
 	return s, nil
 }
 
@@ -111,11 +108,7 @@ type silence struct{}
 func (silence) Printf(context.Context, string, ...any) {}
 
 // Close ends the connections.
-func (s *Store) Close() error {
-	err := errors.Join(s.changes.Close(), s.redis.Close())
-	s.listening.Wait()
-	return err
-}
+func (s *Store) Close() error { return errors.Join(s.changes.close(), s.redis.Close()) }
 
 // logFailuresEvery keeps an outage from flooding the log.
 const logFailuresEvery = 10 * time.Second
@@ -170,44 +163,6 @@ func (s *Store) APIAddress(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	return url, s.failed(ctx, err)
-}
-
-func (s *Store) listen() {
-	for message := range s.changes.Channel() {
-		s.mu.Lock()
-		for changed := range s.watchers[message.Payload] {
-			select {
-			case changed <- struct{}{}:
-			default:
-			}
-		}
-		s.mu.Unlock()
-	}
-}
-
-// Signal implements service.Store.
-func (s *Store) Signal(ctx context.Context, id string) error {
-	return s.failed(ctx, s.redis.Publish(ctx, keyChanges, id).Err())
-}
-
-// Watch signals when the record with this id changes. Signals are lost while
-// Redis is away.
-func (s *Store) Watch(id string) (<-chan struct{}, func()) {
-	changed := make(chan struct{}, 1)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.watchers[id] == nil {
-		s.watchers[id] = map[chan struct{}]bool{}
-	}
-	s.watchers[id][changed] = true
-	return changed, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.watchers[id], changed)
-		if len(s.watchers[id]) == 0 {
-			delete(s.watchers, id)
-		}
-	}
 }
 
 // read decodes the record at key, which must not be of a newer format.

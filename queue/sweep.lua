@@ -1,5 +1,4 @@
--- Every change to a sweep, as one script: ARGV[1] names the operation. Each answers a list of its
--- result and then the turns, as "sweep/lane/index", whose tickets are to be sent.
+-- Every change to a sweep, as one script: ARGV[1] names the operation. A turn is named "sweep/lane/index".
 --
 -- PREFIX:ID          hash: the record, the plan and the tally
 -- PREFIX:ID:lanes    hash: lane -> "length sent open"
@@ -9,17 +8,17 @@
 -- open               the sweeps that have not ended, by when each last sent a turn
 -- turns              hash: each sent or claimed turn -> "browsers token contended lost"; token 0 is unclaimed
 -- due                the same turns, by when they lapse
+-- tickets            those that no worker has taken, in the order in which they were sent
 -- ended              the sweeps that have ended, by when; with ":KEEPER", that keeper's
 -- keepers            the owners, and each one's monitors, by the bytes of their ended sweeps
 -- sessions           hash: owner -> the browsers that it holds as sessions
 -- shared             hash: the window, the browsers in it, counters and when it was last tended
-local open, turns, due, ended, keepers, sessions, shared, list = unpack(KEYS)
+local open, turns, due, ended, keepers, sessions, shared, list, tickets = unpack(KEYS)
 local operation, prefix, channel, lapse = ARGV[1], ARGV[2], ARGV[3], tonumber(ARGV[4])
 local function arg(i) return ARGV[4 + i] end
 
 local clock = redis.call("TIME")
 local now = tonumber(clock[1]) * 1000 + math.floor(tonumber(clock[2]) / 1000)
-local reply = { 0 }
 
 local function whole(n) return string.format("%.0f", n) end
 local function number(key, field) return tonumber(redis.call("HGET", key, field) or 0) end
@@ -39,12 +38,13 @@ local function expect(turn) redis.call("ZADD", due, whole(now + lapse), turn) en
 local function send(turn, browsers, contended, lost)
   redis.call("HSET", turns, turn, join(browsers, 0, contended, lost))
   expect(turn)
-  reply[#reply + 1] = turn
+  redis.call("ZADD", tickets, "NX", redis.call("HINCRBY", shared, "tickets", 1), turn)
 end
 
 local function forget(turn, key, browsers)
   redis.call("HDEL", turns, turn)
   redis.call("ZREM", due, turn)
+  redis.call("ZREM", tickets, turn)
   redis.call("HINCRBY", shared, "open", -browsers)
   redis.call("HINCRBY", key, "open", -browsers)
 end
@@ -127,7 +127,7 @@ local function finish(id, state)
   redis.call("ZADD", ended .. ":" .. keeper, whole(now), id)
   redis.call("ZINCRBY", keepers, bytes, keeper)
   redis.call("HINCRBY", shared, "kept", bytes)
-  redis.call("PUBLISH", channel, id)
+  redis.call("PUBLISH", channel .. id, id)
 end
 
 local function delete(id)
@@ -290,5 +290,4 @@ function operations.drop()
 end
 
 local result = operations[operation]()
-reply[1] = type(result) == "number" and whole(result) or result
-return reply
+return type(result) == "number" and whole(result) or result

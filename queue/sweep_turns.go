@@ -3,23 +3,19 @@ package queue
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
-	"time"
+	"sync"
 
-	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/sync/semaphore"
 
 	"slowlane/farm/sweep/runner"
+	"slowlane/internal/wait"
 )
 
 const (
-	taskTurn  = "sweep:turn"
-	turnQueue = "slowlane-sweeps"
-	// keyTurnBell gets an element for each ticket, which wakes one worker. Waiting on asynq's own list would wake them all.
-	keyTurnBell = "slowlane:sweeps:bell"
-	maxRings    = 1000
+	keyTurnTickets = "slowlane:sweeps:tickets"
 	// turnBatch is how many recorded turns are read at a time, so that Redis stays free for others.
 	turnBatch = 1000
 )
@@ -38,34 +34,34 @@ func turnAt(sweep, place string) (t runner.Turn, err error) {
 	return t, err
 }
 
-// sendTurns sends tickets. A turn whose ticket is not sent lapses, and gets another.
-func (s *Store) sendTurns(ctx context.Context, turns []string) {
-	if len(turns) == 0 {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), runner.Lapse)
-	defer cancel()
-	for _, turn := range turns {
-		if _, err := s.tickets.EnqueueContext(ctx, asynq.NewTask(taskTurn, []byte(turn)), asynq.Queue(turnQueue), asynq.MaxRetry(0), asynq.Timeout(24*time.Hour)); err != nil {
-			s.log.Debug("a sweep's ticket was not sent", "error", err)
-			return
-		}
-	}
-	_, _ = s.redis.Pipelined(ctx, func(pipe redis.Pipeliner) error { // else the workers look again by themselves
-		pipe.LPush(ctx, keyTurnBell, slices.Repeat([]any{""}, len(turns))...)
-		pipe.LTrim(ctx, keyTurnBell, 0, maxRings-1)
-		return nil
-	})
-}
-
-// ServeTurns implements runner.Store.
-func (s *Store) ServeTurns(atOnce int, run func(context.Context, runner.Turn)) (stop func(), err error) {
-	return s.serve(context.Background(), turnQueue, atOnce, func(ctx context.Context, name string) {
-		sweep, place, _ := strings.Cut(name, "/")
-		if turn, err := turnAt(sweep, place); err == nil {
-			run(ctx, turn)
+// ServeTurns implements runner.Store. sweep.lua keeps all that there is to know of a turn, so it also
+// sends the tickets, in the same step, and asynq has no part in them.
+func (s *Store) ServeTurns(atOnce int, run func(context.Context, runner.Turn)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	waiter, places := s.newClient(), semaphore.NewWeighted(int64(atOnce))
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		for places.Acquire(ctx, 1) == nil {
+			ticket, err := waiter.BZPopMin(ctx, waitFor, keyTurnTickets).Result()
+			if err != nil {
+				wait.Sleep(ctx, retryAfter)
+				places.Release(1)
+				continue
+			}
+			serving.Go(func() {
+				defer places.Release(1)
+				sweep, place, _ := strings.Cut(fmt.Sprint(ticket.Member), "/")
+				if turn, err := turnAt(sweep, place); err == nil {
+					run(ctx, turn)
+				}
+			})
 		}
 	})
+	return func() {
+		cancel()
+		_ = waiter.Close()
+		serving.Wait()
+	}
 }
 
 // ClaimTurn implements runner.Store.

@@ -31,21 +31,17 @@ var (
 	sweepScript = redis.NewScript(sweepLua)
 	sweepKeys   = []string{
 		"slowlane:sweeps:open", "slowlane:sweeps:turns", "slowlane:sweeps:due", "slowlane:sweeps:ended",
-		"slowlane:sweeps:keepers", "slowlane:sweeps:sessions", "slowlane:sweeps:shared", keySweepList,
+		"slowlane:sweeps:keepers", "slowlane:sweeps:sessions", "slowlane:sweeps:shared", keySweepList, keyTurnTickets,
 	}
 	// sweepFields are what sweepOf reads.
 	sweepFields = []string{"data", "state", "started", "ended", "recorded", "failed", "contended", "open", "retried_contended", "retried_lost", "verdict"}
 )
 
-// changeSweep runs an operation of sweep.lua, and sends the tickets that it asks for.
+// changeSweep runs an operation of sweep.lua.
 func (s *Store) changeSweep(ctx context.Context, operation string, args ...any) (result string, err error) {
-	args = append([]any{operation, keySweep, keyChanges, runner.Lapse.Milliseconds()}, args...)
-	reply, err := sweepScript.Run(ctx, s.redis, sweepKeys, args...).StringSlice()
-	if err != nil {
-		return "", s.failed(ctx, err)
-	}
-	s.sendTurns(ctx, reply[1:])
-	return reply[0], nil
+	args = append([]any{operation, keySweep, channelOf(""), runner.Lapse.Milliseconds()}, args...)
+	result, err = sweepScript.Run(ctx, s.redis, sweepKeys, args...).Text()
+	return result, s.failed(ctx, err)
 }
 
 // CreateSweep implements runner.Store.

@@ -24,6 +24,13 @@ const (
 	jobQueue    = "slowlane-jobs"
 	// jobTickets is the most tickets that are out for one attempt at a job.
 	jobTickets = 4
+	// keyJobBell gets an element for each job's ticket, which wakes one worker. Waiting on asynq's own list would wake them all.
+	keyJobBell = "slowlane:job-bell"
+	maxRings   = 100
+	// waitFor is how long an idle worker waits for a ticket before it asks again, and so finds a connection dead.
+	waitFor = 10 * time.Second
+	// retryAfter keeps it from spinning while Redis is away.
+	retryAfter = 200 * time.Millisecond
 )
 
 // ticketQueue is a worker's own queue. asynq dequeues whether or not a browser
@@ -44,17 +51,30 @@ func (s *Store) sendJobTicket(ctx context.Context, j *job.Record) error {
 		id := fmt.Sprint(j.ID, "/", j.Attempts, strings.Repeat("+", spare))
 		_, err := s.tickets.EnqueueContext(ctx, asynq.NewTask(taskJob, []byte(j.ID)), asynq.Queue(jobQueue), asynq.TaskID(id), asynq.Timeout(24*time.Hour))
 		if !errors.Is(err, asynq.ErrTaskIDConflict) {
-			return s.failed(ctx, err)
+			return s.ringAfter(ctx, err)
 		}
 		sent, err := asynq.NewInspectorFromRedisClient(s.redis).GetTaskInfo(jobQueue, id)
 		if errors.Is(err, asynq.ErrTaskNotFound) || errors.Is(err, asynq.ErrQueueNotFound) { // served meanwhile, or Redis was emptied
 			return nil
 		}
-		if err != nil || sent.State == asynq.TaskStatePending {
-			return s.failed(ctx, err)
+		if err != nil || sent.State == asynq.TaskStatePending { // Whoever heard the last ring may have left.
+			return s.ringAfter(ctx, err)
 		}
 	}
 	return nil
+}
+
+// ringAfter wakes a worker to look for a job's ticket, unless err says that there is none.
+func (s *Store) ringAfter(ctx context.Context, err error) error {
+	if err == nil {
+		_, err = s.redis.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+			pipe.LPush(ctx, keyJobBell, "")
+			pipe.LTrim(ctx, keyJobBell, 0, maxRings-1)
+			pipe.Expire(ctx, keyJobBell, waitFor)
+			return nil
+		})
+	}
+	return s.failed(ctx, err)
 }
 
 // ServeTickets calls start with the id of each session placed on the worker.
@@ -71,7 +91,8 @@ func (s *Store) ServeJobs(taking context.Context, atOnce int, run func(ctx conte
 
 func (s *Store) serve(taking context.Context, queue string, atOnce int, handle func(context.Context, string)) (stop func(), err error) {
 	stopping, cancel := context.WithCancel(context.WithoutCancel(taking))
-	client, waiter := s.newClient(), s.newClient()
+	// WithTimeout makes a client with hooks of its own on the same connections.
+	client, waiter := s.redis.WithTimeout(s.redis.Options().ReadTimeout), s.newClient()
 	client.AddHook(blockingDequeue{waiter, stopping.Done()})
 	scheduledEvery := time.Minute // Elsewhere, only the tickets that asynq retries wait for a time.
 	if queue == monitorQueue {
@@ -79,7 +100,8 @@ func (s *Store) serve(taking context.Context, queue string, atOnce int, handle f
 	}
 	server := asynq.NewServerFromRedisClient(client, asynq.Config{
 		Concurrency: atOnce, Queues: map[string]int{queue: 1}, TaskCheckInterval: time.Millisecond, DelayedTaskCheckInterval: scheduledEvery,
-		Logger: asynqLogger{s.log}, LogLevel: asynq.WarnLevel,
+		JanitorInterval: time.Hour, // No task is kept once it is done.
+		Logger:          asynqLogger{s.log}, LogLevel: asynq.WarnLevel,
 	})
 	var handling sync.RWMutex // asynq does not always wait for its handlers
 	err = server.Start(asynq.HandlerFunc(func(_ context.Context, task *asynq.Task) error {
@@ -99,7 +121,6 @@ func (s *Store) serve(taking context.Context, queue string, atOnce int, handle f
 		server.Shutdown()
 		handling.Lock()
 		defer handling.Unlock()
-		_ = client.Close()
 	})
 	if err != nil {
 		stop()
@@ -137,15 +158,15 @@ func (b blockingDequeue) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 			return err
 		}
 		waitErr := err
-		if errors.Is(err, redis.Nil) && strings.Contains(pending, turnQueue) {
-			waitErr = b.waiter.BRPop(ctx, 2*time.Second, keyTurnBell).Err()
+		if errors.Is(err, redis.Nil) && strings.Contains(pending, jobQueue) {
+			waitErr = b.waiter.BRPop(ctx, waitFor, keyJobBell).Err()
 		} else if errors.Is(err, redis.Nil) {
 			// Moving the last element onto its own place changes nothing.
-			waitErr = b.waiter.BLMove(ctx, pending, pending, "RIGHT", "RIGHT", 2*time.Second).Err()
+			waitErr = b.waiter.BLMove(ctx, pending, pending, "RIGHT", "RIGHT", waitFor).Err()
 		}
 		if waitErr != nil && !errors.Is(waitErr, redis.Nil) {
 			select {
-			case <-time.After(200 * time.Millisecond):
+			case <-time.After(retryAfter):
 			case <-b.stopping:
 			}
 		}

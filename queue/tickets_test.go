@@ -26,7 +26,7 @@ func TestAnIdleWorkerWaitsAndDoesNotPoll(t *testing.T) {
 	for name, serve := range map[string]func(*Store) (func(), error){
 		"sessions": func(s *Store) (func(), error) { return s.ServeTickets("wrk_idle", 1, ignore) },
 		"jobs":     func(s *Store) (func(), error) { return s.ServeJobs(t.Context(), 1, ignore) },
-		"sweeps":   func(s *Store) (func(), error) { return s.ServeTurns(1, func(context.Context, runner.Turn) {}) },
+		"sweeps":   func(s *Store) (func(), error) { return s.ServeTurns(1, func(context.Context, runner.Turn) {}), nil },
 	} {
 		t.Run(name, func(t *testing.T) {
 			store, _ := open(t, ft.StartRedis(t).URL)

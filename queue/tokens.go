@@ -51,7 +51,7 @@ func (s *Store) ReplaceToken(ctx context.Context, r *access.TokenRecord) error {
 	}
 	pipe := s.redis.TxPipeline()
 	pipe.HSet(ctx, keyTokens, r.ID, data)
-	pipe.Publish(ctx, keyChanges, r.ID)
+	pipe.Publish(ctx, channelOf(r.ID), r.ID)
 	_, err = pipe.Exec(ctx)
 	return s.failed(ctx, err)
 }

@@ -63,6 +63,7 @@ func parseURL(raw string) (s server, err error) {
 	o.MaxRetries = 1
 	o.ReadBufferSize, o.WriteBufferSize = 8<<10, 8<<10
 	o.DisableIdentity = true
+	o.PipelinePoolSize = -1 // Pipelines need no connections of their own.
 	o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	return s, nil
 }
@@ -158,6 +159,6 @@ func (s server) newClient() *redis.Client {
 		Username: o.Username, Password: o.Password, DB: o.DB, TLSConfig: o.TLSConfig, PoolSize: o.PoolSize,
 		ContextTimeoutEnabled: o.ContextTimeoutEnabled, DialTimeout: o.DialTimeout, DialerRetries: o.DialerRetries, MaxRetries: o.MaxRetries,
 		ReadTimeout: o.ReadTimeout, WriteTimeout: o.WriteTimeout,
-		ReadBufferSize: o.ReadBufferSize, WriteBufferSize: o.WriteBufferSize, DisableIdentity: o.DisableIdentity,
+		ReadBufferSize: o.ReadBufferSize, WriteBufferSize: o.WriteBufferSize, DisableIdentity: o.DisableIdentity, PipelinePoolSize: o.PipelinePoolSize,
 	})
 }

@@ -1,9 +1,9 @@
 // Command scale runs large sweeps on real workers and a real Redis, with SIMULATED browsers, and prints
 // Markdown tables of what the farm's own work costs. It needs redis-server:
 //
-//	go run ./bench/scale [-runs 10000,100000] [-workers 100] [-load 0s]
+//	go run ./bench/scale [-farms 100x10000,100x100000,1000x100000] [-load 0s]
 //
-// -runs 200,400 -workers 4 is a smoke run.
+// -farms 4x200,20x400 is a smoke run.
 package main
 
 import (
@@ -40,18 +40,16 @@ const (
 	runsAPage = 20
 	origins   = 200
 	cores     = 2
-	// realRunS is about what a real run takes at 4x on Slow 4G, of which a core holds two at once.
-	realRunS = 6.0
 )
 
 // sample is one sweep.
 type sample struct {
-	runs, retried    int
-	wall, results    time.Duration
-	redisCPU, ownCPU float64 // seconds
-	sweepBytes       float64
-	reads            []time.Duration // of its progress, while it ran
-	readAfter        time.Duration   // the median, once the farm is idle
+	workers, runs, retried int
+	connections            float64
+	wall, results          time.Duration
+	redisCPU, ownCPU       float64 // seconds
+	sweepBytes             float64
+	reads                  []time.Duration // of its progress, while it ran
 }
 
 func main() {
@@ -62,8 +60,7 @@ func main() {
 }
 
 func run() error {
-	sizes := flag.String("runs", "10000,100000", "the size of each sweep, separated by commas; multiples of 20")
-	workers := flag.Int("workers", 100, "workers, each with 2 cores and 8 slots on a host of its own")
+	farms := flag.String("farms", "100x10000,100x100000,1000x100000", "WORKERSxRUNS of each sweep, separated by commas. A worker has 2 cores on a host of its own")
 	load := flag.Duration("load", 0, "how long a simulated run takes")
 	profile := flag.String("cpuprofile", "", "write a CPU profile of the workers to this file")
 	flag.Parse()
@@ -84,18 +81,18 @@ func run() error {
 		defer pprof.StopCPUProfile()
 	}
 	var samples []sample
-	for size := range strings.SplitSeq(*sizes, ",") {
-		runs, err := strconv.Atoi(size)
-		if err != nil || runs < runsAPage || runs%runsAPage != 0 {
-			return fmt.Errorf("-runs: %q is not a multiple of %d", size, runsAPage)
+	for size := range strings.SplitSeq(*farms, ",") {
+		var workers, runs int
+		if _, err := fmt.Sscanf(size, "%dx%d", &workers, &runs); err != nil || workers < 1 || runs < runsAPage || runs%runsAPage != 0 {
+			return fmt.Errorf("-farms: %q is not WORKERSxRUNS, with a multiple of %d runs", size, runsAPage)
 		}
-		s, err := measure(ctx, runs, *workers, *load)
+		s, err := measure(ctx, runs, workers, *load)
 		if err != nil {
 			return err
 		}
 		samples = append(samples, s)
 	}
-	fmt.Print(tables(samples, *workers, *load))
+	fmt.Print(table(samples, *load))
 	return nil
 }
 
@@ -112,6 +109,9 @@ func measure(ctx context.Context, runs, workers int, load time.Duration) (s samp
 	}
 	probe := redis.NewClient(options)
 	defer probe.Close()
+	if err := probe.ConfigSet(ctx, "maxclients", strconv.Itoa(100+16*workers)).Err(); err != nil {
+		return s, err
+	}
 	var visits atomic.Int64
 	nodes, err := startFarm(ctx, server.URL, workers, func(ctx context.Context, v simfarm.Visit) (*farm.AuditRun, error) {
 		visits.Add(1)
@@ -145,21 +145,14 @@ func measure(ctx context.Context, runs, workers int, load time.Duration) (s samp
 	}
 	after := info(ctx, probe)
 	s.runs, s.retried, s.wall, s.ownCPU = runs, state.RetriedLost, time.Since(began), ownCPU()-ownBefore
+	s.workers, s.connections = workers, after["connected_clients"]
 	s.redisCPU = after["used_cpu_user"] + after["used_cpu_sys"] - before["used_cpu_user"] - before["used_cpu_sys"]
 
 	closeAll(nodes[1:])
 	for _, key := range probe.Keys(ctx, "*"+state.ID+"*").Val() {
 		s.sweepBytes += float64(probe.MemoryUsage(ctx, key, 0).Val())
 	}
-	idle := make([]time.Duration, 501)
-	for i := range idle {
-		asked := time.Now()
-		if _, err := api.Sweeps.Get(ctx, state.ID, sweep.Query{}); err != nil {
-			return s, err
-		}
-		idle[i] = time.Since(asked)
-	}
-	s.readAfter, began = quantile(idle, 0.5), time.Now()
+	began = time.Now()
 	r, err := api.Sweeps.Results(ctx, state.ID)
 	s.results = time.Since(began)
 	if err != nil {
@@ -224,29 +217,17 @@ func quantile(all []time.Duration, q float64) time.Duration {
 	return slices.Sorted(slices.Values(all))[int(q*float64(len(all)-1))]
 }
 
-func tables(samples []sample, workers int, load time.Duration) string {
+func table(samples []sample, load time.Duration) string {
 	var out strings.Builder
-	ms := func(d time.Duration) float64 { return d.Seconds() * 1000 }
-	fmt.Fprintf(&out, "**Simulated browsers**, whose runs take %s. The %d workers, their leases, the ledger, asynq and Redis are real; "+
-		"the workers share one process, and %d cores with Redis. Every run was recorded once.\n\n", load, workers, runtime.NumCPU())
-	out.WriteString("| Runs | Time s | Runs a second | Lost and retried | Redis CPU ms a run | Workers' CPU ms a run | The sweep in Redis MB | Bytes a run | " +
-		"Progress read under load, p50 / p99 ms | Progress read after it, ms | All results s |\n|---|---|---|---|---|---|---|---|---|---|---|\n")
+	fmt.Fprintf(&out, "**Simulated browsers**, whose runs take %s. The workers, their leases, the ledger, asynq and Redis are real; "+
+		"the workers share one process, and %d cores with Redis. Every run was recorded once.\n\n", load, runtime.NumCPU())
+	out.WriteString("| Workers | Runs | Runs a second | Lost and retried | Redis CPU ms a run | Runs a second that fill Redis's core | Workers' CPU ms a run | " +
+		"Connections | Bytes a run in Redis | Progress read, p50 / p99 ms | All results s |\n|---|---|---|---|---|---|---|---|---|---|---|\n")
 	for _, s := range samples {
 		n := float64(s.runs)
-		fmt.Fprintf(&out, "| %d | %.1f | %.0f | %d | %.2f | %.2f | %.1f | %.0f | %.1f / %.1f | %.2f | %.2f |\n",
-			s.runs, s.wall.Seconds(), n/s.wall.Seconds(), s.retried, s.redisCPU/n*1000, s.ownCPU/n*1000, s.sweepBytes/1e6, s.sweepBytes/n,
-			ms(quantile(s.reads, 0.5)), ms(quantile(s.reads, 0.99)), ms(s.readAfter), s.results.Seconds())
+		fmt.Fprintf(&out, "| %d | %d | %.0f | %d | %.2f | %.0f | %.2f | %.0f | %.0f | %.1f / %.1f | %.2f |\n",
+			s.workers, s.runs, n/s.wall.Seconds(), s.retried, s.redisCPU/n*1000, n/s.redisCPU, s.ownCPU/n*1000, s.connections, s.sweepBytes/n,
+			quantile(s.reads, 0.5).Seconds()*1000, quantile(s.reads, 0.99).Seconds()*1000, s.results.Seconds())
 	}
-	small, large := samples[0], samples[len(samples)-1]
-	if len(samples) > 1 {
-		fmt.Fprintf(&out, "\nFor %.3gx the runs: %.1fx the time, %.1fx the sweep's memory, and %.1fx the time of a progress read.\n",
-			float64(large.runs)/float64(small.runs), large.wall.Seconds()/small.wall.Seconds(),
-			large.sweepBytes/small.sweepBytes, large.readAfter.Seconds()/small.readAfter.Seconds())
-	}
-	perSecond, bytes := float64(large.runs)/large.redisCPU, large.sweepBytes/float64(large.runs)
-	fmt.Fprintf(&out, "\nWhere one Redis runs out: at this cost a run, its one core is full at %.0f runs a second. Real runs of %g s come that fast from %.0f browsers at once, "+
-		"or %.0f cores of workers; the cost a run grows with the number of workers, so that is an upper bound. "+
-		"A gigabyte holds %.0f runs.\n",
-		perSecond, realRunS, perSecond*realRunS, perSecond*realRunS/2, 1e9/bytes)
 	return out.String()
 }

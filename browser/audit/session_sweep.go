@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"sync"
+	"time"
 
 	"slowlane/farm"
 	"slowlane/farm/agent"
@@ -10,6 +11,7 @@ import (
 
 // SweepRun takes the one run of a sweep that the lease is for. With req.Hold it waits, once prepared, for Start.
 func (m *Measurer) SweepRun(ctx context.Context, req agent.SweepRunRequest) (*farm.AuditRun, error) {
+	began, used := time.Now(), m.Monitor.Used()
 	run, err := m.measure(ctx, req.RunRequest, func(o *Options) {
 		o.Lean, o.Pictures, o.Look = !req.Profile, req.Filmstrip, req.Look
 		if req.Hold {
@@ -19,10 +21,14 @@ func (m *Measurer) SweepRun(ctx context.Context, req agent.SweepRunRequest) (*fa
 			}
 		}
 	})
-	if err == nil && !req.Filmstrip {
+	if err != nil {
+		return nil, err
+	}
+	if !req.Filmstrip {
 		run.Filmstrip = nil
 	}
-	return run, err
+	run.Cores = (m.Monitor.Startup() + m.Monitor.Used() - used).Seconds() / time.Since(began).Seconds()
+	return run, nil
 }
 
 // AwaitArmed returns when a held run is prepared.

@@ -28,6 +28,7 @@ type Monitor struct {
 	// Fixed after construction.
 	unavailable error
 	stop        func()
+	startup     time.Duration
 
 	// Guarded by mu.
 	mu      sync.Mutex
@@ -45,12 +46,12 @@ type mark struct {
 
 // NewMonitor starts to watch the renderers that descend from chromePID.
 func NewMonitor(chromePID int) *Monitor {
-	m := &Monitor{unavailable: procfs.Available(), stop: func() {}, sampler: sampler{chromePID: chromePID}, pace: 1}
+	m := &Monitor{unavailable: procfs.Available(), stop: func() {}, sampler: sampler{chrome: procfs.Family{Root: chromePID}}, pace: 1}
 	if m.unavailable != nil {
 		return m
 	}
-	m.sampler.next(1) // what came before does not count
-	m.history = []mark{{at: time.Now()}}
+	before := usage{own: m.sampler.next(1).own} // nothing else that came before counts
+	m.history, m.startup = []mark{{time.Now(), before}}, farm.Seconds(before.own)
 
 	quit := make(chan struct{})
 	var running sync.WaitGroup
@@ -96,11 +97,26 @@ func (m *Monitor) Since(t time.Time) farm.Fidelity {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.sampler.chrome.Walk()
 	m.sample()
 	after := sort.Search(len(m.history), func(i int) bool { return m.history[i].at.After(t) })
 	from, to := m.history[max(after-1, 0)], m.history[len(m.history)-1]
 	return judge(to.minus(from.usage), to.at.Sub(from.at), m.sampler.host.Cores)
 }
+
+// Used returns the CPU time that Chrome and this process have taken since they started, or 0 where that is not known.
+func (m *Monitor) Used() time.Duration {
+	if m.unavailable != nil {
+		return 0
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.sample()
+	return farm.Seconds(m.history[len(m.history)-1].own)
+}
+
+// Startup is the part of Used that came before the monitor.
+func (m *Monitor) Startup() time.Duration { return m.startup }
 
 // Close stops the monitor. Since still answers for the time before.
 func (m *Monitor) Close() {

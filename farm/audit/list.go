@@ -68,13 +68,16 @@ func (s *Auditor) List(ctx context.Context, req farm.PageRequest) (farm.AuditLis
 		return list, err
 	}
 	for _, e := range entries {
-		a, err := s.await(ctx, e.ID, 0)
+		summary, err := job.Digest(ctx, s.Jobs, e.ID, func() (farm.AuditSummary, bool, error) {
+			a, err := s.await(ctx, e.ID, 0)
+			return s.summarize(e, a), a.Report != nil, err
+		})
 		if farm.HasCode(err, farm.CodeAuditNotFound) { // it has expired
 			continue
 		} else if err != nil {
 			return list, err
 		}
-		list.Audits = append(list.Audits, s.summarize(e, a))
+		list.Audits = append(list.Audits, summary)
 	}
 	return list, nil
 }

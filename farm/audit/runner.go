@@ -55,8 +55,10 @@ type Browsers struct {
 // Load is what one browser of a run gave.
 type Load struct {
 	Worker string
-	Run    *farm.AuditRun
-	Err    error
+	// HostIndex is the worker's calibration, or 0 if it is not known.
+	HostIndex float64
+	Run       *farm.AuditRun
+	Err       error
 }
 
 // Life is the longest that the leases of b last.
@@ -87,7 +89,7 @@ func (r *Runner) Run(ctx context.Context, b Browsers, measure func(lease *sessio
 		lease := leases[i]
 		defer func() { _, _ = r.Sessions.End(ctx, lease.ID, farm.EndReleased) }() // it goes idle if this fails
 		run, err := measure(lease)
-		loads[i] = Load{Worker: lease.Worker, Run: run, Err: err}
+		loads[i] = Load{Worker: lease.Worker, HostIndex: lease.HostIndex, Run: run, Err: err}
 		loads[i].mentionLogin(lease.LoginWarning)
 	}
 	var others sync.WaitGroup

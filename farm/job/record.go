@@ -60,6 +60,9 @@ type Record struct {
 
 // Store holds jobs.
 type Store interface {
+	// KeepJobDigest keeps a summary for as long as its job. JobDigest is empty unless this release has kept one.
+	KeepJobDigest(ctx context.Context, id string, digest []byte) error
+	JobDigest(ctx context.Context, id string) ([]byte, error)
 	wait.Watcher
 	// CreateJob stores j, and queues it if it is durable. If its id is taken it
 	// returns that job instead; if limit durable jobs are unfinished, or as many of

@@ -26,11 +26,13 @@ const (
 const Ageing = 30 * time.Second
 
 // Share is the CPU that a lease is charged. spinning counts the renderers that
-// the cdp engine throttles, each of which keeps a core busy.
-func Share(engine string, rate float64, spinning int, reserved bool) float64 {
+// the cdp engine throttles, each of which keeps a core busy. need, unless it is 0,
+// is what such a lease was seen to need. It counts only under the governor: a page
+// that is not paused anyway is slowed by any wait for a core.
+func Share(engine string, rate float64, spinning int, reserved bool, need float64) float64 {
 	switch {
 	case engine == emulation.EngineGovernor && rate > 1:
-		return min(1, 1/rate+governedOverhead)
+		return min(1, max(1/rate, cmp.Or(need, 1/rate+governedOverhead)))
 	case spinning > 0 || rate > 1:
 		return float64(max(1, spinning))
 	case reserved:
@@ -51,8 +53,8 @@ type Claim struct {
 	Group     string `json:"group,omitempty"`
 	GroupSize int    `json:"group_size,omitempty"`
 	// While it waits: what its share follows from.
-	CPU      emulation.Conditions `json:"cpu,omitzero"`
-	MinShare float64              `json:"min_share_cores,omitempty"`
+	CPU  emulation.Conditions `json:"cpu,omitzero"`
+	Need float64              `json:"min_share_cores,omitempty"`
 	// On is the one worker that it may get, as long as that can start browsers.
 	On string `json:"on,omitempty"`
 
@@ -91,10 +93,10 @@ func (c Claim) shareOn(w farm.WorkerInfo) float64 {
 		if c.CPU.CPURate != nil {
 			rate = *c.CPU.CPURate
 		}
-		return max(c.MinShare, Share(engine, rate, 0, c.Reserve))
+		return Share(engine, rate, 0, c.Reserve, c.Need)
 	}
 	p, _ := c.CPU.Resolve(host) // checked when it was made
-	return max(c.MinShare, Share(p.CPU.Engine, p.CPU.Rate, 0, c.Reserve))
+	return Share(p.CPU.Engine, p.CPU.Rate, 0, c.Reserve, c.Need)
 }
 
 // Ledger is one consistent view of who holds and who waits for what.

@@ -181,6 +181,17 @@ func TestSharesFollowTheEngine(t *testing.T) {
 	}
 }
 
+func TestANeedCountsOnlyUnderTheGovernor(t *testing.T) {
+	for _, c := range []struct {
+		engine           string
+		rate, need, want float64
+	}{{"governor", 4, 0.3, 0.3}, {"governor", 4, 0.1, 0.25}, {"governor", 1, 0.3, 1}, {"cdp", 4, 0.3, 1}} {
+		if got := Share(c.engine, c.rate, 0, true, c.need); got != c.want {
+			t.Errorf("%+v costs %v", c, got)
+		}
+	}
+}
+
 func TestAClaimThatNamesNoEngineIsChargedForItsWorkersDefault(t *testing.T) {
 	for noGovernor, want := range map[bool]float64{false: 0.5, true: 1} {
 		for _, cpu := range []emulation.Conditions{cpuOf("", 4), {CPUTier: "mid-tier-mobile"}} {

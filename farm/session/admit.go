@@ -8,48 +8,116 @@ import (
 	"slowlane/internal/wait"
 )
 
-// Admit places every waiting session that fits. Anyone may call it at any time:
-// after a session is made or ends, and with every heartbeat, which makes up for
-// a pass that failed.
+// LargeFarm is the number of workers from which one process stays the admitter. It then follows the ledger's
+// changes, where each process that took a turn would have to read all of it.
+const LargeFarm = 16
+
+const (
+	// PassWanted is signalled when an admitter has been asked for a pass.
+	PassWanted = "admission"
+	// passEvery gathers a busy large farm's requests into fewer passes.
+	passEvery = 20 * time.Millisecond
+	// stayEvery is how often an idle admitter shows that it lives.
+	stayEvery = 500 * time.Millisecond
+	// reasonsEvery is how often it tells the others what sessions wait for.
+	reasonsEvery = time.Second
+)
+
+// Admitter asks to place sessions.
+type Admitter struct {
+	Token string
+	// Unfinished says that its last pass was cut short, and Stays that it keeps the office when it has nothing to do.
+	Unfinished, Stays bool
+
+	toldAt time.Time
+}
+
+// Office is what an Admitter is told.
+type Office int
+
+// The answers of Store.MayAdmit.
+const (
+	OutOfOffice Office = iota
+	MakeAPass
+	StandBy
+)
+
+// Admit places every waiting session that fits. Anyone may call it at any time: after a session is made or
+// ends, and once a second, which makes up for a pass that failed.
 //
-// One process of the farm makes passes at a time, for all who ask meanwhile. The
-// ledger's version would keep many correct, but each would read the whole ledger
-// and all but one lose the race.
+// One process of the farm makes passes at a time, for all who ask meanwhile. The ledger's version would keep
+// many correct, but all but one would lose the race.
 func (m *Manager) Admit(ctx context.Context) {
-	token := rand.Text()
-	first, cancel := wait.CleanupContext(ctx)
-	defer cancel()
-	if may, _ := m.Store.MayAdmit(first, token, false); may && m.pass(ctx, token) {
-		m.Background.Go(ctx, func(ctx context.Context) { // A busy farm must not hold up this caller.
-			for ctx.Err() == nil && m.pass(ctx, token) {
-			}
-		})
+	a := &Admitter{Token: rand.Text()}
+	if m.ask(ctx, a) != MakeAPass {
+		return
+	}
+	m.pass(ctx, a)
+	if office := m.ask(ctx, a); office != OutOfOffice {
+		m.Background.Go(ctx, func(ctx context.Context) { m.serve(ctx, a, office) }) // A busy farm must not hold up this caller.
 	}
 }
 
-// pass admits once, and reports whether token's holder is to do so again.
-func (m *Manager) pass(ctx context.Context, token string) (again bool) {
+func (m *Manager) ask(ctx context.Context, a *Admitter) Office {
 	ctx, cancel := wait.CleanupContext(ctx)
 	defer cancel()
-	unfinished, err := m.admit(ctx)
-	if err != nil {
-		m.Logger.Debug("admission failed", "error", err)
-	}
-	again, _ = m.Store.MayAdmit(ctx, token, unfinished)
-	return again
+	office, _ := m.Store.MayAdmit(ctx, *a) // After an error it is out of office.
+	return office
 }
 
-// admit is unfinished if it lost a race, or placed the whole front of a longer queue.
-func (m *Manager) admit(ctx context.Context) (unfinished bool, err error) {
-	current, err := m.Store.Ledger(ctx)
-	if err != nil {
-		return false, err
-	}
-	placements, _ := current.Plan(time.Now())
-	for i, p := range placements {
-		if placed, err := m.Store.Place(ctx, current.Version+int64(i), p); err != nil || !placed {
-			return err == nil, err
+// serve makes passes for as long as a holds the office.
+func (m *Manager) serve(ctx context.Context, a *Admitter, office Office) {
+	var wanted <-chan struct{}
+	for ; office != OutOfOffice; office = m.ask(ctx, a) {
+		switch {
+		case ctx.Err() != nil: // It resigns, after a last pass for those who have asked.
+			if office == MakeAPass {
+				m.pass(ctx, a)
+			}
+			m.ask(ctx, &Admitter{Token: a.Token})
+			return
+		case office == MakeAPass:
+			began := time.Now()
+			if m.pass(ctx, a); a.Stays {
+				wait.Sleep(ctx, passEvery-time.Since(began))
+			}
+		case wanted == nil:
+			changed, stop := m.Store.Watch(PassWanted)
+			defer stop()
+			wanted = changed
+		default:
+			select {
+			case <-wanted:
+			case <-time.After(stayEvery):
+			case <-ctx.Done():
+			}
 		}
 	}
-	return len(placements) > 0 && len(placements) == len(current.Waiting) && current.Queued > len(placements), nil
+}
+
+// pass admits once. It is unfinished if it lost a race, or placed the whole front of a longer queue.
+func (m *Manager) pass(ctx context.Context, a *Admitter) {
+	ctx, cancel := wait.CleanupContext(ctx)
+	defer cancel()
+	a.Unfinished = false
+	current, err := m.Store.LedgerToAdmit(ctx)
+	if err != nil {
+		m.Logger.Debug("admission failed", "error", err)
+		return
+	}
+	a.Stays = len(current.Workers) >= LargeFarm
+	placements, reasons := current.Plan(time.Now())
+	if a.Stays && time.Since(a.toldAt) >= reasonsEvery {
+		_ = m.Store.NoteReasons(ctx, reasons, 3*reasonsEvery) // or else those who ask work them out
+		a.toldAt = time.Now()
+	}
+	if len(placements) == 0 {
+		return
+	}
+	placed, err := m.Store.Place(ctx, current.Version, placements)
+	if err != nil {
+		m.Logger.Debug("admission failed", "error", err)
+		return
+	}
+	a.Unfinished = placed < len(placements) || placed == len(current.Waiting) && current.Queued > placed
 }

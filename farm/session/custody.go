@@ -81,8 +81,8 @@ func (c Custody) NoteDelay(ctx context.Context, id, delay string) {
 }
 
 // Started gives a session its lease. It returns nil if the session did not take it, having ended or moved meanwhile.
-func (c Custody) Started(ctx context.Context, id string, lease agent.Ref, reply agent.LeaseReply) *Record {
-	r, err := c.whileStarting(ctx, id, func(r *Record) { r.markReady(lease, reply) })
+func (c Custody) Started(ctx context.Context, id string, lease agent.Ref, reply agent.LeaseReply, hostIndex float64) *Record {
+	r, err := c.whileStarting(ctx, id, func(r *Record) { r.markReady(lease, reply, hostIndex) })
 	if err != nil || r.State != farm.StateReady || r.Agent.ID != lease.ID {
 		return nil
 	}

@@ -134,7 +134,7 @@ func (m *Manager) liveURLs(ctx context.Context, r *Record) (live, view string) {
 }
 
 // queueViewer returns a function that says where one of records stands in the
-// queue, and what it waits for. However many there are, it reads the store at most twice.
+// queue, and what it waits for. However many there are, it reads the store at most three times.
 func (m *Manager) queueViewer(ctx context.Context, records ...*Record) func(*Record) (position int, waitingFor string) {
 	var (
 		positions map[string]int
@@ -147,6 +147,9 @@ func (m *Manager) queueViewer(ctx context.Context, records ...*Record) func(*Rec
 			ids[i] = r.ID
 		}
 		positions, _ = m.Store.QueuePositions(ctx, ids)
+		if reasons, _ = m.Store.Reasons(ctx); reasons != nil { // A large farm's admitter has worked them out.
+			return
+		}
 		if current, err := m.Store.Ledger(ctx); err == nil {
 			_, reasons = current.Plan(time.Now())
 			idle = current.IdleReason()

@@ -117,8 +117,8 @@ func (m *Manager) Lease(ctx context.Context, req farm.OpenRequest) (*Record, err
 
 // Placing says how a run's lease is to be placed.
 type Placing struct {
-	// MinShare is the least CPU that it is charged.
-	MinShare float64
+	// Need, unless it is 0, is the cores that such a run was seen to need. See ledger.Share.
+	Need float64
 	// On, if set, is the worker to wait for, as long as that can start browsers.
 	On string
 }
@@ -129,7 +129,7 @@ func (m *Manager) LeaseRun(ctx context.Context, req farm.OpenRequest, placing Pl
 	if err != nil {
 		return nil, err
 	}
-	r.Run, r.MinShare, r.On = true, placing.MinShare, placing.On
+	r.Run, r.Need, r.On = true, placing.Need, placing.On
 	return m.awaitLease(ctx, r)
 }
 

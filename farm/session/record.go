@@ -62,8 +62,10 @@ type Record struct {
 	Host    string  `json:"host,omitempty"`
 	Backend string  `json:"backend,omitempty"`
 	Share   float64 `json:"share_cores,omitempty"`
-	// MinShare is the least that it is charged, whatever its conditions.
-	MinShare float64 `json:"min_share_cores,omitempty"`
+	// HostIndex is the calibration of the worker that started it, or 0 if that was not known.
+	HostIndex float64 `json:"benchmark_index,omitempty"`
+	// Need is Placing.Need.
+	Need float64 `json:"min_share_cores,omitempty"`
 	// On is the worker that it waits for, or "" for any.
 	On      string    `json:"on,omitempty"`
 	Agent   agent.Ref `json:"agent,omitzero"`
@@ -82,7 +84,7 @@ func (r *Record) Claim() ledger.Claim {
 		Owner: r.Caller.Owner, Quota: r.Caller.Quotas.Sessions, Group: r.Group, GroupSize: r.GroupSize,
 	}
 	if r.State == farm.StateQueued {
-		c.MinShare, c.On = r.MinShare, r.On
+		c.Need, c.On = r.Need, r.On
 		c.CPU = emulation.Conditions{CPURate: r.Request.CPURate, CPUTier: r.Request.CPUTier, CPUEngine: r.Request.CPUEngine}
 	} else {
 		c.Worker, c.Host, c.Share = r.Worker, r.Host, r.Share

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"time"
 
 	"slowlane/farm/ledger"
 	"slowlane/internal/wait"
@@ -23,13 +24,18 @@ type Store interface {
 	// QueuePositions count from 1, and leave out sessions that are not queued.
 	QueuePositions(ctx context.Context, ids []string) (map[string]int, error)
 	Ledger(ctx context.Context) (ledger.Ledger, error)
-	// MayAdmit reports whether the holder of token is to place sessions now. After
-	// each pass it asks again, until the answer is no; raced says that the pass was cut short.
-	MayAdmit(ctx context.Context, token string, raced bool) (bool, error)
-	// Place moves a queued session to its worker and sends that worker the
-	// ticket. It reports false, and does nothing, if the session has left the
-	// queue or anything was placed since the ledger had this version.
-	Place(ctx context.Context, version int64, p ledger.Placement) (bool, error)
+	// LedgerToAdmit is Ledger for the admitter. It costs only what has changed since this process last asked, and
+	// may count a worker that died in the last two seconds.
+	LedgerToAdmit(ctx context.Context) (ledger.Ledger, error)
+	// MayAdmit says whether a is to place sessions now. It asks again until it is out of office. A caller that
+	// finds the office taken has PassWanted signalled.
+	MayAdmit(ctx context.Context, a Admitter) (Office, error)
+	// Place moves queued sessions to their workers, in order, and sends the tickets. It stops at one that has
+	// left the queue, and does nothing if anything was placed since the ledger had this version.
+	Place(ctx context.Context, version int64, placements []ledger.Placement) (placed int, err error)
+	// NoteReasons keeps what sessions wait for, by their ids. Reasons is nil when none are kept.
+	NoteReasons(ctx context.Context, reasons map[string]string, keep time.Duration) error
+	Reasons(ctx context.Context) (map[string]string, error)
 	Tallies(ctx context.Context) (Tallies, error)
 	wait.Watcher
 }

@@ -44,8 +44,8 @@ func (r *Record) waitForRoom() {
 }
 
 // markReady gives a starting session its browser. Its life counts from now.
-func (r *Record) markReady(lease agent.Ref, reply agent.LeaseReply) {
-	r.State, r.ReadyAt = farm.StateReady, farm.Now()
+func (r *Record) markReady(lease agent.Ref, reply agent.LeaseReply, hostIndex float64) {
+	r.State, r.ReadyAt, r.HostIndex = farm.StateReady, farm.Now(), hostIndex
 	r.ExpiresAt = r.ReadyAt.Add(farm.Seconds(*r.Request.TTLS))
 	r.Agent, r.Browser, r.Warning = lease, reply.Status.Browser, reply.Warning
 	r.SealedSite = nil // It may be large, and every call reads the record.
@@ -68,7 +68,7 @@ func (r *Record) learn(status agent.Status) bool {
 	}
 	r.AgentSeq, r.Emulation = status.Seq, status.Emulation
 	cpu := status.Emulation.CPU
-	r.Share = max(r.MinShare, ledger.Share(cpu.Engine, cpu.Rate, status.SpinningRenderers, r.Request.ReserveCPU))
+	r.Share = ledger.Share(cpu.Engine, cpu.Rate, status.SpinningRenderers, r.Request.ReserveCPU, r.Need)
 	return true
 }
 

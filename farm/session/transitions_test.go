@@ -38,7 +38,7 @@ func TestNoOrderOfEventsMakesAnIllegalTransition(t *testing.T) {
 			"place": while(farm.StateQueued, func(*rapid.T) {
 				r.Place(ledger.Placement{Worker: farm.WorkerInfo{ID: "first", Backend: "here"}, Share: 1})
 			}),
-			"start":           while(farm.StateStarting, func(*rapid.T) { r.markReady(agent.Ref{ID: "agt"}, agent.LeaseReply{}) }),
+			"start":           while(farm.StateStarting, func(*rapid.T) { r.markReady(agent.Ref{ID: "agt"}, agent.LeaseReply{}, 0) }),
 			"fail to start":   while(farm.StateStarting, func(*rapid.T) { r.failStart(errors.New("no Chrome")) }),
 			"hand back":       while(farm.StateStarting, func(*rapid.T) { r.requeue() }),
 			"wait for room":   while(farm.StateStarting, func(*rapid.T) { r.waitForRoom() }),

@@ -41,12 +41,8 @@ func (n *Node) Work(ctx context.Context, host string, cores float64, pages Pages
 	if err != nil {
 		return err
 	}
-	n.closers = append(n.closers, worker.Close)
-	sweeping, err := n.Sweeps.Serve(ctx, worker.Info().Slots)
-	if err == nil {
-		n.closers = append(n.closers, sweeping.Close)
-	}
-	return err
+	n.closers = append(n.closers, worker.Close, n.Sweeps.Serve(ctx, worker.Info().Slots, worker.KeepsFarm).Close)
+	return nil
 }
 
 // Close stops the node. Calling it again does nothing.

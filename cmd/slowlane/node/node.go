@@ -200,14 +200,6 @@ func (n *Node) startWorker(ctx context.Context) error {
 	}
 	n.onClose(n.pool.Close)
 	n.service.Readiness.DependOn(n.pool.Ready)
-	return n.startSweeps(ctx)
-}
-
-// startSweeps has this worker take the runs of sweeps.
-func (n *Node) startSweeps(ctx context.Context) error {
-	worker, err := n.service.Sweeps.Serve(ctx, n.pool.Info().Slots)
-	if err == nil {
-		n.onClose(worker.Close)
-	}
-	return err
+	n.onClose(n.service.Sweeps.Serve(ctx, n.pool.Info().Slots, n.pool.KeepsFarm).Close)
+	return nil
 }

@@ -59,23 +59,30 @@ func (l *Lab) List(ctx context.Context, req farm.PageRequest) (experiment.List, 
 	entries, cursor, err := l.Recorder.Audits.Entries(ctx, JobKind, req)
 	list := experiment.List{Experiments: []experiment.Summary{}, Cursor: cursor}
 	for _, entry := range entries {
-		e, err := l.await(ctx, entry.ID, 0)
+		s, err := job.Digest(ctx, l.Jobs, entry.ID, func() (experiment.Summary, bool, error) {
+			e, err := l.await(ctx, entry.ID, 0)
+			return summarize(entry, e), e.State == farm.JobDone, err
+		})
 		if farm.HasCode(err, farm.CodeExperimentNotFound) { // it has expired
 			continue
 		} else if err != nil {
 			return list, err
 		}
-		s := experiment.Summary{
-			ID: e.ID, State: e.State, URL: entry.URL, Owner: entry.Owner, CreatedAt: entry.CreatedAt, Progress: e.Progress, Failure: e.Failure,
-			Tried: len(e.Experiments), Warnings: e.Warnings,
-		}
-		if len(e.Experiments) > 0 && e.Experiments[0].IsGain() {
-			s.Best = &e.Experiments[0]
-			s.Best.Patch, s.Best.Files = "", nil
-		}
 		list.Experiments = append(list.Experiments, s)
 	}
 	return list, err
+}
+
+func summarize(entry audit.Entry, e experiment.Experiment) experiment.Summary {
+	s := experiment.Summary{
+		ID: e.ID, State: e.State, URL: entry.URL, Owner: entry.Owner, CreatedAt: entry.CreatedAt, Progress: e.Progress, Failure: e.Failure,
+		Tried: len(e.Experiments), Warnings: e.Warnings,
+	}
+	if len(e.Experiments) > 0 && e.Experiments[0].IsGain() {
+		s.Best = &e.Experiments[0]
+		s.Best.Patch, s.Best.Files = "", nil
+	}
+	return s
 }
 
 // Follow waits for an experiment on behalf of the call that began it, and ends it if that call is cancelled.

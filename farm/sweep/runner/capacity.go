@@ -12,7 +12,7 @@ import (
 
 // windowPerCore is a little more than the runs that a core holds, so that the next one is in the queue
 // when a share comes free. A wider window would only make sessions and other sweeps wait longer.
-const windowPerCore = 3
+const windowPerCore = 5
 
 // pairedPerCore leaves a comparison's run a second core, on which the next browser starts. Runs that share their
 // cores differ so much more that the added pairs take longer than the sharing saves.

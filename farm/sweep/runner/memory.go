@@ -12,8 +12,6 @@ const (
 	forgetAfter = 10 * time.Minute
 	// regrowWithin is how long load steps wait for a farm that has become too small for them.
 	regrowWithin = 5 * time.Minute
-	// strainStep is how many quiet turns make up for a contended one.
-	strainStep = 8
 )
 
 // known is what a worker remembers of a sweep between its turns.
@@ -27,7 +25,8 @@ type known struct {
 	used     time.Time
 	tooLarge map[stepKind]time.Time // since when
 	settled  map[int]bool           // by grid.cell
-	strain   int                    // rises by strainStep with each contended turn, and falls by 1 with any other
+
+	needs needs
 }
 
 // stepKind is what decides whether a load step fits the farm.
@@ -92,40 +91,4 @@ func (w *Worker) noteSettled(k *known, at spot) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	k.settled[k.cell(at)] = true
-}
-
-func (w *Worker) noteContention(k *known, contended bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if contended {
-		k.strain = min(k.strain+strainStep, 4*strainStep)
-	} else {
-		k.strain = max(k.strain-1, 0)
-	}
-}
-
-// minShare gives a run a whole core if it was contended, or if its sweep's runs often are. Short runs
-// start browsers so often that the governor's smaller share leaves too little for that.
-func (w *Worker) minShare(k *known, contendedTries int) float64 {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if contendedTries > 0 || k.strain > strainStep {
-		return 1
-	}
-	return 0
-}
-
-// indexOf is a worker's calibration, or 0 if it is not known.
-func (w *Worker) indexOf(ctx context.Context, worker string) float64 {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.indexes[worker] == 0 {
-		if ledger, err := w.Sessions.Ledger(ctx); err == nil {
-			w.indexes = map[string]float64{}
-			for _, other := range ledger.Workers {
-				w.indexes[other.ID] = other.Index
-			}
-		}
-	}
-	return w.indexes[worker]
 }

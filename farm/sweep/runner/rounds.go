@@ -93,7 +93,7 @@ func (w *Worker) unsettled(ctx context.Context, k *known, turn Turn) (open []int
 	return open, err
 }
 
-// tryRound is try for a sweep with variants.
+// tryRound is try for a sweep with variants. A round's runs all take the worker of its first, so that hosts do not differ within a pair.
 func (w *Worker) tryRound(ctx context.Context, k *known, claim Claim) (why string) {
 	open, err := w.unsettled(ctx, k, claim.Turn)
 	if err != nil {
@@ -128,15 +128,14 @@ func (w *Worker) tryRound(ctx context.Context, k *known, claim Claim) (why strin
 
 // takeSide measures one run of a round, again if it was contended and the plan allows.
 func (w *Worker) takeSide(ctx context.Context, k *known, claim Claim, variant int, worker string) sidedLoad {
+	at := k.spotOf(claim.Turn)
 	for retries := 0; ; retries++ {
-		placing := session.Placing{MinShare: w.minShare(k, retries), On: worker}
+		placing := session.Placing{Need: k.needs.of(k.grid, at, retries), On: worker}
 		loads, err := w.measureUnlessLost(ctx, k, claim, variant, placing)
 		if err != nil {
 			loads = []audit.Load{{Err: err}}
 		}
-		contended := isStarved(loads[0])
-		w.noteContention(k, contended)
-		if !contended || retries == k.Retries {
+		if contended := k.needs.note(k.grid, at, loads); !contended || retries == k.Retries {
 			return sidedLoad{loads[0], variant, retries}
 		}
 	}

@@ -166,7 +166,7 @@ type Store interface {
 	// old sweeps. Unless now is set, it does nothing if anyone has done so within the last second.
 	TendSweeps(ctx context.Context, now bool, window func() (Window, error)) error
 	// ServeTurns calls run for each ticket that this process takes. A ticket may come twice, or late.
-	ServeTurns(atOnce int, run func(context.Context, Turn)) (stop func(), err error)
+	ServeTurns(atOnce int, run func(context.Context, Turn)) (stop func())
 	// ClaimTurn returns nil unless the turn is sent and not claimed.
 	ClaimTurn(ctx context.Context, turn Turn) (*Claim, error)
 	// KeepTurn is a sign of life. It, RetryTurn and RecordTurn report whether the claim still held.

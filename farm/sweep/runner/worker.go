@@ -29,26 +29,24 @@ type Worker struct {
 	*Sweeper
 	stop func()
 
-	mu      sync.Mutex
-	known   map[string]*known  // by Claim.Instance
-	indexes map[string]float64 // by worker
+	mu    sync.Mutex
+	known map[string]*known // by Claim.Instance
 }
 
-// Serve takes up to atOnce turns at a time, until Close.
-func (s *Sweeper) Serve(ctx context.Context, atOnce int) (*Worker, error) {
+// Serve takes up to atOnce turns at a time, until Close. It tends the farm's sweeps while keepsFarm says so.
+func (s *Sweeper) Serve(ctx context.Context, atOnce int, keepsFarm func() bool) *Worker {
 	w := &Worker{Sweeper: s, known: map[string]*known{}}
-	stopTaking, err := s.Store.ServeTurns(atOnce, w.take)
-	if err != nil {
-		return nil, err
-	}
+	stopTaking := s.Store.ServeTurns(atOnce, w.take)
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var tending sync.WaitGroup
 	tending.Go(func() {
 		for wait.Sleep(ctx, tendEvery) {
+			if w.forget(); !keepsFarm() {
+				continue
+			}
 			if err := s.tend(ctx, false); err != nil {
 				s.Logger.Debug("sweeps were not tended", "error", err)
 			}
-			w.forget()
 		}
 	})
 	w.stop = func() {
@@ -56,7 +54,7 @@ func (s *Sweeper) Serve(ctx context.Context, atOnce int) (*Worker, error) {
 		stopTaking()
 		tending.Wait()
 	}
-	return w, nil
+	return w
 }
 
 // Close hands back the turns that are under way, and waits for their browsers to end.
@@ -123,7 +121,7 @@ func (w *Worker) try(ctx context.Context, k *known, claim Claim) (why string) {
 	if len(g.Sides) > 0 {
 		return w.tryRound(ctx, k, claim)
 	}
-	loads, err := w.measureUnlessLost(ctx, k, claim, 0, session.Placing{MinShare: w.minShare(k, claim.Contended)})
+	loads, err := w.measureUnlessLost(ctx, k, claim, 0, session.Placing{Need: k.needs.of(g, at, claim.Contended)})
 	if ctx.Err() != nil || isBusy(err) || w.mayRegrow(k, at, farm.HasCode(err, farm.CodeGroupTooLarge)) {
 		return w.later(ctx)
 	}
@@ -133,9 +131,7 @@ func (w *Worker) try(ctx context.Context, k *known, claim Claim) (why string) {
 	if i := slices.IndexFunc(loads, isLost); i >= 0 && claim.Lost < maxLosses-1 {
 		return w.lost(ctx, claim, loads[i].Err)
 	}
-	contended := slices.ContainsFunc(loads, isStarved)
-	w.noteContention(k, contended)
-	if contended && claim.Contended < g.Retries {
+	if contended := k.needs.note(g, at, loads); contended && claim.Contended < g.Retries {
 		return RetryContended
 	}
 	taken := make([]sidedLoad, len(loads))
@@ -175,7 +171,7 @@ func (w *Worker) runOf(ctx context.Context, g *grid, at spot, l sidedLoad) (run 
 		return results.Run{StartedAt: farm.Now().Truncate(time.Millisecond), Failure: farm.AsError(l.Err)}
 	}
 	run = results.RunOf(l.Run)
-	run.BenchmarkIndex = w.indexOf(ctx, l.Worker)
+	run.BenchmarkIndex = l.HostIndex
 	if !g.Budgets.NeedHosts() {
 		run.Hosts = nil
 	}
