@@ -36,9 +36,10 @@ var invocation = regexp.MustCompile("(?m)(?:^ *|`)(?:[A-Z_]+=\\S+ )*(?:bin/)?slo
 
 // check fails on each invocation in text that names an unknown command or flag.
 func (h helps) check(t *testing.T, where, text string) (checked int) {
-	for _, m := range invocation.FindAllStringSubmatch(text, -1) {
+	for _, m := range invocation.FindAllStringSubmatch(strings.ReplaceAll(text, "\\\n", ""), -1) {
 		checked++
-		command, words := "", strings.Fields(m[1])
+		own, _, _ := strings.Cut(m[1], " -- ") // what follows is another program's
+		command, words := "", strings.Fields(own)
 		for len(words) > 0 && h[strings.TrimSpace(command+" "+words[0])] != "" {
 			command, words = strings.TrimSpace(command+" "+words[0]), words[1:]
 		}

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -17,11 +18,11 @@ import (
 
 // pages lists the manual, by paths from the root.
 func pages(t *testing.T) []string {
-	docs, err := filepath.Glob(filepath.Join(ft.Root(), "docs", "*.md"))
-	ft.Must(t, err)
 	all := []string{"README.md", "CONTRIBUTING.md"}
-	for _, page := range docs {
-		all = append(all, "docs/"+filepath.Base(page))
+	for _, pattern := range []string{"docs/*.md", "docs/guides/*.md"} {
+		found, err := fs.Glob(os.DirFS(ft.Root()), pattern)
+		ft.Must(t, err)
+		all = append(all, found...)
 	}
 	return all
 }
