@@ -37,7 +37,7 @@ for platform; do
   mkdir "$work/$name"
   CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} \
     go build -trimpath -ldflags "-s -w -X slowlane/farm.Version=$version" -o "$work/$name/slowlane" ./cmd/slowlane
-  cp -R README.md CONTRIBUTING.md docs "$work/$name"
+  cp -R README.md CONTRIBUTING.md CHANGELOG.md docs "$work/$name"
   [ ! -e LICENSE ] || cp LICENSE "$work/$name"
   COPYFILE_DISABLE=1 tar "${owner[@]}" -czf "$work/out/$name.tar.gz" -C "$work" "$name"
 done
