@@ -28,7 +28,7 @@ func TestBothWaysFindAChild(t *testing.T) {
 }
 
 func TestAFamilyFindsWhatAZygoteForksBetweenWalks(t *testing.T) {
-	zygote := exec.CommandContext(t.Context(), "sh", "-c", `echo; read _; sh -c 'echo; read _' --type=renderer; :`, "--type=zygote")
+	zygote := exec.CommandContext(t.Context(), "sh", "-c", `echo; read _; sh -c 'echo; read _' "$1"; :`, "--type=zygote", "--type=renderer")
 	in, err := zygote.StdinPipe()
 	out, outErr := zygote.StdoutPipe()
 	if err := errors.Join(err, outErr, zygote.Start()); err != nil {
