@@ -133,7 +133,7 @@ func Run(ctx context.Context, c Config) {
 	if err := a.start(); err != nil {
 		a.end(ending{farm.EndStartFailed, farm.AsError(err)})
 	} else {
-		debug.FreeOSMemory()
+		defer time.AfterFunc(time.Second, a.slimIfWarm).Stop()
 		select {
 		case <-a.life.Done():
 		case <-a.browser.Done():
@@ -215,6 +215,16 @@ func (a *Agent) start() error {
 	a.status.NoGovernor = governor.Available() != nil
 	a.announce()
 	return nil
+}
+
+// slimIfWarm returns the memory that starting took. A browser that was leased at once would only take it again.
+func (a *Agent) slimIfWarm() {
+	a.mu.Lock()
+	warm := a.sessionID == ""
+	a.mu.Unlock()
+	if warm {
+		debug.FreeOSMemory()
+	}
 }
 
 // onClose adds to what runs, last first, after Chrome has been killed. Call it during start.

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"slowlane/emulation/governor/procfs"
 	"slowlane/farm/agent"
 )
 
@@ -48,12 +49,16 @@ type browsers struct {
 	cluster Cluster
 	place   Place
 	nodes   nodeIndexes
+	// hostLoad is nil unless the place SharesCPU.
+	hostLoad func() procfs.Host
 
 	mu        sync.Mutex
 	owned     map[string]bool // agents that this worker answers for
 	warm      []*browser
 	waiters   []chan launched
 	launching int
+	hurried   int          // the waiters that are no runs
+	runAt     time.Time    // when a run last asked for a browser
 	pause     *time.Timer  // set while launches for the warm pool are put off
 	problem   error        // why the last launch failed or is delayed
 	failures  int          // in a row
@@ -157,8 +162,18 @@ func (b *browsers) discard(id string) {
 }
 
 // take returns a browser that nobody has used, waiting for a launch if none is warm.
-func (b *browsers) take(ctx context.Context) (*browser, error) {
+func (b *browsers) take(ctx context.Context, forRun bool) (*browser, error) {
 	b.mu.Lock()
+	if forRun {
+		b.runAt = time.Now()
+	} else {
+		b.hurried++
+		defer func() {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			b.hurried--
+		}()
+	}
 	turn := make(chan launched, 1)
 	if len(b.warm) > 0 {
 		turn <- launched{browser: b.oldestWarm()}
@@ -220,9 +235,14 @@ func (b *browsers) fill() {
 	if b.pause == nil && b.starved == 0 {
 		want += b.target - len(b.warm)
 	}
-	for ; b.launching < min(want, b.launches) && b.running.Err() == nil; b.launching++ {
+	most := b.launches
+	if b.isGentle() {
+		most = max(1, most/2)
+	}
+	for ; b.launching < min(want, most) && b.running.Err() == nil; b.launching++ {
 		ctx := b.filling
 		b.background.Go(func() {
+			b.awaitIdleCore(ctx)
 			next, err := b.start(ctx, 0, func(d *Delay) { b.complain(d) })
 			b.mu.Lock()
 			defer b.mu.Unlock()

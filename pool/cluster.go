@@ -118,7 +118,7 @@ func (b *browsers) nodeIndex(ctx context.Context, ref agent.Ref) (float64, error
 // machine. If that fails, no browser is left over.
 func (w *Worker) browserFor(ctx context.Context, r *session.Record) (b *browser, index float64, err error) {
 	if w.browsers.cluster == nil {
-		b, err = w.browsers.take(ctx)
+		b, err = w.browsers.take(ctx, r.Run)
 	} else {
 		b, err = w.browsers.takeShare(ctx, r.Share, func(d *Delay) { w.custody.NoteDelay(ctx, r.ID, "its pod: "+d.Reason.Message) })
 	}
@@ -146,7 +146,7 @@ func (w *Worker) browserFor(ctx context.Context, r *session.Record) (b *browser,
 }
 
 // mayWaitLonger reports whether r, whose start failed with err, goes back to the
-// queue: a full cluster is waited for like a full host, up to the queue's timeout.
+// queue: a full cluster is waited for like a full host, up to the queue's timeout. Its pod is made anew each minute.
 func mayWaitLonger(r *session.Record, err error) bool {
 	_, delayed := errors.AsType[*Delay](err)
 	return delayed && time.Until(r.StartBy) > launchTimeout

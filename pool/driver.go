@@ -57,6 +57,8 @@ type Place struct {
 	Backend string
 	// Host is the same for drivers whose browsers share CPUs.
 	Host string
+	// SharesCPU says that its browsers run on the worker's machine, as a rule.
+	SharesCPU bool
 	// Cores is 0 for a Cluster.
 	Cores float64
 	// WarmShare is the CPU that a Cluster sets aside for a warm agent, and

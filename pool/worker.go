@@ -116,7 +116,9 @@ func Start(ctx context.Context, c Config) (*Worker, error) {
 	w.running, w.stop = context.WithCancel(context.WithoutCancel(ctx))
 	w.staying, w.leave = context.WithCancel(w.running)
 	w.browsers = newBrowsers(c.Driver, w.info.ID, c.Warm, cmp.Or(c.Launches, max(1, int(place.Cores))), w.log)
-	w.browsers.place = place
+	if w.browsers.place = place; place.SharesCPU {
+		w.browsers.hostLoad = ownHostLoad
+	}
 	if err := w.join(ctx); err != nil {
 		w.Close()
 		return nil, err
@@ -192,7 +194,7 @@ func (w *Worker) Info() farm.WorkerInfo {
 // meanwhile, and without a warm pool nothing else would start a browser.
 func (w *Worker) probe(ctx context.Context) {
 	if _, problem := w.browsers.state(); problem != "" {
-		if b, err := w.browsers.take(ctx); err == nil {
+		if b, err := w.browsers.take(ctx, false); err == nil {
 			w.browsers.discard(b.ref.ID)
 		}
 	}

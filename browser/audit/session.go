@@ -83,7 +83,9 @@ func (m *Measurer) takeTurn(ctx context.Context) (done func(), err error) {
 
 // Audit takes one run of an audit, again if the machine spoils it.
 func (m *Measurer) Audit(ctx context.Context, req agent.RunRequest) (*farm.AuditRun, error) {
-	defer debug.FreeOSMemory()
+	if !req.OwnLease { // which ends with the run
+		defer debug.FreeOSMemory()
+	}
 	for try := 1; ; try++ {
 		run, err := m.measure(ctx, req, func(*Options) {})
 		spoiled := errors.Is(err, ErrTraceIncomplete) || errors.Is(err, ErrNetworkChanged)

@@ -109,7 +109,7 @@ func (d *Driver) Describe(ctx context.Context) (pool.Place, error) {
 	} else if podman { // Its id is new at each call. Each user has a store of containers.
 		info.ID = info.Name + ":" + info.DockerRootDir
 	}
-	return pool.Place{Driver: "docker", Backend: "docker:" + cmp.Or(info.ID, info.Name), Host: info.Name, Cores: float64(info.NCPU)}, nil
+	return pool.Place{Driver: "docker", Backend: "docker:" + cmp.Or(info.ID, info.Name), Host: info.Name, SharesCPU: true, Cores: float64(info.NCPU)}, nil
 }
 
 func name(id string) string { return "slowlane-" + id }

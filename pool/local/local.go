@@ -56,7 +56,8 @@ func New(c Config) *Driver {
 func (d *Driver) Describe(context.Context) (pool.Place, error) {
 	host, err := os.Hostname()
 	return pool.Place{
-		Driver: "local", Backend: fmt.Sprintf("local:%s:%d", host, os.Getuid()), Host: host,
+		SharesCPU: true,
+		Driver:    "local", Backend: fmt.Sprintf("local:%s:%d", host, os.Getuid()), Host: host,
 		Cores: float64(runtime.GOMAXPROCS(0)), // which obeys affinity and a cgroup's quota
 	}, err
 }

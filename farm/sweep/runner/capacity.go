@@ -7,6 +7,7 @@ import (
 
 	"slowlane/emulation"
 	"slowlane/farm"
+	"slowlane/farm/ledger"
 	"slowlane/farm/sweep"
 )
 
@@ -35,9 +36,9 @@ func capacity(workers []farm.WorkerInfo, perCore float64) (browsers int) {
 
 func (s *Sweeper) tend(ctx context.Context, now bool) error {
 	return s.Store.TendSweeps(ctx, now, func() (Window, error) {
-		ledger, err := s.Sessions.Ledger(ctx)
-		window := Window{Browsers: capacity(ledger.Workers, windowPerCore), Sessions: map[string]int{}}
-		for _, c := range ledger.Held {
+		current, err := s.Sessions.Ledger(ctx)
+		window := Window{Browsers: capacity(current.Workers, windowPerCore), Sessions: map[string]int{}}
+		for _, c := range current.Held {
 			if !c.Run && c.Owner != "" {
 				window.Sessions[c.Owner]++
 			}
@@ -46,31 +47,36 @@ func (s *Sweeper) tend(ctx context.Context, now bool) error {
 	})
 }
 
+// What a run of a typical page takes.
+const (
+	typicalCPU   = 1.5 // seconds, with its browser's start
+	overhead     = 1.5 // seconds to start a browser, see that the page is quiet and read the trace
+	mainThread   = 0.3 // seconds, unthrottled
+	roundTrips   = 4
+	pageBytes    = 400_000
+	secondsAStep = 0.5
+)
+
+// typicalRun is the seconds that a run of a typical page takes under a column's conditions, and the cores that it uses meanwhile.
+func (g *grid) typicalRun(column int) (seconds, cores float64, cpu emulation.CPU) {
+	p, _ := g.Columns[column].Conditions.Resolve(emulation.Host{MaxCPURate: emulation.HighestCPURate, Index: 2000}) // it was checked
+	seconds = overhead + mainThread*p.CPU.Rate + roundTrips*p.Network.LatencyMs/1000 + secondsAStep*float64(len(g.Steps))
+	if p.Network.Download > 0 {
+		seconds += pageBytes / p.Network.Download
+	}
+	return seconds, typicalCPU / seconds, p.CPU
+}
+
 // estimate is the seconds that a sweep would take on an idle farm, if its pages were typical ones.
 func estimate(g *grid, r *Record, workers []farm.WorkerInfo) (seconds float64) {
-	const (
-		overhead     = 1.5 // seconds to start a browser, see that the page is quiet and read the trace
-		mainThread   = 0.3 // seconds, unthrottled
-		roundTrips   = 4
-		pageBytes    = 400_000
-		secondsAStep = 0.5
-	)
 	longestLane := len(slices.MaxFunc(g.Lanes, func(a, b []int) int { return len(a) - len(b) }))
 	rounds := g.Rounds
 	if len(g.Variants) > 0 {
 		rounds = min(rounds, usualRounds) * len(g.Variants)
 	}
-	for _, c := range g.Columns {
-		p, _ := c.Conditions.Resolve(emulation.Host{MaxCPURate: emulation.HighestCPURate, Index: 2000}) // it was checked
-		run := overhead + mainThread*p.CPU.Rate + roundTrips*p.Network.LatencyMs/1000 + secondsAStep*float64(len(g.Steps))
-		if p.Network.Download > 0 {
-			run += pageBytes / p.Network.Download
-		}
-		perCore := 1.0
-		if p.CPU.Engine == emulation.EngineGovernor && p.CPU.Rate >= 4 {
-			perCore = 2
-		}
-		room := capacity(workers, perCore)
+	for column := range g.Columns {
+		run, cores, cpu := g.typicalRun(column)
+		room := capacity(workers, 1/ledger.Share(cpu.Engine, cpu.Rate, 0, true, withHeadroom(cores)))
 		for _, limit := range []int{r.AtOnce, r.Caller.Quotas.Sessions} {
 			if limit > 0 {
 				room = min(room, limit)

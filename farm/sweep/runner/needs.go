@@ -8,12 +8,15 @@ import (
 )
 
 const (
-	// headroom is what a run is charged for each core that its cell was seen to use. Runs use their CPU in
-	// bursts, and would wait for each other on a host that they filled.
-	headroom = 1.25
 	// strainStep is how many quiet turns make up for a contended one.
 	strainStep = 8
+	// doublingStrain is the strain at which runs are charged twice as much.
+	doublingStrain = 4 * strainStep
 )
+
+// withHeadroom is what a run is charged for the cores that it uses on average. It uses them in bursts, and the more
+// of its time those take, the more often they would meet another run's. From half a core it gets a whole one.
+func withHeadroom(cores float64) float64 { return min(cores, 0.5) / (1 - min(cores, 0.5)) }
 
 // needs is what a worker has seen of the CPU that a sweep's runs use.
 type needs struct {
@@ -30,7 +33,7 @@ func (n *needs) note(g *grid, at spot, loads []audit.Load) (contended bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if slices.ContainsFunc(loads, isStarved) {
-		n.strain = min(n.strain+strainStep, 4*strainStep)
+		n.strain = min(n.strain+strainStep, 3*doublingStrain)
 		return true
 	}
 	n.strain = max(n.strain-1, 0)
@@ -44,17 +47,19 @@ func (n *needs) note(g *grid, at spot, loads []audit.Load) (contended bool) {
 	return false
 }
 
-// of is the cores to charge a run: those of its cell, or else the mean under its conditions, or else 0 for not known.
-// It is a whole core at least if the run was contended, or if the sweep's runs often are.
+// of is the cores to charge a run: those of its cell, or else the mean under its conditions, or else a typical page's.
+// Strain and each contended try raise it, and a last try gets a whole core unless it is a first one of a known cell.
 func (n *needs) of(g *grid, at spot, contendedTries int) float64 {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	cores, seen := n.byCell[g.cell(at)]
 	if column := n.byColumn[at.column]; !seen && column.count > 0 {
 		cores = column.sum / column.count
+	} else if !seen {
+		_, cores, _ = g.typicalRun(at.column)
 	}
-	if contendedTries > 0 || n.strain > strainStep {
-		return max(1, cores*headroom)
+	if contendedTries >= g.Retries && (contendedTries > 0 || !seen) {
+		return 1
 	}
-	return cores * headroom
+	return withHeadroom(cores) * (1 + float64(contendedTries) + float64(n.strain)/doublingStrain)
 }
