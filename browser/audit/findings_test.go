@@ -1,6 +1,8 @@
 package audit_test
 
 import (
+	"crypto/rand"
+	"fmt"
 	"io"
 	"log"
 	"net/http/httptest"
@@ -84,6 +86,30 @@ func TestLongTasksAreBlamedOnTheirScript(t *testing.T) {
 	}
 	if got, d := busy("/tasks-mended.html"); got.Count != 0 || d.ScriptTimeMS > 300 {
 		t.Errorf("the mended page gave %+v", d)
+	}
+}
+
+func TestAHotLoopsProfileIsNotStretchedByTheSearchForUnusedCode(t *testing.T) {
+	t.Parallel()
+	s, b := serve(t), chrometest.Launch(t)
+	var unused strings.Builder
+	for range 2000 {
+		fmt.Fprintf(&unused, "function f%s() { return %q }\n", rand.Text(), rand.Text())
+	}
+	s.add("loop.js", unused.String()+`
+function dropDuplicates(items) {
+  const kept = [];
+  for (const item of items) if (!kept.some((other) => other.id === item.id)) kept.push(item);
+  return kept;
+}
+document.title = dropDuplicates(Array.from({ length: 30000 }, (_, id) => ({ id }))).length;`)
+	run := measure(t, b, audit.Options{URL: s.add("loop.html", `<h1>Items</h1><script src=loop.js></script>`)})
+	var sampled float64
+	for _, f := range run.Report.Diagnostics.Functions {
+		sampled += f.SelfMS
+	}
+	if timed := run.Report.Diagnostics.ScriptTimeMS; sampled == 0 || sampled > 3.5*timed || finding(run, farm.FindingUnusedJS) == nil {
+		t.Errorf("the scripts took %.0f ms, and the profile has %+v", timed, run.Report.Diagnostics.Profile)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 
 // Counting calls and sampling stacks both change a page's timings, by tens of percent and in either direction.
 // So they are done in a second load, and a second round of the steps, which are fed the answers of the first.
-// The site sees neither.
+// The site sees neither. The trace gets that round after the timed one, and DevTools draws it on a track of its own.
 
 const (
 	// mapsWithin bounds the search for all of a profile's source maps.
@@ -27,10 +28,15 @@ const (
 	maxSecondRound = 2 * time.Minute
 	// worthSampling is how long a step without a long task must take for a profile to be taken of it.
 	worthSampling = 200
+	// V8 inlines no function whose calls it has yet to report, so counting can make a hot loop several times as slow.
+	// A load whose long tasks it has stretched by this factor, and by worthSampling, is sampled again without.
+	stretched = 1.5
 )
 
-// secondLook is what a second load has found.
+// secondLook is what a second load is to do, and what it has found.
 type secondLook struct {
+	count, sample bool
+
 	// unused has the parts of scripts that the load never ran, by URL. It is nil if that is not known.
 	unused map[string][]sourcemap.Stretch
 	work   *trace.Work
@@ -56,17 +62,24 @@ func (r *run) explain(ctx context.Context, load *diagnose.Load, mayWasteJS bool,
 		load.UnusedJS = map[string]float64{}
 		return
 	}
-	var found secondLook
-	var err error = ErrTraceIncomplete
-	for try := 0; try < maxTries && errors.Is(err, ErrTraceIncomplete); try++ { // That is the machine's doing.
-		found = secondLook{}
-		r.answers.rewind()
-		err = r.lookAgain(ctx, load, sample, steps, min(2*w.took+inspectTimeout, maxSecondRound), &found)
+	look := func(count bool) (found secondLook, err error) {
+		err = ErrTraceIncomplete
+		for try := 0; try < maxTries && errors.Is(err, ErrTraceIncomplete); try++ { // That is the machine's doing.
+			found = secondLook{count: count, sample: sample}
+			r.answers.rewind()
+			err = r.lookAgain(ctx, load, steps, min(2*w.took+inspectTimeout, maxSecondRound), &found)
+		}
+		return found, err
+	}
+	found, err := look(mayWasteJS)
+	if unused := found.unused; err == nil && found.isStretched(load) {
+		found, err = look(false)
+		found.unused = unused
 	}
 	if err != nil {
 		r.warn("Could not check for unused JavaScript and slow functions: %v.", err)
 	}
-	if found.unused != nil {
+	if found.unused != nil || !mayWasteJS {
 		load.UnusedJS = map[string]float64{}
 	}
 	for url, parts := range found.unused {
@@ -84,10 +97,26 @@ func (r *run) explain(ctx context.Context, load *diagnose.Load, mayWasteJS bool,
 	}
 }
 
-func (r *run) lookAgain(ctx context.Context, load *diagnose.Load, sample bool, steps []farm.Step, stepsWithin time.Duration, found *secondLook) error {
+// isStretched reports whether counting has spoiled the samples of the load.
+func (l secondLook) isStretched(timed *diagnose.Load) bool {
+	if !l.count || !l.sample {
+		return false
+	}
+	sum := func(tasks []trace.Task, until float64) (ms float64) {
+		for _, t := range tasks {
+			if t.Start < until {
+				ms += t.End - t.Start
+			}
+		}
+		return ms
+	}
+	return sum(l.work.LongTasks, l.spans[0].End) > stretched*sum(timed.LongTasks, math.Inf(1))+worthSampling
+}
+
+func (r *run) lookAgain(ctx context.Context, load *diagnose.Load, steps []farm.Step, stepsWithin time.Duration, found *secondLook) error {
 	loading, cancel := context.WithTimeout(ctx, inspectTimeout+2*farm.Millis(load.MainThreadTime))
 	defer cancel()
-	tab, closeTab, err := r.openReplica(loading, sample)
+	tab, closeTab, err := r.openReplica(loading, found.sample)
 	if err != nil {
 		return err
 	}
@@ -98,21 +127,26 @@ func (r *run) lookAgain(ctx context.Context, load *diagnose.Load, sample bool, s
 	}
 	defer p.stop()
 	var tracing *tracing
-	if sample {
+	if found.sample {
 		if tracing, err = startTrace(loading, tab, slices.Concat(trace.WorkOnly, trace.SamplingCategories)); err != nil {
 			return err
 		}
 		defer tracing.close(ctx)
 	}
 	began := time.Now()
-	if err := startCoverage(loading, tab); err != nil {
-		return err
+	if found.count {
+		if err := startCoverage(loading, tab); err != nil {
+			return err
+		}
 	}
 	if err := p.load(loading, load); err != nil {
 		return err
 	}
 	loaded := time.Now()
-	if found.unused, err = takeCoverage(loading, tab); err != nil || !sample {
+	if found.count {
+		found.unused, err = takeCoverage(loading, tab)
+	}
+	if err != nil || !found.sample {
 		return err
 	}
 	legs := r.walkAgain(ctx, tab, steps, stepsWithin, found)
