@@ -16,6 +16,7 @@ const token = "bench";
  * @property {number} pid
  * @property {number} warm how many browsers it starts ahead
  * @property {string} url
+ * @property {Record<string, string>} env what points the command line to it
  * @property {string} endpoint the WebSocket that leases on connect
  * @property {(method: string, route: string, body?: object) => Promise<any>} call
  * @property {() => Promise<void>} stop
@@ -53,6 +54,7 @@ async function start(launch, readyRoute, warm = 0) {
     pid: child.pid ?? 0,
     warm,
     url,
+    env: { SLOWLANE_URL: url, SLOWLANE_TOKEN: token },
     endpoint: `ws://127.0.0.1:${port}/chromium?token=${token}`,
     async call(method, route, body) {
       const reply = await fetch(url + route, { method, body: body && JSON.stringify(body), headers: { Authorization: `Bearer ${token}` } });
@@ -72,11 +74,13 @@ async function start(launch, readyRoute, warm = 0) {
   return server;
 }
 
+export const binary = path.join(root, "bin/slowlane");
+
 /** @param {string[]} flags with --warm */
 export const slowlane = (flags) =>
   start(
     (dir, port) =>
-      spawn(path.join(root, "bin/slowlane"), ["up", "--listen", `127.0.0.1:${port}`, "--token", token, "--data-dir", dir, "--log-level", "error", ...flags], {
+      spawn(binary, ["up", "--listen", `127.0.0.1:${port}`, "--token", token, "--data-dir", dir, "--log-level", "error", ...flags], {
         stdio: ["ignore", "ignore", "inherit"],
       }),
     "/v1/health",

@@ -29,7 +29,9 @@ var targets = []struct {
 var costs = []struct {
 	id, title string
 	limit     float64
-}{{wall, "Wall time", 0.7}, {cpu, "CPU time", 0.3}}
+	// onMedian holds the median page to the limit, and not each.
+	onMedian bool
+}{{wall, "Wall time", 0.4, true}, {cpu, "CPU time", 0.25, false}}
 
 type series []sample
 
@@ -85,7 +87,7 @@ func tables(pages []rig.Page, samples series, runs int) string {
 	metrics.row(append(heads, "LCP element")...)
 	cost.row(costHeads...)
 
-	missed, contended := map[string][]string{}, 0
+	missed, ofLimit, contended := map[string][]string{}, map[string][]float64{}, 0
 	for _, p := range pages {
 		judge := func(goal string, met bool, cell string) string {
 			if met {
@@ -115,7 +117,10 @@ func tables(pages []rig.Page, samples series, runs int) string {
 		cells = []string{p.Name}
 		for i, c := range costs {
 			a, b := ours.median(c.id), theirs.median(c.id)
-			cells = append(cells, fmt.Sprintf("%.1f / %.1f", a, b), judge(goals[len(targets)+1+i], a/b <= c.limit, fmt.Sprintf("%.2f", a/b)))
+			cells = append(cells, fmt.Sprintf("%.1f / %.1f", a, b), judge(goals[len(targets)+1+i], c.onMedian || a/b <= c.limit, fmt.Sprintf("%.2f", a/b)))
+			if goal := goals[len(targets)+1+i]; c.onMedian {
+				ofLimit[goal] = append(ofLimit[goal], a/b/c.limit)
+			}
 		}
 		cost.row(cells...)
 	}
@@ -126,7 +131,11 @@ func tables(pages []rig.Page, samples series, runs int) string {
 		if len(missed[goal]) > 0 {
 			result = "missed on " + strings.Join(missed[goal], ", ")
 		}
-		verdicts.row(goal, fmt.Sprintf("%d of %d", len(pages)-len(missed[goal]), len(pages)), result)
+		judged := fmt.Sprintf("%d of %d", len(pages)-len(missed[goal]), len(pages))
+		if shares := ofLimit[goal]; shares != nil {
+			judged, result = "the median", map[bool]string{true: "met", false: "missed"}[median.Of(shares) <= 1]
+		}
+		verdicts.row(goal, judged, result)
 	}
 	return fmt.Sprintf("`slowlane audit` / the Lighthouse %s CLI with `--throttling-method=devtools --only-categories=performance`. "+
 		"Both use %s as `mobile` on Slow 4G at 4x, on %d cores. Medians of %d interleaved runs; a bold cell misses its target. "+

@@ -39,10 +39,10 @@ async function compareConnects(peer, farms) {
   }
   const base = quantile(sides[0].ms, 0.5);
   table([
-    ["Server", "Chrome", "Median", "p95", "Ratio", "Target: 0.15"],
+    ["Server", "Chrome", "Median", "p95", "Ratio", "Target: 0.07"],
     ...sides.map(({ name, build, version, ms, server }) => {
       const ratio = quantile(ms, 0.5) / base;
-      return [name, `${build} ${version}`, `${quantile(ms, 0.5).toFixed(0)} ms`, `${quantile(ms, 0.95).toFixed(0)} ms`, ratio.toFixed(2), server === peer ? "" : verdict(ratio <= 0.15)];
+      return [name, `${build} ${version}`, `${quantile(ms, 0.5).toFixed(0)} ms`, `${quantile(ms, 0.95).toFixed(0)} ms`, ratio.toFixed(2), server === peer ? "" : verdict(ratio <= 0.07)];
     }),
   ]);
 }

@@ -28,7 +28,7 @@ import (
 	"slowlane/internal/median"
 )
 
-const targetSpeedup = 7
+const targetSpeedup = 12
 
 // way is one way to measure all pages.
 type way struct {
