@@ -18,6 +18,8 @@ const (
 	// idleOver is how long a core must have been idle, and idleWithin how long a start waits for that.
 	idleOver   = 50 * time.Millisecond
 	idleWithin = time.Second
+	// idleShare is how much of a core counts as one. The kernel's counters move in steps of a fifth of idleOver.
+	idleShare = 0.7
 )
 
 // isGentle reports whether starts are to spare runs. The caller holds mu.
@@ -36,7 +38,7 @@ func (b *browsers) awaitIdleCore(ctx context.Context) {
 			return
 		}
 		busy, cores := (b.hostLoad().Busy-before.Busy).Seconds()/time.Since(at).Seconds(), float64(before.Cores)
-		if busy <= max(cores-1, cores/2) {
+		if busy <= max(cores-idleShare, cores/2) {
 			return
 		}
 	}

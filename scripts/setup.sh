@@ -45,7 +45,7 @@ need_conda() {
 
 # The tests use both of Debian's Chromes, chromedriver, Docker, and the Python manual as a real site.
 need_testbed() {
-  need_debian chromium chromium-driver chromium-headless-shell fonts-liberation redis-server python3.11-doc debootstrap openssl
+  need_debian chromium chromium-driver chromium-headless-shell fonts-liberation redis-server python3.11-doc debootstrap openssl patch
   docker info >/dev/null 2>&1 || have dockerd /usr/sbin/dockerd || apt+=(docker.io)
 }
 

@@ -22,6 +22,7 @@ import (
 
 // A load ends when the page has been quiet for quietWindow, as in Lighthouse, or sooner if it has
 // provably nothing left to do within that window: no open request, timer, animation, socket or worker.
+// What watch.js cannot follow rules that out, such as media, a refresh, a popup, a shadow root, WebAssembly or IndexedDB.
 const (
 	quietWindow = (trace.QuietWindow + 250) * time.Millisecond
 	// primingWindow takes its place in a load that only fills the cache.

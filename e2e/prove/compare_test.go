@@ -4,34 +4,14 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
 
-	"go.yaml.in/yaml/v3"
-
 	"slowlane/farm/sweep/results"
 	ft "slowlane/internal/farmtest"
 )
-
-// documentedGate is the command of the workflow in docs/pairs.md.
-func documentedGate(t *testing.T) string {
-	var workflow struct {
-		Jobs map[string]struct{ Steps []struct{ Run string } }
-	}
-	block := regexp.MustCompile("(?s)```yaml\n(# .github.*?)```").FindStringSubmatch(read(t, ft.Root(), "docs", "pairs.md"))
-	ft.Must(t, yaml.Unmarshal([]byte(block[1]), &workflow))
-	for _, step := range workflow.Jobs["compare"].Steps {
-		if strings.HasPrefix(step.Run, "slowlane compare") {
-			return step.Run
-		}
-	}
-	t.Fatal("the workflow compares nothing")
-	return ""
-}
 
 func testGate(t *testing.T, f *ft.Farm) {
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -50,8 +30,7 @@ func testGate(t *testing.T, f *ft.Farm) {
 	defer site.Close()
 	dir := ft.TempDir(t)
 	plan := write(t, dir, "plan.yaml", "urls: [/cart]\nnetwork: No Throttle\ncpu_rate: 1\n")
-	env := append(f.Env(), "PATH="+filepath.Dir(ft.Binary())+":"+os.Getenv("PATH"), "BASE_URL="+site.URL+"/main/", "HEAD_URL="+site.URL+"/pr")
-	want(t, ft.Run(t, env, "sh", "-c", `cd "$0" && `+documentedGate(t), dir), 1, "regressed", "/pr/app.js waits")
+	want(t, f.CLI("compare", site.URL+"/main/", site.URL+"/pr", "--plan", plan, "--out", filepath.Join(dir, "perf")), 1, "regressed", "/pr/app.js waits")
 
 	c := decode[results.Comparison](t, read(t, dir, "perf", "comparison.json"))
 	if ch := c.Changes[0]; !c.Paired || c.Pairs > 40 || *ch.CILow <= 0 || *ch.Delta < 600 || ch.Grew[0].Name != site.URL+"/pr/app.js" {

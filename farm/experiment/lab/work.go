@@ -208,7 +208,7 @@ func (a *attempt) measure(ctx context.Context, stage string, all []*changes.Chan
 		return nil, err
 	}
 	defer a.purge(ctx, started.ID)
-	message := map[string]string{stageEach: fmt.Sprintf("measuring %d changes, each until it is known", len(all)), stageTogether: "measuring the winners together"}[stage]
+	message := map[string]string{stageEach: fmt.Sprintf("measuring each change (%d in all) until it is known", len(all)), stageTogether: "measuring the winners together"}[stage]
 	r, err := a.awaitSweep(ctx, started.ID, message)
 	if err != nil {
 		return nil, err

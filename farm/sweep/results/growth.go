@@ -61,6 +61,8 @@ func (g Growth) String() string {
 	switch {
 	case g.Unit == "kb" && !g.New && g.Base < 10:
 		return fmt.Sprintf("the %s %s takes %.1f KB, from %.1f", g.Kind, g.Name, g.Head, g.Base)
+	case g.Unit == "kb" && g.New && g.Head < 10:
+		return fmt.Sprintf("the %s %s is new (%.1f KB)", g.Kind, g.Name, g.Head)
 	case g.New:
 		return fmt.Sprintf("the %s %s is new (%.0f %s)", g.Kind, g.Name, g.Head, unit)
 	case g.Blocks:

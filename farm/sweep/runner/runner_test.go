@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"slowlane/farm"
 	"slowlane/farm/access"
@@ -186,7 +187,7 @@ func TestRetriesAreBoundedAndCounted(t *testing.T) {
 	}
 }
 
-func TestContendedRunsGetAWholeCore(t *testing.T) {
+func TestARunsShareFollowsItsNeedAndItsContention(t *testing.T) {
 	l := newLab(t)
 	shares := make(chan float64, 100)
 	l.worker(func(ctx context.Context, v simfarm.Visit, nth int) (*farm.AuditRun, error) {
@@ -195,18 +196,18 @@ func TestContendedRunsGetAWholeCore(t *testing.T) {
 			shares <- c.Share
 		}
 		run := simfarm.Load(v, 1000)
-		if nth == 0 || nth == 2 {
+		if run.Cores = 0.3; nth == 1 || nth == 2 {
 			run.Metadata.Fidelity.Status = farm.FidelityContended
 		}
 		return run, err
 	})
-	l.finished(l.start("{urls: [http://a/], runs: 12, concurrency: 1}"))
+	l.finished(l.start("{urls: [http://a/], runs: 20, concurrency: 1}"))
 	var got []float64
 	for len(shares) > 0 {
 		got = append(got, <-shares)
 	}
-	// The first contention costs only its retry. After the second, first tries get a core too, for a while.
-	if len(got) != 14 || !slices.Equal(got[:5], []float64{0.5, 1, 0.5, 1, 1}) || got[13] != 0.5 {
+	// A guess, what was seen, two retries, and then more than was seen, for a while.
+	if len(got) != 22 || got[0] >= 0.3 || got[1] <= 0.3 || got[2] <= got[1] || got[3] != 1 || got[4] <= got[1] || got[21] != got[1] {
 		t.Errorf("the shares were %v", got)
 	}
 }
@@ -251,7 +252,11 @@ func TestCancelStopsTheBrowsersAndKeepsTheRuns(t *testing.T) {
 		return simfarm.Load(v, 1000), ctx.Err()
 	})
 	id := l.start("{urls: [http://a/], runs: 50, headers: {X-Token: hunter2}}")
-	l.await(id, func(s sweep.Sweep) bool { return s.Progress.Done == 3 && l.visited("http://a/") == 7 })
+	l.await(id, func(s sweep.Sweep) bool {
+		current, _ := l.Sessions.Ledger(t.Context())
+		placeable, _ := current.Plan(time.Now())
+		return s.Progress.Done == 3 && l.visited("http://a/") == 3+len(current.Held) && current.Queued > 0 && len(placeable) == 0
+	})
 	if content, err := l.Sweeps.Store.SweepContent(t.Context(), id); err != nil || strings.Contains(string(content.Plan)+string(content.Secret), "hunter2") {
 		t.Errorf("the header is stored in clear: %v", err)
 	}
