@@ -140,7 +140,7 @@ func (w *Worker) watch(r *session.Record) {
 		switch {
 		case err == nil && now.State == farm.StateEnded:
 			w.log.Info("session ended", "session", r.ID, "reason", now.EndReason)
-			if now.EndReason != farm.EndReleased { // Whoever released it has done so.
+			if reason != "" || now.EndReason != farm.EndReleased { // Else whoever released it has done so.
 				w.Sessions.Admit(ctx)
 			}
 			if reason == "" { // Let it close its clients' sockets properly.

@@ -22,10 +22,11 @@ import (
 )
 
 const (
-	keyAdmitting = "slowlane:admitting" // the token of whoever places sessions
-	keyWanted    = "slowlane:wanted"    // exists if another pass was asked for meanwhile
-	keyNews      = "slowlane:news"      // see ledger.lua
-	keyReasons   = "slowlane:reasons"   // what the front of the queue waits for
+	keyAdmitting  = "slowlane:admitting"   // the token of whoever places sessions
+	keyWanted     = "slowlane:wanted"      // exists if another pass was asked for meanwhile
+	keyNews       = "slowlane:news"        // see ledger.lua
+	keyLastPlaced = "slowlane:last-placed" // the name of the last placement
+	keyReasons    = "slowlane:reasons"     // what the front of the queue waits for
 	// admitFor is how long placing waits for a process that died in a pass.
 	admitFor = 2 * time.Second
 	// newsFor is how long placing goes without reading the whole ledger, and so without seeing that a worker has died.
@@ -51,7 +52,7 @@ var (
 // MayAdmit implements session.Store.
 func (s *Store) MayAdmit(ctx context.Context, a session.Admitter) (session.Office, error) {
 	office, err := admitScript.Run(ctx, s.redis, []string{keyLine, keyAdmitting, keyWanted},
-		a.Token, a.Unfinished, a.Stays, admitFor.Milliseconds(), channelOf(session.PassWanted), session.PassWanted).Int()
+		a.Token, a.Unfinished, a.Stays, a.Resigns, admitFor.Milliseconds(), channelOf(session.PassWanted), session.PassWanted).Int()
 	return session.Office(office), s.failed(ctx, err)
 }
 
@@ -126,12 +127,14 @@ func (s *Store) Place(ctx context.Context, version int64, placements []ledger.Pl
 	pipe := s.redis.Pipeline()
 	sessionScript.Load(ctx, pipe)
 	var writes []*redis.Cmd
+	var last placing
 	for i, r := range records {
 		if r == nil || r.State != farm.StateQueued {
 			break
 		}
 		r.Place(placements[i])
-		keys, args, err := s.sessionWrite(r, 0, strconv.FormatInt(version+int64(i), 10))
+		last = placing{strconv.FormatInt(version+int64(i), 10), last.name, rand.Text()}
+		keys, args, err := s.sessionWrite(r, 0, last)
 		if err != nil {
 			return 0, err
 		}
@@ -140,7 +143,7 @@ func (s *Store) Place(ctx context.Context, version int64, placements []ledger.Pl
 	_, err = pipe.Exec(ctx)
 	var sending errgroup.Group
 	sending.SetLimit(ticketsAtOnce)
-	for i, write := range writes { // After one that is not stored, the versions of the rest are wrong.
+	for i, write := range writes { // None is stored after one that is not.
 		if outcome, err := write.Int(); err == nil && outcome == stored {
 			placed++
 			sending.Go(func() error { return s.SendTicket(ctx, placements[i].Worker.ID, ids[i]) })

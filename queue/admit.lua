@@ -1,7 +1,7 @@
 -- Lets one process at a time place sessions. Answers 1 if the caller is to make a pass, and 2 if it
 -- stays the holder with nothing to do. Whoever is turned away leaves word, and the holder then makes one more.
 local line, holder, wanted = unpack(KEYS)
-local token, raced, stays, hold_for, channel, signal = unpack(ARGV)
+local token, raced, stays, resigns, hold_for, channel, signal = unpack(ARGV)
 
 local current, empty = redis.call("GET", holder), redis.call("EXISTS", line) == 0
 if current and current ~= token then
@@ -9,7 +9,7 @@ if current and current ~= token then
   return 0
 end
 local asked = (redis.call("DEL", wanted) == 1 or raced == "1" or not current) and not empty
-if not asked and stays ~= "1" then
+if resigns == "1" or not asked and stays ~= "1" then
   redis.call("DEL", holder)
   return 0
 end

@@ -30,6 +30,7 @@ func TestAFollowedLedgerIsTheWholeOne(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		ft.Must(t, first.redis.FlushAll(ctx).Err())
 		ids, workers := []string{"none"}, rapid.SampledFrom([]string{"a", "b"})
+		retired := map[string]bool{}
 		change := func(f func(*session.Record)) func(*rapid.T) {
 			return func(rt *rapid.T) {
 				_, _ = second.UpdateSession(ctx, rapid.SampledFrom(ids).Draw(rt, "id"), func(r *session.Record) bool {
@@ -48,7 +49,11 @@ func TestAFollowedLedgerIsTheWholeOne(t *testing.T) {
 			"beat": func(rt *rapid.T) {
 				ft.Must(t, second.Heartbeat(ctx, worker(workers.Draw(rt, "worker"), rapid.IntRange(0, 4).Draw(rt, "slots")), time.Hour))
 			},
-			"retire":  func(rt *rapid.T) { ft.Must(t, second.Retire(ctx, workers.Draw(rt, "worker"))) },
+			"retire": func(rt *rapid.T) {
+				id := workers.Draw(rt, "worker")
+				retired[id] = true
+				ft.Must(t, second.Retire(ctx, id))
+			},
 			"end":     change(func(r *session.Record) { r.State, r.EndReason = farm.StateEnded, farm.EndCrashed }),
 			"requeue": change(func(r *session.Record) { r.State = farm.StateQueued }),
 			"grow":    change(func(r *session.Record) { r.Share++ }),
@@ -62,13 +67,28 @@ func TestAFollowedLedgerIsTheWholeOne(t *testing.T) {
 					rt.Fatalf("the whole ledger is\n%+v\nand the followed one\n%+v", whole, followed)
 				}
 				for _, id := range []string{"a", "b"} {
-					if _, _, own, err := first.Duties(ctx, worker(id, 1), time.Hour); err != nil || len(own) != whole.Leased(id) {
+					if _, _, own, err := first.Duties(ctx, worker(id, 1), time.Hour); err != nil || !retired[id] && len(own) != whole.Leased(id) {
 						rt.Fatalf("%s is told of %v, %v, and the ledger has %+v", id, own, err, whole.Held)
 					}
 				}
 			},
 		})
 	})
+}
+
+func TestAStalePassPlacesNothing(t *testing.T) {
+	store, services := open(t, ft.StartRedis(t).URL)
+	var placements []ledger.Placement
+	for range 3 {
+		s, err := services.Sessions.Open(t.Context(), noWait, "")
+		ft.Must(t, err)
+		placements = append(placements, ledger.Placement{SessionID: s.ID, Worker: worker("w", 1)})
+	}
+	rival, err := store.Place(t.Context(), 0, placements[:1])
+	ft.Must(t, err)
+	if stale, err := store.Place(t.Context(), 0, placements[1:]); rival != 1 || stale != 0 || err != nil {
+		t.Errorf("the first pass placed %d, and the stale one %d, %v", rival, stale, err)
+	}
 }
 
 func bytesSent(t *testing.T, store *Store) int {

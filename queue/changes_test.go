@@ -1,9 +1,13 @@
 package queue
 
 import (
+	"errors"
 	"fmt"
+	"net"
 	"testing"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	ft "slowlane/internal/farmtest"
 )
@@ -12,7 +16,9 @@ func TestAChangeIsSentOnlyToProcessesThatWatchIt(t *testing.T) {
 	url := ft.StartRedis(t).URL
 	watcher, _ := open(t, url)
 	other, _ := open(t, url)
-	listeners := func(id string) int64 { return other.redis.PubSubNumSub(t.Context(), channelOf(id)).Val()[channelOf(id)] }
+	listeners := func(id string) int64 {
+		return other.redis.PubSubNumSub(t.Context(), channelOf(id)).Val()[channelOf(id)]
+	}
 
 	changed, stop := watcher.Watch("a")
 	unrelated, stopUnrelated := watcher.Watch("b")
@@ -38,5 +44,25 @@ func TestAChangeIsSentOnlyToProcessesThatWatchIt(t *testing.T) {
 			return fmt.Errorf("%d listen to the record that is not watched, and %d to the one that is", a, b)
 		}
 		return nil
+	})
+}
+
+func TestAConnectionThatHasGoneDeafIsReplaced(t *testing.T) {
+	store, _ := open(t, ft.StartRedis(t).URL)
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0") // It takes connections, and says nothing.
+	ft.Must(t, err)
+	defer listener.Close()
+	frozen := redis.NewClient(&redis.Options{Addr: listener.Addr().String(), ReadTimeout: 100 * time.Millisecond})
+	defer frozen.Close()
+	ft.Must(t, store.changes.close())
+	store.changes = followChanges(store.redis, frozen.Subscribe(t.Context()))
+
+	changed, stop := store.Watch("a")
+	defer stop()
+	ft.Eventually(t, func() error {
+		if err := store.Signal(t.Context(), "a"); err != nil || len(changed) > 0 {
+			return err
+		}
+		return errors.New("no signal has come")
 	})
 }

@@ -76,7 +76,7 @@ func TestAFullRedisRefusesNewWorkAndChangesNothing(t *testing.T) {
 	begun, err := services.Sessions.Open(ctx, noWait, "")
 	ft.Must(t, err)
 	ft.Must(t, store.redis.SetRange(ctx, "ballast", 90<<20, "x").Err()) // Sent whole, it would linger in Redis's buffers too.
-	for _, limit := range []string{"100mb", "50mb"} { // nearly full, and over
+	for _, limit := range []string{"100mb", "50mb"} {                   // nearly full, and over
 		ft.Must(t, store.redis.ConfigSet(ctx, "maxmemory", limit).Err())
 		ready := services.Readiness.Serving(ctx)
 		_, opened := services.Sessions.Open(ctx, noWait, "")

@@ -1,9 +1,9 @@
 -- Stores a session record if its revision is still the one that was read, and
 -- keeps the queue, the ledger, the lists and the tallies in step with its state.
 -- Answers 0 when stored, 1 on a conflict, 2 when the queue is full and 3 when the lane is.
-local record, line, lane, lanes, claims, held, placed, live, all, ended, newest, tallies, news = unpack(KEYS)
+local record, line, lane, lanes, claims, held, placed, live, all, ended, newest, tallies, news, last_placed = unpack(KEYS)
 local id, rev, data, state, claim, turn, entry, limit, lane_limit, version,
-  retention_ms, now_ms, keep, prefix, channel, tally_ended, tally_wait, tally_wait_ms, wait_ms, worker, held_by = unpack(ARGV)
+  retention_ms, now_ms, keep, prefix, channel, tally_ended, tally_wait, tally_wait_ms, wait_ms, worker, held_by, follows, name = unpack(ARGV)
 
 local was_rev, was, was_on = unpack(redis.call("HMGET", record, "rev", "state", "on"))
 if (was_rev or "0") ~= rev then return 1 end
@@ -15,6 +15,9 @@ if rev == "0" then
 end
 if version ~= "" then
   if (redis.call("GET", placed) or "0") ~= version then return 1 end
+  -- After a refusal, a rival's placements could make the versions of the rest of a pass right again.
+  if follows ~= "" and redis.call("GET", last_placed) ~= follows then return 1 end
+  redis.call("SET", last_placed, name)
   redis.call("INCR", placed)
 end
 

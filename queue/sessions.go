@@ -33,7 +33,7 @@ var (
 
 // writeSession stores r as the next revision.
 func (s *Store) writeSession(ctx context.Context, r *session.Record, limit int) (int, error) {
-	keys, args, err := s.sessionWrite(r, limit, "")
+	keys, args, err := s.sessionWrite(r, limit, placing{})
 	if err != nil {
 		return 0, err
 	}
@@ -41,8 +41,11 @@ func (s *Store) writeSession(ctx context.Context, r *session.Record, limit int) 
 	return outcome, s.failed(ctx, err)
 }
 
-// sessionWrite is what session.lua takes. version, if not "", is the ledger's version that a placement relies on.
-func (s *Store) sessionWrite(r *session.Record, limit int, version string) (keys []string, args []any, err error) {
+// placing is what a placement relies on: the ledger's version, and the name of the placement before it in its pass, if any.
+type placing struct{ version, follows, name string }
+
+// sessionWrite is what session.lua takes.
+func (s *Store) sessionWrite(r *session.Record, limit int, p placing) (keys []string, args []any, err error) {
 	r.Rev++
 	data, err := json.Marshal(r)
 	if err != nil {
@@ -60,11 +63,11 @@ func (s *Store) sessionWrite(r *session.Record, limit int, version string) (keys
 		newest, keep = keyEndedOf+r.Caller.Owner, endedOfOwner
 	}
 	wait := r.ReadyAt.Sub(r.CreatedAt)
-	keys = []string{keySession + r.ID, keyLine, keyLane + claim.Lane(), keyLanes, keyClaims, keyHeld, keyPlaced, keyLive, keyAll, keyEnded, newest, keyTallies, keyNews}
+	keys = []string{keySession + r.ID, keyLine, keyLane + claim.Lane(), keyLanes, keyClaims, keyHeld, keyPlaced, keyLive, keyAll, keyEnded, newest, keyTallies, keyNews, keyLastPlaced}
 	return keys, []any{
-		r.ID, r.Rev - 1, data, r.State, claimData, claim.Turn().UnixMicro(), paging.Cursor(r.CreatedAt, r.ID), limit, r.QueuedQuota(limit), version,
+		r.ID, r.Rev - 1, data, r.State, claimData, claim.Turn().UnixMicro(), paging.Cursor(r.CreatedAt, r.ID), limit, r.QueuedQuota(limit), p.version,
 		s.SessionRetention.Milliseconds(), time.Now().UnixMilli(), keep, keySession, channelOf(r.ID),
-		tallyEnded + r.EndReason, tallyWait + waitBucket(wait), tallyWaitMS, wait.Milliseconds(), r.Worker, keyHeldBy,
+		tallyEnded + r.EndReason, tallyWait + waitBucket(wait), tallyWaitMS, wait.Milliseconds(), r.Worker, keyHeldBy, p.follows, p.name,
 	}, nil
 }
 

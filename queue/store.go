@@ -92,7 +92,7 @@ func Open(ctx context.Context, rawURL string, log *slog.Logger) (*Store, error) 
 	subscription := s.redis.Subscribe(ctx, keyChanges)
 	// Only a refusal counts: a subscription that is cut off is made again.
 	_, err = subscription.ReceiveTimeout(ctx, 2*time.Second)
-	s.changes, s.tickets = followChanges(subscription), asynq.NewClientFromRedisClient(s.redis)
+	s.changes, s.tickets = followChanges(s.redis, subscription), asynq.NewClientFromRedisClient(s.redis)
 	if refusal := refusalOf(err); refusal != nil {
 		_ = s.Close()
 		return nil, refusal

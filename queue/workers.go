@@ -95,7 +95,7 @@ func (s *Store) KnownWorkers(ctx context.Context) ([]string, error) {
 // Retire forgets a worker, with its queue of tickets. Its leases stay, for others to adopt.
 func (s *Store) Retire(ctx context.Context, worker string) error {
 	queue := ticketQueue(worker)
-	keys := []string{keyBeat + worker, keyNews}
+	keys := []string{keyBeat + worker, keyHeldBy + worker, keyNews}
 	scan := s.redis.Scan(ctx, 0, "asynq:{"+queue+"}:*", 1000).Iterator()
 	keys = slices.AppendSeq(keys, scan.Vals(ctx))
 	if err := scan.Err(); err != nil {

@@ -72,9 +72,12 @@ func (r *run) explain(ctx context.Context, load *diagnose.Load, mayWasteJS bool,
 		return found, err
 	}
 	found, err := look(mayWasteJS)
-	if unused := found.unused; err == nil && found.isStretched(load) {
-		found, err = look(false)
-		found.unused = unused
+	if err == nil && found.isStretched(load) {
+		if again, err := look(false); err == nil {
+			found.work, found.spans, found.notes = again.work, again.spans, again.notes
+		} else {
+			found.notes = append(found.notes, "The load's times are too high: the search for unused code slowed it, and it could not be sampled again.")
+		}
 	}
 	if err != nil {
 		r.warn("Could not check for unused JavaScript and slow functions: %v.", err)

@@ -29,6 +29,8 @@ type renderer struct {
 	threads []*thread
 	seen    map[int]time.Duration // when each thread, governed or not, was first seen
 	whole   *processBrake         // nil while single threads can be paused
+	// stirred says that one of threads has run or ended since seen was listed.
+	stirred bool
 }
 
 // thread is a governed thread.
@@ -40,9 +42,10 @@ type thread struct {
 }
 
 // findThreads starts to govern new threads that run scripts. Unless told to be thorough, it lists them
-// only when their number has changed, and reads the names of young ones only.
+// only if a script has run or their number has changed, and reads the names of young ones only.
 func (r *renderer) findThreads(now time.Duration, thorough bool) {
-	if thorough || procfs.ThreadCount(r.pid) != len(r.seen) {
+	if thorough || r.stirred || procfs.ThreadCount(r.pid) != len(r.seen) {
+		r.stirred = false
 		seen := make(map[int]time.Duration, len(r.seen))
 		for _, tid := range procfs.Threads(r.pid) {
 			since, known := r.seen[tid]
@@ -84,7 +87,8 @@ func (r *renderer) look(now, poll time.Duration, rate float64) (next time.Durati
 	next = maxSleep
 	for _, t := range r.threads {
 		var due time.Duration
-		if reading, ok := t.read(now, r.whole != nil && r.whole.holds > 0); ok {
+		reading, ok := t.read(now, r.whole != nil && r.whole.holds > 0)
+		if r.stirred = r.stirred || reading.Sched != t.last.Sched; ok {
 			due = t.update(reading, rate)
 		} else {
 			t.ended, t.paused = true, false

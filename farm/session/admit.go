@@ -28,6 +28,8 @@ type Admitter struct {
 	Token string
 	// Unfinished says that its last pass was cut short, and Stays that it keeps the office when it has nothing to do.
 	Unfinished, Stays bool
+	// Resigns gives up the office, whatever is left to do. The next call of Admit sees to that.
+	Resigns bool
 
 	toldAt time.Time
 }
@@ -74,7 +76,7 @@ func (m *Manager) serve(ctx context.Context, a *Admitter, office Office) {
 			if office == MakeAPass {
 				m.pass(ctx, a)
 			}
-			m.ask(ctx, &Admitter{Token: a.Token})
+			m.ask(ctx, &Admitter{Token: a.Token, Resigns: true})
 			return
 		case office == MakeAPass:
 			began := time.Now()

@@ -61,5 +61,5 @@ func (n *needs) of(g *grid, at spot, contendedTries int) float64 {
 	if contendedTries >= g.Retries && (contendedTries > 0 || !seen) {
 		return 1
 	}
-	return withHeadroom(cores) * (1 + float64(contendedTries) + float64(n.strain)/doublingStrain)
+	return min(1, withHeadroom(cores)*(1+float64(contendedTries)+float64(n.strain)/doublingStrain))
 }

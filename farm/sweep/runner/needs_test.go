@@ -34,7 +34,8 @@ func TestARunIsChargedWhatItsCellWasSeenToNeed(t *testing.T) {
 	for range doublingStrain / strainStep {
 		note(1, 0.01, farm.FidelityContended)
 	}
-	check("a page of a sweep that is often contended", spot{page: 1}, 0, 2*0.45/0.55)
+	check("a page of a sweep that is often contended", spot{page: 0}, 0, 2.0/3)
+	check("a heavy page of such a sweep", spot{page: 1}, 0, 1)
 	for range doublingStrain {
 		note(0, 0.25, farm.FidelityOK)
 	}
