@@ -116,7 +116,8 @@ func Start(ctx context.Context, c Config) (*Worker, error) {
 	w.running, w.stop = context.WithCancel(context.WithoutCancel(ctx))
 	w.staying, w.leave = context.WithCancel(w.running)
 	w.browsers = newBrowsers(c.Driver, w.info.ID, c.Warm, cmp.Or(c.Launches, max(1, int(place.Cores))), w.log)
-	if w.browsers.place = place; place.SharesCPU {
+	w.browsers.place = place
+	if place.SharesCPU {
 		w.browsers.hostLoad = ownHostLoad
 	}
 	if err := w.join(ctx); err != nil {

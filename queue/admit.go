@@ -106,7 +106,8 @@ func (s *Store) LedgerToAdmit(ctx context.Context) (ledger.Ledger, error) {
 		return reply.Ledger, nil
 	}
 	for id, c := range reply.News {
-		if delete(f.held, id); c != nil {
+		delete(f.held, id)
+		if c != nil {
 			f.held[id] = *c
 		}
 	}

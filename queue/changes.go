@@ -134,7 +134,8 @@ func (c *changes) reconnectIfDeaf() *redis.PubSub {
 	fresh := c.client.Subscribe(context.Background()) // With no channel it does not dial yet.
 	c.connection, c.pending = fresh, nil
 	for id, t := range c.topics {
-		if t.unanswered = time.Now(); len(t.watchers) == 0 {
+		t.unanswered = time.Now()
+		if len(t.watchers) == 0 {
 			delete(c.topics, id)
 		} else {
 			c.pending = append(c.pending, id)

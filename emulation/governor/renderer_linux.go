@@ -88,7 +88,8 @@ func (r *renderer) look(now, poll time.Duration, rate float64) (next time.Durati
 	for _, t := range r.threads {
 		var due time.Duration
 		reading, ok := t.read(now, r.whole != nil && r.whole.holds > 0)
-		if r.stirred = r.stirred || reading.Sched != t.last.Sched; ok {
+		r.stirred = r.stirred || reading.Sched != t.last.Sched
+		if ok {
 			due = t.update(reading, rate)
 		} else {
 			t.ended, t.paused = true, false

@@ -80,7 +80,8 @@ func (m *Manager) serve(ctx context.Context, a *Admitter, office Office) {
 			return
 		case office == MakeAPass:
 			began := time.Now()
-			if m.pass(ctx, a); a.Stays {
+			m.pass(ctx, a)
+			if a.Stays {
 				wait.Sleep(ctx, passEvery-time.Since(began))
 			}
 		case wanted == nil:

@@ -41,7 +41,8 @@ func (s *Sweeper) Serve(ctx context.Context, atOnce int, keepsFarm func() bool) 
 	var tending sync.WaitGroup
 	tending.Go(func() {
 		for wait.Sleep(ctx, tendEvery) {
-			if w.forget(); !keepsFarm() {
+			w.forget()
+			if !keepsFarm() {
 				continue
 			}
 			if err := s.tend(ctx, false); err != nil {
