@@ -92,6 +92,9 @@ func (s *sweepFlags) run(cmd *cobra.Command, args []string) error {
 	defer undo()
 	ctx := cmd.Context()
 	s.keepsLogins = plan.StateID != ""
+	if plan.Concurrency == nil || *plan.Concurrency > 1 { // A run then does not hold its share of the CPU while its browser starts.
+		s.private.Warm = 1
+	}
 	c, done, err := s.clientOrPrivate(ctx, false)
 	if err != nil {
 		return err
