@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -89,14 +88,6 @@ func TestAStalePassPlacesNothing(t *testing.T) {
 	if stale, err := store.Place(t.Context(), 0, placements[1:]); rival != 1 || stale != 0 || err != nil {
 		t.Errorf("the first pass placed %d, and the stale one %d, %v", rival, stale, err)
 	}
-}
-
-func bytesSent(t *testing.T, store *Store) int {
-	stats, err := store.redis.InfoMap(t.Context(), "stats").Result()
-	ft.Must(t, err)
-	count, err := strconv.Atoi(stats["Stats"]["total_net_output_bytes"])
-	ft.Must(t, err)
-	return count
 }
 
 func startWorkers(t *testing.T, store *Store, n, slots int) {

@@ -14,9 +14,15 @@ import (
 
 // commandsServed is how many commands Redis has run, those within scripts included.
 func commandsServed(t *testing.T, store *Store) int {
+	return redisStat(t, store, "total_commands_processed")
+}
+
+func bytesSent(t *testing.T, store *Store) int { return redisStat(t, store, "total_net_output_bytes") }
+
+func redisStat(t *testing.T, store *Store, name string) int {
 	stats, err := store.redis.InfoMap(t.Context(), "stats").Result()
 	ft.Must(t, err)
-	count, err := strconv.Atoi(stats["Stats"]["total_commands_processed"])
+	count, err := strconv.Atoi(stats["Stats"][name])
 	ft.Must(t, err)
 	return count
 }
