@@ -157,8 +157,9 @@ func TestChaos(t *testing.T) {
 			return err
 		})
 		took := time.Since(over)
+		t.Logf("whole again after %.0f s; until then, %v", took.Seconds(), last)
 		if *full && took > recoverWithin {
-			t.Errorf("%s: the farm was whole again after %s; until then, %v", f.name, took, last)
+			t.Errorf("%s: the farm was whole again after %s", f.name, took)
 		}
 		for _, id := range bystanders {
 			if got, err := evaluate(t.Context(), l.Client, id, "globalThis.holder"); err != nil || got != id {

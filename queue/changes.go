@@ -10,9 +10,6 @@ import (
 )
 
 const (
-	// keyChanges, with ":" and an id, is the channel on which that record's changes are told. One channel for
-	// all would have Redis write each change to every process.
-	keyChanges = "slowlane:changes"
 	// subscribeWithin is how long Watch waits for Redis. After that, a signal may be lost.
 	subscribeWithin = 250 * time.Millisecond
 	// answerWithin is how long a subscription may go unanswered before its connection is given up.
@@ -21,7 +18,8 @@ const (
 	unsubscribeEvery = 5 * time.Second
 )
 
-func channelOf(id string) string { return keyChanges + ":" + id }
+// channelOf is where a record's changes are told. One channel for all would have Redis write each change to every process.
+func channelOf(id string) string { return "slowlane:changes:" + id }
 
 // changes keeps one connection subscribed to the records that this process watches.
 type changes struct {

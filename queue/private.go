@@ -61,8 +61,10 @@ func StartPrivate(ctx context.Context, dir, scratch string) (*Private, error) {
 	socket := filepath.Join(sockets, "sock")
 	p := &Private{URL: (&url.URL{Scheme: "unix", Path: socket}).String(), Description: "a private " + filepath.Base(path)}
 	args := []string{"--port", "0", "--unixsocket", socket, "--save", "", "--loglevel", "warning", "--appendonly", "yes"}
+	end := syscall.SIGTERM
 	if dir == "" {
 		args = append(args, "--dir", sockets, "--appendfsync", "no")
+		end = syscall.SIGKILL // It has nothing to save, and would take up to 100 ms to notice the other.
 	} else {
 		dir, _ = filepath.Abs(dir)
 		if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -79,10 +81,10 @@ func StartPrivate(ctx context.Context, dir, scratch string) (*Private, error) {
 		defer close(exited)
 		runtime.LockOSThread() // the server dies with the thread that started it
 		defer runtime.UnlockOSThread()
-		output = runUntil(stopping, path, args)
+		output = runUntil(stopping, end, path, args)
 		for started.Load() && wait.Sleep(stopping, restartAfter) {
 			slog.Error("the private Redis has ended, and is started again", "output", string(output[max(0, len(output)-500):]))
-			output = runUntil(stopping, path, args)
+			output = runUntil(stopping, end, path, args)
 		}
 	}()
 	p.Stop = sync.OnceFunc(func() {
@@ -106,11 +108,11 @@ func StartPrivate(ctx context.Context, dir, scratch string) (*Private, error) {
 	return p, nil
 }
 
-// runUntil runs the server, asks it to end when ctx does, and returns what it printed.
-func runUntil(ctx context.Context, path string, args []string) []byte {
+// runUntil runs the server, signals it to end when ctx does, and returns what it printed.
+func runUntil(ctx context.Context, end syscall.Signal, path string, args []string) []byte {
 	run := exec.CommandContext(ctx, path, args...)
 	run.SysProcAttr, run.WaitDelay = serverAttributes(), 10*time.Second
-	run.Cancel = func() error { return run.Process.Signal(syscall.SIGTERM) }
+	run.Cancel = func() error { return run.Process.Signal(end) }
 	output, err := run.CombinedOutput()
 	return fmt.Append(output, err)
 }

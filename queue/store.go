@@ -89,7 +89,7 @@ func Open(ctx context.Context, rawURL string, log *slog.Logger) (*Store, error) 
 		_ = s.redis.Close()
 		return nil, found.unfit
 	}
-	subscription := s.redis.Subscribe(ctx, keyChanges)
+	subscription := s.redis.Subscribe(ctx, channelOf("none"))
 	// Only a refusal counts: a subscription that is cut off is made again.
 	_, err = subscription.ReceiveTimeout(ctx, 2*time.Second)
 	s.changes, s.tickets = followChanges(s.redis, subscription), asynq.NewClientFromRedisClient(s.redis)

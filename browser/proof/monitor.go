@@ -28,7 +28,6 @@ type Monitor struct {
 	// Fixed after construction.
 	unavailable error
 	stop        func()
-	startup     time.Duration
 
 	// Guarded by mu.
 	mu      sync.Mutex
@@ -51,7 +50,7 @@ func NewMonitor(chromePID int) *Monitor {
 		return m
 	}
 	before := usage{own: m.sampler.next(1).own} // nothing else that came before counts
-	m.history, m.startup = []mark{{time.Now(), before}}, farm.Seconds(before.own)
+	m.history = []mark{{time.Now(), before}}
 
 	quit := make(chan struct{})
 	var running sync.WaitGroup
@@ -116,7 +115,14 @@ func (m *Monitor) Used() time.Duration {
 }
 
 // Startup is the part of Used that came before the monitor.
-func (m *Monitor) Startup() time.Duration { return m.startup }
+func (m *Monitor) Startup() time.Duration {
+	if m.unavailable != nil {
+		return 0
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return farm.Seconds(m.history[0].own)
+}
 
 // Close stops the monitor. Since still answers for the time before.
 func (m *Monitor) Close() {
