@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/coder/websocket"
+
 	"slowlane/farm"
 	ft "slowlane/internal/farmtest"
 )
@@ -111,6 +113,30 @@ func forkCommitsAtOnce(t *testing.T, l *forkLab) {
 		s.wantWrites("pay")
 		s.commit(second, farm.CommitRequest{Again: true})
 		s.wantWrites("pay", "pay")
+	})
+	t.Run("takes a socket for a write", func(t *testing.T) {
+		var orders atomic.Int64
+		l.site.Mux.HandleFunc("/orders", func(w http.ResponseWriter, r *http.Request) {
+			if socket, err := websocket.Accept(w, r, nil); err == nil {
+				defer func() { _ = socket.CloseNow() }()
+				if _, _, err := socket.Read(r.Context()); err == nil {
+					orders.Add(1)
+				}
+			}
+		})
+		page("/counter", `<button id="order" onclick="new WebSocket('/orders').onopen = (e) => e.target.send('tea')">Order</button>`)
+		s := at(t, "/counter")
+		first, second := s.fork("{%s}", branches(clicks("#order"))), s.fork("{%s}", branches(clicks("#order")))
+		s.commit(first, farm.CommitRequest{})
+		ft.Eventually(t, func() error {
+			if n := orders.Load(); n != 1 {
+				return fmt.Errorf("the site has had %d orders", n)
+			}
+			return nil
+		})
+		_, err := s.f.Commit(t.Context(), s.ID, second.ID, farm.CommitRequest{})
+		wantForkError(t, err, farm.CodeAlreadyWritten, first.ID)
+		s.discard(second)
 	})
 	t.Run("reads again for somebody who is logged in", func(t *testing.T) {
 		s := at(t, "/hall")

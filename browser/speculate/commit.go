@@ -108,6 +108,7 @@ func (m *Forks) beginCommit(ref agent.ForkRef, request agent.CommitRequest, read
 		defer close(c.done)
 		began := time.Now()
 		reply, err := r.run(m.life)
+		wrote := r.mayHaveWritten(reply)
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		c.took, c.err = time.Since(began), err
@@ -116,7 +117,7 @@ func (m *Forks) beginCommit(ref agent.ForkRef, request agent.CommitRequest, read
 			return
 		}
 		f.end(reply.State)
-		c.wrote = slices.ContainsFunc(reply.Sent, isOwnWrite) || reply.SentCount > len(reply.Sent)
+		c.wrote = wrote
 		reply.Telemetry = f.telemetry()
 		c.reply = reply
 	})
@@ -148,8 +149,19 @@ func (f *fork) checkCommit(b *branch, request agent.CommitRequest) error {
 	return f.checkRivals(request.Again)
 }
 
-func isOwnWrite(q farm.GatedRequest) bool {
-	return q.Reason == farm.ReasonWrite || q.Reason == farm.ReasonUnsafeGet
+// mayHaveWritten takes any socket for a write, as its messages are not seen. The branch's sockets count too: a parked
+// tab has opened its own before the replay.
+func (r *replay) mayHaveWritten(reply farm.CommitReply) bool {
+	isSocket := func(q farm.GatedRequest) bool { return q.Reason == farm.ReasonSocket }
+	isOwnWrite := func(q farm.GatedRequest) bool {
+		return isSocket(q) || q.Reason == farm.ReasonWrite || q.Reason == farm.ReasonUnsafeGet
+	}
+	var tried farm.GateReport
+	if r.recalled != nil {
+		tried = r.recalled.Report()
+	}
+	return slices.ContainsFunc(reply.Sent, isOwnWrite) || reply.SentCount > len(reply.Sent) ||
+		slices.ContainsFunc(slices.Concat(tried.HeldBack, tried.Sent), isSocket)
 }
 
 // checkRivals refuses a commit that may repeat the writes of another fork of the same boundary. It needs mu.
