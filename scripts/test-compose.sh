@@ -143,7 +143,7 @@ step "$(lease)" navigate https://shop.test/ | expect "a site of the farm's autho
 
 say "a server of this host, through the tunnel"
 site_port=$(compose port site 80 | cut -d: -f2)
-SLOWLANE_URL=$farm SLOWLANE_TOKEN=$token go run ./cmd/slowlane audit "http://localhost:$site_port/" --json | expect "its audit" '.metadata.tunnel.rtt_ms > 0'
+SLOWLANE_URL=$farm SLOWLANE_TOKEN=$token go run ./cmd/slowlane audit "http://localhost:$site_port/" --json | expect "its audit" '.metadata.tunnel.spoiled != null and .report.score > 0'
 
 say "a backup, restored into new volumes"
 archive=(docker run --rm --interactive --network none --user 0 --entrypoint tar
