@@ -185,9 +185,16 @@ type AuditDiagnostics struct {
 	ScriptTimeMS      float64       `json:"script_time_ms" doc:"Main-thread time spent parsing, compiling and running JavaScript"`
 	MaxPotentialFIDMS *float64      `json:"max_potential_fid_ms,omitempty" doc:"The longest task after the first paint; absent if it is not known"`
 	UncaughtErrors    int           `json:"uncaught_errors,omitempty" doc:"How many the page threw; a warning has the first"`
+	Content           *PageContent  `json:"content,omitempty" doc:"What a comparison tells pages apart by; absent if expect names text or a selector"`
 	LongTasks         []ScriptTasks `json:"long_tasks,omitempty" doc:"Tasks of 50 ms or more by script, worst first; at most 5"`
 	LayoutShifts      []LayoutShift `json:"layout_shifts,omitempty" doc:"Worst first; at most 5"`
 	journey.Profile
+}
+
+// PageContent is a little of what a page showed when its load had ended.
+type PageContent struct {
+	Title      string `json:"title,omitempty" doc:"At most 80 characters"`
+	Characters int    `json:"characters" doc:"Of its text outside headers, footers and side bars, frames included; counting stops near 10,000"`
 }
 
 // ScriptTasks sums up the long tasks of one script.

@@ -91,14 +91,19 @@ need_linter() {
   fi
 }
 
+need_engine() {
+  [ "$(id -u)" = 0 ] || have sudo || docker info >/dev/null 2>&1 ||
+    fail "this needs a Docker engine that you can reach, or sudo to start one. These tests need neither: go test ./farm/... ./queue/..."
+}
+
 need_go
 helm="need_conda helm deploy kubernetes-helm"
-tests=(need_testbed install_packages need_node "need_modules ." "$helm" "need_conda minio deploy minio-server")
+tests=(need_engine need_testbed install_packages need_node "need_modules ." "$helm" "need_conda minio deploy minio-server")
 case ${1:-} in
 run) steps=(need_farm install_packages) ;;
 test) steps=("${tests[@]}") ;;
 dist) steps=("$helm") ;;
-compose) steps=(need_testbed "need_debian jq curl" install_packages "need_conda docker-compose deploy docker-compose") ;;
+compose) steps=(need_engine need_testbed "need_debian jq curl" install_packages "need_conda docker-compose deploy docker-compose") ;;
 kube) steps=("need_debian containerd runc containernetworking-plugins iptables iproute2 dnsmasq-base" "${tests[@]}"
   "need_conda kubelet kube kubernetes-server=1.34 kubernetes-client=1.34 etcd") ;;
 lint) steps=(need_node "need_modules ." "need_modules bench" need_linter) ;;

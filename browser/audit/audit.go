@@ -107,6 +107,7 @@ type run struct {
 	finalURL string
 	problems []farm.Problem
 	uncaught int
+	content  *farm.PageContent
 	warnings []string
 
 	traceFile *trace.File // nil without Options.Trace
@@ -244,7 +245,7 @@ func (r *run) measure(ctx context.Context) (*farm.AuditRun, error) {
 		}
 	}
 	result.Metadata.FinalURL, result.Report.Problems = r.finalURL, r.problems
-	result.Report.Diagnostics.UncaughtErrors = r.uncaught
+	result.Report.Diagnostics.UncaughtErrors, result.Report.Diagnostics.Content = r.uncaught, r.content
 	result.Report.Warnings = append(result.Report.Warnings, r.warnings...)
 	result.Metadata.Cache, result.Metadata.Browser, result.Metadata.Rules = cache, r.browser.Version().Product, farm.MeasuringRules
 	if r.HAR != nil {

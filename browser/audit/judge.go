@@ -44,7 +44,7 @@ func (r *run) judge(ctx context.Context, recorder *observe.Recorder, partial boo
 	}
 	e.Errors = r.translated(ctx, e.Errors)
 	problems, warnings := verdict.Judge(e, r.Expect)
-	r.uncaught = len(e.Errors)
+	r.uncaught, r.content = len(e.Errors), e.Content(r.Expect)
 	r.finalURL, r.problems, r.warnings = e.Shown, problems, append(r.warnings, warnings...)
 	return nil
 }

@@ -53,6 +53,7 @@ func TestWhichLoadsAreTheWrongPageOrABrokenOne(t *testing.T) {
 		{name: "another site", path: "/redirect?to=" + s.OtherURL + "/teas.html", problem: wrong + "the load ended on another site"},
 		{name: "a bot check", html: "<title>Just a moment...</title><p>Enable cookies to go on", problem: wrong + "the load ended on a bot check"},
 		{name: "an error with status 200", html: "<title>Teas</title><h1>404: Page not found</h1><a href=/>Home</a>", problem: wrong + "the load ended on an error page"},
+		{name: "a preview that is not built yet", html: "<h1>Deployment in progress</h1>Check back soon.", problem: wrong + "the load ended on a holding page"},
 		{name: "an app's error screen", html: "<div>Something went wrong.</div>", problem: wrong + "the load ended on an error page"},
 		{name: "a bare status", html: "<title>Teas</title><h1>404</h1>Sorry, that went astray.", problem: wrong + "the load ended on an error page"},
 		{name: "data that did not come", html: "<nav><a href=/>Home</a></nav><main>Failed to load orders</main>", problem: wrong + "the load ended on an error page"},

@@ -95,6 +95,16 @@ type waiter struct {
 	traffic  *trafficWatch
 	// hidden says, of the documents whose HTML has been searched, whether it declares a shadow root.
 	hidden map[int]bool
+	// checkIn is the time until the next check.
+	checkIn time.Duration
+}
+
+// soonAfter shortens a poll that would pass the moment at which a wait runs out.
+func soonAfter(left, poll time.Duration) time.Duration {
+	if left <= 0 {
+		return poll
+	}
+	return min(left+5*time.Millisecond, poll)
 }
 
 // load navigates the tab and waits until the page has been quiet for window, or cannot but be.
@@ -113,9 +123,7 @@ func (r *run) load(ctx context.Context, recorder *observe.Recorder, window time.
 		}
 		return ending{}, err
 	}
-	tick := time.NewTicker(pollEvery)
-	defer tick.Stop()
-	for {
+	for w.checkIn = pollEvery; ; {
 		select {
 		case <-r.tab.Done():
 			return ending{}, chrome.ErrDetached
@@ -124,7 +132,8 @@ func (r *run) load(ctx context.Context, recorder *observe.Recorder, window time.
 				return ending{}, context.Cause(ctx)
 			}
 			return w.giveUp(ctx)
-		case <-tick.C:
+		case <-time.After(w.checkIn):
+			w.checkIn = pollEvery
 			if end, over, err := w.check(limited); over || err != nil {
 				return end, err
 			}
@@ -186,6 +195,7 @@ func (w *waiter) check(ctx context.Context) (end ending, over bool, err error) {
 	left := max(w.window-quiet, urgentQuiet-time.Since(net.lastUrgent), time.Until(net.undecidedUntil))
 	settled := provable && idle >= settleTime && farm.Millis(page.Next) > max(left, quietWindow-quiet)
 	if left > 0 && (!settled || w.declaresShadowRoots(ctx, requests)) {
+		w.checkIn = soonAfter(settleTime-idle, pollEvery)
 		return ending{}, false, nil
 	}
 	if text := w.stillLoading(ctx); text != "" {

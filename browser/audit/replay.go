@@ -85,7 +85,7 @@ func (p *replayer) load(ctx context.Context, load *diagnose.Load) error {
 	defer stop()
 	// A redirect on the way may have set a cookie that the page reads.
 	navigation := chrome.Send(p.tab, page.Navigate, page.NavigateParams{URL: p.answers.firstHop(load.DocumentID)})
-	for sleep.Sleep(ctx, pollEvery/2) {
+	for pause := pollEvery / 4; sleep.Sleep(ctx, pause); {
 		if lost := p.lost.Load(); lost != nil {
 			return *lost
 		}
@@ -102,6 +102,7 @@ func (p *replayer) load(ctx context.Context, load *diagnose.Load) error {
 		if ctx.Err() == nil && (left <= 0 || idle >= 2*pollEvery && farm.Millis(ahead.Next) > left) {
 			return nil
 		}
+		pause = soonAfter(2*pollEvery-idle, pollEvery/2)
 	}
 	return errors.New("the page did not load a second time")
 }

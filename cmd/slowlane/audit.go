@@ -69,6 +69,18 @@ func auditCommands() []*cobra.Command {
 	return []*cobra.Command{cmd}
 }
 
+// expectOver lays what the flags expect over what a plan does.
+func expectOver(flags, plan *farm.Expect) *farm.Expect {
+	if farm.Fingerprint(flags) == farm.Fingerprint(farm.Expect{}) {
+		return plan
+	}
+	plan = cmp.Or(plan, &farm.Expect{})
+	return &farm.Expect{
+		URL: cmp.Or(flags.URL, plan.URL), Text: cmp.Or(flags.Text, plan.Text), Selector: cmp.Or(flags.Selector, plan.Selector), Status: cmp.Or(flags.Status, plan.Status),
+		AllowFailed: slices.Concat(plan.AllowFailed, flags.AllowFailed), IgnoreRequests: slices.Concat(plan.IgnoreRequests, flags.IgnoreRequests),
+	}
+}
+
 func expectFlags(f *pflag.FlagSet) *farm.Expect {
 	e := &farm.Expect{}
 	f.StringVar(&e.URL, "expect-url", "", "where the load must end: a whole URL or a path, with * for any text")

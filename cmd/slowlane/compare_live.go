@@ -60,9 +60,7 @@ func (l *liveFlags) planFor(base, head string, options results.CompareOptions) (
 	if l.runs != 0 {
 		plan.Runs = &l.runs
 	}
-	if farm.Fingerprint(l.expect) != farm.Fingerprint(farm.Expect{}) {
-		plan.Expect = l.expect
-	}
+	plan.Expect = expectOver(l.expect, plan.Expect)
 	plan.Override(l.conditions)
 	plan.StateID, plan.Cache, plan.TimeoutS = cmp.Or(l.stateID, plan.StateID), cmp.Or(l.cache, plan.Cache), cmp.Or(l.timeoutS, plan.TimeoutS)
 	plan.Compare = new(options.Or(*cmp.Or(plan.Compare, &results.CompareOptions{})))

@@ -59,11 +59,12 @@ func monitorCommand() *cobra.Command {
 // monitorFlags are what create and change are told.
 type monitorFlags struct {
 	monitor.Settings
-	site *siteFlags
+	site   *siteFlags
+	expect *farm.Expect
 }
 
 func newMonitorFlags(cmd *cobra.Command) *monitorFlags {
-	m := &monitorFlags{site: newSiteFlags(cmd)}
+	m := &monitorFlags{site: newSiteFlags(cmd), expect: expectFlags(cmd.Flags())}
 	text := func(field **string, name, help string) {
 		cmd.Flags().Var(optional[string]{field, "string", func(text string) (string, error) { return text, nil }}, name, help)
 	}
@@ -81,8 +82,8 @@ func (m *monitorFlags) send(cmd *cobra.Command, file string, call func(monitor.R
 	}
 	if file == "" {
 		var unused sweep.Plan
-		if err := m.site.addTo(&unused.Headers, &unused.SiteOptions); err != nil || !unused.Site().IsEmpty() {
-			return monitor.Monitor{}, cmp.Or[error](err, farm.Invalid("the flags for reaching a site add to a plan").WithHint("Give --plan FILE too."))
+		if err := m.site.addTo(&unused.Headers, &unused.SiteOptions); err != nil || !unused.Site().IsEmpty() || expectOver(m.expect, nil) != nil {
+			return monitor.Monitor{}, cmp.Or[error](err, farm.Invalid("the flags for reaching and checking a site add to a plan").WithHint("Give --plan FILE too."))
 		}
 		if m.Settings == (monitor.Settings{}) {
 			return monitor.Monitor{}, farm.Invalid("nothing is to be changed").WithHint("Give --plan, --schedule, --time-zone, --webhook-url or --name.")
@@ -96,6 +97,7 @@ func (m *monitorFlags) send(cmd *cobra.Command, file string, call func(monitor.R
 	for _, note := range plan.Notes {
 		fmt.Fprintln(cmd.ErrOrStderr(), note)
 	}
+	plan.Expect = expectOver(m.expect, plan.Expect)
 	made, err := call(monitor.Request{Plan: &plan, Settings: m.Settings})
 	if err != nil {
 		return made, refusalOfPlan(err, lines, file)
@@ -110,6 +112,9 @@ func createMonitorCommand() *cobra.Command {
 	}
 	flags := newMonitorFlags(cmd)
 	return clientCommand(cmd, func(ctx context.Context, c *client.Client, args []string) (monitor.Monitor, error) {
+		if flags.WebhookURL != nil && *flags.WebhookURL == "" {
+			return monitor.Monitor{}, farm.Invalid("--webhook-url is empty, so no alert would be sent").WithHint("Set the variable that holds it, or leave the flag out.")
+		}
 		return flags.send(cmd, args[0], func(req monitor.Request) (monitor.Monitor, error) { return c.CreateMonitor(ctx, req) })
 	}, printMonitor)
 }

@@ -25,6 +25,7 @@ type sweepFlags struct {
 	name, key      string
 	site           *siteFlags
 	tunnel         *tunnelFlags
+	expect         *farm.Expect
 }
 
 func sweepCommands() []*cobra.Command {
@@ -41,7 +42,7 @@ func sweepCommands() []*cobra.Command {
 	f.BoolVar(&s.detach, "detach", false, "print the sweep's id and leave it to the farm")
 	f.StringVar(&s.name, "name", "", "a name for the sweep, in place of the plan's")
 	f.StringVar(&s.key, "key", "", "running again with the same key and plan attaches to the same sweep")
-	s.site, s.tunnel = newSiteFlags(cmd), newTunnelFlags(cmd, s.remote)
+	s.site, s.tunnel, s.expect = newSiteFlags(cmd), newTunnelFlags(cmd, s.remote), expectFlags(f)
 	cmd.RunE = s.run
 	cmd.AddCommand(sweepAttachCommand(), sweepReportCommand(), sweepCancelCommand(), sweepListCommand())
 	return []*cobra.Command{cmd}
@@ -56,7 +57,7 @@ func (s *sweepFlags) plan(path string) (plan sweep.Plan, lines sweep.Lines, err 
 		return plan, nil, farm.Invalid("a private farm ends with this command, so it has no use for --detach or --key").
 			WithHint("Name a farm with SLOWLANE_URL or --farm.")
 	}
-	plan.Name, plan.DryRun = cmp.Or(s.name, plan.Name), plan.DryRun || s.dryRun
+	plan.Name, plan.DryRun, plan.Expect = cmp.Or(s.name, plan.Name), plan.DryRun || s.dryRun, expectOver(s.expect, plan.Expect)
 	return plan, lines, cmp.Or(s.site.addTo(&plan.Headers, &plan.SiteOptions), s.tunnel.check(), plan.Check())
 }
 

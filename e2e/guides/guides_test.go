@@ -171,12 +171,21 @@ func gateAPullRequest(t *testing.T, r *reader) {
 	}
 	ft.Must(t, yaml.Unmarshal([]byte(r.save("yaml")), &workflow))
 	steps := workflow.Jobs["compare"].Steps
-	if len(steps) != 3 || !strings.HasSuffix(byHand, "\n"+steps[1].Run+"\n") {
+	if len(steps) != 4 || !strings.HasSuffix(byHand, "\n"+steps[2].Run+"\n") {
 		t.Fatalf("the workflow does not run the command that was tried by hand: %q", steps)
 	}
 	r.env = append(r.env, "GITHUB_REPOSITORY=shop/site", "GITHUB_SHA=abc123")
-	r.shell(0, steps[2].Run)
+	r.shell(0, steps[3].Run)
 	r.find(`(?s)### Failed.*reviews\.js`)
+
+	building := serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = w.Write([]byte("<!doctype html><title>Bitte warten</title><h1>Ihre Vorschau wird gerade gebaut</h1>"))
+	}))
+	r.shell(1, "HEAD_URL="+building+"\n"+steps[2].Run)
+	r.find(`and the head "Bitte warten"`)
+	r.write("holding.yaml", "urls: ["+building+"/]\nruns: 1\nexpect: {selector: h1}")
+	r.shell(1, "slowlane sweep holding.yaml --expect-text coats")
+	r.find(`did not show the text "coats"`)
 }
 
 func stagingAndLaptop(t *testing.T, r *reader) {

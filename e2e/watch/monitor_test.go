@@ -60,6 +60,9 @@ func TestAMonitorOnTwoReplicas(t *testing.T) {
 	if r := f.CLI("monitor", "create", plan, "--schedule", "0 3 * *"); r.Code != 2 || !strings.Contains(r.Stderr, "has 4 fields") {
 		t.Errorf("a wrong cron line gave %+v", r)
 	}
+	if r := f.CLI("monitor", "create", plan, "--schedule", "@daily", "--webhook-url", ""); r.Code != 2 || !strings.Contains(r.Stderr, "is empty") {
+		t.Errorf("a webhook that was not set gave %+v", r)
+	}
 	var m monitor.Monitor
 	made := f.CLI("monitor", "create", plan, "--schedule", "@every 8s", "--webhook-url", hook.URL, "--json")
 	if err := json.Unmarshal([]byte(made.Stdout), &m); err != nil {

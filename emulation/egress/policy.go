@@ -54,7 +54,7 @@ func (d *Denied) Why() string {
 	}
 	why := fmt.Sprintf("it is %s; allow it with the farm's --allow-net %s", d.What, d.Host)
 	if IsLocalName(d.Host) || d.Host == "127.0.0.1" || d.Host == "::1" {
-		why += fmt.Sprintf(", or for a server of your own machine use --tunnel %d", d.Port)
+		why += fmt.Sprintf(", or for a page on your own machine use --tunnel %d", d.Port)
 	}
 	return why
 }

@@ -19,6 +19,9 @@ var (
 		`something went wrong|(unexpected )?application error|an (unexpected )?error (has )?occurred|(site )?(down for|under) maintenance|` +
 		`(we )?(failed to|unable to|could ?n.t|could not|can.?t|cannot) (load|fetch|find (that|this|the) page)|(this|that|the) page (does ?n.t|does not) exist)\b|` +
 		`^\W*(error )?(40[0134]|410|429|50[0234])( error)?\W*$`)
+	holdingPage = regexp.MustCompile(`(?i)^\W*((this|the|your) )?((deployment|deploy|preview|build) (is |has )?(in progress|building|being built|queued|failed|not found)|` +
+		`(site|website|page) (is )?(under construction|not found)|under construction|scheduled maintenance|we(.ll| will) be (right back|back (soon|shortly))|` +
+		`welcome to nginx|apache2 \w+ default page)\b`)
 	consentAddress = regexp.MustCompile(`(?i)(^|/)((cookie[-_]?)?consent|cookie[-_]?wall)([./]|$)`)
 )
 
@@ -57,10 +60,26 @@ func (l Look) standIn() string {
 	if i := slices.IndexFunc(l.Headlines, errorPage.MatchString); i >= 0 {
 		return fmt.Sprintf("an error page (%.80q)", l.Headlines[i])
 	}
+	if i := slices.IndexFunc(l.Headlines, holdingPage.MatchString); i >= 0 {
+		return fmt.Sprintf("a holding page (%.80q)", l.Headlines[i])
+	}
 	if l.Consent {
 		return "a consent wall"
 	}
 	return ""
+}
+
+// Content is what tells this page from a stand-in that is not known by its words, once there is another load to
+// hold it against. It is nil for a page that did not answer, and for one that the caller has described.
+func (e Evidence) Content(expect farm.Expect) *farm.PageContent {
+	if len(e.Looks) == 0 || expect.Text != "" || expect.Selector != "" {
+		return nil
+	}
+	content := &farm.PageContent{Title: fmt.Sprintf("%.80s", e.Looks[0].Headlines[0])}
+	for _, look := range e.Looks {
+		content.Characters += look.Content
+	}
+	return content
 }
 
 func atConsent(address string) bool {

@@ -103,6 +103,8 @@ func (p pairing) wholeOutcome(base, head *Cell) (outcome, reason string) {
 		return WrongPage, fmt.Sprintf("the base ended on %s, and the head on %s", withoutQuery(base.FinalURLs[0]), withoutQuery(elsewhere))
 	case p.strayedStep(base, head) != "":
 		return WrongPage, p.strayedStep(base, head)
+	case otherContent(base, head) != "":
+		return WrongPage, otherContent(base, head)
 	case p.Strict && newlyThrows(base, head):
 		return BrokenPage, reasonThrows
 	case head.Valid == 0:

@@ -106,6 +106,11 @@ func TestTheWrongPageIsNoImprovement(t *testing.T) {
 		return run
 	}
 	broken := at("http://a/account", 100, farm.Problem{Code: farm.ProblemBrokenPage})
+	shows := func(title string, characters int) Run {
+		run := good
+		run.Content = &farm.PageContent{Title: title, Characters: characters}
+		return run
+	}
 	for name, c := range map[string]struct {
 		base, head Run
 		want       string
@@ -119,6 +124,14 @@ func TestTheWrongPageIsNoImprovement(t *testing.T) {
 		"another page":                  {good, at("http://a/maintenance", 100), WrongPage},
 		"another route":                 {at("http://a/#/orders", 100), at("http://a/#/home", 100), WrongPage},
 		"another query":                 {good, at("http://www.a/account/?visit=2#top", 3000), Unchanged},
+		"a holding page in the head":    {shows("Shop", 25), shows("Wird gebaut", 70), WrongPage},
+		"a holding page in the base":    {shows("", 20), shows("Shop", 4000), WrongPage},
+		"a page that lost its text":     {shows("Shop", 4000), shows("Shop", 20), WrongPage},
+		"a page that was filled":        {shows("Shop", 20), shows("Shop", 4000), Unchanged},
+		"a preview's title":             {shows("Shop", 25), shows("[PR 7] SHOP", 40), Unchanged},
+		"only another title":            {shows("Shop", 25), shows("Store", 25), Unchanged},
+		"a long page with a new title":  {shows("Shop", 4000), shows("Store", 900), Unchanged},
+		"a base with no content kept":   {good, shows("Store", 25), Unchanged},
 		"a base with no such URL":       {at("", 3000), good, Unchanged},
 	} {
 		got := mustCompare(t, sevenOfEach(t, "{}", c.base), sevenOfEach(t, "{}", c.head), CompareOptions{})

@@ -119,7 +119,7 @@ func RunOf(audit *farm.AuditRun) Run {
 	}
 	run.UncaughtErrors, run.Rules, run.Tunnel = report.Diagnostics.UncaughtErrors, report.Rules, meta.Tunnel
 	run.Timings, run.Replay, run.Functions, run.Look = report.Timings, report.Replay, report.Diagnostics.Functions, audit.Look
-	run.Metrics.MaxPotentialFID = report.Diagnostics.MaxPotentialFIDMS
+	run.Metrics.MaxPotentialFID, run.Content = report.Diagnostics.MaxPotentialFIDMS, report.Diagnostics.Content
 	for _, m := range report.Metrics {
 		if field := run.Metrics.field(m.ID); field != nil {
 			*field = m.Value

@@ -149,10 +149,11 @@ type Run struct {
 	Browser        string    `json:"browser,omitempty" doc:"Chrome's product name and version"`
 	BenchmarkIndex float64   `json:"benchmark_index,omitempty" doc:"The worker's calibration, where it is known"`
 
-	FinalURL       string         `json:"final_url,omitempty" doc:"The address that the tab showed when the run ended"`
-	Problems       []farm.Problem `json:"problems,omitempty" doc:"Why the numbers are not those of the page that was asked for"`
-	Warnings       []string       `json:"warnings,omitempty"`
-	UncaughtErrors int            `json:"uncaught_errors,omitempty"`
+	FinalURL       string            `json:"final_url,omitempty" doc:"The address that the tab showed when the run ended"`
+	Problems       []farm.Problem    `json:"problems,omitempty" doc:"Why the numbers are not those of the page that was asked for"`
+	Warnings       []string          `json:"warnings,omitempty"`
+	UncaughtErrors int               `json:"uncaught_errors,omitempty"`
+	Content        *farm.PageContent `json:"content,omitempty"`
 
 	Metrics RunMetrics `json:"metrics,omitzero"`
 	journey.Timings
