@@ -8,7 +8,7 @@ export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -trimpath
 # a deleted one, whose nolint comments it can no longer read.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 
-.PHONY: run build image image-lighthouse image-server dist test test-compose test-kube chaos lint bench
+.PHONY: run build image image-lighthouse image-server dist test test-race test-compose test-kube chaos lint bench
 
 # Install what is missing, build, and start a farm. ARGS go to slowlane up.
 run:
@@ -37,6 +37,11 @@ dist:
 test:
 	@scripts/setup.sh test
 	scripts/with-docker.sh scripts/test.sh $(TEST_ARGS)
+
+# The tests that need no container, with the race detector in them and in the farms that they start.
+test-race:
+	@scripts/setup.sh test
+	scripts/test-race.sh $(TEST_ARGS)
 
 test-compose:
 	@scripts/setup.sh compose

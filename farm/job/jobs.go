@@ -97,7 +97,7 @@ func (m *Manager) Run(ctx context.Context, id string, kinds map[string]Func) err
 func (m *Manager) perform(outer context.Context, j *Record, work func(context.Context) (any, error)) {
 	ctx, cancel := context.WithCancel(outer)
 	defer cancel()
-	update := func(change func(*Record)) {
+	update := func(change func(*Record)) error {
 		storeCtx, done := wait.CleanupContext(ctx)
 		defer done()
 		_, err := m.Store.UpdateJob(storeCtx, j.ID, func(now *Record) bool {
@@ -112,18 +112,19 @@ func (m *Manager) perform(outer context.Context, j *Record, work func(context.Co
 		if err != nil {
 			m.Logger.Warn("a job's state was not stored", "job", j.ID, "error", err)
 		}
+		return err
 	}
 	var beating sync.WaitGroup
 	beating.Go(func() { m.untilFinished(ctx, j.ID, cancel) })
 	beating.Go(func() {
 		for wait.Sleep(ctx, Lapse/5) {
-			update(func(*Record) {})
+			_ = update(func(*Record) {})
 		}
 	})
-	result, err := guarded(progress.With(ctx, func(p farm.Progress) { update(func(j *Record) { j.Progress = p }) }), work)
+	result, err := guarded(progress.With(ctx, func(p farm.Progress) { _ = update(func(j *Record) { j.Progress = p }) }), work)
 	cancel()
 	beating.Wait()
-	update(func(j *Record) {
+	conclude := func(j *Record) {
 		if err != nil && j.Durable && outer.Err() != nil {
 			j.HandedBack++
 			j.SeenAt = time.Time{} // lapsed at once
@@ -133,7 +134,13 @@ func (m *Manager) perform(outer context.Context, j *Record, work func(context.Co
 		if _, private := result.(Private); j.Failure == nil && (!j.Durable || private) { // a call's reply holds whatever its caller asked for
 			_ = m.sealPart(j) // which fails only without a key, and then does nothing
 		}
-	})
+	}
+	// The outcome waits for a Redis that restarts. Else the work would be done again, or a call's reply lost.
+	for ended := time.Now(); farm.HasCode(update(conclude), farm.CodeRedisUnavailable); {
+		if time.Since(ended) > Lapse || !wait.Sleep(outer, Lapse/50) {
+			return
+		}
+	}
 }
 
 // guarded keeps a panic in work that runs on its own goroutine from ending the process.

@@ -2,6 +2,8 @@ package job_test
 
 import (
 	"context"
+	"log/slog"
+	"sync"
 	"testing"
 	"time"
 
@@ -10,6 +12,7 @@ import (
 	"slowlane/farm/job"
 	ft "slowlane/internal/farmtest"
 	"slowlane/internal/simfarm/simtest"
+	"slowlane/queue"
 )
 
 func TestALongCallBecomesAJob(t *testing.T) {
@@ -48,6 +51,39 @@ func TestCancellingAJobStopsItsWork(t *testing.T) {
 	j, err = jobs.Await(t.Context(), j.ID, -1)
 	ft.Must(t, err)
 	simtest.Refused(t, j.Outcome(new(string)), farm.CodeCancelled)
+}
+
+// alarm is a log that tells of its first line.
+type alarm func()
+
+func (a alarm) Write(line []byte) (int, error) {
+	a()
+	return len(line), nil
+}
+
+func TestAnOutcomeOutlastsARestartOfRedis(t *testing.T) {
+	t.Parallel()
+	redis, failed := ft.StartRedis(t), make(chan struct{})
+	store, err := queue.Open(t.Context(), redis.URL, slog.New(slog.DiscardHandler))
+	ft.Must(t, err)
+	defer store.Close()
+	jobs := &job.Manager{Store: store, Logger: slog.New(slog.NewTextHandler(alarm(sync.OnceFunc(func() { close(failed) })), nil)), QueueLimit: 1}
+	j, err := jobs.Submit(t.Context(), "audit", "", "request", false)
+	ft.Must(t, err)
+	var running sync.WaitGroup
+	running.Go(func() {
+		_ = jobs.Run(t.Context(), j.ID, map[string]job.Func{"audit": func(context.Context, *job.Record) (any, error) {
+			redis.Kill()
+			return "measured", nil
+		}})
+	})
+	<-failed
+	redis.Restart()
+	running.Wait()
+	var result string
+	if j, err = store.Job(t.Context(), j.ID); err != nil || !j.Finished() || j.Outcome(&result) != nil || result != "measured" {
+		t.Errorf("got %+v, %v", j, err)
+	}
 }
 
 func TestASecretRequestIsStoredSealedAndRunInClear(t *testing.T) {
