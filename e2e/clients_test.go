@@ -147,7 +147,7 @@ func TestGoingBackWorksInEveryClient(t *testing.T) {
 }
 
 func TestRawCDP(t *testing.T) {
-	f := ft.Up(t)
+	f := ft.Up(t, ft.RoomForRaces()...)
 	t.Run("90 MB passes both ways", func(t *testing.T) {
 		big := strings.Repeat("x", 90e6)
 		if got, _ := dialCDP(t, leasingURL(f, "")).eval(`"` + big + `"`).(string); got != big {
