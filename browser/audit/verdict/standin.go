@@ -54,14 +54,13 @@ func (l Look) standIn() string {
 	if l.Content > standInContent {
 		return ""
 	}
-	if i := slices.IndexFunc(l.Headlines, botCheck.MatchString); i >= 0 {
-		return fmt.Sprintf("a bot check (%.80q)", l.Headlines[i])
-	}
-	if i := slices.IndexFunc(l.Headlines, errorPage.MatchString); i >= 0 {
-		return fmt.Sprintf("an error page (%.80q)", l.Headlines[i])
-	}
-	if i := slices.IndexFunc(l.Headlines, holdingPage.MatchString); i >= 0 {
-		return fmt.Sprintf("a holding page (%.80q)", l.Headlines[i])
+	for _, kind := range []struct {
+		name     string
+		headline *regexp.Regexp
+	}{{"a bot check", botCheck}, {"an error page", errorPage}, {"a holding page", holdingPage}} {
+		if i := slices.IndexFunc(l.Headlines, kind.headline.MatchString); i >= 0 {
+			return fmt.Sprintf("%s (%.80q)", kind.name, l.Headlines[i])
+		}
 	}
 	if l.Consent {
 		return "a consent wall"
